@@ -19,9 +19,10 @@ from donegate._errors import ContractError, DoneGateError
 from donegate._patterns import as_patterns, select
 from donegate._process import DEFAULT_TIMEOUT, Command, CommandResult, Launcher
 from donegate._runners.attach import PROBE, attached
+from donegate._scanner import Scan
 from donegate._scratch import Scratch, scratch_copy
 from donegate._serial import Payload
-from donegate._tree import Scan, Tree, file_digest
+from donegate._tree import Tree, file_digest
 from donegate._workspace import Changes, Workspace
 
 if TYPE_CHECKING:

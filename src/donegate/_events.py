@@ -6,8 +6,8 @@ from typing import Any, TypeAlias, TypeVar, dataclass_transform, get_args
 
 import attrs
 
+from donegate._ignore import Rules
 from donegate._serial import Payload
-from donegate._tree import Rules
 from donegate._verdict import Verdict
 
 _T = TypeVar("_T")

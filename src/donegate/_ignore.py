@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
 import attrs
 
 from donegate._patterns import compiled
+from donegate._text import decode
+from donegate._tree import chunks
 
 
 @attrs.define
@@ -46,3 +53,20 @@ def _git_ignores(lines: tuple[str, ...], path: str) -> bool | None:
             if found and (line.endswith("/**") or not found.group().endswith("/")):
                 return pattern.include
     return None
+
+
+def ignore_lines(path: str) -> Iterator[str]:
+    try:
+        data = b"".join(chunks(path))
+    except OSError:
+        return
+    for line in decode(data).splitlines():
+        if line.strip() and not line.startswith("#"):
+            with suppress(Exception):  # git passes over a malformed line too
+                compiled((line,))
+                yield line if line.endswith("\\ ") else line.rstrip()
+
+
+def is_environment(folder: Path) -> bool:
+    marked = os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
+    return marked and any(os.path.isdir(folder / name) for name in ("bin", "Scripts"))

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 from donegate._control import Control
 from donegate._errors import ContractError, JournalError
 from donegate._events import Begun, Event
+from donegate._ignore import Rules
 from donegate._journal import Journal
 from donegate._patterns import as_patterns
+from donegate._scanner import Scanner
 from donegate._scenes import Run
 from donegate._serial import Payload, fingerprint
 from donegate._state import Log
 from donegate._store import Store
-from donegate._tree import Rules, Scanner
 from donegate._version import __version__
 from donegate._workspace import Workspace
 

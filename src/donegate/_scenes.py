@@ -17,10 +17,11 @@ from donegate._context import Context, Scene
 from donegate._control import Control, OutOfTime
 from donegate._errors import ContractError
 from donegate._judge import Judgement, out_of_time, take_baselines
+from donegate._scanner import Scan, Scanner
 from donegate._scratch import restore, scratch_copy
 from donegate._serial import Payload, fingerprint
 from donegate._state import Log, Stage
-from donegate._tree import Scan, Scanner, Tree, difference
+from donegate._tree import Tree, difference
 from donegate._verdict import Refusal
 from donegate._workspace import Workspace
 

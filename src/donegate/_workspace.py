@@ -10,8 +10,9 @@ import attrs
 from blake3 import blake3
 
 from donegate._patterns import matches
+from donegate._scanner import Scan, Scanner
 from donegate._store import Store
-from donegate._tree import ABSENT, Scan, Scanner, Tree, difference, file_digest
+from donegate._tree import ABSENT, Tree, difference, file_digest
 
 CODE = tuple(
     ".py .pyi .pyx .pth .js .cjs .mjs .jsx .ts .cts .mts .tsx .go .rs .c .h .cc .cpp .hpp .java "

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import needs
 
-from donegate import Changed, CommandSucceeds, Frozen, StepContract, _tree, verifier
+from donegate import Changed, CommandSucceeds, Frozen, StepContract, _scanner, verifier
 from donegate.testing import Workspace, assert_accepted, assert_refused
 
 FILES = {"app.py": "good", "data.txt": "1", ".env": "A=1", ".gitignore": ".env\nbuild/\n*.bin\n"}
@@ -99,8 +99,8 @@ def test_an_edit_with_the_same_size_and_times_is_seen(workspace, monkeypatch, gr
     def coarse(status):
         return status.st_ctime_ns // grain * grain
 
-    monkeypatch.setattr(_tree, "_changed_at", coarse)
-    monkeypatch.setattr(_tree, "_stamped", lambda status: (coarse(status), status.st_size))
+    monkeypatch.setattr(_scanner, "_changed_at", coarse)
+    monkeypatch.setattr(_scanner, "_stamped", lambda status: (coarse(status), status.st_size))
     workspace.write("a", "0")
     seen = []
     gate = StepContract([verifier(lambda c: seen.append(bool(c.changes)))]).begin(workspace)
@@ -197,19 +197,19 @@ def test_no_file_that_git_would_see_is_left_out(top, nested):
             "git init -q --template= && git -c core.excludesFile= ls-files -o --exclude-standard"
         )
         visible = subprocess.check_output(listed, shell=True, cwd=workspace, text=True).split()
-        scanner = _tree.Scanner(workspace.root, _tree.Rules())
+        scanner = _scanner.Scanner(workspace.root, _scanner.Rules())
         tree = scanner.scan().tree
         assert {path for path in tree if not scanner.rules.is_ignored(path)} == set(visible)
 
 
 def test_a_resumed_run_hashes_only_what_changed(workspace, tmp_path, monkeypatch):
     workspace.write_all({f"f{n}": "0" for n in range(300)})
-    monkeypatch.setattr(_tree, "_changed_at", lambda status: 1)  # written long ago
+    monkeypatch.setattr(_scanner, "_changed_at", lambda status: 1)  # written long ago
     contract = StepContract([Changed("f7", only=True)])
     contract.begin(workspace, journal=tmp_path / "run.jsonl")
     workspace.write("f7", "edited")
-    read, real = [], _tree._read_file
-    monkeypatch.setattr(_tree, "_read_file", lambda *a: read.append(a[0]) or real(*a))
+    read, real = [], _scanner._read_file
+    monkeypatch.setattr(_scanner, "_read_file", lambda *a: read.append(a[0]) or real(*a))
     assert_accepted(contract.resume(tmp_path / "run.jsonl").check())
     assert read == [str(workspace / "f7")]
     (memo,) = tmp_path.glob(".donegate/scan-*")

@@ -10,10 +10,12 @@ from typing import Any
 import attrs
 
 from donegate._errors import DoneGateError
+from donegate._ignore import Rules
+from donegate._scanner import Scanner
 from donegate._scratch import Scratch
 from donegate._store import Store
 from donegate._text import decode, listing
-from donegate._tree import Rules, Scanner, Tree, difference
+from donegate._tree import Tree, difference
 from donegate._verdict import Outcome, Verdict
 from donegate.cli._state import CONFIG
 from donegate.config._file import parse

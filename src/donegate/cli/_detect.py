@@ -15,9 +15,10 @@ from pathlib import Path
 
 import attrs
 
+from donegate._ignore import Rules, is_environment
 from donegate._patterns import select
 from donegate._runners.run import read_text
-from donegate._tree import Rules, Scanner, _is_environment
+from donegate._scanner import Scanner
 
 _PYTHON_TESTS = ("test_*.py", "*_test.py", "tests.py")
 _SCRIPTS = ("js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx")
@@ -141,7 +142,7 @@ class _Files:
         for name in ("python", "python3"):
             if path := shutil.which(name):
                 # A host may start hooks with a PATH on which an activated environment is not.
-                is_activated = _is_environment(Path(path).parent.parent)
+                is_activated = is_environment(Path(path).parent.parent)
                 found.append(os.path.abspath(path) if is_activated else name)
         return list(dict.fromkeys([*found, sys.executable]))
 

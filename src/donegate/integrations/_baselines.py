@@ -18,10 +18,10 @@ from donegate._contract import Contract
 from donegate._events import Event
 from donegate._gate import Gate
 from donegate._runs import _new_journal, _workspace
+from donegate._scanner import Scanner
 from donegate._scenes import Run
 from donegate._serial import Payload, fingerprint
 from donegate._state import Log
-from donegate._tree import Scanner
 
 if TYPE_CHECKING:
     from donegate.integrations._session import Session

@@ -11,9 +11,10 @@ import attrs
 from donegate._errors import JournalError
 from donegate._events import Event
 from donegate._journal import FORMAT, Journal, _is_torn
+from donegate._scanner import Scanner
 from donegate._state import Log, State
 from donegate._store import Store
-from donegate._tree import Scanner, Tree
+from donegate._tree import Tree
 from donegate._workspace import Workspace
 
 _LATEST = 1e11  # seconds; an altered line may give any time, or NaN
