@@ -91,13 +91,15 @@ class Journal:
 
     def append(self, events: Sequence[Event]) -> None:
         """Write durably, over a torn last line if there is one. Call under the lock."""
-        data, head = b"" if self._ends_line else b"\n", self._head
+        parts: list[bytes | memoryview] = [] if self._ends_line else [b"\n"]
+        head = self._head
         for event in events:
             fields = {"version": FORMAT, "seq": event.seq, "time": event.time, "type": event.type}
             line = json.dumps(fields | {"data": event.data, "prev": head}, separators=(",", ":"))
-            body = line[:-1].encode()
+            body = memoryview(line.encode())[:-1]
             head = blake3(body).hexdigest()
-            data += body + _HASH + head.encode() + b'"}\n'
+            parts += body, _HASH, head.encode(), b'"}\n'
+        data = b"".join(parts)
         try:
             self._write(data)
         except OSError as error:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import marshal
 import os
-import stat
 import time
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
@@ -16,25 +16,38 @@ from blake3 import blake3
 
 from donegate._ignore import Rules, ignore_lines, is_environment
 from donegate._patterns import literal_prefix
-from donegate._tree import ABSENT, CACHES, CHUNK, READ, Tree, file_digest
+from donegate._tree import ABSENT, CACHES, READ, Tree, difference, read_file, read_other, stamped
+
+# One folder's files: their names joined by slashes, and their stamps packed in the same order.
+# A stamp differs after any write. In this form an unchanged folder costs one comparison.
+_Listing = tuple[str, bytes]
+_Entries = list[os.DirEntry[str]]
 
 _TOOL_FOLDERS = frozenset(".git .hg .svn .jj .tox .nox node_modules".split())
-_stamped = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 _WORTH_A_MEMO = 200  # files hashed in one scan
+_MEMO_FORMAT = b"1"
+_name = attrgetter("name")
 
 
 @attrs.frozen
 class Scan:
-    """The tree at one moment. ``stamps`` differ for any file that was written in between."""
+    """The tree at one moment, and the folders that were left out of it."""
 
     tree: Tree
-    stamps: dict[str, int]
-    skipped: tuple[str, ...]
+    skipped: tuple[str, ...] = ()
+    _listings: dict[str, _Listing] = attrs.Factory(dict)
+
+    def written_since(self, before: Scan) -> set[str]:
+        """The paths that were written in between, even if with the content that they had."""
+        paths = set(difference(before.tree, self.tree))
+        for folder, listing in self._listings.items():
+            if listing != (old := before._listings.get(folder)):
+                written = _unpacked(listing).items() - _unpacked(old).items()
+                paths.update(folder + name for name, _ in written)
+        return paths
 
 
 class Scanner:
-    """Scans one workspace again and again, hashing only the files that may have changed."""
-
     def __init__(self, root: Path, rules: Rules, baseline: Tree | None = None) -> None:
         """Without a baseline, the first scan is the baseline and fills in ``rules``."""
         self.root = root
@@ -42,92 +55,56 @@ class Scanner:
         self.memo: Path | None = None  # a file through which processes share their hashing
         self._baseline = baseline
         self._last: Scan | None = None
-        self._unsettled: set[str] = set()
+        self._unsettled: dict[str, set[str]] = {}
         self._skips: dict[str, bool] = {}
         self._watched = [literal_prefix(p) for p in rules.watched if not p.startswith("!")]
 
     def scan(self) -> Scan:
-        started = time.time_ns()
-        stamps, odd, skipped = self._sweep()
         last = self._last or self._load_memo()
-        tree, stale = last.tree, [path for path in self._unsettled if path in stamps]
-        if stamps == last.stamps:
-            stamps = last.stamps
-        elif not last.stamps:
-            stale, tree = list(stamps), dict.fromkeys(stamps, ABSENT)
-        else:
-            known = last.stamps.get
-            stale = list({*stale, *(p for p, stamp in stamps.items() if known(p) != stamp)})
-            tree = {path: tree.get(path, ABSENT) for path in stamps}
-        unsettled = set()
-        root = f"{self.root}/"
-        for path in stale:
-            read = _read_any if path in odd else _read_file
-            entry, settled = read(root + path, started)
-            if entry != tree.get(path) or entry == ABSENT:
-                if tree is last.tree:
-                    tree, stamps = dict(tree), dict(stamps)
-                tree[path] = entry
-                if entry == ABSENT:
-                    del tree[path], stamps[path]
-            if not settled:
-                unsettled.add(path)
-        self._unsettled, self._last = unsettled, Scan(tree, stamps, skipped)
-        if self._baseline is None:
-            self._baseline = tree
-        if len(stale) - len(unsettled) > _WORTH_A_MEMO:
-            self._save_memo(self._last)
-        return self._last
-
-    def _load_memo(self) -> Scan:
-        with suppress(OSError, ValueError, EOFError, TypeError):
-            data = self.memo.read_bytes() if self.memo else b""
-            if blake3(memoryview(data)[32:]).digest() == data[:32]:
-                tree, stamps, self._unsettled = marshal.loads(memoryview(data)[32:])
-                return Scan(tree, stamps, ())
-        return Scan({}, {}, ())
-
-    def _save_memo(self, scan: Scan) -> None:
-        if self.memo:
-            data = marshal.dumps((scan.tree, scan.stamps, self._unsettled))
-            with suppress(OSError):  # it only saves time, and a torn one fails its digest
-                self.memo.parent.mkdir(mode=0o700, exist_ok=True)
-                self.memo.write_bytes(blake3(data).digest() + data)
-
-    def _sweep(self) -> tuple[dict[str, int], set[str], tuple[str, ...]]:
-        """Each path's stamp; the paths that are not regular files; the skipped folders."""
-        stamps: dict[str, int] = {}
-        odd: set[str] = set()
+        update = _Update(last, self._unsettled)
         skipped: list[str] = []
         folders = [""]
         while folders:
             folder = folders.pop()
             if self._baseline is None:
                 self._learn_ignore_rules(folder)
+            place = f"{self.root}/{folder}"
             try:
-                with _listing(f"{self.root}/{folder}") as entries:
-                    files = []
-                    for entry in entries:
-                        if entry.name in CACHES:
-                            continue
-                        if entry.is_file(follow_symlinks=False):
-                            files.append(entry)
-                        elif not entry.is_dir(follow_symlinks=False):
-                            odd.add(folder + entry.name)
-                            stamps[folder + entry.name] = _stamp(entry)
-                        elif self._is_skipped(folder + entry.name, entry.name):
-                            skipped.append(folder + entry.name)
-                        else:
-                            folders.append(f"{folder}{entry.name}/")
-                    paths = [folder + file.name for file in files]
-                    stamps.update(zip(paths, _stamps(files), strict=True))
+                with _opened(place) as (descriptor, entries):
+                    files, others, inner = self._sort(folder, entries)
+                    update.add(folder, files, others, place, descriptor)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:
-                stamps[folder.rstrip("/") or "."] = 0
-        for path in self.rules.excluded:
-            stamps.pop(path, None)
-        return stamps, odd, tuple(skipped)
+                update.add_unreadable(folder.rstrip("/") or ".", place)
+                continue
+            for name in inner:
+                if self._is_skipped(folder + name, name):
+                    skipped.append(folder + name)
+                else:
+                    folders.append(f"{folder}{name}/")
+        scan = Scan(update.tree(), tuple(skipped), update.listings)
+        self._last, self._unsettled = scan, update.unsettled
+        if self._baseline is None:
+            self._baseline = scan.tree
+        if len(update.read) - sum(map(len, update.unsettled.values())) > _WORTH_A_MEMO:
+            self._save_memo(scan)
+        return scan
+
+    def _sort(self, folder: str, entries: _Entries) -> tuple[_Entries, list[str], list[str]]:
+        """A folder's regular files; the names of its links and the like; and of its folders."""
+        files = [entry for entry in entries if entry.is_file(follow_symlinks=False)]
+        others: list[str] = []
+        inner: list[str] = []
+        if len(files) < len(entries):
+            for entry in entries:
+                if not (entry.is_file(follow_symlinks=False) or entry.name in CACHES):
+                    (inner if entry.is_dir(follow_symlinks=False) else others).append(entry.name)
+        own = (path[len(folder) :] for path in self.rules.excluded if path.startswith(folder))
+        hidden = CACHES.union(own)
+        if not hidden.isdisjoint(map(_name, files)):
+            files = [entry for entry in files if entry.name not in hidden]
+        return files, [name for name in others if name not in hidden], inner
 
     def _is_skipped(self, path: str, name: str) -> bool:
         if path not in self._skips:
@@ -155,67 +132,124 @@ class Scanner:
         if lines:
             self.rules.gitignore[folder] = lines
 
+    def _load_memo(self) -> Scan:
+        with suppress(OSError, ValueError, EOFError, TypeError):
+            data = memoryview(self.memo.read_bytes() if self.memo else b"")
+            if _seal(data[32:]) == data[:32]:
+                tree, listings, self._unsettled = marshal.loads(data[32:])
+                return Scan(tree, (), listings)
+        return Scan({})
 
-def _stamps(files: list[os.DirEntry[str]]) -> list[int]:
-    """The hot loop of every check, so it stays in C unless a file fails."""
+    def _save_memo(self, scan: Scan) -> None:
+        if self.memo:
+            # Version 2 does not look for shared objects, which takes most of the time.
+            data = marshal.dumps((scan.tree, scan._listings, self._unsettled), 2)
+            with suppress(OSError):  # it only saves time, and a torn one fails its seal
+                self.memo.parent.mkdir(mode=0o700, exist_ok=True)
+                with self.memo.open("wb") as file:
+                    file.writelines([_seal(data), data])
+
+
+class _Update:
+    """From one scan to the next, a folder at a time."""
+
+    def __init__(self, last: Scan, unsettled: dict[str, set[str]]) -> None:
+        self.listings: dict[str, _Listing] = {}
+        self.unsettled: dict[str, set[str]] = {}  # names whose stamps might miss the next edit
+        self.read: Tree = {}
+        self._last = last
+        self._doubted = unsettled
+        self._started = time.time_ns()
+
+    def add(
+        self, folder: str, files: _Entries, others: list[str], place: str, descriptor: int | None
+    ) -> None:
+        names = list(map(_name, files))
+        stamps: dict[str, int] = {}
+        if old := self._last._listings.get(folder):  # otherwise reading gives the stamps too
+            now, doubted = _stamps(files), self._doubted.get(folder, ())
+            if not (doubted or others) and _packed(names, now) == old:
+                self.listings[folder] = old
+                return
+            same = _unpacked(old).items() & zip(names, now, strict=True)
+            stamps = {name: stamp for name, stamp in same if name not in doubted}
+        for name in names:
+            if name not in stamps:
+                entry, status = read_file(place + name if descriptor is None else name, descriptor)
+                if entry != ABSENT:
+                    stamps[name] = self._note(folder, name, entry, status)
+        for name in others:
+            entry, status = read_other(place + name)
+            if entry != ABSENT:
+                stamps[name] = self._note(folder, name, entry, status)
+        if found := [name for name in names + others if name in stamps]:
+            self.listings[folder] = _packed(found, map(stamps.__getitem__, found))
+
+    def add_unreadable(self, path: str, place: str) -> None:
+        """A folder that cannot be listed stands in the tree as if it were one file."""
+        entry, status = read_file(place)
+        if entry != ABSENT:
+            self.listings[path] = _packed([""], [self._note(path, "", entry, status)])
+
+    def _note(self, folder: str, name: str, entry: str, status: os.stat_result | None) -> int:
+        self.read[folder + name] = entry
+        if not (status and entry[0] in "fx" and _is_settled(status, self._started)):
+            self.unsettled.setdefault(folder, set()).add(name)
+        return hash(stamped(status)) if status else 0
+
+    def tree(self) -> Tree:
+        """The very tree of the last scan if nothing differs, which makes comparing them free."""
+        old = self._last.tree
+        if not old:
+            return self.read
+        gone = {
+            folder + name
+            for folder, listing in self._last._listings.items()
+            if listing != (new := self.listings.get(folder))
+            for name in _unpacked(listing).keys() - _unpacked(new).keys()
+        }
+        if not gone and self.read.items() <= old.items():
+            return old
+        tree = old | self.read
+        for path in gone - self.read.keys():
+            del tree[path]
+        return tree
+
+
+def _is_settled(status: os.stat_result, now: int) -> bool:
+    """A second edit within one tick of the file system's clock would leave the same stamp."""
+    changed = status.st_ctime_ns
+    tick = 100_000_000 if changed % 1_000_000_000 else 2_100_000_000
+    return changed + tick < now and os.name == "posix"  # elsewhere ctime is the creation time
+
+
+def _stamps(files: _Entries) -> list[int]:
+    """The hot loop of every check, so it stays in C."""
     try:
-        return list(map(hash, map(_stamped, map(os.DirEntry.stat, files))))
+        return list(map(hash, map(stamped, map(os.DirEntry.stat, files))))
     except OSError:
-        return list(map(_stamp, files))
+        return [-1] * len(files)  # no stamp is -1; reading will tell which file is gone
 
 
-def _stamp(entry: os.DirEntry[str]) -> int:
-    try:
-        return hash(_stamped(entry.stat(follow_symlinks=False)))
-    except OSError:
-        return 0  # reading it will tell whether it is gone
+def _packed(names: list[str], stamps: Iterable[int]) -> _Listing:
+    return "/".join(names), array("q", stamps).tobytes()
 
 
-def _changed_at(status: os.stat_result) -> int:
-    return status.st_ctime_ns
+def _unpacked(listing: _Listing | None) -> dict[str, int]:
+    return dict(zip(listing[0].split("/"), array("q", listing[1]), strict=True)) if listing else {}
+
+
+def _seal(data: bytes | memoryview) -> bytes:
+    return blake3(_MEMO_FORMAT).update(data).digest()
 
 
 @contextmanager
-def _listing(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
-    """Through a descriptor where the system allows: each stat is then spared the whole path."""
+def _opened(folder: str) -> Iterator[tuple[int | None, _Entries]]:
+    """Through a descriptor where the system allows: each file is then spared the whole path."""
     descriptor = os.open(folder, READ) if os.scandir in os.supports_fd else None
     try:
         with os.scandir(folder if descriptor is None else descriptor) as entries:
-            yield entries
+            yield descriptor, list(entries)
     finally:
         if descriptor is not None:
             os.close(descriptor)
-
-
-def _read_file(path: str, now: int) -> tuple[str, bool]:
-    """A file's entry, and whether its stamp is sure to change with the next edit."""
-    try:
-        descriptor = os.open(path, READ)
-        try:
-            status = os.fstat(descriptor)
-            if not stat.S_ISREG(status.st_mode):
-                return "u", False
-            hasher = blake3(first := os.read(descriptor, min(status.st_size + 1, CHUNK)))
-            while len(first) != status.st_size and (chunk := os.read(descriptor, CHUNK)):
-                hasher.update(chunk)
-        finally:
-            os.close(descriptor)
-    except OSError:
-        try:
-            return f"u{hash(_stamped(os.lstat(path)))}", False
-        except OSError as error:
-            return "u" if isinstance(error, PermissionError) else ABSENT, False
-    # A second edit within one tick of the file system's clock would leave the same stamp.
-    changed = _changed_at(status)
-    tick = 100_000_000 if changed % 1_000_000_000 else 2_100_000_000
-    settled = os.name == "posix" and changed + tick < now  # elsewhere ctime is the creation time
-    return ("x" if status.st_mode & stat.S_IXUSR else "f") + hasher.hexdigest(), settled
-
-
-def _read_any(path: str, now: int) -> tuple[str, bool]:
-    """The same for a link, or for something that must not be opened, such as a FIFO."""
-    try:
-        target = os.readlink(path)
-    except OSError:
-        return "s" if os.path.lexists(path) else ABSENT, False
-    return f"l{blake3(os.fsencode(target)).hexdigest()}{file_digest(path)}", False

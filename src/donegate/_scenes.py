@@ -28,7 +28,7 @@ from donegate._workspace import Workspace
 if TYPE_CHECKING:
     from donegate._contract import StepContract
 
-_NO_FILES = Scan({}, {}, ())
+_NO_FILES = Scan({})
 _LARGEST_KEPT = 32 << 20  # bytes; a workspace may hold data that is too large to copy
 
 

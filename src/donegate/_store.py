@@ -28,12 +28,12 @@ class Store:
         return base / name
 
     def keep(self, root: Path, entries: Iterable[tuple[str, str]]) -> None:
-        """Keep each file that still has the content that its entry records."""
+        """Keep each file that still has its entry's content. A damaged copy is made anew."""
         objects = self.folder("objects")
         partial = f"{objects}/.{os.getpid()}-{get_ident()}"
         for path, entry in entries:
             target = f"{objects}/{entry[1:65]}"
-            if entry[0] not in "fxl" or os.path.exists(target):
+            if entry[0] not in "fxl" or file_digest(target) == entry[1:65]:
                 continue
             hasher, is_whole = blake3(), False
             try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
 from blake3 import blake3
@@ -17,8 +18,9 @@ ABSENT = "-"
 CACHES = frozenset(
     "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .donegate .DS_Store".split()
 )
-CHUNK = 1 << 20
 READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_CHUNK = 1 << 20
+stamped = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 
 
 def chunks(path: str | Path) -> Iterator[bytes]:
@@ -27,7 +29,7 @@ def chunks(path: str | Path) -> Iterator[bytes]:
     try:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             raise OSError(f"{path} is not a regular file")
-        while chunk := os.read(descriptor, CHUNK):
+        while chunk := os.read(descriptor, _CHUNK):
             yield chunk
     finally:
         os.close(descriptor)
@@ -42,6 +44,39 @@ def file_digest(path: str | Path) -> str:
     except OSError:
         return ABSENT
     return hasher.hexdigest()
+
+
+def read_file(path: str, folder: int | None = None) -> tuple[str, os.stat_result | None]:
+    """A file's entry, and its status from before the reading. ``folder`` is a descriptor."""
+    try:
+        descriptor = os.open(path, READ, dir_fd=folder)
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                return "u", status
+            hasher = blake3(first := os.read(descriptor, min(status.st_size + 1, _CHUNK)))
+            while len(first) != status.st_size and (chunk := os.read(descriptor, _CHUNK)):
+                hasher.update(chunk)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        try:
+            status = os.lstat(path, dir_fd=folder)
+        except OSError as error:
+            return "u" if isinstance(error, PermissionError) else ABSENT, None
+        return f"u{hash(stamped(status))}", status
+    return ("x" if status.st_mode & stat.S_IXUSR else "f") + hasher.hexdigest(), status
+
+
+def read_other(path: str) -> tuple[str, os.stat_result | None]:
+    """The same for a link, or for something that must not be opened, such as a FIFO."""
+    try:
+        status = os.lstat(path)
+        if not stat.S_ISLNK(status.st_mode):
+            return "s", status
+        return f"l{blake3(os.fsencode(os.readlink(path))).hexdigest()}{file_digest(path)}", status
+    except OSError as error:
+        return "u" if isinstance(error, PermissionError) else ABSENT, None
 
 
 def difference(old: Tree, new: Tree) -> Tree:

@@ -157,7 +157,5 @@ class Workspace:
 
 def _written(before: Scan, after: Scan) -> list[tuple[str, str, str]]:
     """Each path with its old and new entry. They are equal for an edit that was undone in time."""
-    paths = set(difference(before.tree, after.tree))
-    if before.stamps is not after.stamps:
-        paths.update(p for p, stamp in after.stamps.items() if before.stamps.get(p) != stamp)
-    return [(p, before.tree.get(p, ABSENT), after.tree.get(p, ABSENT)) for p in sorted(paths)]
+    paths = sorted(after.written_since(before))
+    return [(p, before.tree.get(p, ABSENT), after.tree.get(p, ABSENT)) for p in paths]

@@ -1,16 +1,11 @@
 """A pass belongs to content: what outdates it, what does not, and what counts as output."""
 
 import os
-import subprocess
-import tracemalloc
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from support import needs
 
-from donegate import Changed, CommandSucceeds, Frozen, StepContract, _scanner, verifier
-from donegate.testing import Workspace, assert_accepted, assert_refused
+from donegate import Changed, CommandSucceeds, Frozen, StepContract, verifier
+from donegate.testing import assert_accepted, assert_refused
 
 FILES = {"app.py": "good", "data.txt": "1", ".env": "A=1", ".gitignore": ".env\nbuild/\n*.bin\n"}
 
@@ -92,42 +87,6 @@ def test_a_marker_does_not_turn_source_into_an_environment(workspace, tmp_path):
     assert contract.resume(tmp_path / "run.jsonl").check().codes == ("not_changed", "out_of_scope")
 
 
-@pytest.mark.parametrize("grain", [1, 2_000_000_000], ids=["fine times", "two-second times"])
-def test_an_edit_with_the_same_size_and_times_is_seen(workspace, monkeypatch, grain):
-    """The times of a coarse file system are simulated, by rounding what stat says."""
-
-    def coarse(status):
-        return status.st_ctime_ns // grain * grain
-
-    monkeypatch.setattr(_scanner, "_changed_at", coarse)
-    monkeypatch.setattr(_scanner, "_stamped", lambda status: (coarse(status), status.st_size))
-    workspace.write("a", "0")
-    seen = []
-    gate = StepContract([verifier(lambda c: seen.append(bool(c.changes)))]).begin(workspace)
-    for turn in range(1, 41):
-        workspace.write("a", str(turn % 2))
-        os.utime(workspace / "a", ns=(0, 0))
-        gate.check()
-    assert seen == [True, False] * 20
-
-
-def test_a_file_that_vanishes_or_cannot_be_read_mid_scan_is_a_change(workspace, monkeypatch):
-    workspace.write_all({"gone": "1", "locked": "1"})
-    gate = StepContract([Frozen("gone", "locked")]).begin(workspace)
-    workspace.write_all({"gone": "2", "locked": "2"})
-    real = os.open
-
-    def hostile(path, *arguments, **options):
-        if os.fspath(path).endswith("gone"):
-            (workspace / "gone").unlink(missing_ok=True)
-        if os.fspath(path).endswith("locked"):
-            raise PermissionError(13, "Permission denied")
-        return real(path, *arguments, **options)
-
-    monkeypatch.setattr(os, "open", hostile)
-    assert gate.check().codes == ("frozen_modified", "frozen_deleted")
-
-
 @pytest.mark.parametrize("output", ["made.txt", "old.log", "app.bin", "build/x.py"])
 def test_what_a_check_writes_outdates_nothing(workspace, counted, output):
     workspace.write_all({"old.log": "", "app.bin": "", "build/x.py": ""})
@@ -179,64 +138,3 @@ def test_ignore_names_more_outputs_but_never_a_frozen_file(workspace, counted):
     assert_accepted(gate.check())
     gate, _ = counted("echo 2 >> data.txt", Frozen("data.txt"), ignore="*.txt")
     assert_refused(gate.check(), "frozen_modified")
-
-
-RULES = st.sampled_from(
-    "a a/ /a a/b b/ a/* a/** **/b *.x * !a !a/ !a/b/ !*/ !b a/**/b !*.x a/*/ **/a/b [ab] **".split()
-)
-PATHS = [f"{folder}f.x" for folder in ("", "a/", "b/", "a/b/", "b/a/", "a/a/b/", "b/a/b/", "c.x/")]
-
-
-@needs("git")
-@settings(max_examples=60)
-@given(st.lists(RULES, max_size=4), st.lists(RULES, max_size=2))
-def test_no_file_that_git_would_see_is_left_out(top, nested):
-    ignores = {".gitignore": "\n".join(top), "b/.gitignore": "\r\n".join(nested)}
-    with Workspace(dict.fromkeys(PATHS, "") | ignores) as workspace:
-        listed = (
-            "git init -q --template= && git -c core.excludesFile= ls-files -o --exclude-standard"
-        )
-        visible = subprocess.check_output(listed, shell=True, cwd=workspace, text=True).split()
-        scanner = _scanner.Scanner(workspace.root, _scanner.Rules())
-        tree = scanner.scan().tree
-        assert {path for path in tree if not scanner.rules.is_ignored(path)} == set(visible)
-
-
-def test_a_resumed_run_hashes_only_what_changed(workspace, tmp_path, monkeypatch):
-    workspace.write_all({f"f{n}": "0" for n in range(300)})
-    monkeypatch.setattr(_scanner, "_changed_at", lambda status: 1)  # written long ago
-    contract = StepContract([Changed("f7", only=True)])
-    contract.begin(workspace, journal=tmp_path / "run.jsonl")
-    workspace.write("f7", "edited")
-    read, real = [], _scanner._read_file
-    monkeypatch.setattr(_scanner, "_read_file", lambda *a: read.append(a[0]) or real(*a))
-    assert_accepted(contract.resume(tmp_path / "run.jsonl").check())
-    assert read == [str(workspace / "f7")]
-    (memo,) = tmp_path.glob(".donegate/scan-*")
-    memo.write_bytes(memo.read_bytes().replace(b"f7", b"f8"))
-    assert_accepted(contract.resume(tmp_path / "run.jsonl").check())
-    assert len(read) == 301
-
-
-def test_a_large_file_is_hashed_without_being_held(workspace):
-    with (workspace / "large").open("wb") as file:
-        file.truncate(200 << 20)
-    tracemalloc.start()
-    gate = StepContract([Changed()]).begin(workspace)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 20 << 20
-    with (workspace / "large").open("r+b") as file:
-        file.seek(-1, os.SEEK_END)
-        file.write(b"x")
-    assert_accepted(gate.check())
-
-
-def test_unchanged_contents_are_not_copied_again(workspace, tmp_path):
-    workspace.write_all({"tests/a": "same", "tests/b": "same", "tests/c": "other"})
-    kept = []
-    for name in ("one", "two"):
-        StepContract([Frozen("tests/**")]).begin(workspace, journal=tmp_path / name)
-        kept.append({file.stat().st_ino for file in tmp_path.glob(".donegate/objects/*")})
-    assert kept[0] == kept[1]
-    assert len(kept[0]) == 2

@@ -1,11 +1,10 @@
 """The journal: resuming, damage, and many writers."""
 
 import dataclasses
-import errno
 import json
-import os
 import shutil
 import subprocess
+import sys
 from datetime import date
 from decimal import Decimal
 
@@ -23,7 +22,7 @@ from donegate import (
     StepContract,
     verifier,
 )
-from donegate.testing import Stub, assert_accepted, assert_refused
+from donegate.testing import Stub, assert_accepted, assert_refused, passing
 
 
 @verifier
@@ -206,22 +205,25 @@ def test_damage_under_a_live_run_is_noticed(journal):
         gate.claim_done()
 
 
-def test_a_full_disk_is_an_error_and_loses_nothing(journal, monkeypatch):
-    gate = CONTRACT.begin(journal=journal)
-    real = os.write
+FULL = """\
+import os, resource, sys, donegate, donegate.testing
+gate = donegate.StepContract([donegate.testing.passing()]).begin(journal=sys.argv[1])
+usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+resource.setrlimit(resource.RLIMIT_FSIZE, (os.path.getsize(gate.journal) + int(sys.argv[2]), -1))
+try:
+    gate.claim_done()
+except donegate.JournalError as error:
+    print(error)
+resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+print(gate.outcome, gate.claim_done().outcome)
+"""
 
-    def full(descriptor, data):
-        if b'"judged"' in bytes(data):
-            real(descriptor, data[:50])
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return real(descriptor, data)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "write", full)
-        with pytest.raises(JournalError, match="No space left"):
-            gate.claim_done()
-    assert gate.outcome == CONTRACT.resume(journal).outcome == "open"
-    assert_accepted(gate.claim_done())
+@pytest.mark.parametrize("room", [0, 50, 400], ids=["none", "part of a claim", "but no verdict"])
+def test_a_write_that_finds_no_room_is_an_error_and_loses_nothing(journal, room):
+    said = subprocess.check_output([sys.executable, "-c", FULL, journal, str(room)], text=True)
+    assert said == f"Cannot write the journal {journal}: File too large\nopen accepted\n"
+    assert StepContract([passing()]).resume(journal).outcome == "accepted"
 
 
 def test_lost_originals_cost_the_diff_but_not_the_refusal(workspace, journal):
