@@ -95,10 +95,14 @@ class Claimed:
 
 @_record
 class Judged:
-    """The verdict on a claim. ``review`` identifies what a person is asked to approve."""
+    """The verdict on a claim, with two fingerprints if it needs a person's approval.
+
+    ``answer`` is the answer's; ``review`` is that of all that the person is asked to approve.
+    """
 
     verdict: Verdict
     digest: str
+    answer: str = ""
     review: str = ""
 
 

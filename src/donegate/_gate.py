@@ -294,13 +294,12 @@ class Gate:
             return verdict, [events.Judged(verdict, "")]
         scene = self._scene(answer, True, fresh, control)
         found = Judgement(self._step._named, scene)
-        refusals, review = found.refusals, ""
+        refusals, given, review = found.refusals, "", ""
         if refusals and all(refusal.kind is Kind.NEEDS_REVIEW for refusal in refusals):
             questions = [(r.verifier, r.code, r.message) for r in refusals]
-            reviewed: list[Any] = [self._step.name, found.digest, questions]
-            if self._state.step:  # what earlier steps declared is part of what a person approves
-                reviewed += [self._state.results, self._state.plan]
-            review = f"{fingerprint(answer)}:{fingerprint(reviewed)}"
+            declared = [self._state.results, self._state.plan]  # by earlier steps
+            given = fingerprint(answer)
+            review = fingerprint([self._step.name, given, found.digest, questions, declared])
             if review in self._state.approved and not is_opaque(answer):
                 refusals = ()
         verdict, then = (
@@ -308,7 +307,8 @@ class Gate:
             if refusals
             else self._finish(scene, found.notes)
         )
-        return verdict, [*found.evidence(), events.Judged(verdict, found.digest, review), *then]
+        judged = events.Judged(verdict, found.digest, given, review)
+        return verdict, [*found.evidence(), judged, *then]
 
     def _finish(
         self, scene: Scene, notes: Sequence[str], answered: Sequence[Refusal] = ()
@@ -354,7 +354,7 @@ class Gate:
             then: list[events.Record] = []
             if rejection:
                 verdict = self._decide([rejection])
-            elif self._is_as_judged(scene) and state.review.startswith(fingerprint(scene.answer)):
+            elif self._is_as_judged(scene) and fingerprint(scene.answer) == state.answer_digest:
                 questions = state.verdict.refusals if state.verdict is not None else ()
                 verdict, then = self._finish(scene, [scrub(f"Approved by {by}.")], questions)
             else:

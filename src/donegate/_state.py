@@ -48,6 +48,7 @@ class State:
         self.answer = Payload(None)  # the last claim's
         self.verdict: Verdict | None = None  # the last one that moved the run
         self.digest = ""  # of the content that the last claim was judged on
+        self.answer_digest = ""  # as it was judged, if a person is to approve it
         self.review = ""  # what a person is asked to approve
         self.approved: set[str] = set()
         self.runs: dict[str, dict[str, events.Ran]] = {}  # by verifier, then by digest
@@ -64,6 +65,7 @@ class State:
                 self.outcome, self.judging, self.answer = Outcome.OPEN, True, record.answer
             case events.Judged():
                 self.judging, self.digest, self.review = False, record.digest, record.review
+                self.answer_digest = record.answer
                 self._conclude(record.verdict)
             case events.Reviewed():
                 if record.verdict.accepted:
