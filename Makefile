@@ -1,24 +1,25 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
 
 .PHONY: demo test lint
 
-demo: .venv/.core
+demo: $(VENV)/.core
 	@$(BIN)/donegate demo
 
-test: .venv/.dev
+test: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/.core: pyproject.toml
-	$(PYTHON) -m venv .venv
+$(VENV)/.core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q -e .
 	@touch $@
 
-.venv/.dev: .venv/.core
+$(VENV)/.dev: $(VENV)/.core
 	$(BIN)/python -m pip install -q -e ".[dev]"
 	@touch $@
