@@ -11,6 +11,7 @@ from donegate import _events as events
 from donegate._context import Context, Scene, Trace
 from donegate._control import Cancelled, Control, OutOfTime
 from donegate._errors import ContractError
+from donegate._store import CannotKeep
 from donegate._text import clip, listing, scrub, scrub_data
 from donegate._tree import Tree, difference
 from donegate._verdict import Kind, Refusal
@@ -32,7 +33,7 @@ def take_baselines(step: int, verifiers: Mapping[str, Verifier], scene: Scene) -
         context = Context(scene, name)
         try:
             baseline = _call(verifier.begin, context, scene.control)
-        except ContractError:
+        except (ContractError, CannotKeep):
             raise
         except (Exception, SystemExit) as error:
             errors[name] = _describe(error)

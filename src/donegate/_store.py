@@ -11,8 +11,12 @@ from threading import get_ident
 
 from blake3 import blake3
 
-from donegate._errors import DoneGateError
+from donegate._errors import DoneGateError, JournalError
 from donegate._tree import chunks, file_digest
+
+
+class CannotKeep(JournalError):
+    """The store cannot be written. No verifier is to blame, so this is not its baseline's fault."""
 
 
 class Store:
@@ -29,6 +33,13 @@ class Store:
 
     def keep(self, root: Path, entries: Iterable[tuple[str, str]]) -> None:
         """Keep each file that still has its entry's content. A damaged copy is made anew."""
+        try:
+            self._keep(root, entries)
+        except OSError as error:
+            place = self.path or "the temporary folder"
+            raise CannotKeep(f"Cannot keep original files in {place}: {error.strerror}") from error
+
+    def _keep(self, root: Path, entries: Iterable[tuple[str, str]]) -> None:
         objects = self.folder("objects")
         partial = f"{objects}/.{os.getpid()}-{get_ident()}"
         for path, entry in entries:

@@ -127,6 +127,7 @@ def test_file_checks(workspace, check, code, encoding):
 
 def test_a_fifo_is_no_file_to_read(workspace):
     os.mkfifo(workspace / "pipe")
+    assert_refused(StepContract([FileCheck("pipe")]).begin(workspace).check(), "file_missing")
     assert_refused(begin(workspace, FileCheck("pipe", contains="x")).check(), "file_missing")
 
 

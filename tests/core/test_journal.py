@@ -226,6 +226,26 @@ def test_a_write_that_finds_no_room_is_an_error_and_loses_nothing(journal, room)
     assert StepContract([passing()]).resume(journal).outcome == "accepted"
 
 
+NO_ROOM_TO_KEEP = """\
+import resource, sys, donegate
+resource.setrlimit(resource.RLIMIT_FSIZE, (5000, -1))
+step = donegate.StepContract([donegate.Frozen("large")])
+for contract in (step, donegate.Workflow([step])):
+    try:
+        contract.begin(".", journal=sys.argv[1])
+    except donegate.JournalError as error:
+        print(error)
+"""
+
+
+def test_a_run_that_cannot_keep_its_originals_never_starts(workspace, journal):
+    workspace.write("large", "x" * 6000)
+    command = [sys.executable, "-c", NO_ROOM_TO_KEEP, journal]
+    said = subprocess.check_output(command, cwd=workspace, text=True)
+    assert said == f"Cannot keep original files in {journal.parent}/.donegate: File too large\n" * 2
+    assert not [path for path in journal.parent.rglob("*") if path.is_file()]
+
+
 def test_lost_originals_cost_the_diff_but_not_the_refusal(workspace, journal):
     workspace.write("a", "1")
     contract = StepContract([Frozen("a")])

@@ -85,7 +85,8 @@ def test_a_file_that_vanishes_between_listing_and_reading_is_deleted(workspace, 
 
 UNREADABLE = """\
 import os, donegate
-gate = donegate.StepContract([donegate.Frozen("file", "folder/**", allow_new=True)]).begin(".")
+frozen = donegate.Frozen("file", "folder/**", allow_new=True)
+gate = donegate.StepContract([frozen, donegate.FileCheck("folder/x", exists=False)]).begin(".")
 for path in ("file", "folder"):
     mode = os.stat(path).st_mode
     os.chmod(path, 0)
@@ -100,7 +101,7 @@ def test_what_becomes_unreadable_is_a_change_until_it_can_be_read_again(workspac
     workspace.write_all({"file": "1", "folder/file": "2"})
     as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (not os.geteuid())
     said = subprocess.check_output([*as_a_user, sys.executable, "-c", UNREADABLE], cwd=workspace)
-    assert said.decode().splitlines() == ["frozen_modified", "frozen_deleted", "True"]
+    assert said.decode().splitlines() == ["frozen_modified", "frozen_deleted file_present", "True"]
 
 
 RULES = st.sampled_from(

@@ -74,13 +74,13 @@ class FileCheck(BuiltIn):
     def verify(self, context: Context) -> Iterator[Refusal]:
         file, details = context.workspace / self.path, {"path": self.path}
         if not self.exists:
-            if os.path.lexists(file):
+            if _may_exist(file):
                 yield Refusal(
                     "file_present", f"{self.path} must not exist.", "Remove it.", details=details
                 )
-        elif not os.path.exists(file):
+        elif not (os.path.isfile(file) or os.path.isdir(file)):
             yield Refusal(
-                "file_missing", f"{self.path} does not exist.", "Create it.", details=details
+                "file_missing", f"There is no file {self.path}.", "Create it.", details=details
             )
         elif not file.resolve().is_relative_to(context.workspace):
             message = f"{self.path} is a link that leads out of the workspace."
@@ -119,3 +119,12 @@ class FileCheck(BuiltIn):
         if faults:
             message = f"{self.path} {' and '.join(faults)}."
             yield Refusal("file_content", message, "Edit the file accordingly.", details=details)
+
+
+def _may_exist(file: Path) -> bool:
+    """A folder that cannot be searched is no proof that the file is gone."""
+    try:
+        file.lstat()
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
