@@ -111,8 +111,9 @@ class ChatModel(BaseChatModel):
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
         move = self.script.next([message.content for message in messages])
-        if isinstance(move, Call):
-            calls = [{"name": move.name, "args": move.arguments, "id": uuid.uuid4().hex}]
+        if isinstance(move, Call | list):  # a list holds calls that are made together
+            together = move if isinstance(move, list) else [move]
+            calls = [{"name": n, "args": given, "id": uuid.uuid4().hex} for n, given in together]
             return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
         return ChatResult(generations=[ChatGeneration(message=AIMessage(move))])
 

@@ -15,7 +15,7 @@ from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.errors import GraphRecursionError
+from langgraph.errors import GraphRecursionError, ParentCommand
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 from pydantic import BaseModel
@@ -23,6 +23,7 @@ from support import PYTEST
 
 from donegate import ContractError, FileCheck, Frozen, NotDone, Refusal, StepContract, Workflow
 from donegate.integrations.langchain import DoneGateMiddleware
+from donegate.integrations.langgraph import guard
 from donegate.testing import passing
 from donegate.workflows import tdd
 
@@ -332,6 +333,72 @@ def test_a_jump_to_the_parent_graph_is_a_claim(build, invoke, workspace):
     invoke(parent.compile(), ASK)
     assert reached == [True]
     assert "Not done" in script.prompts[1]
+
+
+def nested(agent):
+    parent = StateGraph(MessagesState).add_node("agent", agent).add_edge(START, "agent")
+    return parent.compile()
+
+
+def leave(text):
+    return Command(graph=Command.PARENT, update={"messages": [AIMessage(text)]})
+
+
+@pytest.mark.parametrize("is_raised", [False, True])
+def test_the_answer_that_a_jump_hands_to_the_parent_is_the_one_claimed(build, invoke, is_raised):
+    @tool
+    def finish(text: str) -> Command:
+        """Hand the text over."""
+        if is_raised:
+            raise ParentCommand(leave(text))
+        return leave(text)
+
+    script = Script(call("finish", text="guess"), call("finish", text="right"))
+    assert invoke(nested(build(script, tools=[finish])), ASK)["messages"][-1].content == "right"
+    assert "'guess' is not it" in script.prompts[1]
+
+
+def test_a_jump_from_a_graph_that_a_tool_runs_stays_inside_the_agent(build):
+    inner = nested(lambda state: leave("guess"))
+    ask = tool("ask", description="Ask.")(lambda: inner.invoke(ASK))
+    script = Script(call("ask"), "right")
+    assert nested(build(script, tools=[ask])).invoke(ASK)["messages"][-1].content == "right"
+    assert "Not done" not in script.prompts[1]
+
+
+def test_a_jump_to_the_parent_cannot_outrun_an_edit_beside_it(build, invoke, workspace):
+    workspace.write("spec", "strict")
+    finish = tool("finish", description="Leave.")(lambda: leave("done"))
+    spoil = call("write", path=str(workspace / "spec"), text="")
+    script = Script([call("finish"), spoil], call("finish"))
+    gate = DoneGateMiddleware(StepContract([Frozen("spec")], max_claims=1), workspace=workspace)
+    agent = nested(build(script, gate=gate, tools=[finish, write]))
+    with pytest.raises(NotDone, match="frozen_modified"):
+        invoke(agent, ASK, {"max_concurrency": 1})
+    assert "Call it on its own" in script.prompts[1]
+
+
+@pytest.mark.parametrize(
+    ("other", "move"),
+    [
+        (m.after_agent(lambda state, runtime: {"messages": [AIMessage("other")]}), "right"),
+        (m.wrap_tool_call(lambda request, handler: leave("other")), call("echo", text="x")),
+    ],
+    ids=["rewrites the answer", "turns a tool call into a jump"],
+)
+def test_listed_first_the_gate_has_the_last_word(other, move):
+    listed = [DoneGateMiddleware(RIGHT), other]
+    agent = create_agent(ChatModel(script=Script(*[move] * 3)), [echo], middleware=listed)
+    with pytest.raises(NotDone, match="'other' is not it"):
+        nested(agent).invoke(ASK)
+
+
+@pytest.mark.parametrize("hook", [m.before_agent, m.before_model, m.after_model, m.after_agent])
+def test_a_guard_around_the_agent_claims_a_hooks_jump_to_the_parent(hook):
+    other = hook(lambda state, runtime: leave("other"))
+    agent = create_agent(ChatModel(script=Script("right")), middleware=[other])
+    with pytest.raises(NotDone, match="'other' is not it"):
+        nested(guard(agent, RIGHT)).invoke(ASK)
 
 
 def test_an_agent_goes_through_the_tdd_workflow(workspace):

@@ -8,14 +8,14 @@ from integrations.drivers import RIGHT, ChatModel, Script, call, write
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import create_react_agent
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
-from donegate import ContractError, NotDone, StepContract
+from donegate import ContractError, NotDone, Refusal, StepContract
 from donegate.integrations.langgraph import guard
-from donegate.testing import passing
+from donegate.testing import passing, refusing
 
 THREAD = {"configurable": {"thread_id": "t"}}
 ASK = {"messages": [("user", "Do it.")]}
@@ -55,6 +55,25 @@ def test_a_jump_to_the_parent_is_claimed():
     graph = graph_of(lambda state: Command(graph=Command.PARENT, goto=END, update={"text": "no"}))
     with pytest.raises(NotDone, match="exhausted"):
         guard(graph, RIGHT).invoke({"log": []})
+
+
+def test_a_pass_that_adds_no_message_does_not_claim_the_gates_own_refusal():
+    class NamesTheTotal:
+        def verify(self, context):
+            if "total" not in context.answer:
+                yield Refusal("no_total", "Name the total.")
+
+    graph = StateGraph(MessagesState).add_node("idle", lambda _: None).add_edge(START, "idle")
+    with pytest.raises(NotDone, match="no_total"):
+        guard(graph, StepContract([NamesTheTotal()])).invoke(ASK)
+
+
+@pytest.mark.parametrize("schema", [State, dict])
+def test_a_refusal_in_the_state_is_no_part_of_the_next_answer(schema):
+    graph = StateGraph(schema).add_node("node", lambda state: {**state, "text": "x"})
+    check = refusing(times=1)
+    guard(graph.add_edge(START, "node"), StepContract([check])).invoke({})
+    assert check.answers[1] == check.answers[0]
 
 
 def test_parallel_branches_are_claimed_once_when_all_have_ended():

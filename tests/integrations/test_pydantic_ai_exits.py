@@ -81,6 +81,17 @@ def test_an_output_that_another_capability_supplies_is_judged(hook):
         build("right", others=[other]).run_sync("Do it.")
 
 
+def test_an_output_that_another_capability_edits_in_place_is_judged():
+    class Edit(AbstractCapability):
+        async def after_run(self, ctx, *, result):
+            result.output.text = "other"
+            return result
+
+    agent = build(call("final_result", text="right"), others=[Edit()], output_type=Reply)
+    with pytest.raises(NotDone, match="wrong_answer"):
+        agent.run_sync("Do it.")
+
+
 def test_a_usage_limit_propagates():
     with pytest.raises(UsageLimitExceeded):
         build().run_sync("Do it.", usage_limits=UsageLimits(request_limit=1))

@@ -9,7 +9,7 @@ import smolagents
 from integrations.drivers import RIGHT, Script, SmolModel, call, write
 from smolagents.agents import ActionOutput
 
-from donegate import ContractError, Frozen, NotDone, StepContract, Workflow
+from donegate import ContractError, FileCheck, Frozen, NotDone, StepContract, Workflow
 from donegate.integrations.smolagents import guard
 from donegate.testing import passing
 
@@ -78,6 +78,21 @@ def test_an_answer_that_a_callback_replaces_is_judged_again(agent):
     callbacks = {smolagents.FinalAnswerStep: lambda step: setattr(step, "output", "other")}
     with pytest.raises(NotDone, match="wrong_answer"):
         guard(agent("right", step_callbacks=callbacks), RIGHT).run("Do it.")
+
+
+def test_an_answer_that_a_callback_edits_in_place_is_judged_again(agent):
+    callbacks = {smolagents.FinalAnswerStep: lambda step: step.output.clear()}
+    gated = guard(agent(call("final_answer", answer=["right"]), step_callbacks=callbacks), RIGHT)
+    with pytest.raises(NotDone, match="wrong_answer"):
+        gated.run("Do it.")
+
+
+def test_a_refused_answer_that_is_repeated_at_max_steps_is_judged_on_the_new_work(agent, workspace):
+    worker = agent(
+        "done", call("write", path=str(workspace / "out"), text="x"), "done", max_steps=2
+    )
+    gated = guard(worker, StepContract([FileCheck("out")]), workspace=workspace)
+    assert gated.run("Do it.") == "done"
 
 
 def test_a_manager_cannot_launder_a_managed_agents_edit_by_asking_again(agent, workspace):

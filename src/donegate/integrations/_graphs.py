@@ -107,10 +107,13 @@ def without_answer(state: State) -> dict[str, Any]:
 
 
 def answer_of(state: State) -> Any:
+    """Never a message of the gate's: a refusal may well quote what the answer lacks."""
     if state.get("structured_response") is not None:
         return state["structured_response"]
-    messages = state.get("messages") or [""]
-    return _text(messages[-1])
+    messages = state.get("messages") or []
+    if isinstance(messages, str) or not isinstance(messages, Sequence):
+        messages = [messages]
+    return next((_text(message) for message in reversed(messages) if not _is_ours(message)), "")
 
 
 def from_gate(text: str) -> HumanMessage:
@@ -165,7 +168,7 @@ def _info(state: State, context: Any) -> RunInfo:
     asked = [
         message
         for message in state.get("messages") or ()
-        if isinstance(message, HumanMessage) and not (message.id or "").startswith(_OURS)
+        if isinstance(message, HumanMessage) and not _is_ours(message)
     ]
     task = _text(asked[-1]) if asked else ""
     return RunInfo(thread=thread_id(), task=task, context=context, state=state, config=get_config())
@@ -178,6 +181,10 @@ def _text(message: Any) -> Any:
     if isinstance(message, Mapping):
         return message.get("content")
     return message[-1] if isinstance(message, tuple) else message
+
+
+def _is_ours(message: Any) -> bool:
+    return isinstance(message, BaseMessage) and (message.id or "").startswith(_OURS)
 
 
 def _message_id() -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from donegate._control import Control
 from donegate._errors import NotDone
 from donegate._gate import Gate
+from donegate._serial import fingerprint
 from donegate._verdict import Kind, Outcome, Refusal, Verdict
 from donegate.integrations._options import Report
 from donegate.integrations.tools import ToolResult, adispatch, dispatch
@@ -38,7 +39,7 @@ class Session:
         self.places = places  # where a later run would be a retry of this one
         self.report: Report | None = None
         self._earlier = gate.verdict
-        self._claimed: tuple[Any, ...] = ()  # the answer of the last claim, if there was one
+        self._claimed: tuple[Any, ...] = ()  # the last claim's answer and its fingerprint
         self._handed_in: tuple[Any, ...] = ()  # the answer that was accepted in a tool call
         self._was_accepted = False  # on a claim of this session's
         self.is_answered_by_tool = False
@@ -124,11 +125,12 @@ class Session:
         return self._retry(answer, is_closing, verdict)
 
     def has_claimed(self, answer: Any) -> bool:
-        """Whether this is the answer that was last judged, and not one that a hook put in."""
-        return any(
-            answer is old or (type(answer) is type(old) is str and answer == old)
-            for old in self._claimed
-        )
+        """Whether this is the answer that was last judged: no hook has replaced or edited it."""
+        if not self._claimed:
+            return False
+        old, as_judged = self._claimed
+        is_same = answer is old or type(answer) is type(old) is str
+        return is_same and fingerprint(answer) == as_judged
 
     def finish(self, result: Any = None) -> Report:
         """End on the gate's word."""
@@ -143,7 +145,7 @@ class Session:
         """End a run that was cut short. It never waits, so it is safe during a cancellation."""
         if self.is_over and self.gate.verdict is not None:
             return self._end(self.gate.verdict, result)
-        return self._end(stopped_early(why, self.gate._step.name, self.gate), result)
+        return self._end(stopped_early(why, self.gate.status().step, self.gate), result)
 
     def abandon(self, why: str = "It failed, or its caller left.") -> None:
         """``stop``, unless the session has already ended."""
@@ -156,7 +158,7 @@ class Session:
         verdict = Verdict(
             accepted=False,
             outcome=Outcome.OPEN,
-            step=self.gate._step.name,
+            step=self.gate.status().step,
             refusals=(Refusal("paused", message, kind=Kind.UNVERIFIED, verifier="gate"),),
             claims_left=self.gate.claims_left,
         )
@@ -172,7 +174,8 @@ class Session:
         return bool(self._handed_in) and isinstance(answer, str) and self.gate.outcome == "accepted"
 
     def _retry(self, answer: Any, is_closing: bool, verdict: Verdict) -> str | None:
-        self._claimed, self._handed_in, self.is_answered_by_tool = (answer,), (), is_closing
+        self._claimed = answer, fingerprint(answer)
+        self._handed_in, self.is_answered_by_tool = (), is_closing
         self._was_accepted = verdict.outcome is Outcome.ACCEPTED
         return verdict.feedback if verdict.outcome is Outcome.OPEN else None
 

@@ -23,7 +23,7 @@ with needs_extra("langchain"):
         PrivateStateAttr,
     )
     from langchain_core.messages import AIMessage, ToolMessage
-    from langgraph.errors import GraphBubbleUp
+    from langgraph.errors import GraphBubbleUp, ParentCommand
     from langgraph.types import Command
 
     from donegate.integrations import _graphs as graphs
@@ -81,8 +81,7 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         return _with(self._instead_of_model(session, request) or await handler(request), update)
 
     def after_model(self, state: _State, runtime: Any) -> dict[str, Any]:
-        last = next((m for m in reversed(state["messages"]) if isinstance(m, AIMessage)), None)
-        has_answer = state.get("structured_response") is not None or not (last and last.tool_calls)
+        has_answer = state.get("structured_response") is not None or not _last_calls(state)
         return {"donegate_model": "answered" if has_answer else "called"}
 
     async def aafter_model(self, state: _State, runtime: Any) -> dict[str, Any]:
@@ -92,22 +91,28 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         session = self._session(request.state, request.runtime)
         if refusal := self._blocked(session, request):
             return refusal
-        with _calling(session, request):
-            result = _noting_failure(session, handler(request))
-        if not _leaves_for_parent(result):
+        try:
+            with _calling(session, request):
+                result = _noting_failure(session, handler(request))
+        except ParentCommand as raised:
+            result = _as_returned(raised)
+        if not (jump := _jump_to_parent(result)):
             return result
-        feedback = session.claim(graphs.answer_of(request.state))
+        feedback = _not_alone(request) or session.claim(_handed(jump, request.state))
         return self._handed_over(session, request, result, feedback)
 
     async def awrap_tool_call(self, request: Any, handler: Any) -> Any:
         session = await self._asession(request.state, request.runtime)
         if refusal := await off_loop(self._blocked, session, request):
             return refusal
-        with _calling(session, request):
-            result = _noting_failure(session, await handler(request))
-        if not _leaves_for_parent(result):
+        try:
+            with _calling(session, request):
+                result = _noting_failure(session, await handler(request))
+        except ParentCommand as raised:
+            result = _as_returned(raised)
+        if not (jump := _jump_to_parent(result)):
             return result
-        feedback = await session.aclaim(graphs.answer_of(request.state))
+        feedback = _not_alone(request) or await session.aclaim(_handed(jump, request.state))
         return await off_loop(self._handed_over, session, request, result, feedback)
 
     @hook_config(can_jump_to=["model"])
@@ -232,6 +237,31 @@ def _was_blocked(state: _State) -> bool:
     return isinstance(artifact, dict) and artifact.get("donegate") == "blocked"
 
 
-def _leaves_for_parent(result: Any) -> bool:
+def _last_calls(state: _State) -> list[Any]:
+    return next((m.tool_calls for m in reversed(state["messages"]) if isinstance(m, AIMessage)), [])
+
+
+def _as_returned(raised: ParentCommand) -> Any:
+    """A tool may raise its jump. One from a graph that it ran leads into this graph, not out."""
+    if not _jump_to_parent(raised.args[0]):
+        raise raised
+    return raised.args[0]
+
+
+def _jump_to_parent(result: Any) -> Command[Any] | None:
     results = result if isinstance(result, list) else [result]
-    return any(isinstance(item, Command) and item.graph == Command.PARENT for item in results)
+    return next((r for r in results if isinstance(r, Command) and r.graph == Command.PARENT), None)
+
+
+def _not_alone(request: Any) -> str | None:
+    """Calls of one reply run side by side, so the others could edit files after the claim."""
+    if len(_last_calls(request.state)) < 2:
+        return None
+    return f"{request.tool_call['name']} had no effect beside other calls. Call it on its own."
+
+
+def _handed(jump: Command[Any], state: _State) -> Any:
+    """The answer that the parent graph gets: the jump's own, or else the model's text."""
+    update = jump.update if isinstance(jump.update, Mapping) else {}
+    has_answer = update.get("messages") or update.get("structured_response") is not None
+    return graphs.answer_of(update if has_answer else state)

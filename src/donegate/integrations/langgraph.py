@@ -53,8 +53,9 @@ def guard(
 
     ``answer`` picks the answer from the state: by default ``structured_response``, the last
     message's text, or else the whole output. ``feedback`` turns the gate's text into an update
-    of the state: by default a message, or else the ``feedback`` key. The result's ``"donegate"``
-    entry is as in LangChain, and the new graph's ``donegate`` attribute is its ``Guard``.
+    of the state: by default a message, or else the ``feedback`` key, which the answer then leaves
+    out. The result's ``"donegate"`` entry is as in LangChain, and the new graph's ``donegate``
+    attribute is its ``Guard``.
     """
     if options.get("tools"):
         raise ContractError("A graph binds its own tools: add gate_tools(contract) to them")
@@ -90,6 +91,7 @@ class Guard:
         self._graph, self._threads = graph, threads
         self._answer = answer or self._usual_answer
         self._feedback = feedback or self._usual_feedback
+        self._ours = {graphs.KEY} if feedback else {graphs.KEY, "feedback"}  # no part of an answer
         self._channels = {
             key: channel
             for key, channel in graph.builder.channels.items()
@@ -226,7 +228,7 @@ class Guard:
         if "messages" in self._channels:
             return graphs.answer_of(state)
         output = self._keys(self._graph.builder.output_schema)
-        return {key: state[key] for key in output if key in state}
+        return {key: state[key] for key in output if key in state and key not in self._ours}
 
     def _updating(self, state: _Values, update: _Values) -> dict[str, Any]:
         """Without a reducer, our message would take the place of the whole conversation."""
@@ -270,7 +272,9 @@ class _DictGuard(Guard):
         return {**state, **update}
 
     def _usual_answer(self, state: _Values) -> Any:
-        return graphs.answer_of(state) if "messages" in state else self._replacing(state)
+        if "messages" in state:
+            return graphs.answer_of(state)
+        return {key: value for key, value in state.items() if key not in self._ours}
 
 
 def _has_reducer(channel: Any) -> bool:

@@ -126,7 +126,8 @@ class Guard:
                 else:
                     yield step
             # After max_steps, or a callback's rewriting, the answer is not the one judged.
-            if final and not session.has_claimed(answer := _plain(final.output)):
+            answer = _plain(final.output) if final else None
+            if final and (session.gate.outcome == "open" or not session.has_claimed(answer)):
                 session.claim(answer)
             is_cut_short = session.gate.outcome == "open"
             why = "It reached max_steps, or a callback replaced its answer."
