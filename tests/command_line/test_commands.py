@@ -152,3 +152,14 @@ def test_a_reader_that_has_gone_is_no_error_to_report(project, cli):
         command = [sys.executable, "-u", "-m", "donegate", "status"]
         done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_begin_tells_of_tests_that_fail_or_do_not_run(tested_project, cli):
+    assert "1 test failed at the start: tests.test_calc" in cli("begin").out
+    tested_project.edit("donegate.toml", "TestsPass", "OriginalTests")
+    assert "OriginalTests: 1 test failed" in cli("begin", "--force").out
+    assert "Tests: 1 failed" in cli("log").out
+    fix(tested_project)
+    assert cli("begin", "--force", "--json").data["notes"] == []
+    cli("init", "--force", "--command", "no-such-runner")
+    assert "no test ran" in cli("begin", "--force").out

@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import sys
+import sysconfig
 import venv
 
 import pytest
@@ -176,3 +177,33 @@ def test_comments_in_settings_are_kept_in_a_copy(project, cli):
     assert "settings.json.bak" in cli("init", "--hook", "gemini").out
     assert project.read(".gemini/settings.json.bak") == text
     assert json.loads(project.read(".gemini/settings.json"))["theme"] == "dark"
+
+
+def test_a_src_package_that_is_not_installed_is_tested_in_place(workspace, cli):
+    workspace.write_all({k: v for k, v in UNITTEST_PROJECT.items() if k != "calc.py"})
+    workspace.write("src/calc/__init__.py", UNITTEST_PROJECT["calc.py"])
+    assert "Must pass: PYTHONPATH=src " in cli("init").out
+    assert "1 test failed at the start: tests.test_calc.CalcTest." in cli("begin").out
+
+
+def test_an_editable_install_needs_no_path(workspace):
+    venv.create(workspace / ".venv", symlinks=True)
+    packages = sysconfig.get_path("purelib", vars={"base": ".venv"})
+    workspace.write_all(UNITTEST_PROJECT | {"src/p/__init__.py": ""})
+    workspace.write(f"{packages}/p.pth", str(workspace / "src"))
+    assert detect(workspace.root).commands == (".venv/bin/python -m unittest",)
+
+
+def test_the_advice_on_editing_tests_works(workspace, cli):
+    workspace.write_all(UNITTEST_PROJECT)
+    cli("init")
+    text = workspace.read("donegate.toml")
+    assert 'type = "OriginalTests"' in text
+    copy = "[[verifiers]]" + text.split("[[verifiers]]")[1].replace("TestsPass", "OriginalTests")
+    workspace.write("donegate.toml", text.replace('"tests/**", ', "") + copy)
+    cli("begin")
+    workspace.edit(TESTS, "2.5", "3")
+    assert cli("check", "--json").codes == ["tests_failed"]
+    workspace.write(TESTS, UNITTEST_PROJECT[TESTS] + "# edited\n")
+    fix(workspace)
+    assert cli("claim").code == 0

@@ -23,7 +23,7 @@ _COMMANDS = {
     "check": "judge the work now, spending no claim; with --base, against a git commit",
     "claim": "claim that the work is done",
     "give-up": "end the run as a reported failure",
-    "status": "say where the run stands",
+    "status": "say where the run stands; exits with 0 only if the work is accepted",
     "approve": "accept the claim that waits for a person",
     "reject": "refuse the claim that waits for a person",
     "restore": "put frozen files back, and keep what they replace",

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from typing import Any
 
 from donegate._errors import DoneGateError
-from donegate._text import count
+from donegate._runners.report import FAILED
+from donegate._text import count, listing
 from donegate._verdict import Outcome
 from donegate.cli import _answers, _output
 from donegate.cli._project import NoRun, Project, run_of
 from donegate.cli._session import Session
+from donegate.report._viewer.timeline import tested
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -54,11 +57,21 @@ def run(arguments: argparse.Namespace) -> int:
         done = f"Took the baseline of {project.root}."
     opened, status = gate._state.stages[-1].opened, gate.status()
     notes = [*opened.notes, *(f"{name} has no baseline: {e}" for name, e in opened.errors.items())]
+    notes += _about_tests(opened.baselines)
     data = status.to_dict() | {"journal": str(gate.journal), "notes": notes}
     lines = [f"{done} {count(gate.claims_left, 'claim')} left.", *(f"Note: {n}" for n in notes)]
     lines.append(status.text if status.instructions or len(status.steps) > 1 else "")
     _output.show(arguments, data, lines)
     return _output.UNVERIFIED if opened.errors else _output.OK
+
+
+def _about_tests(baselines: dict[str, Any]) -> Iterator[str]:
+    """A broken set-up should show now, and not at the agent's first claim."""
+    for name, run in tested(baselines).items():
+        if failed := [row[0] for row in run["tests"] if row[2] == FAILED]:
+            yield f"{name}: {count(len(failed), 'test')} failed at the start: {listing(failed, 3)}."
+        elif not run["tests"]:
+            yield f"{name}: no test ran at the start. `donegate check` says why."
 
 
 def _require_accepted(project: Project) -> None:

@@ -19,6 +19,7 @@ from donegate._ignore import Rules, is_environment
 from donegate._patterns import select
 from donegate._runners.run import read_text
 from donegate._scanner import Scanner
+from donegate.cli._worktrees import other_worktree
 
 _PYTHON_TESTS = ("test_*.py", "*_test.py", "tests.py")
 _SCRIPTS = ("js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx")
@@ -45,11 +46,15 @@ class Detected:
 
 def detect(root: Path) -> Detected:
     scanner = Scanner(root, Rules())
-    files = sorted(path for path in scanner.scan().tree if not scanner.rules.is_ignored(path))
-    project = _Files(root, files, scanner.rules.environments)
+    scan = scanner.scan()
+    files = sorted(path for path in scan.tree if not scanner.rules.is_ignored(path))
+    # Other checkouts do not choose the command. It may run a submodule's tests, so they are frozen.
+    checkouts = [p.removesuffix(".git") for p in (*scan.tree, *scan.skipped) if p.endswith("/.git")]
+    worktrees = tuple(folder for folder in checkouts if other_worktree(root / folder, root))
+    files = [path for path in files if not path.startswith(worktrees)]
+    own = [path for path in files if not path.startswith(tuple(checkouts))]
+    project = _Files(root, own, scanner.rules.environments)
     commands = [project.python(), project.node(), project.go(), project.rust()]
-    if commands[0] and os.path.isabs(shlex.split(commands[0])[0]):
-        project.remarks.append("That Python is this machine's. For others, change the command.")
     return Detected(tuple(filter(None, commands)), _test_patterns(files), tuple(project.remarks))
 
 
@@ -88,7 +93,7 @@ class _Files:
 
     def python(self) -> str | None:
         tests = self._matching(*_PYTHON_TESTS)
-        settings = self._text(self._matching(*_SETTINGS, "/pytest.ini", "/pytest.toml"))
+        settings = self._settings()
         text = self._text(tests)
         if not (re.search(r"def test|TestCase", text) or "python_files" in settings):
             return None  # a script that is merely named like a test
@@ -100,8 +105,8 @@ class _Files:
         )
         interpreters = self._interpreters()
         if not wants_pytest and (arguments := self._unittest_arguments(tests)) is not None:
-            return f"{shlex.quote(interpreters[0])} -m unittest{arguments}"
-        python = next(filter(self._has_pytest, interpreters), None)
+            return f"{self._start(interpreters[0])} -m unittest{arguments}"
+        python = next((p for p in interpreters if self._origin(p, "pytest")), None)
         if python is None:
             python = interpreters[0]
             self.remarks.append(f"{python} has no pytest: nothing is accepted until it has.")
@@ -109,7 +114,23 @@ class _Files:
         names = " -o python_files=tests.py" * bool(
             only_odd_names and "python_files" not in settings
         )
-        return f"{shlex.quote(python)} -m pytest -q{names}"
+        return f"{self._start(python)} -m pytest -q{names}"
+
+    def _start(self, python: str) -> str:
+        """How to start ``python`` so that it imports this project's ``src``, not a copy or none."""
+        if os.path.isabs(python):
+            self.remarks.append("That Python is this machine's. For others, change the command.")
+        packages = [path.split("/")[1] for path in self._matching("/src/*/__init__.py")]
+        packages = [name for name in packages if name not in _TEST_FOLDERS]
+        is_set = re.search(r"(?m)^\s*pythonpath\b", self._settings())
+        if packages and not is_set and os.name == "posix":
+            origin = self._origin(python, packages[0])
+            if not (origin and (self._root / origin).resolve().is_relative_to(self._root / "src")):
+                return f"PYTHONPATH=src {shlex.quote(python)}"
+        return shlex.quote(python)
+
+    def _settings(self) -> str:
+        return self._text(self._matching(*_SETTINGS, "/pytest.ini", "/pytest.toml"))
 
     def _unittest_arguments(self, tests: list[str]) -> str | None:
         """What makes unittest find all of ``tests``. None if nothing does."""
@@ -146,14 +167,14 @@ class _Files:
                 found.append(os.path.abspath(path) if is_activated else name)
         return list(dict.fromkeys([*found, sys.executable]))
 
-    def _has_pytest(self, python: str) -> bool:
-        code = "import importlib.util as u, sys; sys.exit(not u.find_spec('pytest'))"
+    def _origin(self, python: str, module: str) -> str:
+        """The file from which ``python`` would import a module; empty if from none."""
+        code = f"import importlib.util as u; print(u.find_spec({module!r}).origin or '')"
         with suppress(OSError, subprocess.TimeoutExpired):
             command = [str(self._root / python) if os.sep in python else python, "-c", code]
-            return not subprocess.run(
-                command, input=b"", capture_output=True, timeout=60
-            ).returncode
-        return False
+            done = subprocess.run(command, input=b"", capture_output=True, timeout=60)
+            return os.fsdecode(done.stdout).strip()
+        return ""
 
     def node(self) -> str | None:
         in_folders = (f"**/{name}/**/*.{end}" for name in _TEST_FOLDERS[:3] for end in _SCRIPTS)

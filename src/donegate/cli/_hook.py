@@ -20,6 +20,7 @@ from donegate._text import clip, decode, scrub
 from donegate.cli import _stamps, _state
 from donegate.cli._hosts import CURSOR, HOSTS, Call, Host, Reply, phrase, understand
 from donegate.cli._session import PREFIX, Session
+from donegate.cli._worktrees import other_worktree
 
 if TYPE_CHECKING:
     import argparse
@@ -107,6 +108,11 @@ class _Exchange:
         if found is None:
             return self.failure(f"There is no {_state.CONFIG}; `donegate init` writes one.")
         root, session = found
+        if call.moment == "stop" and (other := other_worktree(folders[0], root)):
+            return self.failure(
+                f"The agent is in the git worktree {other}, but this session's baseline is of "
+                f"{root}. To judge its work, run `donegate check --base REF` there."
+            )
         if _is_settled_at_a_glance(call, root, session):
             return Reply()
         from donegate.cli._turn import Turn

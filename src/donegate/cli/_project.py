@@ -20,6 +20,7 @@ from donegate._journal import Journal
 from donegate._state import Log
 from donegate._verdict import Outcome
 from donegate.cli import _state
+from donegate.cli._worktrees import other_worktree
 from donegate.config import Config, find, load
 from donegate.config._file import parse
 
@@ -38,6 +39,11 @@ class Project:
         folder = Path(start).resolve()
         for root in (folder, *folder.parents):
             if os.path.lexists(root / _state.CONFIG) or cls(root).current():
+                if other := other_worktree(folder, root):
+                    raise DoneGateError(
+                        f"The git worktree {other} has no {_state.CONFIG}, and the one in {root} "
+                        "is about other files. Copy it there, or run `donegate init`."
+                    )
                 return cls(root)
         return cls(find(folder).parent)
 

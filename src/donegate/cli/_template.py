@@ -25,6 +25,9 @@ def render(detected: Detected, *, junit: str | None = None) -> str:
     lines += [
         "",
         "# Existing tests and this file stay as they are. New tests are welcome.",
+        f'# To let the agent edit test files, keep only "/{CONFIG}" in patterns, and add',
+        '# a copy of the TestsPass table with type = "OriginalTests". The tests as they were',
+        "# must then pass too.",
         "[[verifiers]]",
         'type = "Frozen"',
         f"patterns = {_toml([*detected.tests, '/' + CONFIG])}",
