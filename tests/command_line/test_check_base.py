@@ -100,3 +100,17 @@ def test_misuse(project, cli, git):
         assert (result.code, cause in result.err) == (2, True)
     project.delete(".git")
     assert cli("check", "--base", "HEAD").code == 2
+
+
+def test_a_project_in_a_subfolder_has_the_repository_around_it(workspace, cli, commit, monkeypatch):
+    config = '[[verifiers]]\ntype = "CommandSucceeds"\ncommand = "grep good ../shared/data"\n'
+    config += '[[verifiers]]\ntype = "Frozen"\npatterns = ["**"]\n'
+    workspace.write_all({"p/donegate.toml": config, "shared/data": "good", ".gitignore": ".env"})
+    commit()
+    workspace.write("p/.env", "")
+    monkeypatch.chdir(workspace / "p")
+    assert cli("check", "--base", "HEAD").code == 0
+    workspace.write("shared/data", "bad")
+    result = cli("check", "--base", "HEAD", "--json")
+    assert result.codes == ["command_failed"]
+    assert any("outside p" in note and "shared/data" in note for note in result.data["notes"])

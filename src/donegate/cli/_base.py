@@ -24,30 +24,37 @@ from donegate.testing._audit.stage import staged
 
 
 def judge(start: Path, ref: str, answer: Any, timeout: float | None) -> Verdict:
-    """Begin at the commit, under its config, and claim with the files that are there now."""
+    """Begin at the commit, under its config, and claim with the files that are there now.
+
+    The whole repository is copied: a project in a subfolder may need what lies around it.
+    """
     top = Path(_git(start, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
     commit = _commit(top, ref)
-    root = _project(top, start.resolve(), commit, ref)
-    with staged(root) as stage:
-        base = _export(top, root, commit, stage.folder)
-        text = decode((base / CONFIG).read_bytes())
-        config = parse(text, root / CONFIG, on_disk(base), f"{CONFIG} at {ref}")
+    project = _project(top, start.resolve(), commit, ref).relative_to(top)
+    with staged(top) as stage:
+        base = _export(top, commit, stage.folder)
+        text = decode((base / project / CONFIG).read_bytes())
+        config = parse(text, top / project / CONFIG, on_disk(base / project), f"{CONFIG} at {ref}")
         if len(config.contract.steps) > 1:
             raise DoneGateError("--base cannot judge a workflow: a commit does not show its steps.")
-        tracked = set(_git(root, "ls-files", "-z").split("\0"))
-        _copy_linked(root, stage.root, tracked)
+        tracked = set(_git(top, "ls-files", "-z").split("\0"))
+        _copy_linked(top, stage.root, tracked)
         store, old, new = Store(stage.folder / "versions"), _tree(base), _tree(stage.root)
-        paths = _work(root, base, commit, tracked, old, new)
+        paths = _work(top, base, commit, tracked, old, new)
         store.keep(base, ((path, old[path]) for path in paths if path in old))
         store.keep(stage.root, ((path, new[path]) for path in paths if path in new))
         _switch(Scratch(stage.root, old, store), paths, old)
-        gate = config.contract.begin(stage.root)
+        gate = config.contract.begin(stage.root / project)
         _switch(Scratch(stage.root, new, store), paths, new)
         # A claim, not a check: held-out tests run only on a claim.
         verdict = gate.claim_done(answer, timeout=timeout)
     notes = verdict.notes
-    if edited := [path for path in (CONFIG, *config.sources) if path in paths]:
+    if edited := [
+        path for path in (CONFIG, *config.sources) if (project / path).as_posix() in paths
+    ]:
         notes += (f"Changed: {listing(edited)}. The version at {ref} was used.",)
+    if outside := [path for path in sorted(paths) if not Path(path).is_relative_to(project)]:
+        notes += (f"Changed outside {project.as_posix()}, and taken on trust: {listing(outside)}.",)
     outcome = verdict.outcome
     if outcome is Outcome.OPEN:  # there is no run to go on with
         is_fixable = any(refusal.kind == "fixable" for refusal in verdict.refusals)
@@ -71,16 +78,17 @@ def _project(top: Path, start: Path, commit: str, ref: str) -> Path:
         if folder.is_relative_to(top) and _git(folder, "ls-tree", commit, "--", CONFIG):
             return folder
     raise DoneGateError(
-        f"There is no {CONFIG} at {ref}. Commit it there first: work does not choose its own rules."
+        f"There is no {CONFIG} at {ref}, in {start} or above it. "
+        "Commit it there first: work does not choose its own rules."
     )
 
 
-def _export(top: Path, root: Path, commit: str, folder: Path) -> Path:
+def _export(top: Path, commit: str, folder: Path) -> Path:
     """Check the commit out through an index of our own, with git's line endings and filters."""
     index = {"GIT_INDEX_FILE": str(folder / "index")}
     _git(top, "read-tree", "--no-sparse-checkout", commit, env=index)
-    _git(root, "checkout-index", "--all", f"--prefix={folder}/base/", env=index)
-    return folder / "base" / root.relative_to(top)
+    _git(top, "checkout-index", "--all", f"--prefix={folder}/base/", env=index)
+    return folder / "base"
 
 
 def _tree(root: Path) -> Tree:
