@@ -300,3 +300,26 @@ def test_state_of_version_1_opens_and_a_newer_one_is_named(project, agent, state
     assert "The suite hung." in model.stop().notice
     path.write_text('{"version": 2}')
     assert "Upgrade donegate" in model.stop().notice
+
+
+def test_ignored_files_that_the_tests_load_count_on_later_baselines_too(tested_project, agent):
+    fix(tested_project)
+    tested_project.write_all({".gitignore": "made/\n", "made/part.py": ""})
+    tested_project.append("calc.py", "import made.part\n")
+    model = agent()
+    model.start()
+    model.prompt()
+    tested_project.append("calc.py", "# work\n")
+    assert "Accepted" in model.stop().notice
+    model.prompt()
+    tested_project.write("made/part.py", "1 / 0")
+    assert "tests_failed" in model.stop().block
+
+
+def test_a_file_that_the_contract_names_counts_in_an_ignored_folder(workspace, agent):
+    config = '[[verifiers]]\ntype = "FileCheck"\npath = "out/a.txt"\ncontains = "ok"\n'
+    workspace.write_all({"donegate.toml": config, ".gitignore": "out/\n", "out/a.txt": "ok"})
+    model = agent()
+    model.start()
+    workspace.write("out/a.txt", "no")
+    assert "file_content" in model.stop().block

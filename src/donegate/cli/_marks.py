@@ -32,12 +32,16 @@ def is_done(gate: Gate) -> bool:
     return True
 
 
-def mark(gate: Gate) -> dict[str, Any]:
-    """The files as they are now. The stamps come first, so a later edit outdates them."""
+def mark(gate: Gate, earlier: dict[str, Any] | None) -> dict[str, Any]:
+    """The files as they are now. The stamps come first, so a later edit outdates them.
+
+    Files that tests loaded from skipped folders count too, also those known from ``earlier``.
+    """
     root = gate.workspace
     assert root is not None
     runs = (ran for runs in gate._state.runs.values() for ran in runs.values())
     reads = {path for ran in runs for path in ran.reads}
+    reads.update(earlier["reads"] if earlier else ())
     stamps = _stamps.take(root, gate._run.scene(Control()).scan.skipped, reads)
     return {
         "stamps": stamps,

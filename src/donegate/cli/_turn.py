@@ -92,7 +92,7 @@ class Turn:
         if _marks.is_done(gate):
             return self._renew(gate, reread=is_between_turns)
         if is_between_turns:
-            now = _marks.mark(gate)
+            now = _marks.mark(gate, session.mark)
             is_edited = _marks.differs(gate, session.mark, now)
             may_renew = is_edited and session.was_accepted and not session.unfinished
             if gate.outcome is Outcome.ACCEPTED or may_renew:
@@ -134,7 +134,10 @@ class Turn:
             session.keeps_config = pending[0].keeps_config
         elif changed and gate.verdict is not None and _marks.is_as_judged(gate):
             session.move_to(run)
-            session.mark, session.unfinished = _marks.mark(gate), _why_not_done(gate.verdict)
+            session.mark, session.unfinished = (
+                _marks.mark(gate, session.mark),
+                _why_not_done(gate.verdict),
+            )
         else:
             if changed and any(owner.has_work_pending for owner in owners):
                 self._notices.append(
@@ -175,7 +178,7 @@ class Turn:
             return self._begin(config, gate._state.inputs.value)
         except (DoneGateError, OSError) as error:
             self._notices.append(f"The last baseline and config stay in force. {error}")
-            session.is_accepted, session.mark = False, _marks.mark(gate)
+            session.is_accepted, session.mark = False, _marks.mark(gate, session.mark)
             return gate
 
     def _begin(self, config: Config, inputs: object = None) -> Gate:
@@ -186,8 +189,8 @@ class Turn:
                 "Taking the baseline outlasted the hook's deadline: the tests hang, or need "
                 "more time (`donegate init --hook NAME --timeout SECONDS`)."
             ) from None
+        now = _marks.mark(gate, self._session.mark)
         self._session.move_to(run_of(gate))
-        now = _marks.mark(gate)
         self._session.mark = None if _marks.changes(gate) else now
         return gate
 
@@ -204,7 +207,7 @@ class Turn:
             session.phase = "idle"
             return Reply(is_urgent=not self._call.is_retry)
         gate = project.resume(session.run)
-        now = _marks.mark(gate)
+        now = _marks.mark(gate, session.mark)
         if session.phase != "blocked" and not _marks.differs(gate, session.mark, now):
             if session.unfinished and _marks.is_done(gate):  # a person has approved it since
                 session.unfinished, session.is_accepted = "", True
@@ -228,7 +231,7 @@ class Turn:
             return Reply(block=f"{PREFIX}{verdict.feedback}\n{caution}{_commands(gate)}")
         is_news = session.phase != "idle" or not self._call.is_retry
         session.phase, session.is_stalled = "idle", False
-        session.mark, session.unfinished = _marks.mark(gate), _why_not_done(verdict)
+        session.mark, session.unfinished = _marks.mark(gate, session.mark), _why_not_done(verdict)
         self._notices.append(session.unfinished)
         return Reply(is_urgent=is_news)
 
@@ -250,7 +253,7 @@ class Turn:
                 f"{listing(edited)} changed during the work. This session goes on under the "
                 "earlier version; look at the change before you start another."
             )
-        now = _marks.mark(gate)
+        now = _marks.mark(gate, session.mark)
         session.phase, session.unfinished = "idle", ""
         session.is_accepted, session.is_stalled = True, False
         if _marks.is_as_judged(gate):  # or else the old mark stays, and the next stop is judged
