@@ -80,8 +80,8 @@ class Gate:
     ) -> Verdict:
         """Judge the work now. This spends no claim and ends nothing.
 
-        ``fresh`` runs commands again even if they passed on this content. After ``timeout``
-        seconds the verdict is an unverified refusal.
+        ``fresh`` reads every file again, and runs commands even if they passed on this content.
+        After ``timeout`` seconds the verdict is an unverified refusal.
         """
         return self._attempt(answer, "check", fresh, Control(timeout))
 
@@ -326,8 +326,8 @@ class Gate:
         return self._verdict(Outcome.OPEN, [], notes, guidance=guidance), [*records, opened]
 
     def _scene(self, answer: Any, is_claim: bool, fresh: bool, control: Control) -> Scene:
-        scene = self._run.scene(control)
-        scene.answer, scene.is_claim, scene.fresh = answer, is_claim, fresh
+        scene = self._run.scene(control, fresh=fresh)
+        scene.answer, scene.is_claim = answer, is_claim
         return scene
 
     def _decide(self, refusals: Sequence[Refusal], notes: Sequence[str] = ()) -> Verdict:

@@ -15,12 +15,14 @@ from blake3 import blake3
 from donegate._control import POLL, Control
 from donegate._errors import JournalError
 from donegate._events import Event
+from donegate._tree import chunks
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 FORMAT = 1
 _HASH = b',"hash":"'
+_WRITE = os.O_WRONLY | getattr(os, "O_BINARY", 0)
 
 
 class Journal:
@@ -70,9 +72,10 @@ class Journal:
             stamp = self._stat()
             if stamp == self._stamp:
                 return []
-            data = self.path.read_bytes()
+            data = b"".join(chunks(self.path))
         except OSError as error:
-            raise JournalError(f"Cannot read the journal {self.path}: {error.strerror}") from error
+            why = error.strerror or "it is not a regular file"
+            raise JournalError(f"Cannot read the journal {self.path}: {why}") from error
         if blake3(memoryview(data)[: self._size]).digest() != self._seen.digest():
             raise self._damaged("events that were already read have been changed or removed")
         events: list[Event] = []
@@ -101,29 +104,30 @@ class Journal:
             parts += body, _HASH, head.encode(), b'"}\n'
         data = b"".join(parts)
         try:
-            self._write(data)
+            if self._count:
+                _write(os.open(self.path, _WRITE), self._size, data)
+            else:
+                self._create(data)
         except OSError as error:
             raise JournalError(f"Cannot write the journal {self.path}: {error.strerror}") from error
         self._advance(data, len(events), head)
         self._stamp = self._stat()
 
-    def _write(self, data: bytes) -> None:
-        create = 0 if self._count else os.O_CREAT | os.O_EXCL
-        descriptor = os.open(self.path, os.O_WRONLY | create | getattr(os, "O_BINARY", 0), 0o600)
+    def _create(self, data: bytes) -> None:
+        """The journal appears whole or not at all, wherever the process is killed."""
+        import tempfile
+
+        descriptor, draft = tempfile.mkstemp(prefix=".donegate-", dir=self.path.parent)
         try:
-            os.ftruncate(descriptor, self._size)
-            os.lseek(descriptor, self._size, os.SEEK_SET)
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(descriptor, rest) :]
-            os.fsync(descriptor)
-        except OSError:
-            with suppress(OSError):  # the caller sees an error, so no reader may see the event
-                os.unlink(self.path) if create else os.ftruncate(descriptor, self._size)
-            raise
+            _write(descriptor, 0, data)
+            try:
+                os.link(draft, self.path)  # unlike a rename, this replaces nothing
+            except OSError:  # it is taken, or the file system has no links
+                self.require_new()
+                os.rename(draft, self.path)
         finally:
-            os.close(descriptor)
-        if create and os.name == "posix":
+            Path(draft).unlink(missing_ok=True)
+        if os.name == "posix":
             folder = os.open(self.path.parent, os.O_RDONLY)
             try:
                 os.fsync(folder)
@@ -161,6 +165,23 @@ class Journal:
 
     def _damaged(self, why: str) -> JournalError:
         return JournalError(f"The journal {self.path} is damaged: {why}.")
+
+
+def _write(descriptor: int, at: int, data: bytes) -> None:
+    """Replace all that follows an offset, durably, and close the file."""
+    try:
+        os.ftruncate(descriptor, at)
+        os.lseek(descriptor, at, os.SEEK_SET)
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+        os.fsync(descriptor)
+    except OSError:
+        with suppress(OSError):  # the caller sees an error, so no reader may see the event
+            os.ftruncate(descriptor, at)
+        raise
+    finally:
+        os.close(descriptor)
 
 
 def _is_torn(line: bytes) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -68,6 +70,8 @@ class Judgement:
         if scene.is_claim and all(r.kind is Kind.NEEDS_REVIEW for r in self._found()):
             self._hear_all(final)
         self.refusals = tuple(self._found())
+        if scene.workspace and not os.access(scene.workspace.root, os.R_OK | os.X_OK):
+            self.refusals = (_signed(_no_workspace(scene.workspace.root), "gate"),)
         notes = [note for trace, _ in self._results.values() for note in trace.notes]
         if final and not scene.is_claim:
             notes.append(f"Only a claim of done runs {listing(final)}.")
@@ -184,6 +188,11 @@ def out_of_time(control: Control, what: str) -> Refusal:
         "more time.",
         kind=Kind.UNVERIFIED,
     )
+
+
+def _no_workspace(root: Path) -> Refusal:
+    message = f"The workspace {root} is gone, or cannot be read."
+    return Refusal("workspace_missing", message, "Tell the operator.", kind=Kind.UNVERIFIED)
 
 
 def _call(

@@ -59,9 +59,10 @@ class Scanner:
         self._skips: dict[str, bool] = {}
         self._watched = [literal_prefix(p) for p in rules.watched if not p.startswith("!")]
 
-    def scan(self) -> Scan:
+    def scan(self, *, fresh: bool = False) -> Scan:
+        """``fresh`` trusts no stamp, and reads every file."""
         last = self._last or self._load_memo()
-        update = _Update(last, self._unsettled)
+        update = _Update(last, self._unsettled, fresh)
         skipped: list[str] = []
         folders = [""]
         while folders:
@@ -153,11 +154,12 @@ class Scanner:
 class _Update:
     """From one scan to the next, a folder at a time."""
 
-    def __init__(self, last: Scan, unsettled: dict[str, set[str]]) -> None:
+    def __init__(self, last: Scan, unsettled: dict[str, set[str]], fresh: bool) -> None:
         self.listings: dict[str, _Listing] = {}
         self.unsettled: dict[str, set[str]] = {}  # names whose stamps might miss the next edit
         self.read: Tree = {}
         self._last = last
+        self._trusted = {} if fresh else last._listings
         self._doubted = unsettled
         self._started = time.time_ns()
 
@@ -166,7 +168,7 @@ class _Update:
     ) -> None:
         names = list(map(_name, files))
         stamps: dict[str, int] = {}
-        if old := self._last._listings.get(folder):  # otherwise reading gives the stamps too
+        if old := self._trusted.get(folder):  # otherwise reading gives the stamps too
             now, doubted = _stamps(files), self._doubted.get(folder, ())
             if not (doubted or others) and _packed(names, now) == old:
                 self.listings[folder] = old

@@ -15,13 +15,13 @@ from donegate import _events as events
 from donegate import _refusals as refuse
 from donegate._context import Context, Scene
 from donegate._control import Control, OutOfTime
-from donegate._errors import ContractError
+from donegate._errors import ContractError, DoneGateError
 from donegate._judge import Judgement, out_of_time, take_baselines
 from donegate._scanner import Scan, Scanner
 from donegate._scratch import restore, scratch_copy
 from donegate._serial import Payload, fingerprint
 from donegate._state import Log, Stage
-from donegate._tree import Tree, difference
+from donegate._tree import Tree, difference, has_content
 from donegate._verdict import Refusal
 from donegate._workspace import Workspace
 
@@ -51,7 +51,7 @@ class Run:
         stages = (Stage(step.name, scan.tree),)
         return Scene(self.workspace, control, inputs, scan, stages, {}, step._held)
 
-    def scene(self, control: Control, index: int | None = None) -> Scene:
+    def scene(self, control: Control, index: int | None = None, *, fresh: bool = False) -> Scene:
         """The files as they are now, for the open step or an earlier one."""
         state = self.log.state
         index = state.step if index is None else index
@@ -62,7 +62,7 @@ class Run:
             self.workspace,
             control,
             inputs,
-            _scan(self.workspace),
+            _scan(self.workspace, fresh),
             state.stages[: index + 1],
             state.outputs,
             step._held,
@@ -71,6 +71,7 @@ class Run:
             state.plan.values if state.plan else {},
             step.uses,
             self._plan_step,
+            fresh=fresh,
         )
 
     def frozen_plan(self, scene: Scene) -> events.Planned | None:
@@ -215,25 +216,32 @@ class Run:
     def put_back(self, wanted: Iterable[tuple[Tree, Iterable[str]]]) -> events.Restored:
         """Make paths what they are in the tree that each comes with, and keep what they replace.
 
-        Raises ``DoneGateError``, before it changes anything, if a content was not kept.
+        Raises ``DoneGateError``, before it changes anything, if a content was not kept. A FIFO, or
+        a file that could not be read, has no content and is left alone.
         """
         import tempfile
 
-        trees = {path: tree for tree, paths in wanted for path in paths}
-        if not (trees and self.workspace):
+        entries = {path: tree.get(path) for tree, paths in wanted for path in paths}
+        entries = {path: e for path, e in entries.items() if e is None or has_content(e)}
+        if not (entries and self.workspace):
             return events.Restored((), None)
         root, store = self.workspace.root, self.workspace.store
-        entries = {path: tree[path] for path, tree in trees.items() if path in tree}
-        for path, entry in entries.items():
-            store.find(path, entry)
-        # The store of a run in memory goes with the process, and the backup must outlast it.
-        folder = store.folder("replaced") if store.path else None
-        backup = tempfile.mkdtemp(prefix="donegate-replaced-", dir=folder)
-        # Additions go first: one of them may lie in a folder that is to be a file again.
-        for paths in (trees.keys() - entries.keys(), entries):
-            restore(root, paths, entries, store, Path(backup))
-        return events.Restored(tuple(sorted(trees)), backup)
+        backup = None
+        try:
+            for path, entry in entries.items():
+                if entry:
+                    store.find(path, entry)
+            # The store of a run in memory goes with the process, and the backup must outlast it.
+            folder = store.folder("replaced") if store.path else None
+            backup = Path(tempfile.mkdtemp(prefix="donegate-replaced-", dir=folder))
+            # Additions go first: one of them may lie in a folder that is to be a file again.
+            for path in sorted(entries, key=lambda path: (entries[path] is not None, path)):
+                restore(root, path, entries[path], store, backup)
+        except OSError as error:
+            so_far = f" What was replaced so far is in {backup}" if backup else ""
+            raise DoneGateError(f"Cannot put {path} back: {error.strerror}.{so_far}") from error
+        return events.Restored(tuple(sorted(entries)), str(backup))
 
 
-def _scan(workspace: Workspace | None) -> Scan:
-    return workspace.scan() if workspace else _NO_FILES
+def _scan(workspace: Workspace | None, fresh: bool = False) -> Scan:
+    return workspace.scan(fresh=fresh) if workspace else _NO_FILES

@@ -102,33 +102,42 @@ def _copy(root: Path, copy: Path, skipped: set[Path]) -> None:
                 continue  # what the tests could not read in the workspace, they do without here
 
 
-def restore(root: Path, paths: Iterable[str], baseline: Tree, store: Store, backup: Path) -> None:
-    """Put paths back as they were at the baseline, and move what they replace into ``backup``."""
+def restore(root: Path, path: str, entry: str | None, store: Store, backup: Path) -> None:
+    """Make a path what its entry says, or absent, and move what that replaces into ``backup``."""
     import shutil
 
-    kept = {path: baseline.get(path) and store.find(path, baseline[path]) for path in paths}
-    for path, content in sorted(kept.items()):
-        target = root / _inside(path)
-        blockers = (p for p in _parents(root, path) if p.is_symlink() or not p.is_dir())
-        obstacle = next(blockers, target)
+    target = root / _inside(path)
+    obstacle = next((p for p in _parents(root, path) if p.is_symlink() or not p.is_dir()), target)
+    # Written in full before anything is moved, so a full disk leaves the workspace as it is.
+    ready = obstacle.with_name(f".donegate-{os.getpid()}")
+    try:
+        if entry:
+            _create(ready, entry, store.find(path, entry), like=obstacle)
         if os.path.lexists(obstacle):
             saved = backup / obstacle.relative_to(root)
             saved.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(obstacle, saved)
-        if content:
-            _create(target, baseline[path], content)
+        if entry:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            ready.rename(target)
+    finally:
+        if os.path.lexists(ready):
+            ready.unlink()
 
 
-def _create(target: Path, entry: str, content: Path) -> None:
+def _create(target: Path, entry: str, content: Path, like: Path | None = None) -> None:
+    """``like`` lends its permissions, if it is a file: a private one stays private."""
     import shutil
 
     target.parent.mkdir(parents=True, exist_ok=True)
     if entry[0] == "l":
         target.symlink_to(os.fsdecode(content.read_bytes()))
         return
+    target.touch()
+    model = like if like and like.is_file() and not like.is_symlink() else target
+    mode = model.stat().st_mode & 0o666 | 0o600
+    target.chmod(mode | (mode & 0o444) >> 2 if entry[0] == "x" else mode)
     shutil.copyfile(content, target)
-    if entry[0] == "x":
-        target.chmod(target.stat().st_mode | 0o111)
 
 
 def _inside(path: str) -> PurePosixPath:

@@ -12,7 +12,7 @@ from threading import get_ident
 from blake3 import blake3
 
 from donegate._errors import DoneGateError, JournalError
-from donegate._tree import chunks, file_digest
+from donegate._tree import chunks, file_digest, has_content
 
 
 class CannotKeep(JournalError):
@@ -44,7 +44,7 @@ class Store:
         partial = f"{objects}/.{os.getpid()}-{get_ident()}"
         for path, entry in entries:
             target = f"{objects}/{entry[1:65]}"
-            if entry[0] not in "fxl" or file_digest(target) == entry[1:65]:
+            if not has_content(entry) or file_digest(target) == entry[1:65]:
                 continue
             hasher, is_whole = blake3(), False
             try:

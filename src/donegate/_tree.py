@@ -23,6 +23,10 @@ _CHUNK = 1 << 20
 stamped = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 
 
+def has_content(entry: str) -> bool:
+    return entry[0] in "fxl"
+
+
 def chunks(path: str | Path) -> Iterator[bytes]:
     """A regular file's content, piece by piece. Never blocks on a FIFO."""
     descriptor = os.open(path, READ)

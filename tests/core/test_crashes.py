@@ -50,7 +50,7 @@ def aftermath(folder):
     try:
         gate = contract.resume(folder / "run.jsonl")
     except JournalError as error:
-        return {"error": str(error)}
+        return {"error": str(error), "exists": (folder / "run.jsonl").exists()}
     events = [json.loads(line) for line in open(gate.journal) if line.endswith("\\n")]
     try:
         answer = gate.ensure_done()
@@ -93,7 +93,7 @@ def test_every_returned_verdict_survives_and_nothing_is_wrongly_accepted(tmp_pat
     assert {len(run["returned"]) for run in runs} == {0, 1, 2, 3, 4}
     for run in runs:
         if "error" in run:
-            assert run["returned"] == [], run  # begin() had not returned
+            assert (run["returned"], run["exists"]) == ([], False), run  # so begin() can be tried
             continue
         returned = [{k: v for k, v in r.items() if k != "feedback"} for r in run["returned"][1:]]
         assert run["verdicts"][: len(returned)] == returned

@@ -100,6 +100,12 @@ def test_what_a_check_writes_outdates_nothing(workspace, counted, output):
     assert (gate.ensure_done(), runs()) == ("ok", before)
 
 
+def test_a_log_that_a_killed_check_left_is_not_the_agents_work(workspace, counted):
+    gate, _ = counted("echo same > build.log", Changed())
+    workspace.write("build.log", "same\n")
+    assert gate.check().codes == ("not_changed",)
+
+
 def test_an_output_counts_again_once_the_agent_edits_it(workspace, counted):
     gate, _ = counted("test -e state || echo good > state; grep -q good state")
     assert gate.check()

@@ -1,9 +1,12 @@
 """Frozen, FileCheck and Changed."""
 
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+from support import python
 
 from donegate import Changed, CommandSucceeds, ContractError, FileCheck, Frozen, StepContract
 from donegate.testing import assert_accepted, assert_refused
@@ -55,6 +58,52 @@ def test_restore_does_not_write_through_a_linked_folder(workspace, tmp_path):
     gate.restore()
     assert_accepted(gate.check())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["elsewhere"]
+
+
+@pytest.mark.parametrize(("before", "after"), [(0o600, 0o600), (0o750, 0o640), (0o640, 0o750)])
+def test_restore_keeps_a_private_file_private(workspace, before, after):
+    workspace.write(".env", "A=1")
+    (workspace / ".env").chmod(before)
+    gate = begin(workspace, Frozen(".env"))
+    workspace.write(".env", "A=2")
+    (workspace / ".env").chmod(after)
+    gate.restore()
+    assert (workspace.read(".env"), (workspace / ".env").stat().st_mode & 0o777) == ("A=1", before)
+
+
+def test_restore_passes_over_what_has_no_content(workspace):
+    workspace.write_all(FILES)
+    os.mkfifo(workspace / "tests/pipe")
+    gate = begin(workspace, Frozen("tests/**"))
+    workspace.delete("tests")
+    assert gate.restore().paths == ("tests/a.py", "tests/b.py", "tests/c/d.py")
+    assert assert_refused(gate.check(), "frozen_deleted").details["paths"] == ["tests/pipe"]
+
+
+NO_ROOM = """\
+import resource, donegate
+gate = donegate.StepContract([donegate.Frozen("large")]).begin(".")
+open("large", "w").write("the agent's")
+resource.setrlimit(resource.RLIMIT_FSIZE, (5000, -1))
+try:
+    gate.restore()
+except donegate.DoneGateError as error:
+    print(error)
+"""
+
+
+def test_a_restore_that_finds_no_room_leaves_the_file_as_it_is(workspace, tmp_path):
+    workspace.write("large", "x" * 6000)
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    said = subprocess.check_output(python(NO_ROOM), cwd=workspace, env=env, text=True)
+    assert said.startswith("Cannot put large back: File too large.")
+    assert (os.listdir(workspace), workspace.read("large")) == (["large"], "the agent's")
+
+
+def test_a_workspace_that_is_gone_proves_nothing(workspace):
+    gate = begin(workspace, FileCheck("src/app.py", exists=False), Changed())
+    shutil.rmtree(workspace)
+    assert_refused(gate.claim_done(), "workspace_missing", kind="unverified")
 
 
 def test_a_typo_does_not_protect_nothing(workspace):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -244,6 +245,12 @@ def test_a_run_that_cannot_keep_its_originals_never_starts(workspace, journal):
     said = subprocess.check_output(command, cwd=workspace, text=True)
     assert said == f"Cannot keep original files in {journal.parent}/.donegate: File too large\n" * 2
     assert not [path for path in journal.parent.rglob("*") if path.is_file()]
+
+
+def test_a_fifo_is_no_journal(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(JournalError, match="not a regular file"):
+        CONTRACT.resume(tmp_path / "pipe")
 
 
 def test_lost_originals_cost_the_diff_but_not_the_refusal(workspace, journal):

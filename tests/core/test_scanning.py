@@ -1,5 +1,6 @@
 """Scans are cheap, and miss nothing: untidy files, coarse clocks and the copies that are kept."""
 
+import mmap
 import os
 import shutil
 import subprocess
@@ -38,6 +39,16 @@ def test_an_edit_with_the_same_size_and_times_is_seen(workspace, monkeypatch, gr
         os.utime(workspace / "a", ns=(0, 0))
         gate.check()
     assert seen == [True, False] * 20
+
+
+def test_a_fresh_check_sees_a_write_that_moves_no_stamp(workspace, monkeypatch):
+    workspace.write("a", "0")
+    monkeypatch.setattr(_scanner, "_is_settled", lambda *_: True)
+    with (workspace / "a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+        memory[0:1] = b"1"
+        gate = StepContract([Frozen("a")]).begin(workspace)
+        memory[0:1] = b"2"  # the page is dirty already, so the kernel does not notice
+    assert gate.check(fresh=True).codes == gate.check().codes == ("frozen_modified",)
 
 
 def clear(path):

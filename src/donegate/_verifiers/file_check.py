@@ -78,14 +78,14 @@ class FileCheck(BuiltIn):
                 yield Refusal(
                     "file_present", f"{self.path} must not exist.", "Remove it.", details=details
                 )
-        elif not (os.path.isfile(file) or os.path.isdir(file)):
+        elif not os.path.exists(file):
             yield Refusal(
-                "file_missing", f"There is no file {self.path}.", "Create it.", details=details
+                "file_missing", f"{self.path} does not exist.", "Create it.", details=details
             )
         elif not file.resolve().is_relative_to(context.workspace):
             message = f"{self.path} is a link that leads out of the workspace."
             yield Refusal("file_missing", message, "Put the file itself there.", details=details)
-        elif self.contains or self.lacks or self.matches:
+        elif self.contains or self.lacks or self.matches or not (file.is_file() or file.is_dir()):
             yield from self._read(file)
 
     def _read(self, file: Path) -> Iterator[Refusal]:
