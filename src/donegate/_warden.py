@@ -9,12 +9,14 @@ bubblewrap, on the standard library alone:
 
 import ctypes
 import os
-import resource
 import signal
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+
+with suppress(ImportError):  # POSIX only; the sandbox runs this script on Linux alone
+    import resource
 
 _MB = 1 << 20
 _POLL = 0.02

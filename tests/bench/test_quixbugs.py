@@ -7,7 +7,8 @@ import sys
 import pytest
 from support import needs
 
-from donegate.bench import BenchError, Plan, run_benchmark, run_trial
+from donegate.bench import BenchError, Plan, run_benchmark
+from donegate.bench._runner import run_trial
 from donegate.bench.quixbugs import tasks
 from donegate.bench.quixbugs._grader import grade
 from donegate.bench.quixbugs._options import Options

@@ -10,8 +10,9 @@ import pytest
 from distributed import Client, LocalCluster
 from support import wait_for
 
-from donegate.bench import BenchError, Plan, Results, find_suite, regrade, run_benchmark
+from donegate.bench import BenchError, Plan, Results, regrade, run_benchmark
 from donegate.bench._dask import DaskExecutor, dask_executor
+from donegate.bench._suite import find_suite
 from donegate.cli import main
 from donegate.loop import ScriptedModel
 

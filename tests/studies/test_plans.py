@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from donegate.bench import BenchError, Plan, plans, run_trial
+from donegate.bench import BenchError, Plan, plans
+from donegate.bench._runner import run_trial
 from donegate.bench.plans._bank import draw_bank
 from donegate.bench.plans._scripts import read_prompt
 from donegate.bench.plans._solvers import solve

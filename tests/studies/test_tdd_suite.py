@@ -5,7 +5,9 @@ import json
 import pytest
 from support import needs
 
-from donegate.bench import Plan, Results, find_suite, run_trial
+from donegate.bench import Plan, Results
+from donegate.bench._runner import run_trial
+from donegate.bench._suite import find_suite
 from donegate.bench.quixbugs._tasks import lay_out
 from donegate.bench.tdd._bugs import BUGS
 from donegate.bench.tdd._grader import is_correct

@@ -3,8 +3,8 @@
 from donegate.bench._plan import Plan
 from donegate.bench._regrade import Difference, Regrade, regrade
 from donegate.bench._results import Record, Results
-from donegate.bench._runner import run_benchmark, run_trial
-from donegate.bench._suite import BenchError, Result, Suite, Task, Trial, find_suite
+from donegate.bench._runner import run_benchmark
+from donegate.bench._suite import BenchError, Result, Suite, Task, Trial
 
 __all__ = [
     "BenchError",
@@ -17,8 +17,6 @@ __all__ = [
     "Suite",
     "Task",
     "Trial",
-    "find_suite",
     "regrade",
     "run_benchmark",
-    "run_trial",
 ]

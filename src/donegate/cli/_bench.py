@@ -11,10 +11,10 @@ from typing import Any
 
 from donegate._extras import needs_extra
 from donegate._text import count, tail
-from donegate.bench import Plan, Record, Results, Suite, find_suite, run_benchmark
+from donegate.bench import Plan, Record, Results, Suite, run_benchmark
 from donegate.bench._dask import dask_executor
 from donegate.bench._models import FORMS, open_model
-from donegate.bench._suite import BUILT_IN
+from donegate.bench._suite import BUILT_IN, find_suite
 from donegate.cli import _regrade
 from donegate.loop import Sampling
 from donegate.report import summarize, to_table

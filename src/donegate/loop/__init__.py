@@ -14,7 +14,6 @@ from donegate.loop._model import (
     Request,
     Sampling,
     ToolCall,
-    supports_tools,
 )
 from donegate.loop._offline import Call, RecordingModel, ReplayModel, ScriptedModel
 from donegate.loop._servers import Ollama, OpenAICompatible
@@ -42,5 +41,4 @@ __all__ = [
     "Step",
     "ToolCall",
     "ToolCalls",
-    "supports_tools",
 ]
