@@ -21,6 +21,7 @@ from donegate.loop import (
     ScriptedModel,
     ToolCall,
 )
+from donegate.testing import passing
 from donegate.workflows import Plan
 
 GREETS = FileCheck("a.txt", contains="hello")
@@ -251,3 +252,39 @@ def test_the_example_runs():
     output = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True)
     assert "tests_failed" in output.stdout
     assert output.stdout.splitlines()[-1].startswith("accepted")
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        {"model": "qwen3:8b"},
+        {"model": ScriptedModel},
+        {"actions": "fenced"},
+        {"fallback": FencedCode},
+        {"budget": 5},
+        {"sampling": {"seed": 1}},
+        {"tests": "pytest"},
+    ],
+)
+def test_a_slip_in_an_option_is_named_at_once(slip):
+    with pytest.raises(ContractError, match=f"Loop: {next(iter(slip))} must be"):
+        Loop(**{"model": ScriptedModel("done")} | slip)
+
+
+def test_a_slip_in_the_call_does_not_give_the_run_up():
+    contract, loop = StepContract([passing()]), Loop(ScriptedModel(Reply("done")))
+    gate = contract.begin()
+    with pytest.raises(ContractError, match=r"contract\.begin"):
+        loop.run(contract, "Do it.")
+    with pytest.raises(ContractError, match="task as text"):
+        loop.run(gate, None)
+    assert loop.run(gate, "Do it.").ending == "accepted"
+
+
+def test_a_model_that_gives_bare_text_is_named():
+    class Bare:
+        def complete(self, request):
+            return "done"
+
+    with pytest.raises(ContractError, match="must give a Reply"):
+        Loop(Bare()).run(StepContract([passing()]).begin(), "Do it.")

@@ -153,3 +153,10 @@ def test_any_json_is_an_answer_and_never_a_crash(plan):
 def test_a_bad_setting_is_named(options):
     with pytest.raises(BenchError, match=f"--{next(iter(options)).replace('_', '-')} must be"):
         list(plans.tasks(options))
+
+
+def test_one_name_in_the_place_of_a_list_is_not_read_as_letters():
+    plan = Plan.of("plans", models="solver", conditions="single-required", only="ranking-ties-3")
+    assert [(t.model, t.condition, t.task.id) for t in plan.trials()] == [
+        ("solver", "single-required", "ranking-ties-3")
+    ]

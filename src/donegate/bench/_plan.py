@@ -60,7 +60,7 @@ class Plan:
             raise BenchError("A run needs at least one task, condition, model and repeat.")
         return cls(
             suite=suite,
-            models=tuple(dict.fromkeys(models)),
+            models=tuple(_each_once(models)),
             conditions={name: found.CONDITIONS[name] for name in names},
             repeats=repeats,
             seed=seed,
@@ -94,8 +94,12 @@ def _comparisons(suite: Suite) -> dict[str, list[tuple[str, str]]]:
     return {name: [(a, b) for a, b in pairs] for name, pairs in declared.items()}
 
 
+def _each_once(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+
+
 def _chosen(wanted: Iterable[str] | None, offered: Collection[str], what: str) -> list[str]:
-    names = list(dict.fromkeys(offered if wanted is None else wanted))
+    names = _each_once(offered if wanted is None else wanted)
     if unknown := [name for name in names if name not in offered]:
         raise BenchError(f"There is no {what} {listing(unknown)}, only: {listing(offered, 50)}.")
     return names

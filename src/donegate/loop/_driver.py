@@ -97,8 +97,33 @@ class Loop:
     restarts: bool = attrs.field(default=False, kw_only=True)
     describe: Callable[[Verdict], str] | None = attrs.field(default=None, kw_only=True)
 
+    def __attrs_post_init__(self) -> None:
+        is_model = hasattr(self.model, "complete") and not isinstance(self.model, type)
+        for name, expected, is_valid in (
+            ("model", "an object with complete(request)", is_model),
+            (
+                "actions",
+                "ToolCalls() or FencedCode()",
+                isinstance(self.actions, ToolCalls | FencedCode | None),
+            ),
+            ("fallback", "a FencedCode", isinstance(self.fallback, FencedCode)),
+            ("budget", "a Budget", isinstance(self.budget, Budget)),
+            ("sampling", "a Sampling", isinstance(self.sampling, Sampling)),
+            (
+                "tests",
+                "True, False or a function",
+                callable(self.tests) or type(self.tests) is bool,
+            ),
+        ):
+            if not is_valid:
+                raise ContractError(f"Loop: {name} must be {expected}, not {getattr(self, name)!r}")
+
     def run(self, gate: Gate, task: str) -> Episode:
         """Work until the run is no longer open. An exception gives it up, and is raised again."""
+        if not isinstance(gate, Gate):
+            raise ContractError(f"Loop.run takes the gate from contract.begin(), not {gate!r}")
+        if not isinstance(task, str):
+            raise ContractError(f"Loop.run takes the task as text, not {task!r}")
         try:
             return _Conversation(self, gate, task).run()
         except Exception as error:
@@ -188,6 +213,8 @@ class _Conversation:
             if self.spent() != "out_of_time":
                 raise
             return None
+        if not isinstance(reply, Reply):
+            raise ContractError(f"A model's complete() must give a Reply, not {type(reply)}")
         self.turns += 1
         self.tokens += reply.tokens
         self.messages.append(Message("assistant", reply.text, reply.tool_calls))

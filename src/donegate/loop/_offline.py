@@ -17,7 +17,7 @@ from donegate.loop._model import (
     supports_tools,
 )
 
-Script = Sequence[str | Reply] | Callable[[Request], str | Reply]
+Script = Reply | Sequence[str | Reply] | Callable[[Request], str | Reply]
 
 
 class ScriptedModel:
@@ -30,7 +30,7 @@ class ScriptedModel:
     def __init__(self, script: Script, *, tools: bool = False) -> None:
         if not script:
             raise ContractError("ScriptedModel needs at least one reply")
-        self._script = [script] if isinstance(script, str) else script
+        self._script = [script] if isinstance(script, str | Reply) else script
         self._tools = tools
 
     def supports_tools(self) -> bool:
