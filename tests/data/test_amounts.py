@@ -1,4 +1,6 @@
 import decimal
+import random
+import re
 from decimal import Decimal
 
 import pytest
@@ -124,3 +126,61 @@ def test_any_text_is_a_finite_amount_or_a_fault(written):
     except Fault as fault:
         result = fault.code in ("amount_invalid", "amount_missing", "amount_ambiguous")
     assert result
+
+
+PIECES = [*"0159..,,' -+()eE%$€/\u00a0\u2212\u200b\0\n\ud800²", "000", "234", "CR", "EUR", "Rs."]
+
+
+def mangled_amounts(how_many):
+    """Amounts with a few pieces put in, left out or replaced."""
+    pick = random.Random(0)
+    for _ in range(how_many):
+        text = list(pick.choice(["1,234.56", "-1.234,5 €", "(12 345)", "12,34,567", "7", "1e3"]))
+        for _ in range(pick.randint(1, 3)):
+            at = pick.randint(0, len(text))
+            text[at : at + pick.randint(0, 2)] = pick.choices(PIECES, k=pick.randint(0, 2))
+        yield "".join(text)
+
+
+def read_or_code(text, mark=None):
+    try:
+        return read_amount(text, lambda: mark).value
+    except Fault as fault:
+        return fault.code
+
+
+def test_a_mangled_amount_is_refused_or_keeps_its_digits_its_sign_and_its_scale():
+    read, how_many = 0, 20_000
+    for text in mangled_amounts(how_many):
+        value, by_mark = read_or_code(text), {read_or_code(text, mark) for mark in ".,"}
+        if value == "amount_ambiguous":
+            assert len(by_mark) == 2, text
+            continue
+        assert by_mark == {value}, text
+        if isinstance(value, str):
+            continue
+        read += 1
+        plain = text.replace("\u200b", "").replace("\u2212", "-")
+        number, exponent = re.search(r"([.,]?\d[\d.,' \xa0]*)(?:[eE]([+-]?\d+))?", plain).groups()
+        sign, digits, scale = value.as_tuple()
+        assert int("".join(map(str, digits))) == int(re.sub(r"\D", "", number))
+        assert int(exponent or 0) - scale in (0, len(re.split("[.,]", number.strip())[-1])), text
+        says_minus = re.search(r"\(|CR|(?<![\deE.,/-])-|^-|\d-", plain)
+        assert sign == bool(says_minus) or re.search(r"[.,/eE]-", plain), text
+    assert read > how_many / 20
+
+
+@pytest.mark.parametrize(
+    ("within", "beyond", "limit"),
+    [
+        ("9" * 40, "1" + "0" * 40, "40 digits"),
+        ("0." + "9" * 40, "0." + "9" * 41, "40 digits"),
+        ("1e39", "1e40", "40 digits"),
+        ("5".rjust(200), "5".rjust(201), "200 characters"),
+    ],
+    ids=["whole", "fraction", "exponent", "length"],
+)
+def test_the_limits_lie_where_the_manual_says(within, beyond, limit):
+    assert read_amount(within).value == Decimal(within)
+    with pytest.raises(Fault, match=limit):
+        read_amount(beyond)

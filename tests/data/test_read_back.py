@@ -181,3 +181,19 @@ def test_a_connection_of_the_event_loops_thread_can_read():
     rule = ReadBack(lambda: database.execute("select 7, 'paid'"), (7, "paid"), timeout=0)
     assert_accepted(asyncio.run(StepContract([rule]).begin().aclaim_done()))
     database.close()
+
+
+@pytest.mark.parametrize(
+    ("predicate", "said"),
+    [
+        (lambda record: record is not None, "no predicate"),
+        (lambda record: record["paid"], "no predicate"),
+        (lambda record: record.paid, "no predicate"),
+        (lambda record: record, "no predicate"),
+        (lambda record: None, "Nothing is expected"),
+        (lambda record: "not paid", "expect gives only 'not paid'"),
+        (lambda record: 1 / 0, "ZeroDivisionError"),
+    ],
+)
+def test_a_predicate_is_the_owners_fault_and_never_a_pass(predicate, said):
+    assert_refused(claim(lambda: ORDER, predicate), kind="unverified", mentions=said)

@@ -4,7 +4,7 @@ import pickle
 import sys
 from datetime import date
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, Literal
 
 import attrs
 import pydantic
@@ -111,6 +111,16 @@ class Colour(enum.StrEnum):
         (Decimal, "1.50", "NaN"),
         (date, "2026-03-01", "March"),
         (Literal["a"], "a", "b"),
+        (Literal[1], 1, True),
+        (Literal[True], True, 1),
+        (Literal[0, "a"] | None, 0, False),
+        (enum.Enum("Rank", {"FIRST": 1}), 1, True),
+        (int | str, 1, True),
+        (float | str, 1, float("nan")),
+        (date | list[int], "2026-03-01", [True]),
+        (bytes, b"a", 5),
+        (dict, {}, []),
+        (dict[int, str], {"1": "a"}, {"one": "a"}),
         (Colour, "red", "blue"),
         (list[str], ["a"], "abc"),
         (list[str] | None, None, [1]),
@@ -149,6 +159,13 @@ def test_a_table_is_validated_row_by_row(workspace, schema):
     assert paths(claim(Validates(schema, file="a.csv"), workspace=workspace)) == {
         *["a.csv line 5 quantity", "a.csv line 6 name", "a.csv line 6 quantity"]
     }
+
+
+def test_a_cell_is_read_as_the_type_of_its_choices(workspace):
+    fields = [("rate", Literal[7, 19]), ("count", Annotated[int, "pieces"])]
+    rule = Validates(dataclasses.make_dataclass("Line", fields), file="a.csv")
+    workspace.write("a.csv", "rate,count\n19,1\n20,1\n")
+    assert paths(claim(rule, workspace=workspace)) == {"a.csv line 3 rate"}
 
 
 def test_a_reference_to_another_document_is_never_followed(tmp_path):

@@ -102,7 +102,8 @@ def float_digits(value: float) -> Decimal:
 
 def _from_text(text: str, settle: Callable[[], str | None]) -> Amount:
     if len(text) > _LONGEST:
-        raise _beyond_limits(text)
+        limit = f"the limit of {_LONGEST} characters for an amount"
+        raise Fault("amount_invalid", f"is {shown(text)}, which is beyond {limit}")
     plain = text.translate(_PLAIN).strip().replace("US $", "US$")
     plain = re.sub(r"(?<=[0-9]) ?/-$", "", plain)  # "Rs. 1,200/-" is no negative
     if not plain:

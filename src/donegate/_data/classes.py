@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
+from enum import Enum, Flag
 from typing import Any
 from uuid import UUID
 
@@ -20,12 +22,12 @@ import attrs
 from cattrs import Converter
 from cattrs.errors import ClassValidationError, IterableValidationError
 from cattrs.gen import make_dict_structure_fn, override
-from cattrs.strategies import configure_union_passthrough
 
 from donegate._data.amounts import read_amount
 from donegate._data.faults import Fault, shown
 from donegate._data.schemas import Error
 from donegate._errors import ContractError
+from donegate._text import listing
 
 _Hook = Callable[[Any, Any], Any]
 _JSON_TYPES: dict[Any, str] = {
@@ -56,7 +58,7 @@ class ClassSchema:
 
     def columns(self) -> dict[str, set[str]]:
         return {
-            name: {_JSON_TYPES[kind] for kind in _options(hint) if kind in _JSON_TYPES}
+            name: {_JSON_TYPES[kind] for kind in _kinds(hint) if kind in _JSON_TYPES}
             for name, (hint, _) in _fields(self._class).items()
         }
 
@@ -66,7 +68,6 @@ class ClassSchema:
 
 def _strict_converter() -> Converter:
     converter = Converter()
-    configure_union_passthrough(str | int | float | bool | None, converter)
     for kind, read in _READERS.items():
         converter.register_structure_hook(kind, _scalar(read))
 
@@ -101,6 +102,34 @@ def _strict_converter() -> Converter:
 
         return guarded(structure, list | set | frozenset, "a list")
 
+    def for_mapping(hint: Any) -> _Hook:
+        hook = converter.gen_structure_mapping(hint)
+        has_number_keys = typing.get_args(hint)[:1] == (int,)  # which JSON can only write as text
+
+        def structure(value: Any, _: Any) -> Any:
+            return hook({_key(k): v for k, v in value.items()} if has_number_keys else value, hint)
+
+        return guarded(structure, Mapping, "an object")
+
+    def for_union(hint: Any) -> _Hook:
+        hooks = {option: converter.get_structure_hook(option) for option in _options(hint)}
+
+        def structure(value: Any, _: Any) -> Any:
+            errors = []
+            for option, hook in hooks.items():
+                try:
+                    return hook(value, option)
+                except Exception as error:
+                    errors.append(error)
+            # An error that lies inside the value says more than that no option fits.
+            inner = (error for error in errors if not isinstance(error, TypeError | ValueError))
+            raise next(inner, TypeError(f"is {shown(value)}, not {hint}".replace("typing.", "")))
+
+        return structure
+
+    converter.register_structure_hook_func(lambda hint: bool(_choices(hint)), _chosen)
+    converter.register_structure_hook_factory(_is_mapping, for_mapping)
+    converter.register_structure_hook_factory(_is_mixed_union, for_union)
     converter.register_structure_hook_factory(_is_class, for_class)
     converter.register_structure_hook_factory(_is_list, for_list)
     return converter
@@ -158,6 +187,29 @@ def _scalar(read: Callable[[Any], Any]) -> _Hook:
     return lambda value, hint: read(value) if hint in _READERS else hint(read(value))
 
 
+def _choices(hint: Any) -> tuple[Any, ...]:
+    """The values of a ``Literal`` or an enum. Flags combine, so they are left to cattrs."""
+    if isinstance(hint, type) and issubclass(hint, Enum) and not issubclass(hint, Flag):
+        return tuple(hint)
+    return typing.get_args(hint) if typing.get_origin(hint) is typing.Literal else ()
+
+
+def _chosen(value: Any, hint: Any) -> Any:
+    """To Python, true is 1 and false is 0."""
+    written = [choice.value if isinstance(choice, Enum) else choice for choice in _choices(hint)]
+    for choice, plain in zip(_choices(hint), written, strict=True):
+        if value is choice or (value == plain and (type(value) is bool) == (type(plain) is bool)):
+            return choice
+    if isinstance(hint, type) and not any(value == plain for plain in written):
+        with suppress(ValueError):
+            return hint(value)  # an enum may know other spellings
+    raise ValueError(f"is {shown(value)}, not one of {listing(map(shown, written), 12)}")
+
+
+def _key(key: Any) -> Any:
+    return int(key) if isinstance(key, str) and re.fullmatch(r"-?[0-9]{1,40}", key) else key
+
+
 def _expect(value: Any, is_right: bool, name: str) -> Any:
     if not is_right:
         raise TypeError(f"is {shown(value)}, not {name}")
@@ -192,6 +244,8 @@ _READERS: dict[type, Callable[[Any], Any]] = {
     bool: lambda v: _expect(v, isinstance(v, bool), "true or false"),
     int: lambda v: int(_expect(v, _is_number(v) and v == int(v), "a whole number")),
     float: lambda v: float(_expect(v, _is_number(v), "a number")),
+    bytes: lambda v: _expect(v, isinstance(v, bytes), "bytes"),
+    type(None): lambda v: _expect(v, v is None, "null"),
     Decimal: _amount,
     date: _from_text(date, date.fromisoformat, "an ISO date"),
     datetime: _from_text(datetime, datetime.fromisoformat, "an ISO date and time"),
@@ -208,9 +262,31 @@ def _is_list(hint: Any) -> bool:
     return (typing.get_origin(hint) or hint) in (list, tuple, set, frozenset, Sequence)
 
 
+def _is_mapping(hint: Any) -> bool:
+    return (typing.get_origin(hint) or hint) in (dict, Mapping)
+
+
+def _is_mixed_union(hint: Any) -> bool:
+    """cattrs itself reads an optional value, and tells classes apart by their fields."""
+    options = [option for option in _options(hint) if option is not type(None)]
+    return len(options) > 1 and not all(map(_is_class, options))
+
+
 def _options(hint: Any) -> tuple[Any, ...]:
     is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
     return typing.get_args(hint) if is_union else (hint,)
+
+
+def _kinds(hint: Any) -> Iterator[Any]:
+    """The types that a field's values have."""
+    if typing.get_origin(hint) is typing.Annotated or hasattr(hint, "__supertype__"):
+        yield from _kinds(getattr(hint, "__supertype__", None) or hint.__origin__)
+    elif choices := _choices(hint):
+        yield from (type(c.value if isinstance(c, Enum) else c) for c in choices)
+    elif len(_options(hint)) > 1:
+        yield from (kind for option in _options(hint) for kind in _kinds(option))
+    else:
+        yield hint
 
 
 def _fields(cls: Any) -> dict[str, tuple[Any, bool]]:
@@ -236,8 +312,8 @@ def _outline(hint: Any, within: tuple[Any, ...]) -> dict[str, Any]:
         }
     if len(_options(hint)) > 1:
         return {"anyOf": [_outline(option, within) for option in arguments]}
-    if origin is typing.Literal:
-        return {"enum": list(arguments)}
+    if choices := _choices(hint):
+        return {"enum": [c.value if isinstance(c, Enum) else c for c in choices]}
     if origin is list and arguments:
         return {"type": "array", "items": _outline(arguments[0], within)}
     return {"type": _JSON_TYPES[origin]} if origin in _JSON_TYPES else {}

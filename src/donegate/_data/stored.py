@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from donegate._data.documents import Document, Documents
-from donegate._data.faults import MOST_DETAILS, Fault, bulleted
+from donegate._data.faults import MOST_DETAILS, Fault, bulleted, shown
 from donegate._data.parsing import from_text
 from donegate._data.records import Comparison, Key, Record, described, index, key_listing, key_name
 from donegate._data.values import MISSING, field, fields_of, is_list, require_shallow
@@ -127,6 +127,9 @@ class Expectation:
             rows = [row[0] if is_list(row) and len(row) == 1 else row for row in rows]
         if self._has_keys_only:
             return [row if fields_of(row) else {self._key[0]: row} for row in rows]
+        if not wants_records and self._document.is_owners and any(map(fields_of, rows)):
+            wanted = shown(self._rows[0])
+            raise Fault("data_unreadable", f"{_WHAT} is a record, but expect gives only {wanted}.")
         if wants_records:
             rows = [_attributes(row, self._rows) for row in rows]
         if wants_records and any(fields_of(row) is None for row in rows):

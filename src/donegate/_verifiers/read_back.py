@@ -127,14 +127,25 @@ class ReadBack(Reading):
             is_one = len(found) == 1 and not location.rows
             value = found[0].value if is_one else [item.value for item in found]
         else:
-            value = _drained(call(self.expect, context)) if callable(self.expect) else self.expect
-            if isinstance(value, bool | Awaitable):
-                raise TypeError(f"expect must return the expected values, not {value!r}")
+            value = _expected_by(self.expect, context) if callable(self.expect) else self.expect
             document = documents.wrap(value, "the expected values", is_owners=True)
         return Expectation(documents, document, value, self.key, self.tolerance, self.exact)
 
     def _files(self) -> list[str | None]:
         return [locate(self.expect, whole_file=True).file] if isinstance(self.expect, str) else []
+
+
+def _expected_by(expect: Callable[..., Any], context: Context) -> Any:
+    usage = "expect must return the expected values. It is no predicate, and gets no record"
+    try:
+        value = _drained(call(expect, context))
+    except (TypeError, AttributeError) as error:
+        if "Context" in str(error):  # it took the context for the record
+            raise TypeError(f"{usage}: {error}") from error
+        raise
+    if isinstance(value, bool | Awaitable | Context):
+        raise TypeError(f"{usage}: it gave {type(value).__name__}")
+    return value
 
 
 class _Watch:
