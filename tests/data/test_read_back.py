@@ -197,3 +197,9 @@ def test_a_connection_of_the_event_loops_thread_can_read():
 )
 def test_a_predicate_is_the_owners_fault_and_never_a_pass(predicate, said):
     assert_refused(claim(lambda: ORDER, predicate), kind="unverified", mentions=said)
+
+
+@pytest.mark.parametrize("nothing", [None, False, 0, [], {}])
+def test_a_key_whose_look_up_found_nothing_is_absent(nothing):
+    verdict = claim(lambda: {"a": 1, "b": nothing}, ["a", "b"])
+    assert assert_refused(verdict, "record_absent").details["keys"] == ["b"]

@@ -190,3 +190,11 @@ def test_a_list_of_a_class_is_validated_row_by_row():
     rule, good = Validates(list[AttrsLine]), {"name": "a", "quantity": 1}
     assert_accepted(claim(rule, [good]))
     assert paths(claim(rule, [good, good | {"quantity": 0}])) == {"[1].quantity"}
+
+
+def test_json_amid_sentences_is_read_only_if_there_is_one_answer():
+    rule, fenced = RequiredFields("a"), '```json\n{"a": 1}\n```'
+    assert_accepted(claim(rule, 'Here: {"a": 1} (I filled in {name}).'))
+    assert_accepted(claim(rule, f'You sent {{"query": 1}}.\n{fenced}'))
+    for text in (f'{fenced}\nNo, sorry: {{"a": 2}}', '{"a": 1} or {"a": 2}', '{"a": 1}, "b": 2}'):
+        assert_refused(claim(rule, text), "data_unreadable")

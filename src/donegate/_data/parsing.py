@@ -17,6 +17,7 @@ from donegate._text import decode
 from donegate._tree import chunks
 
 _AS_JSON = "Give the data as one valid JSON document."
+_START = re.compile(r'\{\s*"|\[\s*\{')
 _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx is a zip archive, .xls a compound file
 
 
@@ -34,25 +35,41 @@ def from_text(text: str | bytes, name: str) -> Any:
     # JSON has no line break in a string, so a fence on a line of its own is never part of one.
     blocks = re.split(r"(?m)^[ \t]*```", text)
     is_by_line = len(blocks) % 2 and not any("```" in prose for prose in blocks[::2])
-    for block in (blocks if is_by_line else text.split("```"))[1::2]:
+    blocks = blocks if is_by_line else text.split("```")
+    for block in blocks[1::2]:
         body = re.sub(r"^[ \t]*[A-Za-z]\w*", "", block).strip()
         if body.startswith(("{", "[")):
             try:
                 found.append(_loads(body, name))
             except json.JSONDecodeError as error:  # it may be the block that was meant
                 raise _not_json(name, error) from None
+    if found and isinstance(found[0], dict):  # a correction may stand outside the fence
+        loose = (_first_json(prose, name)[0] for prose in blocks[::2])
+        found += [one for one in loose if isinstance(one, dict) and one.keys() == found[0].keys()]
     if any(other != found[0] for other in found[1:]):
         message = f"{name} has {len(found)} different JSON blocks, which is ambiguous."
         raise Fault("data_unreadable", message, _AS_JSON)
     if found:
         return found[0]
-    if start := re.search(r'\{\s*"|\[\s*\{', text):
+    value, rest = _first_json(text, name)
+    if value is not None and not re.search(r'"\s*:', rest):  # no more data follows
+        return value
+    if start := _START.search(text):  # for the place of the error
         end = max(text.rfind("}"), text.rfind("]") if start[0][0] == "[" else -1)
         try:
             return _loads(text[start.start() : end + 1 or None], name)
         except json.JSONDecodeError as error:
             problem = error
     raise _not_json(name, problem)
+
+
+def _first_json(prose: str, name: str) -> tuple[Any, str]:
+    """The first object or list of objects amid sentences, and what follows it; or None."""
+    if start := _START.search(prose):
+        with suppress(ValueError, RecursionError):
+            end = json.JSONDecoder().raw_decode(prose, start.start())[1]
+            return _loads(prose[start.start() : end], name), prose[end:]
+    return None, ""
 
 
 def read_file(path: Path, name: str) -> bytes:

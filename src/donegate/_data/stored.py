@@ -16,6 +16,7 @@ from donegate._text import count
 from donegate._verdict import Refusal
 
 _WHAT = "What was read back"
+_NOTHING: tuple[Any, ...] = (False, [], (), {})
 _ABSENT = (
     "Look it up in the system first: a write may have been refused, or may still be on its way. "
     "Store only what you find is not there."
@@ -118,8 +119,8 @@ class Expectation:
         rows = list(result) if is_list(result) and not is_row else [result]
         if self._is_bulk and record and field(record, self._key[0]) is MISSING:  # records by key
             inner = {key: fields_of(row) for key, row in record.items() if row is not None}
-            if self._has_keys_only:  # as in {key: exists}
-                inner = {key: row for key, row in inner.items() if record[key] is not False}
+            if self._has_keys_only:  # as in {key: exists}, {key: count} and {key: rows}
+                inner = {key: row for key, row in inner.items() if record[key] not in _NOTHING}
             if all(inner.values()) or self._has_keys_only:
                 rows = [{self._key[0]: key, **(row or {})} for key, row in inner.items()]
         rows = [row for row in rows if row is not None]  # a look-up that found nothing
