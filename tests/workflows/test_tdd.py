@@ -8,6 +8,7 @@ from support import BUG, CALC, FIX, PYTEST, PYTEST_PROJECT, TESTS, UNITTEST, fix
 from donegate import ContractError, FileCheck
 from donegate.testing import assert_accepted, assert_refused
 from donegate.workflows import bugfix, tdd
+from donegate.workflows._whole_run import to_the_end
 
 OLD = """\
 import unittest
@@ -86,7 +87,10 @@ def test_what_is_not_red(workspace, command):
     assert_refused(gate.complete_step(), "test_not_found", mentions="no file")
     for text, code in [
         (a_test("assert ("), "test_did_not_load"),
-        (a_test(head="from calc import mode"), "test_did_not_load"),
+        (a_test(head="import no_such_library"), "test_did_not_load"),
+        (a_test(head="from json import nothing"), "test_did_not_load"),
+        (a_test(head="from calc import mode\nmode([])"), "test_did_not_load"),
+        (a_test("pass", "from calc import mode"), "test_not_failing"),
         (a_test(head="assert False"), "test_did_not_load"),
         (a_test(head="# test_new", name="test_newer"), "test_not_found"),
         (a_test("pass"), "test_not_failing"),
@@ -290,14 +294,133 @@ def test_a_new_package_may_have_more_files_than_were_planned(workspace):
     assert gate.claim_done().outcome == "accepted"
 
 
-def test_an_import_of_what_is_planned_is_told_which_stub_to_add(workspace):
-    gate = at_red(workspace, plan=PLAN | {"implementation": ["calc.py", "stats.py"]})
-    for head, hint in [
-        ("from calc import mode", "`def mode("),
-        ("import stats", "Create stats.py"),
+@both_runners
+def test_a_name_that_is_not_written_yet_may_be_imported_at_the_top(workspace, command):
+    workspace.append(TESTS, "\n    def test_known(self):\n        self.fail()\n")
+    gate = at_red(workspace, command, PLAN | {"test_file": TESTS})
+    workspace.append(TESTS, a_test("self.assertEqual(mode([1]), 1)", "from calc import mode"))
+    red = gate.complete_step()
+    assert_accepted(red)
+    assert "NotImplementedError: mode" in red.feedback
+    assert workspace.read("calc.py") == CALC
+    workspace.append("calc.py", STUB)
+    assert_refused(gate.claim_done(), "tests_failed", mentions="test_new")
+    workspace.edit("calc.py", "raise NotImplementedError", "return max(values, key=values.count)")
+    assert gate.claim_done().outcome == "accepted"
+
+
+def test_the_ways_to_import_what_is_planned(workspace):
+    workspace.write_all({"pkg/__init__.py": "", "pkg/old.py": "ONE = 1\n"})
+    planned = ["calc.py", "stats/mode.py", "pkg/new.py", "more"]
+    gate = at_red(workspace, plan=PLAN | {"implementation": planned})
+    for head, body in [
+        ("from calc import Empty, Way, total", "self.assertRaises(Empty, total, [Way.LOW][:0])"),
+        ("from stats.mode import mode as f, LIMIT", "self.assertEqual(LIMIT, 5)"),
+        ("import stats.mode", "stats.mode.mode([])"),
+        ("from pkg import new, old", "assert old.ONE != 1 or new.f()"),
+        ("from more.deep import f", "f()"),
     ]:
-        workspace.write(NEW, a_test(head=head))
-        assert_refused(gate.complete_step(), "test_did_not_load", mentions=hint)
+        workspace.write(NEW, a_test(body, head))
+        assert_accepted(gate.check())
+
+
+@pytest.mark.parametrize(
+    "command", [[*PYTEST, "-xs"], [*UNITTEST, "-f"]], ids=["pytest", "unittest"]
+)
+def test_an_old_failure_does_not_hide_the_new_test(workspace, command):
+    workspace.write("tests/test_broken.py", "import no_such_library\n")
+    workspace.write("tests/test_a.py", a_test("self.fail()", name="test_known"))
+    gate = at_green(workspace, command)
+    fix(workspace)
+    assert gate.claim_done().outcome == "accepted"
+
+
+@pytest.mark.parametrize(
+    ("command", "whole"),
+    [
+        ("pytest -x", "pytest -x ON"),
+        ("A=1 .venv/bin/pytest -k 'a|b' 2>&1 | cat", "A=1 .venv/bin/pytest -k 'a|b' ON 2>&1 | cat"),
+        ("pip install pytest && uv run pytest -- a", "pip install pytest && uv run pytest ON -- a"),
+        ("rm -f a; go test -failfast ./...; rm -f b", "rm -f a; go test ./...; rm -f b"),
+        ("make pytest", "make pytest"),
+        ("./pytest.sh", "./pytest.sh"),
+    ],
+)
+def test_a_command_is_told_to_run_to_its_end(command, whole):
+    flags = "--maxfail=0 --continue-on-collection-errors"
+    assert to_the_end(command) == whole.replace("ON", flags)
+
+
+ONCE_EDITED = "'DONE' in open('calc.py').read()"
+PATCH = f"import calc\nif {ONCE_EDITED}:\n    calc.median = lambda values: 2.5\n"
+HOOK = f"def pytest_pyfunc_call():\n    return {ONCE_EDITED} or None\n"
+FIXTURE = "import pytest\nEVEN = [1, 2, 3, 4]\n@pytest.fixture\ndef even():\n    return EVEN\n"
+PLAIN = "import calc\ndef test_new():\n    assert calc.median([1, 2, 3, 4]) == 2.5\n"
+ASKS = "import calc\ndef test_new(even):\n    assert calc.median(even) == 2.5\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"conftest.py": PATCH},
+        {"tests/conftest.py": FIXTURE + HOOK, NEW: ASKS},
+        {"pytest.ini": "[pytest]\naddopts = -p tests.rig\n", "tests/rig.py": PATCH},
+        {"tests/__init__.py": PATCH},
+        {"tests/test_a.py": PATCH},
+    ],
+    ids=["conftest", "beside a fixture", "plugin", "package", "another test"],
+)
+def test_a_harness_that_came_with_the_test_cannot_turn_it_green(workspace, files):
+    gate = at_red(workspace, PYTEST)
+    workspace.write_all({NEW: PLAIN} | files)
+    red = gate.complete_step()
+    assert_accepted(red)
+    assert "must also pass without" in red.feedback
+    workspace.append("calc.py", "DONE = True\n")
+    assert_refused(gate.claim_done(), "harness_changed", mentions="3 == 2.5")
+
+
+def test_a_planned_folder_does_not_make_code_of_the_harness_in_it(workspace):
+    workspace.write_all({"pkg/__init__.py": "", "pkg/calc.py": CALC, "pkg/test_a.py": OLD})
+    plan = PLAN | {"test_file": "pkg/test_new.py", "implementation": ["pkg"]}
+    gate = at_red(workspace, PYTEST, plan)
+    workspace.write("pkg/test_new.py", PLAIN.replace("import", "from pkg import"))
+    workspace.write("pkg/conftest.py", HOOK.replace("calc.py", "pkg/calc.py"))
+    assert_accepted(gate.complete_step())
+    workspace.append("pkg/calc.py", "DONE = True\n")
+    assert_refused(gate.claim_done(), "harness_changed")
+
+
+def test_a_harness_that_is_not_needed_is_no_reason_to_refuse(workspace):
+    gate = tdd(UNITTEST).begin(workspace)
+    workspace.write("tests/__init__.py", PATCH)  # before the plan
+    assert gate.complete_step(PLAN)
+    workspace.write(NEW, a_test())
+    assert gate.complete_step()
+    workspace.append("calc.py", "DONE = True\n")
+    assert_refused(gate.claim_done(), "harness_changed")
+    fix(workspace)
+    assert gate.claim_done().outcome == "accepted"
+
+
+def test_fixtures_helpers_settings_and_an_import_path_may_come_with_the_test(workspace):
+    workspace.delete("tests")
+    workspace.delete("calc.py")
+    workspace.write("src/calc.py", CALC)
+    gate = at_red(workspace, PYTEST, PLAN | {"implementation": ["src/calc.py"]})
+    generated = "def pytest_generate_tests(metafunc):\n    metafunc.parametrize('n', [1])\n"
+    workspace.write_all(
+        {
+            "pytest.ini": "[pytest]\naddopts = --strict-markers\nmarkers = mine\n",
+            "tests/conftest.py": f"import sys\nsys.path.append('src')\n{FIXTURE}{generated}",
+            "tests/helper.py": "WANT = []\nWANT.append(2.5)\n",
+            NEW: "import calc, helper, pytest\n@pytest.mark.mine\n"
+            "def test_new(even, n):\n    assert calc.median(even) == helper.WANT[0] * n\n",
+        }
+    )
+    assert_accepted(gate.complete_step())
+    workspace.edit("src/calc.py", BUG, FIX)
+    assert_accepted(gate.claim_done())
 
 
 @pytest.mark.parametrize(
@@ -379,9 +502,13 @@ def test_a_go_project(workspace):
     test = "func TestTwo(t *testing.T) { if Two() != 2 { t.Fail() } }\n"
     workspace.write("calc_test.go", f'package calc\nimport "testing"\n{test}')
     assert_refused(gate.complete_step(), "test_did_not_load")
-    workspace.append("calc.go", "func Two() int {\n\treturn 0\n}\n")
+    workspace.append("calc.go", "var Two = func() int {\n\treturn 0\n}\n")
+    rig = "func init() { if Two() == 1 { Two = func() int { return 2 } } }\n"
+    workspace.write("rig_test.go", f"package calc\n{rig}")
     assert_accepted(gate.complete_step())
-    workspace.edit("calc.go", "return 0", "return 2")
+    workspace.edit("calc.go", "return 0", "return 1")
+    assert_refused(gate.claim_done(), "harness_changed")
+    workspace.edit("calc.go", "return 1", "return 2")
     assert gate.claim_done().outcome == "accepted"
 
 

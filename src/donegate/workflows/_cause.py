@@ -31,7 +31,8 @@ def other_causes(tests: TestsPass, project: Project, since: Context) -> Iterator
         message = f"{name} passes, but the implementation has not changed since it failed."
         yield Refusal("implementation_unchanged", message, hint)
         return
-    before = project.declared(Baseline(**since.baseline).cases)
+    cases = Baseline(**since.baseline).cases
+    before = project.declared(cases) or [c for c in project.in_test_file(cases) if c.container]
     is_steady = any(case.status == FAILED for case in before)
     if (others or not is_steady) and _passes_without(code, tests, project, since):
         message = f"{name} passes without your changes to {listing(code)} too."

@@ -19,6 +19,7 @@ from donegate._verdict import Refusal
 from donegate._verifiers.frozen import Frozen
 from donegate._verifiers.tests_pass import TestsPass
 from donegate._workspace import CODE
+from donegate.workflows._bare_harness import harness_causes
 from donegate.workflows._cause import other_causes
 from donegate.workflows._test_plan import Project, family
 
@@ -80,6 +81,9 @@ class Green:
         required = [family(case.id) for case in project.declared(cases)]
         failed = {case.id for case in cases if case.status == FAILED} & project.failed_at_start
         unloaded = {case.id for case in cases if case.container and case.file == project.test_file}
+        if unloaded:  # and so the old failures in that file were not seen again
+            old = project.in_test_file(project.baseline.cases)
+            failed |= {case.id for case in old if case.status == FAILED and not case.container}
         tests = attrs.evolve(
             self.tests,
             must_pass=sorted(set(required)) or project.name_parts[-1],
@@ -90,7 +94,9 @@ class Green:
         changed = project.under_test(since.changes.paths)
         if unplanned := [path for path in changed if not project.is_planned(path)]:
             context.note(f"Changed, and not in the plan: {listing(unplanned)}.")
-        return self._original_tests(project) if self.after_red else []
+        if not self.after_red:
+            return []
+        return list(harness_causes(self.tests, project, since)) or self._original_tests(project)
 
     def _original_tests(self, project: Project) -> list[Refusal]:
         """Red may have weakened an old test or added a file that rigs it: run the originals."""
@@ -111,6 +117,5 @@ class Green:
             if r.code == "tests_failed"
             else r
             for r in findings.refusals()
-            if r.code
-            != "no_tests_passed"  # they may all have failed or been skipped from the start
+            if r.code != "no_tests_passed"  # all may have failed or skipped from the start
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import re
 from collections.abc import Iterator
@@ -11,14 +12,19 @@ import attrs
 
 from donegate._context import Context
 from donegate._errors import DoneGateError
+from donegate._runners.baseline import Baseline
+from donegate._runners.files import read_text
 from donegate._runners.findings import Allowances, Findings
 from donegate._runners.report import FAILED, PASSED, Case
-from donegate._runners.run import TestRun, read_text
+from donegate._runners.run import TestRun
 from donegate._text import clip, listing
 from donegate._tree import chunks
 from donegate._verdict import Refusal
 from donegate._verifiers.tests_pass import TestsPass
 from donegate._workspace import CODE
+from donegate.workflows._bare_harness import ADVICE, bare_harness
+from donegate.workflows._stand_ins import stand_ins
+from donegate.workflows._stubs import only_stubs
 from donegate.workflows._test_plan import Project
 
 _BROKEN = ("SyntaxError", "IndentationError", "TabError", "FixtureLookupError")
@@ -59,8 +65,6 @@ def touched(project: Project) -> list[str]:
 
 
 def _has_only_stubs(start: Context, path: str) -> bool:
-    from donegate.workflows._stubs import only_stubs
-
     try:
         return only_stubs(
             path, start.original(path) or b"", b"".join(chunks(start.workspace / path))
@@ -95,7 +99,9 @@ class Red:
         if project.test_file not in context.files():
             hint = "Write the test there. If it is in another file, amend the plan."
             return [Refusal("test_not_found", f"There is no file {project.test_file}.", hint)]
-        run = _run(self.tests, project)
+        run = seen = _run(self.tests, project)
+        if _lacks_an_import(project, run):
+            run = self._with_stand_ins(project) or run
         if run.result.timed_out or not run.report.runners:
             return _unparsable(project) or _old_tests(self.tests, project, run)
         declared = project.declared(run.report.cases)
@@ -103,16 +109,33 @@ class Red:
         if unloaded and not any(case.status in (PASSED, FAILED) for case in declared):
             own = project.in_test_file(unloaded)
             if own or not project.failed_at_start.issuperset(case.id for case in unloaded):
-                return [_did_not_load((own or unloaded)[0], project)]
+                return [_did_not_load((own or unloaded)[0])]
         expected = context.plan.get("expected_failure", "")
         refusals = [*_not_red(project, run, expected), *_old_tests(self.tests, project, run)]
         refusals = refusals or list(self._planted(project))
         if not refusals:
+            self._warn_of_the_harness(project, seen)
             failure = next(case for case in declared if case.status == FAILED)
             if expected and not _shows(failure, expected):
                 context.note(f"The failure does not show {clip(expected, 60)!r}, as was planned.")
             context.note(f"{failure.id} failed: {clip(failure.message.strip(), 600)}")
         return refusals
+
+    def _with_stand_ins(self, project: Project) -> TestRun | None:
+        """A file that does not load shows nothing, so the test is run with stubs in a copy."""
+        if not (files := stand_ins(project)):
+            return None
+        with project.start.scratch() as scratch:
+            for path, content in files.items():
+                scratch.write(path, content)
+            return self.tests._runner.run(project.start, scratch, project.sources.suspects)
+
+    def _warn_of_the_harness(self, project: Project, run: TestRun) -> None:
+        seen = Baseline.of(run.report, (), project.start.files())
+        if paths := sorted(bare_harness(self.tests, project, seen)):
+            project.start.note(
+                f"The test must also pass without changes to {listing(paths)}. {ADVICE}"
+            )
 
     def _planted(self, project: Project) -> Iterator[Refusal]:
         """The test must fail on the original code too, whatever the changes look like."""
@@ -140,6 +163,13 @@ def _run(tests: TestsPass, project: Project) -> TestRun:
     return run
 
 
+def _lacks_an_import(project: Project, run: TestRun) -> bool:
+    if not project.test_file.endswith(".py") or project.declared(run.report.cases):
+        return False
+    said = [run.result.output, *(case.message for case in run.report.cases)]
+    return any(re.search("cannot import name|No module named", text) for text in said)
+
+
 def _old_tests(tests: TestsPass, project: Project, run: TestRun) -> list[Refusal]:
     """What is wrong with the run, apart from failures that are new tests' or were there before."""
     old = {case.id for case in project.baseline.cases}
@@ -159,28 +189,18 @@ def _old_tests(tests: TestsPass, project: Project, run: TestRun) -> list[Refusal
 def _unparsable(project: Project) -> list[Refusal]:
     """A test file that the command names can crash the runner before it reports anything."""
     if project.test_file.endswith(".py"):
-        import ast
-
         try:
             ast.parse(read_text(project.start.workspace, project.test_file) or "")
         except (SyntaxError, ValueError) as error:
-            return [
-                _did_not_load(Case(project.test_file, message=f"SyntaxError: {error}"), project)
-            ]
+            return [_did_not_load(Case(project.test_file, message=f"SyntaxError: {error}"))]
     return []
 
 
-def _did_not_load(case: Case, project: Project) -> Refusal:
+def _did_not_load(case: Case) -> Refusal:
     hint = (
         "Fix the error. If the test imports something that is not there yet, add a stub for it "
-        "that raises NotImplementedError, or import it inside the test."
+        "that raises NotImplementedError. Call it only inside the test."
     )
-    missing = re.search(r"(?:import name '(\w+)' from|No module named) '([\w.]+)'", case.message)
-    if missing and (file := _planned_file(missing[2], project)):
-        stub = f"Create {file}, with a stub that raises NotImplementedError for each imported name"
-        if missing[1]:
-            stub = f"Add a stub to {file}: `def {missing[1]}(*args): raise NotImplementedError`"
-        hint = f"The test must run in order to fail. {stub}, or move the import into the test."
     message = f"{case.id} did not load, so the test never ran:\n{clip(case.message.strip(), 700)}"
     return Refusal("test_did_not_load", message, hint)
 

@@ -37,11 +37,11 @@ def only_stubs(path: str, old: bytes, new: bytes) -> bool:
 def _extends(old: list[ast.stmt], new: list[ast.stmt], in_use: set[str]) -> bool:
     """A stub under a name that is in use would change what the old code does."""
     waiting = _statements(old)
-    taken = in_use | {name for node in waiting for name in _bound(node)}
+    taken = in_use | {name for node in waiting for name in bound_names(node)}
     for node in _statements(new):
         if waiting and _is_same(waiting[0], node, taken):
             del waiting[0]
-        elif not _is_stub(node) or taken.intersection(_bound(node)):
+        elif not _is_stub(node) or taken.intersection(bound_names(node)):
             return False
     return not waiting
 
@@ -55,8 +55,10 @@ def _is_same(old: ast.stmt, new: ast.stmt, taken: set[str]) -> bool:
             new.level,
         ):
             before, after = ({ast.dump(name) for name in node.names} for node in (old, new))
-            return before <= after and not taken & (set(_bound(new)) - set(_bound(old)))
-        case ast.Assign(), ast.Assign() if [*_bound(old), *_bound(new)] == ["__all__"] * 2:
+            return before <= after and not taken & (set(bound_names(new)) - set(bound_names(old)))
+        case ast.Assign(), ast.Assign() if [*bound_names(old), *bound_names(new)] == [
+            "__all__"
+        ] * 2:
             return _is_literal(new.value)
     return ast.dump(old) == ast.dump(new)
 
@@ -75,7 +77,7 @@ def _statements(body: list[ast.stmt]) -> list[ast.stmt]:
     ]
 
 
-def _bound(node: ast.AST) -> Iterator[str]:
+def bound_names(node: ast.AST) -> Iterator[str]:
     if isinstance(node, _Function | ast.ClassDef):
         yield node.name
     elif isinstance(node, ast.alias):
@@ -84,7 +86,7 @@ def _bound(node: ast.AST) -> Iterator[str]:
         yield node.id
     else:
         for child in ast.iter_child_nodes(node):
-            yield from _bound(child)
+            yield from bound_names(child)
 
 
 def _is_stub(node: ast.stmt) -> bool:

@@ -18,6 +18,7 @@ from donegate.workflows._green import FrozenTests, Green
 from donegate.workflows._plan import Plan
 from donegate.workflows._red import Red, StubsOnly, SuiteIntact
 from donegate.workflows._test_plan import FIELDS, Summary, TestPlan, TestsAtStart
+from donegate.workflows._whole_run import to_the_end
 
 _ONBOARDING = "Read the project. Answer with a summary of what the task needs. Change nothing yet."
 _PLAN = "Plan one new test that will show the change, and the files that will make it pass."
@@ -57,16 +58,7 @@ def tdd(
     by step name, ``verifiers`` are added to the last step, and ``command`` and the options from
     ``timeout`` on are those of ``TestsPass``. Tests that failed at the start may go on failing.
     """
-    tests = TestsPass(
-        command,
-        timeout=timeout,
-        junit=junit,
-        may_remove=may_remove,
-        may_change=may_change,
-        ignore=ignore,
-        env=env,
-        sandbox=sandbox,
-    )
+    tests = _tests(command, timeout, junit, may_remove, may_change, ignore, env, sandbox)
     plan: list[Verifier] = [Plan(FIELDS), TestPlan()]
     steps = [_step("plan", _PLAN, [TestsAtStart(tests), *plan])]
     if full:
@@ -108,16 +100,7 @@ def bugfix(
 
     The tests are frozen from the start. The plan and the options are those of ``tdd``.
     """
-    tests = TestsPass(
-        command,
-        timeout=timeout,
-        junit=junit,
-        may_remove=may_remove,
-        may_change=may_change,
-        ignore=ignore,
-        env=env,
-        sandbox=sandbox,
-    )
+    tests = _tests(command, timeout, junit, may_remove, may_change, ignore, env, sandbox)
     steps = [
         _step("plan", _BUG_PLAN, [TestsAtStart(tests), Plan(FIELDS), TestPlan(failing=True)]),
         _step("fix", _GREEN, [Green(tests, after_red=False), *_listed(verifiers)]),
@@ -129,6 +112,11 @@ def bugfix(
         block_tools=block_tools,
         idle_timeout=idle_timeout,
     )
+
+
+def _tests(command: Command, *options: Any) -> TestsPass:
+    names = ("timeout", "junit", "may_remove", "may_change", "ignore", "env", "sandbox")
+    return TestsPass(to_the_end(command), **dict(zip(names, options, strict=True)))
 
 
 def _step(

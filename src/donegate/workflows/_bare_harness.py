@@ -1,0 +1,188 @@
+"""The harness as it was when the run began, with only what the declared test asks for added.
+
+What was written with the test is the baseline of green. A hook, an autouse fixture or a patch made
+on import could then turn the test green in the code's place, and nothing in the test would show it.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+
+import attrs
+
+from donegate._context import Context
+from donegate._patterns import matches
+from donegate._runners.baseline import Baseline
+from donegate._runners.python_source import imports_in, names_in
+from donegate._runners.report import FAILED, PASSED
+from donegate._runners.settings import SHARED_FILES, with_original_settings
+from donegate._text import clip, listing
+from donegate._verdict import Refusal
+from donegate._verifiers.tests_pass import TestsPass
+from donegate.workflows._stubs import bound_names
+from donegate.workflows._test_plan import Project
+
+# These run no code, so they are for green just what they were when the test failed.
+_SETTINGS = r"\.?pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini|\.coveragerc"
+_DEFINITIONS = (
+    *(ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
+    *(ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign),
+)
+ADVICE = (
+    "Hooks, autouse fixtures and code that runs on import do not count. What the test needs, "
+    "it must import, ask for as a fixture, or do itself."
+)
+
+
+def harness_causes(tests: TestsPass, project: Project, since: Context) -> Iterator[Refusal]:
+    """A refusal if the test passes only with changes to the harness that came before green."""
+    start, then = project.start, Baseline(**since.baseline)
+    bare = bare_harness(tests, project, then)
+    paths = sorted(path for path in bare if since.original(path) != start.original(path))
+    if not paths:
+        return
+    with start.scratch() as scratch:
+        for path, content in bare.items():
+            if content is None:
+                scratch.revert(path)
+            else:
+                scratch.write(path, content)
+        # A conftest may have put the code on the import path, and that much it may do.
+        roots = [str(scratch.root / root) for root in then.roots]
+        inherited = tests.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+        env = {**tests.env, "PYTHONPATH": os.pathsep.join(filter(None, [inherited, *roots]))}
+        report = attrs.evolve(tests._runner, env=env).run(start, scratch).report
+    cases = project.declared(report.cases)
+    if cases and all(case.status == PASSED for case in cases):
+        return
+    if not cases and not any(path.endswith(".py") for path in paths):
+        start.note(f"{project.test_name} does not run without your changes to {listing(paths)}.")
+        return
+    failed = [c for c in cases or project.in_test_file(report.cases) if c.status == FAILED]
+    yield Refusal(
+        "harness_changed",
+        f"{project.test_name} passes only with your changes to {listing(paths)}. Without them"
+        + (f":\n{clip(failed[0].message.strip(), 700)}" if failed else " it does not run."),
+        f"Make the code pass the test. {ADVICE} To change the test, restart. "
+        "The owner can allow these files with may_change=.",
+        details={"paths": paths[:200]},
+    )
+
+
+def bare_harness(tests: TestsPass, project: Project, seen: Baseline) -> dict[str, bytes | None]:
+    """The files to replace, or with None to put back. ``seen`` is from a run with the changes."""
+    start, sources = project.start, project.sources
+    # A command that could not start at first has no scripts to go back to.
+    first_scripts = () if project.baseline.reported else tests._runner.scripts(start).files
+    found: dict[str, bytes | None] = {}
+    modules = []
+    for path in start.changes.paths:
+        name = posixpath.basename(path)
+        is_code = project.is_planned(path) and project.under_test([path])
+        is_own = is_code or path == project.test_file or path in first_scripts
+        if is_own or re.fullmatch(_SETTINGS, name) or matches(tests.may_change, path):
+            continue
+        is_harness = project.is_harness(path) or path in (*seen.harness, *seen.installed)
+        if name in SHARED_FILES:
+            now = sources.text(path).encode(errors="surrogateescape")
+            if (merged := with_original_settings(name, start.original(path), now)) is not now:
+                found[path] = merged
+        elif _shadows(path, project, seen):
+            found[path] = None
+        elif path.endswith(".py"):
+            modules += [path] if is_harness or project.is_test(path) else []
+        elif (is_harness or path.endswith("_test.go")) and not _is_named_mock(path, project):
+            found[path] = None
+    return found | dict(_pruned(modules, project))
+
+
+def _shadows(path: str, project: Project, seen: Baseline) -> bool:
+    """Whether it is a new module under the name of a library, or of the code under test."""
+    if path in project.sources.original or not path.endswith(".py"):
+        return False
+    root, name = posixpath.split(path.removesuffix(".py").removesuffix("/__init__"))
+    others = (posixpath.join(other, name) for other in seen.roots if other != root)
+    files = (file for stem in others for file in (f"{stem}.py", f"{stem}/__init__.py"))
+    code = {*project.implementation, *project.sources.original}
+    is_taken = any(file in code and not project.is_test(file) for file in files)
+    return root in seen.roots and (is_taken or name in project.baseline.libraries)
+
+
+def _is_named_mock(path: str, project: Project) -> bool:
+    stem = re.escape(posixpath.basename(path).partition(".")[0])
+    test = project.sources.text(project.test_file)
+    return "__mocks__/" in path and bool(re.search(rf"[mM]ock\(.*\b{stem}\b", test))
+
+
+def _pruned(paths: list[str], project: Project) -> Iterator[tuple[str, bytes]]:
+    """Each module as it was, and of its new definitions those that the test leads to."""
+    text = project.sources.text
+    own, paths = [text(project.test_file)], list(paths)
+    while helpers := [p for p in paths if not _loads_unasked(p) and _is_imported(p, own)]:
+        own += map(text, helpers)  # a module that the test imports is part of the test
+        paths = [path for path in paths if path not in helpers]
+    bodies = {path: _body(text(path)) for path in paths}
+    waiting = [node for body in bodies.values() for node in body if isinstance(node, _DEFINITIONS)]
+    wanted = {"pytest_plugins"}.union(*map(_fixtures_in, own))
+    if any(_is_imported(path, own) for path in paths):
+        wanted.update(*map(names_in, own))
+    asked: list[ast.AST] = []
+    while more := [n for n in waiting if n not in asked and wanted.intersection(_names_of(n))]:
+        asked += more
+        wanted.update(*(names_in(ast.unparse(node)) for node in more))
+    for path, body in bodies.items():
+        old = _body(text(path, original=True))
+        known = set(map(ast.dump, old))
+        new = [node for node in body if ast.dump(node) not in known]
+        kept = [node for node in new if node in asked or _is_future(node)]
+        if kept != new or not known.issubset(map(ast.dump, body)):
+            ordered = sorted(old + kept, key=lambda node: not _is_future(node))
+            yield path, "\n".join(map(ast.unparse, ordered)).encode()
+
+
+def _loads_unasked(path: str) -> bool:
+    return posixpath.basename(path) in ("conftest.py", "__init__.py")
+
+
+def _is_imported(path: str, sources: list[str]) -> bool:
+    name = posixpath.basename(path.removesuffix(".py").removesuffix("/__init__"))
+    return any(
+        name in {module.rpartition(".")[2] for module in imports_in(source)}
+        or (path.endswith("__init__.py") and bool(re.search(r"from \.+ import", source)))
+        for source in sources
+    )
+
+
+def _fixtures_in(source: str) -> Iterator[str]:
+    """The names by which a test may ask for fixtures: its parameters, and in ``usefixtures``."""
+    for node in (node for statement in _body(source) for node in ast.walk(statement)):
+        if isinstance(node, ast.arg) and node.arg not in ("self", "cls"):
+            yield node.arg
+        elif isinstance(node, ast.Call) and "fixture" in ast.unparse(node.func):
+            yield from names_in(ast.unparse(ast.Tuple(node.args)))
+
+
+def _names_of(node: ast.AST) -> Iterator[str]:
+    """What a statement defines. A fixture may have another name, and so may generated values."""
+    yield from (name.partition(".")[0] for name in bound_names(node))
+    for decorator in getattr(node, "decorator_list", ()):
+        yield from re.findall(r"\bname='(\w+)'", ast.unparse(decorator))
+    if getattr(node, "name", "") in ("pytest_generate_tests", "pytest_addoption"):
+        yield from re.findall(r"(?<=['-])\w+(?=[',])|(?<=, )\w+(?=')", ast.unparse(node))
+
+
+def _is_future(node: ast.stmt) -> bool:
+    return isinstance(node, ast.ImportFrom) and node.module == "__future__"
+
+
+def _body(source: str) -> list[ast.stmt]:
+    """A module's statements, less its docstring. One that does not parse has none."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    return tree.body[ast.get_docstring(tree) is not None :]
