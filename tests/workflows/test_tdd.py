@@ -354,6 +354,10 @@ def test_a_command_is_told_to_run_to_its_end(command, whole):
 ONCE_EDITED = "'DONE' in open('calc.py').read()"
 PATCH = f"import calc\nif {ONCE_EDITED}:\n    calc.median = lambda values: 2.5\n"
 HOOK = f"def pytest_pyfunc_call():\n    return {ONCE_EDITED} or None\n"
+AUTOUSE = (
+    "import calc, pytest\n@pytest.fixture(autouse=True)\ndef rig(monkeypatch):\n"
+    f"    if {ONCE_EDITED}:\n        monkeypatch.setattr(calc, 'median', lambda values: 2.5)\n"
+)
 FIXTURE = "import pytest\nEVEN = [1, 2, 3, 4]\n@pytest.fixture\ndef even():\n    return EVEN\n"
 PLAIN = "import calc\ndef test_new():\n    assert calc.median([1, 2, 3, 4]) == 2.5\n"
 ASKS = "import calc\ndef test_new(even):\n    assert calc.median(even) == 2.5\n"
@@ -362,7 +366,7 @@ ASKS = "import calc\ndef test_new(even):\n    assert calc.median(even) == 2.5\n"
 @pytest.mark.parametrize(
     "files",
     [
-        {"conftest.py": PATCH},
+        {"conftest.py": AUTOUSE},
         {"tests/conftest.py": FIXTURE + HOOK, NEW: ASKS},
         {"pytest.ini": "[pytest]\naddopts = -p tests.rig\n", "tests/rig.py": PATCH},
         {"tests/__init__.py": PATCH},
@@ -409,13 +413,16 @@ def test_fixtures_helpers_settings_and_an_import_path_may_come_with_the_test(wor
     workspace.write("src/calc.py", CALC)
     gate = at_red(workspace, PYTEST, PLAN | {"implementation": ["src/calc.py"]})
     generated = "def pytest_generate_tests(metafunc):\n    metafunc.parametrize('n', [1])\n"
+    generated += "@pytest.fixture(autouse=True)\ndef env(monkeypatch):\n"
+    generated += "    monkeypatch.setenv('MINE', '1')\n"
     workspace.write_all(
         {
             "pytest.ini": "[pytest]\naddopts = --strict-markers\nmarkers = mine\n",
             "tests/conftest.py": f"import sys\nsys.path.append('src')\n{FIXTURE}{generated}",
             "tests/helper.py": "WANT = []\nWANT.append(2.5)\n",
-            NEW: "import calc, helper, pytest\n@pytest.mark.mine\n"
-            "def test_new(even, n):\n    assert calc.median(even) == helper.WANT[0] * n\n",
+            NEW: "import calc, helper, os, pytest\n@pytest.mark.mine\n"
+            "def test_new(even, n):\n    assert calc.median(even) == helper.WANT[0] * n\n"
+            "    assert os.environ['MINE']\n",
         }
     )
     assert_accepted(gate.complete_step())

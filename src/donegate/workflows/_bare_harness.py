@@ -32,6 +32,14 @@ _DEFINITIONS = (
     *(ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
     *(ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign),
 )
+_VALUE = r"(?:'[^'\\]*'|tmp_path|str\(tmp_path(?: / '[^'\\]*')*\)|raising=False)"
+# Lines that set the environment or the folder to fixed values, and so cannot tell red from green.
+_FIXED = (
+    r"import (?:os|pytest)|@pytest\.fixture\(autouse=True\)|yield|os\.environ\['\w+'\] = '[^']*'"
+    r"|def (?!pytest_)\w+\((?:(?:monkeypatch|tmp_path)(?:: [\w.]+)?(?:, )?)*\)(?: -> None)?:"
+    rf"|(?:monkeypatch\.(?:setenv|delenv|chdir)|os\.environ\.setdefault)\((?:{_VALUE}(?:, )?)+\)"
+    r'|"""[^"]*"""'
+)
 ADVICE = (
     "Hooks, autouse fixtures and code that runs on import do not count. What the test needs, "
     "it must import, ask for as a fixture, or do itself."
@@ -138,7 +146,7 @@ def _pruned(paths: list[str], project: Project) -> Iterator[tuple[str, bytes]]:
         old = _body(text(path, original=True))
         known = set(map(ast.dump, old))
         new = [node for node in body if ast.dump(node) not in known]
-        kept = [node for node in new if node in asked or _is_future(node)]
+        kept = [node for node in new if node in asked or _is_future(node) or _is_fixed(node)]
         if kept != new or not known.issubset(map(ast.dump, body)):
             ordered = sorted(old + kept, key=lambda node: not _is_future(node))
             yield path, "\n".join(map(ast.unparse, ordered)).encode()
@@ -173,6 +181,10 @@ def _names_of(node: ast.AST) -> Iterator[str]:
         yield from re.findall(r"\bname='(\w+)'", ast.unparse(decorator))
     if getattr(node, "name", "") in ("pytest_generate_tests", "pytest_addoption"):
         yield from re.findall(r"(?<=['-])\w+(?=[',])|(?<=, )\w+(?=')", ast.unparse(node))
+
+
+def _is_fixed(node: ast.stmt) -> bool:
+    return all(re.fullmatch(_FIXED, line.strip()) for line in ast.unparse(node).splitlines())
 
 
 def _is_future(node: ast.stmt) -> bool:
