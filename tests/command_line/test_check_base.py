@@ -114,3 +114,19 @@ def test_a_project_in_a_subfolder_has_the_repository_around_it(workspace, cli, c
     result = cli("check", "--base", "HEAD", "--json")
     assert result.codes == ["command_failed"]
     assert any("outside p" in note and "shared/data" in note for note in result.data["notes"])
+
+
+def test_a_submodule_is_judged_against_the_commit_that_was_pinned(workspace, cli, git, commit):
+    workspace.write("donegate.toml", '[[verifiers]]\ntype = "Frozen"\npatterns = ["suite/**"]\n')
+    workspace.write("suite/case", "hard")
+    for words in (["init", "-q"], ["add", "case"], ["commit", "-qm", "hard"]):
+        git("-C", "suite", *words)
+    git("submodule", "add", "./suite")
+    git("submodule", "absorbgitdirs")
+    commit()
+    assert cli("check", "--base", "HEAD").code == 0
+    workspace.write("suite/case", "easy")
+    git("-C", "suite", "commit", "-qam", "easy")
+    commit()
+    assert cli("check", "--base", "HEAD~1", "--json").codes == ["frozen_modified"]
+    assert cli("check", "--base", "HEAD").code == 0

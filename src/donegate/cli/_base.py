@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -32,15 +33,16 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None) -> Verdict:
     commit = _commit(top, ref)
     project = _project(top, start.resolve(), commit, ref).relative_to(top)
     with staged(top) as stage:
-        base = _export(top, commit, stage.folder)
+        base = stage.folder / "base"
+        _export(top, commit, base, stage.folder / "index")
         text = decode((base / project / CONFIG).read_bytes())
         config = parse(text, top / project / CONFIG, on_disk(base / project), f"{CONFIG} at {ref}")
         if len(config.contract.steps) > 1:
             raise DoneGateError("--base cannot judge a workflow: a commit does not show its steps.")
-        tracked = set(_git(top, "ls-files", "-z").split("\0"))
+        tracked = set(_git(top, "ls-files", "-z", "--recurse-submodules").split("\0"))
         _copy_linked(top, stage.root, tracked)
         store, old, new = Store(stage.folder / "versions"), _tree(base), _tree(stage.root)
-        paths = _work(top, base, commit, tracked, old, new)
+        paths = _work(top, base, tracked, old, new)
         store.keep(base, ((path, old[path]) for path in paths if path in old))
         store.keep(stage.root, ((path, new[path]) for path in paths if path in new))
         _switch(Scratch(stage.root, old, store), paths, old)
@@ -68,7 +70,7 @@ def _commit(top: Path, ref: str) -> str:
         return _git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
     except DoneGateError:
         raise DoneGateError(
-            f"--base: {ref!r} is not a commit of this repository. A shallow clone must fetch it."
+            f"--base: {ref!r} is not a commit of {top}. A shallow clone must fetch it."
         ) from None
 
 
@@ -83,12 +85,16 @@ def _project(top: Path, start: Path, commit: str, ref: str) -> Path:
     )
 
 
-def _export(top: Path, commit: str, folder: Path) -> Path:
+def _export(top: Path, commit: str, target: Path, index: Path) -> None:
     """Check the commit out through an index of our own, with git's line endings and filters."""
-    index = {"GIT_INDEX_FILE": str(folder / "index")}
-    _git(top, "read-tree", "--no-sparse-checkout", commit, env=index)
-    _git(top, "checkout-index", "--all", f"--prefix={folder}/base/", env=index)
-    return folder / "base"
+    env = {"GIT_INDEX_FILE": str(index)}
+    index.unlink(missing_ok=True)
+    _git(top, "read-tree", "--no-sparse-checkout", "--no-recurse-submodules", commit, env=env)
+    _git(top, "checkout-index", "--all", f"--prefix={target}/", env=env)
+    listed = _git(top, "ls-tree", "-r", "-z", commit)
+    for pinned, path in re.findall(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)", listed):
+        if (top / path / ".git").exists():  # a submodule that is checked out
+            _export(top / path, _commit(top / path, pinned), target / path, index)
 
 
 def _tree(root: Path) -> Tree:
@@ -106,20 +112,16 @@ def _copy_linked(root: Path, copy: Path, tracked: set[str]) -> None:
             scratch.write(path, original.read_bytes())
 
 
-def _work(
-    root: Path, base: Path, commit: str, tracked: set[str], old: Tree, new: Tree
-) -> list[str]:
+def _work(root: Path, base: Path, tracked: set[str], old: Tree, new: Tree) -> list[str]:
     """The paths that differ, less what only belongs to this checkout's set-up."""
     rules = Rules()
     Scanner(base, rules).scan()  # the commit's ignore rules, so that new ones hide nothing
-    entries = _git(root, "ls-tree", "-r", "-z", commit).split("\0")
-    submodules = tuple(e.partition("\t")[2] + "/" for e in entries if e.startswith("160000"))
 
     def is_set_up(path: str) -> bool:
         if path in old or path in tracked:
             return False
         is_linked_folder = new[path].startswith("l") and not (root / path).is_symlink()
-        return is_linked_folder or rules.is_ignored(path) or path.startswith(submodules)
+        return is_linked_folder or rules.is_ignored(path) or path.endswith("/.git")
 
     unusual = {path for path, entry in new.items() if entry[0] not in "fxl" and path not in old}
     return [p for p in difference(old, new) if not (p in unusual or is_set_up(p))]
