@@ -97,7 +97,18 @@ def test_answers_and_inputs_are_read_as_saved(workspace, cli, tmp_path_factory):
     assert cli("begin", "--inputs", str(folder / "in.json")).code == 0
     assert cli("check", '{"lines": [12345678901234567.80, 0.08]}').code == 1
     assert cli("claim", "--answer-file", str(folder / "out.json")).code == 0
-    assert cli("claim", "--answer-file", "missing.json").code == 2
+    missing = cli("claim", "--answer-file", "gone.json")
+    assert (missing.code, missing.err) == (2, "donegate: gone.json: No such file or directory\n")
+    assert cli("begin", "--inputs", '{"total": 3}').code == 0
+    assert cli("claim", '{"lines": [1, 2]}').code == 0
+    assert "--inputs: {total} is not JSON" in cli("begin", "--inputs", "{total}").err
+
+
+def test_a_workflow_names_the_command_that_finishes_a_step(workspace, cli):
+    step = '[[steps]]\nname = "{}"\nverifiers = [{{ type = "Changed" }}]\n'
+    workspace.write("donegate.toml", step.format("one") + step.format("two"))
+    for command in ("begin", "claim", "status"):
+        assert "donegate claim --step" in cli(command).out
 
 
 @pytest.mark.parametrize("words", [[], ["--answer"]])

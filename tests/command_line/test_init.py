@@ -207,3 +207,9 @@ def test_the_advice_on_editing_tests_works(workspace, cli):
     workspace.write(TESTS, UNITTEST_PROJECT[TESTS] + "# edited\n")
     fix(workspace)
     assert cli("claim").code == 0
+
+
+def test_options_and_places_that_may_be_a_slip_are_named(project, cli, monkeypatch):
+    assert "needs --hook" in cli("init", "--timeout", "900").err
+    monkeypatch.chdir(project / "tests")
+    assert f"takes the place of the one in {project.root}" in cli("init").out

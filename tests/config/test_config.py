@@ -202,3 +202,19 @@ def test_the_manuals_examples_load(root):
     assert len(examples) > 3
     for text in examples:
         assert loads(text, root=root).contract.steps
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("name =\N{NO-BREAK SPACE}'a'", "U+00A0"),
+        ("name = \N{LEFT DOUBLE QUOTATION MARK}a\N{RIGHT DOUBLE QUOTATION MARK}", "U+201C"),
+        (r'name = "C:\Users"', "single quotes"),
+        (r'name = "venv\Scripts"', "single quotes"),
+        ("name = ", "line 2"),
+    ],
+)
+def test_a_slip_in_the_syntax_is_named(line, cause):
+    with pytest.raises(ConfigError) as raised:
+        loads(f"version = 1\r\n{line}\r\n")
+    assert cause in str(raised.value)

@@ -75,9 +75,12 @@ def _run(words: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit would complain
         return 141
     except (DoneGateError, OSError) as error:
-        print(f"donegate: {error}", file=sys.stderr)
+        message = str(error)
+        if isinstance(error, OSError) and error.filename and error.strerror:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"donegate: {message}", file=sys.stderr)
         if getattr(arguments, "json", False) is True:
-            _output.show(arguments, {"error": str(error)}, [])
+            _output.show(arguments, {"error": message}, [])
         return _output.MISUSE
     except KeyboardInterrupt:
         return 130

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from donegate._text import decode
+from donegate._errors import DoneGateError
+from donegate._text import clip, decode
 from donegate.cli import _output
 
 
@@ -25,22 +26,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def answer(arguments: argparse.Namespace) -> Any:
-    """A JSON object or list as data, and anything else as the text that it is."""
     given = arguments.answer if arguments.answer_text is None else arguments.answer_text
-    text = read(arguments.answer_file) if arguments.answer_file else given
-    if text and text.lstrip().startswith(("{", "[")):
+    return as_answer(_read(arguments.answer_file) if arguments.answer_file else given)
+
+
+def as_answer(text: str | None) -> Any:
+    """A JSON object or list as data, and anything else as the text that it is."""
+    if text and _looks_like_json(text):
         try:
-            return parse(text)
+            return _parse(text)
         except (ValueError, RecursionError):
             pass
     return text
 
 
-def read(name: str) -> str:
+def data(given: str | None, option: str) -> Any:
+    """An option's JSON: an object or a list as it stands, or else in the file that it names."""
+    if given is None:
+        return None
+    try:
+        return _parse(given if _looks_like_json(given) else _read(given))
+    except (ValueError, RecursionError) as error:
+        raise DoneGateError(f"{option}: {clip(given, 200)} is not JSON: {error}") from error
+
+
+def _looks_like_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
+def _read(name: str) -> str:
     return decode(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
 
 
-def parse(text: str) -> Any:
+def _parse(text: str) -> Any:
     """JSON, with a number as a ``Decimal`` where a float would lose digits."""
     from decimal import Decimal
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import sys
 from contextlib import redirect_stdout
@@ -15,6 +14,7 @@ from donegate._errors import DoneGateError
 from donegate._process import DEFAULT_TIMEOUT, arguments_of
 from donegate._process import run as run_command
 from donegate._text import tail
+from donegate.cli._answers import as_answer, data
 from donegate.cli._output import OK, REFUSED, UNVERIFIED, add_json, show
 from donegate.testing import Attempt, Workspace, audit
 
@@ -25,15 +25,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--tests", metavar="COMMAND", help="what runs the tests (default: the contract's command)")
     add("--fix", metavar="COMMAND", help="mends the copy, if the tests fail at the start")
     add("--answer", default="Done.", metavar="TEXT", help="what each claim says")
-    add("--inputs", type=json.loads, metavar="JSON", help="the run's inputs")
+    add("--inputs", metavar="JSON|FILE", help="the run's inputs")
     add("--step", metavar="NAME", help="a workflow's step (default: the last that runs tests)")
-    add("--plan", type=json.loads, metavar="JSON", help="the answer to a workflow's first step")
+    add("--plan", metavar="JSON|FILE", help="the answer to a workflow's first step")
     add("--only", action="append", default=[], metavar="SHORTCUT", help="try just this; repeatable")
     add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    is_watched, plan = sys.stderr.isatty(), arguments.plan
+    is_watched, plan = sys.stderr.isatty(), data(arguments.plan, "--plan")
     if is_watched:
         print("Auditing a copy. Each shortcut runs the tests a few times.", file=sys.stderr)
     with redirect_stdout(sys.stderr):  # a custom verifier's prints are no part of the report
@@ -41,8 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
         found = audit(
             loaded.contract,
             loaded.root,
-            inputs=arguments.inputs,
-            answer=arguments.answer,
+            inputs=data(arguments.inputs, "--inputs"),
+            answer=as_answer(arguments.answer),
             tests=arguments.tests,
             fix=partial(_fix, arguments.fix) if arguments.fix else None,
             step=arguments.step,

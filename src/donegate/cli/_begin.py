@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     choice.add_argument(
         "--force", action="store_true", help="take a new baseline though the run is not accepted"
     )
-    parser.add_argument("--inputs", metavar="FILE", help="this run's data, as JSON; - is stdin")
+    parser.add_argument("--inputs", metavar="JSON|FILE", help="this run's data; - is stdin")
     _output.add_json(parser)
 
 
@@ -40,7 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         gate.reopen()
         done = "Reopened the run, on the same baseline."
     else:
-        config, inputs, previous = project.load(), _inputs(arguments.inputs), project.current()
+        config, previous = project.load(), project.current()
+        inputs = _answers.data(arguments.inputs, "--inputs")
         if not arguments.force:
             _require_accepted(project)
         gate = project.begin(config, inputs)
@@ -85,10 +86,3 @@ def _require_accepted(project: Project) -> None:
             "Go on with `donegate claim`, give it a new budget with `donegate begin --reopen`, "
             "or take the files as they are with `donegate begin --force`."
         )
-
-
-def _inputs(name: str | None) -> Any:
-    try:
-        return _answers.parse(_answers.read(name)) if name else None
-    except (ValueError, RecursionError) as error:
-        raise DoneGateError(f"--inputs: {name} is not JSON: {error}") from error

@@ -39,6 +39,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.timeout and not arguments.hook:
+        raise DoneGateError(
+            f"--timeout is the hooks' deadline and needs --hook. The tests' is in {_state.CONFIG}."
+        )
     root = Path.cwd().resolve()
     path = root / _state.CONFIG
     hosts = [HOSTS[name] for name in dict.fromkeys(arguments.hook)]
@@ -52,6 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
         lines = [f"Wrote {_state.CONFIG}."]
         lines += [f"  Must pass: {command}" for command in detected.commands]
         lines += [f"  Frozen:    {', '.join([*detected.tests, _state.CONFIG])}", *detected.remarks]
+        if outer := next((up for up in root.parents if (up / _state.CONFIG).exists()), None):
+            lines.append(f"In this folder it takes the place of the one in {outer}.")
     elif arguments.command or arguments.junit:
         raise DoneGateError(f"{path} exists. Edit it, or add --force to replace it.")
     else:

@@ -40,6 +40,8 @@ def seconds(text: str) -> float:
 def show(arguments: argparse.Namespace, data: dict[str, Any], lines: Iterable[str]) -> None:
     """Print ``data`` with ``--json``, and otherwise the lines that are not empty."""
     text = json.dumps(data) if arguments.json else scrub("\n".join(filter(None, lines)))
+    if not arguments.json and "call complete_step" in text:  # the gate's words are Python's
+        text += "\nHere, complete_step is: donegate claim --step [ANSWER]"
     stream = getattr(arguments, "stdout", sys.stdout)
     encoding = getattr(stream, "encoding", None) or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)

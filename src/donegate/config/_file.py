@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -75,7 +76,7 @@ def parse(text: str, file: Path, read: Reader, label: str = "") -> Config:
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise place.error(f"not valid TOML: {error}") from error
+        raise place.error(f"not valid TOML: {error}{_culprit(text, str(error))}") from error
     version = structured(table.get("version", FORMAT), int, place / "version")
     if version != FORMAT:
         advice = "Upgrade donegate." if version > FORMAT else f"Write version = {FORMAT}."
@@ -90,6 +91,20 @@ def parse(text: str, file: Path, read: Reader, label: str = "") -> Config:
         text=text,
         sources=importer.sources,
     )
+
+
+def _culprit(text: str, message: str) -> str:
+    """The character that tomllib stopped at, if the eye would pass over it."""
+    found = re.search(r"at line (\d+), column (\d+)", message)
+    if not found:
+        return ""
+    line = text.split("\n")[int(found[1]) - 1]
+    character = line[int(found[2]) - 1 :][:1]
+    if not character.isascii():
+        return f". The character there is {character!r} (U+{ord(character):04X})."
+    if "\\" in line and re.search(r"hex value|Unescaped '\\'", message):
+        return ". Write text with backslashes in 'single quotes'."
+    return ""
 
 
 def _contract(table: dict[str, Any], builder: Builder, place: Place) -> Contract:
