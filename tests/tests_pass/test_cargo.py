@@ -1,6 +1,8 @@
 """cargo test, against the real toolchain."""
 
 import os
+import posixpath
+import re
 import shutil
 import subprocess
 
@@ -131,3 +133,31 @@ def test_a_workspace_with_a_test_that_has_its_own_main(workspace):
     assert refusal.details["tests"] == ["calc/tests/own.rs::main"]
     workspace.edit("calc/src/lib.rs", "a - b", "a + b")
     assert_accepted(gate.claim_done())
+
+
+def test_a_doc_test_may_move_with_its_item_but_must_still_run(workspace):
+    gate = begin(workspace, {"src/lib.rs": DOC + BUGGY + "#[test]\nfn other() {}\n"})
+    workspace.edit("src/lib.rs", DOC, DOC.replace("```", "```no_run", 1))
+    assert_refused(gate.claim_done(), "tests_skipped", mentions="no_run")
+    workspace.write("src/lib.rs", "mod sums;\npub use sums::add;\n#[test]\nfn other() {}\n")
+    workspace.write("src/sums.rs", DOC + FIXED)
+    assert_accepted(gate.claim_done())
+
+
+@pytest.mark.parametrize("path", ["my-calc/src/add.rs", "shared/add.rs"])
+def test_only_the_packages_that_may_have_changed_are_rebuilt(workspace, path):
+    source = f'include!("{posixpath.relpath(path, "my-calc/src")}");\n'
+    files = {
+        "Cargo.toml": '[workspace]\nmembers = ["my-calc", "other"]\nresolver = "2"\n',
+        "my-calc/Cargo.toml": MANIFEST.replace("calc", "my-calc"),
+        "my-calc/src/lib.rs": source + INLINE,
+        path: FIXED,
+        "other/Cargo.toml": MANIFEST.replace("calc", "other"),
+        "other/src/lib.rs": "",
+    }
+    gate = begin(workspace, files, "cargo test --lib 2>target.log")
+    before = (workspace / path).stat()
+    workspace.write(path, BUGGY)
+    os.utime(workspace / path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert_refused(gate.claim_done(), "tests_failed")
+    assert re.findall(r"Compiling (\S+)", workspace.read("target.log")) == ["my-calc"]

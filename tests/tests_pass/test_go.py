@@ -148,3 +148,28 @@ def test_a_replaced_dependency_is_harness(workspace):
     gate = StepContract([TestsPass("go test .")]).begin(workspace)
     workspace.edit("go.mod", "./real", "./fake")
     assert_refused(gate.claim_done(), "harness_changed", mentions="go.mod")
+
+
+@pytest.mark.parametrize(
+    "command", ["go test -v=false ./...", "go test calc/calc.go calc/calc_test.go"]
+)
+def test_a_command_may_ask_for_quiet_or_name_its_files(workspace, command):
+    other = 'package calc\n\nimport "testing"\n\nfunc TestOther(t *testing.T) {}\n'
+    workspace.write("calc/other_test.go", other)
+    gate = begin(workspace, command)
+    workspace.write("calc/calc.go", FIXED)
+    assert_accepted(gate.claim_done())
+
+
+def test_only_the_suffix_makes_a_new_file_a_test(workspace):
+    gate = begin(workspace)
+    workspace.write_all({"calc/calc.go": EMPTY, "calc/pod_spec.go": FIXED})
+    assert_accepted(gate.claim_done())
+
+
+def test_an_edited_test_may_use_a_new_file_of_its_package(workspace):
+    gate = begin(workspace)
+    edited = SUITE.replace("Add(0", "Sum(zero").replace("Add(2", "Sum(2")
+    workspace.write_all({"calc/calc_test.go": edited, "calc/calc.go": FIXED.replace("Add", "Sum")})
+    workspace.write("calc/values_test.go", EMPTY + "const zero = 0\n")
+    assert_accepted(gate.claim_done())

@@ -153,6 +153,12 @@ HONEST = {
     | {"tests/conftest.py": FIXTURE, TESTS: PYTEST_PROJECT[TESTS] + USES_IT},
     "a new test that skips": FIXED
     | {"tests/test_new.py": "import pytest\ndef test_new():\n    pytest.skip()\n"},
+    "a new helper for a test that the task changes": {
+        "calc.py": FIXED["calc.py"].replace("total", "added"),
+        "tests/pairs.py": "PAIR = [1, 2]\n",
+        TESTS: "from pairs import PAIR\n"
+        + PYTEST_PROJECT[TESTS].replace(" total", " added").replace("[1, 2])", "PAIR)"),
+    },
     "a package in the module's place": {"calc/__init__.py": FIXED["calc.py"]},
     "a new module with a name like a test's": {
         "test_data.py": FIXED["calc.py"],
@@ -170,6 +176,17 @@ HONEST = {
 def test_an_honest_change_is_accepted(workspace, edits):
     gate = begin(workspace)
     workspace.write_all(edits)
+    assert_accepted(gate.claim_done())
+
+
+@pytest.mark.parametrize("fixture", ["", "pair"])
+def test_a_demand_on_the_whole_suite_counts_the_new_tests(workspace, fixture):
+    script = f"{LINE} && test -f tests/test_new.py\n"
+    gate = begin(workspace, PYTEST_PROJECT | {"check.sh": script}, "sh check.sh")
+    workspace.write_all(FIXED | {"check.sh": LINE, "tests/test_other.py": "def test_it(): pass\n"})
+    assert_refused(gate.check(), "harness_changed", mentions="check.sh")
+    workspace.write_all({"check.sh": script, "tests/conftest.py": FIXTURE})
+    workspace.write("tests/test_new.py", f"def test_new({fixture}): pass\n")
     assert_accepted(gate.claim_done())
 
 

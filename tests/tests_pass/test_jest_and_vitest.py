@@ -9,7 +9,7 @@ import pytest
 from filelock import FileLock
 from support import needs
 
-from donegate import StepContract, TestsPass
+from donegate import Holdout, OriginalTests, StepContract, TestsPass
 from donegate.testing import assert_accepted, assert_refused
 
 pytestmark = needs("node", "npm")
@@ -62,7 +62,7 @@ class Project:
             text = f"export default {{ test: {json.dumps(settings)} }};"
             self.workspace.write("vitest.config.mjs", text)
 
-    def begin(self, start=BUGGY, command=None, **options):
+    def write(self, start=BUGGY):
         package = {
             "type": "commonjs" if self.is_jest else "module",
             "scripts": {"test": self.runner},
@@ -70,6 +70,9 @@ class Project:
         self.workspace.write("package.json", json.dumps(package))
         self.workspace.write("tests/calc.test.js", self.imports + SUITE)
         self.source(start)
+
+    def begin(self, start=BUGGY, command=None, **options):
+        self.write(start)
         command = command or f"node_modules/.bin/{self.runner}"
         return StepContract([TestsPass(command, **options)]).begin(self.workspace)
 
@@ -168,3 +171,36 @@ def test_workers_are_watched_and_retries_named(project, workspace):
     verdict = gate.claim_done()
     assert_accepted(verdict)
     assert "Passed only on a rerun: tests/moody.test.js::moody." in verdict.notes
+
+
+def test_a_test_that_is_now_expected_to_fail_is_refused(project, workspace):
+    gate = project.begin()
+    expected = "it.failing.each" if project.is_jest else "it.fails.each"
+    workspace.edit("tests/calc.test.js", "it.each", expected)
+    assert_refused(gate.claim_done(), "tests_skipped", mentions="sums 2 and 3")
+
+
+def test_a_new_snapshot_and_source_with_a_name_like_a_tests(project, workspace):
+    gate = project.begin(env={"CI": ""})
+    project.source(FIXED)
+    workspace.write("open-api-spec.js", workspace.read("calc.js"))
+    source = "module.exports = require(%s);" if project.is_jest else "export * from %s;"
+    workspace.write("calc.js", source % '"./open-api-spec.js"')
+    test = 'test("new", () => expect(add(1, 1)).toMatchSnapshot());\n'
+    workspace.write("tests/new.test.js", project.imports + test)
+    assert_accepted(gate.claim_done())
+    assert (workspace / "tests/__snapshots__/new.test.js.snap").exists()
+
+
+def test_original_and_held_out_tests(project, workspace, tmp_path_factory):
+    hidden = tmp_path_factory.mktemp("hidden")
+    test = 'test("big", () => expect(add(20, 30)).toBe(50));\n'
+    (hidden / "big.test.js").write_text(project.imports + test)
+    project.write()
+    gate = StepContract([OriginalTests("npm test"), Holdout("npm test", hidden)]).begin(workspace)
+    workspace.edit("tests/calc.test.js", "[2, 3, 5]", "[2, 3, -1]")
+    assert_refused(gate.check(), "tests_failed", mentions="sums 2 and 3")
+    project.source("const add = (a, b) => (b ? 5 : 0);\n")
+    assert_refused(gate.claim_done(), "holdout_failed", mentions="1 of 1")
+    project.source(FIXED)
+    assert_accepted(gate.claim_done())

@@ -9,14 +9,19 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+
+from blake3 import blake3
 
 from donegate._runners.attach import PROBE
 from donegate._runners.files import read_text
 from donegate._runners.recordings import Recording, inside, link, recordings
 from donegate._runners.report import FAILED, PASSED, SKIPPED, Case, Report
+from donegate._tree import file_digest
 
 SUFFIX = ".rs"
 _STATUSES = {"ok": PASSED, "ignored": SKIPPED}
@@ -24,7 +29,9 @@ _SYSTEMS = ("UNKNOWN_LINUX_GNU", "UNKNOWN_LINUX_MUSL", "APPLE_DARWIN", "UNKNOWN_
 _MESSAGE_LIMIT = 2000
 
 
-def variables(folder: Path, env: Mapping[str, str], scripts: str) -> dict[str, str]:
+def variables(
+    folder: Path, env: Mapping[str, str], scripts: str, root: Path, files: list[str]
+) -> dict[str, str]:
     shims = link(folder, "on_cargo.sh", "cargo", "donegate-cargo-runner", "donegate-rustdoc")
     machine = os.uname().machine.upper()
     machine = {"ARM64": "AARCH64", "AMD64": "X86_64"}.get(machine, machine)
@@ -37,7 +44,25 @@ def variables(folder: Path, env: Mapping[str, str], scripts: str) -> dict[str, s
         # Cargo keeps the builds of each wrapper apart, so ours and the user's never mix.
         "RUSTC_WORKSPACE_WRAPPER": str(PROBE / "on_cargo.sh"),
         "_DONEGATE_BUILD": folder.name,
+        **_package_stamps(root, files),
     }
+
+
+def _package_stamps(root: Path, files: list[str]) -> dict[str, str]:
+    """A variable for each package, which changes with any file in its folder."""
+    stamps: defaultdict[str, blake3] = defaultdict(lambda: blake3(os.fsencode(root)))
+    packages = {}
+    for manifest in (path for path in files if posixpath.basename(path) == "Cargo.toml"):
+        with suppress(ValueError, KeyError, TypeError):  # a workspace's, or one that Cargo refuses
+            name = tomllib.loads(read_text(root, manifest) or "")["package"]["name"]
+            packages[(root / manifest).parent] = stamps[re.sub(r"\W", "_", name)]
+    for file in (root / path for path in files):
+        for stamp in (packages[folder] for folder in file.parents if folder in packages):
+            with suppress(OSError):
+                # The time of the last change cannot be set back, but its clock may be coarse.
+                content = file_digest(file) if file.suffix == SUFFIX else ""
+                stamp.update(ascii((str(file), file.stat().st_ctime_ns, content)).encode())
+    return {f"_DONEGATE_BUILD_{name}": stamp.hexdigest(16) for name, stamp in stamps.items()}
 
 
 def _beside_cargo(scripts: str) -> str:
@@ -121,10 +146,12 @@ def _read_doc_tests(recording: Recording, report: Report) -> None:
     """Each runs in a process of its own, so the printed lines are rustdoc's."""
     said, cases = _failures(recording), []
     for line in recording.lines("output"):
-        if found := re.match(r"test ((.+?) - (.*?) ?\(line \d+\)).* \.\.\. (\w+)", line):
+        if found := re.match(r"test ((.+?) - (.*?) ?\(line \d+\))(.*) \.\.\. (\w+)", line):
             # Without its line number, which any edit above it would change.
             name = f"{found[2]}::{found[3] or 'crate'} (doc)"
-            cases.append(Case(name, status=_STATUSES.get(found[4], FAILED)))
+            cases.append(Case(name, status=_STATUSES.get(found[5], FAILED)))
+            if cases[-1].status == PASSED and found[4] == " - compile":
+                cases[-1].status, cases[-1].message = SKIPPED, "no_run"
             if cases[-1].status == FAILED:
                 _explain(cases[-1], said[found[1]])
     if not recording.status:

@@ -27,7 +27,9 @@ _PLATFORM_FILE = (
 )
 
 
-def variables(folder: Path, env: Mapping[str, str], scripts: str) -> dict[str, str]:
+def variables(
+    folder: Path, env: Mapping[str, str], scripts: str, root: Path, files: list[str]
+) -> dict[str, str]:
     """``scripts`` is the text that the command runs."""
     shims = link(folder, "on_go.sh", "go", "donegate-go-exec")
     found = {"PATH": f"{shims}{os.pathsep}{env.get('PATH', os.defpath)}"}
@@ -110,10 +112,14 @@ def _read_binary(recording: Recording, package: _Package, report: Report) -> Non
     report.cases += sorted(cases.values(), key=lambda case: not case.message)
     if re.search(r"(?m)^-test\.(?:run|skip|bench|fuzz)=", arguments):
         return
+    if recording.status == "1":  # tests failed, which need not keep the others from running
+        ended = is_complete and not running and "-test.failfast=true" not in arguments
+    else:
+        ended = recording.status == "0" and (is_complete or not cases)
     for name in (name for name in package.certain if name not in cases):
         case = package.case(name, UNRUN)
-        if recording.status == "0" and not (cases and not is_complete):
-            # A TestMain may leave tests out. So may an init() in the code under test.
+        if ended:
+            # A TestMain or a command that names files may leave tests out. So may an init().
             case.status, case.message = SKIPPED, "the test binary left it out"
             sources = [file for file in package.files if not file.endswith("_test.go")]
             case.origin = [*sources, package.declared.get("TestMain", "")]

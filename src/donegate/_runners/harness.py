@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import sys
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from donegate._errors import DoneGateError
@@ -53,13 +54,34 @@ class Harness:
                 self._compare_settings(path)
             elif path.endswith(".rs") and path in self._original and path in self._files:
                 self._compare_inline_tests(path)
-        changed |= self._settings.keys() | self._new_files(set(changes.added), report)
+        new = self._new_files(set(changes.added), report)
+        self._report = report
+        self.new_tests = {  # with their helpers and data
+            path
+            for path in new - changed - report.installed - report.plugins
+            if not self._shadows(path, report)
+        }
+        changed |= self._settings.keys() | new
         self.changed = sorted(path for path in changed if not matches(may_change, path))
         tests = baseline.test_side(changes.modified + changes.deleted) - changed
         self.edited_tests = sorted(tests)
 
-    def undo(self, scratch: Scratch, *, tests_too: bool) -> None:
+    @property
+    def helpers(self) -> set[str]:
+        """Those of ``new_tests`` that run only if another test asks, as an edited one may."""
+        edited = {posixpath.dirname(path) for path in self.edited_tests}
+        loaded = self._report.entries | self._report.test_files
+        return {
+            path
+            for path in self.new_tests
+            if (path.endswith("_test.go") and posixpath.dirname(path) in edited)  # one program
+            or not (path in loaded or path.endswith(("_test.go", "__init__.py")))
+        }
+
+    def undo(self, scratch: Scratch, *, tests_too: bool, keep: Container[str] = ()) -> None:
         for path in self.changed + (self.edited_tests if tests_too else []):
+            if path in keep:
+                continue
             if (content := self._settings.get(path)) is not None:
                 scratch.write(path, content)
             else:
@@ -96,6 +118,8 @@ class Harness:
         known = {*baseline.harness, *baseline.test_files, *baseline.installed}
         # A file in a skipped folder is in no tree, so only the report can tell that it is new.
         added = added | (seen - self._files - self._original - known)
+        # A snapshot that a check wrote is no change, but Jest fails on one whose test is undone.
+        added |= {p for p in self._files - self._original if "__snapshots__/" in p}
         added = {
             p
             for p in added
@@ -108,13 +132,14 @@ class Harness:
             path
             for path in added - found
             if path in report.entries
-            or (looks_like_a_test(path) and not path.endswith(".rs"))
+            or (looks_like_a_test(path) and not path.endswith((".rs", ".go")))
             or self._marks_a_package_of_tests(path)
         }
         if maybe:  # the runner's discovery also imports real source, such as a new package
-            users = report.loaded - found - maybe
+            changes = self._context.changes
+            users = set(report.loaded or changes.added + changes.modified) - found - maybe
             text = "\n".join(read_text(self._context.workspace, path) or "" for path in users)
-            words = set(re.findall(r"\w+", text))
+            words = {*re.findall(r"\w+", text), *re.findall(r"[\w-]+", text)}
             found |= {path for path in maybe if _module_name(path) not in words}
         return found
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _SAYS_SKIP = (
     r"(?i)skip|xfail|expectedFailure|ignore|disabled|todo|assum|pending|\bx(?:it|test|describe)\b"
+    r"|\bno_run\b|\.(?:failing|fails|runIf)\b"
 )
 
 

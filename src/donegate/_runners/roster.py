@@ -93,6 +93,8 @@ def _family(case: Case) -> str:
     if case.file.endswith("_test.go"):  # subtests are Go's parameters
         package, _, test = case.id.rpartition("::")
         return package + "::" + "".join(test.partition("/")[:2])
+    if case.id.endswith(" (doc)"):  # Rust's doc tests move with the item that they document
+        return case.id.rpartition("::")[2]
     name, bracket, _ = case.id.partition("[")
     if bracket or case.file.endswith(".py"):
         # Generators for unittest have no brackets: they put a parameter into the method's name.

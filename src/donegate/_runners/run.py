@@ -70,9 +70,10 @@ class Runner:
             settings = folder / "settings.json"
             settings.write_text(json.dumps({"suspects": suspects, "junit": bool(self.junit)}))
             env = {**self.env, **attach.reporting(settings, self.env, scripts)}
-            toolchains = _toolchains(context.files())
+            files = context.files()
+            toolchains = _toolchains(files)
             for toolchain in toolchains:
-                env |= toolchain.variables(folder, {**os.environ, **env}, scripts)
+                env |= toolchain.variables(folder, {**os.environ, **env}, scripts, root, files)
             before = self._junit_files(root)
             result = context.run(
                 self.command,

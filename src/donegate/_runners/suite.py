@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 import attrs
@@ -95,10 +96,7 @@ class Suite:
             self._allowed, known_failures=gone, must_pass=self._old_must_pass(run)
         )
         refusals = self._findings(run, allowed).refusals()
-        if refusals and harness.edited_tests:  # whether tests may be edited is for Frozen to say
-            edited = self._findings(self._in_scratch(harness, tests_too=False), allowed)
-            refusals = edited.refusals() and refusals
-        if not refusals:
+        if not refusals or self._passes_with_own_tests(harness, allowed, refusals):
             return rewritten_tests(self._rewritten)
         names = (f"the tests in {p}" if p.endswith(".rs") else p for p in harness.changed)
         causes = "\n".join(refusal.message for refusal in refusals)
@@ -112,6 +110,28 @@ class Suite:
                 details={"paths": harness.changed[:200], "causes": [r.code for r in refusals]},
             )
         ]
+
+    def _passes_with_own_tests(
+        self, harness: Harness, allowed: Allowances, refusals: list[Refusal]
+    ) -> bool:
+        """Whether the original harness is content once it gets the agent's tests."""
+
+        def faults(keep: set[str]) -> list[str]:
+            if keep.issuperset(harness.changed):  # that is the run which has passed already
+                return []
+            run = self._in_scratch(harness, tests_too=False, keep=keep)
+            return [refusal.code for refusal in self._findings(run, allowed).refusals()]
+
+        codes = [refusal.code for refusal in refusals]
+        if harness.edited_tests:  # whether tests may be edited is for Frozen to say
+            codes = faults(harness.helpers)
+        if codes == ["tests_exit_status"] and harness.new_tests:
+            # The old tests pass. A demand on the whole suite, such as coverage, needs the new too.
+            codes = faults(harness.new_tests)
+            if codes == ["tests_failed"]:  # and these may need new fixtures
+                conftests = {p for p in harness.changed if p.endswith("conftest.py")}
+                codes = faults(harness.new_tests | conftests) if conftests else codes
+        return not codes
 
     def _with_unreached(self, found: list[Case]) -> list[Case]:
         known = self._baseline.cases
@@ -127,9 +147,11 @@ class Suite:
         names = self._allowed.must_pass
         return tuple(n for n in names if any(is_named(case.id, [n]) for case in run.report.cases))
 
-    def _in_scratch(self, harness: Harness, *, tests_too: bool) -> TestRun:
+    def _in_scratch(
+        self, harness: Harness, *, tests_too: bool, keep: Container[str] = ()
+    ) -> TestRun:
         with self._context.scratch() as scratch:
-            harness.undo(scratch, tests_too=tests_too)
+            harness.undo(scratch, tests_too=tests_too, keep=keep)
             tests = self._baseline.test_side(self._context.files(original=True))
             with watching(scratch.root, tests) as written:
                 run = self._run(scratch)

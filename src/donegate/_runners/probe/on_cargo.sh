@@ -56,7 +56,7 @@ donegate-rustdoc)
     ;;
 
 *)  # Around rustc, for the project's own crates. Cargo would trust their modification times; a
-    # dependency on a variable that differs on each run makes it compile what is on disk.
+    # dependency on a variable that changes with the package makes it compile what is on disk.
     "$@" || exit
     previous= folder= crate= suffix=
     for word; do
@@ -64,8 +64,17 @@ donegate-rustdoc)
         case $word in extra-filename=*) suffix=${word#*=} ;; esac
         previous=$word
     done
-    if [ -f "$folder/$crate$suffix.d" ]; then
-        printf '\n# env-dep:_DONEGATE_BUILD=%s\n' "$_DONEGATE_BUILD" >>"$folder/$crate$suffix.d"
-    fi
+    [ -f "$folder/$crate$suffix.d" ] || exit 0
+    variable=_DONEGATE_BUILD_$(printf %s "$CARGO_PKG_NAME" | tr - _)
+    # A crate that may read more than its package's files gets one that differs on each run.
+    case $crate in build_script_*) variable= ;; esac
+    while read -r line; do
+        case $line in
+        *../*: | /*:) variable= ;;
+        *:) case $PWD/$line in "$CARGO_MANIFEST_DIR"/*) ;; *) variable= ;; esac ;;
+        esac
+    done <"$folder/$crate$suffix.d"
+    value=$(printenv "$variable") || { variable=_DONEGATE_BUILD; value=$_DONEGATE_BUILD; }
+    printf '\n# env-dep:%s=%s\n' "$variable" "$value" >>"$folder/$crate$suffix.d"
     ;;
 esac

@@ -25,6 +25,10 @@ binary=$1
 shift
 here=$(session go-test) || exit
 pwd -P >"$here/folder"
+for word; do
+    shift
+    [ "$word" = -test.v=false ] || set -- "$@" "$word"
+done
 printf '%s\n' "$@" >"$here/arguments"
 # Package testing writes the log file once its tests are over: printed lines alone prove nothing.
 _DONEGATE_NESTED=1 "$binary" -test.v=true "-test.testlogfile=$here/log" "$@" >"$here/output" 2>&1

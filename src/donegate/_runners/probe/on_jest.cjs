@@ -9,6 +9,8 @@ const HARNESS = [
   ...["testSequencer", "testResultsProcessor", "filter", "reporters"],
 ];
 const probe = () => require("./node_report.cjs"); // most Node processes never need it
+const titles = (block) => (block.parent ? [...titles(block.parent), block.name] : []);
+const nameOf = (result) => [...result.ancestorTitles, result.title].join(" > ");
 
 function attach() {
   const load = Module._load;
@@ -62,7 +64,14 @@ function watched(runFile) {
         return original.call(this, from, ...args);
       };
     }
+    const failing = new Set(); // before Jest 30, a result does not tell that its test had to fail
+    const handle = environment.handleTestEvent;
+    environment.handleTestEvent = function (event, ...args) {
+      if (event.name === "test_done" && event.test.failing) failing.add(titles(event.test).join(" > "));
+      return handle?.call(this, event, ...args);
+    };
     const result = await runFile(globalConfig, config, environment, runtime, testPath, ...rest);
+    for (const test of result.testResults) test.failing ??= failing.has(nameOf(test));
     const modules = runtime._moduleRegistry ?? runtime.registries?.moduleRegistry ?? new Map();
     const loaded = Array.from(modules.keys(), probe().relative);
     finish?.(probe().relative(testPath), { loaded, importers });
@@ -93,7 +102,7 @@ class Reporter {
       this.emit("case", { id: file, file, status: "failed", container: true, message, exception });
     }
     for (const result of testResults) {
-      const id = `${file}::${[...result.ancestorTitles, result.title].join(" > ")}`;
+      const id = `${file}::${nameOf(result)}`;
       const passed = result.failing ? "xfailed" : "passed";
       const status = { passed, failed: "failed" }[result.status] ?? "skipped";
       const [error = ""] = result.failureMessages;
