@@ -16,7 +16,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import donegate
@@ -60,12 +60,12 @@ def project(files: dict[str, str]) -> Workspace:
 
 
 @cache
-def tree(size: int) -> Workspace:
-    """Files of about 2 kB, a hundred to a folder; one in fifty is a frozen test."""
-    files = {".gitignore": "build/\n*.log\n__pycache__/\n"}
+def tree(size: int, together: int = 100) -> Workspace:
+    """Files of about 2 kB, ``together`` in a folder; one in fifty is a frozen test."""
+    files = {".gitignore": "".join(f"build{n}/\n*.log{n}\n" for n in range(50))}
     for n in range(size):
         top = "tests" if n % 5000 < 100 else f"package{n // 5000}"
-        files[f"{top}/part{n // 100}/module_{n}.py"] = f"value = {n}\n" * 150
+        files[f"{top}/part{n // together}/module_{n}.py"] = f"value = {n}\n" * 150
     return project(files)
 
 
@@ -93,8 +93,8 @@ def files(size: int) -> Iterator[Row]:
     gates = [CONTRACT.begin(workspace) for workspace in (large, small)]
     assert all(gate.check() for gate in gates)
 
-    def status() -> None:
-        run(["git", "status"], large)
+    def status(workspace: Workspace = large) -> None:
+        run(["git", "status"], workspace)
 
     def begin(workspace: Workspace) -> Callable[[], object]:
         return lambda: CONTRACT.begin(workspace, journal=tempfile.mkdtemp(dir=SCRATCH.name) + "/j")
@@ -107,6 +107,10 @@ def files(size: int) -> Iterator[Row]:
         "x git status",
     )
     yield "first baseline, new journal folder", ratio(begin(large), status, 5), 10, "x git status"
+    sparse = tree(size, 10)
+    gate, theirs = CONTRACT.begin(sparse), partial(status, sparse)
+    yield "ten to a folder: repeat check", ratio(gate.check, theirs, 15), 2, "x git status"
+    yield "ten to a folder: new journal folder", ratio(begin(sparse), theirs, 5), 10, "x git status"
     yield "10x the files: check", ratio(gates[0].check, gates[1].check, 15), 12, "x"
     yield "10x the files: baseline", ratio(begin(large), begin(small), 5), 12, "x"
     tracemalloc.start()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import attrs
@@ -44,8 +46,8 @@ class Rules:
 def _git_ignores(lines: tuple[str, ...], path: str) -> bool | None:
     """The last line that matches the path itself decides. None if no line does."""
     name = path.rstrip("/")
-    for line in reversed(lines):
-        if line.endswith("/") and not path.endswith("/"):
+    for text, line in _last_first(lines):
+        if text not in name or (line.endswith("/") and not path.endswith("/")):
             continue
         for pattern in compiled((line.rstrip("/"),)).patterns:
             found = pattern.regex and pattern.regex.search(name)
@@ -53,6 +55,14 @@ def _git_ignores(lines: tuple[str, ...], path: str) -> bool | None:
             if found and (line.endswith("/**") or not found.group().endswith("/")):
                 return pattern.include
     return None
+
+
+@lru_cache(maxsize=512)
+def _last_first(lines: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each line, after a text that all its matches contain: most paths then need no regex."""
+    plain = (re.split(r"[\[\\]", line.lstrip("!"))[0] for line in lines)
+    texts = (max(re.split(r"[*?/\s]", start), key=len) for start in plain)
+    return list(zip(texts, lines, strict=True))[::-1]
 
 
 def ignore_lines(path: str) -> Iterator[str]:
@@ -67,6 +77,6 @@ def ignore_lines(path: str) -> Iterator[str]:
                 yield line if line.endswith("\\ ") else line.rstrip()
 
 
-def is_environment(folder: Path) -> bool:
-    marked = os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
-    return marked and any(os.path.isdir(folder / name) for name in ("bin", "Scripts"))
+def is_environment(folder: str | Path) -> bool:
+    marked = any(os.access(f"{folder}/{name}", os.F_OK) for name in ("pyvenv.cfg", "conda-meta"))
+    return marked and any(os.path.isdir(f"{folder}/{name}") for name in ("bin", "Scripts"))

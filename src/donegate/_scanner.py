@@ -24,6 +24,7 @@ _Listing = tuple[str, bytes]
 _Entries = list[os.DirEntry[str]]
 
 _TOOL_FOLDERS = frozenset(".git .hg .svn .jj .tox .nox node_modules".split())
+_IGNORE = ".gitignore"
 _WORTH_A_MEMO = 200  # files hashed in one scan
 _MEMO_FORMAT = b"1"
 _name = attrgetter("name")
@@ -58,6 +59,10 @@ class Scanner:
         self._unsettled: dict[str, set[str]] = {}
         self._skips: dict[str, bool] = {}
         self._watched = [literal_prefix(p) for p in rules.watched if not p.startswith("!")]
+        self._hidden: dict[str, frozenset[str]] = {}  # names, where a folder has more than CACHES
+        for path in rules.excluded:
+            parent, slash, name = path.rpartition("/")
+            self._hidden[parent + slash] = self._hidden.get(parent + slash, CACHES) | {name}
 
     def scan(self, *, fresh: bool = False) -> Scan:
         """``fresh`` trusts no stamp, and reads every file."""
@@ -67,11 +72,11 @@ class Scanner:
         folders = [""]
         while folders:
             folder = folders.pop()
-            if self._baseline is None:
-                self._learn_ignore_rules(folder)
             place = f"{self.root}/{folder}"
             try:
                 with _opened(place) as (descriptor, entries):
+                    if self._baseline is None and (not folder or _IGNORE in map(_name, entries)):
+                        self._learn_ignore_rules(folder)
                     files, others, inner = self._sort(folder, entries)
                     update.add(folder, files, others, place, descriptor)
             except (FileNotFoundError, NotADirectoryError):
@@ -101,8 +106,7 @@ class Scanner:
             for entry in entries:
                 if not (entry.is_file(follow_symlinks=False) or entry.name in CACHES):
                     (inner if entry.is_dir(follow_symlinks=False) else others).append(entry.name)
-        own = (path[len(folder) :] for path in self.rules.excluded if path.startswith(folder))
-        hidden = CACHES.union(own)
+        hidden = self._hidden.get(folder, CACHES)
         if not hidden.isdisjoint(map(_name, files)):
             files = [entry for entry in files if entry.name not in hidden]
         return files, [name for name in others if name not in hidden], inner
@@ -119,7 +123,7 @@ class Scanner:
             return True
         if self.rules.names(path + "/"):
             return True
-        if not is_environment(self.root / path):
+        if not is_environment(f"{self.root}/{path}"):
             return False
         if self._baseline is None:
             self.rules.environments.append(path)
@@ -128,7 +132,7 @@ class Scanner:
         return not any(known.startswith(path + "/") for known in self._baseline)
 
     def _learn_ignore_rules(self, folder: str) -> None:
-        names = [".gitignore"] if folder else [".git/info/exclude", ".gitignore"]
+        names = [_IGNORE] if folder else [".git/info/exclude", _IGNORE]
         lines = [line for name in names for line in ignore_lines(f"{self.root}/{folder}{name}")]
         if lines:
             self.rules.gitignore[folder] = lines

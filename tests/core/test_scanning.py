@@ -116,7 +116,8 @@ def test_what_becomes_unreadable_is_a_change_until_it_can_be_read_again(workspac
 
 
 RULES = st.sampled_from(
-    "a a/ /a a/b b/ a/* a/** **/b *.x * !a !a/ !a/b/ !*/ !b a/**/b !*.x a/*/ **/a/b [ab] **".split()
+    "a a/ /a a/b b/ a/* a/** **/b *.x * !a !a/ !a/b/ !*/ !b a/**/b !*.x a/*/ **/a/b [ab] ** "
+    r"?.x f.[xy] \a c\.x/ [!zz].x".split()
 )
 PATHS = [f"{folder}f.x" for folder in ("", "a/", "b/", "a/b/", "b/a/", "a/a/b/", "b/a/b/", "c.x/")]
 
