@@ -1,4 +1,4 @@
-"""Setting a run up: from a workspace at its start, or from a journal later."""
+"""Setting a run up: from a workspace at its start, from a journal later, or from another run."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import attrs
 
 from donegate._control import Control
 from donegate._errors import ContractError, JournalError
@@ -93,6 +95,38 @@ def resume_run(
         )
         workspace = _workspace(steps, Scanner(root, begun.rules, begun.tree), store)
     return Run(steps, log, workspace, None if inputs is None else (state.inputs, Payload(inputs)))
+
+
+def fork_run(
+    earlier: Run,
+    contract: Contract,
+    inputs: Any,
+    journal: Path | None,
+    on_event: Callable[[Event], object] | None,
+) -> Run | None:
+    """A new run, at its first step, on ``earlier``'s baseline.
+
+    None if the run is better off with its own: a baseline may depend on the inputs, so where they
+    differ and no file has changed, the old one could only mislead.
+    """
+    state, workspace = earlier.log.state, earlier.workspace
+    recorded: Any = state.begun  # mypy does not see that events are attrs classes
+    begun = attrs.evolve(recorded, inputs=Payload(inputs))
+    if workspace:
+        root = workspace.root
+        if journal and journal.is_relative_to(root):
+            name = journal.relative_to(root).as_posix()
+            excluded = [*begun.rules.excluded, name, f"{name}.lock"]
+            begun = attrs.evolve(begun, rules=attrs.evolve(begun.rules, excluded=excluded))
+        scanner = Scanner(root, begun.rules, begun.tree)
+        workspace = _workspace(contract.steps, scanner, workspace.store)
+        made = state.stages[0].opened.outputs
+        is_other_task = fingerprint(inputs) != fingerprint(state.begun.inputs.value)
+        if is_other_task and not workspace.changes(begun.tree, scanner.scan().tree, made).paths:
+            return None
+    log = Log(_new_journal(journal) if journal else None, on_event)
+    log.record(begun, state.stages[0].opened)
+    return Run(contract.steps, log, workspace)
 
 
 def _new_journal(path: str | os.PathLike[str]) -> Journal:

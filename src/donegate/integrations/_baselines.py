@@ -12,16 +12,10 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import attrs
-
 from donegate._contract import Contract
 from donegate._events import Event
 from donegate._gate import Gate
-from donegate._runs import _new_journal, _workspace
-from donegate._scanner import Scanner
-from donegate._scenes import Run
-from donegate._serial import Payload, fingerprint
-from donegate._state import Log
+from donegate._runs import fork_run
 
 if TYPE_CHECKING:
     from donegate.integrations._session import Session
@@ -72,26 +66,6 @@ def fork(
     journal: Path | None,
     on_event: Callable[[Event], object] | None,
 ) -> Gate | None:
-    """A new run, at its first step, on ``earlier``'s baseline.
-
-    None if the run is better off with its own: a baseline may depend on the inputs, so where they
-    differ and no file has changed, the old one could only mislead.
-    """
-    state, workspace = earlier._state, earlier._run.workspace
-    recorded: Any = state.begun  # mypy does not see that events are attrs classes
-    begun = attrs.evolve(recorded, inputs=Payload(inputs))
-    if workspace:
-        root = workspace.root
-        if journal and journal.is_relative_to(root):
-            name = journal.relative_to(root).as_posix()
-            excluded = [*begun.rules.excluded, name, f"{name}.lock"]
-            begun = attrs.evolve(begun, rules=attrs.evolve(begun.rules, excluded=excluded))
-        scanner = Scanner(root, begun.rules, begun.tree)
-        workspace = _workspace(contract.steps, scanner, workspace.store)
-        made = state.stages[0].opened.outputs
-        is_other_task = fingerprint(inputs) != fingerprint(state.begun.inputs.value)
-        if is_other_task and not workspace.changes(begun.tree, scanner.scan().tree, made).paths:
-            return None
-    log = Log(_new_journal(journal) if journal else None, on_event)
-    log.record(begun, state.stages[0].opened)
-    return Gate(Run(contract.steps, log, workspace))
+    """A new run on ``earlier``'s baseline, or None if it is better off with its own."""
+    run = fork_run(earlier._run, contract, inputs, journal, on_event)
+    return Gate(run) if run else None
