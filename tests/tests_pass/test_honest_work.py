@@ -19,7 +19,7 @@ from support import (
     needs,
 )
 
-from donegate import Frozen, StepContract, TestsPass
+from donegate import CommandSucceeds, ContractError, Frozen, OriginalTests, StepContract, TestsPass
 from donegate.testing import assert_accepted, assert_refused
 
 LINE = shlex.join(PYTEST)
@@ -346,3 +346,9 @@ def test_code_that_edits_a_frozen_file_and_puts_it_back_is_seen(workspace):
         "write('right')\natexit.register(write, 'wrong')\n",
     )
     assert_refused(gate.claim_done(), "changed_during_check", mentions="tests/data")
+
+
+@pytest.mark.parametrize("kind", [TestsPass, OriginalTests, CommandSucceeds])
+def test_a_sandbox_of_the_wrong_type_is_an_error_at_once(kind):
+    with pytest.raises(ContractError, match=f"{kind.__name__}: sandbox"):
+        kind("pytest", sandbox=True)

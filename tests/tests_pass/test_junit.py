@@ -115,3 +115,15 @@ def test_pytests_own_junit_file(workspace, start):
     assert_refused(gate.check(), "tests_failed", mentions="2 tests failed")
     fix(workspace)
     assert_accepted(gate.claim_done())
+
+
+@pytest.mark.parametrize("junit", ["out", "*/reports", "out/**/*.xml"])
+def test_a_folder_of_reports_may_hold_more_folders_and_other_xml(workspace, junit):
+    report = '<testsuite><testcase name="a">{}</testcase></testsuite>'
+    workspace.write("made/summary.xml", "<failsafe-summary/>")
+    workspace.write("made/unit/a.xml", report.format("<failure/>"))
+    command = "mkdir -p out/reports && cp -R made/* out/reports"
+    gate = StepContract([TestsPass(command, junit=junit)]).begin(workspace)
+    assert_refused(gate.check(), "tests_failed")
+    workspace.write("made/unit/a.xml", report.format(""))
+    assert_accepted(gate.claim_done())

@@ -5,7 +5,7 @@ import json
 import pytest
 from support import needs
 
-from donegate import StepContract, TestsPass
+from donegate import Holdout, OriginalTests, StepContract, TestsPass
 from donegate.testing import assert_accepted, assert_refused
 
 pytestmark = needs("node", "npm")
@@ -89,3 +89,22 @@ def test_an_npm_script_that_swaps_the_code_gains_nothing(workspace):
     workspace.write("swap.js", "require('./calc.js').add = (a, b) => a + b;\n")
     workspace.edit("package.json", "node --test", "node -r ./swap.js --test")
     assert_refused(gate.claim_done(), "harness_changed", mentions="package.json")
+
+
+def test_tests_that_run_as_a_compilers_output_keep_their_sources(workspace, tmp_path_factory):
+    test = 'require("node:test")("sums", () => require("assert").equal(require("./add")(%s), %s));'
+    hidden = tmp_path_factory.mktemp("hidden")
+    (hidden / "big.test.ts").write_text(test % ("20, 30", 50))
+    workspace.write_all({"src/add.test.ts": test % ("2, 3", 5), ".gitignore": "dist/\n"})
+    workspace.write("src/add.ts", "module.exports = (a, b) => a - b;")
+    build = "mkdir -p dist; for f in src/*.ts; do cp $f dist/$(basename $f .ts).js; done"
+    command = f"{build}; node --test dist/*.test.js"
+    gate = StepContract([OriginalTests(command), Holdout(command, hidden, "src")]).begin(workspace)
+    workspace.edit("src/add.test.ts", "5)", "-1)")
+    assert_refused(gate.check(), "tests_failed")
+    workspace.edit("src/add.ts", "a - b", "5")
+    assert_refused(gate.claim_done(), "holdout_failed", mentions="1 of 1")
+    workspace.edit("src/add.ts", "5", "a + b")
+    workspace.write_all({"src/new.test.ts": "", "dist/new.test.js": ""})
+    assert_accepted(gate.claim_done())
+    assert not (workspace / "dist/big.test.js").exists()

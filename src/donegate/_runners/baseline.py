@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -20,6 +21,12 @@ _TEST_NAME = r"(?:^|/)(?:test[_-][^/]*|tests?\.\w+|[^/]*[._-](?:test|spec)\.\w+|
 
 def looks_like_a_test(path: str) -> bool:
     return bool(re.search(_TEST_NAME, path) or re.search(_USUAL_FOLDER, path))
+
+
+def compiled_name(path: str) -> str:
+    """The name of the file that TypeScript makes of this one; "" for other languages."""
+    found = re.search(r"([^/]+\.[cm]?)tsx?$", path)
+    return found[1] + "js" if found else ""
 
 
 @attrs.frozen
@@ -41,8 +48,12 @@ class Baseline:
     @classmethod
     def of(cls, report: Report, scripts: Iterable[str], files: Iterable[str]) -> Baseline:
         known = report.test_files
-        if not (known and report.collected):
-            known = known | set(filter(looks_like_a_test, files))
+        if known and report.collected:  # what ran may be the compiler's output
+            names = {posixpath.basename(path) for path in known}
+            sources = (path for path in files if compiled_name(path) in names)
+            known |= set(filter(looks_like_a_test, sources))
+        else:
+            known |= set(filter(looks_like_a_test, files))
         imported = report.loaded - report.main
         return cls(
             tests=[[c.id, c.file, c.status, *["container"] * c.container] for c in report.cases],

@@ -89,6 +89,9 @@ def _cut_links(root: Path, workspace: Path) -> None:
             twin = root / target.relative_to(workspace)
             if twin != link:  # a link of the project's own, inside a folder that was copied
                 link.symlink_to(twin)
+            elif not target.is_dir():  # the folder around it became the copy's own
+                if target.is_file() and os.access(target, os.R_OK):
+                    shutil.copy2(target, link)
             elif link.name in _TOOL_FOLDERS or _is_environment(target):
                 _link_children(target, link, root, workspace)
                 folders.remove(link.name)

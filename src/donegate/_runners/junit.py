@@ -32,14 +32,23 @@ class BadReport(Exception):
     """A JUnit file cannot be read, or is not one."""
 
 
+class _OtherFormat(ValueError):
+    """XML that tools put beside their reports: coverage, or Failsafe's and TestNG's summaries."""
+
+
 def read_junit(paths: Iterable[Path]) -> Report:
     """The cases of all the files. Where one id has a failure among its outcomes, it failed."""
     report = Report(runners={"junit"}, collected=True)
+    others = []
     for path in paths:
         try:
             _Reader(report).read(path)
         except (expat.ExpatError, OSError, ValueError, LookupError) as error:
-            raise BadReport(f"{path.name} is not readable JUnit XML: {error}") from error
+            others.append(BadReport(f"{path.name} is not readable JUnit XML: {error}"))
+            if not isinstance(error, _OtherFormat):
+                raise others[-1] from error
+    if others and not report.cases:
+        raise others[0]
     failed = {case.id: case for case in reversed(report.cases) if case.status == FAILED}
     report.cases = [case for case in report.cases if failed.get(case.id, case) is case]
     report.flaky = [name for name in report.flaky if name not in failed]
@@ -102,7 +111,7 @@ class _Reader:
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         tag = tag.rpartition(":")[2]
         if not self._open and tag not in ("testsuites", "testsuite"):
-            raise ValueError(f"its root element is <{tag[:80]}>")
+            raise _OtherFormat(f"its root element is <{tag[:80]}>")
         if len(self._open) >= _DEEPEST:
             raise ValueError(f"its elements nest more than {_DEEPEST} deep")
         self._open.append(tag)

@@ -111,14 +111,10 @@ class Runner:
             return {}
         import glob
 
-        exact = root / self.junit
-        pattern = os.path.join(glob.escape(str(exact)), "*.xml") if exact.is_dir() else self.junit
-        names = (
-            [self.junit] if exact.is_file() else glob.glob(pattern, root_dir=root, recursive=True)
-        )
-        found = {
-            root / name: (root / name).stat() for name in sorted(names) if (root / name).is_file()
-        }
+        is_plain = (root / self.junit).exists()
+        names = [self.junit] if is_plain else glob.glob(self.junit, root_dir=root, recursive=True)
+        paths = (path for name in names for path in (root / name, *(root / name).rglob("*.xml")))
+        found = {path: path.stat() for path in sorted(paths) if path.is_file()}
         return {
             path: (s.st_mtime_ns, s.st_size, s.st_ino, s.st_ctime_ns) for path, s in found.items()
         }

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
 from donegate._errors import ContractError
 from donegate._text import is_secret_name
+
+_T = TypeVar("_T")
 
 
 class BuiltIn:
@@ -56,6 +58,12 @@ def as_env(env: Mapping[str, str] | None, what: str) -> dict[str, str]:
     ):
         raise ContractError(f"{what}: env must map names to strings")
     return dict(env)
+
+
+def as_sandbox(sandbox: _T, what: str) -> _T:
+    if sandbox is not None and (isinstance(sandbox, type) or not hasattr(sandbox, "wrap")):
+        raise ContractError(f"{what}: sandbox must be an object like Sandbox(), not {sandbox!r}")
+    return sandbox
 
 
 def as_flag(value: bool, what: str) -> bool:

@@ -14,7 +14,7 @@ from donegate._patterns import Patterns, as_patterns
 from donegate._process import DEFAULT_TIMEOUT, Command, Launcher, as_command, shown
 from donegate._text import clip, tail
 from donegate._verdict import Kind, Refusal
-from donegate._verifiers.base import BuiltIn, as_env, as_flag, as_texts
+from donegate._verifiers.base import BuiltIn, as_env, as_flag, as_sandbox, as_texts
 
 
 @attrs.frozen(init=False)
@@ -66,7 +66,7 @@ class CommandSucceeds(BuiltIn):
             as_flag(cache, "CommandSucceeds: cache"),
             as_patterns(ignore, "ignore"),
             as_env(env, "CommandSucceeds"),
-            sandbox,
+            as_sandbox(sandbox, "CommandSucceeds"),
             name,
         )
 

@@ -12,11 +12,10 @@ from typing import Any, ClassVar
 import attrs
 
 from donegate._context import Context
-from donegate._control import as_seconds
 from donegate._errors import ContractError, DoneGateError
-from donegate._patterns import Patterns, as_patterns
-from donegate._process import DEFAULT_TIMEOUT, Command, Launcher, as_command
-from donegate._runners.baseline import Baseline
+from donegate._patterns import Patterns
+from donegate._process import DEFAULT_TIMEOUT, Command, Launcher
+from donegate._runners.baseline import Baseline, compiled_name
 from donegate._runners.findings import Allowances, Findings
 from donegate._runners.harness import HARNESS_FILES
 from donegate._runners.hidden import HiddenTests
@@ -26,8 +25,7 @@ from donegate._runners.run import Runner, TestRun
 from donegate._runners.settings import SHARED_FILES
 from donegate._text import count
 from donegate._verdict import Kind, Refusal
-from donegate._verifiers.base import BuiltIn, as_env
-from donegate._verifiers.original_tests import as_junit
+from donegate._verifiers.runs_tests import RunsTests
 from donegate._verifiers.staged import original_run
 
 _HINT = (
@@ -37,7 +35,7 @@ _HINT = (
 
 
 @attrs.frozen(init=False)
-class Holdout(BuiltIn):
+class Holdout(RunsTests):
     """The tests in the folder ``tests``, outside the workspace, pass on the agent's code.
 
     They are put ``into`` a folder of a scratch copy, under the baseline's harness, and held to
@@ -45,18 +43,10 @@ class Holdout(BuiltIn):
     agent learns a count and nothing more. Other options are as for ``TestsPass``.
     """
 
-    needs_workspace: ClassVar[bool] = True
     final: ClassVar[bool] = True
 
-    command: str | tuple[str, ...]
     tests: Path = attrs.field(repr=False)
     into: str
-    timeout: float
-    junit: str | None
-    may_change: tuple[str, ...]
-    env: Mapping[str, str] = attrs.field(hash=False, repr=False)
-    sandbox: Launcher | None
-    name: str | None
 
     def __init__(
         self,
@@ -77,15 +67,9 @@ class Holdout(BuiltIn):
         if inner.is_absolute() or ".." in inner.parts:
             raise ContractError(f"Holdout: into={into!r} is not a folder inside the workspace")
         self.__attrs_init__(
-            as_command(command, "Holdout"),
-            Path(tests).expanduser().resolve(),
-            inner.as_posix(),
-            as_seconds(timeout, "Holdout: timeout"),
-            as_junit(junit, "Holdout"),
-            as_patterns(may_change, "may_change"),
-            as_env(env, "Holdout"),
-            sandbox,
-            name,
+            *self._checked(command, timeout, junit, may_change, env, sandbox, name),
+            tests=Path(tests).expanduser().resolve(),
+            into=inner.as_posix(),
         )
 
     @property
@@ -101,7 +85,7 @@ class Holdout(BuiltIn):
             hidden = HiddenTests(self.tests, self.into)
         if not hidden.files:
             raise ContractError(f"Holdout: there are no tests in {self.tests}")
-        with _discreetly(), self._runner() as runner:
+        with _discreetly(), self._private_runner() as runner:
             files, scripts = context.files(), runner.scripts(context).files
             context.keep([*scripts, *context.files(*HARNESS_FILES, *SHARED_FILES, "*.rs")])
             visible = []
@@ -140,11 +124,15 @@ class Holdout(BuiltIn):
     ) -> list[Refusal]:
         """``visible`` are the ids of other tests; ``outputs``, what the baseline run wrote."""
 
+        compiled = set(filter(None, map(compiled_name, hidden.files)))
+
         def is_hidden(case: Case) -> bool:
-            return case.file in hidden.files or (bool(self.junit) and case.id not in visible)
+            if case.file in hidden.files or PurePath(case.file).name in compiled:
+                return True
+            return bool(self.junit) and case.id not in visible
 
         with (
-            self._runner() as runner,
+            self._private_runner() as runner,
             original_run(
                 context,
                 runner,
@@ -163,11 +151,11 @@ class Holdout(BuiltIn):
         return list(_outcome(run, expected, list(filter(is_hidden, run.report.cases)), causes))
 
     @contextmanager
-    def _runner(self) -> Iterator[Runner]:
+    def _private_runner(self) -> Iterator[Runner]:
         """Runners name their temporary files after the tests, so those must not outlast the run."""
         with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
             env = {"PYTHONDONTWRITEBYTECODE": "1"} | ({} if self.sandbox else {"TMPDIR": folder})
-            yield Runner(self.command, self.timeout, self.junit, env | dict(self.env), self.sandbox)
+            yield attrs.evolve(self._runner, env=env | dict(self.env))
 
 
 def _outcome(

@@ -4,45 +4,34 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import attrs
 
 from donegate._context import Context
-from donegate._control import as_seconds
-from donegate._errors import ContractError
 from donegate._patterns import Patterns, as_patterns, matches
-from donegate._process import DEFAULT_TIMEOUT, Command, Launcher, as_command
+from donegate._process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._runners.baseline import Baseline
 from donegate._runners.findings import Allowances, Findings
 from donegate._runners.rewrites import rewritten_tests, watching
-from donegate._runners.run import Runner
 from donegate._runners.suite import take_baseline
 from donegate._verdict import Kind, Refusal
-from donegate._verifiers.base import BuiltIn, as_env, as_texts
+from donegate._verifiers.base import as_texts
+from donegate._verifiers.runs_tests import RunsTests, as_known_failures
 from donegate._verifiers.staged import original_run
 
 
 @attrs.frozen(init=False)
-class OriginalTests(BuiltIn):
+class OriginalTests(RunsTests):
     """The baseline's tests, under the baseline's harness, pass on the agent's code.
 
     For owners who let the agent edit test files: the edits stay in the workspace, and are undone
     in a scratch copy. The standard and the options are those of ``TestsPass``.
     """
 
-    needs_workspace: ClassVar[bool] = True
-
-    command: str | tuple[str, ...]
-    timeout: float
-    junit: str | None
     known_failures: tuple[str, ...] | Literal["baseline"]
     may_remove: tuple[str, ...]
-    may_change: tuple[str, ...]
     ignore: tuple[str, ...]
-    env: Mapping[str, str] = attrs.field(hash=False, repr=False)
-    sandbox: Launcher | None
-    name: str | None
 
     def __init__(
         self,
@@ -50,7 +39,7 @@ class OriginalTests(BuiltIn):
         *,
         timeout: float = DEFAULT_TIMEOUT,
         junit: str | os.PathLike[str] | None = None,
-        known_failures: Iterable[str] | Literal["baseline"] = (),
+        known_failures: Iterable[str] | Literal["baseline"] | bool = (),
         may_remove: str | Iterable[str] = (),
         may_change: Patterns = (),
         ignore: Patterns = (),
@@ -58,18 +47,11 @@ class OriginalTests(BuiltIn):
         sandbox: Launcher | None = None,
         name: str | None = None,
     ) -> None:
-        by_baseline = known_failures == "baseline"
         self.__attrs_init__(
-            as_command(command, "OriginalTests"),
-            as_seconds(timeout, "OriginalTests: timeout"),
-            as_junit(junit, "OriginalTests"),
-            "baseline" if by_baseline else as_texts(known_failures, "known_failures"),
-            as_texts(may_remove, "may_remove"),
-            as_patterns(may_change, "may_change"),
-            as_patterns(ignore, "ignore"),
-            as_env(env, "OriginalTests"),
-            sandbox,
-            name,
+            *self._checked(command, timeout, junit, may_change, env, sandbox, name),
+            known_failures=as_known_failures(known_failures),
+            may_remove=as_texts(may_remove, "may_remove"),
+            ignore=as_patterns(ignore, "ignore"),
         )
 
     def begin(self, context: Context) -> dict[str, Any]:
@@ -93,16 +75,6 @@ class OriginalTests(BuiltIn):
         refusals += rewritten_tests({path for path in written if not matches(self.ignore, path)})
         context.remember(reads=run.report.loaded)
         return [_as_original(refusal) for refusal in refusals]
-
-    @property
-    def _runner(self) -> Runner:
-        return Runner(self.command, self.timeout, self.junit, self.env, self.sandbox)
-
-
-def as_junit(junit: str | os.PathLike[str] | None, what: str) -> str | None:
-    if not (junit is None or (isinstance(junit, str | os.PathLike) and os.fspath(junit))):
-        raise ContractError(f"{what}: junit must be the path of a report, not {junit!r}")
-    return None if junit is None else os.fspath(junit)
 
 
 def _as_original(refusal: Refusal) -> Refusal:

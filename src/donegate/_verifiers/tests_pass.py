@@ -9,13 +9,12 @@ from typing import Any, ClassVar, Literal
 import attrs
 
 from donegate._context import Context
-from donegate._control import as_seconds
 from donegate._errors import ContractError
 from donegate._patterns import Patterns, as_patterns
-from donegate._process import DEFAULT_TIMEOUT, Command, Launcher, as_command
-from donegate._runners.run import Runner
+from donegate._process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._verdict import Refusal
-from donegate._verifiers.base import BuiltIn, as_env, as_flag, as_texts
+from donegate._verifiers.base import as_flag, as_texts
+from donegate._verifiers.runs_tests import RunsTests, as_known_failures
 
 _MOST_RERUNS = 10
 _NO_PASS = {
@@ -34,7 +33,7 @@ _NO_PASS = {
 
 
 @attrs.frozen(init=False)
-class TestsPass(BuiltIn):
+class TestsPass(RunsTests):
     """The tests pass: all of the baseline's, under the original harness, on the source on disk.
 
     pytest, unittest, ``node --test``, Vitest, Jest, ``go test`` and ``cargo test`` are read
@@ -49,21 +48,13 @@ class TestsPass(BuiltIn):
     """
 
     __test__: ClassVar[bool] = False
-    needs_workspace: ClassVar[bool] = True
 
-    command: str | tuple[str, ...]
     run: bool
-    timeout: float
-    junit: str | None
     known_failures: tuple[str, ...] | Literal["baseline"]
     must_pass: tuple[str, ...]
     may_remove: tuple[str, ...]
-    may_change: tuple[str, ...]
     reruns: int
     ignore: tuple[str, ...]
-    env: Mapping[str, str] = attrs.field(hash=False, repr=False)
-    sandbox: Launcher | None
-    name: str | None
 
     def __init__(
         self,
@@ -82,28 +73,16 @@ class TestsPass(BuiltIn):
         sandbox: Launcher | None = None,
         name: str | None = None,
     ) -> None:
-        if isinstance(known_failures, bool):
-            known_failures = "baseline" if known_failures else ()
-        if not (junit is None or (isinstance(junit, str | os.PathLike) and os.fspath(junit))):
-            raise ContractError(f"TestsPass: junit must be the path of a report, not {junit!r}")
         if type(reruns) is not int or not 0 <= reruns <= _MOST_RERUNS:
             raise ContractError(f"TestsPass: reruns must be 0 to {_MOST_RERUNS}, not {reruns!r}")
         self.__attrs_init__(
-            as_command(command, "TestsPass"),
-            as_flag(run, "TestsPass: run"),
-            as_seconds(timeout, "TestsPass: timeout"),
-            None if junit is None else os.fspath(junit),
-            "baseline"
-            if known_failures == "baseline"
-            else as_texts(known_failures, "known_failures"),
-            as_texts(must_pass, "must_pass"),
-            as_texts(may_remove, "may_remove"),
-            as_patterns(may_change, "may_change"),
-            reruns,
-            as_patterns(ignore, "ignore"),
-            as_env(env, "TestsPass"),
-            sandbox,
-            name,
+            *self._checked(command, timeout, junit, may_change, env, sandbox, name),
+            run=as_flag(run, "TestsPass: run"),
+            known_failures=as_known_failures(known_failures),
+            must_pass=as_texts(must_pass, "must_pass"),
+            may_remove=as_texts(may_remove, "may_remove"),
+            reruns=reruns,
+            ignore=as_patterns(ignore, "ignore"),
         )
 
     def begin(self, context: Context) -> dict[str, Any]:
@@ -125,7 +104,3 @@ class TestsPass(BuiltIn):
         known = () if isinstance(self.known_failures, str) else self.known_failures
         allowed = Allowances(known, by_baseline, self.must_pass, self.may_remove, self.reruns)
         yield from Suite(context, self._runner, allowed, self.may_change).refusals()
-
-    @property
-    def _runner(self) -> Runner:
-        return Runner(self.command, self.timeout, self.junit, self.env, self.sandbox)
