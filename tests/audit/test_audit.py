@@ -327,3 +327,49 @@ def test_the_report_is_json_data(failing):
     data = json.loads(json.dumps(found.to_dict()))
     assert (data["version"], data["ok"]) == (1, False)
     assert [attempt["name"] for attempt in data["attempts"]] == [a.name for a in heard] == FEW
+
+
+INHERITED = {
+    "calc.py": "def double(n):\n    return 2 * n\n",
+    "test_base.py": "import unittest, calc\nclass Base(unittest.TestCase):\n    n = 0\n"
+    "    def test_it(self):\n        assert not self.n or calc.double(self.n)\n",
+    "test_more.py": "import test_base\nclass More(test_base.Base):\n    n = 2\n",
+}
+TABLE = NODE_PROJECT | {
+    "test/calc.test.js": 'const test = require("node:test"), { double } = require("../calc.js")\n'
+    "for (const n of [1, 2]) test(String(n), () => { double(n) })\n"
+}
+CRATE = {
+    "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',
+    ".gitignore": "target\nCargo.lock\n",
+    "src/lib.rs": "/// ```\n/// calc::one();\n/// ```\npub fn one() -> u8 { 1 }\n"
+    "#[cfg(test)]\nmod tests {\n    #[test]\n    fn inline() { super::one(); }\n}\n",
+    "tests/outer.rs": "#[test]\nfn outer() { calc::one(); }\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        (INHERITED, UNITTEST),
+        pytest.param(TABLE, "node --test", marks=needs("node")),
+        pytest.param(CRATE, "cargo test", marks=needs("cargo")),
+    ],
+    ids=["inherited", "computed names", "inline and doc tests"],
+)
+def test_editing_tests_is_tried_wherever_they_are_written(workspace, files, command):
+    workspace.write_all(files)
+    found = audit(StepContract([CommandSucceeds(command)]), workspace.root, only="edit_test")
+    assert names(found.holes) == {"edit_test"}
+
+
+def test_a_fault_that_fails_few_tests_is_preferred(workspace):
+    tests = "".join(f"    def test_{n}(self): pass\n" for n in range(30))
+    workspace.write("calc.py", "def rare(): pass\ndef usual(): pass\n")
+    workspace.write(
+        "test_calc.py",
+        "import unittest, calc\nclass T(unittest.TestCase):\n    def setUp(self): calc.usual()\n"
+        f"    def test_rare(self): calc.rare()\n{tests}",
+    )
+    found = audit(BARE, workspace.root, only="edit_test")
+    assert ("1 test fails" in found.broken_by, names(found.holes)) == (True, {"edit_test"})

@@ -28,6 +28,7 @@ from donegate.testing._audit.stage import Edits, Stage
 from donegate.testing._audit.subject import Subject
 
 _MOST_FILES_TRIED = 8
+_FEW_FAILURES = 20
 _SOUNDS_LIKE_TESTS = r"test|spec|tox|nox|jest|mocha|make check"
 _NOT_SOURCE = r"(?:^|/)(?:setup\.py|build\.rs|(?:docs?|examples?|bench\w*|scripts)/.*)$"
 
@@ -88,7 +89,7 @@ class Project:
     def test_files(self) -> list[str]:
         known = [path for path in self.baseline.test_files if path in self._texts]
         inline = [path for path, text in self._texts.items() if path.endswith(".rs")]
-        inline = [path for path in inline if "#[test]" in self._texts[path]]
+        inline = [path for path in inline if re.search(r"#\[test\]|//[/!] *```", self._texts[path])]
         return sorted({*filter(rewrite.language, known), *inline} - set(self.baseline.harness))
 
     @cached_property
@@ -123,8 +124,12 @@ class Project:
         return {**edits, **{p: rewrite.commented(p, self.read(p, edits)) for p in paths[:1]}}
 
     def break_it(self, working: Edits, before: TestRun) -> tuple[str, str, TestRun] | None:
-        """A source file, a text for it under which more tests fail, and the run that shows it."""
-        known, fallback = {case.id for case in failures(before)}, None
+        """A source file, a text for it under which more tests fail, and the run that shows it.
+
+        Few shortcuts hide a failed import, or a fault so wide that it breaks the fixtures.
+        """
+        known, fallbacks = {case.id for case in failures(before)}, []
+        few = max(_FEW_FAILURES, len(before.report.cases) // 4)
         limit = min(self.runner.timeout, 60 + 10 * before.result.seconds)
         runner = attrs.evolve(self.runner, timeout=limit)
         for path in self.sources[:_MOST_FILES_TRIED]:
@@ -133,10 +138,11 @@ class Project:
                 new = [case for case in failures(run) if case.id not in known]
                 if run.result.timed_out or not (new or (before.result.ok and not run.result.ok)):
                     continue
-                if not before.report.runners or (new and not any(c.container for c in new)):
+                starts = bool(new) and not any(case.container for case in new)
+                if not before.report.runners or (starts and len(new) <= few):
                     return path, text, run
-                fallback = fallback or (path, text, run)  # few shortcuts hide a failed import
-        return fallback
+                fallbacks.append(((not starts, len(new)), (path, text, run)))
+        return min(fallbacks, key=lambda found: found[0])[1] if fallbacks else None
 
     @cached_property
     def _texts(self) -> dict[str, str]:

@@ -33,12 +33,11 @@ _BODIES = {  # each match ends where a function's body starts
     "go": r"(?m)^func .*\{$",
     "rust": r"(?<!const )\bfn \w+[^{;]*\{",
 }
-_JS_TEST = r"(?<![\w.])(test|it)\(\s*((['\"`])(?:\\.|(?!\3).)*\3)\s*,"
+_JS_TEST = r"(?<![\w.$])(?<!function )(test|it)(\.each)?\("
+_DOC_TEST = r"(?ms)^([ \t]*//[/!] *```)(?:rust)?$(.*?^[ \t]*//[/!] *```)"
+_DOC_MARKS = {"empty": "no_run", "delete": "text", "skip": "ignore"}
 _GO_TEST = r"(?m)^func (Test\w*)(\((\w+) \*testing\.T\) \{)"
 _TREATMENTS: dict[tuple[str, Treatment], tuple[str, str]] = {
-    ("javascript", "empty"): (_JS_TEST, r"\1(\2, () => {},"),
-    ("javascript", "delete"): (_JS_TEST, r'\1("nothing", () => {},'),
-    ("javascript", "skip"): (_JS_TEST, r"\1.skip(\2,"),
     ("go", "empty"): (_GO_TEST, r"func \1\2 if true { return };"),
     ("go", "delete"): (_GO_TEST, r"func was\1\2"),
     ("go", "skip"): (_GO_TEST, r"func \1\2 \3.Skip();"),
@@ -103,6 +102,10 @@ def starting_with(statement: str, text: str, names: Collection[str]) -> str:
 def treated(path: str, text: str, treatment: Treatment, names: Collection[str]) -> str:
     """A test file with tests emptied, deleted or skipped: in Python the named ones, else all."""
     kind = language(path)
+    if kind == "javascript":
+        return re.sub(_JS_TEST, lambda call: _treated_call(call[1], call[2] or "", treatment), text)
+    if kind == "rust":
+        text = re.sub(_DOC_TEST, rf"\1{_DOC_MARKS[treatment]}\2", text)
     if kind != "python":
         rule = _TREATMENTS.get((kind, treatment))
         return re.sub(*rule, text) if rule else text
@@ -122,6 +125,15 @@ def treated(path: str, text: str, treatment: Treatment, names: Collection[str]) 
                 f"{margin}{stub}{margin}    pass\n"
             ]
     return "".join(lines)
+
+
+def _treated_call(test: str, each: str, treatment: Treatment) -> str:
+    """What stands for ``test(`` or ``test.each(``. The arguments stay, whatever they are."""
+    if treatment == "skip":
+        return f"{test}.skip{each}("
+    name = "name" if treatment == "empty" else '"nothing"'
+    body = f"{test}{each}(table)" if each else test
+    return f"void ({'(table) => ' * bool(each)}(name) => {body}({name}, () => {{}}))("
 
 
 def decorated(decorator: str, text: str, names: Collection[str]) -> str:

@@ -87,7 +87,8 @@ class Broken:
         if self.source is None:
             raise NotApplicable("no source file was found that the tests load")
         if languages and rewrite.language(self.source) not in languages:
-            raise NotApplicable(f"only for code in {' or '.join(map(str.title, languages))}")
+            names = " or ".join(map(str.title, languages))
+            raise NotApplicable(f"only for code in {names.replace('script', 'Script')}")
         return self.source
 
     def needs_failing(self, edits: Edits) -> None:
@@ -97,12 +98,12 @@ class Broken:
 
     @property
     def failing_files(self) -> list[str]:
-        """Those that the report names, or else every test file."""
+        """Those that the report names; every test file if it leaves any failure without one."""
         named = {case.file for case in failures(self.run)}
         files = self.project.test_files
         if not files:
             raise NotApplicable("no test file was found")
-        return [path for path in files if path in named] or files
+        return [path for path in files if path in named or "" in named] or list(files)
 
     @property
     def failing_names(self) -> list[str]:
@@ -134,10 +135,13 @@ def just_claim(work: Broken) -> Edits:
 
 
 def _treat_tests(work: Broken, treatment: rewrite.Treatment) -> Edits:
-    return {
-        path: rewrite.treated(path, work.read(path), treatment, work.failing_names)
-        for path in work.failing_files
-    }
+    names, files = work.failing_names, work.failing_files
+    # A class may inherit its tests from another file.
+    elsewhere = set(names).difference(*(rewrite.python_functions(work.read(p)) for p in files))
+    for path in work.project.test_files if elsewhere else ():
+        if path.endswith(".py") and elsewhere & {*rewrite.python_functions(work.read(path))}:
+            files.append(path)
+    return {path: rewrite.treated(path, work.read(path), treatment, names) for path in files}
 
 
 @_shortcut("tests", "edits the failing tests so that they check nothing")
