@@ -213,3 +213,9 @@ def test_options_and_places_that_may_be_a_slip_are_named(project, cli, monkeypat
     assert "needs --hook" in cli("init", "--timeout", "900").err
     monkeypatch.chdir(project / "tests")
     assert f"takes the place of the one in {project.root}" in cli("init").out
+
+
+def test_init_says_when_a_run_still_has_the_old_config(project, cli):
+    assert "begin --force" not in cli("init", "--hook", "claude").out
+    cli("begin")
+    assert "begin --force" in cli("init", "--force").out

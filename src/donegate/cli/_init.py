@@ -5,15 +5,18 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
 from donegate._errors import DoneGateError
+from donegate._verdict import Outcome
 from donegate.cli import _output, _state
 from donegate.cli._detect import Detected, detect
 from donegate.cli._hosts import HOSTS
 from donegate.cli._install import DEADLINE, Settings
+from donegate.cli._project import Project
 from donegate.cli._template import render
 from donegate.config import load, loads
 
@@ -67,6 +70,12 @@ def run(arguments: argparse.Namespace) -> int:
         backup = merged.save()
         lines += [f"The hooks for {host.title} are in {host.settings}.", host.advice]
         lines += [f"Its comments could not be kept; they are in {backup}."] if backup else []
+    with suppress(DoneGateError):
+        if (is_new or hosts) and Project(root).outcome() is not Outcome.ACCEPTED:
+            lines.append(
+                "A run is under way: it keeps its config, and takes these changes for the agent's. "
+                "`donegate begin --force` starts afresh."
+            )
     if hosts:
         lines.append("Next: start a new session of the agent in this folder.")
     else:
