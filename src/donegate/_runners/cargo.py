@@ -62,6 +62,8 @@ def _package_stamps(root: Path, files: list[str]) -> dict[str, str]:
                 # The time of the last change cannot be set back, but its clock may be coarse.
                 content = file_digest(file) if file.suffix == SUFFIX else ""
                 stamp.update(ascii((str(file), file.stat().st_ctime_ns, content)).encode())
+                if file.is_dir():  # a link to a folder, whose files are not listed here
+                    stamp.update(os.urandom(16))
     return {f"_DONEGATE_BUILD_{name}": stamp.hexdigest(16) for name, stamp in stamps.items()}
 
 
