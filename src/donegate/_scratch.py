@@ -63,18 +63,35 @@ class Scratch:
 
 @contextmanager
 def scratch_copy(
-    root: Path, skipped: Iterable[str], baseline: Tree, store: Store
+    root: Path, skipped: Iterable[str], baseline: Tree, store: Store, *, alone: bool = False
 ) -> Iterator[Scratch]:
-    """Copy the workspace. Skipped folders (environments, build output) are linked, not copied."""
+    """Copy the workspace. Skipped folders (environments, build output) are linked, not copied.
+
+    So is the rest of the repository that it is a subfolder of, unless it is to stand ``alone``.
+    """
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
-        copy = Path(folder).resolve() / (root.name or "workspace")
-        _copy(root, copy, {root / path for path in skipped})
+        home = Path(folder).resolve()
+        copy = home / (root.name or "workspace") if alone else _surrounded(root, home)
+        _copy(root, copy, {root / path for path in skipped}, home)
         yield Scratch(copy, baseline, store)
 
 
-def _copy(root: Path, copy: Path, skipped: set[Path]) -> None:
+def _surrounded(root: Path, home: Path) -> Path:
+    """A place for the copy, among links to the rest of its repository, which tests may need."""
+    top = next((up for up in (root, *root.parents) if os.path.exists(up / ".git")), root)
+    original, here = top, home / (top.name or "workspace")
+    for part in root.relative_to(top).parts:
+        here.mkdir()
+        for name in os.listdir(original) if os.access(original, os.R_OK) else ():
+            if name not in (part, ".git") and name not in CACHES:
+                (here / name).symlink_to(original / name)
+        original, here = original / part, here / part
+    return here
+
+
+def _copy(root: Path, copy: Path, skipped: set[Path], home: Path) -> None:
     import shutil
 
     folders = [root]
@@ -83,7 +100,7 @@ def _copy(root: Path, copy: Path, skipped: set[Path]) -> None:
         here = copy / folder.relative_to(root)
         here.mkdir()
         for source in folder.iterdir() if os.access(folder, os.R_OK) else ():
-            if source.name in CACHES or source == copy.parent:
+            if source.name in CACHES or source == home:
                 continue
             try:
                 mode = source.lstat().st_mode

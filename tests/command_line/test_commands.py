@@ -174,3 +174,13 @@ def test_begin_tells_of_tests_that_fail_or_do_not_run(tested_project, cli):
     assert cli("begin", "--force", "--json").data["notes"] == []
     cli("init", "--force", "--command", "no-such-runner")
     assert "no test ran" in cli("begin", "--force").out
+
+
+def test_a_new_test_in_a_subfolder_project_that_needs_its_repository(workspace, cli, monkeypatch):
+    test = "import unittest\nclass T(unittest.TestCase):\n  def test_a(_): open('../../data')\n"
+    workspace.write_all({".git/HEAD": "", "data": "", "packages/a/test_old.py": test})
+    monkeypatch.chdir(workspace / "packages/a")
+    cli("init")
+    cli("begin")
+    workspace.write("packages/a/test_new.py", test)
+    assert cli("claim").code == 0
