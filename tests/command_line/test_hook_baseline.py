@@ -323,3 +323,15 @@ def test_a_file_that_the_contract_names_counts_in_an_ignored_folder(workspace, a
     model.start()
     workspace.write("out/a.txt", "no")
     assert "file_content" in model.stop().block
+
+
+def test_an_ignored_file_that_the_tests_load_counts_from_the_first_turn(tested_project, agent):
+    fix(tested_project)
+    tested_project.write_all({".gitignore": "made/\n", "made/part.py": ""})
+    tested_project.append("calc.py", "import made.part\n")
+    model = agent()
+    model.start()
+    tested_project.write("made/output.py", "")
+    assert model.stop().output == {}
+    tested_project.write("made/part.py", "1 / 0")
+    assert "tests_failed" in model.stop().block

@@ -44,6 +44,7 @@ class Baseline:
     roots: list[str]
     patches: list[str]
     canaries: list[str]
+    reads: list[str] = attrs.Factory(list)  # what the tests loaded from skipped folders
 
     @classmethod
     def of(cls, report: Report, scripts: Iterable[str], files: Iterable[str]) -> Baseline:

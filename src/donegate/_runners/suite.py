@@ -32,7 +32,7 @@ def take_baseline(context: Context, runner: Runner) -> Baseline:
     report = runner.run(context).report
     baseline = Baseline.of(report, scripts, files)
     context.keep([*baseline.harness, *baseline.test_side(files), *report.loaded])
-    return baseline
+    return attrs.evolve(baseline, reads=sorted(report.loaded.difference(files)))
 
 
 class Suite:

@@ -10,6 +10,7 @@ from donegate._gate import Gate
 from donegate._tree import file_digest
 from donegate._workspace import Changes
 from donegate.cli import _stamps
+from donegate.report._viewer.timeline import tested
 
 
 def changes(gate: Gate) -> Changes:
@@ -41,6 +42,8 @@ def mark(gate: Gate, earlier: dict[str, Any] | None) -> dict[str, Any]:
     assert root is not None
     runs = (ran for runs in gate._state.runs.values() for ran in runs.values())
     reads = {path for ran in runs for path in ran.reads}
+    for stage in gate._state.stages:
+        reads.update(*(run.get("reads", ()) for run in tested(stage.opened.baselines).values()))
     reads.update(earlier["reads"] if earlier else ())
     stamps = _stamps.take(root, gate._run.scene(Control()).scan.skipped, reads)
     return {
