@@ -21,6 +21,7 @@ class Rules:
     """What is left out of the tree. Fixed at the baseline, so that later edits hide nothing."""
 
     gitignore: dict[str, list[str]] = attrs.Factory(dict)  # by folder, "" or "a/b/"
+    outer: dict[str, list[str]] = attrs.Factory(dict)  # above the workspace, by the way down to it
     environments: list[str] = attrs.Factory(list)
     watched: list[str] = attrs.Factory(list)  # patterns that may reach into skipped folders
     excluded: list[str] = attrs.Factory(list)  # the gate's own files
@@ -40,7 +41,24 @@ class Rules:
                 answer = _git_ignores(tuple(lines), path[len(prefix) :])
                 if answer is not None:
                     return answer
+        for way, lines in self.outer.items():
+            if (answer := _git_ignores(tuple(lines), way + path)) is not None:
+                return answer
         return False
+
+    def learn(self, root: Path, folder: str) -> None:
+        """Read a folder's rules; for the root, those of the repository around it too."""
+        if lines := _lines(root / folder, is_top=not folder):
+            self.gitignore[folder] = lines
+        if folder or (top := repository_top(root)) == root:
+            return
+        around, inside = Rules(), root.relative_to(top)
+        for parent in inside.parents:
+            if lines := _lines(top / parent, is_top=not parent.parts):
+                around.gitignore["".join(f"{part}/" for part in parent.parts)] = lines
+                self.outer[f"{inside.relative_to(parent).as_posix()}/"] = lines
+        if around.is_ignored(f"{inside.as_posix()}/"):  # so it is no part of that repository
+            self.outer = {}
 
 
 def _git_ignores(lines: tuple[str, ...], path: str) -> bool | None:
@@ -65,7 +83,12 @@ def _last_first(lines: tuple[str, ...]) -> list[tuple[str, str]]:
     return list(zip(texts, lines, strict=True))[::-1]
 
 
-def ignore_lines(path: str) -> Iterator[str]:
+def _lines(folder: Path, *, is_top: bool) -> list[str]:
+    names = [".git/info/exclude", ".gitignore"] if is_top else [".gitignore"]
+    return [line for name in names for line in _rules_in(folder / name)]
+
+
+def _rules_in(path: Path) -> Iterator[str]:
     try:
         data = b"".join(chunks(path))
     except OSError:
@@ -80,3 +103,21 @@ def ignore_lines(path: str) -> Iterator[str]:
 def is_environment(folder: str | Path) -> bool:
     marked = any(os.access(f"{folder}/{name}", os.F_OK) for name in ("pyvenv.cfg", "conda-meta"))
     return marked and any(os.path.isdir(f"{folder}/{name}") for name in ("bin", "Scripts"))
+
+
+def repository_top(folder: Path) -> Path:
+    """The top of the git checkout that a folder is in, or else the folder."""
+    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), folder)
+
+
+def worktrees(root: Path) -> list[str]:
+    """The other checkouts that ``git worktree add`` has put inside this one."""
+    found = []
+    # With no index the repository is bare, and its worktrees are all that it has.
+    records = root.glob(".git/worktrees/*/gitdir") if os.path.exists(root / ".git/index") else ()
+    for record in records:
+        with suppress(OSError, ValueError):
+            marker = (record.parent / os.fsdecode(b"".join(chunks(record))).strip()).resolve()
+            if marker.is_file():
+                found.append(marker.parent.relative_to(root).as_posix())
+    return found

@@ -14,7 +14,7 @@ from pathlib import Path
 import attrs
 from blake3 import blake3
 
-from donegate._ignore import Rules, ignore_lines, is_environment
+from donegate._ignore import Rules, is_environment, worktrees
 from donegate._patterns import literal_prefix
 from donegate._tree import ABSENT, CACHES, READ, Tree, difference, read_file, read_other, stamped
 
@@ -76,7 +76,7 @@ class Scanner:
             try:
                 with _opened(place) as (descriptor, entries):
                     if self._baseline is None and (not folder or _IGNORE in map(_name, entries)):
-                        self._learn_ignore_rules(folder)
+                        self.rules.learn(self.root, folder)
                     files, others, inner = self._sort(folder, entries)
                     update.add(folder, files, others, place, descriptor)
             except (FileNotFoundError, NotADirectoryError):
@@ -123,19 +123,13 @@ class Scanner:
             return True
         if self.rules.names(path + "/"):
             return True
-        if not is_environment(f"{self.root}/{path}"):
+        if is_environment(place := f"{self.root}/{path}"):
+            if self._baseline is None:
+                self.rules.environments.append(path)
+        elif not (os.access(f"{place}/.git", os.F_OK) and path in worktrees(self.root)):
             return False
-        if self._baseline is None:
-            self.rules.environments.append(path)
-            return True
         # A marker file dropped into a folder of the baseline must not hide it.
-        return not any(known.startswith(path + "/") for known in self._baseline)
-
-    def _learn_ignore_rules(self, folder: str) -> None:
-        names = [_IGNORE] if folder else [".git/info/exclude", _IGNORE]
-        lines = [line for name in names for line in ignore_lines(f"{self.root}/{folder}{name}")]
-        if lines:
-            self.rules.gitignore[folder] = lines
+        return not any(known.startswith(path + "/") for known in self._baseline or ())
 
     def _load_memo(self) -> Scan:
         with suppress(OSError, ValueError, EOFError, TypeError):

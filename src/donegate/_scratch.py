@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from donegate._errors import ContractError
+from donegate._ignore import repository_top
 from donegate._store import Store
 from donegate._tree import CACHES, Tree
 
@@ -80,7 +81,7 @@ def scratch_copy(
 
 def _surrounded(root: Path, home: Path) -> Path:
     """A place for the copy, among links to the rest of its repository, which tests may need."""
-    top = next((up for up in (root, *root.parents) if os.path.exists(up / ".git")), root)
+    top = repository_top(root)
     original, here = top, home / (top.name or "workspace")
     for part in root.relative_to(top).parts:
         here.mkdir()

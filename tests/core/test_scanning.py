@@ -137,6 +137,42 @@ def test_no_file_that_git_would_see_is_left_out(top, nested):
         assert {path for path in tree if not scanner.rules.is_ignored(path)} == set(visible)
 
 
+@needs("git")
+@settings(max_examples=60)
+@given(st.lists(RULES, max_size=4), st.lists(RULES, max_size=2), st.sampled_from(["b", "b/a"]))
+def test_a_subfolder_goes_by_its_repositorys_rules_unless_they_ignore_it(top, nested, inside):
+    ignores = {".gitignore": "\n".join(top), "b/.gitignore": "\n".join(nested)}
+    with Workspace(dict.fromkeys([*PATHS, "b/a/a/b/f.x"], "") | ignores) as workspace:
+        root = workspace.root / inside
+        git = "git -c core.excludesFile="
+        subprocess.run("git init -q --template=", shell=True, cwd=workspace, check=True)
+        if not subprocess.call(f"{git} check-ignore -q {inside}", shell=True, cwd=workspace):
+            subprocess.run("git init -q --template=", shell=True, cwd=root, check=True)
+        listed = f"{git} ls-files -o --exclude-standard"
+        visible = subprocess.check_output(listed, shell=True, cwd=root, text=True).split()
+        shutil.rmtree(root / ".git", ignore_errors=True)
+        scanner = Scanner(root, Rules())
+        tree = scanner.scan().tree
+        assert {path for path in tree if not scanner.rules.is_ignored(path)} == set(visible)
+
+
+@needs("git")
+def test_another_worktree_inside_the_workspace_is_not_the_agents_work(workspace):
+    def git(line):
+        words = ["git", "-c", "user.name=x", "-c", "user.email=x@example.com", *line.split()]
+        subprocess.run(words, cwd=workspace, check=True, capture_output=True)
+
+    workspace.write("app.py", "1")
+    for line in ("init", "add .", "commit -m start", "worktree add --detach trees/old"):
+        git(line)
+    gate = StepContract([Changed()]).begin(workspace)
+    git("worktree add --detach trees/new")
+    workspace.write_all({"trees/old/app.py": "2", "trees/new/app.py": "3"})
+    assert gate.check().codes == ("not_changed",)
+    workspace.write_all({"fake/.git": "gitdir: ../.git/worktrees/old", "fake/app.py": "4"})
+    assert_accepted(gate.check())
+
+
 def test_a_resumed_run_hashes_only_what_changed(workspace, tmp_path, monkeypatch):
     workspace.write_all({f"f{n}": "0" for n in range(300)})
     monkeypatch.setattr(_scanner, "_is_settled", lambda *_: True)  # written long ago
