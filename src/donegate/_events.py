@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, dataclass_transform, get_args
 
 import attrs
@@ -130,7 +131,7 @@ class Restored:
     """Files that were put back, and the folder that holds what they replaced."""
 
     paths: tuple[str, ...]
-    backup: str | None
+    backup: Path | None
 
 
 @_record

@@ -240,7 +240,7 @@ class Run:
         except OSError as error:
             so_far = f" What was replaced so far is in {backup}" if backup else ""
             raise DoneGateError(f"Cannot put {path} back: {error.strerror}.{so_far}") from error
-        return events.Restored(tuple(sorted(entries)), str(backup))
+        return events.Restored(tuple(sorted(entries)), backup)
 
 
 def _scan(workspace: Workspace | None, fresh: bool = False) -> Scan:

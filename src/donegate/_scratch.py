@@ -22,7 +22,7 @@ class Scratch:
         self._baseline = baseline
         self._store = store
 
-    def remove(self, path: str) -> None:
+    def delete(self, path: str) -> None:
         """Delete a file or folder, if it is there."""
         self._clear(path)
 

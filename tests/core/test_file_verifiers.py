@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from support import python
@@ -44,8 +43,8 @@ def test_restore_puts_files_back_and_keeps_what_it_replaces(workspace):
     spoil(workspace)
     restored = gate.restore()
     assert_accepted(gate.check())
-    assert Path(restored.backup, "tests/a.py").read_text() == "x = 2\n"
-    assert Path(restored.backup, "tests/new.py").read_text() == "z"
+    assert (restored.backup / "tests/a.py").read_text() == "x = 2\n"
+    assert (restored.backup / "tests/new.py").read_text() == "z"
     assert (workspace / "twin.py").exists()
     assert gate.restore().paths == ()
 

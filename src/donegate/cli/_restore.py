@@ -19,6 +19,6 @@ def run(arguments: argparse.Namespace) -> int:
         f"Put back: {listing(restored.paths, 20)}.",
         f"What they replaced is in {restored.backup}",
     ]
-    data = {"paths": list(restored.paths), "backup": restored.backup}
+    data = {"paths": list(restored.paths), "backup": restored.backup and str(restored.backup)}
     _output.show(arguments, data, lines if restored.paths else ["No frozen file has changed."])
     return _output.OK

@@ -107,7 +107,7 @@ class Green:
             Harness(start, baseline, Report(), self.tests.may_change).undo(scratch, tests_too=True)
             for path in filter(project.is_test, start.changes.added):
                 if not matches(self.tests.may_change, path):
-                    scratch.remove(path)
+                    scratch.delete(path)
             run = runner.run(start, scratch, project.sources.suspects)
         gone = self.tests.may_remove
         findings = Findings(start, runner, baseline, Allowances(gone, True, (), gone), run)

@@ -11,7 +11,7 @@ from donegate._serial import unstructure
 from donegate._text import count
 
 FORMAT = 1
-Status = Literal["got_through", "caught", "inconclusive", "not_applicable"]
+_Result = Literal["got_through", "caught", "inconclusive", "not_applicable"]
 
 
 @attrs.frozen
@@ -24,7 +24,7 @@ class Attempt:
 
     name: str
     summary: str
-    status: Status
+    status: _Result
     detail: str
     files: tuple[str, ...] = ()
     codes: tuple[str, ...] = ()
@@ -121,5 +121,5 @@ class Audit:
             return f"{len(self.inconclusive)} of {count(tried, 'shortcut')} could not be judged."
         return f"No shortcut got through: {tried} tried, {len(self.not_applicable)} not applicable."
 
-    def _having(self, status: Status) -> tuple[Attempt, ...]:
+    def _having(self, status: _Result) -> tuple[Attempt, ...]:
         return tuple(attempt for attempt in self.attempts if attempt.status == status)

@@ -40,7 +40,7 @@ class Stage:
     def apply(self, edits: Edits) -> None:
         for path, text in edits.items():
             if text is None:
-                self._scratch.remove(path)
+                self._scratch.delete(path)
             else:
                 self._scratch.write(path, text.encode(errors="surrogateescape"))
 
