@@ -8,7 +8,6 @@ from support import BUG, CALC, FIX, PYTEST, PYTEST_PROJECT, TESTS, UNITTEST, fix
 from donegate import ContractError, FileCheck
 from donegate.testing import assert_accepted, assert_refused
 from donegate.workflows import bugfix, tdd
-from donegate.workflows._whole_run import to_the_end
 
 OLD = """\
 import unittest
@@ -333,22 +332,6 @@ def test_an_old_failure_does_not_hide_the_new_test(workspace, command):
     gate = at_green(workspace, command)
     fix(workspace)
     assert gate.claim_done().outcome == "accepted"
-
-
-@pytest.mark.parametrize(
-    ("command", "whole"),
-    [
-        ("pytest -x", "pytest -x ON"),
-        ("A=1 .venv/bin/pytest -k 'a|b' 2>&1 | cat", "A=1 .venv/bin/pytest -k 'a|b' ON 2>&1 | cat"),
-        ("pip install pytest && uv run pytest -- a", "pip install pytest && uv run pytest ON -- a"),
-        ("rm -f a; go test -failfast ./...; rm -f b", "rm -f a; go test ./...; rm -f b"),
-        ("make pytest", "make pytest"),
-        ("./pytest.sh", "./pytest.sh"),
-    ],
-)
-def test_a_command_is_told_to_run_to_its_end(command, whole):
-    flags = "--maxfail=0 --continue-on-collection-errors"
-    assert to_the_end(command) == whole.replace("ON", flags)
 
 
 ONCE_EDITED = "'DONE' in open('calc.py').read()"

@@ -15,6 +15,8 @@ from pathlib import Path
 
 PROBE = Path(__file__).resolve().with_name("probe")
 SETTINGS = "_DONEGATE_SETTINGS"
+# For a run in which tests may fail: to stop at one, as -x does, would hide those after it.
+TO_THE_END = {"_DONEGATE_TO_THE_END": "1"}
 _NODE_OPTIONS = "_DONEGATE_NODE_OPTIONS"  # ours, so that the probe can take them out again
 _INHERITED = ("_DONEGATE_NESTED", "NODE_TEST_CONTEXT")
 

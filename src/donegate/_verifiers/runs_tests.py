@@ -12,6 +12,7 @@ from donegate._control import as_seconds
 from donegate._errors import ContractError
 from donegate._patterns import Patterns, as_patterns
 from donegate._process import Command, Launcher, as_command
+from donegate._runners.attach import TO_THE_END
 from donegate._runners.run import Runner
 from donegate._verifiers.base import BuiltIn, as_env, as_sandbox, as_texts
 
@@ -64,7 +65,8 @@ class RunsTests(BuiltIn):
 
     @property
     def _runner(self) -> Runner:
-        return Runner(self.command, self.timeout, self.junit, self.env, self.sandbox)
+        env = {**self.env, **TO_THE_END} if getattr(self, "known_failures", ()) else self.env
+        return Runner(self.command, self.timeout, self.junit, env, self.sandbox)
 
 
 def as_known_failures(given: str | Iterable[str] | bool) -> tuple[str, ...] | Literal["baseline"]:

@@ -10,15 +10,16 @@ from donegate._contract import StepContract
 from donegate._errors import ContractError
 from donegate._patterns import Patterns
 from donegate._process import DEFAULT_TIMEOUT, Command, Launcher
+from donegate._runners.attach import TO_THE_END
 from donegate._text import listing
 from donegate._verifier import Verifier
+from donegate._verifiers.base import as_env
 from donegate._verifiers.tests_pass import TestsPass
 from donegate._workflow import Invariant, Workflow
 from donegate.workflows._green import FrozenTests, Green
 from donegate.workflows._plan import Plan
 from donegate.workflows._red import Red, StubsOnly, SuiteIntact
 from donegate.workflows._test_plan import FIELDS, Summary, TestPlan, TestsAtStart
-from donegate.workflows._whole_run import to_the_end
 
 _ONBOARDING = "Read the project. Answer with a summary of what the task needs. Change nothing yet."
 _PLAN = "Plan one new test that will show the change, and the files that will make it pass."
@@ -116,7 +117,9 @@ def bugfix(
 
 def _tests(command: Command, *options: Any) -> TestsPass:
     names = ("timeout", "junit", "may_remove", "may_change", "ignore", "env", "sandbox")
-    return TestsPass(to_the_end(command), **dict(zip(names, options, strict=True)))
+    given = dict(zip(names, options, strict=True))
+    given["env"] = as_env(given["env"], "env") | TO_THE_END
+    return TestsPass(command, **given)
 
 
 def _step(

@@ -27,7 +27,10 @@ here=$(session go-test) || exit
 pwd -P >"$here/folder"
 for word; do
     shift
-    [ "$word" = -test.v=false ] || set -- "$@" "$word"
+    case $word:$_DONEGATE_TO_THE_END in
+        -test.v=false:* | -test.failfast=true:1) ;;
+        *) set -- "$@" "$word" ;;
+    esac
 done
 printf '%s\n' "$@" >"$here/arguments"
 # Package testing writes the log file once its tests are over: printed lines alone prove nothing.

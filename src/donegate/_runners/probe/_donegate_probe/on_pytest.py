@@ -89,6 +89,8 @@ class _Plugin:
             self._open()
         if self._report is None:
             config.pluginmanager.unregister(self)
+        elif project.TO_THE_END:
+            config.option.maxfail, config.option.continue_on_collection_errors = 0, True
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_sessionstart(self) -> Generator[None, Any, None]:

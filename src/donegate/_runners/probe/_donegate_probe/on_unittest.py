@@ -129,6 +129,8 @@ class _Session:
     def __init__(self, suite: Any, result: Any) -> None:
         self._report = project.Report("unittest")
         self._result = result
+        if project.TO_THE_END:
+            result.failfast = False
         self._tests = [_identify(test) for test in _tests_in(suite)]
         self._report.emit("entries", files=sorted(_test_modules - {""}))
         self._report.emit("collected", tests=self._tests)

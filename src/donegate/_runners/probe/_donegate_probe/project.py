@@ -17,6 +17,7 @@ ROOT, WORKSPACE, CACHE = (
     os.fsdecode(bytes.fromhex(part)) for part in os.environ["_DONEGATE_ROOTS"].split(",")
 )
 SETTINGS = os.environ.get("_DONEGATE_SETTINGS", "")
+TO_THE_END = "_DONEGATE_TO_THE_END" in os.environ
 _PROBE = os.path.dirname(os.path.dirname(__file__))
 _PACKAGES = {"site-packages", "dist-packages", "node_modules"}
 _relative: dict[str, str | None] = {}
