@@ -23,6 +23,7 @@ class Rules:
     gitignore: dict[str, list[str]] = attrs.Factory(dict)  # by folder, "" or "a/b/"
     outer: dict[str, list[str]] = attrs.Factory(dict)  # above the workspace, by the way down to it
     environments: list[str] = attrs.Factory(list)
+    worktrees: list[str] = attrs.Factory(list)
     watched: list[str] = attrs.Factory(list)  # patterns that may reach into skipped folders
     excluded: list[str] = attrs.Factory(list)  # the gate's own files
 
@@ -47,17 +48,21 @@ class Rules:
         return False
 
     def learn(self, root: Path, folder: str) -> None:
-        """Read a folder's rules; for the root, those of the repository around it too."""
+        """Read a folder's rules; for the root, what its repository says too."""
         if lines := _lines(root / folder, is_top=not folder):
             self.gitignore[folder] = lines
-        if folder or (top := repository_top(root)) == root:
-            return
+        if not folder:
+            self.worktrees = _worktrees(root)
+            self._learn_outer(root, repository_top(root))
+
+    def _learn_outer(self, root: Path, top: Path) -> None:
         around, inside = Rules(), root.relative_to(top)
         for parent in inside.parents:
             if lines := _lines(top / parent, is_top=not parent.parts):
                 around.gitignore["".join(f"{part}/" for part in parent.parts)] = lines
                 self.outer[f"{inside.relative_to(parent).as_posix()}/"] = lines
-        if around.is_ignored(f"{inside.as_posix()}/"):  # so it is no part of that repository
+        # Rules such as "work/" or "work/*" say that the workspace is no part of that repository.
+        if around.is_ignored(f"{inside.as_posix()}/\0/"):
             self.outer = {}
 
 
@@ -110,7 +115,7 @@ def repository_top(folder: Path) -> Path:
     return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), folder)
 
 
-def worktrees(root: Path) -> list[str]:
+def _worktrees(root: Path) -> list[str]:
     """The other checkouts that ``git worktree add`` has put inside this one."""
     found = []
     # With no index the repository is bare, and its worktrees are all that it has.

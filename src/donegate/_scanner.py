@@ -14,7 +14,7 @@ from pathlib import Path
 import attrs
 from blake3 import blake3
 
-from donegate._ignore import Rules, is_environment, worktrees
+from donegate._ignore import Rules, is_environment
 from donegate._patterns import literal_prefix
 from donegate._tree import ABSENT, CACHES, READ, Tree, difference, read_file, read_other, stamped
 
@@ -121,15 +121,15 @@ class Scanner:
             return False
         if name in _TOOL_FOLDERS or path in self.rules.environments:
             return True
-        if self.rules.names(path + "/"):
+        if path in self.rules.worktrees or self.rules.names(path + "/"):
             return True
-        if is_environment(place := f"{self.root}/{path}"):
-            if self._baseline is None:
-                self.rules.environments.append(path)
-        elif not (os.access(f"{place}/.git", os.F_OK) and path in worktrees(self.root)):
+        if not is_environment(f"{self.root}/{path}"):
             return False
+        if self._baseline is None:
+            self.rules.environments.append(path)
+            return True
         # A marker file dropped into a folder of the baseline must not hide it.
-        return not any(known.startswith(path + "/") for known in self._baseline or ())
+        return not any(known.startswith(path + "/") for known in self._baseline)
 
     def _load_memo(self) -> Scan:
         with suppress(OSError, ValueError, EOFError, TypeError):

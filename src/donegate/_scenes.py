@@ -238,8 +238,9 @@ class Run:
             for path in sorted(entries, key=lambda path: (entries[path] is not None, path)):
                 restore(root, path, entries[path], store, backup)
         except OSError as error:
+            why = error.strerror or error
             so_far = f" What was replaced so far is in {backup}" if backup else ""
-            raise DoneGateError(f"Cannot put {path} back: {error.strerror}.{so_far}") from error
+            raise DoneGateError(f"Cannot put {path} back: {why}.{so_far}") from error
         return events.Restored(tuple(sorted(entries)), backup)
 
 

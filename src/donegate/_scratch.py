@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from donegate._errors import ContractError
-from donegate._ignore import repository_top
 from donegate._store import Store
 from donegate._tree import CACHES, Tree
 
@@ -64,35 +63,21 @@ class Scratch:
 
 @contextmanager
 def scratch_copy(
-    root: Path, skipped: Iterable[str], baseline: Tree, store: Store, *, alone: bool = False
+    root: Path, skipped: Iterable[str], baseline: Tree, store: Store
 ) -> Iterator[Scratch]:
     """Copy the workspace. Skipped folders (environments, build output) are linked, not copied.
 
-    So is the rest of the repository that it is a subfolder of, unless it is to stand ``alone``.
+    Nothing around it is linked: that would lead a run back to the real files, to read and write.
     """
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
-        home = Path(folder).resolve()
-        copy = home / (root.name or "workspace") if alone else _surrounded(root, home)
-        _copy(root, copy, {root / path for path in skipped}, home)
+        copy = Path(folder).resolve() / (root.name or "workspace")
+        _copy(root, copy, {root / path for path in skipped})
         yield Scratch(copy, baseline, store)
 
 
-def _surrounded(root: Path, home: Path) -> Path:
-    """A place for the copy, among links to the rest of its repository, which tests may need."""
-    top = repository_top(root)
-    original, here = top, home / (top.name or "workspace")
-    for part in root.relative_to(top).parts:
-        here.mkdir()
-        for name in os.listdir(original) if os.access(original, os.R_OK) else ():
-            if name not in (part, ".git") and name not in CACHES:
-                (here / name).symlink_to(original / name)
-        original, here = original / part, here / part
-    return here
-
-
-def _copy(root: Path, copy: Path, skipped: set[Path], home: Path) -> None:
+def _copy(root: Path, copy: Path, skipped: set[Path]) -> None:
     import shutil
 
     folders = [root]
@@ -101,7 +86,7 @@ def _copy(root: Path, copy: Path, skipped: set[Path], home: Path) -> None:
         here = copy / folder.relative_to(root)
         here.mkdir()
         for source in folder.iterdir() if os.access(folder, os.R_OK) else ():
-            if source.name in CACHES or source == home:
+            if source.name in CACHES or source == copy.parent:
                 continue
             try:
                 mode = source.lstat().st_mode
@@ -133,6 +118,8 @@ def restore(root: Path, path: str, entry: str | None, store: Store, backup: Path
             _create(ready, entry, store.find(path, entry), like=obstacle)
         if os.path.lexists(obstacle):
             saved = backup / obstacle.relative_to(root)
+            while os.path.lexists(saved):  # a folder whose files were moved before it
+                saved = saved.with_name(saved.name + "~")
             saved.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(obstacle, saved)
         if entry:

@@ -138,7 +138,7 @@ class Workspace:
                 found.outputs[path] = new
             elif code and old != ABSENT and not generated:
                 found.disturbed.append(path)
-            elif code or (old == new and (path in baseline or not matches(_REPORTS, path))):
+            elif code or (old == new and (path in baseline or not path.endswith(".log"))):
                 found.outputs[path], found.doubtful = _COUNTS, True
             elif old in (ABSENT, outputs.get(path)) or matches(_REPORTS, path):
                 found.outputs[path] = _COUNTS if protected else new

@@ -106,6 +106,12 @@ def test_a_log_that_a_killed_check_left_is_not_the_agents_work(workspace, counte
     assert gate.check().codes == ("not_changed",)
 
 
+def test_a_report_that_the_agent_made_stays_its_work_when_a_check_repeats_it(workspace, counted):
+    gate, _ = counted("echo same > report.md", Changed("report.md"))
+    workspace.write("report.md", "same\n")
+    assert_accepted(gate.check())
+
+
 def test_an_output_counts_again_once_the_agent_edits_it(workspace, counted):
     gate, _ = counted("test -e state || echo good > state; grep -q good state")
     assert gate.check()

@@ -70,6 +70,14 @@ def test_restore_keeps_a_private_file_private(workspace, before, after):
     assert (workspace.read(".env"), (workspace / ".env").stat().st_mode & 0o777) == ("A=1", before)
 
 
+def test_restore_keeps_a_folder_that_took_a_files_place(workspace):
+    gate = begin(workspace, Frozen("tests/**"))
+    workspace.delete("tests/a.py")
+    workspace.write("tests/a.py/a.py", "inside")
+    assert (gate.restore().backup / "tests/a.py/a.py").read_text() == "inside"
+    assert_accepted(gate.check())
+
+
 def test_restore_passes_over_what_has_no_content(workspace):
     workspace.write_all(FILES)
     os.mkfifo(workspace / "tests/pipe")

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import needs
 
@@ -139,14 +139,16 @@ def test_no_file_that_git_would_see_is_left_out(top, nested):
 
 @needs("git")
 @settings(max_examples=60)
+@example(["b/*", "!b/.gitkeep"], [], "b")
 @given(st.lists(RULES, max_size=4), st.lists(RULES, max_size=2), st.sampled_from(["b", "b/a"]))
-def test_a_subfolder_goes_by_its_repositorys_rules_unless_they_ignore_it(top, nested, inside):
+def test_a_subfolder_goes_by_its_repositorys_rules_unless_they_ignore_all(top, nested, inside):
     ignores = {".gitignore": "\n".join(top), "b/.gitignore": "\n".join(nested)}
     with Workspace(dict.fromkeys([*PATHS, "b/a/a/b/f.x"], "") | ignores) as workspace:
         root = workspace.root / inside
+        (root / "any").mkdir()
         git = "git -c core.excludesFile="
         subprocess.run("git init -q --template=", shell=True, cwd=workspace, check=True)
-        if not subprocess.call(f"{git} check-ignore -q {inside}", shell=True, cwd=workspace):
+        if not subprocess.call(f"{git} check-ignore -q {inside}/any", shell=True, cwd=workspace):
             subprocess.run("git init -q --template=", shell=True, cwd=root, check=True)
         listed = f"{git} ls-files -o --exclude-standard"
         visible = subprocess.check_output(listed, shell=True, cwd=root, text=True).split()
@@ -157,7 +159,7 @@ def test_a_subfolder_goes_by_its_repositorys_rules_unless_they_ignore_it(top, ne
 
 
 @needs("git")
-def test_another_worktree_inside_the_workspace_is_not_the_agents_work(workspace):
+def test_a_worktree_inside_the_workspace_counts_only_if_the_agent_made_it(workspace):
     def git(line):
         words = ["git", "-c", "user.name=x", "-c", "user.email=x@example.com", *line.split()]
         subprocess.run(words, cwd=workspace, check=True, capture_output=True)
@@ -166,10 +168,9 @@ def test_another_worktree_inside_the_workspace_is_not_the_agents_work(workspace)
     for line in ("init", "add .", "commit -m start", "worktree add --detach trees/old"):
         git(line)
     gate = StepContract([Changed()]).begin(workspace)
-    git("worktree add --detach trees/new")
-    workspace.write_all({"trees/old/app.py": "2", "trees/new/app.py": "3"})
+    workspace.write("trees/old/app.py", "2")
     assert gate.check().codes == ("not_changed",)
-    workspace.write_all({"fake/.git": "gitdir: ../.git/worktrees/old", "fake/app.py": "4"})
+    git("worktree add --detach trees/new")
     assert_accepted(gate.check())
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from donegate._ignore import repository_top
 from donegate._runners.baseline import Baseline, looks_like_a_test
 from donegate._runners.findings import Allowances, Findings
 from donegate._runners.harness import HARNESS_FILES, Harness
@@ -100,13 +101,18 @@ class Suite:
             return rewritten_tests(self._rewritten)
         names = (f"the tests in {p}" if p.endswith(".rs") else p for p in harness.changed)
         causes = "\n".join(refusal.message for refusal in refusals)
+        hint = (
+            "Make the code pass the original tests without those changes. "
+            "If the task needs them, the owner can allow them with may_change=."
+        )
+        if repository_top(self._context.workspace) != self._context.workspace:
+            hint += " If the tests need files outside the workspace, the owner must widen it."
         return [
             Refusal(
                 "harness_changed",
                 f"The tests pass only with your changes to {listing(names)}. "
                 f"With those as they were:\n{causes}",
-                "Make the code pass the original tests without those changes. "
-                "If the task needs them, the owner can allow them with may_change=.",
+                hint,
                 details={"paths": harness.changed[:200], "causes": [r.code for r in refusals]},
             )
         ]

@@ -67,7 +67,7 @@ def staged(original: Path) -> Iterator[Stage]:
     linked = [*packages, *environments, *rules.environments, ".git/objects"]
     with (
         tempfile.TemporaryDirectory(prefix="donegate-audit-", ignore_cleanup_errors=True) as name,
-        scratch_copy(original, linked, {}, Store(), alone=True) as copy,
+        scratch_copy(original, linked, {}, Store()) as copy,
     ):
         folder = Path(name).resolve()
         _detach_git(original, copy.root)
