@@ -36,7 +36,7 @@ def test_a_public_package_can_be_reached_from_the_top():
 
 LAYERS = [
     "_version _errors _extras _text _serial _verdict _verifier",
-    "_patterns _tree _ignore _scanner _store _scratch _workspace _control _process _events "
+    "_patterns _tree _ignore _stamps _scanner _store _scratch _workspace _control _process _events "
     "_journal "
     "_runners _data sandbox _warden",
     "*",  # the rules: every other private module, and the built-in workflows

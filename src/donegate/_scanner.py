@@ -6,8 +6,9 @@ import marshal
 import os
 import time
 from array import array
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
@@ -16,11 +17,14 @@ from blake3 import blake3
 
 from donegate._ignore import Rules, is_environment
 from donegate._patterns import literal_prefix
+from donegate._stamps import is_settled, stamps_folders
 from donegate._tree import ABSENT, CACHES, READ, Tree, difference, read_file, read_other, stamped
 
 # One folder's files: their names joined by slashes, and their stamps packed in the same order.
 # A stamp differs after any write. In this form an unchanged folder costs one comparison.
 _Listing = tuple[str, bytes]
+# The folders that need no listing while their stamp stays, each with the folders in it.
+_Folders = dict[str, tuple[int, list[str]]]
 _Entries = list[os.DirEntry[str]]
 
 _TOOL_FOLDERS = frozenset(".git .hg .svn .jj .tox .nox node_modules".split())
@@ -57,6 +61,8 @@ class Scanner:
         self._baseline = baseline
         self._last: Scan | None = None
         self._unsettled: dict[str, set[str]] = {}
+        self._folders: _Folders = {}
+        self._stamps_folders = cache(stamps_folders)
         self._skips: dict[str, bool] = {}
         self._watched = [literal_prefix(p) for p in rules.watched if not p.startswith("!")]
         self._hidden: dict[str, frozenset[str]] = {}  # names, where a folder has more than CACHES
@@ -72,30 +78,49 @@ class Scanner:
         folders = [""]
         while folders:
             folder = folders.pop()
-            place = f"{self.root}/{folder}"
+            place, descriptor = f"{self.root}/{folder}", None
             try:
-                with _opened(place) as (descriptor, entries):
-                    if self._baseline is None and (not folder or _IGNORE in map(_name, entries)):
-                        self.rules.learn(self.root, folder)
-                    files, others, inner = self._sort(folder, entries)
-                    update.add(folder, files, others, place, descriptor)
+                if os.scandir in os.supports_fd:  # each file is then spared the whole path
+                    descriptor = os.open(place, READ)
+                inner = self._visit(update, folder, place, descriptor)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:
                 update.add_unreadable(folder.rstrip("/") or ".", place)
                 continue
+            finally:
+                if descriptor is not None:
+                    os.close(descriptor)
             for name in inner:
                 if self._is_skipped(folder + name, name):
                     skipped.append(folder + name)
                 else:
                     folders.append(f"{folder}{name}/")
         scan = Scan(update.tree(), tuple(skipped), update.listings)
-        self._last, self._unsettled = scan, update.unsettled
+        self._last, self._unsettled, self._folders = scan, update.unsettled, update.folders
         if self._baseline is None:
             self._baseline = scan.tree
         if len(update.read) - sum(map(len, update.unsettled.values())) > _WORTH_A_MEMO:
             self._save_memo(scan)
         return scan
+
+    def _visit(self, update: _Update, folder: str, place: str, descriptor: int | None) -> list[str]:
+        """Bring one folder's files up to date, and give the names of the folders in it."""
+        status = None if descriptor is None else os.fstat(descriptor)
+        known = self._folders.get(folder)
+        stamp = status and hash(stamped(status))
+        if known and known[0] == stamp and update.keep(folder, descriptor):
+            update.folders[folder] = known
+            return known[1]
+        with os.scandir(place if descriptor is None else descriptor) as found:
+            entries = list(found)
+        if self._baseline is None and (not folder or _IGNORE in map(_name, entries)):
+            self.rules.learn(self.root, folder)
+        files, others, inner = self._sort(folder, entries)
+        update.add(folder, files, others, place, descriptor)
+        if status and is_settled(status, update.started) and self._stamps_folders(status.st_dev):
+            update.folders[folder] = hash(stamped(status)), inner
+        return inner
 
     def _sort(self, folder: str, entries: _Entries) -> tuple[_Entries, list[str], list[str]]:
         """A folder's regular files; the names of its links and the like; and of its folders."""
@@ -155,18 +180,34 @@ class _Update:
     def __init__(self, last: Scan, unsettled: dict[str, set[str]], fresh: bool) -> None:
         self.listings: dict[str, _Listing] = {}
         self.unsettled: dict[str, set[str]] = {}  # names whose stamps might miss the next edit
+        self.folders: _Folders = {}
         self.read: Tree = {}
+        self.started = time.time_ns()
         self._last = last
-        self._trusted = {} if fresh else last._listings
+        self._fresh = fresh
         self._doubted = unsettled
-        self._started = time.time_ns()
+
+    def keep(self, folder: str, descriptor: int | None) -> bool:
+        """Take over a folder whose names are the same, if all its files' stamps are too."""
+        if self._fresh or folder in self._doubted:
+            return False
+        if old := self._last._listings.get(folder):
+            try:  # the hot loop of every check
+                found = [os.lstat(name, dir_fd=descriptor) for name in old[0].split("/")]
+            except OSError:
+                return False
+            if array("q", map(hash, map(stamped, found))).tobytes() != old[1]:
+                return False
+            self.listings[folder] = old
+        return True
 
     def add(
         self, folder: str, files: _Entries, others: list[str], place: str, descriptor: int | None
     ) -> None:
         names = list(map(_name, files))
         stamps: dict[str, int] = {}
-        if old := self._trusted.get(folder):  # otherwise reading gives the stamps too
+        old = self._last._listings.get(folder)
+        if old and not self._fresh:  # otherwise reading gives the stamps too
             now, doubted = _stamps(files), self._doubted.get(folder, ())
             if not (doubted or others) and _packed(names, now) == old:
                 self.listings[folder] = old
@@ -193,7 +234,7 @@ class _Update:
 
     def _note(self, folder: str, name: str, entry: str, status: os.stat_result | None) -> int:
         self.read[folder + name] = entry
-        if not (status and entry[0] in "fx" and _is_settled(status, self._started)):
+        if not (status and entry[0] in "fx" and is_settled(status, self.started)):
             self.unsettled.setdefault(folder, set()).add(name)
         return hash(stamped(status)) if status else 0
 
@@ -216,15 +257,7 @@ class _Update:
         return tree
 
 
-def _is_settled(status: os.stat_result, now: int) -> bool:
-    """A second edit within one tick of the file system's clock would leave the same stamp."""
-    changed = status.st_ctime_ns
-    tick = 100_000_000 if changed % 1_000_000_000 else 2_100_000_000
-    return changed + tick < now and os.name == "posix"  # elsewhere ctime is the creation time
-
-
 def _stamps(files: _Entries) -> list[int]:
-    """The hot loop of every check, so it stays in C."""
     try:
         return list(map(hash, map(stamped, map(os.DirEntry.stat, files))))
     except OSError:
@@ -241,15 +274,3 @@ def _unpacked(listing: _Listing | None) -> dict[str, int]:
 
 def _seal(data: bytes | memoryview) -> bytes:
     return blake3(_MEMO_FORMAT).update(data).digest()
-
-
-@contextmanager
-def _opened(folder: str) -> Iterator[tuple[int | None, _Entries]]:
-    """Through a descriptor where the system allows: each file is then spared the whole path."""
-    descriptor = os.open(folder, READ) if os.scandir in os.supports_fd else None
-    try:
-        with os.scandir(folder if descriptor is None else descriptor) as entries:
-            yield descriptor, list(entries)
-    finally:
-        if descriptor is not None:
-            os.close(descriptor)

@@ -5,32 +5,39 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import tracemalloc
 from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import needs
+from support import needs, wait_for
 
-from donegate import Changed, Frozen, StepContract, _scanner, verifier
+from donegate import Changed, Frozen, StepContract, _scanner, _stamps, verifier
 from donegate._ignore import Rules
 from donegate._scanner import Scanner
+from donegate._tree import difference
 from donegate.testing import Workspace, assert_accepted
 
 
-@pytest.mark.parametrize("grain", [1, 2_000_000_000], ids=["fine times", "two-second times"])
-def test_an_edit_with_the_same_size_and_times_is_seen(workspace, monkeypatch, grain):
+def use_coarse_times(monkeypatch, grain):
     """The times of a coarse file system are simulated, by rounding what stat says."""
-    is_settled = _scanner._is_settled
+    is_settled = _scanner.is_settled
 
     def coarse(status):
         return SimpleNamespace(st_ctime_ns=status.st_ctime_ns // grain * grain)
 
-    monkeypatch.setattr(_scanner, "_is_settled", lambda s, now: is_settled(coarse(s), now))
+    monkeypatch.setattr(_scanner, "is_settled", lambda s, now: is_settled(coarse(s), now))
     monkeypatch.setattr(_scanner, "stamped", lambda s: (coarse(s).st_ctime_ns, s.st_size))
+
+
+@pytest.mark.parametrize("grain", [1, 2_000_000_000], ids=["fine times", "two-second times"])
+def test_an_edit_with_the_same_size_and_times_is_seen(workspace, monkeypatch, grain):
+    use_coarse_times(monkeypatch, grain)
     workspace.write("a", "0")
     seen = []
     gate = StepContract([verifier(lambda c: seen.append(bool(c.changes)))]).begin(workspace)
@@ -43,12 +50,45 @@ def test_an_edit_with_the_same_size_and_times_is_seen(workspace, monkeypatch, gr
 
 def test_a_fresh_check_sees_a_write_that_moves_no_stamp(workspace, monkeypatch):
     workspace.write("a", "0")
-    monkeypatch.setattr(_scanner, "_is_settled", lambda *_: True)
+    monkeypatch.setattr(_scanner, "is_settled", lambda *_: True)
     with (workspace / "a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
         memory[0:1] = b"1"
         gate = StepContract([Frozen("a")]).begin(workspace)
         memory[0:1] = b"2"  # the page is dirty already, so the kernel does not notice
     assert gate.check(fresh=True).codes == gate.check().codes == ("frozen_modified",)
+
+
+@pytest.mark.parametrize("grain", [1, 2_000_000_000], ids=["fine times", "two-second times"])
+def test_a_file_that_is_added_within_a_tick_is_seen(workspace, monkeypatch, grain):
+    use_coarse_times(monkeypatch, grain)
+    seen = []
+    gate = StepContract([verifier(lambda c: seen.append(len(c.changes.added)))]).begin(workspace)
+    for turn in range(20):
+        workspace.write(f"folder/{turn}", "")
+        gate.check()
+    assert seen == list(range(1, 21))
+
+
+def test_folders_are_always_listed_where_their_times_may_stand_still(workspace, monkeypatch):
+    """Such a file system is simulated: no stamp ever moves."""
+    monkeypatch.setattr(_scanner, "is_settled", lambda *_: True)
+    monkeypatch.setattr(_scanner, "stamped", lambda status: status.st_ino)
+    monkeypatch.setattr(_stamps, "_LOCAL", ())
+    gate = StepContract([Changed()]).begin(workspace)
+    workspace.write("new", "")
+    assert_accepted(gate.check())
+
+
+def test_a_folder_at_rest_is_not_listed_again_and_its_edits_are_still_seen(workspace, monkeypatch):
+    workspace.write_all({"a/b/file": "1", "a/other": "1"})
+    monkeypatch.setattr(_scanner, "stamps_folders", lambda device: True)
+    wait_for(lambda: _stamps.is_settled((workspace / "a/other").stat(), time.time_ns()))
+    scanner, listed, sort = Scanner(workspace.root, Rules()), [], Scanner._sort
+    before = scanner.scan().tree
+    monkeypatch.setattr(Scanner, "_sort", lambda *a: listed.append(a[1]) or sort(*a))
+    assert (scanner.scan().tree, listed) == (before, [])
+    workspace.write_all({"a/b/file": "2", "new": ""})
+    assert difference(before, scanner.scan().tree).keys() == {"a/b/file", "new"}
 
 
 def clear(path):
@@ -71,7 +111,7 @@ TURNS = st.lists(st.lists(st.tuples(st.sampled_from(list(MAKERS)), PLACES), max_
 def test_a_repeated_scan_finds_what_a_first_one_would(turns, old):
     with (
         Workspace({}) as workspace,
-        mock.patch.object(_scanner, "_is_settled", return_value=old),
+        mock.patch.object(_scanner, "is_settled", return_value=old),
     ):
         scanner, size = Scanner(workspace.root, Rules()), 0
         for edits in turns:
@@ -82,11 +122,15 @@ def test_a_repeated_scan_finds_what_a_first_one_would(turns, old):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     clear(path)
                     MAKERS[maker](path, size)
+                for parent in Path(place).parents:
+                    if (workspace.root / parent).is_dir():
+                        os.utime(workspace.root / parent, ns=(size, size))
             assert scanner.scan().tree == Scanner(workspace.root, Rules()).scan().tree
 
 
 def test_a_file_that_vanishes_between_listing_and_reading_is_deleted(workspace, monkeypatch):
     workspace.write_all({"gone": "1", "stays": "1"})
+    monkeypatch.setattr(_scanner, "is_settled", lambda *_: False)
     gate = StepContract([Frozen("gone", "stays")]).begin(workspace)
     stamps = _scanner._stamps
     monkeypatch.setattr(_scanner, "_stamps", lambda f: clear(workspace / "gone") or stamps(f))
@@ -176,7 +220,7 @@ def test_a_worktree_inside_the_workspace_counts_only_if_the_agent_made_it(worksp
 
 def test_a_resumed_run_hashes_only_what_changed(workspace, tmp_path, monkeypatch):
     workspace.write_all({f"f{n}": "0" for n in range(300)})
-    monkeypatch.setattr(_scanner, "_is_settled", lambda *_: True)  # written long ago
+    monkeypatch.setattr(_scanner, "is_settled", lambda *_: True)  # written long ago
     contract = StepContract([Changed("f7", only=True)])
     contract.begin(workspace, journal=tmp_path / "run.jsonl")
     workspace.write("f7", "edited")
