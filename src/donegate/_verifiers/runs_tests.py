@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
@@ -13,8 +13,10 @@ from donegate._errors import ContractError
 from donegate._patterns import Patterns, as_patterns
 from donegate._process import Command, Launcher, as_command
 from donegate._runners.attach import TO_THE_END
-from donegate._runners.run import Runner
 from donegate._verifiers.base import BuiltIn, as_env, as_sandbox, as_texts
+
+if TYPE_CHECKING:
+    from donegate._runners.run import Runner
 
 _Fields = tuple[
     str | tuple[str, ...],
@@ -65,6 +67,8 @@ class RunsTests(BuiltIn):
 
     @property
     def _runner(self) -> Runner:
+        from donegate._runners.run import Runner  # a remembered pass needs none of it
+
         env = {**self.env, **TO_THE_END} if getattr(self, "known_failures", ()) else self.env
         return Runner(self.command, self.timeout, self.junit, env, self.sandbox)
 
