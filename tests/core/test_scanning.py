@@ -91,6 +91,16 @@ def test_a_folder_at_rest_is_not_listed_again_and_its_edits_are_still_seen(works
     assert difference(before, scanner.scan().tree).keys() == {"a/b/file", "new"}
 
 
+def test_a_system_that_cannot_open_folders_finds_the_same_tree(workspace, monkeypatch):
+    workspace.write_all({"a": "1", "b/c": "2"})
+    usual = Scanner(workspace.root, Rules()).scan().tree
+    monkeypatch.setattr(os, "supports_fd", set())
+    scanner = Scanner(workspace.root, Rules())
+    assert scanner.scan().tree == usual
+    workspace.write("b/c", "3")
+    assert difference(usual, scanner.scan().tree).keys() == {"b/c"}
+
+
 def clear(path):
     shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
 
