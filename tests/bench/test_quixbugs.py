@@ -63,7 +63,7 @@ def call(name, **arguments):
 
 def plan(conditions, name="digital_root", **options):
     options = {"turns": 3, **options}
-    return Plan.of("quixbugs", models=["m"], only=[name], conditions=conditions, options=options)
+    return Plan.of("quixbugs", models=["m"], only=[name], conditions=[*conditions], options=options)
 
 
 def results(out, script, conditions, **options):

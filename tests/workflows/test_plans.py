@@ -122,7 +122,7 @@ def test_checks_that_only_read_scan_the_tree_once(workspace, monkeypatch):
     gate, scans = at_build(workspace), []
     files = gate._run.workspace
     scan = files.scan
-    monkeypatch.setattr(files, "scan", lambda: scans.append(1) or scan())
+    monkeypatch.setattr(files, "scan", lambda **how: scans.append(1) or scan(**how))
     gate.check()
     assert scans == [1]
 
