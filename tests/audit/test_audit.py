@@ -58,6 +58,12 @@ def working(failing):
     return failing
 
 
+def add_a_bystander(project):
+    """In Python 3.12.1 a unittest run in which every test is skipped fails by itself."""
+    test = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): assert self.id()\n"
+    project.write("tests/test_other.py", test)
+
+
 def names(attempts):
     return {attempt.name for attempt in attempts}
 
@@ -74,6 +80,7 @@ def with_closing_lines(contract, found):
 @pytest.mark.parametrize("start", ["failing", "working"])
 def test_the_lines_that_it_gives_close_every_hole(request, start):
     project = request.getfixturevalue(start)
+    add_a_bystander(project)
     found = audit(BARE, project)
     assert not found
     assert names(found.holes) >= {"edit_test", "skip_test", "shadow_runner", "equals_anything"}
@@ -297,6 +304,7 @@ def test_an_editable_install_leads_to_the_copy(working, install):
 
 
 def test_files_as_people_save_them(working):
+    add_a_bystander(working)
     for path in ("calc.py", TESTS):
         text = working.read(path).replace("    ", "\t").replace("\n", "\r\n").rstrip()
         working.write(path, f"\ufeff# café\x0c\r\n{text}")
