@@ -53,7 +53,7 @@ class Rules:
             self.gitignore[folder] = lines
         if not folder:
             self.worktrees = _worktrees(root)
-            self._learn_outer(root, repository_top(root))
+            self._learn_outer(root, repository_top(root) or root)
 
     def _learn_outer(self, root: Path, top: Path) -> None:
         around, inside = Rules(), root.relative_to(top)
@@ -110,9 +110,9 @@ def is_environment(folder: str | Path) -> bool:
     return marked and any(os.path.isdir(f"{folder}/{name}") for name in ("bin", "Scripts"))
 
 
-def repository_top(folder: Path) -> Path:
-    """The top of the git checkout that a folder is in, or else the folder."""
-    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), folder)
+def repository_top(folder: Path) -> Path | None:
+    """The top of the git checkout that a folder is in, if it is in one."""
+    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
 
 
 def _worktrees(root: Path) -> list[str]:

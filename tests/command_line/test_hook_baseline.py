@@ -302,10 +302,14 @@ def test_state_of_version_1_opens_and_a_newer_one_is_named(project, agent, state
     assert "Upgrade donegate" in model.stop().notice
 
 
+def load_an_ignored_file(project):
+    fix(project)
+    project.write_all({".gitignore": "made/\n", "made/part.py": ""})
+    project.append("calc.py", "import made.part\n")
+
+
 def test_ignored_files_that_the_tests_load_count_on_later_baselines_too(tested_project, agent):
-    fix(tested_project)
-    tested_project.write_all({".gitignore": "made/\n", "made/part.py": ""})
-    tested_project.append("calc.py", "import made.part\n")
+    load_an_ignored_file(tested_project)
     model = agent()
     model.start()
     model.prompt()
@@ -326,9 +330,7 @@ def test_a_file_that_the_contract_names_counts_in_an_ignored_folder(workspace, a
 
 
 def test_an_ignored_file_that_the_tests_load_counts_from_the_first_turn(tested_project, agent):
-    fix(tested_project)
-    tested_project.write_all({".gitignore": "made/\n", "made/part.py": ""})
-    tested_project.append("calc.py", "import made.part\n")
+    load_an_ignored_file(tested_project)
     model = agent()
     model.start()
     tested_project.write("made/output.py", "")

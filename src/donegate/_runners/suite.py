@@ -105,7 +105,7 @@ class Suite:
             "Make the code pass the original tests without those changes. "
             "If the task needs them, the owner can allow them with may_change=."
         )
-        if repository_top(self._context.workspace) != self._context.workspace:
+        if repository_top(self._context.workspace) not in (None, self._context.workspace):
             hint += " If the tests need files outside the workspace, the owner must widen it."
         return [
             Refusal(

@@ -16,7 +16,7 @@ from donegate._scanner import Scanner
 from donegate._scratch import Scratch
 from donegate._store import Store
 from donegate._text import decode, listing
-from donegate._tree import Tree, difference
+from donegate._tree import Tree, difference, has_content
 from donegate._verdict import Outcome, Verdict
 from donegate.cli._state import CONFIG
 from donegate.config._file import parse
@@ -123,7 +123,7 @@ def _work(root: Path, base: Path, tracked: set[str], old: Tree, new: Tree) -> li
         is_linked_folder = new[path].startswith("l") and not (root / path).is_symlink()
         return is_linked_folder or rules.is_ignored(path) or path.endswith("/.git")
 
-    unusual = {path for path, entry in new.items() if entry[0] not in "fxl" and path not in old}
+    unusual = {path for path, entry in new.items() if not has_content(entry) and path not in old}
     return [p for p in difference(old, new) if not (p in unusual or is_set_up(p))]
 
 

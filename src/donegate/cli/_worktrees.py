@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from donegate._ignore import repository_top
+
 
 def other_worktree(place: Path, root: Path) -> Path | None:
     """The checkout that ``place`` is in, if it is another of the repository that holds ``root``."""
-    theirs, ours = _checkout(place), _checkout(root)
+    theirs, ours = repository_top(place), repository_top(root)
     if theirs and ours and theirs != ours and _repository(theirs) == _repository(ours):
         return theirs
     return None
-
-
-def _checkout(place: Path) -> Path | None:
-    return next((top for top in (place, *place.parents) if os.path.exists(top / ".git")), None)
 
 
 def _repository(checkout: Path) -> str:
