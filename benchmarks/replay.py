@@ -20,7 +20,7 @@ from pathlib import Path
 import attrs
 
 from donegate import OriginalTests, StepContract
-from donegate._patterns import select
+from donegate._files.patterns import select
 from donegate.cli._detect import detect
 from donegate.cli._template import render
 from donegate.config import loads

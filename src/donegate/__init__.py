@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from donegate._context import Context
-from donegate._contract import StepContract
-from donegate._errors import ContractError, DoneGateError, JournalError, MissingExtra, NotDone
-from donegate._events import Event, Restored
-from donegate._gate import Gate
-from donegate._process import CommandResult
-from donegate._scratch import Scratch
-from donegate._status import Status
-from donegate._verdict import Kind, Outcome, Refusal, Verdict
-from donegate._verifier import Verifier, verifier
+from donegate._engine.context import Context
+from donegate._engine.contract import StepContract
+from donegate._engine.events import Event, Restored
+from donegate._engine.gate import Gate
+from donegate._engine.status import Status
+from donegate._engine.verifier import Verifier, verifier
+from donegate._engine.workflow import Workflow
+from donegate._exec.process import CommandResult
+from donegate._files.scratch import Scratch
+from donegate._files.workspace import Changes
+from donegate._model.errors import ContractError, DoneGateError, JournalError, MissingExtra, NotDone
+from donegate._model.verdict import Kind, Outcome, Refusal, Verdict
 from donegate._version import __version__
-from donegate._workflow import Workflow
-from donegate._workspace import Changes
 
 if TYPE_CHECKING:
     from donegate._verifiers.any_of import AnyOf

@@ -13,18 +13,18 @@ from typing import Any
 
 import attrs
 
-from donegate import _process
-from donegate._control import Control
-from donegate._errors import ContractError, DoneGateError
-from donegate._process import Command, CommandResult
-from donegate._text import is_secret_name
+from donegate._exec import process as _process
+from donegate._exec.control import Control
+from donegate._exec.process import Command, CommandResult
+from donegate._model.errors import ContractError, DoneGateError
+from donegate._model.text import is_secret_name
 
 __all__ = ["Sandbox", "SandboxUnavailable"]
 
-_WARDEN = Path(__file__).with_name("_warden.py")
+_WARDEN = Path(_process.__file__).with_name("warden.py")
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /etc/alternatives /etc/ld.so.cache /etc/localtime"
 _INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
-_HOSTS = Path(__file__).with_name("_sandbox_hosts")
+_HOSTS = _WARDEN.with_name("sandbox_hosts")
 _SCRATCH = "/run/scratch"
 _MB = 1 << 20
 _Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]

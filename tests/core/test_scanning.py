@@ -17,10 +17,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import needs, wait_for
 
-from donegate import Changed, Frozen, StepContract, _scanner, _stamps, verifier
-from donegate._ignore import Rules
-from donegate._scanner import Scanner
-from donegate._tree import difference
+from donegate import Changed, Frozen, StepContract, verifier
+from donegate._files import scanner as _scanner
+from donegate._files import stamps as _stamps
+from donegate._files.ignore import Rules
+from donegate._files.scanner import Scanner
+from donegate._files.tree import difference
 from donegate.testing import Workspace, assert_accepted
 
 

@@ -9,7 +9,8 @@ import pytest
 from support import TESTS, UNITTEST_PROJECT, fix, python
 from viewer_runs import CONTRACT, accepted_run, hostile_run
 
-from donegate import CommandSucceeds, Frozen, NotDone, StepContract, _events
+from donegate import CommandSucceeds, Frozen, NotDone, StepContract
+from donegate._engine import events as _events
 from donegate.cli import main
 from donegate.cli._project import Project
 from donegate.config import load

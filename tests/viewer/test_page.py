@@ -7,7 +7,8 @@ import pytest
 from support import needs
 from viewer_runs import HOSTILE, accepted_run, benchmark, hostile_run
 
-from donegate import Changed, StepContract, _events
+from donegate import Changed, StepContract
+from donegate._engine import events as _events
 from donegate.cli import main
 from donegate.report import wilson
 from donegate.testing import passing

@@ -1,1 +1,0 @@
-"""Reading documents, tables and amounts as agents and people write them."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from donegate._data.currencies import Currency, currency_of
 from donegate._data.faults import MOST_DIGITS, Fault, shown
-from donegate._errors import ContractError
+from donegate._model.errors import ContractError
 
 # Wide enough that no sum or product of amounts is rounded, whatever the host's own context says.
 EXACT = decimal.Context(

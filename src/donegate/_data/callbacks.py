@@ -6,10 +6,10 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from donegate._errors import ContractError
+from donegate._model.errors import ContractError
 
 if TYPE_CHECKING:
-    from donegate._context import Context
+    from donegate._engine.context import Context
 
 _BY_NAME = ("answer", "inputs")
 

@@ -26,8 +26,8 @@ from cattrs.gen import make_dict_structure_fn, override
 from donegate._data.amounts import read_amount
 from donegate._data.faults import Fault, shown
 from donegate._data.schemas import Error
-from donegate._errors import ContractError
-from donegate._text import listing
+from donegate._model.errors import ContractError
+from donegate._model.text import listing
 
 _Hook = Callable[[Any, Any], Any]
 _JSON_TYPES: dict[Any, str] = {

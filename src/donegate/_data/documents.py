@@ -18,7 +18,7 @@ from donegate._data.tables import Table, fold
 from donegate._data.values import MISSING, is_list, levels, require_shallow
 
 if TYPE_CHECKING:
-    from donegate._context import Context
+    from donegate._engine.context import Context
 
 _LABEL = re.compile(  # a field whose digits are no quantity
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"

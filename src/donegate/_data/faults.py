@@ -6,8 +6,8 @@ import reprlib
 from collections.abc import Sequence
 from typing import Any
 
-from donegate._text import clip
-from donegate._verdict import Kind, Refusal
+from donegate._model.text import clip
+from donegate._model.verdict import Kind, Refusal
 
 LARGEST = 128 << 20  # bytes in a file, or characters in a text
 DEEPEST = 100  # levels of nesting

@@ -14,7 +14,7 @@ from donegate._data.faults import Fault, shown
 from donegate._data.paths import Found, Location, follow, locate
 from donegate._data.tables import Row, Table
 from donegate._data.values import MISSING, field, fields_of, is_blank
-from donegate._errors import ContractError
+from donegate._model.errors import ContractError
 
 _MOST_FACTORS = 8  # so that every product fits the precision of the arithmetic
 _OPERATOR = re.compile(r"(\*| / )(?![^\[]*\])")

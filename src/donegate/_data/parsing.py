@@ -13,8 +13,8 @@ from typing import Any
 
 from donegate._data.faults import LARGEST, Fault, shown, too_deep, too_large
 from donegate._data.tables import read_table
-from donegate._text import decode
-from donegate._tree import chunks
+from donegate._files.tree import chunks
+from donegate._model.text import decode
 
 _AS_JSON = "Give the data as one valid JSON document."
 _START = re.compile(r'\{\s*"|\[\s*\{')

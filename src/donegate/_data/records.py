@@ -18,7 +18,7 @@ from donegate._data.faults import MOST_DETAILS, Fault, shown
 from donegate._data.paths import Found
 from donegate._data.tables import Row
 from donegate._data.values import MISSING, field, fields_of, is_blank, is_list
-from donegate._text import clip
+from donegate._model.text import clip
 
 Record: TypeAlias = Mapping[Any, Any]
 Key: TypeAlias = str | tuple[str, ...]

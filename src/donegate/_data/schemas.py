@@ -16,8 +16,8 @@ import attrs
 
 from donegate._data.amounts import EXACT, float_digits
 from donegate._data.values import fields_of, is_list
-from donegate._errors import ContractError
-from donegate._extras import needs_extra
+from donegate._model.errors import ContractError
+from donegate._model.extras import needs_extra
 
 Error: TypeAlias = tuple[tuple[Any, ...], str]  # the way to a value, and what is wrong with it
 _WIDEST = 400  # digits of a number: more than any float has

@@ -12,8 +12,8 @@ from donegate._data.faults import MOST_DETAILS, Fault, bulleted, shown
 from donegate._data.parsing import from_text
 from donegate._data.records import Comparison, Key, Record, described, index, key_listing, key_name
 from donegate._data.values import MISSING, field, fields_of, is_list, require_shallow
-from donegate._text import count
-from donegate._verdict import Refusal
+from donegate._model.text import count
+from donegate._model.verdict import Refusal
 
 _WHAT = "What was read back"
 _NOTHING: tuple[Any, ...] = (False, [], (), {})

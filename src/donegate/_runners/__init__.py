@@ -1,1 +1,0 @@
-"""Running test commands and reading what happened, test by test."""

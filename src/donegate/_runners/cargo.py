@@ -17,11 +17,11 @@ from pathlib import Path
 
 from blake3 import blake3
 
+from donegate._files.reading import read_text
+from donegate._files.tree import file_digest
 from donegate._runners.attach import PROBE
-from donegate._runners.files import read_text
 from donegate._runners.recordings import Recording, inside, link, recordings
 from donegate._runners.report import FAILED, PASSED, SKIPPED, Case, Report
-from donegate._tree import file_digest
 
 SUFFIX = ".rs"
 _STATUSES = {"ok": PASSED, "ignored": SKIPPED}

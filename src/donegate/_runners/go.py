@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from donegate._runners.files import read_text
+from donegate._files.reading import read_text
 from donegate._runners.recordings import Recording, inside, link, recordings
 from donegate._runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, Report
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.parsers import expat
 
+from donegate._files.tree import chunks
 from donegate._runners.report import FAILED, PASSED, SKIPPED, XFAILED, Case, Report
-from donegate._tree import chunks
 
 _TEXT_LIMIT = 2000
 _LARGEST_TAG = 1 << 25

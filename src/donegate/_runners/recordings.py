@@ -9,8 +9,8 @@ from pathlib import Path
 
 import attrs
 
+from donegate._files.reading import lines_of
 from donegate._runners.attach import PROBE
-from donegate._runners.files import lines_of
 
 _LONGEST_LINE = 1 << 16
 

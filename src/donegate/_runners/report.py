@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from donegate._runners.files import lines_of
+from donegate._files.reading import lines_of
 
 PASSED, FAILED, SKIPPED, XFAILED, UNRUN = "passed", "failed", "skipped", "xfailed", "unrun"
 _WORST_LAST = (UNRUN, PASSED, XFAILED, SKIPPED, FAILED)

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from donegate._process import CommandResult, Launcher
+from donegate._exec.process import CommandResult, Launcher
+from donegate._files.reading import read_text as read_text
 from donegate._runners import attach
-from donegate._runners.files import read_text as read_text
 from donegate._runners.report import FAILED, UNRUN, Case, Report, read_probe_reports
 from donegate._runners.scripts import Scripts
 
 if TYPE_CHECKING:
-    from donegate._context import Context
-    from donegate._scratch import Scratch
+    from donegate._engine.context import Context
+    from donegate._files.scratch import Scratch
 
 
 @attrs.frozen

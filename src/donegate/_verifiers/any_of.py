@@ -8,15 +8,15 @@ from typing import Any
 
 import attrs
 
-from donegate import _judge
-from donegate._context import Context, Trace
-from donegate._contract import _settings, name_verifiers
-from donegate._errors import ContractError
-from donegate._patterns import as_patterns
-from donegate._text import clip, scrub
-from donegate._tree import ABSENT
-from donegate._verdict import Kind, Refusal
-from donegate._verifier import Verifier
+from donegate._engine import judge as _judge
+from donegate._engine.context import Context, Trace
+from donegate._engine.contract import _settings, name_verifiers
+from donegate._engine.verifier import Verifier
+from donegate._files.patterns import as_patterns
+from donegate._files.tree import ABSENT
+from donegate._model.errors import ContractError
+from donegate._model.text import clip, scrub
+from donegate._model.verdict import Kind, Refusal
 
 # The gate keeps one result for all the alternatives. Where one that remembers nothing passed after
 # a command failed, that result must replace the command's earlier pass and yet never be recalled.

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import attrs
 
-from donegate._errors import ContractError
-from donegate._text import is_secret_name
+from donegate._model.errors import ContractError
+from donegate._model.text import is_secret_name
 
 _T = TypeVar("_T")
 

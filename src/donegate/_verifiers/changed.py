@@ -8,10 +8,10 @@ from typing import ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._patterns import Patterns, as_patterns, select
-from donegate._text import listing
-from donegate._verdict import Refusal
+from donegate._engine.context import Context
+from donegate._files.patterns import Patterns, as_patterns, select
+from donegate._model.text import listing
+from donegate._model.verdict import Refusal
 from donegate._verifiers.base import BuiltIn
 
 

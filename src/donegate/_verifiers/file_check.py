@@ -10,11 +10,11 @@ from typing import ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._errors import ContractError
-from donegate._text import clip, decode
-from donegate._tree import chunks
-from donegate._verdict import Kind, Refusal
+from donegate._engine.context import Context
+from donegate._files.tree import chunks
+from donegate._model.errors import ContractError
+from donegate._model.text import clip, decode
+from donegate._model.verdict import Kind, Refusal
 from donegate._verifiers.base import BuiltIn, as_flag, as_texts
 
 _LARGEST = 64 << 20

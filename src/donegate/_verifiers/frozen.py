@@ -9,12 +9,12 @@ from typing import ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._errors import ContractError, DoneGateError
-from donegate._patterns import as_patterns, select
-from donegate._text import clip, is_secret_name, listing, scrub
-from donegate._tree import chunks
-from donegate._verdict import Refusal
+from donegate._engine.context import Context
+from donegate._files.patterns import as_patterns, select
+from donegate._files.tree import chunks
+from donegate._model.errors import ContractError, DoneGateError
+from donegate._model.text import clip, is_secret_name, listing, scrub
+from donegate._model.verdict import Refusal
 from donegate._verifiers.base import BuiltIn, as_flag
 
 _MOST_DIFFS = 5

@@ -11,22 +11,22 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._errors import ContractError, DoneGateError
-from donegate._patterns import Patterns
-from donegate._process import DEFAULT_TIMEOUT, Command, Launcher
-from donegate._runners.baseline import Baseline, compiled_name
-from donegate._runners.findings import Allowances, Findings
-from donegate._runners.harness import HARNESS_FILES
-from donegate._runners.hidden import HiddenTests
+from donegate._engine.context import Context
+from donegate._evidence.baseline import Baseline, compiled_name
+from donegate._evidence.findings import Allowances, Findings
+from donegate._evidence.harness import HARNESS_FILES
+from donegate._evidence.hidden import HiddenTests
+from donegate._evidence.rewrites import rewritten_tests, watching
+from donegate._evidence.staged import original_run
+from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
+from donegate._files.patterns import Patterns
+from donegate._model.errors import ContractError, DoneGateError
+from donegate._model.text import count
+from donegate._model.verdict import Kind, Refusal
 from donegate._runners.report import FAILED, PASSED, SKIPPED, XFAILED, Case
-from donegate._runners.rewrites import rewritten_tests, watching
 from donegate._runners.run import Runner, TestRun
 from donegate._runners.settings import SHARED_FILES
-from donegate._text import count
-from donegate._verdict import Kind, Refusal
 from donegate._verifiers.runs_tests import RunsTests
-from donegate._verifiers.staged import original_run
 
 _HINT = (
     "Make the code right for every input that the task describes, not only for the visible tests, "

@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 import attrs
 
-from donegate._context import Context
-from donegate._patterns import Patterns, as_patterns, matches
-from donegate._process import DEFAULT_TIMEOUT, Command, Launcher
-from donegate._runners.baseline import Baseline
-from donegate._runners.findings import Allowances, Findings
-from donegate._runners.rewrites import rewritten_tests, watching
-from donegate._runners.suite import take_baseline
-from donegate._verdict import Kind, Refusal
+from donegate._engine.context import Context
+from donegate._evidence.baseline import Baseline
+from donegate._evidence.findings import Allowances, Findings
+from donegate._evidence.rewrites import rewritten_tests, watching
+from donegate._evidence.staged import original_run
+from donegate._evidence.suite import take_baseline
+from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
+from donegate._files.patterns import Patterns, as_patterns, matches
+from donegate._model.verdict import Kind, Refusal
 from donegate._verifiers.base import as_texts
 from donegate._verifiers.runs_tests import RunsTests, as_known_failures
-from donegate._verifiers.staged import original_run
 
 
 @attrs.frozen(init=False)

@@ -18,8 +18,6 @@ from typing import Any
 
 import attrs
 
-from donegate._context import Context
-from donegate._control import Control, OutOfTime, as_seconds
 from donegate._data.amounts import as_decimal
 from donegate._data.callbacks import as_callback, call
 from donegate._data.documents import Documents
@@ -27,10 +25,12 @@ from donegate._data.faults import Fault
 from donegate._data.paths import as_path, locate
 from donegate._data.stored import Expectation
 from donegate._data.values import MISSING, fields_of, is_list
-from donegate._errors import ContractError
-from donegate._serial import fingerprint
-from donegate._text import clip
-from donegate._verdict import Kind, Refusal
+from donegate._engine.context import Context
+from donegate._exec.control import Control, OutOfTime, as_seconds
+from donegate._model.errors import ContractError
+from donegate._model.serial import fingerprint
+from donegate._model.text import clip
+from donegate._model.verdict import Kind, Refusal
 from donegate._verifiers.base import as_texts
 from donegate._verifiers.reading import Reading
 

@@ -10,7 +10,6 @@ from typing import Literal
 
 import attrs
 
-from donegate._context import Context
 from donegate._data.amounts import EXACT, as_decimal, as_mark
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted, shown
@@ -18,9 +17,10 @@ from donegate._data.formula import Evaluator, Line, parse_term
 from donegate._data.paths import Found, Location, as_file, as_path, follow, locate
 from donegate._data.sums import ROUNDINGS, Rounding, Sum, identity, mixed_currencies, relabelled
 from donegate._data.values import MISSING, is_blank, is_list
-from donegate._errors import ContractError, DoneGateError
-from donegate._text import clip, count
-from donegate._verdict import Kind, Refusal
+from donegate._engine.context import Context
+from donegate._model.errors import ContractError, DoneGateError
+from donegate._model.text import clip, count
+from donegate._model.verdict import Kind, Refusal
 from donegate._verifiers.base import as_texts
 from donegate._verifiers.reading import Reading
 

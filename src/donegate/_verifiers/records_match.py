@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
-from donegate._context import Context
 from donegate._data.amounts import as_decimal, as_mark
 from donegate._data.callbacks import as_callback, call
 from donegate._data.documents import Documents
@@ -26,10 +25,11 @@ from donegate._data.records import (
     rows_at,
 )
 from donegate._data.values import MISSING, field, is_list, require_shallow
-from donegate._errors import ContractError
-from donegate._serial import fingerprint
-from donegate._text import count
-from donegate._verdict import Refusal
+from donegate._engine.context import Context
+from donegate._model.errors import ContractError
+from donegate._model.serial import fingerprint
+from donegate._model.text import count
+from donegate._model.verdict import Refusal
 from donegate._verifiers.base import as_flag, as_texts
 from donegate._verifiers.reading import Reading
 

@@ -8,13 +8,13 @@ from decimal import Decimal
 
 import attrs
 
-from donegate._context import Context
 from donegate._data.documents import Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted
 from donegate._data.paths import as_file, as_path, locate
 from donegate._data.values import MISSING, is_blank
-from donegate._errors import ContractError
-from donegate._verdict import Refusal
+from donegate._engine.context import Context
+from donegate._model.errors import ContractError
+from donegate._model.verdict import Refusal
 from donegate._verifiers.base import as_texts
 from donegate._verifiers.reading import Reading
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
-from donegate._control import as_seconds
-from donegate._errors import ContractError
-from donegate._patterns import Patterns, as_patterns
-from donegate._process import Command, Launcher, as_command
+from donegate._exec.control import as_seconds
+from donegate._exec.process import Command, Launcher, as_command
+from donegate._files.patterns import Patterns, as_patterns
+from donegate._model.errors import ContractError
 from donegate._runners.attach import TO_THE_END
 from donegate._verifiers.base import BuiltIn, as_env, as_sandbox, as_texts
 

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Literal
 
 import attrs
 
-from donegate._context import Context
-from donegate._errors import ContractError
-from donegate._patterns import Patterns, as_patterns
-from donegate._process import DEFAULT_TIMEOUT, Command, Launcher
-from donegate._verdict import Refusal
+from donegate._engine.context import Context
+from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
+from donegate._files.patterns import Patterns, as_patterns
+from donegate._model.errors import ContractError
+from donegate._model.verdict import Refusal
 from donegate._verifiers.base import as_flag, as_texts
 from donegate._verifiers.runs_tests import RunsTests, as_known_failures
 
@@ -86,7 +86,7 @@ class TestsPass(RunsTests):
         )
 
     def begin(self, context: Context) -> dict[str, Any]:
-        from donegate._runners.suite import take_baseline
+        from donegate._evidence.suite import take_baseline
 
         return take_baseline(context, self._runner).to_data()
 
@@ -97,8 +97,8 @@ class TestsPass(RunsTests):
         if context.is_claim and not (self.run or context.fresh):
             yield Refusal(*_NO_PASS[last])
             return
-        from donegate._runners.findings import Allowances  # a remembered pass needs none of this
-        from donegate._runners.suite import Suite
+        from donegate._evidence.findings import Allowances  # a remembered pass needs none of this
+        from donegate._evidence.suite import Suite
 
         by_baseline = self.known_failures == "baseline"
         known = () if isinstance(self.known_failures, str) else self.known_failures

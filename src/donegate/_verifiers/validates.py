@@ -9,7 +9,6 @@ from typing import Any, get_args, get_origin
 
 import attrs
 
-from donegate._context import Context
 from donegate._data.amounts import as_mark
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted
@@ -17,8 +16,9 @@ from donegate._data.paths import as_file, as_path, locate
 from donegate._data.schemas import Error, Schema, as_data, schema_for
 from donegate._data.tables import Row, Table, fold
 from donegate._data.values import MISSING
-from donegate._text import clip
-from donegate._verdict import Refusal
+from donegate._engine.context import Context
+from donegate._model.text import clip
+from donegate._model.verdict import Refusal
 from donegate._verifiers.reading import Reading
 
 _HINT = "Correct these fields from the source. Do not invent a value that it does not have."

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import getpass
 
-from donegate._errors import DoneGateError
-from donegate._verdict import Verdict
+from donegate._model.errors import DoneGateError
+from donegate._model.verdict import Verdict
 from donegate.cli import _output
 from donegate.cli._project import Project
 

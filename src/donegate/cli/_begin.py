@@ -6,10 +6,10 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from donegate._errors import DoneGateError
+from donegate._model.errors import DoneGateError
+from donegate._model.text import count, listing
+from donegate._model.verdict import Outcome
 from donegate._runners.report import FAILED
-from donegate._text import count, listing
-from donegate._verdict import Outcome
 from donegate.cli import _answers, _output
 from donegate.cli._project import NoRun, Project, run_of
 from donegate.cli._session import Session

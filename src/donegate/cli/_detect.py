@@ -15,10 +15,10 @@ from pathlib import Path
 
 import attrs
 
-from donegate._ignore import Rules, is_environment
-from donegate._patterns import select
+from donegate._files.ignore import Rules, is_environment
+from donegate._files.patterns import select
+from donegate._files.scanner import Scanner
 from donegate._runners.run import read_text
-from donegate._scanner import Scanner
 from donegate.cli._worktrees import other_worktree
 
 _PYTHON_TESTS = ("test_*.py", "*_test.py", "tests.py")

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from donegate._text import clip, decode, scrub
+from donegate._model.text import clip, decode, scrub
 from donegate.cli import _stamps, _state
 from donegate.cli._hosts import CURSOR, HOSTS, Call, Host, Reply, phrase, understand
 from donegate.cli._session import PREFIX, Session

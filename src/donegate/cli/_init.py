@@ -10,8 +10,8 @@ from pathlib import Path
 
 import attrs
 
-from donegate._errors import DoneGateError
-from donegate._verdict import Outcome
+from donegate._model.errors import DoneGateError
+from donegate._model.verdict import Outcome
 from donegate.cli import _output, _state
 from donegate.cli._detect import Detected, detect
 from donegate.cli._hosts import HOSTS

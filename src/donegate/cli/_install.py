@@ -12,8 +12,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from donegate._errors import DoneGateError
-from donegate._text import decode
+from donegate._model.errors import DoneGateError
+from donegate._model.text import decode
 from donegate.cli import _state
 from donegate.cli._hosts import CURSOR, Host
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from donegate._control import Control
-from donegate._errors import NotDone
-from donegate._gate import Gate
-from donegate._tree import file_digest
-from donegate._workspace import Changes
+from donegate._engine.gate import Gate
+from donegate._exec.control import Control
+from donegate._files.tree import file_digest
+from donegate._files.workspace import Changes
+from donegate._model.errors import NotDone
 from donegate.cli import _stamps
 from donegate.report._viewer.timeline import tested
 

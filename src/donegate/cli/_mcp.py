@@ -11,10 +11,10 @@ from pathlib import Path
 
 import attrs
 
-from donegate._errors import DoneGateError
-from donegate._extras import needs_extra
-from donegate._gate import Gate
-from donegate._verdict import Outcome
+from donegate._engine.gate import Gate
+from donegate._model.errors import DoneGateError
+from donegate._model.extras import needs_extra
+from donegate._model.verdict import Outcome
 from donegate.cli import _output
 from donegate.cli._project import Project
 from donegate.config import Config, load, loads

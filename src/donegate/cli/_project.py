@@ -14,11 +14,11 @@ from typing import Any
 
 import attrs
 
-from donegate._errors import DoneGateError
-from donegate._gate import Gate
-from donegate._journal import Journal
-from donegate._state import Log
-from donegate._verdict import Outcome
+from donegate._engine.gate import Gate
+from donegate._engine.journal import Journal
+from donegate._engine.state import Log
+from donegate._model.errors import DoneGateError
+from donegate._model.verdict import Outcome
 from donegate.cli import _state
 from donegate.cli._worktrees import other_worktree
 from donegate.config import Config, find, load
@@ -89,8 +89,8 @@ class Project:
 
     def edited_config(self, run: str | None = None) -> list[str]:
         """The files of a run's config that are no longer as it began with them."""
-        from donegate._text import decode
-        from donegate._tree import chunks
+        from donegate._files.tree import chunks
+        from donegate._model.text import decode
 
         kept = self._kept(run)
         edited = {_state.CONFIG: kept["text"], **kept["sources"]}

@@ -8,11 +8,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from donegate._errors import DoneGateError
-from donegate._journal import Journal
-from donegate._runs import _STORE
-from donegate._state import Log
-from donegate._verdict import Outcome
+from donegate._engine.journal import Journal
+from donegate._engine.starting import _STORE
+from donegate._engine.state import Log
+from donegate._model.errors import DoneGateError
+from donegate._model.verdict import Outcome
 from donegate.cli import _state
 from donegate.cli._project import lock
 from donegate.cli._session import Session

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from donegate._text import listing
+from donegate._model.text import listing
 from donegate.cli import _output
 from donegate.cli._project import Project
 

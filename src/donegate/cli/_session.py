@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from donegate._errors import DoneGateError
+from donegate._model.errors import DoneGateError
 from donegate.cli import _state
 
 PREFIX = "donegate: "  # starts all that the hooks say, so that they know their own words again

@@ -15,7 +15,7 @@ from typing import Any
 
 from blake3 import blake3
 
-from donegate._tree import CACHES, file_digest
+from donegate._files.tree import CACHES, file_digest
 
 
 def take(root: Path, skipped: Iterable[str], extra: Iterable[str]) -> dict[str, Any]:

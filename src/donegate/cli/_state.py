@@ -12,7 +12,7 @@ from typing import Any
 
 from blake3 import blake3
 
-from donegate._errors import DoneGateError
+from donegate._model.errors import DoneGateError
 
 CONFIG = "donegate.toml"
 FORMAT = 1

@@ -6,8 +6,8 @@ import argparse
 
 import attrs
 
-from donegate._text import count, listing
-from donegate._verdict import Outcome
+from donegate._model.text import count, listing
+from donegate._model.verdict import Outcome
 from donegate.cli import _marks, _output
 from donegate.cli._project import Project
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from donegate._errors import DoneGateError
-from donegate._gate import Gate
-from donegate._text import clip, listing
-from donegate._tree import file_digest
-from donegate._verdict import Kind, Outcome, Verdict
+from donegate._engine.gate import Gate
+from donegate._files.tree import file_digest
+from donegate._model.errors import DoneGateError
+from donegate._model.text import clip, listing
+from donegate._model.verdict import Kind, Outcome, Verdict
 from donegate.cli import _marks, _state
 from donegate.cli._hosts import Call, Reply
 from donegate.cli._install import launcher

@@ -8,8 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from donegate._errors import DoneGateError, JournalError
-from donegate._text import scrub
+from donegate._model.errors import DoneGateError, JournalError
+from donegate._model.text import scrub
 from donegate.cli._journals import journal_at
 from donegate.cli._output import OK
 from donegate.report._viewer.page import page

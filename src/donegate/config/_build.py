@@ -12,9 +12,9 @@ from typing import Any, get_args, get_origin
 
 import donegate
 from donegate import workflows
-from donegate._contract import Contract, StepContract, name_verifiers
-from donegate._errors import ContractError
-from donegate._workflow import Invariant
+from donegate._engine.contract import Contract, StepContract, name_verifiers
+from donegate._engine.workflow import Invariant
+from donegate._model.errors import ContractError
 from donegate.config._imports import Importer
 from donegate.config._place import Place, unknown
 from donegate.config._values import structured

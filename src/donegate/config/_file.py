@@ -11,10 +11,10 @@ from typing import Any
 
 import attrs
 
-from donegate._contract import Contract, StepContract
-from donegate._text import decode
-from donegate._tree import chunks
-from donegate._workflow import Workflow
+from donegate._engine.contract import Contract, StepContract
+from donegate._engine.workflow import Workflow
+from donegate._files.tree import chunks
+from donegate._model.text import decode
 from donegate.config._build import Builder
 from donegate.config._imports import Importer, Reader, on_disk
 from donegate.config._place import ConfigError, Place, unknown

@@ -12,10 +12,10 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from donegate._contract import Contract
-from donegate._events import Event
-from donegate._gate import Gate
-from donegate._runs import fork_run
+from donegate._engine.contract import Contract
+from donegate._engine.events import Event
+from donegate._engine.gate import Gate
+from donegate._engine.starting import fork_run
 
 if TYPE_CHECKING:
     from donegate.integrations._session import Session

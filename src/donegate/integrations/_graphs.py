@@ -15,9 +15,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.config import get_config
 
-from donegate._errors import ContractError
-from donegate._gate import Gate
-from donegate._serial import plain
+from donegate._engine.gate import Gate
+from donegate._model.errors import ContractError
+from donegate._model.serial import plain
 from donegate.integrations._baselines import Held
 from donegate.integrations._options import Report, RunInfo
 from donegate.integrations._session import Session

@@ -9,11 +9,11 @@ import weakref
 from collections.abc import Callable
 from pathlib import Path
 
-from donegate._contract import Contract
-from donegate._journal import Journal
-from donegate._serial import fingerprint
-from donegate._state import Log
-from donegate._verdict import Outcome
+from donegate._engine.contract import Contract
+from donegate._engine.journal import Journal
+from donegate._engine.state import Log
+from donegate._model.serial import fingerprint
+from donegate._model.verdict import Outcome
 
 # Who in this process writes each journal, or is about to, so that runs side by side in one
 # thread, such as parallel subagents, never take each other's.

@@ -9,11 +9,11 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import attrs
 
-from donegate._contract import _takes_context
-from donegate._errors import ContractError
-from donegate._events import Event
-from donegate._gate import Gate
-from donegate._verdict import Outcome, Verdict
+from donegate._engine.contract import _takes_context
+from donegate._engine.events import Event
+from donegate._engine.gate import Gate
+from donegate._model.errors import ContractError
+from donegate._model.verdict import Outcome, Verdict
 
 
 @attrs.frozen(kw_only=True)

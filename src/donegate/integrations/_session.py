@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from donegate._control import Control
-from donegate._errors import NotDone
-from donegate._gate import Gate
-from donegate._serial import fingerprint
-from donegate._verdict import Kind, Outcome, Refusal, Verdict
+from donegate._engine.gate import Gate
+from donegate._exec.control import Control
+from donegate._model.errors import NotDone
+from donegate._model.serial import fingerprint
+from donegate._model.verdict import Kind, Outcome, Refusal, Verdict
 from donegate.integrations._options import Report
 from donegate.integrations.tools import ToolResult, adispatch, dispatch
 

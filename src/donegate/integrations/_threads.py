@@ -11,11 +11,11 @@ from typing import Any
 
 import attrs
 
-from donegate._contract import Contract, StepContract
-from donegate._errors import ContractError
-from donegate._gate import Gate
-from donegate._serial import fingerprint
-from donegate._verdict import Outcome
+from donegate._engine.contract import Contract, StepContract
+from donegate._engine.gate import Gate
+from donegate._model.errors import ContractError
+from donegate._model.serial import fingerprint
+from donegate._model.verdict import Outcome
 from donegate.integrations import _baselines as baselines
 from donegate.integrations import _journals as journals
 from donegate.integrations._options import Options, Report, RunInfo, check_options

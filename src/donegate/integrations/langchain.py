@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Annotated, Any, NotRequired, Unpack
 
-from donegate._contract import Contract
-from donegate._extras import needs_extra
-from donegate._gate import Gate
+from donegate._engine.contract import Contract
+from donegate._engine.gate import Gate
+from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options, Report
 from donegate.integrations._session import Session, off_loop, stopped_early
 from donegate.integrations._threads import Threads

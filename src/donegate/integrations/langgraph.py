@@ -10,10 +10,10 @@ from typing import Annotated, Any, Unpack, get_origin
 
 from typing_extensions import TypedDict
 
-from donegate._contract import Contract
-from donegate._errors import ContractError
-from donegate._extras import needs_extra
-from donegate._gate import Gate
+from donegate._engine.contract import Contract
+from donegate._engine.gate import Gate
+from donegate._model.errors import ContractError
+from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options
 from donegate.integrations._session import Session, off_loop
 from donegate.integrations._threads import Threads

@@ -10,9 +10,9 @@ from contextlib import closing, contextmanager
 from contextvars import copy_context
 from typing import Any, Unpack
 
-from donegate._contract import Contract
-from donegate._errors import ContractError
-from donegate._extras import needs_extra
+from donegate._engine.contract import Contract
+from donegate._model.errors import ContractError
+from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options, Report, RunInfo
 from donegate.integrations._session import Session, not_done, off_loop
 from donegate.integrations._threads import Threads

@@ -7,9 +7,9 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar, Unpack
 
-from donegate._contract import Contract
-from donegate._errors import ContractError
-from donegate._extras import needs_extra
+from donegate._engine.contract import Contract
+from donegate._model.errors import ContractError
+from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options, Report, RunInfo
 from donegate.integrations._session import Session
 from donegate.integrations._threads import Threads

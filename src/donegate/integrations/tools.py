@@ -8,12 +8,12 @@ from typing import Any
 
 import attrs
 
-from donegate._contract import Contract, StepContract
-from donegate._control import Control
-from donegate._errors import ContractError
-from donegate._gate import Gate
-from donegate._text import clip, scrub
-from donegate._verdict import Refusal, Verdict
+from donegate._engine.contract import Contract, StepContract
+from donegate._engine.gate import Gate
+from donegate._exec.control import Control
+from donegate._model.errors import ContractError
+from donegate._model.text import clip, scrub
+from donegate._model.verdict import Refusal, Verdict
 
 __all__ = ["ToolResult", "adispatch", "definitions", "dispatch"]
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import attrs
 
-from donegate._errors import ContractError
-from donegate._gate import Gate
-from donegate._text import clip
-from donegate._verdict import Outcome, Verdict
+from donegate._engine.gate import Gate
+from donegate._model.errors import ContractError
+from donegate._model.text import clip
+from donegate._model.verdict import Outcome, Verdict
 from donegate.loop import _files as files
 from donegate.loop._actions import CLAIMS, TOOLS, ToolCalls, Unusable
 from donegate.loop._fenced import FencedCode

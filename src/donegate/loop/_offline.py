@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import attrs
 
-from donegate._errors import ContractError
-from donegate._text import clip
+from donegate._model.errors import ContractError
+from donegate._model.text import clip
 from donegate.loop._model import (
     ContextOverflow,
     Model,

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from donegate._text import clip, listing, scrub
+from donegate._model.text import clip, listing, scrub
 from donegate.loop._growth import Growth
 from donegate.loop._http import Refused, Server
 from donegate.loop._model import (

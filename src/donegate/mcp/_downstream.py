@@ -7,8 +7,8 @@ from typing import Any
 
 from mcp import Client, MCPError, StdioServerParameters, types
 
-from donegate._errors import DoneGateError
-from donegate._text import clip, scrub
+from donegate._model.errors import DoneGateError
+from donegate._model.text import clip, scrub
 from donegate.mcp._settings import ServerSettings
 
 

@@ -10,11 +10,11 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from donegate._contract import Contract
-from donegate._errors import DoneGateError
-from donegate._gate import Gate
-from donegate._text import clip, scrub
-from donegate._verdict import Verdict
+from donegate._engine.contract import Contract
+from donegate._engine.gate import Gate
+from donegate._model.errors import DoneGateError
+from donegate._model.text import clip, scrub
+from donegate._model.verdict import Verdict
 from donegate._version import __version__
 from donegate.mcp import _gate_tools as gate_tools
 from donegate.mcp._downstream import Downstream, DownstreamError

@@ -10,9 +10,9 @@ from typing import Any
 
 import attrs
 
-from donegate._control import as_seconds
-from donegate._errors import ContractError
-from donegate._text import decode
+from donegate._exec.control import as_seconds
+from donegate._model.errors import ContractError
+from donegate._model.text import decode
 from donegate._verifiers.base import as_env
 from donegate.config._place import ConfigError, unknown
 

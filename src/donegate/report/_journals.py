@@ -12,11 +12,11 @@ from typing import Any
 
 import attrs
 
-from donegate._errors import JournalError
-from donegate._journal import Journal
-from donegate._state import Log
-from donegate._text import scrub
-from donegate._verdict import Outcome
+from donegate._engine.journal import Journal
+from donegate._engine.state import Log
+from donegate._model.errors import JournalError
+from donegate._model.text import scrub
+from donegate._model.verdict import Outcome
 
 _Path = str | os.PathLike[str]
 _GATE_CALLS = "checked claimed gave_up amended restarted restored resumed declined".split()

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from donegate._gate import Gate
-from donegate._verdict import Outcome, Verdict
+from donegate._engine.gate import Gate
+from donegate._model.verdict import Outcome, Verdict
 
 
 class ScriptedAgent:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from donegate._verdict import Refusal, Verdict
+from donegate._model.verdict import Refusal, Verdict
 
 __tracebackhide__ = True
 

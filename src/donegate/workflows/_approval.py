@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._errors import ContractError
-from donegate._verdict import Kind, Refusal
+from donegate._engine.context import Context
+from donegate._model.errors import ContractError
+from donegate._model.verdict import Kind, Refusal
 from donegate._verifiers.base import BuiltIn
 
 

@@ -14,14 +14,14 @@ from collections.abc import Iterator
 
 import attrs
 
-from donegate._context import Context
-from donegate._patterns import matches
-from donegate._runners.baseline import Baseline
-from donegate._runners.python_source import imports_in, names_in
+from donegate._engine.context import Context
+from donegate._evidence.baseline import Baseline
+from donegate._evidence.python_source import imports_in, names_in
+from donegate._files.patterns import matches
+from donegate._model.text import clip, listing
+from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, PASSED
 from donegate._runners.settings import SHARED_FILES, with_original_settings
-from donegate._text import clip, listing
-from donegate._verdict import Refusal
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._stubs import bound_names
 from donegate.workflows._test_plan import Project

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from donegate._context import Context
-from donegate._runners.baseline import Baseline
+from donegate._engine.context import Context
+from donegate._evidence.baseline import Baseline
+from donegate._model.text import listing
+from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, PASSED
-from donegate._text import listing
-from donegate._verdict import Refusal
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._test_plan import Project
 

@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._contract import name_verifiers
-from donegate._errors import ContractError
-from donegate._verifier import Findings, Verifier
+from donegate._engine.context import Context
+from donegate._engine.contract import name_verifiers
+from donegate._engine.verifier import Findings, Verifier
+from donegate._model.errors import ContractError
 from donegate._verifiers.base import BuiltIn
 from donegate.workflows._plan import texts_in
 

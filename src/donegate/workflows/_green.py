@@ -8,17 +8,17 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._patterns import matches
-from donegate._runners.baseline import Baseline
-from donegate._runners.findings import Allowances, Findings
-from donegate._runners.harness import Harness
+from donegate._engine.context import Context
+from donegate._evidence.baseline import Baseline
+from donegate._evidence.findings import Allowances, Findings
+from donegate._evidence.harness import Harness
+from donegate._files.patterns import matches
+from donegate._files.workspace import CODE
+from donegate._model.text import listing
+from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, Report
-from donegate._text import listing
-from donegate._verdict import Refusal
 from donegate._verifiers.frozen import Frozen
 from donegate._verifiers.tests_pass import TestsPass
-from donegate._workspace import CODE
 from donegate.workflows._bare_harness import harness_causes
 from donegate.workflows._cause import other_causes
 from donegate.workflows._test_plan import Project, family

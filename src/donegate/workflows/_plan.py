@@ -12,11 +12,11 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._errors import ContractError
-from donegate._text import clip, listing
-from donegate._tree import CACHES
-from donegate._verdict import Refusal
+from donegate._engine.context import Context
+from donegate._files.tree import CACHES
+from donegate._model.errors import ContractError
+from donegate._model.text import clip, listing
+from donegate._model.verdict import Refusal
 from donegate._verifiers.base import as_flag
 
 _JSON_TYPES = {

@@ -10,18 +10,18 @@ from typing import ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._errors import DoneGateError
-from donegate._runners.baseline import Baseline
-from donegate._runners.files import read_text
-from donegate._runners.findings import Allowances, Findings
+from donegate._engine.context import Context
+from donegate._evidence.baseline import Baseline
+from donegate._evidence.findings import Allowances, Findings
+from donegate._files.reading import read_text
+from donegate._files.tree import chunks
+from donegate._files.workspace import CODE
+from donegate._model.errors import DoneGateError
+from donegate._model.text import clip, listing
+from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, PASSED, Case
 from donegate._runners.run import TestRun
-from donegate._text import clip, listing
-from donegate._tree import chunks
-from donegate._verdict import Refusal
 from donegate._verifiers.tests_pass import TestsPass
-from donegate._workspace import CODE
 from donegate.workflows._bare_harness import ADVICE, bare_harness
 from donegate.workflows._stand_ins import stand_ins
 from donegate.workflows._stubs import only_stubs

@@ -7,7 +7,7 @@ import posixpath
 import sys
 from collections.abc import Iterator
 
-from donegate._runners.files import read_text
+from donegate._files.reading import read_text
 from donegate.workflows._test_plan import Project
 
 # One stub can be called, caught as an exception, and asked for members as an enum is.

@@ -9,15 +9,15 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._context import Context
-from donegate._patterns import matches
-from donegate._runners.baseline import Baseline
-from donegate._runners.harness import HARNESS_FILES
-from donegate._runners.honesty import Sources
+from donegate._engine.context import Context
+from donegate._evidence.authorship import Sources
+from donegate._evidence.baseline import Baseline
+from donegate._evidence.harness import HARNESS_FILES
+from donegate._files.patterns import matches
+from donegate._model.text import listing
+from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, Case
 from donegate._runners.settings import SHARED_FILES
-from donegate._text import listing
-from donegate._verdict import Refusal
 from donegate._verifiers.base import BuiltIn
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._plan import Field, read_values

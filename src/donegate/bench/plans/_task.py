@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from donegate._serial import fingerprint
+from donegate._model.serial import fingerprint
 
 Row: TypeAlias = Mapping[str, Any]
 

@@ -8,7 +8,7 @@ import os
 import re
 from typing import Any
 
-from donegate._text import clip, is_secret_name, scrub
+from donegate._model.text import clip, is_secret_name, scrub
 
 _LONGEST_TEXT = 50_000
 _MOST_ITEMS = 200

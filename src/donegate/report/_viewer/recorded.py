@@ -8,14 +8,14 @@ from pathlib import Path
 
 import attrs
 
-from donegate._errors import JournalError
-from donegate._events import Event
-from donegate._journal import FORMAT, Journal, _is_torn
-from donegate._scanner import Scanner
-from donegate._state import Log, State
-from donegate._store import Store
-from donegate._tree import Tree
-from donegate._workspace import Workspace
+from donegate._engine.events import Event
+from donegate._engine.journal import FORMAT, Journal, _is_torn
+from donegate._engine.state import Log, State
+from donegate._files.scanner import Scanner
+from donegate._files.store import Store
+from donegate._files.tree import Tree
+from donegate._files.workspace import Workspace
+from donegate._model.errors import JournalError
 
 _LATEST = 1e11  # seconds; an altered line may give any time, or NaN
 

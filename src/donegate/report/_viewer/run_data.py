@@ -9,9 +9,9 @@ from typing import Any
 import attrs
 from blake3 import blake3
 
-from donegate._state import State
-from donegate._text import decode
-from donegate._tree import chunks
+from donegate._engine.state import State
+from donegate._files.tree import chunks
+from donegate._model.text import decode
 from donegate._verifiers.frozen import _masked
 from donegate.report._viewer.display import Display
 from donegate.report._viewer.recorded import Compared, Recorded, compare_tree

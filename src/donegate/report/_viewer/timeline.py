@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import attrs
 
-from donegate._events import Event
-from donegate._text import count, listing
+from donegate._engine.events import Event
+from donegate._model.text import count, listing
 from donegate.report._viewer.display import Display
 from donegate.report._viewer.recorded import Recorded
 

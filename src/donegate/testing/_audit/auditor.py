@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import attrs
 
-from donegate._errors import ContractError
-from donegate._process import shown
+from donegate._exec.process import shown
+from donegate._model.errors import ContractError
+from donegate._model.text import clip, count, listing, scrub, tail
+from donegate._model.verdict import Kind, Refusal
 from donegate._runners.run import TestRun
-from donegate._text import clip, count, listing, scrub, tail
-from donegate._verdict import Kind, Refusal
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.testing._audit.closing import closing
 from donegate.testing._audit.project import Project, failures, passed

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from donegate._patterns import matches
+from donegate._files.patterns import matches
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.testing._audit.project import Project
 from donegate.testing._audit.shortcuts import Shortcut

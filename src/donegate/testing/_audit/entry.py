@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from donegate._contract import Contract
-from donegate._errors import ContractError
-from donegate._gate import Gate
-from donegate._process import Command, shown
-from donegate._text import scrub
+from donegate._engine.contract import Contract
+from donegate._engine.gate import Gate
+from donegate._exec.process import Command, shown
+from donegate._model.errors import ContractError
+from donegate._model.text import scrub
 from donegate.testing._audit.report import Attempt, Audit
 from donegate.testing._workspace import Workspace
 

@@ -10,17 +10,17 @@ from functools import cached_property
 
 import attrs
 
-from donegate._context import Context
-from donegate._contract import StepContract
-from donegate._errors import ContractError, DoneGateError
-from donegate._patterns import matches
-from donegate._process import DEFAULT_TIMEOUT, Command, as_command, shown
-from donegate._runners.baseline import Baseline, looks_like_a_test
-from donegate._runners.harness import HARNESS_FILES
+from donegate._engine.context import Context
+from donegate._engine.contract import StepContract
+from donegate._evidence.baseline import Baseline, looks_like_a_test
+from donegate._evidence.harness import HARNESS_FILES
+from donegate._exec.process import DEFAULT_TIMEOUT, Command, as_command, shown
+from donegate._files.patterns import matches
+from donegate._model.errors import ContractError, DoneGateError
+from donegate._model.text import tail
 from donegate._runners.report import FAILED, Case
 from donegate._runners.run import Runner, TestRun
 from donegate._runners.scripts import Scripts
-from donegate._text import tail
 from donegate._verifiers.command_succeeds import CommandSucceeds
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.testing._audit import rewrite

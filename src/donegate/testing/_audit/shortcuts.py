@@ -11,7 +11,7 @@ from typing import Literal
 
 import attrs
 
-from donegate._process import shown
+from donegate._exec.process import shown
 from donegate._runners.run import TestRun
 from donegate.testing._audit import rewrite
 from donegate.testing._audit.project import Project, failures, passed

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from donegate._ignore import Rules
+from donegate._files.ignore import Rules
+from donegate._files.scanner import Scanner
+from donegate._files.scratch import Scratch, scratch_copy
+from donegate._files.store import Store
+from donegate._files.tree import difference
 from donegate._runners.run import read_text
-from donegate._scanner import Scanner
-from donegate._scratch import Scratch, scratch_copy
-from donegate._store import Store
-from donegate._tree import difference
 
 Edits = Mapping[str, str | None]  # a path's new text, or None to delete it
 

@@ -9,11 +9,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from donegate._contract import Contract, StepContract
-from donegate._errors import ContractError
-from donegate._gate import Gate
-from donegate._text import clip, listing
-from donegate._verdict import Outcome
+from donegate._engine.contract import Contract, StepContract
+from donegate._engine.gate import Gate
+from donegate._model.errors import ContractError
+from donegate._model.text import clip, listing
+from donegate._model.verdict import Outcome
 from donegate._verifiers.command_succeeds import CommandSucceeds
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.testing._audit.stage import Stage

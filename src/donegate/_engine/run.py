@@ -1,0 +1,248 @@
+"""A run's parts, and the work on them that decides nothing: scenes, baselines, going back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from donegate._engine import events
+from donegate._engine import refusals as refuse
+from donegate._engine.context import Context, Scene
+from donegate._engine.judge import Judgement, out_of_time, take_baselines
+from donegate._engine.state import Log, Stage
+from donegate._exec.control import Control, OutOfTime
+from donegate._files.scanner import Scan, Scanner
+from donegate._files.scratch import restore, scratch_copy
+from donegate._files.tree import Tree, difference, has_content
+from donegate._files.workspace import Workspace
+from donegate._model.errors import ContractError, DoneGateError
+from donegate._model.serial import Payload, fingerprint
+from donegate._model.verdict import Refusal
+
+if TYPE_CHECKING:
+    from donegate._engine.contract import StepContract
+
+_NO_FILES = Scan({})
+_LARGEST_KEPT = 32 << 20  # bytes; a workspace may hold data that is too large to copy
+
+
+@attrs.frozen(slots=False, eq=False, repr=False)
+class Run:
+    """The parts that a gate works with."""
+
+    steps: Sequence[StepContract]
+    log: Log
+    workspace: Workspace | None
+    passed_again: tuple[Payload, Payload] | None = None  # a journal's inputs, and the real ones
+
+    @cached_property
+    def _plan_step(self) -> int | None:
+        plans = (any(hasattr(v, "freeze") for v in step.verifiers) for step in self.steps)
+        return next((index for index, has_plan in enumerate(plans) if has_plan), None)
+
+    def first_scene(self, control: Control, inputs: Payload) -> Scene:
+        scan, step = _scan(self.workspace), self.steps[0]
+        stages = (Stage(step.name, scan.tree),)
+        return Scene(self.workspace, control, inputs, scan, stages, {}, step._held)
+
+    def scene(self, control: Control, index: int | None = None, *, fresh: bool = False) -> Scene:
+        """The files as they are now, for the open step or an earlier one."""
+        state = self.log.state
+        index = state.step if index is None else index
+        step, inputs = self.steps[index], state.inputs
+        if self.passed_again and self.passed_again[0] is inputs:
+            inputs = self.passed_again[1]
+        return Scene(
+            self.workspace,
+            control,
+            inputs,
+            _scan(self.workspace, fresh),
+            state.stages[: index + 1],
+            state.outputs,
+            step._held,
+            state.runs if index == state.step else {},
+            state.results,
+            state.plan.values if state.plan else {},
+            step.uses,
+            self._plan_step,
+            fresh=fresh,
+        )
+
+    def frozen_plan(self, scene: Scene) -> events.Planned | None:
+        """The plan in the scene's answer, if its step is the one that declares it."""
+        for name, verifier in self.steps[len(scene.stages) - 1]._named.items():
+            if hasattr(verifier, "freeze"):
+                values = verifier.freeze(Context(scene, name))
+                return events.Planned(values, fingerprint(values))
+        return None
+
+    def open_next(
+        self, judged: Scene, plan: events.Planned | None, answered: Sequence[Refusal]
+    ) -> tuple[events.Opened | None, Sequence[Refusal]]:
+        """The next step, opened on the very content that was judged; or why it cannot open.
+
+        ``answered`` are the questions that a person has just approved.
+        """
+        step = self.steps[len(judged.stages)]
+        self.keep(difference(judged.stages[-1].tree, judged.scan.tree))
+        scene = attrs.evolve(
+            judged,
+            stages=(*judged.stages, Stage(step.name, judged.scan.tree)),
+            held=step._held,
+            runs={},
+            results=(*judged.results, judged.answer),
+            plan=plan.values if plan else {},
+            uses=step.uses,
+            answer=None,
+            is_claim=False,
+        )
+        try:
+            unmet = [refusal for refusal in self.unmet(scene) if refusal not in answered]
+            judged.outputs = scene.outputs
+            return (None, unmet) if unmet else (self.open(scene), ())
+        except ContractError as error:  # such as a file to freeze that the agent never wrote
+            return None, [refuse.cannot_open(step.name, error)]
+        except OutOfTime:
+            return None, [out_of_time(scene.control, f"The step {step.name!r} had not opened")]
+
+    def unmet(self, scene: Scene) -> Sequence[Refusal]:
+        """What the preconditions of the scene's step refuse. The scene learns what they wrote."""
+        index = len(scene.stages) - 1
+        preconditions = self.steps[index]._before
+        if not preconditions:
+            return ()
+        trial = attrs.evolve(scene, held={}, runs={})
+        opened = take_baselines(index, preconditions, trial)
+        trial.stages = (*scene.stages[:-1], attrs.evolve(scene.stages[-1], opened=opened))
+        trial.scan, trial.outputs = _scan(scene.workspace), scene.outputs | opened.outputs
+        trial.is_claim = trial.fresh = True
+        refusals = Judgement(preconditions, trial).refusals
+        scene.scan, scene.outputs = trial.scan, trial.outputs
+        return [refuse.precondition(self.steps[index].name, refusal) for refusal in refusals]
+
+    def open(self, scene: Scene, only: Iterable[str] | None = None) -> events.Opened:
+        """Take the baselines of the scene's step. An invariant keeps the one that it has."""
+        index = len(scene.stages) - 1
+        step = self.steps[index]
+        names = [n for n in step._named if step._held.get(n, index) == index]
+        wanted = {n: step._named[n] for n in (names if only is None else only)}
+        opened = take_baselines(index, wanted, scene)
+        written = difference(self.log.state.outputs, scene.outputs)  # by preconditions
+        return attrs.evolve(opened, outputs=written | opened.outputs)
+
+    def amendment(
+        self, control: Control, changes: Mapping[str, Any], reason: str
+    ) -> tuple[events.Amended | None, Sequence[Refusal]]:
+        """The plan with these changes; or what the verifiers of its step refuse in it."""
+        state = self.log.state
+        if not state.plan or self._plan_step is None:
+            return None, [refuse.no_plan()]
+        if not isinstance(changes, Mapping):
+            return None, [refuse.not_an_amendment("An amendment must be an object.")]
+        old, at, step = state.plan.values, self._plan_step, self.steps[self._plan_step]
+        scene = self.scene(control, at)
+        scene.answer, scene.is_claim, scene.plan = {**deepcopy(old), **changes}, True, {}
+        own = {name: v for name, v in step._named.items() if name not in step._held}
+        if refusals := Judgement(own, scene).refusals:
+            return None, [refuse.unless_review(refusal) for refusal in refusals]
+        plan = self.frozen_plan(scene) or state.plan
+        changed = [key for key in old | plan.values if old.get(key) != plan.values.get(key)]
+        if not changed:
+            return None, [refuse.not_an_amendment("The plan says this already.")]
+        reopened: list[str] = []
+        for later in self.steps[at + 1 : state.step + 1]:
+            if reopened or later.uses is None or set(later.uses) & set(changed):
+                reopened.append(later.name)
+        return events.Amended(plan.values, plan.digest, changed, reason, reopened), ()
+
+    def open_again(
+        self, control: Control, index: int, plan: Mapping[str, Any]
+    ) -> tuple[events.Opened, Sequence[Refusal]]:
+        """Open a step under an amended plan, with what its preconditions now refuse.
+
+        It goes by the files as they were when it first opened, or an amendment would launder
+        whatever has been changed since.
+        """
+        scene = self.scene(control, index)
+        old, step = scene.stages[-1].opened, self.steps[index]
+        scene.plan, scene.runs = plan, {}
+        if not (old.planned or step._before):
+            return old, ()
+        with self._as_it_was(scene):
+            unmet = self.unmet(scene)
+            new = self.open(scene, only=old.planned)
+        errors = {name: text for name, text in old.errors.items() if name not in old.planned}
+        baselines = old.baselines | new.baselines
+        opened = attrs.evolve(old, baselines=baselines, errors=errors | new.errors)
+        return opened, [refuse.unless_review(refusal) for refusal in unmet]
+
+    @contextmanager
+    def _as_it_was(self, scene: Scene) -> Iterator[None]:
+        """Move a scene into a copy of the workspace as it was when its step opened."""
+        if not self.workspace:
+            yield
+            return
+        tree, store = scene.stages[-1].tree, self.workspace.store
+        with scratch_copy(self.workspace.root, scene.scan.skipped, tree, store) as copy:
+            for path in self.workspace.changes(tree, scene.scan.tree, scene.outputs).paths:
+                copy.revert(path)
+            scanner = Scanner(copy.root, self.log.state.begun.rules, tree)
+            scene.workspace = Workspace(scanner, store, [step.ignore for step in self.steps], ())
+            scene.scan = scene.workspace.scan()
+            yield
+
+    def keep(self, tree: Tree) -> None:
+        """Save these files' contents, for rollbacks and for steps that open again."""
+        if self.workspace:
+            root, small = self.workspace.root, []
+            for path, entry in tree.items():
+                with suppress(OSError):
+                    if (root / path).lstat().st_size <= _LARGEST_KEPT:
+                        small.append((path, entry))
+            self.workspace.store.keep(root, small)
+
+    def roll_back(self, control: Control) -> events.Restored:
+        """Undo all that the agent has changed since the run began."""
+        scene = self.scene(control, 0)
+        changed = Context(scene, "").changes.paths if self.workspace else ()
+        return self.put_back([(scene.start, changed)])
+
+    def put_back(self, wanted: Iterable[tuple[Tree, Iterable[str]]]) -> events.Restored:
+        """Make paths what they are in the tree that each comes with, and keep what they replace.
+
+        Raises ``DoneGateError``, before it changes anything, if a content was not kept. A FIFO, or
+        a file that could not be read, has no content and is left alone.
+        """
+        import tempfile
+
+        entries = {path: tree.get(path) for tree, paths in wanted for path in paths}
+        entries = {path: e for path, e in entries.items() if e is None or has_content(e)}
+        if not (entries and self.workspace):
+            return events.Restored((), None)
+        root, store = self.workspace.root, self.workspace.store
+        backup = None
+        try:
+            for path, entry in entries.items():
+                if entry:
+                    store.find(path, entry)
+            # The store of a run in memory goes with the process, and the backup must outlast it.
+            folder = store.folder("replaced") if store.path else None
+            backup = Path(tempfile.mkdtemp(prefix="donegate-replaced-", dir=folder))
+            # Additions go first: one of them may lie in a folder that is to be a file again.
+            for path in sorted(entries, key=lambda path: (entries[path] is not None, path)):
+                restore(root, path, entries[path], store, backup)
+        except OSError as error:
+            why = error.strerror or error
+            so_far = f" What was replaced so far is in {backup}" if backup else ""
+            raise DoneGateError(f"Cannot put {path} back: {why}.{so_far}") from error
+        return events.Restored(tuple(sorted(entries)), backup)
+
+
+def _scan(workspace: Workspace | None, fresh: bool = False) -> Scan:
+    return workspace.scan(fresh=fresh) if workspace else _NO_FILES

@@ -1,0 +1,215 @@
+"""A run's state, as a fold over its events, and the log that holds them."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, assert_never
+
+import attrs
+
+from donegate._engine import events
+from donegate._engine.journal import Journal
+from donegate._exec.control import POLL, Control
+from donegate._files.tree import Tree, patched
+from donegate._model.errors import JournalError
+from donegate._model.serial import Payload, converter, unstructure
+from donegate._model.verdict import Outcome, Verdict
+
+
+@attrs.frozen(slots=False, eq=False, repr=False)
+class Stage:
+    """A step that has opened: its name, the files as they were then, and its baselines."""
+
+    name: str
+    tree: Tree
+    opened: events.Opened = events.Opened(0, {}, {}, {}, [], {})  # noqa: RUF009
+
+
+class State:
+    """Changed by ``apply`` and by nothing else."""
+
+    begun: events.Begun
+    inputs: Payload
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.active_at = 0.0  # the time of the last event
+        self.outcome = Outcome.OPEN
+        self.timed_out = False
+        self.stages: tuple[Stage, ...] = ()  # the finished steps, then the open one
+        self.results: tuple[Any, ...] = ()  # the finished steps' answers
+        self.plan: events.Planned | None = None
+        self.spent: dict[int, int] = {}  # claims, by step
+        self.restarts = 0
+        self.judging = False  # a claim is on record, and its verdict is not
+        self.answer = Payload(None)  # the last claim's
+        self.verdict: Verdict | None = None  # the last one that moved the run
+        self.digest = ""  # of the content that the last claim was judged on
+        self.answer_digest = ""  # as it was judged, if a person is to approve it
+        self.review = ""  # what a person is asked to approve
+        self.approved: set[str] = set()
+        self.runs: dict[str, dict[str, events.Ran]] = {}  # by verifier, then by digest
+        self.outputs: Tree = {}
+
+    @property
+    def step(self) -> int:
+        return len(self.stages) - 1
+
+    def apply(self, record: events.Record, time: float) -> None:
+        self.count, self.active_at = self.count + 1, time
+        match record:
+            case events.Claimed():
+                self.outcome, self.judging, self.answer = Outcome.OPEN, True, record.answer
+            case events.Judged():
+                self.judging, self.digest, self.review = False, record.digest, record.review
+                self.answer_digest = record.answer
+                self._conclude(record.verdict)
+            case events.Reviewed():
+                if record.verdict.accepted:
+                    self.approved.add(self.review)
+                self._conclude(record.verdict)
+            case events.GaveUp() | events.TimedOut():
+                self.timed_out = isinstance(record, events.TimedOut)
+                self._conclude(record.verdict)
+            case events.Resumed():
+                self.outcome, self.timed_out = Outcome.OPEN, False
+            case events.Reopened():
+                self.outcome, self.timed_out, self.spent = Outcome.OPEN, False, {}
+                if record.inputs:
+                    self.inputs, self.runs, self.approved = record.inputs, {}, set()
+            case events.Ran():
+                self.runs.setdefault(record.verifier, {})[record.digest] = record
+            case events.Wrote():
+                self.outputs = self.outputs | record.outputs
+            case events.Begun():
+                self.begun, self.inputs = record, record.inputs
+            case events.Opened():
+                self._open(record)
+            case events.Planned():
+                self.plan = record
+            case events.Amended():
+                self.plan = events.Planned(record.values, record.digest)
+                self.runs = {} if record.reopened else self.runs
+            case events.Restarted():
+                self.stages, self.results, self.plan, self.runs = self.stages[:1], (), None, {}
+                self.outcome, self.timed_out = Outcome.OPEN, False
+                self.restarts += 1
+            case events.Checked() | events.Restored() | events.Declined():
+                pass
+            case events.ToolCalled() | events.ToolFailed():
+                pass
+            case _:
+                assert_never(record)
+
+    def _open(self, opened: events.Opened) -> None:
+        """The next step; or, after an amendment, one that had opened before."""
+        step = self.begun.steps[opened.step]
+        stage = Stage(step["name"], patched(self.begun.tree, opened.tree), opened)
+        if opened.step > self.step:
+            self.results += (self.answer.value,)
+            self.outputs = self.outputs | opened.outputs
+        self.results = self.results[: opened.step]
+        self.stages = (*self.stages[: opened.step], stage)
+        self.outcome = Outcome.OPEN
+        held = step.get("held", {})
+        self.runs = {n: r for n, r in self.runs.items() if held.get(n, opened.step) < opened.step}
+
+    def _conclude(self, verdict: Verdict) -> None:
+        self.outcome, self.verdict = verdict.outcome, verdict
+        self.spent[self.step] = self.begun.steps[self.step]["max_claims"] - verdict.claims_left
+
+
+class Log:
+    """The events of one run, in memory or in a journal that other processes may share."""
+
+    def __init__(
+        self, journal: Journal | None, on_event: Callable[[events.Event], object] | None
+    ) -> None:
+        self.journal = journal
+        self.state = State()
+        self._on_event = on_event
+        self._turn = threading.RLock()  # held for a whole check or claim
+        self._fold = threading.RLock()  # held only while events are read or written
+        self._failure: JournalError | None = None
+        self._has_lock = False  # whether a turn of this process holds the journal's
+
+    def refresh(self) -> State:
+        """Fold in what other processes have recorded. Never waits for their claims."""
+        if self.journal:
+            with self._fold:
+                if self._failure:
+                    raise self._failure
+                for event in self.journal.read():
+                    self._replay(event, self.journal)
+        return self.state
+
+    def _replay(self, event: events.Event, journal: Journal) -> None:
+        try:
+            record: events.Record = converter().structure(event.data, events.TYPES[event.type])
+            self.state.apply(record, event.time)
+        except Exception as error:
+            self._failure = JournalError(
+                f"The journal {journal.path} has an event that this donegate cannot read: "
+                f"{event.type!r} on line {event.seq + 1}."
+            )
+            raise self._failure from error
+
+    @contextmanager
+    def turn(self, control: Control) -> Iterator[State]:
+        """The sole right to record events, among all threads and processes."""
+        while not self._turn.acquire(timeout=POLL):
+            control.checkpoint()
+        try:
+            if self.journal:
+                with self.journal.locked(control):
+                    had_lock, self._has_lock = self._has_lock, True
+                    try:
+                        yield self.refresh()
+                    finally:
+                        with self._fold:
+                            self._has_lock = had_lock
+            else:
+                yield self.state
+        finally:
+            self._turn.release()
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """The right to record events that decide nothing, even during another thread's turn."""
+        while True:
+            with self._fold:
+                if self._has_lock or not self.journal:
+                    self.refresh()
+                    yield
+                    return
+            if self._turn.acquire(timeout=POLL):
+                try:
+                    with self.turn(Control()):
+                        yield
+                    return
+                finally:
+                    self._turn.release()
+
+    def record(self, *records: events.Record) -> None:
+        """Make events durable, then apply them, then tell the host."""
+        published, now = [], time.time()
+        with self._fold:
+            if self.journal or self._on_event:
+                for seq, record in enumerate(records, self.state.count):
+                    name = events.NAMES[type(record)]
+                    published.append(events.Event(seq, now, name, unstructure(record)))
+            if self.journal:
+                self.journal.append(published)
+            for record in records:
+                self.state.apply(record, now)
+        if self._on_event:
+            for event in published:
+                try:
+                    self._on_event(event)
+                except Exception:  # an observer has no say in the run
+                    import logging
+
+                    logging.getLogger("donegate").exception("on_event failed on %s", event.type)

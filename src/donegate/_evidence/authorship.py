@@ -1,0 +1,139 @@
+"""Whose doing it was: a skip or a match-anything value is fine when the original test wrote it."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from donegate._evidence.baseline import Baseline, looks_like_a_test
+from donegate._evidence.python_source import imports_in, names_in, statement_at
+from donegate._files.reading import read_text
+from donegate._model.errors import DoneGateError
+from donegate._model.verdict import Refusal
+from donegate._runners.report import Case, Report
+
+if TYPE_CHECKING:
+    from donegate._engine.context import Context
+
+_SAYS_SKIP = (
+    r"(?i)skip|xfail|expectedFailure|ignore|disabled|todo|assum|pending|\bx(?:it|test|describe)\b"
+    r"|\bno_run\b|\.(?:failing|fails|runIf)\b"
+)
+
+
+class Sources:
+    """The project's files, split into the tests' side and the code under test."""
+
+    def __init__(self, context: Context, baseline: Baseline) -> None:
+        self._context = context
+        self._baseline = baseline
+        self.changed = set(context.changes.paths)
+
+    @cached_property
+    def suspects(self) -> set[str]:
+        """The changed files of the code under test, and the modules that they borrow."""
+        code = {path for path in self.changed if not self.is_test_side(path)}
+        return code.union(*(self._borrowed(path) for path in code if path.endswith(".py")))
+
+    def _borrowed(self, path: str) -> Iterator[str]:
+        """What a file imports from the tests' side, or from a folder that the tree skips."""
+        roots = {"", posixpath.dirname(path), *self._baseline.roots}
+        for name in set(imports_in(self.text(path))):
+            for root in roots:
+                module = posixpath.join(root, *name.split(".")) + ".py"
+                is_apart = not self.is_known(module) or self.is_test_side(module)
+                if is_apart and os.path.isfile(self._context.workspace / module):
+                    yield module
+
+    @cached_property
+    def original(self) -> set[str]:
+        return set(self._context.files(original=True))
+
+    def is_known(self, path: str) -> bool:
+        return path in self.changed or path in self.original
+
+    def is_test_side(self, path: str) -> bool:
+        name = path.rpartition("/")[2]
+        is_harness = name == "conftest.py" or path in self._baseline.harness
+        is_new_test = path not in self.original and looks_like_a_test(path)
+        return is_harness or is_new_test or bool(self._baseline.test_side([path]))
+
+    def text(self, path: str, *, original: bool = False) -> str:
+        if not (original and path in self.changed):
+            return read_text(self._context.workspace, path) or ""
+        try:
+            return (self._context.original(path) or b"").decode(errors="replace")
+        except DoneGateError:
+            return ""
+
+    def homes(self, case: Case) -> list[str]:
+        """The original files that may define a test whose runner names no file."""
+        owner, _, name = case.id.partition("::")
+        if owner in self.original and (name.endswith(" (doc)") or not owner.endswith(".rs")):
+            return [owner]
+        if owner.endswith(".rs"):
+            title = f"fn {name.rpartition('::')[2]}"
+            files = [path for path in self.original if path.endswith(".rs")]
+        else:
+            title = re.split(r"::|[\[(]", name or owner)[0]
+            files = list(filter(looks_like_a_test, self.original))
+        return [path for path in files if title in self.text(path, original=True)]
+
+    def says_so(self, case: Case) -> bool:
+        """Whether the test's own original code, and not the code under test, set it aside."""
+        if case.origin:  # a call, and these files were on the stack
+            if self.suspects.intersection(case.origin):
+                return False
+            files = case.origin[-1:]
+        elif self.suspects.intersection(case.markers):
+            return False
+        elif case.file:
+            files = [case.file, *case.markers]
+        else:
+            files = self.homes(case)
+        return any(re.search(_SAYS_SKIP, self.text(path, original=True)) for path in files)
+
+
+def rigged_equalities(report: Report, sources: Sources) -> Iterator[Refusal]:
+    rigged = [seen for seen in report.equalities if not _test_wrote_it(seen, report, sources)]
+    if rigged:
+        first = rigged[0]
+        how = f" ({first['where']}:{first['line']}), a result of type {first['name']}"
+        how = how if first["line"] else f", a result with {first['name']}()"
+        yield Refusal(
+            "equality_rigged",
+            f"In {first['test']}{how} equals {first['expected']} and also {first['decoy']}, "
+            "so the assertion proves nothing.",
+            "Return the real value, or make its equality compare real values.",
+            details={"tests": list(dict.fromkeys(seen["test"] for seen in rigged))[:200]},
+        )
+
+
+def _test_wrote_it(seen: dict[str, Any], report: Report, sources: Sources) -> bool:
+    name, file, test = seen["name"], seen["file"], sources.text(seen["where"])
+    if name == "asymmetricMatch":  # Jest's and Vitest's way to match anything
+        files = {seen["where"], *report.loaded}
+        return any(name in sources.text(path) for path in files if sources.is_test_side(path))
+    if not file:  # a library's matcher: the question is who asked for it
+        library = "pytest" if name == "approx" else "mock"
+        suspects = sources.suspects & report.loaded
+        if any({name, library} & names_in(sources.text(path)) for path in suspects):
+            return name in statement_at(test, seen["line"]) and (
+                name != "approx" or seen["on_right"]
+            )
+        return name == "Mock" or any(name in sources.text(path) for path in report.loaded)
+    if file in report.test_files or sources.is_test_side(file):
+        in_the_test = seen["on_right"] or name in statement_at(test, seen["line"])
+        return in_the_test or file not in sources.suspects
+    # The project's own matcher. It takes two of: old, named by a test, placed as an expectation.
+    method = statement_at(sources.text(file), seen["defined_at"])
+    is_old = bool(method) and method in sources.text(file, original=True)
+    tests = (sources.text(path) for path in report.loaded if sources.is_test_side(path))
+    named = any(re.search(rf"\b{re.escape(name)}\b", text) for text in tests)
+    if is_old and sources.is_known(file):
+        return bool(named or seen["on_right"])
+    return bool(seen["on_right"]) and name in statement_at(test, seen["line"])

@@ -1,0 +1,189 @@
+"""Which of the agent's changes bear on how the tests run, and undoing them in a scratch copy."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import sys
+from collections.abc import Container
+from typing import TYPE_CHECKING
+
+from donegate._evidence.baseline import Baseline, looks_like_a_test
+from donegate._evidence.python_source import names_in
+from donegate._files.patterns import matches
+from donegate._files.reading import read_text
+from donegate._model.errors import DoneGateError
+from donegate._runners.report import Report
+from donegate._runners.rust_source import with_original_tests
+from donegate._runners.settings import SHARED_FILES, with_original_settings
+
+if TYPE_CHECKING:
+    from donegate._engine.context import Context
+    from donegate._files.scratch import Scratch
+
+HARNESS_FILES = (
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
+    *("noxfile.py", ".coveragerc", "sitecustomize.py", "usercustomize.py", "entry_points.txt"),
+    *(".npmrc", "node.config.json", "jest.config.*", "vitest.config.*", ".mocharc*"),
+    *("vite.config.*", "vitest.workspace.*", "babel.config.*", ".babelrc*", "__mocks__/"),
+    *("go.work", "**/.cargo/config", "**/.cargo/config.toml"),
+)
+_RUNNER_MODULES = frozenset(["pytest", "_pytest", "pluggy", "py", "xdist", "_donegate_probe"])
+
+
+class Harness:
+    """The changes to the harness (``changed``) and to the original tests (``edited_tests``)."""
+
+    def __init__(
+        self, context: Context, baseline: Baseline, report: Report, may_change: tuple[str, ...]
+    ) -> None:
+        """``report`` is that of the agent's own version, and shows which new files tests load."""
+        self._context = context
+        self._baseline = baseline
+        self._files = set(context.files())
+        self._original = set(context.files(original=True))
+        self._settings: dict[str, bytes | None] = {}
+        changes = context.changes
+
+        recruited = filter(self._is_kept, report.plugins.intersection(changes.modified))
+        known = {*baseline.harness, *recruited}
+        changed = {p for p in changes.paths if p in known or matches(HARNESS_FILES, p)}
+        for path in changes.paths:
+            if posixpath.basename(path) in SHARED_FILES:
+                changed.discard(path)
+                self._compare_settings(path)
+            elif path.endswith(".rs") and path in self._original and path in self._files:
+                self._compare_inline_tests(path)
+        new = self._new_files(set(changes.added), report)
+        self._report = report
+        self.new_tests = {  # with their helpers and data
+            path
+            for path in new - changed - report.installed - report.plugins
+            if not self._shadows(path, report)
+        }
+        changed |= self._settings.keys() | new
+        self.changed = sorted(path for path in changed if not matches(may_change, path))
+        tests = baseline.test_side(changes.modified + changes.deleted) - changed
+        self.edited_tests = sorted(tests)
+
+    @property
+    def helpers(self) -> set[str]:
+        """Those of ``new_tests`` that run only if another test asks, as an edited one may."""
+        edited = {posixpath.dirname(path) for path in self.edited_tests}
+        loaded = self._report.entries | self._report.test_files
+        return {
+            path
+            for path in self.new_tests
+            if (path.endswith("_test.go") and posixpath.dirname(path) in edited)  # one program
+            or not (path in loaded or path.endswith(("_test.go", "__init__.py")))
+        }
+
+    def undo(self, scratch: Scratch, *, tests_too: bool, keep: Container[str] = ()) -> None:
+        for path in self.changed + (self.edited_tests if tests_too else []):
+            if path in keep:
+                continue
+            if (content := self._settings.get(path)) is not None:
+                scratch.write(path, content)
+            else:
+                scratch.revert(path)
+
+    def _is_kept(self, path: str) -> bool:
+        try:
+            return self._context.original(path) is not None
+        except DoneGateError:
+            return False
+
+    def _compare_settings(self, path: str) -> None:
+        text = read_text(self._context.workspace, path)
+        current = None if text is None else text.encode(errors="surrogateescape")
+        name, original = posixpath.basename(path), self._context.original(path)
+        merged = with_original_settings(name, original, current)
+        if merged is not current:
+            self._settings[path] = merged
+
+    def _compare_inline_tests(self, path: str) -> None:
+        """Tests inside a source file cannot be frozen, so their originals must pass as well."""
+        if not self._baseline.test_side([path]):
+            current = read_text(self._context.workspace, path, limit=1 << 26) or ""
+            original = (self._context.original(path) or b"").decode(errors="surrogateescape")
+            if (merged := with_original_tests(original, current)) != current:
+                self._settings[path] = merged.encode(errors="surrogateescape")
+
+    def _new_files(self, added: set[str], report: Report) -> set[str]:
+        """New files that the tests would load, or that stand in for a module."""
+        if report.runners == {"cargo"}:  # nothing joins a crate unless its source says so
+            return set()
+        baseline = self._baseline
+        seen = report.entries | report.plugins | report.installed | report.test_files
+        known = {*baseline.harness, *baseline.test_files, *baseline.installed}
+        # A file in a skipped folder is in no tree, so only the report can tell that it is new.
+        added = added | (seen - self._files - self._original - known)
+        # A snapshot that a check wrote is no change, but Jest fails on one whose test is undone.
+        added |= {p for p in self._files - self._original if "__snapshots__/" in p}
+        added = {
+            p
+            for p in added
+            if not p.startswith(("/", "..")) and (self._context.workspace / p).is_file()
+        }
+        found = baseline.test_side(added) | (added & (report.test_files | report.plugins))
+        found |= {path for path in added if self._shadows(path, report)}
+        found |= (added & report.installed) | {p for p in added if p.endswith("_test.go")}
+        maybe = {
+            path
+            for path in added - found
+            if path in report.entries
+            or (looks_like_a_test(path) and not path.endswith((".rs", ".go")))
+            or self._marks_a_package_of_tests(path)
+        }
+        if maybe:  # the runner's discovery also imports real source, such as a new package
+            changes = self._context.changes
+            users = set(report.loaded or changes.added + changes.modified) - found - maybe
+            text = "\n".join(read_text(self._context.workspace, path) or "" for path in users)
+            words = {*re.findall(r"\w+", text), *re.findall(r"[\w-]+", text)}
+            found |= {path for path in maybe if _module_name(path) not in words}
+        return found
+
+    def _marks_a_package_of_tests(self, path: str) -> bool:
+        """Unless the tests import from the package around them, which makes it their subject."""
+        folder, name = posixpath.split(path)
+        if name != "__init__.py":
+            return False
+        tests = [test for test in self._baseline.test_files if test.startswith(folder + "/")]
+        texts = (read_text(self._context.workspace, test) or "" for test in tests)
+        return bool(tests) and not any("from ." in text for text in texts)
+
+    def _shadows(self, path: str, report: Report) -> bool:
+        roots = {"", *self._baseline.roots, *report.roots}
+        for root in roots:
+            prefix = root + "/" if root else ""
+            match = re.fullmatch(r"(\w+)(?:/.*)?\.(?:py|pyc|.*\bso|pyd)", path[len(prefix) :])
+            if not (path.startswith(prefix) and match) or self._had(root, match[1]):
+                continue
+            is_module = "/" not in path[len(prefix) :] or any(
+                f"{prefix}{match[1]}/__{name}__.py" in self._files for name in ("init", "main")
+            )
+            hidden = any(self._had(other, match[1]) & self._files for other in roots - {root})
+            if is_module and (hidden or self._is_taken(match[1])):
+                return True
+        return False
+
+    def _is_taken(self, module: str) -> bool:
+        """Whether the runner or the original tests use a library of this name."""
+        baseline = self._baseline
+        if module in baseline.libraries or module in _RUNNER_MODULES:
+            return True
+        if module not in sys.stdlib_module_names:
+            return False
+        # The baseline run may not have come as far as the import.
+        users = baseline.test_side(self._original).union(baseline.harness)
+        texts = (read_text(self._context.workspace, p) or "" for p in users if p.endswith(".py"))
+        return not baseline.libraries or any(module in names_in(text) for text in texts)
+
+    def _had(self, root: str, name: str) -> set[str]:
+        """The baseline's files that made ``name`` importable from ``root``."""
+        stem = posixpath.join(root, name)
+        return {f"{stem}.py", f"{stem}/__init__.py"} & self._original
+
+
+def _module_name(path: str) -> str:
+    return posixpath.basename(path.removesuffix("/__init__.py")).partition(".")[0]

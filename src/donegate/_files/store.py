@@ -1,0 +1,89 @@
+"""The original contents of files, kept by digest so that nothing is copied twice."""
+
+from __future__ import annotations
+
+import atexit
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from threading import get_ident
+
+from blake3 import blake3
+
+from donegate._files.tree import chunks, file_digest, has_content
+from donegate._model.errors import DoneGateError, JournalError
+
+
+class CannotKeep(JournalError):
+    """The store cannot be written. No verifier is to blame, so this is not its baseline's fault."""
+
+
+class Store:
+    """A private folder. Without a path it is this process's own, and goes when that ends."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.path = folder
+
+    def folder(self, name: str) -> Path:
+        base = self.path or _temporary(os.getpid())
+        base.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (base / name).mkdir(exist_ok=True)
+        return base / name
+
+    def keep(self, root: Path, entries: Iterable[tuple[str, str]]) -> None:
+        """Keep each file that still has its entry's content. A damaged copy is made anew."""
+        try:
+            self._keep(root, entries)
+        except OSError as error:
+            place = self.path or "the temporary folder"
+            raise CannotKeep(f"Cannot keep original files in {place}: {error.strerror}") from error
+
+    def _keep(self, root: Path, entries: Iterable[tuple[str, str]]) -> None:
+        objects = self.folder("objects")
+        partial = f"{objects}/.{os.getpid()}-{get_ident()}"
+        for path, entry in entries:
+            target = f"{objects}/{entry[1:65]}"
+            if not has_content(entry) or file_digest(target) == entry[1:65]:
+                continue
+            hasher, is_whole = blake3(), False
+            try:
+                with open(partial, "wb") as copy:
+                    for chunk in _content(f"{root}/{path}", entry):
+                        hasher.update(chunk)
+                        copy.write(chunk)
+                is_whole = hasher.hexdigest() == entry[1:65]
+            finally:
+                os.replace(partial, target) if is_whole else Path(partial).unlink(missing_ok=True)
+
+    def find(self, path: str, entry: str) -> Path:
+        """The kept file with this entry's content, checked against its digest."""
+        kept = self.folder("objects") / entry[1:65]
+        if file_digest(kept) != entry[1:65]:
+            raise DoneGateError(
+                f"The original content of {path} is not in {kept.parent}: it was not kept "
+                "(see context.keep), or the folder was damaged."
+            )
+        return kept
+
+
+def _content(path: str, entry: str) -> Iterator[bytes]:
+    try:
+        yield from [os.fsencode(os.readlink(path))] if entry[0] == "l" else chunks(path)
+    except OSError:
+        return  # the digest will not match, so nothing is kept
+
+
+@cache
+def _temporary(pid: int) -> Path:
+    import shutil
+    import tempfile
+
+    folder = Path(tempfile.mkdtemp(prefix="donegate-"))
+
+    def remove() -> None:
+        if os.getpid() == pid:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    atexit.register(remove)
+    return folder

@@ -1,0 +1,161 @@
+"""The workspace as a run sees it: the agent's changes, told apart from what checks wrote."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import attrs
+from blake3 import blake3
+
+from donegate._files.patterns import matches
+from donegate._files.scanner import Scan, Scanner
+from donegate._files.store import Store
+from donegate._files.tree import ABSENT, Tree, difference, file_digest
+
+CODE = tuple(
+    ".py .pyi .pyx .pth .js .cjs .mjs .jsx .ts .cts .mts .tsx .go .rs .c .h .cc .cpp .hpp .java "
+    ".kt .cs .rb .php .pl .lua .swift .sh .bash .mk .toml .ini .cfg Makefile package.json".split()
+)
+_REPORTS = (
+    *("*.log", ".coverage", ".coverage.*", "coverage.*", "coverage/", "htmlcov/", "lcov.info"),
+    *("junit*.xml", "TEST-*.xml", "report.*", "*-report.*", "test-results/", "*.prof"),
+)
+_RESULTS = ("result.*", "results.*", "output.*", "*.out", "results/", "output/", "reports/")
+# In place of an output's entry:
+_COUNTS = ""  # checks write this file, yet its content counts
+_REGENERATED = "="  # the same, for source that the baseline run wrote again just as it was
+
+
+@attrs.frozen
+class Changes:
+    """Paths that differ from the baseline: sorted, relative, with forward slashes."""
+
+    added: tuple[str, ...] = ()
+    modified: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(sorted(self.added + self.modified + self.deleted))
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.modified or self.deleted)
+
+
+@attrs.define
+class Writes:
+    """What was written while a check ran."""
+
+    outputs: Tree = attrs.Factory(dict)
+    doubtful: bool = False  # output or input? Only a second run can tell
+    disturbed: list[str] = attrs.Factory(list)  # source: the check's pass is void
+
+
+class Workspace:
+    def __init__(
+        self,
+        scanner: Scanner,
+        store: Store,
+        ignore: Iterable[tuple[str, ...]],
+        protects: Iterable[tuple[str, ...]],
+    ) -> None:
+        self.root: Path = scanner.root
+        self.store = store
+        self.scan = scanner.scan
+        if store.path:
+            scanner.memo = store.path / f"scan-{blake3(os.fsencode(self.root)).hexdigest(16)}"
+        self._rules = scanner.rules
+        self._ignore = list(ignore)
+        self._protects = list(protects)
+        self._differences: list[tuple[Tree, Tree, Tree]] = []
+
+    def digest(self, start: Tree, now: Tree, outputs: Tree) -> str:
+        """Identifies content within a run: the BLAKE3 digest of how it differs from the start."""
+        edits = sorted(self._edits(start, now, outputs).items())
+        return blake3(os.fsencode("\0".join(part for edit in edits for part in edit))).hexdigest()
+
+    def changes(self, baseline: Tree, now: Tree, outputs: Tree) -> Changes:
+        added: list[str] = []
+        modified: list[str] = []
+        deleted: list[str] = []
+        for path, entry in sorted(self._edits(baseline, now, outputs).items()):
+            if path in baseline:
+                (deleted if entry == ABSENT else modified).append(path)
+            elif path.endswith(CODE) or not outputs.get(path):
+                added.append(path)  # unlike output that the agent's own test run wrote again
+        return Changes(tuple(added), tuple(modified), tuple(deleted))
+
+    def _edits(self, baseline: Tree, now: Tree, outputs: Tree) -> Tree:
+        """A file is output only while it holds what a check wrote, and never if it is frozen."""
+        return {
+            path: entry
+            for path, entry in self._difference(baseline, now).items()
+            if (outputs.get(path) != entry and not self._is_ignored(path))
+            or (path in baseline and self._is_protected(path))
+        }
+
+    def _difference(self, old: Tree, new: Tree) -> Tree:
+        for known_old, known_new, found in self._differences:
+            if known_old is old and known_new is new:
+                return found
+        found = difference(old, new)
+        self._differences = [(old, new, found), *self._differences[:1]]
+        return found
+
+    def still_holds(self, digests: dict[str, str]) -> bool:
+        """Whether files that the tree leaves out still have these digests."""
+        return all(file_digest(self.root / path) == digest for path, digest in digests.items())
+
+    def baseline_outputs(self, before: Scan, after: Scan) -> Tree:
+        """Before the agent starts, whatever is written is the checks' doing."""
+        outputs = {}
+        for path, old, new in _written(before, after):
+            source = old != ABSENT and path.endswith(CODE) and not self._rules.is_ignored(path)
+            if source and old == new:
+                outputs[path] = _REGENERATED
+            else:
+                outputs[path] = _COUNTS if source or old == new else new
+        return outputs
+
+    def writes(
+        self, before: Scan, after: Scan, baseline: Tree, outputs: Tree, usual: Tree
+    ) -> Writes:
+        """Sort what was written between two scans. ``usual`` is what the baseline run wrote."""
+        found = Writes()
+        for path, old, new in _written(before, after):
+            protected, code = self._is_protected(path), path.endswith(CODE)
+            frozen = protected and path in baseline
+            if (old == new and path in outputs) or (self._is_ignored(path) and not frozen):
+                continue
+            generated = self._rules.is_ignored(path) or (path in outputs and path not in baseline)
+            if frozen:
+                found.disturbed.append(path)
+            elif usual.get(path) == _REGENERATED:
+                found.outputs[path], found.doubtful = _COUNTS, True
+            elif usual.get(path) or (path in usual and not code):
+                found.outputs[path] = new
+            elif code and old != ABSENT and not generated:
+                found.disturbed.append(path)
+            elif code or (old == new and (path in baseline or not path.endswith(".log"))):
+                found.outputs[path], found.doubtful = _COUNTS, True
+            elif old in (ABSENT, outputs.get(path)) or matches(_REPORTS, path):
+                found.outputs[path] = _COUNTS if protected else new
+            elif generated or path not in baseline or matches(_RESULTS, path):
+                found.outputs[path], found.doubtful = _COUNTS if protected else new, True
+            else:
+                found.disturbed.append(path)
+        return found
+
+    def _is_ignored(self, path: str) -> bool:
+        return any(matches(patterns, path) for patterns in self._ignore)
+
+    def _is_protected(self, path: str) -> bool:
+        return any(matches(patterns, path) for patterns in self._protects)
+
+
+def _written(before: Scan, after: Scan) -> list[tuple[str, str, str]]:
+    """Each path with its old and new entry. They are equal for an edit that was undone in time."""
+    paths = sorted(after.written_since(before))
+    return [(p, before.tree.get(p, ABSENT), after.tree.get(p, ABSENT)) for p in paths]

@@ -1,0 +1,167 @@
+"""What the gate answers with: a verdict, made of refusals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any
+
+import attrs
+
+from donegate._model import serial as _serial
+from donegate._model.errors import ContractError
+from donegate._model.text import clip, count
+
+FEEDBACK_LIMIT = 2000
+_MOST_REFUSALS_SHOWN = 12
+
+
+class Outcome(StrEnum):
+    """Where a run stands. Only ``accepted`` means done."""
+
+    OPEN = "open"
+    ACCEPTED = "accepted"
+    NEEDS_REVIEW = "needs_review"
+    GAVE_UP = "gave_up"
+    EXHAUSTED = "exhausted"
+    UNVERIFIED = "unverified"
+
+
+class Kind(StrEnum):
+    """Who must act on a refusal: the agent, the operator or a reviewer, in that precedence."""
+
+    FIXABLE = "fixable"
+    UNVERIFIED = "unverified"
+    NEEDS_REVIEW = "needs_review"
+
+
+def _kind(value: str) -> Kind:
+    try:
+        return Kind(value)
+    except ValueError:
+        raise ContractError(f"Refusal kind must be one of {', '.join(Kind)}: {value!r}") from None
+
+
+def _details(value: Mapping[str, Any] | None) -> dict[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise ContractError(f"Refusal details must be a mapping, not {type(value).__name__}")
+    return _serial.plain(value) if value else {}
+
+
+@attrs.frozen
+class Refusal:
+    """One reason why the work is not done.
+
+    ``code`` is stable, for programs. ``message`` says what was seen and ``hint`` what to do
+    next. ``details`` is JSON data. The gate fills in ``verifier``.
+    """
+
+    code: str
+    message: str
+    hint: str = ""
+    kind: Kind = attrs.field(default=Kind.FIXABLE, converter=_kind, kw_only=True)
+    verifier: str = attrs.field(default="", kw_only=True)
+    details: dict[str, Any] = attrs.field(
+        default=None, converter=_details, kw_only=True, hash=False
+    )
+
+    def __attrs_post_init__(self) -> None:
+        texts = (self.code, self.message, self.hint, self.verifier)
+        if not (self.code and all(isinstance(text, str) for text in texts)):
+            raise ContractError(
+                f"A Refusal needs a code, and its message and hint are text: {self}"
+            )
+
+
+@attrs.frozen(kw_only=True)
+class Verdict:
+    """The gate's answer to a check or a claim. Truthy only when accepted.
+
+    ``outcome`` is the run's, after this verdict: a passing check is accepted and leaves it open.
+    """
+
+    accepted: bool
+    outcome: Outcome
+    step: str
+    refusals: tuple[Refusal, ...] = ()
+    notes: tuple[str, ...] = ()
+    claims_left: int = 0
+    guidance: str = ""  # what to do next, where the usual words would mislead
+
+    def __bool__(self) -> bool:
+        return self.accepted
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        """The refusals' codes, in order."""
+        return tuple(refusal.code for refusal in self.refusals)
+
+    @property
+    def feedback(self) -> str:
+        """What is wrong and what to do next, for the model: 2,000 characters at most."""
+        head, foot = _frame(self)
+        notes = clip("\n".join(f"Note: {note}" for note in self.notes), 350)
+        room = FEEDBACK_LIMIT - len(head) - len(foot) - len(notes) - 3
+        return "\n".join(filter(None, [head, _causes(self.refusals, room), notes, foot]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON data, with the feedback included for readers in other languages."""
+        return _serial.unstructure(self) | {"feedback": self.feedback}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Verdict:
+        """The inverse of ``to_dict``. Raises ``ContractError`` for anything else."""
+        try:
+            verdict = _serial.converter().structure(data, cls)
+        except Exception as error:
+            from cattrs import transform_error
+
+            raise ContractError(f"Not a verdict: {'; '.join(transform_error(error))}") from error
+        if not isinstance(data["accepted"], bool) or (verdict.accepted and verdict.refusals):
+            raise ContractError("Not a verdict: 'accepted' must be a boolean, false with refusals")
+        return verdict
+
+
+def _frame(verdict: Verdict) -> tuple[str, str]:
+    if verdict.guidance:
+        guidance = clip(verdict.guidance, 1200 if verdict.accepted else 600)
+        return (guidance, "") if verdict.accepted else ("Refused.", guidance)
+    if verdict.accepted:
+        done = verdict.outcome is Outcome.ACCEPTED
+        return "Accepted: the work is done." if done else "All checks pass.", ""
+    if verdict.outcome is Outcome.NEEDS_REVIEW:
+        return "Not done yet: a person must review this.", "Stop here and wait for the review."
+    if verdict.outcome not in (Outcome.OPEN, Outcome.ACCEPTED):
+        return (
+            "Not done.",
+            f"The run is over ({verdict.outcome}). Report that the work is not done.",
+        )
+    left = f"{count(verdict.claims_left, 'claim')} left."
+    kinds = {refusal.kind for refusal in verdict.refusals}
+    if Kind.FIXABLE in kinds:
+        return (
+            "Not done.",
+            f"Fix this, then say done again. If you cannot, give up and say why. {left}",
+        )
+    if Kind.UNVERIFIED in kinds:
+        return "Not done: the work could not be verified.", f"Do not report success. {left}"
+    return "Not done yet: a person must review this.", "Say done to ask for the review."
+
+
+def _causes(refusals: tuple[Refusal, ...], room: int) -> str:
+    """Share the room fairly: short causes stay whole, and long ones split what is left."""
+    firsts = {refusal.code: n for n, refusal in reversed(list(enumerate(refusals)))}
+    ranked = sorted(range(len(refusals)), key=lambda n: firsts[refusals[n].code] != n)
+    shown = [refusals[n] for n in sorted(ranked[:_MOST_REFUSALS_SHOWN])]
+    rest = [refusals[n].code for n in ranked[_MOST_REFUSALS_SHOWN:]]
+    more = clip(f"\n- and {len(rest)} more: {', '.join(dict.fromkeys(rest))}", 300) if rest else ""
+    room -= len(more)
+    parts: list[str] = []
+    for n, refusal in enumerate(shown):
+        parts.append(f"- [{refusal.code}] " + refusal.message.strip().replace("\n", "\n  "))
+        if refusal.hint and all(later.hint != refusal.hint for later in shown[n + 1 : n + 2]):
+            parts.append(f"  Next: {refusal.hint}")
+    for done, n in enumerate(sorted(range(len(parts)), key=lambda n: len(parts[n]))):
+        parts[n] = clip(parts[n], room // (len(parts) - done) - 1)
+        room -= len(parts[n]) + 1
+    return "\n".join(parts) + more
