@@ -25,7 +25,7 @@ def work(folder, fuse, say):
             os.kill(os.getpid(), signal.SIGKILL)
 
     def trace(frame, event, argument):
-        if frame.f_code.co_filename.startswith(home) and "_text" not in frame.f_code.co_filename:
+        if frame.f_code.co_filename.startswith(home) and "text.py" not in frame.f_code.co_filename:
             burn()
             return trace
 
