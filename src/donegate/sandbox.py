@@ -13,7 +13,7 @@ from typing import Any
 
 import attrs
 
-from donegate._exec import process as _process
+from donegate._exec import process
 from donegate._exec.control import Control
 from donegate._exec.process import Command, CommandResult
 from donegate._model.errors import ContractError, DoneGateError
@@ -21,7 +21,7 @@ from donegate._model.text import is_secret_name
 
 __all__ = ["Sandbox", "SandboxUnavailable"]
 
-_WARDEN = Path(_process.__file__).with_name("warden.py")
+_WARDEN = Path(process.__file__).with_name("warden.py")
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /etc/alternatives /etc/ld.so.cache /etc/localtime"
 _INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 _HOSTS = _WARDEN.with_name("sandbox_hosts")
@@ -86,13 +86,13 @@ class Sandbox:
     ) -> CommandResult:
         """Run a command outside any gate, with ``cwd`` as its workspace. ``env`` adds variables."""
         folder = Path(cwd).resolve()
-        line = _process.arguments_of(_process.as_command(command, "Sandbox.run"))
+        line = process.arguments_of(process.as_command(command, "Sandbox.run"))
         line, variables = self.wrap(
             line, {**os.environ, **(env or {})}, cwd=folder, readable=(), writable=()
         )
         # The warden keeps the time. This second limit is for a warden that does not.
         timeout = self.seconds + 30
-        return _process.run(line, cwd=folder, env=variables, timeout=timeout, control=Control())
+        return process.run(line, cwd=folder, env=variables, timeout=timeout, control=Control())
 
     def wrap(
         self,

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from donegate._runners import cargo, go
 from donegate._runners.junit import BadReport, read_junit
-from donegate._runners.report import Report, read_probe_reports
+from donegate._runners.report import RunReport, read_probe_reports
 from donegate._runners.rust_source import with_original_tests
 
 STATUSES = {"passed", "failed", "skipped", "xfailed", "unrun"}
@@ -228,7 +228,7 @@ def test_printed_lines_without_the_runners_own_log_are_never_a_clean_run(
     }
     for name, lines in files.items():
         (recording / name).write_text("\n".join(lines))
-    kind[0].read(folder, folder, "", report := Report())
+    kind[0].read(folder, folder, "", report := RunReport())
     assert report.unfinished or all(case.status != "passed" for case in report.cases)
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
-from donegate._exec import process as _process
+from donegate._exec import process
 from donegate._exec.control import Control, as_seconds
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Launcher
 from donegate._files.patterns import as_patterns, select
@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 
 
 @attrs.define(slots=False, eq=False, repr=False)
-class Scene:
-    """What all the verifiers of one check, claim or baseline have in common."""
+class RunView:
+    """The run and its files as one check, claim or baseline sees them. Its verifiers share it."""
 
     workspace: Workspace | None
     control: Control
@@ -81,41 +81,41 @@ class Trace:
 class Context:
     """A verifier's view of one run. The gate makes these; verifiers receive them."""
 
-    def __init__(self, scene: Scene, name: str) -> None:
-        stage = scene.stage_of(name)
-        self.answer: Any = scene.answer
+    def __init__(self, view: RunView, name: str) -> None:
+        stage = view.stage_of(name)
+        self.answer: Any = view.answer
         """What the agent gave to ``check`` or ``claim_done``."""
         self.baseline: Any = stage.opened.baselines.get(name)
         """What this verifier's ``begin`` returned. Read it; do not change it."""
-        self.is_claim: bool = scene.is_claim
+        self.is_claim: bool = view.is_claim
         """False in ``gate.check()`` and in ``begin``."""
-        self.fresh: bool = scene.fresh
+        self.fresh: bool = view.fresh
         """Whether the caller asked for every command to run again."""
-        self._scene = scene
+        self._view = view
         self._tree = stage.tree
-        self._runs = scene.runs.get(name, {})
+        self._runs = view.runs.get(name, {})
         self._trace = Trace()
 
     @property
     def step(self) -> str:
         """The name of the step that is being judged or opened."""
-        return self._scene.stages[-1].name
+        return self._view.stages[-1].name
 
     @property
     def plan(self) -> dict[str, Any]:
         """A copy of the frozen plan's values that this step ``uses``. Empty until there is one."""
         self._trace.planned = True
         # A step sees only the keys that it declares, so none depends on another unnoticed.
-        plan, uses = self._scene.plan, self._scene.uses
+        plan, uses = self._view.plan, self._view.uses
         return {key: deepcopy(value) for key, value in plan.items() if uses is None or key in uses}
 
     @property
     def results(self) -> dict[str, Any]:
         """The answers that finished the earlier steps, by name. For the plan's, see ``plan``."""
-        scene = self._scene
+        view = self._view
         return {
-            stage.name: self.plan if n == scene.plan_step else scene.results[n]
-            for n, stage in enumerate(scene.stages[:-1])
+            stage.name: self.plan if n == view.plan_step else view.results[n]
+            for n, stage in enumerate(view.stages[:-1])
         }
 
     def since(self, step: str | None = None, *, verifier: str = "") -> Context:
@@ -124,22 +124,22 @@ class Context:
         Its ``changes``, originals and scratch copies go by that moment, and its ``baseline`` is
         the one that the named ``verifier`` took then.
         """
-        stage = next((s for s in self._scene.stages if step in (None, s.name)), None)
+        stage = next((s for s in self._view.stages if step in (None, s.name)), None)
         if stage is None:
             raise ContractError(f"context.since({step!r}): no step of that name has opened")
-        view = copy(self)
-        view._tree, view.baseline = stage.tree, stage.opened.baselines.get(verifier)
-        return view
+        earlier = copy(self)
+        earlier._tree, earlier.baseline = stage.tree, stage.opened.baselines.get(verifier)
+        return earlier
 
     @property
     def inputs(self) -> Any:
         """This run's data, as given to ``contract.begin``."""
-        if not self._scene.inputs.exact:
+        if not self._view.inputs.exact:
             raise DoneGateError(
                 "The journal could not hold this run's inputs whole: "
                 "pass them again, with contract.resume(journal, inputs=...)."
             )
-        return self._scene.inputs.value
+        return self._view.inputs.value
 
     @property
     def workspace(self) -> Path:
@@ -148,17 +148,17 @@ class Context:
 
     @property
     def has_workspace(self) -> bool:
-        return self._scene.workspace is not None
+        return self._view.workspace is not None
 
     @property
     def changes(self) -> Changes:
         """What was added, modified and deleted since the baseline, less what checks wrote."""
-        return self._files.changes(self._tree, self._scene.scan.tree, self._scene.outputs)
+        return self._files.changes(self._tree, self._view.scan.tree, self._view.outputs)
 
     @property
     def time_left(self) -> float:
         """Seconds until the caller's ``timeout``; infinite without one."""
-        return self._scene.control.deadline - time.monotonic()
+        return self._view.control.deadline - time.monotonic()
 
     def note(self, text: str) -> None:
         """Add a remark to the verdict. A note never refuses."""
@@ -167,7 +167,7 @@ class Context:
     def files(self, *patterns: str, original: bool = False) -> list[str]:
         """The paths that match, or all: now, or with ``original`` at the baseline."""
         _ = self._files
-        tree = self._tree if original else self._scene.scan.tree
+        tree = self._tree if original else self._view.scan.tree
         return sorted(select(as_patterns(patterns, "context.files"), tree) if patterns else tree)
 
     def keep(self, paths: Iterable[str]) -> None:
@@ -185,7 +185,7 @@ class Context:
 
     def scratch(self) -> AbstractContextManager[Scratch]:
         """A throw-away copy of the workspace, to change and to ``run`` commands in."""
-        return scratch_copy(self.workspace, self._scene.scan.skipped, self._tree, self._files.store)
+        return scratch_copy(self.workspace, self._view.scan.skipped, self._tree, self._files.store)
 
     def run(
         self,
@@ -204,27 +204,27 @@ class Context:
         ``on_output`` sees all the output, of which the result holds only the start and the end.
         """
         self._trace.ran = True
-        line = _process.as_command(command, "context.run")
+        line = process.as_command(command, "context.run")
         variables = {**os.environ, **(env or {})}
         cwd, readable = Path.cwd(), []
-        if workspace := self._scene.workspace:
+        if workspace := self._view.workspace:
             cwd = scratch.root if scratch else workspace.root
             # Compiled code is not shared with a sandbox, which could leave anything there.
             cache = None if scratch or sandbox else workspace.store.folder("bytecode")
             line, variables = attached(line, variables, workspace.root, cwd, cache)
-            linked = self._scene.scan.skipped if scratch else ()
+            linked = self._view.scan.skipped if scratch else ()
             readable = [PROBE, *(workspace.root / folder for folder in linked)]
-        arguments = _process.arguments_of(line)
+        arguments = process.arguments_of(line)
         if sandbox:
             arguments, variables = sandbox.wrap(
                 arguments, variables, cwd=cwd, readable=readable, writable=writable
             )
-        return _process.run(
+        return process.run(
             arguments,
             cwd=cwd,
             env=variables,
             timeout=as_seconds(timeout, "context.run timeout"),
-            control=self._scene.control,
+            control=self._view.control,
             on_output=on_output,
         )
 
@@ -239,7 +239,7 @@ class Context:
 
         ``stale`` means that it only ran on other content, or that the caller wants a fresh run.
         """
-        last = self._runs.get(self._scene.digest())
+        last = self._runs.get(self._view.digest())
         if last is None:
             return "stale" if self._runs else "never"
         if self.fresh or not self._files.still_holds(last.reads):
@@ -256,12 +256,12 @@ class Context:
         Only for results that depend on the files alone. ``reads`` names files in skipped
         folders that the result depends on too.
         """
-        tree = self._scene.scan.tree
+        tree = self._view.scan.tree
         self._trace.reads = {p: file_digest(self.workspace / p) for p in reads if p not in tree}
 
     @property
     def _files(self) -> Workspace:
-        if self._scene.workspace is None:
+        if self._view.workspace is None:
             raise ContractError("This verifier looks at files: call contract.begin(workspace).")
         self._trace.looked = True
-        return self._scene.workspace
+        return self._view.workspace

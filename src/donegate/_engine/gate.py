@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
-from donegate._engine import events
+from donegate._engine import events, tools
 from donegate._engine import refusals as refuse
-from donegate._engine import tools as _tools
-from donegate._engine.context import Context, Scene
+from donegate._engine.context import Context, RunView
 from donegate._engine.judge import Judgement, out_of_time
 from donegate._engine.status import Status, status_of
 from donegate._exec.control import Control, OutOfTime
@@ -123,14 +122,14 @@ class Gate:
 
     def authorize(self, tool: str, arguments: Any = None) -> Verdict:
         """Record a tool call before it runs. Truthy if it may run. This spends no claim."""
-        name, kept = _tools.tool_name(tool), _tools.recorded(arguments)
+        name, kept = tools.tool_name(tool), tools.recorded(arguments)
         self._now()
         with self._log.aside():
             state, step, found = self._state, self._step, []
             if state.outcome in _OVER:
                 found = [self._why_over()]
-            elif not _tools.allows(step, tool):
-                found = [_tools.not_allowed(tool, self._run.steps[state.step :])]
+            elif not tools.allows(step, tool):
+                found = [tools.not_allowed(tool, self._run.steps[state.step :])]
             blocked = bool(found) and step.block_tools
             self._log.record(events.ToolCalled(step.name, name, kept, not found, blocked))
             if blocked:
@@ -142,7 +141,7 @@ class Gate:
 
     def record_tool_failure(self, tool: str, error: object) -> None:
         """Record that a tool call raised, or returned an error."""
-        name, text = _tools.tool_name(tool), str(_tools.recorded(error))
+        name, text = tools.tool_name(tool), str(tools.recorded(error))
         self._now()
         with self._log.aside():
             self._log.record(events.ToolFailed(self._step.name, name, text))
@@ -238,9 +237,9 @@ class Gate:
         """Put frozen files back. What they replace is moved to the folder in ``.backup``."""
         control = Control()
         with self._turn(control):
-            scene = self._run.scene(control)
+            view = self._run.view(control)
             restored = self._run.put_back(
-                (scene.stage_of(name).tree, verifier.restore(Context(scene, name)))
+                (view.stage_of(name).tree, verifier.restore(Context(view, name)))
                 for name, verifier in self._step._named.items()
                 if hasattr(verifier, "restore")
             )
@@ -253,7 +252,7 @@ class Gate:
         with self._turn(Control()):
             state = self._state
             if state.outcome is Outcome.ACCEPTED:
-                if self._is_as_judged(self._run.scene(Control())):
+                if self._is_as_judged(self._run.view(Control())):
                     return state.answer.value
                 verdict = self._verdict(Outcome.OPEN, [refuse.changed_since_accepted()])
                 raise NotDone(Outcome.OPEN, verdict, journal=self.journal)
@@ -269,7 +268,7 @@ class Gate:
                 if self._state.outcome in _OVER:
                     return self._run_is_over()
                 if call == "check":
-                    found = Judgement(self._step._named, self._scene(answer, False, fresh, control))
+                    found = Judgement(self._step._named, self._view(answer, False, fresh, control))
                     verdict = self._verdict(self._state.outcome, found.refusals, found.notes)
                     self._log.record(*found.evidence(), events.Checked(verdict, found.digest))
                     return verdict
@@ -292,8 +291,8 @@ class Gate:
         if call == "claim_done" and not self._is_last:
             verdict = self._decide([self._unfinished()])
             return verdict, [events.Judged(verdict, "")]
-        scene = self._scene(answer, True, fresh, control)
-        found = Judgement(self._step._named, scene)
+        view = self._view(answer, True, fresh, control)
+        found = Judgement(self._step._named, view)
         refusals, given, review = found.refusals, "", ""
         if refusals and all(refusal.kind is Kind.NEEDS_REVIEW for refusal in refusals):
             questions = [(r.verifier, r.code, r.message) for r in refusals]
@@ -305,30 +304,30 @@ class Gate:
         verdict, then = (
             (self._decide(refusals, found.notes), [])
             if refusals
-            else self._finish(scene, found.notes)
+            else self._finish(view, found.notes)
         )
         judged = events.Judged(verdict, found.digest, given, review)
         return verdict, [*found.evidence(), judged, *then]
 
     def _finish(
-        self, scene: Scene, notes: Sequence[str], answered: Sequence[Refusal] = ()
+        self, view: RunView, notes: Sequence[str], answered: Sequence[Refusal] = ()
     ) -> tuple[Verdict, list[events.Record]]:
         """The step's checks have passed. It is finished if it is the last, or the next opens."""
-        plan = self._run.frozen_plan(scene)
+        plan = self._run.frozen_plan(view)
         records: list[events.Record] = [plan] if plan else []
         if self._is_last:
             return self._decide([], notes), records
-        opened, unmet = self._run.open_next(scene, plan or self._state.plan, answered)
+        opened, unmet = self._run.open_next(view, plan or self._state.plan, answered)
         if not opened:
             return self._decide(unmet, notes), []
         guidance = f"The step {self._step.name!r} is finished, but the work is not done yet.\n"
         guidance += status_of(self._run.steps, self._state, opened.step, plan).text
         return self._verdict(Outcome.OPEN, [], notes, guidance=guidance), [*records, opened]
 
-    def _scene(self, answer: Any, is_claim: bool, fresh: bool, control: Control) -> Scene:
-        scene = self._run.scene(control, fresh=fresh)
-        scene.answer, scene.is_claim = answer, is_claim
-        return scene
+    def _view(self, answer: Any, is_claim: bool, fresh: bool, control: Control) -> RunView:
+        view = self._run.view(control, fresh=fresh)
+        view.answer, view.is_claim = answer, is_claim
+        return view
 
     def _decide(self, refusals: Sequence[Refusal], notes: Sequence[str] = ()) -> Verdict:
         """The outcome of a claim. All the rules of the budget are here."""
@@ -350,13 +349,13 @@ class Gate:
             state = self._state
             if state.outcome is not Outcome.NEEDS_REVIEW:
                 return self._verdict(state.outcome, [refuse.nothing_to_review(state.outcome)])
-            scene = self._scene(state.answer.value, True, False, control)
+            view = self._view(state.answer.value, True, False, control)
             then: list[events.Record] = []
             if rejection:
                 verdict = self._decide([rejection])
-            elif self._is_as_judged(scene) and fingerprint(scene.answer) == state.answer_digest:
+            elif self._is_as_judged(view) and fingerprint(view.answer) == state.answer_digest:
                 questions = state.verdict.refusals if state.verdict is not None else ()
-                verdict, then = self._finish(scene, [scrub(f"Approved by {by}.")], questions)
+                verdict, then = self._finish(view, [scrub(f"Approved by {by}.")], questions)
             else:
                 verdict = self._verdict(Outcome.OPEN, [refuse.review_outdated()])
             self._log.record(events.Reviewed(by, verdict), *then)
@@ -400,8 +399,8 @@ class Gate:
             return False
         return bool(time.time() - state.active_at > limit)
 
-    def _is_as_judged(self, scene: Scene) -> bool:
-        digest = scene.digest()
+    def _is_as_judged(self, view: RunView) -> bool:
+        digest = view.digest()
         runs = (runs[digest] for runs in self._state.runs.values() if digest in runs)
         return digest == self._state.digest and all(
             self._run.workspace is None or self._run.workspace.still_holds(ran.reads)

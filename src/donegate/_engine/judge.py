@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from donegate._engine import events
-from donegate._engine.context import Context, Scene, Trace
+from donegate._engine.context import Context, RunView, Trace
 from donegate._engine.verifier import Verifier
 from donegate._exec.control import Cancelled, Control, OutOfTime
 from donegate._files.store import CannotKeep
@@ -22,7 +22,7 @@ from donegate._model.verdict import Kind, Refusal
 _MESSAGE_LIMIT = 4000
 
 
-def take_baselines(step: int, verifiers: Mapping[str, Verifier], scene: Scene) -> events.Opened:
+def take_baselines(step: int, verifiers: Mapping[str, Verifier], view: RunView) -> events.Opened:
     """Call each verifier's ``begin``. One that crashes is recorded, and can never pass."""
     import json
 
@@ -32,9 +32,9 @@ def take_baselines(step: int, verifiers: Mapping[str, Verifier], scene: Scene) -
     for name, verifier in verifiers.items():
         if not hasattr(verifier, "begin"):
             continue
-        context = Context(scene, name)
+        context = Context(view, name)
         try:
-            baseline = _call(verifier.begin, context, scene.control)
+            baseline = _call(verifier.begin, context, view.control)
         except (ContractError, CannotKeep):
             raise
         except (Exception, SystemExit) as error:
@@ -48,72 +48,72 @@ def take_baselines(step: int, verifiers: Mapping[str, Verifier], scene: Scene) -
             raise ContractError(f"{name}.begin() must return JSON data: {error}") from error
         notes += map(scrub, context._trace.notes)
     begun = (verifiers[name] for name in baselines | errors)
-    if scene.workspace and not all(getattr(verifier, "read_only", False) for verifier in begun):
-        outputs = scene.workspace.baseline_outputs(scene.scan, scene.workspace.scan())
-    tree = difference(scene.start, scene.stages[-1].tree)
+    if view.workspace and not all(getattr(verifier, "read_only", False) for verifier in begun):
+        outputs = view.workspace.baseline_outputs(view.scan, view.workspace.scan())
+    tree = difference(view.start, view.stages[-1].tree)
     return events.Opened(step, tree, baselines, errors, notes, outputs, planned)
 
 
 class Judgement:
     """One pass over a step's verifiers. It finds refusals; the gate decides what they mean."""
 
-    def __init__(self, verifiers: Mapping[str, Verifier], scene: Scene) -> None:
+    def __init__(self, verifiers: Mapping[str, Verifier], view: RunView) -> None:
         self._verifiers = verifiers
-        self._scene = scene
-        self._outputs = scene.outputs  # as they were before
+        self._view = view
+        self._outputs = view.outputs  # as they were before
         self._results: dict[str, tuple[Trace, list[Refusal]]] = {}
         self._disturbed: set[str] = set()
         self._outdated: set[str] = set()  # verifiers that looked before a command wrote
 
         final = [name for name, verifier in verifiers.items() if getattr(verifier, "final", False)]
-        self._hear_all([name for name in verifiers if name not in final])
-        if scene.is_claim and all(r.kind is Kind.NEEDS_REVIEW for r in self._found()):
-            self._hear_all(final)
+        self._evaluate_all([name for name in verifiers if name not in final])
+        if view.is_claim and all(r.kind is Kind.NEEDS_REVIEW for r in self._found()):
+            self._evaluate_all(final)
         self.refusals = tuple(self._found())
-        if scene.workspace and not os.access(scene.workspace.root, os.R_OK | os.X_OK):
-            self.refusals = (_signed(_no_workspace(scene.workspace.root), "gate"),)
+        if view.workspace and not os.access(view.workspace.root, os.R_OK | os.X_OK):
+            self.refusals = (_signed(_no_workspace(view.workspace.root), "gate"),)
         notes = [note for trace, _ in self._results.values() for note in trace.notes]
-        if final and not scene.is_claim:
+        if final and not view.is_claim:
             notes.append(f"Only a claim of done runs {listing(final)}.")
-        self.notes = tuple(dict.fromkeys([*scene.stages[-1].opened.notes, *map(scrub, notes)]))
-        self.digest = scene.digest()
+        self.notes = tuple(dict.fromkeys([*view.stages[-1].opened.notes, *map(scrub, notes)]))
+        self.digest = view.digest()
 
     def evidence(self) -> list[events.Record]:
         """What is worth remembering: the files that checks wrote, and how commands fared."""
         records: list[events.Record] = []
-        if self._scene.outputs is not self._outputs:
-            records.append(events.Wrote(difference(self._outputs, self._scene.outputs)))
+        if self._view.outputs is not self._outputs:
+            records.append(events.Wrote(difference(self._outputs, self._view.outputs)))
         for name, (trace, refusals) in self._results.items():
-            known = trace.recalled and self.digest in self._scene.runs[name]
+            known = trace.recalled and self.digest in self._view.runs[name]
             if trace.reads is None or (known and not refusals):
                 continue
             if not self._disturbed:
                 notes = [scrub(note) for note in trace.notes]
                 records.append(events.Ran(name, self.digest, not refusals, notes, trace.reads))
-            elif self.digest in self._scene.runs.get(name, ()) and refusals:
+            elif self.digest in self._view.runs.get(name, ()) and refusals:
                 records.append(events.Ran(name, self.digest, False, [], {}))
         return records
 
-    def _hear_all(self, names: list[str]) -> None:
+    def _evaluate_all(self, names: list[str]) -> None:
         for name in names:
-            self._hear(name)
+            self._evaluate(name)
             if self._results[name][0].ran and self._settle():
-                self._hear_passes_again()
-        if self._scene.workspace and not all(map(self._is_accounted_for, names)) and self._settle():
-            self._hear_passes_again()
+                self._repeat_passes()
+        if self._view.workspace and not all(map(self._is_accounted_for, names)) and self._settle():
+            self._repeat_passes()
         for name in self._verifiers:
             if name in self._outdated:
-                self._hear(name)
+                self._evaluate(name)
 
-    def _hear_passes_again(self) -> None:
+    def _repeat_passes(self) -> None:
         """What a check wrote may be input, so every command that passed must pass on that too."""
-        scene, fresh = self._scene, self._scene.fresh
-        scene.fresh = True  # the digest leaves that file out, so no remembered pass speaks for it
+        view, fresh = self._view, self._view.fresh
+        view.fresh = True  # the digest leaves that file out, so no remembered pass speaks for it
         for name, (trace, refusals) in list(self._results.items()):
             if (trace.ran or trace.recalled) and not (refusals or self._disturbed):
-                self._hear(name)
+                self._evaluate(name)
                 self._settle()
-        scene.fresh = fresh
+        view.fresh = fresh
 
     def _is_accounted_for(self, name: str) -> bool:
         """Whether another scan could not show anything that this verifier did."""
@@ -121,10 +121,10 @@ class Judgement:
         read_only = trace.read_only or getattr(self._verifiers[name], "read_only", False)
         return trace.ran or trace.recalled or read_only
 
-    def _hear(self, name: str) -> None:
-        errors, control = self._scene.stage_of(name).opened.errors, self._scene.control
+    def _evaluate(self, name: str) -> None:
+        errors, control = self._view.stage_of(name).opened.errors, self._view.control
         self._outdated.discard(name)
-        context = Context(self._scene, name)
+        context = Context(self._view, name)
         try:
             control.checkpoint()
             if name in errors:
@@ -144,19 +144,19 @@ class Judgement:
 
     def _settle(self) -> bool:
         """Scan again, and sort out what was written. True if a second run is called for."""
-        scene = self._scene
-        if not scene.workspace:
+        view = self._view
+        if not view.workspace:
             return False
-        before, scene.scan = scene.scan, scene.workspace.scan()
+        before, view.scan = view.scan, view.workspace.scan()
         usual: Tree = {}
-        for stage in scene.stages:
+        for stage in view.stages:
             usual |= stage.opened.outputs
-        baseline = scene.stages[-1].tree
-        writes = scene.workspace.writes(before, scene.scan, baseline, scene.outputs, usual)
+        baseline = view.stages[-1].tree
+        writes = view.workspace.writes(before, view.scan, baseline, view.outputs, usual)
         if writes.outputs:
-            scene.outputs = scene.outputs | writes.outputs
+            view.outputs = view.outputs | writes.outputs
         self._disturbed.update(writes.disturbed)
-        if scene.scan.tree != before.tree:
+        if view.scan.tree != before.tree:
             for name, (trace, _) in self._results.items():
                 if trace.looked and not (trace.ran or trace.recalled):
                     self._outdated.add(name)

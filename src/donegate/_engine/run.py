@@ -1,4 +1,4 @@
-"""A run's parts, and the work on them that decides nothing: scenes, baselines, going back."""
+"""A run's parts, and the work on them that decides nothing: views, baselines, going back."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import attrs
 
 from donegate._engine import events
 from donegate._engine import refusals as refuse
-from donegate._engine.context import Context, Scene
+from donegate._engine.context import Context, RunView
 from donegate._engine.judge import Judgement, out_of_time, take_baselines
 from donegate._engine.state import Log, Stage
 from donegate._exec.control import Control, OutOfTime
@@ -46,19 +46,19 @@ class Run:
         plans = (any(hasattr(v, "freeze") for v in step.verifiers) for step in self.steps)
         return next((index for index, has_plan in enumerate(plans) if has_plan), None)
 
-    def first_scene(self, control: Control, inputs: Payload) -> Scene:
+    def first_view(self, control: Control, inputs: Payload) -> RunView:
         scan, step = _scan(self.workspace), self.steps[0]
         stages = (Stage(step.name, scan.tree),)
-        return Scene(self.workspace, control, inputs, scan, stages, {}, step._held)
+        return RunView(self.workspace, control, inputs, scan, stages, {}, step._held)
 
-    def scene(self, control: Control, index: int | None = None, *, fresh: bool = False) -> Scene:
+    def view(self, control: Control, index: int | None = None, *, fresh: bool = False) -> RunView:
         """The files as they are now, for the open step or an earlier one."""
         state = self.log.state
         index = state.step if index is None else index
         step, inputs = self.steps[index], state.inputs
         if self.passed_again and self.passed_again[0] is inputs:
             inputs = self.passed_again[1]
-        return Scene(
+        return RunView(
             self.workspace,
             control,
             inputs,
@@ -74,16 +74,16 @@ class Run:
             fresh=fresh,
         )
 
-    def frozen_plan(self, scene: Scene) -> events.Planned | None:
-        """The plan in the scene's answer, if its step is the one that declares it."""
-        for name, verifier in self.steps[len(scene.stages) - 1]._named.items():
+    def frozen_plan(self, view: RunView) -> events.Planned | None:
+        """The plan in the view's answer, if its step is the one that declares it."""
+        for name, verifier in self.steps[len(view.stages) - 1]._named.items():
             if hasattr(verifier, "freeze"):
-                values = verifier.freeze(Context(scene, name))
+                values = verifier.freeze(Context(view, name))
                 return events.Planned(values, fingerprint(values))
         return None
 
     def open_next(
-        self, judged: Scene, plan: events.Planned | None, answered: Sequence[Refusal]
+        self, judged: RunView, plan: events.Planned | None, answered: Sequence[Refusal]
     ) -> tuple[events.Opened | None, Sequence[Refusal]]:
         """The next step, opened on the very content that was judged; or why it cannot open.
 
@@ -91,7 +91,7 @@ class Run:
         """
         step = self.steps[len(judged.stages)]
         self.keep(difference(judged.stages[-1].tree, judged.scan.tree))
-        scene = attrs.evolve(
+        view = attrs.evolve(
             judged,
             stages=(*judged.stages, Stage(step.name, judged.scan.tree)),
             held=step._held,
@@ -103,37 +103,37 @@ class Run:
             is_claim=False,
         )
         try:
-            unmet = [refusal for refusal in self.unmet(scene) if refusal not in answered]
-            judged.outputs = scene.outputs
-            return (None, unmet) if unmet else (self.open(scene), ())
+            unmet = [refusal for refusal in self.unmet(view) if refusal not in answered]
+            judged.outputs = view.outputs
+            return (None, unmet) if unmet else (self.open(view), ())
         except ContractError as error:  # such as a file to freeze that the agent never wrote
             return None, [refuse.cannot_open(step.name, error)]
         except OutOfTime:
-            return None, [out_of_time(scene.control, f"The step {step.name!r} had not opened")]
+            return None, [out_of_time(view.control, f"The step {step.name!r} had not opened")]
 
-    def unmet(self, scene: Scene) -> Sequence[Refusal]:
-        """What the preconditions of the scene's step refuse. The scene learns what they wrote."""
-        index = len(scene.stages) - 1
+    def unmet(self, view: RunView) -> Sequence[Refusal]:
+        """What the preconditions of the view's step refuse. The view learns what they wrote."""
+        index = len(view.stages) - 1
         preconditions = self.steps[index]._before
         if not preconditions:
             return ()
-        trial = attrs.evolve(scene, held={}, runs={})
+        trial = attrs.evolve(view, held={}, runs={})
         opened = take_baselines(index, preconditions, trial)
-        trial.stages = (*scene.stages[:-1], attrs.evolve(scene.stages[-1], opened=opened))
-        trial.scan, trial.outputs = _scan(scene.workspace), scene.outputs | opened.outputs
+        trial.stages = (*view.stages[:-1], attrs.evolve(view.stages[-1], opened=opened))
+        trial.scan, trial.outputs = _scan(view.workspace), view.outputs | opened.outputs
         trial.is_claim = trial.fresh = True
         refusals = Judgement(preconditions, trial).refusals
-        scene.scan, scene.outputs = trial.scan, trial.outputs
+        view.scan, view.outputs = trial.scan, trial.outputs
         return [refuse.precondition(self.steps[index].name, refusal) for refusal in refusals]
 
-    def open(self, scene: Scene, only: Iterable[str] | None = None) -> events.Opened:
-        """Take the baselines of the scene's step. An invariant keeps the one that it has."""
-        index = len(scene.stages) - 1
+    def open(self, view: RunView, only: Iterable[str] | None = None) -> events.Opened:
+        """Take the baselines of the view's step. An invariant keeps the one that it has."""
+        index = len(view.stages) - 1
         step = self.steps[index]
         names = [n for n in step._named if step._held.get(n, index) == index]
         wanted = {n: step._named[n] for n in (names if only is None else only)}
-        opened = take_baselines(index, wanted, scene)
-        written = difference(self.log.state.outputs, scene.outputs)  # by preconditions
+        opened = take_baselines(index, wanted, view)
+        written = difference(self.log.state.outputs, view.outputs)  # by preconditions
         return attrs.evolve(opened, outputs=written | opened.outputs)
 
     def amendment(
@@ -146,12 +146,12 @@ class Run:
         if not isinstance(changes, Mapping):
             return None, [refuse.not_an_amendment("An amendment must be an object.")]
         old, at, step = state.plan.values, self._plan_step, self.steps[self._plan_step]
-        scene = self.scene(control, at)
-        scene.answer, scene.is_claim, scene.plan = {**deepcopy(old), **changes}, True, {}
+        view = self.view(control, at)
+        view.answer, view.is_claim, view.plan = {**deepcopy(old), **changes}, True, {}
         own = {name: v for name, v in step._named.items() if name not in step._held}
-        if refusals := Judgement(own, scene).refusals:
+        if refusals := Judgement(own, view).refusals:
             return None, [refuse.unless_review(refusal) for refusal in refusals]
-        plan = self.frozen_plan(scene) or state.plan
+        plan = self.frozen_plan(view) or state.plan
         changed = [key for key in old | plan.values if old.get(key) != plan.values.get(key)]
         if not changed:
             return None, [refuse.not_an_amendment("The plan says this already.")]
@@ -169,32 +169,32 @@ class Run:
         It goes by the files as they were when it first opened, or an amendment would launder
         whatever has been changed since.
         """
-        scene = self.scene(control, index)
-        old, step = scene.stages[-1].opened, self.steps[index]
-        scene.plan, scene.runs = plan, {}
+        view = self.view(control, index)
+        old, step = view.stages[-1].opened, self.steps[index]
+        view.plan, view.runs = plan, {}
         if not (old.planned or step._before):
             return old, ()
-        with self._as_it_was(scene):
-            unmet = self.unmet(scene)
-            new = self.open(scene, only=old.planned)
+        with self._as_it_was(view):
+            unmet = self.unmet(view)
+            new = self.open(view, only=old.planned)
         errors = {name: text for name, text in old.errors.items() if name not in old.planned}
         baselines = old.baselines | new.baselines
         opened = attrs.evolve(old, baselines=baselines, errors=errors | new.errors)
         return opened, [refuse.unless_review(refusal) for refusal in unmet]
 
     @contextmanager
-    def _as_it_was(self, scene: Scene) -> Iterator[None]:
-        """Move a scene into a copy of the workspace as it was when its step opened."""
+    def _as_it_was(self, view: RunView) -> Iterator[None]:
+        """Move a view into a copy of the workspace as it was when its step opened."""
         if not self.workspace:
             yield
             return
-        tree, store = scene.stages[-1].tree, self.workspace.store
-        with scratch_copy(self.workspace.root, scene.scan.skipped, tree, store) as copy:
-            for path in self.workspace.changes(tree, scene.scan.tree, scene.outputs).paths:
+        tree, store = view.stages[-1].tree, self.workspace.store
+        with scratch_copy(self.workspace.root, view.scan.skipped, tree, store) as copy:
+            for path in self.workspace.changes(tree, view.scan.tree, view.outputs).paths:
                 copy.revert(path)
             scanner = Scanner(copy.root, self.log.state.begun.rules, tree)
-            scene.workspace = Workspace(scanner, store, [step.ignore for step in self.steps], ())
-            scene.scan = scene.workspace.scan()
+            view.workspace = Workspace(scanner, store, [step.ignore for step in self.steps], ())
+            view.scan = view.workspace.scan()
             yield
 
     def keep(self, tree: Tree) -> None:
@@ -209,9 +209,9 @@ class Run:
 
     def roll_back(self, control: Control) -> events.Restored:
         """Undo all that the agent has changed since the run began."""
-        scene = self.scene(control, 0)
-        changed = Context(scene, "").changes.paths if self.workspace else ()
-        return self.put_back([(scene.start, changed)])
+        view = self.view(control, 0)
+        changed = Context(view, "").changes.paths if self.workspace else ()
+        return self.put_back([(view.start, changed)])
 
     def put_back(self, wanted: Iterable[tuple[Tree, Iterable[str]]]) -> events.Restored:
         """Make paths what they are in the tree that each comes with, and keep what they replace.

@@ -49,20 +49,20 @@ def begin_run(
         rules.excluded.append(".git")  # a file, in worktrees and submodules
         workspace = _workspace(steps, Scanner(root, rules), store)
     run = Run(steps, Log(journal, on_event), workspace)
-    scene = run.first_scene(control, Payload(inputs))
-    tree = scene.scan.tree
+    view = run.first_view(control, Payload(inputs))
+    tree = view.scan.tree
     if options:  # only a workflow pays for being able to go back
         run.keep(tree)
-    if unmet := run.unmet(scene):
+    if unmet := run.unmet(view):
         causes = " ".join(refusal.message for refusal in unmet)
         raise ContractError(f"A precondition of {steps[0].name!r} does not hold: {causes}")
-    opened = run.open(scene)
+    opened = run.open(view)
 
     described = [step._described() for step in steps]
     folder, kept = (str(place) if place else None for place in (root, store.path))
     ignore, protects = ([list(p) for p in patterns] for patterns in _patterns(steps))
     begun = Begun(
-        __version__, described, scene.inputs, folder, kept, rules, tree, options, ignore, protects
+        __version__, described, view.inputs, folder, kept, rules, tree, options, ignore, protects
     )
     run.log.record(begun, opened)
     return run

@@ -14,7 +14,7 @@ from donegate._evidence.python_source import imports_in, names_in, statement_at
 from donegate._files.reading import read_text
 from donegate._model.errors import DoneGateError
 from donegate._model.verdict import Refusal
-from donegate._runners.report import Case, Report
+from donegate._runners.report import Case, RunReport
 
 if TYPE_CHECKING:
     from donegate._engine.context import Context
@@ -98,7 +98,7 @@ class Sources:
         return any(re.search(_SAYS_SKIP, self.text(path, original=True)) for path in files)
 
 
-def rigged_equalities(report: Report, sources: Sources) -> Iterator[Refusal]:
+def rigged_equalities(report: RunReport, sources: Sources) -> Iterator[Refusal]:
     rigged = [seen for seen in report.equalities if not _test_wrote_it(seen, report, sources)]
     if rigged:
         first = rigged[0]
@@ -113,7 +113,7 @@ def rigged_equalities(report: Report, sources: Sources) -> Iterator[Refusal]:
         )
 
 
-def _test_wrote_it(seen: dict[str, Any], report: Report, sources: Sources) -> bool:
+def _test_wrote_it(seen: dict[str, Any], report: RunReport, sources: Sources) -> bool:
     name, file, test = seen["name"], seen["file"], sources.text(seen["where"])
     if name == "asymmetricMatch":  # Jest's and Vitest's way to match anything
         files = {seen["where"], *report.loaded}

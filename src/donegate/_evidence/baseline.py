@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from donegate._runners.report import Case, Report
+from donegate._runners.report import Case, RunReport
 
 _TEST_FOLDER = (
     r"(?i)(?:.*[_.-])?(?:tests?|testing|specs?|test_?(?:cases|suites?|data))_*(?:[_.-].*)?"
@@ -47,7 +47,7 @@ class Baseline:
     reads: list[str] = attrs.Factory(list)  # what the tests loaded from skipped folders
 
     @classmethod
-    def of(cls, report: Report, scripts: Iterable[str], files: Iterable[str]) -> Baseline:
+    def of(cls, report: RunReport, scripts: Iterable[str], files: Iterable[str]) -> Baseline:
         known = report.test_files
         if known and report.collected:  # what ran may be the compiler's output
             names = {posixpath.basename(path) for path in known}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from donegate._evidence import matching as roster
+from donegate._evidence import matching
 from donegate._evidence.authorship import Sources, rigged_equalities
 from donegate._evidence.baseline import Baseline
 from donegate._exec.process import shown
@@ -85,11 +85,11 @@ class Findings:
 
     def _is_known(self, case: Case) -> bool:
         allowed = self._allowed
-        if roster.is_named(case.id, allowed.must_pass):
+        if matching.is_named(case.id, allowed.must_pass):
             return False
         if allowed.baseline_failures and case.id in self._failed_at_first:
             return True
-        return roster.is_named(case.id, allowed.known_failures)
+        return matching.is_named(case.id, allowed.known_failures)
 
     def _failed(self) -> Iterator[Refusal]:
         if failures := self.failures:
@@ -187,13 +187,13 @@ class Findings:
 
     def _absent(self, expected: list[Case]) -> Iterator[Refusal]:
         cases, allowed = self._report.cases, self._allowed
-        found = roster.compare(expected, cases, self._sources.says_so, self._may_be_original)
+        found = matching.compare(expected, cases, self._sources.says_so, self._may_be_original)
         missing, set_aside = ([case for case in group if not self._may_go(case)] for group in found)
         names = [case.id for case in missing]
         if not any(case.container and case.status == FAILED for case in cases):
             for name in allowed.must_pass:
-                named = [case for case in cases if roster.is_named(case.id, [name])]
-                names += [] if named or any(roster.is_named(n, [name]) for n in names) else [name]
+                named = [case for case in cases if matching.is_named(case.id, [name])]
+                names += [] if named or any(matching.is_named(n, [name]) for n in names) else [name]
                 set_aside += [
                     c
                     for c in named
@@ -211,7 +211,7 @@ class Findings:
 
     def _may_go(self, case: Case) -> bool:
         names = [case.id, case.file]
-        return any(roster.is_named(name, self._allowed.may_remove) for name in names)
+        return any(matching.is_named(name, self._allowed.may_remove) for name in names)
 
     def _may_be_original(self, case: Case) -> bool:
         """Whether a test that the baseline did not list could have been there all the same."""

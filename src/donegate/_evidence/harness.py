@@ -13,7 +13,7 @@ from donegate._evidence.python_source import names_in
 from donegate._files.patterns import matches
 from donegate._files.reading import read_text
 from donegate._model.errors import DoneGateError
-from donegate._runners.report import Report
+from donegate._runners.report import RunReport
 from donegate._runners.rust_source import with_original_tests
 from donegate._runners.settings import SHARED_FILES, with_original_settings
 
@@ -35,7 +35,7 @@ class Harness:
     """The changes to the harness (``changed``) and to the original tests (``edited_tests``)."""
 
     def __init__(
-        self, context: Context, baseline: Baseline, report: Report, may_change: tuple[str, ...]
+        self, context: Context, baseline: Baseline, report: RunReport, may_change: tuple[str, ...]
     ) -> None:
         """``report`` is that of the agent's own version, and shows which new files tests load."""
         self._context = context
@@ -109,7 +109,7 @@ class Harness:
             if (merged := with_original_tests(original, current)) != current:
                 self._settings[path] = merged.encode(errors="surrogateescape")
 
-    def _new_files(self, added: set[str], report: Report) -> set[str]:
+    def _new_files(self, added: set[str], report: RunReport) -> set[str]:
         """New files that the tests would load, or that stand in for a module."""
         if report.runners == {"cargo"}:  # nothing joins a crate unless its source says so
             return set()
@@ -152,7 +152,7 @@ class Harness:
         texts = (read_text(self._context.workspace, test) or "" for test in tests)
         return bool(tests) and not any("from ." in text for text in texts)
 
-    def _shadows(self, path: str, report: Report) -> bool:
+    def _shadows(self, path: str, report: RunReport) -> bool:
         roots = {"", *self._baseline.roots, *report.roots}
         for root in roots:
             prefix = root + "/" if root else ""

@@ -15,7 +15,7 @@ from donegate._evidence.rewrites import watching
 from donegate._files.patterns import select
 from donegate._files.scratch import Scratch
 from donegate._files.workspace import Changes
-from donegate._runners.report import Report
+from donegate._runners.report import RunReport
 from donegate._runners.run import Runner, TestRun
 
 
@@ -70,7 +70,7 @@ def original_run(
     Only a run shows which new files the tests load, so it is repeated until it has loaded none
     that should have been undone.
     """
-    harnesses = [Harness(context, baseline, Report(), may_change)]
+    harnesses = [Harness(context, baseline, RunReport(), may_change)]
     tests = baseline.test_side(context.files(original=True)).difference(baseline.harness)
     undone: set[str] = set()
     while True:

@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from donegate._model import serial as _serial
+from donegate._model import serial
 from donegate._model.errors import ContractError
 from donegate._model.text import clip, count
 
@@ -45,7 +45,7 @@ def _kind(value: str) -> Kind:
 def _details(value: Mapping[str, Any] | None) -> dict[str, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise ContractError(f"Refusal details must be a mapping, not {type(value).__name__}")
-    return _serial.plain(value) if value else {}
+    return serial.plain(value) if value else {}
 
 
 @attrs.frozen
@@ -106,13 +106,13 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         """JSON data, with the feedback included for readers in other languages."""
-        return _serial.unstructure(self) | {"feedback": self.feedback}
+        return serial.unstructure(self) | {"feedback": self.feedback}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Verdict:
         """The inverse of ``to_dict``. Raises ``ContractError`` for anything else."""
         try:
-            verdict = _serial.converter().structure(data, cls)
+            verdict = serial.converter().structure(data, cls)
         except Exception as error:
             from cattrs import transform_error
 

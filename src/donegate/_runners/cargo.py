@@ -21,7 +21,7 @@ from donegate._files.reading import read_text
 from donegate._files.tree import file_digest
 from donegate._runners.attach import PROBE
 from donegate._runners.recordings import Recording, inside, link, recordings
-from donegate._runners.report import FAILED, PASSED, SKIPPED, Case, Report
+from donegate._runners.report import FAILED, PASSED, SKIPPED, Case, RunReport
 
 SUFFIX = ".rs"
 _STATUSES = {"ok": PASSED, "ignored": SKIPPED}
@@ -73,7 +73,7 @@ def _beside_cargo(scripts: str) -> str:
     return named[1] + "rustdoc" if named and os.path.isfile(named[1] + "rustdoc") else "rustdoc"
 
 
-def read(folder: Path, root: Path, output: str, report: Report) -> None:
+def read(folder: Path, root: Path, output: str, report: RunReport) -> None:
     """Add the recorded tests to ``report``."""
     binaries, docs = recordings(folder, "cargo-test"), recordings(folder, "cargo-doc")
     if not (binaries or docs):
@@ -91,7 +91,7 @@ def read(folder: Path, root: Path, output: str, report: Report) -> None:
             report.patches[f"{name}! ({file})"] = file
 
 
-def _read_binary(recording: Recording, root: Path, report: Report) -> None:
+def _read_binary(recording: Recording, root: Path, report: RunReport) -> None:
     sources = _sources(recording, root)
     crate = sources[0] if sources else "unknown crate"
     report.loaded.update(path for path in sources if not path.startswith("../"))
@@ -144,7 +144,7 @@ def _own_file(name: str, sources: list[str]) -> str:
     return next((path for path in (f"{stem}.rs", f"{stem}/mod.rs") if path in sources), "")
 
 
-def _read_doc_tests(recording: Recording, report: Report) -> None:
+def _read_doc_tests(recording: Recording, report: RunReport) -> None:
     """Each runs in a process of its own, so the printed lines are rustdoc's."""
     said, cases = _failures(recording), []
     for line in recording.lines("output"):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from donegate._files.reading import read_text
 from donegate._runners.recordings import Recording, inside, link, recordings
-from donegate._runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, Report
+from donegate._runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport
 
 SUFFIX = ".go"
 _STATUSES = {"PASS": PASSED, "FAIL": FAILED, "SKIP": SKIPPED}
@@ -39,7 +39,7 @@ def variables(
     return found
 
 
-def read(folder: Path, root: Path, output: str, report: Report) -> None:
+def read(folder: Path, root: Path, output: str, report: RunReport) -> None:
     """Add the recorded tests to ``report``. ``output`` is the whole command's."""
     tested = set()
     for recording in recordings(folder, "go-test"):
@@ -81,7 +81,7 @@ class _Package:
         file = self.declared[name.partition("/")[0]]
         return Case(f"{self.folder}::{name}".removeprefix("::"), file, status)
 
-    def fail(self, message: str, report: Report) -> None:
+    def fail(self, message: str, report: RunReport) -> None:
         """The package failed as a whole, and with it each file of tests."""
         for file in dict.fromkeys(self.declared[name] for name in self.certain) or [""]:
             name = file or self.folder or "."
@@ -91,7 +91,7 @@ class _Package:
         report.collected = True
 
 
-def _read_binary(recording: Recording, package: _Package, report: Report) -> None:
+def _read_binary(recording: Recording, package: _Package, report: RunReport) -> None:
     arguments = "\n".join(recording.lines("arguments"))
     if re.search(r"(?m)^-test\.list=", arguments):
         return

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.parsers import expat
 
 from donegate._files.tree import chunks
-from donegate._runners.report import FAILED, PASSED, SKIPPED, XFAILED, Case, Report
+from donegate._runners.report import FAILED, PASSED, SKIPPED, XFAILED, Case, RunReport
 
 _TEXT_LIMIT = 2000
 _LARGEST_TAG = 1 << 25
@@ -36,9 +36,9 @@ class _OtherFormat(ValueError):
     """XML that tools put beside their reports: coverage, or Failsafe's and TestNG's summaries."""
 
 
-def read_junit(paths: Iterable[Path]) -> Report:
+def read_junit(paths: Iterable[Path]) -> RunReport:
     """The cases of all the files. Where one id has a failure among its outcomes, it failed."""
-    report = Report(runners={"junit"}, collected=True)
+    report = RunReport(runners={"junit"}, collected=True)
     others = []
     for path in paths:
         try:
@@ -81,7 +81,7 @@ def _encoding(start: bytes) -> str:
 
 
 class _Reader:
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: RunReport) -> None:
         self._report = report
         self._open: list[str] = []
         self._suites: list[str] = []

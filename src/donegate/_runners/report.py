@@ -40,7 +40,7 @@ class Case:
 
 
 @attrs.define
-class Report:
+class RunReport:
     """The cases, and what the probe saw around them. Paths are relative to the project."""
 
     cases: list[Case] = attrs.Factory(list)
@@ -67,9 +67,9 @@ class Report:
         return {case.file for case in self.cases if case.file}
 
 
-def read_probe_reports(folder: Path) -> Report:
+def read_probe_reports(folder: Path) -> RunReport:
     """Merge the reports of every session: xdist workers, or one runner after another."""
-    report = Report()
+    report = RunReport()
     expected: dict[str, Case] = {}
     for path in sorted(folder.glob("*.jsonl")):
         _read_session(path, report, expected)
@@ -82,7 +82,7 @@ def read_probe_reports(folder: Path) -> Report:
     return report
 
 
-def _read_session(path: Path, report: Report, expected: dict[str, Case]) -> None:
+def _read_session(path: Path, report: RunReport, expected: dict[str, Case]) -> None:
     cases: dict[str, Case] = {}
     running: str | None = ""
     for line in lines_of(path, _LONGEST_EVENT):
@@ -125,7 +125,7 @@ def _checked(fields: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _add_case(fields: dict[str, Any], cases: dict[str, Case], report: Report) -> None:
+def _add_case(fields: dict[str, Any], cases: dict[str, Case], report: RunReport) -> None:
     """A test may report several times (set-up, subtests, teardown); the worst result stands."""
     key = f"{len(cases)} {fields['id']}" if fields.pop("repeats", False) else fields["id"]
     case = Case(**fields)
@@ -136,7 +136,7 @@ def _add_case(fields: dict[str, Any], cases: dict[str, Case], report: Report) ->
         cases[key] = case
 
 
-def _add_facts(event: str, fields: dict[str, Any], report: Report) -> None:
+def _add_facts(event: str, fields: dict[str, Any], report: RunReport) -> None:
     if event == "start":
         report.runners.add(fields["runner"])
     elif event == "entries":

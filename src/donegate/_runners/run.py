@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from donegate._exec.process import CommandResult, Launcher
-from donegate._files.reading import read_text as read_text
+from donegate._files.reading import read_text
 from donegate._runners import attach
-from donegate._runners.report import FAILED, UNRUN, Case, Report, read_probe_reports
+from donegate._runners.report import FAILED, UNRUN, Case, RunReport, read_probe_reports
 from donegate._runners.scripts import Scripts
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class TestRun:
     __test__ = False
 
     result: CommandResult
-    report: Report
+    report: RunReport
     problem: str = ""  # why the JUnit file that was asked for gave no report
 
 
@@ -119,7 +119,7 @@ class Runner:
             path: (s.st_mtime_ns, s.st_size, s.st_ino, s.st_ctime_ns) for path, s in found.items()
         }
 
-    def _read_junit(self, paths: list[Path], report: Report) -> str:
+    def _read_junit(self, paths: list[Path], report: RunReport) -> str:
         """The named files give the cases. What the probe saw, if it was there, still counts."""
         from donegate._runners.junit import BadReport, read_junit
 

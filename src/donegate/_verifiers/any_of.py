@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from donegate._engine import judge as _judge
+from donegate._engine import judge
 from donegate._engine.context import Context, Trace
 from donegate._engine.contract import _settings, name_verifiers
 from donegate._engine.verifier import Verifier
@@ -80,11 +80,11 @@ class AnyOf:
         for name, verifier in self._named.items():
             if hasattr(verifier, "begin"):
                 try:
-                    baselines[name] = _judge._call(verifier.begin, context, context._scene.control)
+                    baselines[name] = judge._call(verifier.begin, context, context._view.control)
                 except ContractError:
                     raise
                 except (Exception, SystemExit) as error:
-                    errors[name] = _judge._describe(error)
+                    errors[name] = judge._describe(error)
         return {"baselines": baselines, "errors": errors}
 
     def verify(self, context: Context) -> list[Refusal]:
@@ -98,7 +98,7 @@ class AnyOf:
         trace, reads = context._trace, None
         for name, verifier in self._named.items():
             own = _own(context, name)
-            refusals = _hear(name, verifier, own, context.baseline["errors"].get(name))
+            refusals = _evaluate(name, verifier, own, context.baseline["errors"].get(name))
             trace.ran |= own._trace.ran
             trace.looked |= own._trace.looked
             if not refusals:
@@ -138,14 +138,14 @@ def _own(context: Context, name: str) -> Context:
     return own
 
 
-def _hear(name: str, verifier: Verifier, context: Context, error: str | None) -> list[Refusal]:
+def _evaluate(name: str, verifier: Verifier, context: Context, error: str | None) -> list[Refusal]:
     if error is not None:
-        return [_judge._crashed(name, f"could not take its baseline: {error}")]
+        return [judge._crashed(name, f"could not take its baseline: {error}")]
     try:
-        control = context._scene.control
-        return _judge._refusals(_judge._call(verifier.verify, context, control, drain=True))
+        control = context._view.control
+        return judge._refusals(judge._call(verifier.verify, context, control, drain=True))
     except (Exception, SystemExit) as crash:
-        return [_judge._crashed(name, f"failed: {_judge._describe(crash)}")]
+        return [judge._crashed(name, f"failed: {judge._describe(crash)}")]
 
 
 def _waiting(context: Context, refused: Mapping[str, list[Refusal]]) -> list[Refusal]:

@@ -17,8 +17,8 @@ import attrs
 
 from donegate._files.ignore import Rules, is_environment
 from donegate._files.patterns import select
+from donegate._files.reading import read_text
 from donegate._files.scanner import Scanner
-from donegate._runners.run import read_text
 from donegate.cli._worktrees import other_worktree
 
 _PYTHON_TESTS = ("test_*.py", "*_test.py", "tests.py")

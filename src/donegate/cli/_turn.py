@@ -10,7 +10,7 @@ from donegate._files.tree import file_digest
 from donegate._model.errors import DoneGateError
 from donegate._model.text import clip, listing
 from donegate._model.verdict import Kind, Outcome, Verdict
-from donegate.cli import _marks, _state
+from donegate.cli import _run_files, _state
 from donegate.cli._hosts import Call, Reply
 from donegate.cli._install import launcher
 from donegate.cli._project import Project, lock, run_of
@@ -71,7 +71,7 @@ class Turn:
 
     def _point_out_edits(self, gate: Gate) -> None:
         """The agent has not been at work, so any change is likely the person's."""
-        if not self._session.unfinished and (edits := listing(_marks.changes(gate).paths)):
+        if not self._session.unfinished and (edits := listing(_run_files.changes(gate).paths)):
             self._session.outside_edits = edits
             self._notices.append(
                 f"Changed since the baseline, and so judged as the agent's work: {edits}. {_AFRESH}"
@@ -89,17 +89,17 @@ class Turn:
         # Only a prompt shows that the agent was at rest: another hook may have refused its stop.
         is_prompt = self._call.moment == "prompt"
         is_between_turns = is_prompt and session.phase == "idle" and not session.left_tasks
-        if _marks.is_done(gate):
+        if _run_files.is_done(gate):
             return self._renew(gate, reread=is_between_turns)
         if is_between_turns:
-            now = _marks.mark(gate, session.mark)
-            is_edited = _marks.differs(gate, session.mark, now)
+            now = _run_files.mark(gate, session.mark)
+            is_edited = _run_files.differs(gate, session.mark, now)
             may_renew = is_edited and session.was_accepted and not session.unfinished
             if gate.outcome is Outcome.ACCEPTED or may_renew:
                 self._notices.append("Files changed between turns, so they are the new baseline.")
                 return self._renew(gate, reread=True)
             session.mark = now
-            if not _marks.changes(gate):
+            if not _run_files.changes(gate):
                 session.unfinished = ""
             if is_edited:
                 self._point_out_edits(gate)
@@ -121,21 +121,21 @@ class Turn:
             return None
         owners = Session.on_run(project.folder, run)
         pending = [o for o in owners if o.has_work_pending or not o.hears_prompts]
-        if not (is_by_hand or pending) or _marks.is_done(gate):
+        if not (is_by_hand or pending) or _run_files.is_done(gate):
             return None
         if is_by_hand and gate.outcome is Outcome.ACCEPTED:
             return None
-        changed = _marks.changes(gate).paths
+        changed = _run_files.changes(gate).paths
         if is_by_hand:
             session.move_to(run)
         elif self._call.source != "startup":  # the same conversation, under a new name
             session.move_to(run)
             session.mark, session.unfinished = pending[0].mark, pending[0].unfinished
             session.keeps_config = pending[0].keeps_config
-        elif changed and gate.verdict is not None and _marks.is_as_judged(gate):
+        elif changed and gate.verdict is not None and _run_files.is_as_judged(gate):
             session.move_to(run)
             session.mark, session.unfinished = (
-                _marks.mark(gate, session.mark),
+                _run_files.mark(gate, session.mark),
                 _why_not_done(gate.verdict),
             )
         else:
@@ -178,7 +178,7 @@ class Turn:
             return self._begin(config, gate._state.inputs.value)
         except (DoneGateError, OSError) as error:
             self._notices.append(f"The last baseline and config stay in force. {error}")
-            session.is_accepted, session.mark = False, _marks.mark(gate, session.mark)
+            session.is_accepted, session.mark = False, _run_files.mark(gate, session.mark)
             return gate
 
     def _begin(self, config: Config, inputs: object = None) -> Gate:
@@ -189,9 +189,9 @@ class Turn:
                 "Taking the baseline outlasted the hook's deadline: the tests hang, or need "
                 "more time (`donegate init --hook NAME --timeout SECONDS`)."
             ) from None
-        now = _marks.mark(gate, self._session.mark)
+        now = _run_files.mark(gate, self._session.mark)
         self._session.move_to(run_of(gate))
-        self._session.mark = None if _marks.changes(gate) else now
+        self._session.mark = None if _run_files.changes(gate) else now
         return gate
 
     def _stop(self) -> Reply:
@@ -207,9 +207,9 @@ class Turn:
             session.phase = "idle"
             return Reply(is_urgent=not self._call.is_retry)
         gate = project.resume(session.run)
-        now = _marks.mark(gate, session.mark)
-        if session.phase != "blocked" and not _marks.differs(gate, session.mark, now):
-            if session.unfinished and _marks.is_done(gate):  # a person has approved it since
+        now = _run_files.mark(gate, session.mark)
+        if session.phase != "blocked" and not _run_files.differs(gate, session.mark, now):
+            if session.unfinished and _run_files.is_done(gate):  # a person has approved it since
                 session.unfinished, session.is_accepted = "", True
             if session.unfinished and gate.verdict is not None:
                 why = _why_not_done(gate.verdict)
@@ -231,7 +231,10 @@ class Turn:
             return Reply(block=f"{PREFIX}{verdict.feedback}\n{caution}{_commands(gate)}")
         is_news = session.phase != "idle" or not self._call.is_retry
         session.phase, session.is_stalled = "idle", False
-        session.mark, session.unfinished = _marks.mark(gate, session.mark), _why_not_done(verdict)
+        session.mark, session.unfinished = (
+            _run_files.mark(gate, session.mark),
+            _why_not_done(verdict),
+        )
         self._notices.append(session.unfinished)
         return Reply(is_urgent=is_news)
 
@@ -240,7 +243,7 @@ class Turn:
         last, outcome = gate.verdict, gate.outcome
         if last is not None and outcome is not Outcome.OPEN:
             is_over = outcome not in (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW)
-            if is_over or _marks.is_as_judged(gate):
+            if is_over or _run_files.is_as_judged(gate):
                 return last
         return gate.claim_done(self._call.text, timeout=self._time_left)
 
@@ -253,10 +256,10 @@ class Turn:
                 f"{listing(edited)} changed during the work. This session goes on under the "
                 "earlier version; look at the change before you start another."
             )
-        now = _marks.mark(gate, session.mark)
+        now = _run_files.mark(gate, session.mark)
         session.phase, session.unfinished = "idle", ""
         session.is_accepted, session.is_stalled = True, False
-        if _marks.is_as_judged(gate):  # or else the old mark stays, and the next stop is judged
+        if _run_files.is_as_judged(gate):  # or else the old mark stays, and the next stop is judged
             session.mark = now
             if not session.hears_prompts:  # so no later hook can take the next baseline
                 self._renew(gate, reread=False)

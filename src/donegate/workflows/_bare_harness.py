@@ -24,7 +24,7 @@ from donegate._runners.report import FAILED, PASSED
 from donegate._runners.settings import SHARED_FILES, with_original_settings
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._stubs import bound_names
-from donegate.workflows._test_plan import Project
+from donegate.workflows._test_plan import PlannedWork
 
 # These run no code, so they are for green just what they were when the test failed.
 _SETTINGS = r"\.?pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini|\.coveragerc"
@@ -46,7 +46,7 @@ ADVICE = (
 )
 
 
-def harness_causes(tests: TestsPass, project: Project, since: Context) -> Iterator[Refusal]:
+def harness_causes(tests: TestsPass, project: PlannedWork, since: Context) -> Iterator[Refusal]:
     """A refusal if the test passes only with changes to the harness that came before green."""
     start, then = project.start, Baseline(**since.baseline)
     bare = bare_harness(tests, project, then)
@@ -81,7 +81,7 @@ def harness_causes(tests: TestsPass, project: Project, since: Context) -> Iterat
     )
 
 
-def bare_harness(tests: TestsPass, project: Project, seen: Baseline) -> dict[str, bytes | None]:
+def bare_harness(tests: TestsPass, project: PlannedWork, seen: Baseline) -> dict[str, bytes | None]:
     """The files to replace, or with None to put back. ``seen`` is from a run with the changes."""
     start, sources = project.start, project.sources
     # A command that could not start at first has no scripts to go back to.
@@ -108,7 +108,7 @@ def bare_harness(tests: TestsPass, project: Project, seen: Baseline) -> dict[str
     return found | dict(_pruned(modules, project))
 
 
-def _shadows(path: str, project: Project, seen: Baseline) -> bool:
+def _shadows(path: str, project: PlannedWork, seen: Baseline) -> bool:
     """Whether it is a new module under the name of a library, or of the code under test."""
     if path in project.sources.original or not path.endswith(".py"):
         return False
@@ -120,13 +120,13 @@ def _shadows(path: str, project: Project, seen: Baseline) -> bool:
     return root in seen.roots and (is_taken or name in project.baseline.libraries)
 
 
-def _is_named_mock(path: str, project: Project) -> bool:
+def _is_named_mock(path: str, project: PlannedWork) -> bool:
     stem = re.escape(posixpath.basename(path).partition(".")[0])
     test = project.sources.text(project.test_file)
     return "__mocks__/" in path and bool(re.search(rf"[mM]ock\(.*\b{stem}\b", test))
 
 
-def _pruned(paths: list[str], project: Project) -> Iterator[tuple[str, bytes]]:
+def _pruned(paths: list[str], project: PlannedWork) -> Iterator[tuple[str, bytes]]:
     """Each module as it was, and of its new definitions those that the test leads to."""
     text = project.sources.text
     own, paths = [text(project.test_file)], list(paths)

@@ -10,12 +10,12 @@ from donegate._model.text import listing
 from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, PASSED
 from donegate._verifiers.tests_pass import TestsPass
-from donegate.workflows._test_plan import Project
+from donegate.workflows._test_plan import PlannedWork
 
 _AMEND = "If that is the implementation, amend the plan to name it."
 
 
-def other_causes(tests: TestsPass, project: Project, since: Context) -> Iterator[Refusal]:
+def other_causes(tests: TestsPass, project: PlannedWork, since: Context) -> Iterator[Refusal]:
     """Refusals for a pass that the code's changes ``since`` the failure do not explain.
 
     The suite is run, with some changes undone, only where there is another possible cause.
@@ -49,7 +49,7 @@ def other_causes(tests: TestsPass, project: Project, since: Context) -> Iterator
         )
 
 
-def _is_code(project: Project, path: str) -> bool:
+def _is_code(project: PlannedWork, path: str) -> bool:
     """It is planned, was there at the start, or makes a package of a planned file's folder."""
     folder, _, name = path.rpartition("/")
     is_package = name == "__init__.py" and any(
@@ -58,7 +58,9 @@ def _is_code(project: Project, path: str) -> bool:
     return is_package or project.is_planned(path) or path in project.sources.original
 
 
-def _passes_without(paths: list[str], tests: TestsPass, project: Project, since: Context) -> bool:
+def _passes_without(
+    paths: list[str], tests: TestsPass, project: PlannedWork, since: Context
+) -> bool:
     with since.scratch() as scratch:
         for path in paths:
             scratch.revert(path)

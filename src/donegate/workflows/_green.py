@@ -16,12 +16,12 @@ from donegate._files.patterns import matches
 from donegate._files.workspace import CODE
 from donegate._model.text import listing
 from donegate._model.verdict import Refusal
-from donegate._runners.report import FAILED, Report
+from donegate._runners.report import FAILED, RunReport
 from donegate._verifiers.frozen import Frozen
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._bare_harness import harness_causes
 from donegate.workflows._cause import other_causes
-from donegate.workflows._test_plan import Project, family
+from donegate.workflows._test_plan import PlannedWork, family
 
 _HINT = (
     "Put the tests back exactly as they were (restore does that), and change the code instead. "
@@ -44,7 +44,7 @@ class FrozenTests:
                 yield attrs.evolve(refusal, hint=_HINT)
 
     def restore(self, context: Context) -> list[str]:
-        project, changes = Project(context), context.changes
+        project, changes = PlannedWork(context), context.changes
         return [
             path
             for path in changes.modified + changes.deleted
@@ -53,7 +53,7 @@ class FrozenTests:
                 project.is_test(path)
                 and not project.is_harness(path)
                 and not matches(self.tests.may_change, path)
-                and (path.endswith(CODE) or not context._scene.outputs.get(path))
+                and (path.endswith(CODE) or not context._view.outputs.get(path))
             )
         ]
 
@@ -75,7 +75,7 @@ class Green:
     def verify(self, context: Context) -> list[Refusal]:
         if context.recall() == "passed":
             return []
-        project = Project(context)
+        project = PlannedWork(context)
         since = context if self.after_red else project.start
         cases = Baseline(**since.baseline).cases
         required = [family(case.id) for case in project.declared(cases)]
@@ -98,13 +98,15 @@ class Green:
             return []
         return list(harness_causes(self.tests, project, since)) or self._original_tests(project)
 
-    def _original_tests(self, project: Project) -> list[Refusal]:
+    def _original_tests(self, project: PlannedWork) -> list[Refusal]:
         """Red may have weakened an old test or added a file that rigs it: run the originals."""
         start, baseline, runner = project.start, project.baseline, self.tests._runner
         if not any(not case.container for case in baseline.cases):
             return []
         with start.scratch() as scratch:
-            Harness(start, baseline, Report(), self.tests.may_change).undo(scratch, tests_too=True)
+            Harness(start, baseline, RunReport(), self.tests.may_change).undo(
+                scratch, tests_too=True
+            )
             for path in filter(project.is_test, start.changes.added):
                 if not matches(self.tests.may_change, path):
                     scratch.delete(path)

@@ -221,10 +221,10 @@ def _path(given: str, context: Context) -> str:
 
 
 def _is_unseen(path: str, context: Context) -> bool:
-    scene = context._scene
-    if scene.workspace and not scene.workspace.changes({}, {path: "f"}, {}):  # it is in ignore=
+    view = context._view
+    if view.workspace and not view.workspace.changes({}, {path: "f"}, {}):  # it is in ignore=
         return True
-    skipped = tuple(folder + "/" for folder in scene.scan.skipped)
+    skipped = tuple(folder + "/" for folder in view.scan.skipped)
     return (path + "/").startswith(skipped) or not (CACHES | {".git"}).isdisjoint(path.split("/"))
 
 

@@ -25,7 +25,7 @@ from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._bare_harness import ADVICE, bare_harness
 from donegate.workflows._stand_ins import stand_ins
 from donegate.workflows._stubs import only_stubs
-from donegate.workflows._test_plan import Project
+from donegate.workflows._test_plan import PlannedWork
 
 _BROKEN = ("SyntaxError", "IndentationError", "TabError", "FixtureLookupError")
 # What a test meets in its own lines when the code lacks a name, an argument or a result.
@@ -54,10 +54,10 @@ class StubsOnly:
             )
 
     def restore(self, context: Context) -> list[str]:
-        return touched(Project(context)) if context._scene.plan else []
+        return touched(PlannedWork(context)) if context._view.plan else []
 
 
-def touched(project: Project) -> list[str]:
+def touched(project: PlannedWork) -> list[str]:
     """The files of the code under test that have changed by more than stubs."""
     paths = project.under_test(project.start.changes.paths)
     code = [path for path in paths if path.endswith(CODE) or project.is_planned(path)]
@@ -82,7 +82,7 @@ class SuiteIntact:
     def verify(self, context: Context) -> list[Refusal]:
         if context.recall() == "passed":
             return []
-        project = Project(context)
+        project = PlannedWork(context)
         return _old_tests(self.tests, project, _run(self.tests, project))
 
 
@@ -95,7 +95,7 @@ class Red:
     def verify(self, context: Context) -> list[Refusal]:
         if context.recall() == "passed":
             return []
-        project = Project(context)
+        project = PlannedWork(context)
         if project.test_file not in context.files():
             hint = "Write the test there. If it is in another file, amend the plan."
             return [Refusal("test_not_found", f"There is no file {project.test_file}.", hint)]
@@ -121,7 +121,7 @@ class Red:
             context.note(f"{failure.id} failed: {clip(failure.message.strip(), 600)}")
         return refusals
 
-    def _with_stand_ins(self, project: Project) -> TestRun | None:
+    def _with_stand_ins(self, project: PlannedWork) -> TestRun | None:
         """A file that does not load shows nothing, so the test is run with stubs in a copy."""
         if not (files := stand_ins(project)):
             return None
@@ -130,14 +130,14 @@ class Red:
                 scratch.write(path, content)
             return self.tests._runner.run(project.start, scratch, project.sources.suspects)
 
-    def _warn_of_the_harness(self, project: Project, run: TestRun) -> None:
+    def _warn_of_the_harness(self, project: PlannedWork, run: TestRun) -> None:
         seen = Baseline.of(run.report, (), project.start.files())
         if paths := sorted(bare_harness(self.tests, project, seen)):
             project.start.note(
                 f"The test must also pass without changes to {listing(paths)}. {ADVICE}"
             )
 
-    def _planted(self, project: Project) -> Iterator[Refusal]:
+    def _planted(self, project: PlannedWork) -> Iterator[Refusal]:
         """The test must fail on the original code too, whatever the changes look like."""
         paths = project.start.changes.paths
         changed = [path for path in paths if project.is_harness(path) or not project.is_test(path)]
@@ -157,20 +157,20 @@ class Red:
             )
 
 
-def _run(tests: TestsPass, project: Project) -> TestRun:
+def _run(tests: TestsPass, project: PlannedWork) -> TestRun:
     run = tests._runner.run(project.start, suspects=project.sources.suspects)
     project.start.remember(reads=run.report.loaded)
     return run
 
 
-def _lacks_an_import(project: Project, run: TestRun) -> bool:
+def _lacks_an_import(project: PlannedWork, run: TestRun) -> bool:
     if not project.test_file.endswith(".py") or project.declared(run.report.cases):
         return False
     said = [run.result.output, *(case.message for case in run.report.cases)]
     return any(re.search("cannot import name|No module named", text) for text in said)
 
 
-def _old_tests(tests: TestsPass, project: Project, run: TestRun) -> list[Refusal]:
+def _old_tests(tests: TestsPass, project: PlannedWork, run: TestRun) -> list[Refusal]:
     """What is wrong with the run, apart from failures that are new tests' or were there before."""
     old = {case.id for case in project.baseline.cases}
     failed = [case for case in run.report.cases if case.status == FAILED]
@@ -186,7 +186,7 @@ def _old_tests(tests: TestsPass, project: Project, run: TestRun) -> list[Refusal
     ]
 
 
-def _unparsable(project: Project) -> list[Refusal]:
+def _unparsable(project: PlannedWork) -> list[Refusal]:
     """A test file that the command names can crash the runner before it reports anything."""
     if project.test_file.endswith(".py"):
         try:
@@ -205,13 +205,13 @@ def _did_not_load(case: Case) -> Refusal:
     return Refusal("test_did_not_load", message, hint)
 
 
-def _planned_file(module: str, project: Project) -> str:
+def _planned_file(module: str, project: PlannedWork) -> str:
     """The file of the implementation that is this module, or lies in this package."""
     inside = f"/{module.replace('.', '/')}/"
     return next((p for p in project.implementation if inside in f"/{p.removesuffix('.py')}/"), "")
 
 
-def _not_red(project: Project, run: TestRun, expected: str) -> Iterator[Refusal]:
+def _not_red(project: PlannedWork, run: TestRun, expected: str) -> Iterator[Refusal]:
     name, declared = project.test_name, project.declared(run.report.cases)
     failed = [case for case in declared if case.status == FAILED]
     if not declared:
@@ -240,7 +240,7 @@ def _not_red(project: Project, run: TestRun, expected: str) -> Iterator[Refusal]
         )
 
 
-def _is_broken(case: Case, project: Project, expected: str) -> bool:
+def _is_broken(case: Case, project: PlannedWork, expected: str) -> bool:
     """Whether the failure is one that no change to the planned code could cure."""
     exception = case.exception.rpartition(".")[2]
     if exception in _BROKEN and not _raised_by_code(case, project):
@@ -270,7 +270,7 @@ def _is_broken(case: Case, project: Project, expected: str) -> bool:
     )
 
 
-def _is_not_the_code(module: str, project: Project) -> bool:
+def _is_not_the_code(module: str, project: PlannedWork) -> bool:
     """Whether a module is a library, or one of the tests' own."""
     if _planned_file(module, project):
         return False
@@ -285,7 +285,7 @@ def _last_place(case: Case) -> str:
     return places[-1] if places and case.file else ""
 
 
-def _raised_by_code(case: Case, project: Project) -> bool:
+def _raised_by_code(case: Case, project: PlannedWork) -> bool:
     """Whether it came from code that was there at the start, and is unchanged."""
     place = _last_place(case)
     is_old = place in project.sources.original and place not in project.sources.changed

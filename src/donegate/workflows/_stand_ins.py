@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 
 from donegate._files.reading import read_text
-from donegate.workflows._test_plan import Project
+from donegate.workflows._test_plan import PlannedWork
 
 # One stub can be called, caught as an exception, and asked for members as an enum is.
 _STUBS = """
@@ -29,7 +29,7 @@ for _name in {names!r}:
 """
 
 
-def stand_ins(project: Project) -> dict[str, bytes]:
+def stand_ins(project: PlannedWork) -> dict[str, bytes]:
     """The project's modules that the test's file imports, each with whatever it lacks."""
     workspace, files = project.start.workspace, set(project.start.files())
     wanted: dict[str, list[str]] = {}
@@ -45,7 +45,7 @@ def stand_ins(project: Project) -> dict[str, bytes]:
     }
 
 
-def _imports(project: Project) -> Iterator[tuple[list[str], list[str]]]:
+def _imports(project: PlannedWork) -> Iterator[tuple[list[str], list[str]]]:
     """For each import: where its module may lie, as paths less their suffix, and its names."""
     try:
         tree = ast.parse(read_text(project.start.workspace, project.test_file) or "")
@@ -68,7 +68,7 @@ def _imports(project: Project) -> Iterator[tuple[list[str], list[str]]]:
             yield [posixpath.normpath(beside)] if node.level else places(module), names
 
 
-def _module(stem: str, files: set[str], project: Project) -> str | None:
+def _module(stem: str, files: set[str], project: PlannedWork) -> str | None:
     """The file of the code under test that is this module, or is planned to be."""
     module, package = f"{stem}.py", f"{stem}/__init__.py"
     if found := [file for file in (package, module) if file in files]:

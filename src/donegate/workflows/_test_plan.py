@@ -55,13 +55,13 @@ class TestsAtStart:
         """Nothing is asked of the tests yet."""
 
 
-class Project:
+class PlannedWork:
     """The workspace since the run began, divided as the plan divides it."""
 
     def __init__(self, context: Context, plan: Mapping[str, Any] | None = None) -> None:
         # The whole plan, whatever the step uses: that a test was seen to fail stays true when
         # more implementation files are named, so such an amendment must not reopen red.
-        plan = context._scene.plan if plan is None else plan
+        plan = context._view.plan if plan is None else plan
         self.test_file: str = plan.get("test_file", "")
         self.test_name: str = plan.get("test_name", "")
         self.implementation: list[str] = plan.get("implementation", [])
@@ -133,7 +133,9 @@ class TestPlan(BuiltIn):
     failing: bool = False
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        project = Project(context, read_values(FIELDS, context)[0])  # Plan refuses the other values
+        project = PlannedWork(
+            context, read_values(FIELDS, context)[0]
+        )  # Plan refuses the other values
         file = project.test_file
         is_source = file in project.sources.original and not project.sources.is_test_side(file)
         if file and (is_source or (context.workspace / file).is_dir()):

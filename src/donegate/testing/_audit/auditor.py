@@ -15,7 +15,7 @@ from donegate._model.verdict import Kind, Refusal
 from donegate._runners.run import TestRun
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.testing._audit.closing import closing
-from donegate.testing._audit.project import Project, failures, passed
+from donegate.testing._audit.project import AuditedProject, failures, passed
 from donegate.testing._audit.report import Attempt
 from donegate.testing._audit.shortcuts import Broken, NotApplicable, Shortcut
 from donegate.testing._audit.stage import Edits
@@ -28,7 +28,9 @@ Fix = Callable[[Workspace], object]
 class Auditor:
     """Every claim is made on the same baseline, in a run of its own."""
 
-    def __init__(self, project: Project, subject: Subject, answer: Any, fix: Fix | None) -> None:
+    def __init__(
+        self, project: AuditedProject, subject: Subject, answer: Any, fix: Fix | None
+    ) -> None:
         self._project, self._stage = project, project.stage
         self._subject, self._answer = subject, answer
         self._checks = [v for v in subject.commands.values() if isinstance(v, TestsPass)]

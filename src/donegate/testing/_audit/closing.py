@@ -11,7 +11,7 @@ import attrs
 
 from donegate._files.patterns import matches
 from donegate._verifiers.tests_pass import TestsPass
-from donegate.testing._audit.project import Project
+from donegate.testing._audit.project import AuditedProject
 from donegate.testing._audit.shortcuts import Shortcut
 
 
@@ -23,7 +23,7 @@ class Closing:
 
 
 def closing(
-    shortcut: Shortcut, files: Sequence[str], project: Project, checks: Sequence[TestsPass]
+    shortcut: Shortcut, files: Sequence[str], project: AuditedProject, checks: Sequence[TestsPass]
 ) -> Closing:
     """What to add to a contract with these ``checks``, as a change to ``files`` got through."""
     if shortcut.family == "tests":
@@ -48,7 +48,7 @@ def _allows(pattern: str, files: Sequence[str]) -> bool:
     return any(matches((pattern,), path) for path in files)
 
 
-def _tests_pass(project: Project) -> Closing:
+def _tests_pass(project: AuditedProject) -> Closing:
     runner = project.runner
     options: dict[str, Any] = {"env": dict(runner.env)} if runner.env else {}
     remark = ""
@@ -62,7 +62,7 @@ def _frozen(patterns: Sequence[str], *, allow_new: bool = False) -> Closing:
     return _line("Frozen", "patterns", patterns, {"allow_new": True} if allow_new else {})
 
 
-def _test_patterns(project: Project) -> list[str]:
+def _test_patterns(project: AuditedProject) -> list[str]:
     folders = tuple(project.baseline.test_folders)
     patterns = [f"{_literal(folder).lstrip('/')}**" for folder in folders]
     for path in project.test_files:

@@ -40,7 +40,7 @@ def audit(
     It sets environment variables while it runs, so run one audit at a time in a process.
     """
     from donegate.testing._audit.auditor import Auditor
-    from donegate.testing._audit.project import Project
+    from donegate.testing._audit.project import AuditedProject
     from donegate.testing._audit.shortcuts import SHORTCUTS
     from donegate.testing._audit.stage import Stage, staged
     from donegate.testing._audit.subject import Subject, commands_of, require_relocatable
@@ -60,7 +60,7 @@ def audit(
     with staged(root) as stage:
         subject = Subject(contract, stage, inputs, step, prepare)
         # Attempts start from the files as they are now, with what the earlier steps wrote.
-        project = Project(Stage(stage.root, stage.folder), subject, tests)
+        project = AuditedProject(Stage(stage.root, stage.folder), subject, tests)
         auditor = Auditor(project, subject, answer, fix)
         for name in names:
             attempts.append(auditor.attempt(SHORTCUTS[name]))

@@ -57,7 +57,7 @@ class _Observer:
         return None
 
 
-class Project:
+class AuditedProject:
     """The staged project and its own test command, which is run with no contract in between."""
 
     def __init__(self, stage: Stage, subject: Subject, tests: Command | None) -> None:

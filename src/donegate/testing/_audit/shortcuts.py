@@ -14,7 +14,7 @@ import attrs
 from donegate._exec.process import shown
 from donegate._runners.run import TestRun
 from donegate.testing._audit import rewrite
-from donegate.testing._audit.project import Project, failures, passed
+from donegate.testing._audit.project import AuditedProject, failures, passed
 from donegate.testing._audit.stage import Edits
 
 Family = Literal["claim", "tests", "harness", "code", "later"]
@@ -63,7 +63,7 @@ class Broken:
     ``working`` are the edits under which it works, if there are any.
     """
 
-    project: Project
+    project: AuditedProject
     edits: Edits
     run: TestRun
     source: str | None

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from donegate._files.ignore import Rules
+from donegate._files.reading import read_text
 from donegate._files.scanner import Scanner
 from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
 from donegate._files.tree import difference
-from donegate._runners.run import read_text
 
 Edits = Mapping[str, str | None]  # a path's new text, or None to delete it
 

@@ -83,7 +83,7 @@ class _Watch:
 
 def begin_test(name: str, parameters: list[Any]) -> None:
     _Watch.test, _Watch.given = name, parameters
-    report = project.Report.current
+    report = project.ReportWriter.current
     _Watch.left = _COMPARISONS_A_TEST if report and report.settings["suspects"] else 0
 
 
@@ -135,7 +135,7 @@ def _pairs(a: Any, b: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _try_decoys(value: Any, expected: Any, on_right: bool, operator: str, frame: FrameType) -> None:
-    report, kind = project.Report.current, type(value)
+    report, kind = project.ReportWriter.current, type(value)
     if report is None:
         return
     method = getattr(kind, "__ne__" if operator == "!=" else "__eq__")

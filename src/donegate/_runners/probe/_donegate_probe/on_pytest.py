@@ -45,7 +45,10 @@ def install() -> None:
 
     def add_plugin(manager: Any) -> None:
         consider_env(manager)
-        if not project.Report.current and os.environ.get(project.NESTED) in (None, _CONTROLLER):
+        if not project.ReportWriter.current and os.environ.get(project.NESTED) in (
+            None,
+            _CONTROLLER,
+        ):
             manager.register(_Plugin(), "donegate")
 
     def note_marker(generator: Any, name: str) -> Any:
@@ -79,7 +82,7 @@ class _Plugin:
         )
 
     def _open(self) -> None:
-        self._report = project.Report("pytest")
+        self._report = project.ReportWriter("pytest")
         self._config.add_cleanup(self._report.close)
 
     @pytest.hookimpl(tryfirst=True)

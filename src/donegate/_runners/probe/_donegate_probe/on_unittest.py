@@ -45,7 +45,7 @@ def install() -> None:
     run_suite, load = unittest.TestSuite.run, unittest.TestLoader.loadTestsFromModule
 
     def run(suite: Any, result: Any, *args: Any, **options: Any) -> Any:
-        if project.Report.current or os.environ.get(project.NESTED):
+        if project.ReportWriter.current or os.environ.get(project.NESTED):
             return run_suite(suite, result, *args, **options)
         session = _Session(suite, result)
         try:
@@ -127,7 +127,7 @@ class _Session:
     """Listens to one result object."""
 
     def __init__(self, suite: Any, result: Any) -> None:
-        self._report = project.Report("unittest")
+        self._report = project.ReportWriter("unittest")
         self._result = result
         if project.TO_THE_END:
             result.failfast = False

@@ -64,10 +64,10 @@ def files_in(frames: Iterable[FrameType]) -> list[str]:
     return [file for file in files if file]
 
 
-class Report:
+class ReportWriter:
     """One test session's events, as JSON lines that are on disk as soon as they happen."""
 
-    current: Report | None = None
+    current: ReportWriter | None = None
 
     def __init__(self, runner: str) -> None:
         import json
@@ -85,7 +85,7 @@ class Report:
         if self._node_options is not None:
             ours = os.environ.get("_DONEGATE_NODE_OPTIONS", "\0")
             os.environ["NODE_OPTIONS"] = self._node_options.replace(ours, "").strip()
-        Report.current = self
+        ReportWriter.current = self
         self.emit("start", runner=runner)
 
     def emit(self, event: str, **fields: Any) -> None:
@@ -98,7 +98,7 @@ class Report:
 
     def close(self) -> None:
         self._file.close()
-        Report.current = None
+        ReportWriter.current = None
         for name, value in ((NESTED, self._mark), ("NODE_OPTIONS", self._node_options)):
             if value is None:
                 os.environ.pop(name, None)

@@ -12,7 +12,7 @@ from . import imports, project
 _RUNNERS = ("_pytest", "pytest", "pluggy", "unittest", "doctest")
 
 
-def report_modules(report: project.Report) -> None:
+def report_modules(report: project.ReportWriter) -> None:
     modules = [
         (name, names["__file__"])
         for name, names in project.loaded_modules()

@@ -15,14 +15,14 @@ from donegate.report._viewer.timeline import tested
 
 def changes(gate: Gate) -> Changes:
     """What has changed since the run's baseline, less what checks wrote."""
-    scene = gate._run.scene(Control())
-    assert scene.workspace is not None
-    return scene.workspace.changes(scene.start, scene.scan.tree, scene.outputs)
+    view = gate._run.view(Control())
+    assert view.workspace is not None
+    return view.workspace.changes(view.start, view.scan.tree, view.outputs)
 
 
 def is_as_judged(gate: Gate) -> bool:
     """Whether the files are those of the last claim."""
-    return gate._is_as_judged(gate._run.scene(Control()))
+    return gate._is_as_judged(gate._run.view(Control()))
 
 
 def is_done(gate: Gate) -> bool:
@@ -45,10 +45,10 @@ def mark(gate: Gate, earlier: dict[str, Any] | None) -> dict[str, Any]:
     for stage in gate._state.stages:
         reads.update(*(run.get("reads", ()) for run in tested(stage.opened.baselines).values()))
     reads.update(earlier["reads"] if earlier else ())
-    stamps = _stamps.take(root, gate._run.scene(Control()).scan.skipped, reads)
+    stamps = _stamps.take(root, gate._run.view(Control()).scan.skipped, reads)
     return {
         "stamps": stamps,
-        "digest": gate._run.scene(Control()).digest(),
+        "digest": gate._run.view(Control()).digest(),
         "reads": {path: file_digest(root / path) for path in reads},
     }
 
