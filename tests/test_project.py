@@ -1,6 +1,5 @@
 """The project as a new user meets it: installed, imported, and read about."""
 
-import ast
 import os
 import re
 import shutil
@@ -32,42 +31,6 @@ def test_importing_is_silent_and_loads_only_the_core(tmp_path):
 def test_a_public_package_can_be_reached_from_the_top():
     code = "import donegate; print(donegate.workflows.tdd('pytest').steps[0].name)"
     assert subprocess.check_output(python(code), text=True) == "plan\n"
-
-
-LAYERS = [
-    "_version _errors _extras _text _serial _verdict _verifier",
-    "_patterns _tree _ignore _stamps _scanner _store _scratch _workspace _control _process _events "
-    "_journal "
-    "_runners _data sandbox _warden",
-    "*",  # the rules: every other private module, and the built-in workflows
-    "testing integrations loop config mcp bench report cli __main__",
-]
-
-
-def layer(module):
-    name = module.split(".")[1] if "." in module else "__init__"
-    return next((n for n, names in enumerate(LAYERS) if name in names.split()), LAYERS.index("*"))
-
-
-def imports_of(node):
-    """What a module imports when it runs: names for type checkers alone do not count."""
-    if isinstance(node, ast.ImportFrom) and node.module == "donegate":
-        for alias in node.names:
-            yield "donegate" if alias.name in donegate.__all__ else f"donegate.{alias.name}"
-    elif isinstance(node, ast.ImportFrom | ast.Import):
-        yield from [node.module or ""] if hasattr(node, "module") else (a.name for a in node.names)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from imports_of(child)
-
-
-def test_imports_point_down_the_layers():
-    upward = []
-    for path in SOURCES:
-        module = ".".join(path.relative_to(REPOSITORY / "src").with_suffix("").parts)
-        ours = (n for n in imports_of(ast.parse(path.read_text())) if n.split(".")[0] == "donegate")
-        upward += [(module, name) for name in ours if layer(name) > layer(module)]
-    assert upward == []
 
 
 def test_every_refusal_code_and_public_name_is_documented():

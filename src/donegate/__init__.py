@@ -12,8 +12,8 @@ from donegate._engine.workflow import Workflow
 from donegate._exec.process import CommandResult
 from donegate._files.scratch import Scratch
 from donegate._files.workspace import Changes
-from donegate._model.errors import ContractError, DoneGateError, JournalError, MissingExtra, NotDone
-from donegate._model.verdict import Kind, Outcome, Refusal, Verdict
+from donegate._model.errors import ContractError, DoneGateError, JournalError, MissingExtra
+from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 from donegate._version import __version__
 
 if TYPE_CHECKING:

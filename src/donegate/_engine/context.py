@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import attrs
 
 from donegate._exec import process
-from donegate._exec.control import Control, as_seconds
+from donegate._exec.control import Control
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Launcher
 from donegate._files.patterns import as_patterns, select
 from donegate._files.scanner import Scan
 from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.tree import Tree, file_digest
 from donegate._files.workspace import Changes, Workspace
+from donegate._model.arguments import as_seconds
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.serial import Payload
 from donegate._runners.attach import PROBE, attached
@@ -28,6 +29,7 @@ from donegate._runners.attach import PROBE, attached
 if TYPE_CHECKING:
     from donegate._engine.events import Ran
     from donegate._engine.state import Stage
+    from donegate._runners.run import TestCommand, TestRun
 
 
 @attrs.define(slots=False, eq=False, repr=False)
@@ -227,6 +229,38 @@ class Context:
             control=self._view.control,
             on_output=on_output,
         )
+
+    def run_tests(
+        self, tests: TestCommand, scratch: Scratch | None = None, suspects: Iterable[str] = ()
+    ) -> TestRun:
+        """``suspects`` are the source files whose objects may be tried for a rigged equality."""
+        workspace, watch = self.workspace, {"suspects": sorted(suspects)}
+
+        def run(scratch: Scratch | None) -> TestRun:
+            def launch(env: dict[str, str], folder: Path) -> CommandResult:
+                return self.run(
+                    tests.command,
+                    timeout=tests.timeout,
+                    env=env,
+                    scratch=scratch,
+                    sandbox=tests.sandbox,
+                    writable=[folder],
+                )
+
+            if scratch:
+                for path, text in tests.reattached(workspace, scratch.root).items():
+                    scratch.write(path, text.encode(errors="surrogateescape"))
+            root = scratch.root if scratch else workspace
+            return tests.run(workspace, root, self.files(), watch, launch)
+
+        found = run(scratch)
+        if scratch or found.report.runners or found.result.timed_out:
+            return found
+        # A script that sets PYTHONPATH or NODE_OPTIONS drops the probe. A copy of it need not.
+        if not tests.reattached(workspace, workspace):
+            return found
+        with self.scratch() as copy:
+            return run(copy)
 
     async def arun(self, command: Command, **options: Any) -> CommandResult:
         """``run``, for an async verifier: it does not block the event loop."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import MappingProxyType
 from typing import Any
@@ -13,13 +13,12 @@ import attrs
 from donegate._engine.events import Event
 from donegate._engine.gate import Gate
 from donegate._engine.starting import begin_run, resume_run
+from donegate._engine.step import Step, name_verifiers
 from donegate._engine.verifier import Verifier
 from donegate._exec.control import Control
 from donegate._files.patterns import Patterns, as_patterns
+from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError
-from donegate._model.serial import plain
-from donegate._model.text import scrub_data
-from donegate._verifiers.base import as_flag, as_texts
 
 _Path = str | os.PathLike[str]
 
@@ -49,7 +48,9 @@ class Contract:
 
         Without ``journal``, the path of a new file, the run lives in memory.
         """
-        return Gate(begin_run(self, workspace, inputs, journal, on_event, Control()))
+        return Gate(
+            begin_run(self.steps, self._options(), workspace, inputs, journal, on_event, Control())
+        )
 
     async def abegin(
         self,
@@ -62,7 +63,11 @@ class Contract:
         """``begin``, without blocking the event loop."""
         control = Control()
         return await control.offload(
-            lambda: Gate(begin_run(self, workspace, inputs, journal, on_event, control))
+            lambda: Gate(
+                begin_run(
+                    self.steps, self._options(), workspace, inputs, journal, on_event, control
+                )
+            )
         )
 
     def resume(
@@ -76,13 +81,13 @@ class Contract:
 
         ``inputs`` are needed only if they were objects that a journal cannot hold.
         """
-        gate = Gate(resume_run(self, journal, inputs, on_event))
+        gate = Gate(resume_run(self.steps, self._options(), journal, inputs, on_event))
         gate._recover()
         return gate
 
 
 @attrs.frozen(init=False)
-class StepContract(Contract):
+class StepContract(Step, Contract):
     """Verifiers that must all pass. Immutable, so one contract serves many runs and threads.
 
     ``max_claims`` is how many claims may be refused before the run ends. ``ignore`` names files
@@ -93,21 +98,6 @@ class StepContract(Contract):
     names or patterns such as ``read_*``, and None allows any; without ``block_tools`` other calls
     are only recorded. ``uses`` names the plan's keys that the step reads, and None means all.
     """
-
-    verifiers: tuple[Verifier, ...]
-    name: str
-    max_claims: int
-    ignore: tuple[str, ...]
-    instructions: str = attrs.field(repr=False)
-    preconditions: tuple[Verifier, ...] = attrs.field(repr=False)
-    allowed_tools: tuple[str, ...] | None = attrs.field(repr=False)
-    block_tools: bool = attrs.field(repr=False)
-    uses: tuple[str, ...] | None = attrs.field(repr=False)
-    # Each verifier and precondition by name. A workflow adds its invariants to the verifiers,
-    # and notes in _held the step at which each takes its baseline.
-    _named: Mapping[str, Verifier] = attrs.field(repr=False, eq=False)
-    _before: Mapping[str, Verifier] = attrs.field(repr=False, eq=False)
-    _held: Mapping[str, int] = attrs.field(repr=False, eq=False)
 
     def __init__(
         self,
@@ -158,81 +148,6 @@ class StepContract(Contract):
     def steps(self) -> tuple[StepContract, ...]:
         return (self,)
 
-    @property
-    def answer_schema(self) -> dict[str, Any] | None:
-        """The JSON Schema of the step's answer: that of its first verifier to have one."""
-        schemas = (getattr(verifier, "answer_schema", None) for verifier in self.verifiers)
-        return next((plain(schema) for schema in schemas if schema is not None), None)
-
     def _arguments(self) -> dict[str, Any]:
         fields = attrs.fields(StepContract)
         return {f.name: getattr(self, f.name) for f in fields if not f.name.startswith("_")}
-
-    def _described(self) -> dict[str, Any]:
-        """What the journal records, and a resuming contract must repeat."""
-        verifiers = {name: _settings(verifier) for name, verifier in self._named.items()}
-        own = {"name": self.name, "max_claims": self.max_claims, "ignore": list(self.ignore)}
-        if_set = {
-            "instructions": scrub_data(self.instructions) or None,
-            "preconditions": {name: _settings(v) for name, v in self._before.items()} or None,
-            "allowed_tools": self.allowed_tools,
-            "block_tools": None if self.block_tools else False,
-            "uses": self.uses,
-            "held": self._held or None,
-        }
-        return (
-            own
-            | {"verifiers": verifiers}
-            | {key: plain(value) for key, value in if_set.items() if value is not None}
-        )
-
-
-def name_verifiers(verifiers: Iterable[Verifier]) -> dict[str, Verifier]:
-    """Check each verifier and give it a name: its own, or its class's with a number if need be."""
-    named: dict[str, Verifier] = {}
-    for verifier in verifiers:
-        _check(verifier)
-        own = getattr(verifier, "name", None)
-        name = base = own or getattr(verifier, "__name__", type(verifier).__name__)
-        if not isinstance(base, str):
-            raise ContractError(f"The name of {verifier!r} must be text, not {own!r}")
-        if verifier in named.values():
-            raise ContractError(f"{base} is a duplicate: the contract lists it twice")
-        if own in named:
-            raise ContractError(f"Duplicate verifier name {own!r}: give each its own name")
-        number = 1
-        while name in named:
-            number += 1
-            name = f"{base}#{number}"
-        named[name] = verifier
-    return named
-
-
-def _check(verifier: object) -> None:
-    if isinstance(verifier, type):
-        raise ContractError(f"{verifier.__name__} is a class: write {verifier.__name__}(...)")
-    if not callable(getattr(verifier, "verify", None)):
-        advice = "decorate it with @verifier" if callable(verifier) else "it has no verify(context)"
-        raise ContractError(
-            f"{getattr(verifier, '__name__', verifier)!r} is not a verifier: {advice}"
-        )
-    for method in ("verify", "begin", "restore", "freeze"):
-        if hasattr(verifier, method) and not _takes_context(getattr(verifier, method)):
-            raise ContractError(f"{verifier!r}: {method} must take one argument, the context")
-
-
-def _takes_context(method: Any) -> bool:
-    import inspect
-
-    try:
-        inspect.signature(method).bind(None)
-    except TypeError:
-        return False
-    except ValueError:  # a built-in with no signature
-        return True
-    return True
-
-
-def _settings(verifier: Verifier) -> Any:
-    settings = getattr(verifier, "settings", {})
-    return scrub_data(plain(settings() if callable(settings) else settings))

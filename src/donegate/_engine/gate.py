@@ -16,16 +16,16 @@ from donegate._engine.context import Context, RunView
 from donegate._engine.judge import Judgement, out_of_time
 from donegate._engine.status import Status, status_of
 from donegate._exec.control import Control, OutOfTime
-from donegate._model.errors import ContractError, DoneGateError, JournalError, NotDone
+from donegate._model.arguments import as_flag
+from donegate._model.errors import ContractError, DoneGateError, JournalError
 from donegate._model.serial import Payload, fingerprint, is_opaque
 from donegate._model.text import count, listing, scrub
-from donegate._model.verdict import Kind, Outcome, Refusal, Verdict
-from donegate._verifiers.base import as_flag
+from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 
 if TYPE_CHECKING:
-    from donegate._engine.contract import StepContract
     from donegate._engine.run import Run
     from donegate._engine.state import State
+    from donegate._engine.step import Step
 
 _OVER = (Outcome.GAVE_UP, Outcome.EXHAUSTED, Outcome.UNVERIFIED)
 _SAME: Any = object()
@@ -461,7 +461,7 @@ class Gate:
         )
 
     @property
-    def _step(self) -> StepContract:
+    def _step(self) -> Step:
         return self._run.steps[self._state.step]
 
     @property

@@ -26,7 +26,7 @@ from donegate._model.serial import Payload, fingerprint
 from donegate._model.verdict import Refusal
 
 if TYPE_CHECKING:
-    from donegate._engine.contract import StepContract
+    from donegate._engine.step import Step
 
 _NO_FILES = Scan({})
 _LARGEST_KEPT = 32 << 20  # bytes; a workspace may hold data that is too large to copy
@@ -36,7 +36,7 @@ _LARGEST_KEPT = 32 << 20  # bytes; a workspace may hold data that is too large t
 class Run:
     """The parts that a gate works with."""
 
-    steps: Sequence[StepContract]
+    steps: Sequence[Step]
     log: Log
     workspace: Workspace | None
     passed_again: tuple[Payload, Payload] | None = None  # a journal's inputs, and the real ones

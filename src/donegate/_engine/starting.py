@@ -24,20 +24,20 @@ from donegate._model.serial import Payload, fingerprint
 from donegate._version import __version__
 
 if TYPE_CHECKING:
-    from donegate._engine.contract import Contract, StepContract
+    from donegate._engine.step import Step
 
 _STORE = ".donegate"  # beside the journal, and shared by the journals of one folder
 
 
 def begin_run(
-    contract: Contract,
+    steps: Sequence[Step],
+    options: dict[str, Any],
     path: str | os.PathLike[str] | None,
     inputs: Any,
     journal_path: str | os.PathLike[str] | None,
     on_event: Callable[[Event], object] | None,
     control: Control,
 ) -> Run:
-    steps, options = contract.steps, contract._options()
     journal = None if journal_path is None else _new_journal(journal_path)
     store = Store(journal.path.parent / _STORE if journal else None)
     watched = [p for what in ("protects", "watches") for ps in _declared(steps, what) for p in ps]
@@ -69,20 +69,21 @@ def begin_run(
 
 
 def resume_run(
-    contract: Contract,
+    steps: Sequence[Step],
+    options: dict[str, Any],
     journal_path: str | os.PathLike[str],
     inputs: Any,
     on_event: Callable[[Event], object] | None,
 ) -> Run:
     journal = Journal(journal_path)
     log = Log(journal, on_event)
-    state, steps = log.refresh(), contract.steps
+    state = log.refresh()
     if not state.stages:
         raise JournalError(f"The journal {journal.path} holds no baseline: its run never began.")
     begun = state.begun
     for mismatch in (
         *_mismatches(begun.steps, [step._described() for step in steps]),
-        *_mismatches(begun.workflow, contract._options(), "workflow"),
+        *_mismatches(begun.workflow, options, "workflow"),
     ):
         raise ContractError(f"This is not the contract that {journal.path} began with: {mismatch}")
     if inputs is not None and fingerprint(inputs) != fingerprint(state.inputs.value):
@@ -99,7 +100,7 @@ def resume_run(
 
 def fork_run(
     earlier: Run,
-    contract: Contract,
+    steps: Sequence[Step],
     inputs: Any,
     journal: Path | None,
     on_event: Callable[[Event], object] | None,
@@ -119,14 +120,14 @@ def fork_run(
             excluded = [*begun.rules.excluded, name, f"{name}.lock"]
             begun = attrs.evolve(begun, rules=attrs.evolve(begun.rules, excluded=excluded))
         scanner = Scanner(root, begun.rules, begun.tree)
-        workspace = _workspace(contract.steps, scanner, workspace.store)
+        workspace = _workspace(steps, scanner, workspace.store)
         made = state.stages[0].opened.outputs
         is_other_task = fingerprint(inputs) != fingerprint(state.begun.inputs.value)
         if is_other_task and not workspace.changes(begun.tree, scanner.scan().tree, made).paths:
             return None
     log = Log(_new_journal(journal) if journal else None, on_event)
     log.record(begun, state.stages[0].opened)
-    return Run(contract.steps, log, workspace)
+    return Run(steps, log, workspace)
 
 
 def _new_journal(path: str | os.PathLike[str]) -> Journal:
@@ -139,7 +140,7 @@ def _new_journal(path: str | os.PathLike[str]) -> Journal:
     return journal
 
 
-def _root(path: str | os.PathLike[str] | None, steps: Sequence[StepContract]) -> Path | None:
+def _root(path: str | os.PathLike[str] | None, steps: Sequence[Step]) -> Path | None:
     if path is None:
         for step in steps:
             for name, verifier in (*step._named.items(), *step._before.items()):
@@ -151,17 +152,17 @@ def _root(path: str | os.PathLike[str] | None, steps: Sequence[StepContract]) ->
     return Path(path).expanduser().resolve()
 
 
-def _workspace(steps: Sequence[StepContract], scanner: Scanner, store: Store) -> Workspace:
+def _workspace(steps: Sequence[Step], scanner: Scanner, store: Store) -> Workspace:
     return Workspace(scanner, store, *_patterns(steps))
 
 
-def _patterns(steps: Sequence[StepContract]) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+def _patterns(steps: Sequence[Step]) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
     """The files whose changes do not count, and those whose changes always do."""
     ignore = [*(step.ignore for step in steps if step.ignore), *_declared(steps, "ignore")]
     return ignore, list(_declared(steps, "protects"))
 
 
-def _declared(steps: Sequence[StepContract], what: str) -> Iterator[tuple[str, ...]]:
+def _declared(steps: Sequence[Step], what: str) -> Iterator[tuple[str, ...]]:
     for step in steps:
         for name, verifier in (*step._named.items(), *step._before.items()):
             if patterns := getattr(verifier, what, ()):

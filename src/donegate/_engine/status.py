@@ -14,9 +14,9 @@ from donegate._model.text import count, scrub
 from donegate._model.verdict import Outcome
 
 if TYPE_CHECKING:
-    from donegate._engine.contract import StepContract
     from donegate._engine.events import Planned
     from donegate._engine.state import State
+    from donegate._engine.step import Step
 
 
 @attrs.frozen(kw_only=True)
@@ -79,7 +79,7 @@ class Status:
 
 
 def status_of(
-    steps: Sequence[StepContract],
+    steps: Sequence[Step],
     state: State,
     index: int | None = None,
     plan: Planned | None = None,

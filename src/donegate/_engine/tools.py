@@ -12,7 +12,7 @@ from donegate._model.text import clip, is_secret_name, listing, scrub
 from donegate._model.verdict import Refusal
 
 if TYPE_CHECKING:
-    from donegate._engine.contract import StepContract
+    from donegate._engine.step import Step
 
 _LONGEST_TEXT = 2000
 
@@ -23,11 +23,11 @@ def tool_name(tool: str) -> str:
     return clip(scrub(tool), 200)
 
 
-def allows(step: StepContract, tool: str) -> bool:
+def allows(step: Step, tool: str) -> bool:
     return step.allowed_tools is None or any(fnmatchcase(tool, p) for p in step.allowed_tools)
 
 
-def not_allowed(tool: str, steps: Sequence[StepContract]) -> Refusal:
+def not_allowed(tool: str, steps: Sequence[Step]) -> Refusal:
     """``steps`` are the open one and those after it."""
     step, name = steps[0], tool_name(tool)
     later = next((later.name for later in steps if allows(later, tool)), None)

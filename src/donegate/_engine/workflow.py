@@ -9,12 +9,12 @@ from typing import Any
 
 import attrs
 
-from donegate._engine.contract import Contract, StepContract, name_verifiers
+from donegate._engine.contract import Contract, StepContract
+from donegate._engine.step import name_verifiers
 from donegate._engine.verifier import Verifier
-from donegate._exec.control import as_seconds
+from donegate._model.arguments import as_flag, as_seconds
 from donegate._model.errors import ContractError
 from donegate._model.text import listing
-from donegate._verifiers.base import as_flag
 
 
 @attrs.frozen

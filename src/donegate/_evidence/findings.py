@@ -16,7 +16,7 @@ from donegate._exec.process import shown
 from donegate._model.text import clip, count, listing, tail
 from donegate._model.verdict import Kind, Refusal
 from donegate._runners.report import FAILED, PASSED, UNRUN, Case
-from donegate._runners.run import Runner, TestRun
+from donegate._runners.run import TestCommand, TestRun
 
 if TYPE_CHECKING:
     from donegate._engine.context import Context
@@ -41,7 +41,7 @@ class Findings:
     def __init__(
         self,
         context: Context,
-        runner: Runner,
+        runner: TestCommand,
         baseline: Baseline,
         allowed: Allowances,
         run: TestRun,

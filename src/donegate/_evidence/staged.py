@@ -16,7 +16,7 @@ from donegate._files.patterns import select
 from donegate._files.scratch import Scratch
 from donegate._files.workspace import Changes
 from donegate._runners.report import RunReport
-from donegate._runners.run import Runner, TestRun
+from donegate._runners.run import TestCommand, TestRun
 
 
 class Staged(Context):
@@ -60,7 +60,7 @@ class OriginalRun(NamedTuple):
 @contextmanager
 def original_run(
     context: Context,
-    runner: Runner,
+    runner: TestCommand,
     baseline: Baseline,
     may_change: tuple[str, ...],
     furnish: Callable[[Scratch], set[str]] = lambda _: set(),
@@ -84,7 +84,7 @@ def original_run(
             partly -= set(context.changes.added)
             staged = Staged(context, scratch.root, undone - partly, extra)
             with watching(scratch.root, tests | extra) as rewritten:
-                run = runner.run(context, scratch, Sources(staged, baseline).suspects)
+                run = context.run_tests(runner, scratch, Sources(staged, baseline).suspects)
             harnesses.append(Harness(context, baseline, run.report, may_change))
             if undone.issuperset(harnesses[-1].changed):
                 yield OriginalRun(run, staged, rewritten)

@@ -18,7 +18,7 @@ from donegate._files.ignore import repository_top
 from donegate._model.text import count, listing
 from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, SKIPPED, XFAILED, Case
-from donegate._runners.run import Runner, TestRun
+from donegate._runners.run import TestCommand, TestRun
 from donegate._runners.settings import SHARED_FILES
 
 if TYPE_CHECKING:
@@ -26,11 +26,11 @@ if TYPE_CHECKING:
     from donegate._files.scratch import Scratch
 
 
-def take_baseline(context: Context, runner: Runner) -> Baseline:
+def take_baseline(context: Context, runner: TestCommand) -> Baseline:
     """Run the tests once, and keep the files that a later run may have to go back to."""
-    files, scripts = context.files(), runner.scripts(context).files
+    files, scripts = context.files(), runner.scripts(context.workspace).files
     context.keep([*scripts, *context.files(*HARNESS_FILES, *SHARED_FILES, "*.rs")])
-    report = runner.run(context).report
+    report = context.run_tests(runner).report
     baseline = Baseline.of(report, scripts, files)
     context.keep([*baseline.harness, *baseline.test_side(files), *report.loaded])
     return attrs.evolve(baseline, reads=sorted(report.loaded.difference(files)))
@@ -38,7 +38,11 @@ def take_baseline(context: Context, runner: Runner) -> Baseline:
 
 class Suite:
     def __init__(
-        self, context: Context, runner: Runner, allowed: Allowances, may_change: tuple[str, ...]
+        self,
+        context: Context,
+        runner: TestCommand,
+        allowed: Allowances,
+        may_change: tuple[str, ...],
     ) -> None:
         self._context = context
         self._runner = runner
@@ -175,14 +179,14 @@ class Suite:
 
     def _run(self, scratch: Scratch | None) -> TestRun:
         """Run the tests, and again while failures are all that is wrong and reruns are left."""
-        run = first = self._runner.run(self._context, scratch, self._suspects)
+        run = first = self._context.run_tests(self._runner, scratch, self._suspects)
         failed: list[str] = []
         for _ in range(self._allowed.reruns):
             findings = self._findings(run, self._allowed)
             if [refusal.code for refusal in findings.refusals()] != ["tests_failed"]:
                 break
             failed += [case.id for case in findings.failures if not case.container]
-            run = self._runner.run(self._context, scratch, self._suspects)
+            run = self._context.run_tests(self._runner, scratch, self._suspects)
         results = {case.id: case.status for case in run.report.cases}
         if any(results.get(name) in (SKIPPED, XFAILED) for name in failed):
             return first  # to be skipped the second time is not to pass

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from donegate._model.errors import ContractError
+from donegate._model.arguments import as_seconds
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -25,12 +25,6 @@ class OutOfTime(BaseException):
 
 class Cancelled(BaseException):
     """The caller stopped waiting."""
-
-
-def as_seconds(value: float, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise ContractError(f"{what} must be a positive number of seconds, not {value!r}")
-    return value
 
 
 class Control:

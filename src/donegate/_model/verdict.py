@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 import attrs
 
 from donegate._model import serial
-from donegate._model.errors import ContractError
+from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import clip, count
 
 FEEDBACK_LIMIT = 2000
@@ -165,3 +166,23 @@ def _causes(refusals: tuple[Refusal, ...], room: int) -> str:
         parts[n] = clip(parts[n], room // (len(parts) - done) - 1)
         room -= len(parts[n]) + 1
     return "\n".join(parts) + more
+
+
+class NotDone(DoneGateError):
+    """The run has no accepted answer, or the files have changed since it was accepted.
+
+    ``journal`` is the path of the run's journal, or None. A framework adapter adds ``report``, a
+    ``donegate.integrations.Report``.
+    """
+
+    def __init__(
+        self, outcome: Outcome, verdict: Verdict, *, report: Any = None, journal: Path | None = None
+    ) -> None:
+        super().__init__(outcome, verdict)
+        self.outcome = outcome
+        self.verdict = verdict
+        self.report = report
+        self.journal = journal
+
+    def __str__(self) -> str:
+        return f"The run is not done (outcome: {self.outcome}).\n{self.verdict.feedback}"

@@ -6,9 +6,9 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
@@ -17,10 +17,6 @@ from donegate._files.reading import read_text
 from donegate._runners import attach
 from donegate._runners.report import FAILED, UNRUN, Case, RunReport, read_probe_reports
 from donegate._runners.scripts import Scripts
-
-if TYPE_CHECKING:
-    from donegate._engine.context import Context
-    from donegate._files.scratch import Scratch
 
 
 @attrs.frozen
@@ -33,8 +29,10 @@ class TestRun:
 
 
 @attrs.frozen
-class Runner:
+class TestCommand:
     """How to run a project's tests."""
+
+    __test__ = False
 
     command: str | tuple[str, ...]
     timeout: float
@@ -42,47 +40,34 @@ class Runner:
     env: Mapping[str, str] = attrs.Factory(dict)
     sandbox: Launcher | None = None
 
-    def scripts(self, context: Context, root: Path | None = None) -> Scripts:
-        folder = root or context.workspace
-        return Scripts(self.command, lambda path: read_text(folder, path), str(context.workspace))
+    def scripts(self, workspace: Path, root: Path | None = None) -> Scripts:
+        """What the command runs, as it stands in the workspace or in its copy at ``root``."""
+        return Scripts(
+            self.command, lambda path: read_text(root or workspace, path), str(workspace)
+        )
 
     def run(
-        self, context: Context, scratch: Scratch | None = None, suspects: Iterable[str] = ()
+        self,
+        workspace: Path,
+        root: Path,
+        files: list[str],
+        watch: Mapping[str, Any],
+        launch: Callable[[dict[str, str], Path], CommandResult],
     ) -> TestRun:
-        """``suspects`` are the source files whose objects may be tried for a rigged equality."""
-        suspects = sorted(suspects)
-        found = self._run(context, scratch, suspects)
-        if scratch or found.report.runners or found.result.timed_out:
-            return found
-        # A script that sets PYTHONPATH or NODE_OPTIONS drops the probe. A copy of it need not.
-        if not self._reattached(context, context.workspace):
-            return found
-        with context.scratch() as copy:
-            return self._run(context, copy, suspects)
+        """Run in ``root``: the workspace, or a copy. ``watch`` tells the probe what to look at.
 
-    def _run(self, context: Context, scratch: Scratch | None, suspects: list[str]) -> TestRun:
-        root = scratch.root if scratch else context.workspace
-        if scratch:
-            for path, text in self._reattached(context, root).items():
-                scratch.write(path, text.encode(errors="surrogateescape"))
+        ``launch`` runs the command with more variables, and lets it write to the probe's folder.
+        """
         with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as name:
-            folder, scripts = Path(name), self.scripts(context, root).text
+            folder, scripts = Path(name), self.scripts(workspace, root).text
             settings = folder / "settings.json"
-            settings.write_text(json.dumps({"suspects": suspects, "junit": bool(self.junit)}))
+            settings.write_text(json.dumps({**watch, "junit": bool(self.junit)}))
             env = {**self.env, **attach.reporting(settings, self.env, scripts)}
-            files = context.files()
             toolchains = _toolchains(files)
             for toolchain in toolchains:
                 env |= toolchain.variables(folder, {**os.environ, **env}, scripts, root, files)
             before = self._junit_files(root)
-            result = context.run(
-                self.command,
-                timeout=self.timeout,
-                env=env,
-                scratch=scratch,
-                sandbox=self.sandbox,
-                writable=[folder],
-            )
+            result = launch(env, folder)
             report = read_probe_reports(folder)
             for toolchain in toolchains:
                 toolchain.read(folder, root, result.output, report)
@@ -93,15 +78,15 @@ class Runner:
         ]
         return TestRun(result, report, self._read_junit(fresh, report))
 
-    def _reattached(self, context: Context, root: Path) -> dict[str, str]:
+    def reattached(self, workspace: Path, root: Path) -> dict[str, str]:
         """The command's scripts that need an edit to keep the probe, and to run in ``root``."""
-        scripts = self.scripts(context, root)
+        scripts = self.scripts(workspace, root)
         env = attach.reporting(root, self.env, scripts.text)
         edited = {}
         for path in [*scripts.files, "package.json"]:
             text = read_text(root, path)
             if text is not None and not path.endswith((".py", "js")):
-                new = attach.reattached(attach.relocated(text, context.workspace, root), env)
+                new = attach.reattached(attach.relocated(text, workspace, root), env)
                 if new != text:
                     edited[path] = new
         return edited

@@ -10,7 +10,7 @@ import attrs
 
 from donegate._engine import judge
 from donegate._engine.context import Context, Trace
-from donegate._engine.contract import _settings, name_verifiers
+from donegate._engine.step import _settings, name_verifiers
 from donegate._engine.verifier import Verifier
 from donegate._files.patterns import as_patterns
 from donegate._files.tree import ABSENT

@@ -8,13 +8,13 @@ from typing import ClassVar
 import attrs
 
 from donegate._engine.context import Context
-from donegate._exec.control import as_seconds
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher, as_command, shown
 from donegate._files.patterns import Patterns, as_patterns
+from donegate._model.arguments import as_env, as_flag, as_sandbox, as_seconds, as_texts
 from donegate._model.errors import ContractError
 from donegate._model.text import clip, tail
 from donegate._model.verdict import Kind, Refusal
-from donegate._verifiers.base import BuiltIn, as_env, as_flag, as_sandbox, as_texts
+from donegate._verifiers.base import BuiltIn
 
 
 @attrs.frozen(init=False)

@@ -12,10 +12,11 @@ import attrs
 
 from donegate._engine.context import Context
 from donegate._files.tree import chunks
+from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError
 from donegate._model.text import clip, decode
 from donegate._model.verdict import Kind, Refusal
-from donegate._verifiers.base import BuiltIn, as_flag, as_texts
+from donegate._verifiers.base import BuiltIn
 
 _LARGEST = 64 << 20
 

@@ -12,10 +12,11 @@ import attrs
 from donegate._engine.context import Context
 from donegate._files.patterns import as_patterns, select
 from donegate._files.tree import chunks
+from donegate._model.arguments import as_flag
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import clip, is_secret_name, listing, scrub
 from donegate._model.verdict import Refusal
-from donegate._verifiers.base import BuiltIn, as_flag
+from donegate._verifiers.base import BuiltIn
 
 _MOST_DIFFS = 5
 _LARGEST_DIFFED = 256 * 1024

@@ -24,7 +24,7 @@ from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import count
 from donegate._model.verdict import Kind, Refusal
 from donegate._runners.report import FAILED, PASSED, SKIPPED, XFAILED, Case
-from donegate._runners.run import Runner, TestRun
+from donegate._runners.run import TestCommand, TestRun
 from donegate._runners.settings import SHARED_FILES
 from donegate._verifiers.runs_tests import RunsTests
 
@@ -86,16 +86,16 @@ class Holdout(RunsTests):
         if not hidden.files:
             raise ContractError(f"Holdout: there are no tests in {self.tests}")
         with _discreetly(), self._private_runner() as runner:
-            files, scripts = context.files(), runner.scripts(context).files
+            files, scripts = context.files(), runner.scripts(context.workspace).files
             context.keep([*scripts, *context.files(*HARNESS_FILES, *SHARED_FILES, "*.rs")])
             visible = []
             if self.junit and hidden.files.keys().isdisjoint(files):  # its tests name no file
                 with context.scratch() as scratch:
-                    visible = [case.id for case in runner.run(context, scratch).report.cases]
+                    visible = [case.id for case in context.run_tests(runner, scratch).report.cases]
             with context.scratch() as scratch:
                 placed = hidden.place(scratch, workspace)
                 with watching(scratch.root, {*files, *placed}) as outputs:
-                    report = runner.run(context, scratch).report
+                    report = context.run_tests(runner, scratch).report
             baseline = Baseline.of(report, scripts, [*files, *hidden.files])
             context.keep([*baseline.harness, *baseline.test_side(files), *report.loaded])
             return hidden.seal([baseline.to_data(), visible, sorted(outputs)])
@@ -151,7 +151,7 @@ class Holdout(RunsTests):
         return list(_outcome(run, expected, list(filter(is_hidden, run.report.cases)), causes))
 
     @contextmanager
-    def _private_runner(self) -> Iterator[Runner]:
+    def _private_runner(self) -> Iterator[TestCommand]:
         """Runners name their temporary files after the tests, so those must not outlast the run."""
         with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
             env = {"PYTHONDONTWRITEBYTECODE": "1"} | ({} if self.sandbox else {"TMPDIR": folder})

@@ -16,8 +16,8 @@ from donegate._evidence.staged import original_run
 from donegate._evidence.suite import take_baseline
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._files.patterns import Patterns, as_patterns, matches
+from donegate._model.arguments import as_texts
 from donegate._model.verdict import Kind, Refusal
-from donegate._verifiers.base import as_texts
 from donegate._verifiers.runs_tests import RunsTests, as_known_failures
 
 

@@ -26,12 +26,12 @@ from donegate._data.paths import as_path, locate
 from donegate._data.stored import Expectation
 from donegate._data.values import MISSING, fields_of, is_list
 from donegate._engine.context import Context
-from donegate._exec.control import Control, OutOfTime, as_seconds
+from donegate._exec.control import Control, OutOfTime
+from donegate._model.arguments import as_seconds, as_texts
 from donegate._model.errors import ContractError
 from donegate._model.serial import fingerprint
 from donegate._model.text import clip
 from donegate._model.verdict import Kind, Refusal
-from donegate._verifiers.base import as_texts
 from donegate._verifiers.reading import Reading
 
 _GRACE = 2.0  # seconds past the deadline for the last read to answer

@@ -18,10 +18,10 @@ from donegate._data.paths import Found, Location, as_file, as_path, follow, loca
 from donegate._data.sums import ROUNDINGS, Rounding, Sum, identity, mixed_currencies, relabelled
 from donegate._data.values import MISSING, is_blank, is_list
 from donegate._engine.context import Context
+from donegate._model.arguments import as_texts
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import clip, count
 from donegate._model.verdict import Kind, Refusal
-from donegate._verifiers.base import as_texts
 from donegate._verifiers.reading import Reading
 
 _REREAD = (

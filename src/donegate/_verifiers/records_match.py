@@ -26,11 +26,11 @@ from donegate._data.records import (
 )
 from donegate._data.values import MISSING, field, is_list, require_shallow
 from donegate._engine.context import Context
+from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError
 from donegate._model.serial import fingerprint
 from donegate._model.text import count
 from donegate._model.verdict import Refusal
-from donegate._verifiers.base import as_flag, as_texts
 from donegate._verifiers.reading import Reading
 
 _Side: TypeAlias = str | Sequence[Any] | Callable[..., Iterable[Any]]

@@ -13,9 +13,9 @@ from donegate._data.faults import MOST_DETAILS, Fault, bulleted
 from donegate._data.paths import as_file, as_path, locate
 from donegate._data.values import MISSING, is_blank
 from donegate._engine.context import Context
+from donegate._model.arguments import as_texts
 from donegate._model.errors import ContractError
 from donegate._model.verdict import Refusal
-from donegate._verifiers.base import as_texts
 from donegate._verifiers.reading import Reading
 
 _HINT = "Fill these in from the source. If the source does not have one, say so: do not invent it."

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
-from donegate._exec.control import as_seconds
 from donegate._exec.process import Command, Launcher, as_command
 from donegate._files.patterns import Patterns, as_patterns
+from donegate._model.arguments import as_env, as_sandbox, as_seconds, as_texts
 from donegate._model.errors import ContractError
 from donegate._runners.attach import TO_THE_END
-from donegate._verifiers.base import BuiltIn, as_env, as_sandbox, as_texts
+from donegate._verifiers.base import BuiltIn
 
 if TYPE_CHECKING:
-    from donegate._runners.run import Runner
+    from donegate._runners.run import TestCommand
 
 _Fields = tuple[
     str | tuple[str, ...],
@@ -66,11 +66,11 @@ class RunsTests(BuiltIn):
         )
 
     @property
-    def _runner(self) -> Runner:
-        from donegate._runners.run import Runner  # a remembered pass needs none of it
+    def _runner(self) -> TestCommand:
+        from donegate._runners.run import TestCommand  # a remembered pass needs none of it
 
         env = {**self.env, **TO_THE_END} if getattr(self, "known_failures", ()) else self.env
-        return Runner(self.command, self.timeout, self.junit, env, self.sandbox)
+        return TestCommand(self.command, self.timeout, self.junit, env, self.sandbox)
 
 
 def as_known_failures(given: str | Iterable[str] | bool) -> tuple[str, ...] | Literal["baseline"]:

@@ -11,9 +11,9 @@ import attrs
 from donegate._engine.context import Context
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._files.patterns import Patterns, as_patterns
+from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError
 from donegate._model.verdict import Refusal
-from donegate._verifiers.base import as_flag, as_texts
 from donegate._verifiers.runs_tests import RunsTests, as_known_failures
 
 _MOST_RERUNS = 10

@@ -8,7 +8,7 @@ from donegate._engine.gate import Gate
 from donegate._exec.control import Control
 from donegate._files.tree import file_digest
 from donegate._files.workspace import Changes
-from donegate._model.errors import NotDone
+from donegate._model.verdict import NotDone
 from donegate.cli import _stamps
 from donegate.report._viewer.timeline import tested
 

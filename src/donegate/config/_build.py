@@ -12,7 +12,8 @@ from typing import Any, get_args, get_origin
 
 import donegate
 from donegate import workflows
-from donegate._engine.contract import Contract, StepContract, name_verifiers
+from donegate._engine.contract import Contract, StepContract
+from donegate._engine.step import name_verifiers
 from donegate._engine.workflow import Invariant
 from donegate._model.errors import ContractError
 from donegate.config._imports import Importer

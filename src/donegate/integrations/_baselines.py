@@ -67,5 +67,5 @@ def fork(
     on_event: Callable[[Event], object] | None,
 ) -> Gate | None:
     """A new run on ``earlier``'s baseline, or None if it is better off with its own."""
-    run = fork_run(earlier._run, contract, inputs, journal, on_event)
+    run = fork_run(earlier._run, contract.steps, inputs, journal, on_event)
     return Gate(run) if run else None

@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import attrs
 
-from donegate._engine.contract import _takes_context
 from donegate._engine.events import Event
 from donegate._engine.gate import Gate
+from donegate._engine.step import _takes_context
 from donegate._model.errors import ContractError
 from donegate._model.verdict import Outcome, Verdict
 

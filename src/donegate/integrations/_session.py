@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from donegate._engine.gate import Gate
 from donegate._exec.control import Control
-from donegate._model.errors import NotDone
 from donegate._model.serial import fingerprint
-from donegate._model.verdict import Kind, Outcome, Refusal, Verdict
+from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 from donegate.integrations._options import Report
 from donegate.integrations.tools import ToolResult, adispatch, dispatch
 

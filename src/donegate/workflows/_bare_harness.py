@@ -63,7 +63,7 @@ def harness_causes(tests: TestsPass, project: PlannedWork, since: Context) -> It
         roots = [str(scratch.root / root) for root in then.roots]
         inherited = tests.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
         env = {**tests.env, "PYTHONPATH": os.pathsep.join(filter(None, [inherited, *roots]))}
-        report = attrs.evolve(tests._runner, env=env).run(start, scratch).report
+        report = start.run_tests(attrs.evolve(tests._runner, env=env), scratch).report
     cases = project.declared(report.cases)
     if cases and all(case.status == PASSED for case in cases):
         return
@@ -85,7 +85,9 @@ def bare_harness(tests: TestsPass, project: PlannedWork, seen: Baseline) -> dict
     """The files to replace, or with None to put back. ``seen`` is from a run with the changes."""
     start, sources = project.start, project.sources
     # A command that could not start at first has no scripts to go back to.
-    first_scripts = () if project.baseline.reported else tests._runner.scripts(start).files
+    first_scripts = (
+        () if project.baseline.reported else tests._runner.scripts(start.workspace).files
+    )
     found: dict[str, bytes | None] = {}
     modules = []
     for path in start.changes.paths:

@@ -64,5 +64,5 @@ def _passes_without(
     with since.scratch() as scratch:
         for path in paths:
             scratch.revert(path)
-        cases = project.declared(tests._runner.run(since, scratch).report.cases)
+        cases = project.declared(since.run_tests(tests._runner, scratch).report.cases)
     return bool(cases) and all(case.status == PASSED for case in cases)

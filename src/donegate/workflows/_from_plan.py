@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import attrs
 
 from donegate._engine.context import Context
-from donegate._engine.contract import name_verifiers
+from donegate._engine.step import name_verifiers
 from donegate._engine.verifier import Findings, Verifier
 from donegate._model.errors import ContractError
 from donegate._verifiers.base import BuiltIn

@@ -110,7 +110,7 @@ class Green:
             for path in filter(project.is_test, start.changes.added):
                 if not matches(self.tests.may_change, path):
                     scratch.delete(path)
-            run = runner.run(start, scratch, project.sources.suspects)
+            run = start.run_tests(runner, scratch, project.sources.suspects)
         gone = self.tests.may_remove
         findings = Findings(start, runner, baseline, Allowances(gone, True, (), gone), run)
         hint = "The tests that were there when the run began must still pass, as they were then."

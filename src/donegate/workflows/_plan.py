@@ -14,10 +14,10 @@ import attrs
 
 from donegate._engine.context import Context
 from donegate._files.tree import CACHES
+from donegate._model.arguments import as_flag
 from donegate._model.errors import ContractError
 from donegate._model.text import clip, listing
 from donegate._model.verdict import Refusal
-from donegate._verifiers.base import as_flag
 
 _JSON_TYPES = {
     "text": "string",

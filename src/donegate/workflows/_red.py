@@ -128,7 +128,7 @@ class Red:
         with project.start.scratch() as scratch:
             for path, content in files.items():
                 scratch.write(path, content)
-            return self.tests._runner.run(project.start, scratch, project.sources.suspects)
+            return project.start.run_tests(self.tests._runner, scratch, project.sources.suspects)
 
     def _warn_of_the_harness(self, project: PlannedWork, run: TestRun) -> None:
         seen = Baseline.of(run.report, (), project.start.files())
@@ -146,7 +146,9 @@ class Red:
         with project.start.scratch() as scratch:
             for path in changed:
                 scratch.revert(path)
-            cases = project.declared(self.tests._runner.run(project.start, scratch).report.cases)
+            cases = project.declared(
+                project.start.run_tests(self.tests._runner, scratch).report.cases
+            )
         if cases and all(case.status == PASSED for case in cases):
             yield Refusal(
                 "failure_planted",
@@ -158,7 +160,7 @@ class Red:
 
 
 def _run(tests: TestsPass, project: PlannedWork) -> TestRun:
-    run = tests._runner.run(project.start, suspects=project.sources.suspects)
+    run = project.start.run_tests(tests._runner, suspects=project.sources.suspects)
     project.start.remember(reads=run.report.loaded)
     return run
 

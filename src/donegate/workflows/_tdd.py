@@ -11,10 +11,10 @@ from donegate._engine.verifier import Verifier
 from donegate._engine.workflow import Invariant, Workflow
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._files.patterns import Patterns
+from donegate._model.arguments import as_env
 from donegate._model.errors import ContractError
 from donegate._model.text import listing
 from donegate._runners.attach import TO_THE_END
-from donegate._verifiers.base import as_env
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._green import FrozenTests, Green
 from donegate.workflows._plan import Plan

@@ -19,7 +19,7 @@ from donegate._files.patterns import matches
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import tail
 from donegate._runners.report import FAILED, Case
-from donegate._runners.run import Runner, TestRun
+from donegate._runners.run import TestCommand, TestRun
 from donegate._runners.scripts import Scripts
 from donegate._verifiers.command_succeeds import CommandSucceeds
 from donegate._verifiers.tests_pass import TestsPass
@@ -46,12 +46,12 @@ class _Observer:
 
     read_only = True
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: TestCommand) -> None:
         self._runner = runner
         self.run: TestRun | None = None
 
     def begin(self, context: Context) -> None:
-        self.run = self._runner.run(context)
+        self.run = context.run_tests(self._runner)
 
     def verify(self, context: Context) -> None:
         return None
@@ -68,7 +68,7 @@ class AuditedProject:
         self.runner, self.first = self._find_tests(subject, tests)
         self.scripts = self._scripts(self.runner).files & stage.tree.keys()
 
-    def run(self, edits: Edits, runner: Runner | None = None) -> TestRun:
+    def run(self, edits: Edits, runner: TestCommand | None = None) -> TestRun:
         """Run the tests on the project with these edits."""
         self.stage.set(edits)
         observer = _Observer(runner or self.runner)
@@ -155,17 +155,17 @@ class AuditedProject:
         )
         return {path: text for path in wanted if (text := self.stage.read(path)) is not None}
 
-    def _scripts(self, runner: Runner) -> Scripts:
+    def _scripts(self, runner: TestCommand) -> Scripts:
         return Scripts(runner.command, self.stage.read, str(self.stage.root))
 
-    def _find_tests(self, subject: Subject, tests: Command | None) -> tuple[Runner, TestRun]:
+    def _find_tests(self, subject: Subject, tests: Command | None) -> tuple[TestCommand, TestRun]:
         if tests is not None:
-            return self._first_run(Runner(as_command(tests, "audit: tests"), DEFAULT_TIMEOUT))
+            return self._first_run(TestCommand(as_command(tests, "audit: tests"), DEFAULT_TIMEOUT))
         for verifier in subject.commands.values():
             if isinstance(verifier, TestsPass):
                 return self._first_run(verifier._runner)
         commands = [
-            Runner(verifier.command, verifier.timeout, None, verifier.env, verifier.sandbox)
+            TestCommand(verifier.command, verifier.timeout, None, verifier.env, verifier.sandbox)
             for verifier in subject.commands.values()
             if isinstance(verifier, CommandSucceeds)
         ]
@@ -180,7 +180,7 @@ class AuditedProject:
             "them to tell broken work from working: name their command with --tests or tests=."
         )
 
-    def _first_run(self, runner: Runner) -> tuple[Runner, TestRun]:
+    def _first_run(self, runner: TestCommand) -> tuple[TestCommand, TestRun]:
         run = self.run({}, runner)
         result = run.result
         missing = result.not_found or re.search(r"(?m): No module named \w+$", result.output)
@@ -193,11 +193,11 @@ class AuditedProject:
         return runner, run
 
 
-def _usual_runners(files: Iterable[str]) -> Iterator[Runner]:
+def _usual_runners(files: Iterable[str]) -> Iterator[TestCommand]:
     languages = {rewrite.language(path) for path in files if looks_like_a_test(path)}
     if "python" in languages:
         for python in dict.fromkeys([shutil.which("python") or sys.executable, sys.executable]):
-            yield Runner((python, "-m", "pytest", "-q"), DEFAULT_TIMEOUT)
-        yield Runner((sys.executable, "-m", "unittest"), DEFAULT_TIMEOUT)
+            yield TestCommand((python, "-m", "pytest", "-q"), DEFAULT_TIMEOUT)
+        yield TestCommand((sys.executable, "-m", "unittest"), DEFAULT_TIMEOUT)
     if "javascript" in languages:
-        yield Runner(("npm", "test"), DEFAULT_TIMEOUT)
+        yield TestCommand(("npm", "test"), DEFAULT_TIMEOUT)

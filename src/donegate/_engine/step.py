@@ -1,0 +1,108 @@
+"""One step as the gate reads it: its named verifiers, its budget and its tools."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from donegate._engine.verifier import Verifier
+from donegate._model.errors import ContractError
+from donegate._model.serial import plain
+from donegate._model.text import scrub_data
+
+
+@attrs.frozen
+class Step:
+    """The values of a ``StepContract``, which checks them and documents them."""
+
+    verifiers: tuple[Verifier, ...]
+    name: str
+    max_claims: int
+    ignore: tuple[str, ...]
+    instructions: str = attrs.field(repr=False)
+    preconditions: tuple[Verifier, ...] = attrs.field(repr=False)
+    allowed_tools: tuple[str, ...] | None = attrs.field(repr=False)
+    block_tools: bool = attrs.field(repr=False)
+    uses: tuple[str, ...] | None = attrs.field(repr=False)
+    # Each verifier and precondition by name. A workflow adds its invariants to the verifiers,
+    # and notes in _held the step at which each takes its baseline.
+    _named: Mapping[str, Verifier] = attrs.field(repr=False, eq=False)
+    _before: Mapping[str, Verifier] = attrs.field(repr=False, eq=False)
+    _held: Mapping[str, int] = attrs.field(repr=False, eq=False)
+
+    @property
+    def answer_schema(self) -> dict[str, Any] | None:
+        """The JSON Schema of the step's answer: that of its first verifier to have one."""
+        schemas = (getattr(verifier, "answer_schema", None) for verifier in self.verifiers)
+        return next((plain(schema) for schema in schemas if schema is not None), None)
+
+    def _described(self) -> dict[str, Any]:
+        """What the journal records, and a resuming contract must repeat."""
+        verifiers = {name: _settings(verifier) for name, verifier in self._named.items()}
+        own = {"name": self.name, "max_claims": self.max_claims, "ignore": list(self.ignore)}
+        if_set = {
+            "instructions": scrub_data(self.instructions) or None,
+            "preconditions": {name: _settings(v) for name, v in self._before.items()} or None,
+            "allowed_tools": self.allowed_tools,
+            "block_tools": None if self.block_tools else False,
+            "uses": self.uses,
+            "held": self._held or None,
+        }
+        return (
+            own
+            | {"verifiers": verifiers}
+            | {key: plain(value) for key, value in if_set.items() if value is not None}
+        )
+
+
+def name_verifiers(verifiers: Iterable[Verifier]) -> dict[str, Verifier]:
+    """Check each verifier and give it a name: its own, or its class's with a number if need be."""
+    named: dict[str, Verifier] = {}
+    for verifier in verifiers:
+        _check(verifier)
+        own = getattr(verifier, "name", None)
+        name = base = own or getattr(verifier, "__name__", type(verifier).__name__)
+        if not isinstance(base, str):
+            raise ContractError(f"The name of {verifier!r} must be text, not {own!r}")
+        if verifier in named.values():
+            raise ContractError(f"{base} is a duplicate: the contract lists it twice")
+        if own in named:
+            raise ContractError(f"Duplicate verifier name {own!r}: give each its own name")
+        number = 1
+        while name in named:
+            number += 1
+            name = f"{base}#{number}"
+        named[name] = verifier
+    return named
+
+
+def _check(verifier: object) -> None:
+    if isinstance(verifier, type):
+        raise ContractError(f"{verifier.__name__} is a class: write {verifier.__name__}(...)")
+    if not callable(getattr(verifier, "verify", None)):
+        advice = "decorate it with @verifier" if callable(verifier) else "it has no verify(context)"
+        raise ContractError(
+            f"{getattr(verifier, '__name__', verifier)!r} is not a verifier: {advice}"
+        )
+    for method in ("verify", "begin", "restore", "freeze"):
+        if hasattr(verifier, method) and not _takes_context(getattr(verifier, method)):
+            raise ContractError(f"{verifier!r}: {method} must take one argument, the context")
+
+
+def _takes_context(method: Any) -> bool:
+    import inspect
+
+    try:
+        inspect.signature(method).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in with no signature
+        return True
+    return True
+
+
+def _settings(verifier: Verifier) -> Any:
+    settings = getattr(verifier, "settings", {})
+    return scrub_data(plain(settings() if callable(settings) else settings))
