@@ -1,4 +1,4 @@
-"""Validation by an attrs class or a dataclass, through cattrs with its coercions turned off.
+"""Building an attrs class, a dataclass or a TypedDict, through cattrs with its coercions off.
 
 Left to itself cattrs makes ``"None"`` of a null, 1 of 1.9 and true of ``"false"``.
 """
@@ -21,11 +21,12 @@ from uuid import UUID
 import attrs
 from cattrs import Converter
 from cattrs.errors import ClassValidationError, IterableValidationError
-from cattrs.gen import make_dict_structure_fn, override
+from cattrs.gen import make_dict_structure_fn, override, typeddicts
+from typing_extensions import get_type_hints, is_typeddict
 
 from donegate._data.amounts import read_amount
 from donegate._data.faults import Fault, shown
-from donegate._data.schemas import Error
+from donegate._data.schemas import Error, Misfit
 from donegate._model.errors import ContractError
 from donegate._model.text import listing
 
@@ -42,19 +43,19 @@ _JSON_TYPES: dict[Any, str] = {
 
 
 class ClassSchema:
-    def __init__(self, cls: type) -> None:
+    def __init__(self, cls: type, what: str) -> None:
         self._class = cls
         try:
             self._converter = _strict_converter()
             self._converter.get_structure_hook(cls)
         except Exception as error:
-            raise ContractError(f"Validates: cattrs cannot read {cls.__name__}: {error}") from error
+            raise ContractError(f"{what}: cattrs cannot read {cls.__name__}: {error}") from error
 
-    def errors(self, data: Any) -> Iterator[Error]:
+    def build(self, data: Any) -> Any:
         try:
-            self._converter.structure(data, self._class)
+            return self._converter.structure(data, self._class)
         except Exception as error:
-            yield from _flattened(error, ())
+            raise Misfit(_flattened(error, ())) from None
 
     def columns(self) -> dict[str, set[str]]:
         return {
@@ -87,7 +88,10 @@ def _strict_converter() -> Converter:
             for field in (attrs.fields(cls) if attrs.has(cls) else ())
             if field.validator and field.type and not field.converter
         }
-        made: _Hook = make_dict_structure_fn(cls, converter, **checked)
+        make: Any = (
+            typeddicts.make_dict_structure_fn if is_typeddict(cls) else make_dict_structure_fn
+        )
+        made: _Hook = make(cls, converter, **checked)
         return guarded(made, Mapping, "an object")
 
     def for_list(hint: Any) -> _Hook:
@@ -130,7 +134,7 @@ def _strict_converter() -> Converter:
     converter.register_structure_hook_func(lambda hint: bool(_choices(hint)), _chosen)
     converter.register_structure_hook_factory(_is_mapping, for_mapping)
     converter.register_structure_hook_factory(_is_mixed_union, for_union)
-    converter.register_structure_hook_factory(_is_class, for_class)
+    converter.register_structure_hook_factory(is_class, for_class)
     converter.register_structure_hook_factory(_is_list, for_list)
     return converter
 
@@ -254,8 +258,9 @@ _READERS: dict[type, Callable[[Any], Any]] = {
 }
 
 
-def _is_class(hint: Any) -> bool:
-    return isinstance(hint, type) and (attrs.has(hint) or dataclasses.is_dataclass(hint))
+def is_class(hint: Any) -> bool:
+    kinds = (attrs.has, dataclasses.is_dataclass, is_typeddict)
+    return isinstance(hint, type) and any(is_kind(hint) for is_kind in kinds)
 
 
 def _is_list(hint: Any) -> bool:
@@ -269,7 +274,7 @@ def _is_mapping(hint: Any) -> bool:
 def _is_mixed_union(hint: Any) -> bool:
     """cattrs itself reads an optional value, and tells classes apart by their fields."""
     options = [option for option in _options(hint) if option is not type(None)]
-    return len(options) > 1 and not all(map(_is_class, options))
+    return len(options) > 1 and (not all(map(is_class, options)) or any(map(is_typeddict, options)))
 
 
 def _options(hint: Any) -> tuple[Any, ...]:
@@ -291,7 +296,9 @@ def _kinds(hint: Any) -> Iterator[Any]:
 
 def _fields(cls: Any) -> dict[str, tuple[Any, bool]]:
     """Each field's type, and whether it is required."""
-    hints = typing.get_type_hints(cls)
+    hints = get_type_hints(cls)
+    if is_typeddict(cls):
+        return {name: (hint, name in cls.__required_keys__) for name, hint in hints.items()}
     if attrs.has(cls):
         given = [(f, f.default is attrs.NOTHING) for f in attrs.fields(cls)]
     else:
@@ -303,7 +310,7 @@ def _fields(cls: Any) -> dict[str, tuple[Any, bool]]:
 def _outline(hint: Any, within: tuple[Any, ...]) -> dict[str, Any]:
     """A JSON Schema that tells a model the shape. What it cannot say, it leaves open."""
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
-    if _is_class(hint) and hint not in within:
+    if is_class(hint) and hint not in within:
         fields = _fields(hint)
         return {
             "type": "object",

@@ -8,17 +8,15 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from donegate._data.amounts import Amount, read_amount
 from donegate._data.faults import Fault
-from donegate._data.parsing import from_file, from_text, read_file
+from donegate._data.parsing import from_answer, from_file, from_text, read_file
 from donegate._data.paths import Found, Location, Step, follow, spelled
 from donegate._data.tables import Table, fold
 from donegate._data.values import MISSING, is_list, levels, require_shallow
-
-if TYPE_CHECKING:
-    from donegate._engine.context import Context
+from donegate._files.workspace import Changes
 
 _LABEL = re.compile(  # a field whose digits are no quantity
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
@@ -103,6 +101,21 @@ def _texts(value: Any) -> Iterator[tuple[str, str]]:
                         yield str(key), item
 
 
+class Context(Protocol):
+    """What is used here of a verifier's context."""
+
+    @property
+    def answer(self) -> Any: ...
+    @property
+    def inputs(self) -> Any: ...
+    @property
+    def workspace(self) -> Path: ...
+    @property
+    def changes(self) -> Changes: ...
+    def files(self, *patterns: str, original: bool = False) -> list[str]: ...
+    def original(self, path: str) -> bytes | None: ...
+
+
 class Documents:
     """Opens each document once, when a path first leads into it."""
 
@@ -130,7 +143,7 @@ class Documents:
             is_kept = original and file in self._context.files(original=True)
             document = self._load(file, is_kept, lambda: self._from_workspace(file, is_kept))
         else:
-            document = self._load("", False, self._answer)
+            document = self._load("", False, lambda: from_answer(self._context.answer))
         return document, list(follow(document.top, steps))
 
     def wrap(self, value: Any, name: str, *, is_owners: bool) -> Document:
@@ -145,12 +158,6 @@ class Documents:
                 raise fault.blame(is_owners) from None
             self._open[name, is_owners] = self.wrap(value, name, is_owners=is_owners)
         return self._open[name, is_owners]
-
-    def _answer(self) -> Any:
-        answer = self._context.answer
-        if answer is None:
-            raise Fault("data_unreadable", "There is no answer.", "Give the data as your answer.")
-        return from_text(answer, "The answer") if isinstance(answer, str | bytes) else answer
 
     def _from_workspace(self, file: str, original: bool) -> Any:
         root = self._context.workspace

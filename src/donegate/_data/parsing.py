@@ -21,6 +21,12 @@ _START = re.compile(r'\{\s*"|\[\s*\{')
 _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx is a zip archive, .xls a compound file
 
 
+def from_answer(answer: Any) -> Any:
+    if answer is None:
+        raise Fault("data_unreadable", "There is no answer.", "Give the data as your answer.")
+    return from_text(answer, "The answer") if isinstance(answer, str | bytes) else answer
+
+
 def from_text(text: str | bytes, name: str) -> Any:
     """The JSON in a text: all of it, its one code fence, or what stands amid a few sentences."""
     require_small(len(text), name)

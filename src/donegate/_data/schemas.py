@@ -1,10 +1,10 @@
-"""Validation by pydantic or JSON Schema, and choosing the validator that a schema calls for."""
+"""Validation by pydantic or JSON Schema, and what all kinds of schema share."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal, localcontext
@@ -12,19 +12,28 @@ from enum import Enum
 from typing import Any, Protocol, TypeAlias
 from uuid import UUID
 
-import attrs
-
 from donegate._data.amounts import EXACT, float_digits
+from donegate._data.faults import MOST_DETAILS, bulleted
 from donegate._data.values import fields_of, is_list
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
+from donegate._model.text import clip
+from donegate._model.verdict import Refusal
 
 Error: TypeAlias = tuple[tuple[Any, ...], str]  # the way to a value, and what is wrong with it
 _WIDEST = 400  # digits of a number: more than any float has
 
 
+class Misfit(Exception):
+    """Data does not fit a schema."""
+
+    def __init__(self, errors: Iterable[Error]) -> None:
+        self.errors = list(errors)
+
+
 class Schema(Protocol):
-    def errors(self, data: Any) -> Iterator[Error]: ...
+    def build(self, data: Any) -> Any:
+        """The data as the schema's type. Raises ``Misfit``."""
 
     def columns(self) -> dict[str, set[str]]:
         """Each field's JSON types, by which the cells of a table are read."""
@@ -32,19 +41,14 @@ class Schema(Protocol):
     def as_json_schema(self) -> dict[str, Any] | None: ...
 
 
-def schema_for(schema: Any) -> Schema:
-    if isinstance(schema, Mapping):
-        return _JsonSchema(schema)
-    if isinstance(schema, type) and hasattr(schema, "model_validate"):
-        return _Model(schema)
-    if isinstance(schema, type) and (attrs.has(schema) or hasattr(schema, "__dataclass_fields__")):
-        from donegate._data.classes import ClassSchema
-
-        return ClassSchema(schema)
-    raise ContractError(
-        "Validates takes an attrs class, a dataclass, a pydantic model or a JSON Schema, "
-        f"not {schema!r}"
-    )
+def violation(errors: Iterable[tuple[str, str]]) -> Refusal:
+    """The refusal for these places, each with what is wrong there."""
+    pairs = list(dict.fromkeys((place, clip(said, 200)) for place, said in errors))
+    listed = [{"path": path, "message": said} for path, said in pairs[:MOST_DETAILS]]
+    message = bulleted([f"{path}: {said}" for path, said in pairs[:20]], 20, len(pairs))
+    hint = "Correct these fields from the source. Do not invent a value that it does not have."
+    details = {"errors": listed, "count": len(pairs)}
+    return Refusal("schema_violated", message, hint, details=details)
 
 
 def as_data(value: Any) -> Any:
@@ -66,24 +70,24 @@ def as_data(value: Any) -> Any:
     }
 
 
-class _Model:
+class ModelSchema:
     def __init__(self, model: Any) -> None:
         self._model = model
 
-    def errors(self, data: Any) -> Iterator[Error]:
+    def build(self, data: Any) -> Any:
         from pydantic import ValidationError
 
         try:
             try:
-                self._model.model_validate(data)
+                return self._model.model_validate(data)
             except ValidationError as error:
                 try:  # a strict model takes a date as text only from JSON
                     text = json.dumps(data)
                 except (TypeError, ValueError):
                     raise error from None
-                self._model.model_validate_json(text)
+                return self._model.model_validate_json(text)
         except ValidationError as error:
-            yield from ((found["loc"], found["msg"]) for found in error.errors(include_url=False))
+            raise Misfit((found["loc"], found["msg"]) for found in error.errors()) from None
 
     def columns(self) -> dict[str, set[str]]:
         return _columns(self.as_json_schema() or {})
@@ -101,7 +105,7 @@ class _Number(Decimal):
         return str(self)
 
 
-class _JsonSchema:
+class JsonSchema:
     def __init__(self, schema: Mapping[str, Any]) -> None:
         with needs_extra("jsonschema"):
             from jsonschema import Draft202012Validator, SchemaError, validators
@@ -121,7 +125,12 @@ class _JsonSchema:
         # With a registry of its own, a "$ref" to a URL is an error and never a download.
         self._validator = kind(exact, format_checker=kind.FORMAT_CHECKER, registry=Registry())
 
-    def errors(self, data: Any) -> Iterator[Error]:
+    def build(self, data: Any) -> Any:
+        if errors := list(self._errors(data)):
+            raise Misfit(errors)
+        return data
+
+    def _errors(self, data: Any) -> Iterator[Error]:
         found: list[Error] = []
         document = _as_json(data, (), found)
         if found:

@@ -19,7 +19,6 @@ from typing import Any
 import attrs
 
 from donegate._data.amounts import as_decimal
-from donegate._data.callbacks import as_callback, call
 from donegate._data.documents import Documents
 from donegate._data.faults import Fault
 from donegate._data.paths import as_path, locate
@@ -32,6 +31,7 @@ from donegate._model.errors import ContractError
 from donegate._model.serial import fingerprint
 from donegate._model.text import clip
 from donegate._model.verdict import Kind, Refusal
+from donegate._verifiers.callbacks import as_callback, call
 from donegate._verifiers.reading import Reading
 
 _GRACE = 2.0  # seconds past the deadline for the last read to answer

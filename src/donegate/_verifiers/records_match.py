@@ -10,7 +10,6 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from donegate._data.amounts import as_decimal, as_mark
-from donegate._data.callbacks import as_callback, call
 from donegate._data.documents import Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted
 from donegate._data.paths import Location, as_file, as_path, locate
@@ -31,6 +30,7 @@ from donegate._model.errors import ContractError
 from donegate._model.serial import fingerprint
 from donegate._model.text import count
 from donegate._model.verdict import Refusal
+from donegate._verifiers.callbacks import as_callback, call
 from donegate._verifiers.reading import Reading
 
 _Side: TypeAlias = str | Sequence[Any] | Callable[..., Iterable[Any]]

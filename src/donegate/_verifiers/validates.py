@@ -10,26 +10,24 @@ from typing import Any, get_args, get_origin
 import attrs
 
 from donegate._data.amounts import as_mark
+from donegate._data.answers import schema_of_type
 from donegate._data.documents import Document, Documents
-from donegate._data.faults import MOST_DETAILS, Fault, bulleted
+from donegate._data.faults import Fault
 from donegate._data.paths import as_file, as_path, locate
-from donegate._data.schemas import Error, Schema, as_data, schema_for
+from donegate._data.schemas import Error, JsonSchema, Misfit, Schema, as_data, violation
 from donegate._data.tables import Row, Table, fold
 from donegate._data.values import MISSING
 from donegate._engine.context import Context
-from donegate._model.text import clip
 from donegate._model.verdict import Refusal
 from donegate._verifiers.reading import Reading
-
-_HINT = "Correct these fields from the source. Do not invent a value that it does not have."
 
 
 @attrs.frozen(init=False)
 class Validates(Reading):
     """The answer (or ``file``), or each value at the path ``at``, fits ``schema``.
 
-    That is an attrs class or a dataclass, a pydantic model, or a JSON Schema as a dict, which
-    needs the ``jsonschema`` extra. A table is validated row by row.
+    That is an attrs class, a dataclass, a TypedDict, a pydantic model, or a JSON Schema as a dict,
+    which needs the ``jsonschema`` extra. A table is validated row by row.
     """
 
     schema: type | Mapping[str, Any] = attrs.field(hash=False)
@@ -56,7 +54,9 @@ class Validates(Reading):
             as_mark(decimal, "Validates"),
             None if file is None else as_file(file, "Validates: file"),
             name,
-            schema_for(schema),
+            JsonSchema(schema)
+            if isinstance(schema, Mapping)
+            else schema_of_type(schema, "Validates", " or a JSON Schema"),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -91,26 +91,29 @@ class Validates(Reading):
             yield fault.refusal()
             return
         if errors:
-            pairs = list(dict.fromkeys((document.place(t), clip(said, 200)) for t, said in errors))
-            listed = [{"path": path, "message": said} for path, said in pairs[:MOST_DETAILS]]
-            message = bulleted([f"{path}: {said}" for path, said in pairs[:20]], 20, len(pairs))
-            details = {"errors": listed, "count": len(pairs)}
-            yield Refusal("schema_violated", message, _HINT, details=details)
+            yield violation((document.place(trail), said) for trail, said in errors)
 
     def _errors(
         self, document: Document, value: Any, columns: dict[str, set[str]]
     ) -> Iterator[Error]:
         if isinstance(value, Row):
-            yield from self._validator.errors(_typed(document, value, columns))
+            yield from self._misfits(_typed(document, value, columns))
         elif not isinstance(value, Table):
-            yield from self._validator.errors(as_data(value))
+            yield from self._misfits(as_data(value))
         elif isinstance(self.schema, Mapping) and "items" in self.schema:
-            yield from self._validator.errors([_typed(document, row, columns) for row in value])
+            yield from self._misfits([_typed(document, row, columns) for row in value])
         elif not value:
             yield (), "has no rows"
         else:
             for n, row in enumerate(value):
                 yield from (((n, *t), said) for t, said in self._errors(document, row, columns))
+
+    def _misfits(self, data: Any) -> list[Error]:
+        try:
+            self._validator.build(data)
+        except Misfit as misfit:
+            return misfit.errors
+        return []
 
     def _files(self) -> list[str | None]:
         return [self.file, locate(self.at).file]
