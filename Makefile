@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-fast lint
 
 demo: $(VENV)/.core
 	@$(BIN)/donegate demo
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
+
+test-fast: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -n auto --dist worksteal --fast
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -87,6 +87,7 @@ def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
+        sys.audit("tests.waiting")  # lets --fast end the wait
         time.sleep(0.01)
 
 

@@ -1,5 +1,6 @@
 """The project as a new user meets it: installed, imported, and read about."""
 
+import ast
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ import donegate
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 SOURCES = sorted((REPOSITORY / "src/donegate").rglob("*.py"))
-CORE_PAGES = ["concepts", "verifiers", "custom-verifiers", "journal"]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
 def test_importing_is_silent_and_loads_only_the_core(tmp_path):
@@ -33,15 +34,42 @@ def test_a_public_package_can_be_reached_from_the_top():
     assert subprocess.check_output(python(code), text=True) == "plan\n"
 
 
-def test_every_refusal_code_and_public_name_is_documented():
-    manual = "\n".join(page.read_text() for page in PAGES)
-    made = r'(?:\b\w*[Rr]efusal|\b_about|\bUnreadable)\(\s*"([a-z]+(?:_[a-z]+)*)"'
-    codes = {code for path in SOURCES for code in re.findall(made, path.read_text())}
-    codes.remove("todo_left")  # a docstring's example
-    assert {"tests_failed", "frozen_modified", "run_over"} <= codes
-    assert [code for code in sorted(codes) if f"`{code}`" not in manual] == []
+def refusal_codes():
+    """The codes in the source: a word, then a message, given to a call or kept in a tuple."""
+    nodes = [node for path in SOURCES for node in ast.walk(ast.parse(path.read_text()))]
+    takes_a_code = set()
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            inside = [node, *node.body] if isinstance(node, ast.ClassDef) else [node]
+            for part in inside:
+                names = [a.arg for a in part.args.args] if isinstance(part, ast.FunctionDef) else []
+                if "code" in names[:2] or ast.unparse(getattr(part, "target", [])) == "code":
+                    takes_a_code.add(node.name)
+    for node in nodes:
+        match node:
+            case ast.Call(func, [ast.Constant(str(code)), _, *_]):
+                is_code = ast.unparse(func).rpartition(".")[2] in takes_a_code
+            case ast.Raise(ast.Call(_, [ast.Constant(str(code)), _])):
+                is_code = "_" in code
+            case ast.Tuple([ast.Constant(str(code)), *rest]) if "_" in code:
+                is_code = any(re.match(r"f?['\"][A-Z]\w*,? ", ast.unparse(text)) for text in rest)
+                is_code |= any(ast.unparse(text).endswith("HINT") for text in rest)
+            case _:
+                is_code = False
+        if is_code and re.fullmatch(r"[a-z]+(_[a-z]+)*", code):
+            yield code
+
+
+def test_the_manual_lists_the_refusal_codes_of_the_source_and_no_others():
+    rows = re.findall(r"(?m)^\| (`.*?) \|.*\b(?:fixable|unverified|needs_review)\b", MANUAL)
+    listed = {code for row in rows for code in re.findall(r"`(\w+)`", row)} - {"kind"}
+    # Equal both ways, so a code that is made in a way that the search misses fails here too.
+    assert set(refusal_codes()) == listed
+
+
+def test_every_public_name_is_documented():
     names = set(donegate.__all__) - {"__version__"}
-    assert [name for name in sorted(names) if not re.search(rf"\b{name}\b", manual)] == []
+    assert [name for name in sorted(names) if not re.search(rf"\b{name}\b", MANUAL)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -50,15 +78,21 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("name", CORE_PAGES)
-def test_the_manuals_code_runs(name, workspace):
-    blocks = re.findall(r"```python\n(.*?)```", (REPOSITORY / f"docs/{name}.md").read_text(), re.S)
-    assert blocks
-    for block in blocks:
-        names = {}
-        exec(block, names)
-        for test in [value for key, value in names.items() if key.startswith("test_")]:
-            test(workspace)
+def complete_blocks():
+    for page in PAGES:
+        for n, block in enumerate(re.findall(r"(?s)```python\n(.*?)```", page.read_text()), 1):
+            if not block.startswith("# fragment\n"):
+                marks = [needs("bwrap")] if "Sandbox(" in block else []
+                yield pytest.param(block, id=f"{page.relative_to(REPOSITORY)}-{n}", marks=marks)
+
+
+@pytest.mark.parametrize("block", list(complete_blocks()))
+def test_the_manuals_code_runs(block, workspace, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    exec(block, names)
+    for test in [value for key, value in names.items() if key.startswith("test_")]:
+        test(workspace)
 
 
 def test_the_readmes_refusal_is_what_the_example_prints():

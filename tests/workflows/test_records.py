@@ -1,13 +1,11 @@
 """What is kept and published: an old journal, the manual's code, and the replay script."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from support import REPOSITORY
 
 from donegate import StepContract, Workflow
@@ -31,16 +29,6 @@ def test_a_workflows_journal_of_version_1_goes_on(tmp_path):
     assert gate.approve(by="ops").outcome == "accepted"
     run = journal_metrics([gate.journal]).runs[0]
     assert (run.first_pass, run.timeouts, run.work_errors, run.gate_errors) == (False, 1, 2, 1)
-
-
-@pytest.mark.parametrize("page", ["workflows", "tdd"])
-def test_the_manuals_code_runs(page):
-    (block,) = re.findall(
-        r"```python\n(.*?)```", (REPOSITORY / f"docs/{page}.md").read_text(), re.S
-    )
-    names = {}
-    exec(block, names)
-    assert names["gate"].outcome == "accepted"
 
 
 def test_the_replay_script_on_a_scripted_recording(workspace):
