@@ -121,9 +121,13 @@ class GaveUp:
 
 @_record
 class Reopened:
-    """A new budget, on the same baseline; and new inputs, if there are any."""
+    """A new budget, on the same baseline; and new inputs, if there are any.
+
+    ``spent`` claims of it are gone already, if the run passes to a conversation in mid-turn.
+    """
 
     inputs: Payload | None = None
+    spent: int = 0
 
 
 @attrs.frozen

@@ -77,7 +77,9 @@ class State:
             case events.Resumed():
                 self.outcome, self.timed_out = Outcome.OPEN, False
             case events.Reopened():
-                self.outcome, self.timed_out, self.spent = Outcome.OPEN, False, {}
+                self.timed_out, self.spent = False, {self.step: record.spent}
+                if self.outcome not in (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW):
+                    self.outcome = Outcome.OPEN
                 if record.inputs:
                     self.inputs, self.runs, self.approved = record.inputs, {}, set()
             case events.Ran():

@@ -8,18 +8,18 @@ from __future__ import annotations
 
 import os
 import time
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from donegate._engine.conversation import recorded
 from donegate._engine.gate import Gate
-from donegate._engine.journal import Journal
-from donegate._engine.state import Log
 from donegate._model.errors import DoneGateError
 from donegate._model.verdict import Outcome
 from donegate.cli import _state
+from donegate.cli._prune import prune_daily
 from donegate.cli._worktrees import other_worktree
 from donegate.config import Config, find, load
 from donegate.config._file import parse
@@ -65,7 +65,7 @@ class Project:
 
     def outcome(self) -> Outcome:
         """The current run's, from its journal alone."""
-        return Log(Journal(self.journal()), None).refresh().outcome
+        return recorded(self.journal()).outcome
 
     def journal(self, run: str | None = None) -> Path:
         """A run's journal; by default the current run's. Raises ``NoRun``."""
@@ -112,8 +112,6 @@ class Project:
 
     def start(self, config: Config, inputs: Any = None, timeout: float | None = None) -> Gate:
         """Take a baseline for a new run. After ``timeout`` seconds, raises ``TimeoutError``."""
-        from donegate.cli._prune import prune_daily
-
         if self.folder.is_relative_to(self.root):
             raise DoneGateError(
                 f"Run state would be kept in {self.folder}, inside the workspace. "
@@ -122,7 +120,7 @@ class Project:
         prune_daily()
         run = time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
         kept, journal = self.folder / f"{run}.json", self.folder / f"{run}.jsonl"
-        with lock(self.folder):  # pruning leaves a folder alone once it sees this file
+        with _state.lock(self.folder):  # pruning leaves a folder alone once it sees this file
             _state.write(kept, {"text": config.text, "sources": dict(config.sources)})
         try:
             if timeout is None:
@@ -145,13 +143,6 @@ class Project:
                 "`donegate begin --force` starts afresh."
             )
         return kept
-
-
-def lock(folder: Path, name: str = "lock", timeout: float = -1) -> AbstractContextManager[object]:
-    from filelock import FileLock
-
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return FileLock(folder / name, timeout=timeout)
 
 
 def run_of(gate: Gate) -> str:

@@ -8,13 +8,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from donegate._engine.journal import Journal
+from donegate._engine.conversation import recorded
 from donegate._engine.starting import _STORE
-from donegate._engine.state import Log
 from donegate._model.errors import DoneGateError
 from donegate._model.verdict import Outcome
 from donegate.cli import _state
-from donegate.cli._project import lock
 from donegate.cli._session import Session
 
 KEPT_DAYS = 30
@@ -28,7 +26,7 @@ def prune_daily() -> None:
         return
     stamp.touch()
     for current in stamp.parent.glob("*/current"):
-        with suppress(OSError, DoneGateError, KeyError), lock(current.parent, timeout=0):
+        with suppress(OSError, DoneGateError, KeyError), _state.lock(current.parent, timeout=0):
             _prune(current.parent)
 
 
@@ -57,7 +55,7 @@ def _needed_runs(folder: Path) -> set[str]:
     current = (_state.read(folder / "current") or {})["run"]
     journal = folder / f"{current}.jsonl"
     if journal.exists() and _is_old(journal):
-        outcome = Log(Journal(journal), None).refresh().outcome
+        outcome = recorded(journal).outcome
         needed.update([current] if outcome is not Outcome.ACCEPTED else [])
     return needed
 

@@ -4,33 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from donegate._engine import conversation
 from donegate._engine.gate import Gate
 from donegate._exec.control import Control
 from donegate._files.tree import file_digest
-from donegate._files.workspace import Changes
-from donegate._model.verdict import NotDone
 from donegate.cli import _stamps
 from donegate.report._viewer.timeline import tested
-
-
-def changes(gate: Gate) -> Changes:
-    """What has changed since the run's baseline, less what checks wrote."""
-    view = gate._run.view(Control())
-    assert view.workspace is not None
-    return view.workspace.changes(view.start, view.scan.tree, view.outputs)
-
-
-def is_as_judged(gate: Gate) -> bool:
-    """Whether the files are those of the last claim."""
-    return gate._is_as_judged(gate._run.view(Control()))
-
-
-def is_done(gate: Gate) -> bool:
-    try:
-        gate.ensure_done()
-    except NotDone:
-        return False
-    return True
 
 
 def mark(gate: Gate, earlier: dict[str, Any] | None) -> dict[str, Any]:
@@ -56,7 +35,7 @@ def mark(gate: Gate, earlier: dict[str, Any] | None) -> dict[str, Any]:
 def differs(gate: Gate, earlier: dict[str, Any] | None, now: dict[str, Any]) -> bool:
     """Whether content that counts has changed since a mark, or without one since the baseline."""
     if earlier is None:
-        return bool(changes(gate))
+        return bool(conversation.changes(gate))
     assert gate.workspace is not None
     reads = earlier["reads"].items()
     return earlier["digest"] != now["digest"] or any(

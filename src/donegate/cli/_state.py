@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,13 @@ def read(path: Path) -> dict[str, Any] | None:
     if is_newer:
         raise DoneGateError(f"{path} was written by a newer donegate. Upgrade donegate.")
     return fields
+
+
+def lock(folder: Path, name: str = "lock", timeout: float = -1) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return FileLock(folder / name, timeout=timeout)
 
 
 def damaged(path: Path) -> DoneGateError:

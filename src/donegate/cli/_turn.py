@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
+from donegate._engine import conversation
 from donegate._engine.gate import Gate
 from donegate._files.tree import file_digest
 from donegate._model.errors import DoneGateError
@@ -13,7 +14,7 @@ from donegate._model.verdict import Kind, Outcome, Verdict
 from donegate.cli import _run_files, _state
 from donegate.cli._hosts import Call, Reply
 from donegate.cli._install import launcher
-from donegate.cli._project import Project, lock, run_of
+from donegate.cli._project import Project, run_of
 from donegate.cli._session import PREFIX, Session
 from donegate.config import Config
 
@@ -38,7 +39,7 @@ class Turn:
     def reply(self) -> Reply:
         session = self._session
         # Cursor does not wait for the hook at the start before it calls the next.
-        with lock(session.path.parent, session.path.stem + ".lock", self._time_left):
+        with _state.lock(session.path.parent, session.path.stem + ".lock", self._time_left):
             session.reload()
             reply = self._stop() if self._call.moment == "stop" else self._open()
             session.save()
@@ -71,7 +72,7 @@ class Turn:
 
     def _point_out_edits(self, gate: Gate) -> None:
         """The agent has not been at work, so any change is likely the person's."""
-        if not self._session.unfinished and (edits := listing(_run_files.changes(gate).paths)):
+        if not self._session.unfinished and (edits := listing(conversation.changes(gate).paths)):
             self._session.outside_edits = edits
             self._notices.append(
                 f"Changed since the baseline, and so judged as the agent's work: {edits}. {_AFRESH}"
@@ -89,7 +90,7 @@ class Turn:
         # Only a prompt shows that the agent was at rest: another hook may have refused its stop.
         is_prompt = self._call.moment == "prompt"
         is_between_turns = is_prompt and session.phase == "idle" and not session.left_tasks
-        if _run_files.is_done(gate):
+        if conversation.is_settled(gate, may_have_worked=True):
             return self._renew(gate, reread=is_between_turns)
         if is_between_turns:
             now = _run_files.mark(gate, session.mark)
@@ -99,7 +100,7 @@ class Turn:
                 self._notices.append("Files changed between turns, so they are the new baseline.")
                 return self._renew(gate, reread=True)
             session.mark = now
-            if not _run_files.changes(gate):
+            if not conversation.changes(gate):
                 session.unfinished = ""
             if is_edited:
                 self._point_out_edits(gate)
@@ -121,18 +122,18 @@ class Turn:
             return None
         owners = Session.on_run(project.folder, run)
         pending = [o for o in owners if o.has_work_pending or not o.hears_prompts]
-        if not (is_by_hand or pending) or _run_files.is_done(gate):
+        if not (is_by_hand or pending) or conversation.is_settled(gate, may_have_worked=True):
             return None
         if is_by_hand and gate.outcome is Outcome.ACCEPTED:
             return None
-        changed = _run_files.changes(gate).paths
+        changed = conversation.changes(gate).paths
         if is_by_hand:
             session.move_to(run)
         elif self._call.source != "startup":  # the same conversation, under a new name
             session.move_to(run)
             session.mark, session.unfinished = pending[0].mark, pending[0].unfinished
             session.keeps_config = pending[0].keeps_config
-        elif changed and gate.verdict is not None and _run_files.is_as_judged(gate):
+        elif changed and gate.verdict is not None and conversation.is_as_judged(gate):
             session.move_to(run)
             session.mark, session.unfinished = (
                 _run_files.mark(gate, session.mark),
@@ -191,7 +192,7 @@ class Turn:
             ) from None
         now = _run_files.mark(gate, self._session.mark)
         self._session.move_to(run_of(gate))
-        self._session.mark = None if _run_files.changes(gate) else now
+        self._session.mark = None if conversation.changes(gate) else now
         return gate
 
     def _stop(self) -> Reply:
@@ -209,7 +210,9 @@ class Turn:
         gate = project.resume(session.run)
         now = _run_files.mark(gate, session.mark)
         if session.phase != "blocked" and not _run_files.differs(gate, session.mark, now):
-            if session.unfinished and _run_files.is_done(gate):  # a person has approved it since
+            if session.unfinished and conversation.is_settled(
+                gate, may_have_worked=True
+            ):  # a person has approved it since
                 session.unfinished, session.is_accepted = "", True
             if session.unfinished and gate.verdict is not None:
                 why = _why_not_done(gate.verdict)
@@ -240,11 +243,8 @@ class Turn:
 
     def _claim(self, gate: Gate) -> Verdict:
         """Stopping claims done, unless the agent has settled the run with a command of its own."""
-        last, outcome = gate.verdict, gate.outcome
-        if last is not None and outcome is not Outcome.OPEN:
-            is_over = outcome not in (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW)
-            if is_over or _run_files.is_as_judged(gate):
-                return last
+        if (standing := conversation.standing_verdict(gate)) is not None:
+            return standing
         return gate.claim_done(self._call.text, timeout=self._time_left)
 
     def _accept(self, gate: Gate, verdict: Verdict) -> Reply:
@@ -259,7 +259,9 @@ class Turn:
         now = _run_files.mark(gate, session.mark)
         session.phase, session.unfinished = "idle", ""
         session.is_accepted, session.is_stalled = True, False
-        if _run_files.is_as_judged(gate):  # or else the old mark stays, and the next stop is judged
+        if conversation.is_as_judged(
+            gate
+        ):  # or else the old mark stays, and the next stop is judged
             session.mark = now
             if not session.hears_prompts:  # so no later hook can take the next baseline
                 self._renew(gate, reread=False)
@@ -267,8 +269,7 @@ class Turn:
 
 
 def _new_budget(gate: Gate) -> None:
-    if gate.verdict is not None:
-        gate.reopen()
+    conversation.hand_over(gate, spent=0)
 
 
 def _why_not_done(verdict: Verdict) -> str:

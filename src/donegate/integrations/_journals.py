@@ -10,8 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from donegate._engine.contract import Contract
-from donegate._engine.journal import Journal
-from donegate._engine.state import Log
+from donegate._engine.conversation import recorded
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Outcome
 
@@ -63,7 +62,7 @@ def leave(user: object) -> None:
 
 def is_left_open(journal: Path, workspace: Path | None) -> bool:
     """Whether the journal's run worked in this workspace, and was not accepted."""
-    state = Log(Journal(journal), None).refresh()
+    state = recorded(journal)
     if not state.stages or state.outcome is Outcome.ACCEPTED:
         return False
     return state.begun.workspace == (str(workspace) if workspace else None)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from donegate._engine import conversation
+from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
 from donegate._exec.control import Control
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 from donegate.integrations._options import Report
 from donegate.integrations.tools import ToolResult, adispatch, dispatch
-
-if TYPE_CHECKING:
-    from donegate.integrations._threads import Threads
 
 T = TypeVar("T")
 _OVER = (Outcome.GAVE_UP, Outcome.EXHAUSTED, Outcome.UNVERIFIED)
@@ -26,11 +25,27 @@ async def off_loop(function: Callable[..., T], *arguments: Any) -> T:
     return await Control().offload(lambda: function(*arguments))
 
 
+class Adapter(Protocol):
+    """What a session, and those who hold it, need of the ``Threads`` that opened it."""
+
+    contract: Contract
+    is_workflow: bool
+    tools: list[dict[str, Any]]
+    tool_names: set[str]
+
+    def track(self, session: Session) -> Session: ...
+    def release(self, session: Session) -> None: ...
+    def keep(self, session: Session) -> None: ...
+    def withhold(self, session: Session) -> None: ...
+    def announce(self, report: Report) -> None: ...
+    def require_free(self, names: Iterable[str]) -> None: ...
+
+
 class Session:
     """Lasts from a call of the agent to its end. A thread's next session may get the same gate."""
 
     def __init__(
-        self, threads: Threads, gate: Gate, thread: str | None, places: Sequence[Hashable] = ()
+        self, threads: Adapter, gate: Gate, thread: str | None, places: Sequence[Hashable] = ()
     ) -> None:
         self.threads = threads
         self.gate = gate
@@ -62,14 +77,8 @@ class Session:
         A reviewer or another process may have accepted it. If this session's own claim did, the
         agent may have worked on since.
         """
-        if self.gate.outcome is not Outcome.ACCEPTED:
-            return False
-        if self.report or not self._was_accepted:
-            return True
-        with suppress(NotDone):
-            self.gate.ensure_done()
-            return True
-        return False
+        may_have_worked = self._was_accepted and not self.report
+        return conversation.is_settled(self.gate, may_have_worked=may_have_worked)
 
     @property
     def last_words(self) -> str:

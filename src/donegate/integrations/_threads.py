@@ -11,13 +11,14 @@ from typing import Any
 
 import attrs
 
+from donegate._engine import conversation
 from donegate._engine.contract import Contract, StepContract
 from donegate._engine.gate import Gate
 from donegate._model.errors import ContractError
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Outcome
-from donegate.integrations import _baselines as baselines
 from donegate.integrations import _journals as journals
+from donegate.integrations._baselines import UNACCEPTED
 from donegate.integrations._options import Options, Report, RunInfo, check_options
 from donegate.integrations._session import Session, baseline_lost, not_done, off_loop
 from donegate.integrations.tools import definitions
@@ -82,19 +83,19 @@ class Threads:
         """Count a session as at work, and hold its baseline until it is accepted."""
         session.report = None
         journals.use(session.gate.journal, session)
-        for place in session.places if baselines.has_baseline(session.gate) else ():
-            baselines.UNACCEPTED.put(place, session)
+        for place in session.places if conversation.has_baseline(session.gate) else ():
+            UNACCEPTED.put(place, session)
         return session
 
     def release(self, session: Session) -> None:
         """Keep an ended session if the thread's next run needs its gate."""
         gate = session.gate
         is_midway = self.is_workflow or gate.outcome in (Outcome.OPEN, Outcome.NEEDS_REVIEW)
-        is_needed = session.thread is not None and (is_midway or baselines.has_baseline(gate))
+        is_needed = session.thread is not None and (is_midway or conversation.has_baseline(gate))
         if session.report:
-            baselines.UNACCEPTED.drop(lambda _, held: held.gate is gate)
+            UNACCEPTED.drop(lambda _, held: held.gate is gate)
         if not session.report and (gate.workspace or is_needed):
-            self._keep(session)
+            self.keep(session)
         else:
             self.withhold(session)
             journals.leave(session)
@@ -111,7 +112,7 @@ class Threads:
             self._forgotten.add(thread)
             for key in [key for key in self._unfinished if key[0] == thread]:
                 del self._unfinished[key]
-        baselines.UNACCEPTED.drop(
+        UNACCEPTED.drop(
             lambda place, held: (
                 place[0] in (self, self._digest) and thread in (place[1], held.thread)
             )
@@ -144,14 +145,14 @@ class Threads:
             yield start
         except BaseException:
             if start.earlier:
-                start.earlier.threads._keep(start.earlier)
+                start.earlier.threads.keep(start.earlier)
             if start.is_forgotten:
                 self._forgotten.add(run.thread)
             raise
         finally:
             journals.leave(start)
 
-    def _keep(self, session: Session) -> None:
+    def keep(self, session: Session) -> None:
         """Offer a session's gate to the next run of its thread and workspace."""
         with _LOCK:
             self._unfinished.setdefault(session.key, session)
@@ -190,14 +191,16 @@ class Threads:
         elif path and ((journal and is_resuming) or journals.is_left_open(path, start.workspace)):
             start.gate = self._resume(path, start, is_resuming)
         elif origin := self._origin(start):
-            start.gate = baselines.fork(origin.gate, self.contract, **self._arguments(start))
+            start.gate = conversation.fork(
+                origin.gate, self.contract.steps, **self._arguments(start)
+            )
             return
         elif is_unfinished and (start.workspace or self._remembers) and not (path or previous):
             verdict = baseline_lost(run.thread, self.contract.steps[0].name)
             self.announce(report := Report(verdict=verdict, thread=run.thread))
             raise not_done(report)
         if start.gate and not is_resuming:
-            _reopen(start.gate, start.inputs)
+            conversation.go_on(start.gate, start.inputs)
 
     def _places(self, start: _Start, journal: Path | None, is_unnamed: bool) -> list[Hashable]:
         """What makes a later run a retry of this one: for this adapter, or any of its contract."""
@@ -214,7 +217,7 @@ class Threads:
 
     def _origin(self, start: _Start) -> Session | None:
         """A run in the same place that is not accepted, and whose gate is not to be had."""
-        held = filter(None, map(baselines.UNACCEPTED.get, start.places))
+        held = filter(None, map(UNACCEPTED.get, start.places))
         return next((session for session in held if not session.is_settled()), None)
 
     def _take_earlier(self, start: _Start, previous: Session | None) -> None:
@@ -266,14 +269,3 @@ def _gives_way(holder: object, thread: str | None, is_resuming: bool) -> bool:
     if not isinstance(holder, Session) or holder.report is None or holder.thread != thread:
         return False
     return is_resuming or holder.report.outcome is not Outcome.OPEN
-
-
-def _reopen(gate: Gate, inputs: Any) -> None:
-    """A new budget and this run's inputs. Never go on with inputs that are out of date."""
-    if gate.outcome not in (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW):
-        gate.reopen(inputs=inputs)
-    elif fingerprint(inputs) != fingerprint(gate._state.inputs.value):
-        raise ContractError(
-            f"The thread's last run ({gate.outcome}) had other inputs, and cannot take new ones. "
-            "Answer its review with approve or reject, or call forget(thread)."
-        )

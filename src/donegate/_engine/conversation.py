@@ -1,0 +1,113 @@
+"""The conversation policy: what the next turn does with the run that the last one left.
+
+| The last run is                        | The next turn gets                  |              |
+|----------------------------------------|-------------------------------------|--------------|
+| accepted, and nobody worked on since   | a new run, with a new baseline      | `is_settled` |
+| waiting for a person                   | that run, as it is                  | `go_on`      |
+| open or over                           | that run, with a new budget         | `go_on`      |
+| perhaps still at work in another place | a run of its own, on that baseline  | `fork`       |
+
+So only an acceptance gives a new baseline, and "try again" launders nothing. Hooks and adapters
+find the last run and say what their host has seen; they decide none of this.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from donegate._engine import events
+from donegate._engine.gate import Gate
+from donegate._engine.journal import Journal
+from donegate._engine.starting import fork_run
+from donegate._engine.state import Log, State
+from donegate._engine.step import Step
+from donegate._exec.control import Control
+from donegate._files.workspace import Changes
+from donegate._model.errors import ContractError
+from donegate._model.serial import fingerprint
+from donegate._model.verdict import Outcome, Verdict
+
+_DECIDED = (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW)  # a budget means nothing to these
+
+
+def is_settled(gate: Gate, *, may_have_worked: bool) -> bool:
+    """Whether a new baseline would hide nothing.
+
+    If the agent ``may_have_worked`` after its acceptance, the files must still be as accepted.
+    """
+    return gate.outcome is Outcome.ACCEPTED and (not may_have_worked or is_as_judged(gate))
+
+
+def go_on(gate: Gate, inputs: Any) -> None:
+    """Give the run a new budget and this turn's inputs. It never goes on with outdated ones."""
+    if gate.outcome not in _DECIDED:
+        gate.reopen(inputs=inputs)
+    elif fingerprint(inputs) != fingerprint(gate._state.inputs.value):
+        raise ContractError(
+            f"The thread's last run ({gate.outcome}) had other inputs, and cannot take new ones. "
+            "Answer its review with approve or reject, or call forget(thread)."
+        )
+
+
+def hand_over(gate: Gate, spent: int) -> None:
+    """Give a run that conversations share to one that has ``spent`` so many claims this turn.
+
+    What another conversation has spent, or its giving up, is then no longer in the way.
+    """
+    with gate._turn(Control()):
+        state = gate._state
+        is_going = state.outcome in (Outcome.OPEN, *_DECIDED)
+        if not is_going or claims_spent(gate) != spent:
+            gate._log.record(events.Reopened(None, spent))
+
+
+def fork(
+    earlier: Gate,
+    steps: Sequence[Step],
+    *,
+    inputs: Any,
+    journal: Path | None,
+    on_event: Callable[[events.Event], object] | None,
+) -> Gate | None:
+    """A new run on ``earlier``'s baseline, or None if it is better off with its own.
+
+    Frameworks do not show every ending, so a run that has not ended may be at work or long dead.
+    A gate of its own on the same baseline is right in both cases.
+    """
+    run = fork_run(earlier._run, steps, inputs, journal, on_event)
+    return Gate(run) if run else None
+
+
+def standing_verdict(gate: Gate) -> Verdict | None:
+    """The last verdict, if another claim could not change it."""
+    outcome = gate.outcome
+    is_standing = is_as_judged(gate) if outcome in _DECIDED else outcome is not Outcome.OPEN
+    return gate.verdict if is_standing else None
+
+
+def claims_spent(gate: Gate) -> int:
+    return gate._state.spent.get(gate._state.step, 0)
+
+
+def has_baseline(gate: Gate) -> bool:
+    """Whether the run recorded anything at its start: files, or a database's rows, say."""
+    return bool(gate.workspace or gate._state.stages[0].opened.baselines)
+
+
+def is_as_judged(gate: Gate) -> bool:
+    """Whether the files are those of the last claim."""
+    return gate._is_as_judged(gate._run.view(Control()))
+
+
+def changes(gate: Gate) -> Changes:
+    """What has changed since the run's baseline, less what checks wrote."""
+    view = gate._run.view(Control())
+    assert view.workspace is not None
+    return view.workspace.changes(view.start, view.scan.tree, view.outputs)
+
+
+def recorded(journal: Path) -> State:
+    """A run's state from its journal alone, with no contract."""
+    return Log(Journal(journal), None).refresh()
