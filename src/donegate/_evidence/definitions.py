@@ -112,7 +112,8 @@ def bound_names(root: Any, *, attributes: bool = True) -> frozenset[str]:
                 names.add(getattr(node, "id", getattr(node, "attr", "") if attributes else ""))
         return frozenset(names)
     for part in walk(root):
-        targets = part.children_by_field_name(_BINDS.get(part.type, "parameter"))
+        field = "parameter" if part.type == "arrow_function" else _BINDS.get(part.type, "parameter")
+        targets = part.children_by_field_name(field)
         for target in part.children if part.type == "formal_parameters" else targets:
             target = target.child_by_field_name("property") or target
             for leaf in target.children if target.type == "expression_list" else [target]:
