@@ -7,15 +7,15 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from donegate._exec import process
-from donegate._exec.control import Control
-from donegate._exec.process import Command, CommandResult
+from donegate._exec.executor import Sandboxed
+from donegate._exec.process import Command, CommandResult, Job
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import is_secret_name
 
@@ -85,14 +85,10 @@ class Sandbox:
         env: Mapping[str, str] | None = None,
     ) -> CommandResult:
         """Run a command outside any gate, with ``cwd`` as its workspace. ``env`` adds variables."""
-        folder = Path(cwd).resolve()
         line = process.arguments_of(process.as_command(command, "Sandbox.run"))
-        line, variables = self.wrap(
-            line, {**os.environ, **(env or {})}, cwd=folder, readable=(), writable=()
-        )
         # The warden keeps the time. This second limit is for a warden that does not.
-        timeout = self.seconds + 30
-        return process.run(line, cwd=folder, env=variables, timeout=timeout, control=Control())
+        job = Job(line, Path(cwd).resolve(), {**os.environ, **(env or {})}, self.seconds + 30)
+        return Sandboxed(self).run(job)
 
     def wrap(
         self,
@@ -112,6 +108,11 @@ class Sandbox:
             env |= {"HOME": _SCRATCH, "TMPDIR": _SCRATCH, "USER": "sandbox"}
         limits = (self.memory_mb, self.processes, self.file_mb, self.seconds, self.cpu_seconds)
         return [sys.executable, "-I", "-S", str(_WARDEN), *map(str, limits), *arguments], env
+
+    def for_copy(self, relocated: Callable[[str], str]) -> Sandbox:
+        """This sandbox for a copy of the workspace: what is hidden here is hidden there too."""
+        real = map(os.path.realpath, self.hidden)
+        return attrs.evolve(self, hidden=[*self.hidden, *map(relocated, real)])
 
     def _passes(self, name: str, value: str) -> bool:
         """What the caller set for this command passes; what it merely inherited mostly does not."""

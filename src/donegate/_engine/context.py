@@ -15,7 +15,8 @@ import attrs
 
 from donegate._exec import process
 from donegate._exec.control import Control
-from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Launcher
+from donegate._exec.executor import executor
+from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Job, Launcher
 from donegate._files.patterns import as_patterns, select
 from donegate._files.scanner import Scan
 from donegate._files.scratch import Scratch, scratch_copy
@@ -210,25 +211,16 @@ class Context:
         variables = {**os.environ, **(env or {})}
         cwd, readable = Path.cwd(), []
         if workspace := self._view.workspace:
-            cwd = scratch.root if scratch else workspace.root
+            cwd, readable = scratch.cwd if scratch else workspace.root, [PROBE]
             # Compiled code is not shared with a sandbox, which could leave anything there.
             cache = None if scratch or sandbox else workspace.store.folder("bytecode")
             line, variables = attached(line, variables, workspace.root, cwd, cache)
-            linked = self._view.scan.skipped if scratch else ()
-            readable = [PROBE, *(workspace.root / folder for folder in linked)]
+        seconds, control = as_seconds(timeout, "context.run timeout"), self._view.control
         arguments = process.arguments_of(line)
-        if sandbox:
-            arguments, variables = sandbox.wrap(
-                arguments, variables, cwd=cwd, readable=readable, writable=writable
-            )
-        return process.run(
-            arguments,
-            cwd=cwd,
-            env=variables,
-            timeout=as_seconds(timeout, "context.run timeout"),
-            control=self._view.control,
-            on_output=on_output,
+        job = Job(
+            arguments, cwd, variables, seconds, control, readable, writable, on_output, scratch
         )
+        return executor(sandbox).run(job)
 
     def run_tests(
         self, tests: TestCommand, scratch: Scratch | None = None, suspects: Iterable[str] = ()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import zlib
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from donegate._files.scratch import Scratch
 
 _TOOL_FOLDERS = frozenset(".git .hg .svn .jj .tox .nox node_modules".split())
-_TOOL_CACHES = frozenset(".cache .vite .vitest .vite-temp .tmp".split())
 
 
 class HiddenTests:
@@ -37,7 +35,6 @@ class HiddenTests:
         self._key = blake3(json.dumps(listed).encode()).digest()
 
     def place(self, scratch: Scratch, workspace: Path) -> set[str]:
-        _cut_links(scratch.root, workspace)
         for path, content in self.files.items():
             scratch.write(path, content)
             if path in self._programs:
@@ -70,54 +67,3 @@ class HiddenTests:
 
 def _raise(error: OSError) -> None:
     raise error
-
-
-def _cut_links(root: Path, workspace: Path) -> None:
-    """A copy links to the workspace's ignored folders, where builds and reports would leak to.
-
-    Those are copied instead. Environments are too large for that, so only their top is the
-    copy's own, which is where tools put their caches.
-    """
-    for parent, folders, names in os.walk(root):
-        for link in (Path(parent, name) for name in folders + names):
-            if not link.is_symlink():
-                continue
-            target = Path(os.readlink(link))
-            if not (target.is_relative_to(workspace) and target.exists()):
-                continue
-            link.unlink()
-            twin = root / target.relative_to(workspace)
-            if twin != link:  # a link of the project's own, inside a folder that was copied
-                link.symlink_to(twin)
-            elif not target.is_dir():  # the folder around it became the copy's own
-                if target.is_file() and os.access(target, os.R_OK):
-                    shutil.copy2(target, link)
-            elif link.name in _TOOL_FOLDERS or _is_environment(target):
-                _link_children(target, link, root, workspace)
-                folders.remove(link.name)
-            else:
-                shutil.copytree(target, link, symlinks=True, ignore=_not_worth_copying)
-
-
-def _link_children(source: Path, copy: Path, root: Path, workspace: Path) -> None:
-    copy.mkdir()
-    for child in source.iterdir():
-        if child.name not in CACHES | _TOOL_CACHES:
-            real = Path(os.path.realpath(child))  # npm links a workspace's own packages here
-            is_own = child.is_symlink() and real.is_relative_to(workspace)
-            (copy / child.name).symlink_to(root / real.relative_to(workspace) if is_own else child)
-
-
-def _is_environment(folder: Path) -> bool:
-    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
-
-
-def _not_worth_copying(folder: str, names: list[str]) -> frozenset[str]:
-    """Caches, and what cannot be copied: sockets, pipes and unreadable files."""
-    paths = {name: Path(folder, name) for name in names}
-    return CACHES.intersection(names).union(
-        name
-        for name, path in paths.items()
-        if not path.is_symlink()
-        and not ((path.is_file() or path.is_dir()) and os.access(path, os.R_OK))
-    )

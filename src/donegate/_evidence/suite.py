@@ -14,7 +14,7 @@ from donegate._evidence.findings import Allowances, Findings
 from donegate._evidence.harness import HARNESS_FILES, Harness
 from donegate._evidence.matching import is_named
 from donegate._evidence.rewrites import rewritten_tests, watching
-from donegate._files.ignore import repository_top
+from donegate._files.git import repository_top
 from donegate._model.text import count, listing
 from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, SKIPPED, XFAILED, Case

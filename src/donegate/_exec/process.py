@@ -6,7 +6,7 @@ import os
 import shlex
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Protocol, TypeAlias
@@ -19,6 +19,8 @@ from donegate._model.text import scrub
 
 if TYPE_CHECKING:
     import subprocess
+
+    from donegate._files.scratch import Scratch
 
 Command: TypeAlias = str | Sequence[str | os.PathLike[str]]
 DEFAULT_TIMEOUT = 600.0
@@ -44,6 +46,21 @@ class CommandResult:
     def not_found(self) -> bool:
         """Whether the program is missing or cannot be run."""
         return self.returncode in (_NOT_FOUND, _NOT_FOUND - 1) and not self.timed_out
+
+
+@attrs.frozen(eq=False, repr=False)
+class Job:
+    """A command, and all that it needs to run."""
+
+    arguments: list[str]
+    cwd: Path
+    env: dict[str, str]
+    timeout: float
+    control: Control = attrs.Factory(Control)
+    readable: Sequence[Path] = ()  # folders besides ``cwd`` that it must find, wherever it runs
+    writable: Sequence[Path] = ()  # the same, for folders from which we read what it wrote
+    on_output: Callable[[bytes], None] | None = None
+    scratch: Scratch | None = None  # the copy that it runs in
 
 
 class Launcher(Protocol):
@@ -86,25 +103,18 @@ def arguments_of(command: str | Sequence[str]) -> list[str]:
     return ["/bin/sh", "-c", command] if os.name == "posix" else ["cmd", "/c", command]
 
 
-def run(
-    arguments: list[str],
-    *,
-    cwd: Path,
-    env: Mapping[str, str],
-    timeout: float,
-    control: Control,
-    on_output: Callable[[bytes], None] | None = None,
-) -> CommandResult:
+def run(job: Job) -> CommandResult:
     """Run to the end or to ``timeout``. However that goes, the whole process group is ended."""
     import subprocess
 
+    arguments, control = job.arguments, job.control
     control.checkpoint()
     started = time.monotonic()
     try:
         process = subprocess.Popen(
             arguments,
-            cwd=cwd,
-            env=env,
+            cwd=job.cwd,
+            env=job.env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -117,15 +127,15 @@ def run(
     timed_out = False
     with _group_of(process, control):
         assert process.stdout is not None
-        capture = _Capture(process.stdout, on_output)
+        capture = _Capture(process.stdout, job.on_output)
         while process.poll() is None and not timed_out:
             control.checkpoint()
-            timed_out = time.monotonic() - started > timeout
+            timed_out = time.monotonic() - started > job.timeout
             if capture.closed.wait(POLL):
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(POLL)
     control.checkpoint()
-    output = scrub(capture.text(), {**os.environ, **env})
+    output = scrub(capture.text(), {**os.environ, **job.env})
     return CommandResult(process.returncode, output, timed_out, time.monotonic() - started)
 
 

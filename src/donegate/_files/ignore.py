@@ -11,6 +11,7 @@ from pathlib import Path
 
 import attrs
 
+from donegate._files.git import repository_top, worktrees
 from donegate._files.patterns import compiled
 from donegate._files.tree import chunks
 from donegate._model.text import decode
@@ -52,7 +53,7 @@ class Rules:
         if lines := _lines(root / folder, is_top=not folder):
             self.gitignore[folder] = lines
         if not folder:
-            self.worktrees = _worktrees(root)
+            self.worktrees = worktrees(root)
             self._learn_outer(root, repository_top(root) or root)
 
     def _learn_outer(self, root: Path, top: Path) -> None:
@@ -108,21 +109,3 @@ def _rules_in(path: Path) -> Iterator[str]:
 def is_environment(folder: str | Path) -> bool:
     marked = any(os.access(f"{folder}/{name}", os.F_OK) for name in ("pyvenv.cfg", "conda-meta"))
     return marked and any(os.path.isdir(f"{folder}/{name}") for name in ("bin", "Scripts"))
-
-
-def repository_top(folder: Path) -> Path | None:
-    """The top of the git checkout that a folder is in, if it is in one."""
-    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
-
-
-def _worktrees(root: Path) -> list[str]:
-    """The other checkouts that ``git worktree add`` has put inside this one."""
-    found = []
-    # With no index the repository is bare, and its worktrees are all that it has.
-    records = root.glob(".git/worktrees/*/gitdir") if os.path.exists(root / ".git/index") else ()
-    for record in records:
-        with suppress(OSError, ValueError):
-            marker = (record.parent / os.fsdecode(b"".join(chunks(record))).strip()).resolve()
-            if marker.is_file():
-                found.append(marker.parent.relative_to(root).as_posix())
-    return found

@@ -3,106 +3,125 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
+from donegate._files.stamps import Stamps, walk
 from donegate._files.store import Store
+from donegate._files.temporary import CannotCopy as CannotCopy
+from donegate._files.temporary import needing_room, temporary_folder
 from donegate._files.tree import CACHES, Tree
 from donegate._model.errors import ContractError
+
+if TYPE_CHECKING:
+    from donegate._files.copying import Copy
+    from donegate._files.overlay import Overlay
 
 
 class Scratch:
     """A throw-away copy of the workspace at ``root``. No change to it reaches the original."""
 
-    def __init__(self, root: Path, baseline: Tree, store: Store) -> None:
+    def __init__(
+        self,
+        root: Path,
+        baseline: Tree,
+        store: Store,
+        skipped: Iterable[str] = (),
+        place: Copy | Overlay | None = None,
+    ) -> None:
         self.root = root
+        self.cwd = place.cwd if place else root
+        """Where commands find the copy: under an overlay, at the workspace's own path."""
+        self.place = place
         self._baseline = baseline
         self._store = store
+        self._skipped = set(skipped)
+        self._altered: set[str] = set()
+        self._mark = Stamps(root, ())
 
     def delete(self, path: str) -> None:
         """Delete a file or folder, if it is there."""
-        self._clear(path)
+        with needing_room():
+            self._clear(path)
 
     def write(self, path: str, content: str | bytes) -> None:
         """Create or replace a file. A file that was executable stays so."""
         executable = os.access(self.root / path, os.X_OK)
-        target = self._clear(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(content.encode() if isinstance(content, str) else content)
-        target.chmod(0o755 if executable else 0o644)
+        with needing_room():
+            target = self._clear(path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content.encode() if isinstance(content, str) else content)
+            target.chmod(0o755 if executable else 0o644)
 
     def revert(self, path: str) -> None:
         """Put a path back as it was at the baseline: its kept content, or absent."""
-        target = self._clear(path)
-        if entry := self._baseline.get(path):
-            _create(target, entry, self._store.find(path, entry))
+        with needing_room():
+            target = self._clear(path)
+            if entry := self._baseline.get(path):
+                _create(target, entry, self._store.find(path, entry))
+
+    def mark(self) -> None:
+        """Set the moment that ``written`` goes by."""
+        self._mark = Stamps(self.root, self._touched())
+
+    def written(self) -> set[str]:
+        """The files made, written or deleted since ``mark``, also if an edit was undone.
+
+        As in the workspace, caches and skipped folders are left out.
+        """
+        return self._mark.written(self._touched())
+
+    def _touched(self) -> set[str]:
+        found = self.place.touched(self._skipped) if self.place else walk(self.root, self._skipped)
+        return self._altered.union(found)
 
     def _clear(self, path: str) -> Path:
         import shutil
 
         target = self.root / _inside(path)
+        self._altered.add(_inside(path).as_posix())
         for parent in _parents(self.root, path):
             if parent.is_symlink() and parent.is_dir():
                 # Make the folder the copy's own; what is in it stays linked.
-                behind = parent.resolve()
+                behind = parent.parent / os.readlink(parent)
                 parent.unlink()
                 parent.mkdir()
-                for child in behind.iterdir():
-                    if child.name not in CACHES:
-                        (parent / child.name).symlink_to(child)
+                for name in set(os.listdir(behind)) - CACHES:
+                    (parent / name).symlink_to(behind / name)
             elif os.path.lexists(parent) and not parent.is_dir():
                 parent.unlink()
         if target.is_dir() and not target.is_symlink():
             shutil.rmtree(target)
         else:
             target.unlink(missing_ok=True)
+        if target.suffix == ".py":  # Python would trust bytecode of the same size and second
+            shutil.rmtree(target.with_name("__pycache__"), ignore_errors=True)
         return target
 
 
 @contextmanager
 def scratch_copy(
-    root: Path, skipped: Iterable[str], baseline: Tree, store: Store
+    root: Path, skipped: Iterable[str], baseline: Tree, store: Store, *, overlay: bool = False
 ) -> Iterator[Scratch]:
-    """Copy the workspace. Skipped folders (environments, build output) are linked, not copied.
+    """Copy the workspace, ignored folders too. Raises ``CannotCopy`` if there is no room.
 
-    Nothing around it is linked: that would lead a run back to the real files, to read and write.
+    ``overlay`` allows the cheap way. It is not for a command that has a daemon do its work, as
+    Gradle and Docker do: the daemon would find the real files at the copy's path.
     """
-    import tempfile
+    from donegate._files.copying import Copy
+    from donegate._files.overlay import overlaid
 
-    with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
-        copy = Path(folder).resolve() / (root.name or "workspace")
-        _copy(root, copy, {root / path for path in skipped})
-        yield Scratch(copy, baseline, store)
-
-
-def _copy(root: Path, copy: Path, skipped: set[Path]) -> None:
-    import shutil
-
-    folders = [root]
-    while folders:
-        folder = folders.pop()
-        here = copy / folder.relative_to(root)
-        here.mkdir()
-        for source in folder.iterdir() if os.access(folder, os.R_OK) else ():
-            if source.name in CACHES or source == copy.parent:
-                continue
-            try:
-                mode = source.lstat().st_mode
-                if source in skipped:
-                    (here / source.name).symlink_to(source)
-                elif stat.S_ISLNK(mode):
-                    target = Path(os.path.normpath(folder / os.readlink(source)))
-                    if target.is_relative_to(root):
-                        target = Path(os.path.relpath(target, folder))
-                    (here / source.name).symlink_to(target)
-                elif stat.S_ISDIR(mode):
-                    folders.append(source)
-                elif stat.S_ISREG(mode):
-                    shutil.copy2(source, here / source.name)
-            except (FileNotFoundError, PermissionError):
-                continue  # what the tests could not read in the workspace, they do without here
+    with ExitStack() as stack:
+        folder = stack.enter_context(temporary_folder())
+        with needing_room():
+            place: Copy | Overlay | None = None
+            if overlay:
+                place = stack.enter_context(overlaid(root, folder / ".layers"))
+            if place is None:
+                place = Copy(folder / (root.name or "workspace"), root)
+        yield Scratch(place.root, baseline, store, skipped, place)
 
 
 def restore(root: Path, path: str, entry: str | None, store: Store, backup: Path) -> None:

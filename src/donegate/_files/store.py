@@ -5,12 +5,14 @@ from __future__ import annotations
 import atexit
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from threading import get_ident
 
 from blake3 import blake3
 
+from donegate._files.temporary import temporary_folder
 from donegate._files.tree import chunks, file_digest, has_content
 from donegate._model.errors import DoneGateError, JournalError
 
@@ -76,14 +78,6 @@ def _content(path: str, entry: str) -> Iterator[bytes]:
 
 @cache
 def _temporary(pid: int) -> Path:
-    import shutil
-    import tempfile
-
-    folder = Path(tempfile.mkdtemp(prefix="donegate-"))
-
-    def remove() -> None:
-        if os.getpid() == pid:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    atexit.register(remove)
-    return folder
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(temporary_folder())

@@ -9,8 +9,7 @@ from contextlib import redirect_stdout
 from functools import partial
 
 from donegate import config
-from donegate._exec.control import Control
-from donegate._exec.process import DEFAULT_TIMEOUT, arguments_of
+from donegate._exec.process import DEFAULT_TIMEOUT, Job, arguments_of
 from donegate._exec.process import run as run_command
 from donegate._model.errors import DoneGateError
 from donegate._model.text import tail
@@ -61,12 +60,6 @@ def _progress(attempt: Attempt) -> None:
 
 
 def _fix(command: str, copy: Workspace) -> None:
-    result = run_command(
-        arguments_of(command),
-        cwd=copy.root,
-        env=os.environ,
-        timeout=DEFAULT_TIMEOUT,
-        control=Control(),
-    )
+    result = run_command(Job(arguments_of(command), copy.root, dict(os.environ), DEFAULT_TIMEOUT))
     if not result.ok:
         raise DoneGateError(f"--fix: `{command}` failed.\n{tail(result.output, 600)}")

@@ -40,9 +40,8 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None) -> Verdict:
         if len(config.contract.steps) > 1:
             raise DoneGateError("--base cannot judge a workflow: a commit does not show its steps.")
         tracked = set(_git(top, "ls-files", "-z", "--recurse-submodules").split("\0"))
-        _copy_linked(top, stage.root, tracked)
         store, old, new = Store(stage.folder / "versions"), _tree(base), _tree(stage.root)
-        paths = _work(top, base, tracked, old, new)
+        paths = _work(base, tracked, old, new)
         store.keep(base, ((path, old[path]) for path in paths if path in old))
         store.keep(stage.root, ((path, new[path]) for path in paths if path in new))
         _switch(Scratch(stage.root, old, store), paths, old)
@@ -102,17 +101,7 @@ def _tree(root: Path) -> Tree:
     return Scanner(root, Rules(excluded=[".git"]), {}).scan().tree
 
 
-def _copy_linked(root: Path, copy: Path, tracked: set[str]) -> None:
-    """The copy only links to what looks like installed packages. What git tracks there is work."""
-    scratch = Scratch(copy, {}, Store())
-    for path in tracked:
-        original = root / path
-        is_plain = original.is_file() and original.resolve() == original
-        if is_plain and (copy / path).resolve() == original:
-            scratch.write(path, original.read_bytes())
-
-
-def _work(root: Path, base: Path, tracked: set[str], old: Tree, new: Tree) -> list[str]:
+def _work(base: Path, tracked: set[str], old: Tree, new: Tree) -> list[str]:
     """The paths that differ, less what only belongs to this checkout's set-up."""
     rules = Rules()
     Scanner(base, rules).scan()  # the commit's ignore rules, so that new ones hide nothing
@@ -120,8 +109,7 @@ def _work(root: Path, base: Path, tracked: set[str], old: Tree, new: Tree) -> li
     def is_set_up(path: str) -> bool:
         if path in old or path in tracked:
             return False
-        is_linked_folder = new[path].startswith("l") and not (root / path).is_symlink()
-        return is_linked_folder or rules.is_ignored(path) or path.endswith("/.git")
+        return rules.is_ignored(path) or path.endswith("/.git")
 
     unusual = {path for path, entry in new.items() if not has_content(entry) and path not in old}
     return [p for p in difference(old, new) if not (p in unusual or is_set_up(p))]

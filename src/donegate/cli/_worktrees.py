@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from donegate._files.ignore import repository_top
+from donegate._files.git import repository_top
 
 
 def other_worktree(place: Path, root: Path) -> Path | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from donegate._files.reading import read_text
 from donegate._files.scanner import Scanner
 from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
+from donegate._files.temporary import temporary_folder
 from donegate._files.tree import difference
 
 Edits = Mapping[str, str | None]  # a path's new text, or None to delete it
@@ -59,49 +59,12 @@ class Stage:
 
 @contextmanager
 def staged(original: Path) -> Iterator[Stage]:
-    """Copy a project. Installed packages are linked; build output is copied, as builds write it."""
-    rules = Rules()
-    skipped = Scanner(original, rules).scan().skipped
-    packages = [path for path in skipped if path.rpartition("/")[2] == "node_modules"]
-    environments = [path for path in skipped if (original / path / "pyvenv.cfg").exists()]
-    linked = [*packages, *environments, *rules.environments, ".git/objects"]
     with (
-        tempfile.TemporaryDirectory(prefix="donegate-audit-", ignore_cleanup_errors=True) as name,
-        scratch_copy(original, linked, {}, Store()) as copy,
+        temporary_folder() as folder,
+        scratch_copy(original, (), {}, Store()) as copy,
+        _environment(original, copy.root, folder),
     ):
-        folder = Path(name).resolve()
-        _detach_git(original, copy.root)
-        for path in packages:
-            (copy.root / path).unlink()
-            _link_packages(original / path, copy.root / path, original, copy.root)
-        with _environment(original, copy.root, folder):
-            yield Stage(copy.root, folder)
-
-
-def _detach_git(original: Path, root: Path) -> None:
-    """Let git read the original's objects, and write only to the copy."""
-    git = root / ".git"
-    if git.is_symlink() or git.is_file():  # it leads to a repository elsewhere
-        git.unlink()
-    elif (git / "objects").is_symlink():
-        (git / "objects").unlink()
-        (git / "objects/info").mkdir(parents=True)
-        (git / "objects/info/alternates").write_bytes(bytes(original / ".git/objects") + b"\n")
-
-
-def _link_packages(source: Path, target: Path, original: Path, root: Path) -> None:
-    """Link package by package: caches are the copy's own, and so are a monorepo's packages."""
-    target.mkdir()
-    for child in source.iterdir():
-        behind = child.resolve()
-        if child.name.startswith((".cache", ".vite", ".tmp")):
-            continue
-        if child.name.startswith("@") and child.is_dir():
-            _link_packages(child, target / child.name, original, root)
-        elif behind.is_relative_to(original) and "node_modules" not in behind.parts:
-            (target / child.name).symlink_to(root / behind.relative_to(original))
-        else:
-            (target / child.name).symlink_to(child)
+        yield Stage(copy.root, folder)
 
 
 @contextmanager
@@ -113,7 +76,7 @@ def _environment(original: Path, root: Path, folder: Path) -> Iterator[None]:
     variables = {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")])),
         "PYTHONDONTWRITEBYTECODE": "1",
-        "UV_NO_SYNC": "1",  # or `uv run` would install the copy into the linked environment
+        "UV_NO_SYNC": "1",  # or `uv run` would install the copy into the original's environment
         "_DONEGATE_AUDITED": str(original),
         "_DONEGATE_AUDIT_COPY": str(root),
     }
