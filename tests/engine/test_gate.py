@@ -271,3 +271,38 @@ def test_a_verdict_survives_json():
 def test_data_that_is_no_verdict_is_an_error(change):
     with pytest.raises(ContractError, match="Not a verdict"):
         Verdict.from_dict(begin(refusing()).check().to_dict() | change)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "turns"),
+    [(["fixable"], 5), (["fixable", "unverified"], 5), (["unverified"], 1), (["needs_review"], 1)],
+)
+def test_the_agent_gets_a_turn_only_for_what_it_can_mend(kinds, turns):
+    gate, verdicts = begin(*(refusing(kind=kind) for kind in kinds)), []
+    while gate.needs_work:
+        verdicts.append(gate.claim_done())
+    assert len(verdicts) == turns
+    with pytest.raises(NotDone) as raised:
+        gate.ensure_done()
+    assert raised.value.verdict == verdicts[-1]
+    gate.resume()  # the operator has mended the check
+    assert gate.needs_work == (kinds == ["unverified"])
+
+
+def test_the_decorator_takes_the_optional_members():
+    @verifier(final=True, begin=lambda context: "start")
+    def last(context):
+        yield Refusal(context.baseline, "No.")
+
+    gate = begin(last)
+    assert (gate.check().codes, gate.claim_done().codes) == ((), ("start",))
+    for slip in ({"finale": True}, {"final": "no"}):
+        with pytest.raises(ContractError, match="final"):
+            verifier(**slip)
+
+
+def test_a_crash_does_not_pass_for_a_refusal():
+    verdict = begin(crashing(), refusing("a")).claim_done()
+    for code in (None, "a"):
+        with pytest.raises(AssertionError, match="crashed"):
+            assert_refused(verdict, code)

@@ -45,7 +45,10 @@ def test_one_alternative_is_enough_and_none_is_not():
         "RequiredFields": ["fields_missing"],
         "RequiredFields#2": ["fields_missing"],
     }
-    assert_refused(StepContract([AnyOf([crashes])]).begin().check(), kind="unverified")
+    verdict = StepContract([AnyOf([crashes])]).begin().check()
+    assert_refused(verdict, "no_alternative_passed", kind="unverified")
+    with pytest.raises(AssertionError, match="crashed"):
+        assert_refused(verdict)
 
 
 def test_a_person_may_be_the_alternative():

@@ -6,19 +6,23 @@ import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from donegate._engine.events import Event
 from donegate._engine.gate import Gate
+from donegate._engine.limits import require_recordable
 from donegate._engine.starting import begin_run, resume_run
 from donegate._engine.step import Step, name_verifiers
 from donegate._engine.verifier import Verifier
-from donegate._exec.control import Control
+from donegate._exec.control import Control, twin
 from donegate._files.patterns import Patterns, as_patterns
 from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError
+
+if TYPE_CHECKING:
+    from donegate._data.answers import AnswerType
 
 _Path = str | os.PathLike[str]
 
@@ -48,27 +52,12 @@ class Contract:
 
         Without ``journal``, the path of a new file, the run lives in memory.
         """
-        return Gate(
-            begin_run(self.steps, self._options(), workspace, inputs, journal, on_event, Control())
-        )
-
-    async def abegin(
-        self,
-        workspace: _Path | None = None,
-        *,
-        inputs: Any = None,
-        journal: _Path | None = None,
-        on_event: Callable[[Event], object] | None = None,
-    ) -> Gate:
-        """``begin``, without blocking the event loop."""
-        control = Control()
-        return await control.offload(
-            lambda: Gate(
-                begin_run(
-                    self.steps, self._options(), workspace, inputs, journal, on_event, control
-                )
-            )
-        )
+        control = Control.for_call()
+        if journal is not None:
+            require_recordable(inputs)
+        run = begin_run(self.steps, self._options(), workspace, inputs, journal, on_event, control)
+        run.log.told(control)
+        return Gate(run)
 
     def resume(
         self,
@@ -85,13 +74,17 @@ class Contract:
         gate._recover()
         return gate
 
+    abegin = twin(begin)
+    aresume = twin(resume)
+
 
 @attrs.frozen(init=False)
 class StepContract(Step, Contract):
     """Verifiers that must all pass. Immutable, so one contract serves many runs and threads.
 
     ``max_claims`` is how many claims may be refused before the run ends. ``ignore`` names files
-    whose changes do not matter, such as reports and logs.
+    whose changes do not matter, such as reports and logs. ``answer`` is an attrs class, a
+    dataclass, a TypedDict or a pydantic model, as which verifiers and the host get the answer.
 
     ``instructions`` tell the model what to do; ``{key}`` stands for a value of the plan.
     ``preconditions`` are verifiers that must pass for the step to open. ``allowed_tools`` are
@@ -111,6 +104,7 @@ class StepContract(Step, Contract):
         allowed_tools: str | Iterable[str] | None = None,
         block_tools: bool = True,
         uses: str | Iterable[str] | None = None,
+        answer: type | None = None,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise ContractError(f"A contract's name must be text, not {name!r}")
@@ -122,7 +116,7 @@ class StepContract(Step, Contract):
             if isinstance(given, str) or not isinstance(given, Iterable):
                 raise ContractError(f"{what} takes a list of verifiers, not {given!r}")
         named, before = name_verifiers(verifiers), name_verifiers(preconditions)
-        if not named:
+        if not named and answer is None:
             raise ContractError(
                 f"The contract {name!r} is empty: with no verifiers, nothing is checked"
             )
@@ -136,6 +130,8 @@ class StepContract(Step, Contract):
             None if allowed_tools is None else as_texts(allowed_tools, "allowed_tools"),
             as_flag(block_tools, "block_tools"),
             None if uses is None else as_texts(uses, "uses"),
+            answer,
+            None if answer is None else _answer_type(answer),
             MappingProxyType(named),
             MappingProxyType(before),
             MappingProxyType({}),
@@ -151,3 +147,9 @@ class StepContract(Step, Contract):
     def _arguments(self) -> dict[str, Any]:
         fields = attrs.fields(StepContract)
         return {f.name: getattr(self, f.name) for f in fields if not f.name.startswith("_")}
+
+
+def _answer_type(kind: type) -> AnswerType:
+    from donegate._data.answers import AnswerType  # slow to import
+
+    return AnswerType(kind)

@@ -28,6 +28,13 @@ class Event:
     time: float
     type: str
     data: dict[str, Any]
+    run_id: str = ""
+
+    @property
+    def duration(self) -> float | None:
+        """The seconds that a check or a claim took, if this event holds a verdict."""
+        seconds: float | None = self.data.get("verdict", {}).get("duration")
+        return seconds
 
 
 @_record

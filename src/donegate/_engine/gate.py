@@ -10,21 +10,22 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
-from donegate._engine import events, tools
+from donegate._engine import answers, events, telemetry, tools
 from donegate._engine import refusals as refuse
 from donegate._engine.context import Context, RunView
 from donegate._engine.judge import Judgement, out_of_time
+from donegate._engine.limits import excerpt, require_recordable, too_large
+from donegate._engine.state import State, WouldBlock
 from donegate._engine.status import Status, status_of
-from donegate._exec.control import Control, OutOfTime
+from donegate._exec.control import Control, OutOfTime, twin
 from donegate._model.arguments import as_flag
 from donegate._model.errors import ContractError, DoneGateError, JournalError
 from donegate._model.serial import Payload, fingerprint, is_opaque
-from donegate._model.text import count, listing, scrub
+from donegate._model.text import count, listing
 from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 
 if TYPE_CHECKING:
     from donegate._engine.run import Run
-    from donegate._engine.state import State
     from donegate._engine.step import Step
 
 _OVER = (Outcome.GAVE_UP, Outcome.EXHAUSTED, Outcome.UNVERIFIED)
@@ -51,6 +52,17 @@ class Gate:
     def outcome(self) -> Outcome:
         """Where the run stands. Only ``accepted`` means done."""
         return self._now().outcome
+
+    @property
+    def needs_work(self) -> bool:
+        """Whether it is the agent's turn: the run is open, and waits for no operator."""
+        state = self._now()
+        return state.outcome is Outcome.OPEN and not state.held_up
+
+    @property
+    def run_id(self) -> str:
+        """The same in every process, and in the run's events, verdicts, log records and spans."""
+        return self._log.run_id
 
     @property
     def verdict(self) -> Verdict | None:
@@ -82,7 +94,7 @@ class Gate:
         ``fresh`` reads every file again, and runs commands even if they passed on this content.
         After ``timeout`` seconds the verdict is an unverified refusal.
         """
-        return self._attempt(answer, "check", fresh, Control(timeout))
+        return self._attempt(answer, "check", fresh, timeout)
 
     def complete_step(
         self, answer: Any = None, *, fresh: bool = False, timeout: float | None = None
@@ -91,40 +103,18 @@ class Gate:
 
         The verdict on a finished step is accepted, and its ``outcome`` is still ``open``.
         """
-        return self._attempt(answer, "complete_step", fresh, Control(timeout))
+        return self._attempt(answer, "complete_step", fresh, timeout)
 
     def claim_done(
         self, answer: Any = None, *, fresh: bool = False, timeout: float | None = None
     ) -> Verdict:
         """Claim that the work is done. A refusal spends one claim. Arguments as for ``check``."""
-        return self._attempt(answer, "claim_done", fresh, Control(timeout))
-
-    async def acheck(
-        self, answer: Any = None, *, fresh: bool = False, timeout: float | None = None
-    ) -> Verdict:
-        """``check``, without blocking the event loop. Cancelling it ends its commands."""
-        control = Control(timeout)
-        return await control.offload(lambda: self._attempt(answer, "check", fresh, control))
-
-    async def acomplete_step(
-        self, answer: Any = None, *, fresh: bool = False, timeout: float | None = None
-    ) -> Verdict:
-        """``complete_step``, without blocking the event loop. A cancelled claim is spent."""
-        control = Control(timeout)
-        return await control.offload(lambda: self._attempt(answer, "complete_step", fresh, control))
-
-    async def aclaim_done(
-        self, answer: Any = None, *, fresh: bool = False, timeout: float | None = None
-    ) -> Verdict:
-        """``claim_done``, without blocking the event loop. A cancelled claim is spent."""
-        control = Control(timeout)
-        return await control.offload(lambda: self._attempt(answer, "claim_done", fresh, control))
+        return self._attempt(answer, "claim_done", fresh, timeout)
 
     def authorize(self, tool: str, arguments: Any = None) -> Verdict:
         """Record a tool call before it runs. Truthy if it may run. This spends no claim."""
         name, kept = tools.tool_name(tool), tools.recorded(arguments)
-        self._now()
-        with self._log.aside():
+        with self._aside():
             state, step, found = self._state, self._step, []
             if state.outcome in _OVER:
                 found = [self._why_over()]
@@ -142,18 +132,18 @@ class Gate:
     def record_tool_failure(self, tool: str, error: object) -> None:
         """Record that a tool call raised, or returned an error."""
         name, text = tools.tool_name(tool), str(tools.recorded(error))
-        self._now()
-        with self._log.aside():
+        with self._aside():
             self._log.record(events.ToolFailed(self._step.name, name, text))
 
     def give_up(self, reason: str) -> Verdict:
         """End the run as a reported failure."""
-        with self._turn(Control()):
+        with self._turn():
             if self._has_ended():
                 return self._run_is_over()
-            reason = scrub(str(reason))
+            reason = excerpt(reason)
             verdict = self._verdict(Outcome.GAVE_UP, [refuse.gave_up(reason)])
             self._log.record(events.GaveUp(reason, verdict))
+            telemetry.report_verdict(None, "give_up", verdict)
             return verdict
 
     def approve(self, *, by: str) -> Verdict:
@@ -162,7 +152,7 @@ class Gate:
 
     def reject(self, *, by: str, reason: str) -> Verdict:
         """A person refuses the claim under review, which spends it. The agent reads ``reason``."""
-        return self._review(by, refuse.rejected(by, reason))
+        return self._review(by, refuse.rejected(excerpt(by, 200), excerpt(reason)))
 
     def amend(self, changes: Mapping[str, Any], *, reason: str = "") -> Verdict:
         """Change values of the frozen plan; None drops one. This spends no claim.
@@ -170,12 +160,13 @@ class Gate:
         The new plan is checked as the first was. The earliest step that uses a changed value
         opens again, on the files that it first opened with, and all after it must be redone.
         """
-        control = Control()
-        with self._turn(control):
+        with self._turn() as control:
             state, steps = self._state, self._run.steps
             if state.outcome in _OVER:
                 return self._run_is_over()
-            amended, found = self._run.amendment(control, changes, scrub(str(reason)))
+            if excess := too_large(changes, "The amendment"):
+                return self._decline("amend", [excess])
+            amended, found = self._run.amendment(control, changes, excerpt(reason))
             if not amended:
                 return self._decline("amend", found)
             if not amended.reopened:
@@ -197,8 +188,8 @@ class Gate:
         ``rollback`` puts the files back as they were at the start. What they replace is moved to
         a folder that the verdict's notes name.
         """
-        control, rollback = Control(), as_flag(rollback, "rollback")
-        with self._turn(control):
+        as_flag(rollback, "rollback")
+        with self._turn() as control:
             if self._has_ended():
                 return self._run_is_over()
             notes = []
@@ -211,15 +202,15 @@ class Gate:
                     self._log.record(restored)
                     files = count(len(restored.paths), "file")
                     notes = [f"Rolled back {files}. What was replaced is in {restored.backup}"]
-            self._log.record(events.Restarted(scrub(str(reason)), bool(notes)))
+            self._log.record(events.Restarted(excerpt(reason), bool(notes)))
             return self._moved("The workflow starts again.", notes)
 
     def resume(self) -> Verdict:
-        """Go on after an idle timeout, from the same step and with the same budget."""
-        with self._turn(Control()):
+        """Go on after an idle timeout or an unverified claim, with the same step and budget."""
+        with self._turn():
             if self._has_ended():
                 return self._run_is_over()
-            if self._state.timed_out:
+            if self._state.timed_out or self._state.held_up:
                 self._log.record(events.Resumed())
             return self._moved("The run goes on.")
 
@@ -229,14 +220,15 @@ class Gate:
         The baseline stays. For the host to call when a person asks the agent to try again; never
         an agent's tool.
         """
-        with self._turn(Control()):
+        if self.journal:
+            require_recordable(inputs)
+        with self._turn():
             if self._state.outcome not in (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW):
                 self._log.record(events.Reopened(None if inputs is _SAME else Payload(inputs)))
 
     def restore(self) -> events.Restored:
         """Put frozen files back. What they replace is moved to the folder in ``.backup``."""
-        control = Control()
-        with self._turn(control):
+        with self._turn() as control:
             view = self._run.view(control)
             restored = self._run.put_back(
                 (view.stage_of(name).tree, verifier.restore(Context(view, name)))
@@ -249,50 +241,104 @@ class Gate:
 
     def ensure_done(self) -> Any:
         """The accepted answer. Raises ``NotDone`` if there is none, or files have changed since."""
-        with self._turn(Control()):
-            state = self._state
-            if state.outcome is Outcome.ACCEPTED:
-                if self._is_as_judged(self._run.view(Control())):
-                    return state.answer.value
-                verdict = self._verdict(Outcome.OPEN, [refuse.changed_since_accepted()])
-                raise NotDone(Outcome.OPEN, verdict, journal=self.journal)
-            last = state.verdict
-            if last is None or last.accepted or last.outcome is not state.outcome:
-                why = refuse.not_claimed() if self._is_last else self._unfinished()
-                last = self._verdict(state.outcome, [why])
-            raise NotDone(state.outcome, last, journal=self.journal)
-
-    def _attempt(self, answer: Any, call: _Call, fresh: bool, control: Control) -> Verdict:
+        state = self._state
         try:
-            with self._turn(control):
-                if self._state.outcome in _OVER:
-                    return self._run_is_over()
-                if call == "check":
-                    found = Judgement(self._step._named, self._view(answer, False, fresh, control))
-                    verdict = self._verdict(self._state.outcome, found.refusals, found.notes)
-                    self._log.record(*found.evidence(), events.Checked(verdict, found.digest))
-                    return verdict
-                self._log.record(events.Claimed(Payload(answer), call))
-                try:
-                    verdict, records = self._claim(answer, call, fresh, control)
-                except BaseException:
-                    with suppress(JournalError):
-                        self._close_interrupted_claim()
-                    raise
-                self._log.record(*records)
-                return verdict
-        except OutOfTime:
-            refusal = out_of_time(control, "Another check of this run was still going")
-            return self._verdict(Outcome.OPEN, [refusal])
+            with self._turn() as control:
+                if state.outcome is not Outcome.ACCEPTED:
+                    raise self._not_done()
+                if self._is_as_judged(self._run.view(control)):
+                    return self._answer
+        except WouldBlock:
+            if state.outcome is Outcome.ACCEPTED:
+                raise
+            raise self._not_done() from None
+        verdict = self._verdict(Outcome.OPEN, [refuse.changed_since_accepted()])
+        raise NotDone(Outcome.OPEN, verdict, journal=self.journal)
 
-    def _claim(
-        self, answer: Any, call: _Call, fresh: bool, control: Control
-    ) -> tuple[Verdict, list[events.Record]]:
-        if call == "claim_done" and not self._is_last:
-            verdict = self._decide([self._unfinished()])
-            return verdict, [events.Judged(verdict, "")]
-        view = self._view(answer, True, fresh, control)
-        found = Judgement(self._step._named, view)
+    # Cancelling one of these ends its commands. A cancelled claim is spent.
+    astatus = twin(status)
+    acheck = twin(check)
+    acomplete_step = twin(complete_step)
+    aclaim_done = twin(claim_done)
+    aauthorize = twin(authorize)
+    arecord_tool_failure = twin(record_tool_failure)
+    agive_up = twin(give_up)
+    aapprove = twin(approve)
+    areject = twin(reject)
+    aamend = twin(amend)
+    arestart = twin(restart)
+    aresume = twin(resume)
+    areopen = twin(reopen)
+    arestore = twin(restore)
+    aensure_done = twin(ensure_done)
+
+    def _not_done(self) -> NotDone:
+        state, last = self._state, self._state.verdict
+        if state.judging:
+            last = self._verdict(state.outcome, [refuse.being_judged()])
+        elif last is None or last.accepted or last.outcome is not state.outcome:
+            why = refuse.not_claimed() if self._is_last else self._unfinished()
+            last = self._verdict(state.outcome, [why])
+        return NotDone(state.outcome, last, journal=self.journal)
+
+    def _attempt(self, answer: Any, call: _Call, fresh: bool, timeout: float | None) -> Verdict:
+        control = Control.for_call(timeout)
+        with telemetry.span(call, self.run_id, self._step.name) as span:
+            try:
+                with self._turn(control):
+                    if self._state.outcome in _OVER:
+                        verdict = self._run_is_over()
+                    elif call == "check":
+                        verdict = self._check(answer, fresh, control)
+                    else:
+                        verdict = self._claim(answer, call, fresh, control)
+            except OutOfTime:
+                refusal = out_of_time(control, "Another check of this run was still going")
+                verdict = self._verdict(Outcome.OPEN, [refusal])
+            telemetry.report_verdict(span, call, verdict, answer)
+            return verdict
+
+    def _check(self, answer: Any, fresh: bool, control: Control) -> Verdict:
+        view = self._view(answer, False, fresh, control)
+        found = self._judgement(view, too_large(answer, "The answer"))
+        verdict = self._verdict(self._state.outcome, found.refusals, found.notes)
+        verdict = _timed(verdict, control, found)
+        self._log.record(*found.evidence(), events.Checked(verdict, found.digest))
+        return verdict
+
+    def _claim(self, answer: Any, call: _Call, fresh: bool, control: Control) -> Verdict:
+        excess, kind = too_large(answer, "The answer"), self._step._answer_type
+        if excess:
+            recorded = Payload(excess.message, exact=False)
+        else:
+            is_written = self._log.journal or self._log.observer
+            recorded = Payload(kind.recorded(answer) if kind and is_written else answer)
+        self._log.record(events.Claimed(recorded, call))
+        try:
+            if call == "claim_done" and not self._is_last:
+                verdict = _timed(self._decide([self._unfinished()]), control)
+                records: list[events.Record] = [events.Judged(verdict, "")]
+            else:
+                view = self._view(answer, True, fresh, control)
+                verdict, records = self._judge_claim(view, self._judgement(view, excess))
+        except BaseException:
+            with suppress(JournalError):
+                self._close_interrupted_claim()
+            raise
+        self._log.record(*records)
+        return verdict
+
+    def _judgement(self, view: RunView, excess: Refusal | None) -> Judgement:
+        """What the step's verifiers find, once the view's answer has been built as its type."""
+        if excess:
+            return Judgement(answers.instead(excess), view)
+        view.answer, instead = answers.build(self._step, view.answer, view.control)
+        if view.is_claim and not instead:
+            self._run.answers.keep(self._state.step, self._state.answer.value, view.answer)
+        return Judgement(instead or self._step._named, view)
+
+    def _judge_claim(self, view: RunView, found: Judgement) -> tuple[Verdict, list[events.Record]]:
+        answer = view.answer
         refusals, given, review = found.refusals, "", ""
         if refusals and all(refusal.kind is Kind.NEEDS_REVIEW for refusal in refusals):
             questions = [(r.verifier, r.code, r.message) for r in refusals]
@@ -306,6 +352,7 @@ class Gate:
             if refusals
             else self._finish(view, found.notes)
         )
+        verdict = _timed(verdict, view.control, found)
         judged = events.Judged(verdict, found.digest, given, review)
         return verdict, [*found.evidence(), judged, *then]
 
@@ -344,33 +391,45 @@ class Gate:
     def _review(self, by: str, rejection: Refusal | None) -> Verdict:
         if not isinstance(by, str) or not by.strip():
             raise ContractError(f"by= must name the person who reviewed, not {by!r}")
-        control = Control()
-        with self._turn(control):
+        with self._turn() as control:
             state = self._state
             if state.outcome is not Outcome.NEEDS_REVIEW:
                 return self._verdict(state.outcome, [refuse.nothing_to_review(state.outcome)])
-            view = self._view(state.answer.value, True, False, control)
+            view = self._view(self._answer, True, False, control)
             then: list[events.Record] = []
+            by = excerpt(by, 200)
             if rejection:
                 verdict = self._decide([rejection])
             elif self._is_as_judged(view) and fingerprint(view.answer) == state.answer_digest:
                 questions = state.verdict.refusals if state.verdict is not None else ()
-                verdict, then = self._finish(view, [scrub(f"Approved by {by}.")], questions)
+                verdict, then = self._finish(view, [f"Approved by {by}."], questions)
             else:
                 verdict = self._verdict(Outcome.OPEN, [refuse.review_outdated()])
             self._log.record(events.Reviewed(by, verdict), *then)
+            telemetry.report_verdict(None, "reject" if rejection else "approve", verdict)
             return verdict
 
     @contextmanager
-    def _turn(self, control: Control) -> Iterator[None]:
-        with self._log.turn(control) as state:
-            if state.judging:  # and yet nobody held the lock: whoever made that claim is gone
-                self._close_interrupted_claim()
-            if self._is_idle():
-                refusal = refuse.idle_timeout(state.begun.workflow["idle_timeout"])
-                verdict = self._verdict(Outcome.UNVERIFIED, [refusal], guidance=_RESUME)
-                self._log.record(events.TimedOut(verdict))
+    def _turn(self, control: Control | None = None) -> Iterator[Control]:
+        control = control or Control.for_call()
+        try:
+            with self._log.turn(control) as state:
+                if state.judging:  # and yet nobody held the lock: whoever made that claim is gone
+                    self._close_interrupted_claim()
+                if self._is_idle():
+                    refusal = refuse.idle_timeout(state.begun.workflow["idle_timeout"])
+                    verdict = self._verdict(Outcome.UNVERIFIED, [refusal], guidance=_RESUME)
+                    self._log.record(events.TimedOut(verdict))
+                yield control
+        finally:
+            self._log.told(control)
+
+    @contextmanager
+    def _aside(self) -> Iterator[None]:
+        self._now()
+        with self._log.aside():
             yield
+        self._log.told(Control.for_call())
 
     def _now(self) -> State:
         """The state, with what other processes and the clock have done to it."""
@@ -385,7 +444,7 @@ class Gate:
             self._settle()
 
     def _settle(self) -> None:
-        with suppress(OutOfTime), self._turn(Control(timeout=0.1)):
+        with suppress(OutOfTime), self._turn(Control.for_call(timeout=0.1)):
             pass
 
     def _close_interrupted_claim(self) -> None:
@@ -458,11 +517,17 @@ class Gate:
             notes=tuple(notes),
             claims_left=self._left - spend,
             guidance=guidance,
+            run_id=self.run_id,
         )
 
     @property
     def _step(self) -> Step:
         return self._run.steps[self._state.step]
+
+    @property
+    def _answer(self) -> Any:
+        """The last claim's, as the verifiers saw it."""
+        return self._run.answers.of(self._state.step, self._state.answer.value)
 
     @property
     def _is_last(self) -> bool:
@@ -471,3 +536,8 @@ class Gate:
     @property
     def _left(self) -> int:
         return self._step.max_claims - self._state.spent.get(self._state.step, 0)
+
+
+def _timed(verdict: Verdict, control: Control, found: Judgement | None = None) -> Verdict:
+    duration = time.monotonic() - control.started
+    return attrs.evolve(verdict, duration=duration)

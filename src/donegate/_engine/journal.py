@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from blake3 import blake3
 
 from donegate._engine.events import Event
-from donegate._exec.control import POLL, Control
+from donegate._exec.control import POLL
 from donegate._files.tree import chunks
 from donegate._model.errors import JournalError
 
@@ -32,6 +32,7 @@ class Journal:
         self.path = Path(path).resolve()
         self.lock_path = self.path.with_name(self.path.name + ".lock")
         self._count = 0
+        self._run_id = ""
         self._head = ""  # the last event's hash
         self._size = 0  # bytes that have been read and found whole
         self._seen = blake3()  # over those bytes
@@ -45,13 +46,14 @@ class Journal:
         return FileLock(self.lock_path, thread_local=False)
 
     @contextmanager
-    def locked(self, control: Control) -> Iterator[None]:
+    def locked(self, waiting: Callable[[], None]) -> Iterator[None]:
+        """``waiting`` is called while another holds the lock, and raises to stop the wait."""
         while True:
             try:
                 self._lock.acquire(timeout=POLL, poll_interval=POLL / 4)
                 break
             except TimeoutError:
-                control.checkpoint()
+                waiting()
             except OSError as error:
                 raise JournalError(f"Cannot lock the journal {self.path}: {error}") from error
         try:
@@ -98,7 +100,8 @@ class Journal:
         head = self._head
         for event in events:
             fields = {"version": FORMAT, "seq": event.seq, "time": event.time, "type": event.type}
-            line = json.dumps(fields | {"data": event.data, "prev": head}, separators=(",", ":"))
+            fields |= {"run_id": event.run_id, "data": event.data, "prev": head}
+            line = json.dumps(fields, separators=(",", ":"))
             body = memoryview(line.encode())[:-1]
             head = blake3(body).hexdigest()
             parts += body, _HASH, head.encode(), b'"}\n'
@@ -159,7 +162,10 @@ class Journal:
                 raise self._damaged(f"{where} does not match its hash")
             if (fields["seq"], fields["prev"]) != (seq, previous):
                 raise self._damaged(f"{where} does not follow the line before it")
-            return Event(seq, fields["time"], fields["type"], fields["data"]), fields["hash"]
+            # Older journals name no run, so the first line's hash stands in for its id.
+            self._run_id = self._run_id or fields.get("run_id") or fields["hash"][:32]
+            event = Event(seq, fields["time"], fields["type"], fields["data"], self._run_id)
+            return event, fields["hash"]
         except (ValueError, KeyError, TypeError, RecursionError):
             raise self._damaged(f"{where} is not a donegate event") from None
 

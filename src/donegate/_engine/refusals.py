@@ -32,6 +32,10 @@ def not_claimed() -> Refusal:
     return _refusal("not_claimed", "Done has not been claimed.", "Claim done first.")
 
 
+def being_judged() -> Refusal:
+    return _refusal("not_claimed", "The claim is still being judged.", "Await its verdict.")
+
+
 def nothing_to_review(outcome: Outcome) -> Refusal:
     return _refusal("nothing_to_review", f"No claim is waiting for a review: the run is {outcome}.")
 

@@ -13,6 +13,7 @@ import attrs
 
 from donegate._engine import events
 from donegate._engine import refusals as refuse
+from donegate._engine.answers import Answers
 from donegate._engine.context import Context, RunView
 from donegate._engine.judge import Judgement, out_of_time, take_baselines
 from donegate._engine.state import Log, Stage
@@ -42,6 +43,10 @@ class Run:
     passed_again: tuple[Payload, Payload] | None = None  # a journal's inputs, and the real ones
 
     @cached_property
+    def answers(self) -> Answers:
+        return Answers(self.steps)
+
+    @cached_property
     def _plan_step(self) -> int | None:
         plans = (any(hasattr(v, "freeze") for v in step.verifiers) for step in self.steps)
         return next((index for index, has_plan in enumerate(plans) if has_plan), None)
@@ -67,7 +72,7 @@ class Run:
             state.outputs,
             step._held,
             state.runs if index == state.step else {},
-            state.results,
+            tuple(self.answers.of(n, result) for n, result in enumerate(state.results)),
             state.plan.values if state.plan else {},
             step.uses,
             self._plan_step,

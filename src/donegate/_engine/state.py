@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, assert_never
 
 import attrs
 
 from donegate._engine import events
 from donegate._engine.journal import Journal
-from donegate._exec.control import POLL, Control
+from donegate._engine.observer import Observer
+from donegate._exec.control import POLL, Control, running_loop
 from donegate._files.tree import Tree, patched
-from donegate._model.errors import JournalError
+from donegate._model.errors import DoneGateError, JournalError
 from donegate._model.serial import Payload, converter, unstructure
-from donegate._model.verdict import Outcome, Verdict
+from donegate._model.verdict import Kind, Outcome, Verdict
+
+_GOING_ON = (events.Claimed, events.Opened, events.Reopened, events.Restarted, events.Resumed)
+_PATIENCE = 0.25  # seconds for which a sync call may block the loop of the call that it waits for
+_loops: dict[object, object] = {}  # by run: the event loop of the async call whose turn it is
+
+
+class WouldBlock(DoneGateError):
+    """A sync call on an event loop cannot wait for an async one, which may need that loop."""
 
 
 @attrs.frozen(slots=False, eq=False, repr=False)
@@ -39,6 +49,7 @@ class State:
         self.active_at = 0.0  # the time of the last event
         self.outcome = Outcome.OPEN
         self.timed_out = False
+        self.held_up = False  # the last claim's refusals are none that the agent can mend
         self.stages: tuple[Stage, ...] = ()  # the finished steps, then the open one
         self.results: tuple[Any, ...] = ()  # the finished steps' answers
         self.plan: events.Planned | None = None
@@ -60,6 +71,8 @@ class State:
 
     def apply(self, record: events.Record, time: float) -> None:
         self.count, self.active_at = self.count + 1, time
+        if isinstance(record, _GOING_ON):
+            self.held_up = False
         match record:
             case events.Claimed():
                 self.outcome, self.judging, self.answer = Outcome.OPEN, True, record.answer
@@ -121,6 +134,8 @@ class State:
 
     def _conclude(self, verdict: Verdict) -> None:
         self.outcome, self.verdict = verdict.outcome, verdict
+        kinds = {refusal.kind for refusal in verdict.refusals if refusal.code != "interrupted"}
+        self.held_up = Kind.UNVERIFIED in kinds and Kind.FIXABLE not in kinds
         self.spent[self.step] = self.begun.steps[self.step]["max_claims"] - verdict.claims_left
 
 
@@ -132,7 +147,8 @@ class Log:
     ) -> None:
         self.journal = journal
         self.state = State()
-        self._on_event = on_event
+        self.run_id = os.urandom(16).hex()  # unless the journal has one
+        self.observer = None if on_event is None else Observer(on_event)
         self._turn = threading.RLock()  # held for a whole check or claim
         self._fold = threading.RLock()  # held only while events are read or written
         self._failure: JournalError | None = None
@@ -152,6 +168,7 @@ class Log:
         try:
             record: events.Record = converter().structure(event.data, events.TYPES[event.type])
             self.state.apply(record, event.time)
+            self.run_id = event.run_id if event.seq == 0 else self.run_id
         except Exception as error:
             self._failure = JournalError(
                 f"The journal {journal.path} has an event that this donegate cannot read: "
@@ -162,19 +179,30 @@ class Log:
     @contextmanager
     def turn(self, control: Control) -> Iterator[State]:
         """The sole right to record events, among all threads and processes."""
-        while not self._turn.acquire(timeout=POLL):
+        run, since = self.journal.path if self.journal else self, time.monotonic()
+
+        def waiting() -> None:
             control.checkpoint()
+            if _loops.get(run, self) is running_loop() and time.monotonic() - since > _PATIENCE:
+                raise WouldBlock(
+                    "An async call has this run's turn, and to wait for it here would block its "
+                    "event loop. Await this call's async twin instead, such as gate.agive_up()."
+                )
+
+        while not self._turn.acquire(timeout=POLL):
+            waiting()
         try:
-            if self.journal:
-                with self.journal.locked(control):
-                    had_lock, self._has_lock = self._has_lock, True
-                    try:
-                        yield self.refresh()
-                    finally:
+            with self.journal.locked(waiting) if self.journal else nullcontext():
+                is_outermost, self._has_lock = not self._has_lock, True
+                if is_outermost and control.loop:
+                    _loops[run] = control.loop
+                try:
+                    yield self.refresh()
+                finally:
+                    if is_outermost:
+                        _loops.pop(run, None)
                         with self._fold:
-                            self._has_lock = had_lock
-            else:
-                yield self.state
+                            self._has_lock = False
         finally:
             self._turn.release()
 
@@ -189,7 +217,7 @@ class Log:
                     return
             if self._turn.acquire(timeout=POLL):
                 try:
-                    with self.turn(Control()):
+                    with self.turn(Control.for_call()):
                         yield
                     return
                 finally:
@@ -199,19 +227,19 @@ class Log:
         """Make events durable, then apply them, then tell the host."""
         published, now = [], time.time()
         with self._fold:
-            if self.journal or self._on_event:
+            if self.journal or self.observer:
                 for seq, record in enumerate(records, self.state.count):
                     name = events.NAMES[type(record)]
-                    published.append(events.Event(seq, now, name, unstructure(record)))
+                    published.append(events.Event(seq, now, name, unstructure(record), self.run_id))
             if self.journal:
                 self.journal.append(published)
             for record in records:
                 self.state.apply(record, now)
-        if self._on_event:
+        if self.observer:
             for event in published:
-                try:
-                    self._on_event(event)
-                except Exception:  # an observer has no say in the run
-                    import logging
+                self.observer.tell(event)
 
-                    logging.getLogger("donegate").exception("on_event failed on %s", event.type)
+    def told(self, control: Control) -> None:
+        """Wait for an async observer. Call it outside the turn, which the observer may want."""
+        if self.observer:
+            self.observer.finish(control)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -11,6 +11,9 @@ from donegate._engine.verifier import Verifier
 from donegate._model.errors import ContractError
 from donegate._model.serial import plain
 from donegate._model.text import scrub_data
+
+if TYPE_CHECKING:
+    from donegate._data.answers import AnswerType
 
 
 @attrs.frozen
@@ -26,6 +29,8 @@ class Step:
     allowed_tools: tuple[str, ...] | None = attrs.field(repr=False)
     block_tools: bool = attrs.field(repr=False)
     uses: tuple[str, ...] | None = attrs.field(repr=False)
+    answer: type | None = attrs.field(repr=False)
+    _answer_type: AnswerType | None = attrs.field(repr=False, eq=False)
     # Each verifier and precondition by name. A workflow adds its invariants to the verifiers,
     # and notes in _held the step at which each takes its baseline.
     _named: Mapping[str, Verifier] = attrs.field(repr=False, eq=False)
@@ -34,7 +39,9 @@ class Step:
 
     @property
     def answer_schema(self) -> dict[str, Any] | None:
-        """The JSON Schema of the step's answer: that of its first verifier to have one."""
+        """The answer's JSON Schema: that of its type, or of the first verifier to have one."""
+        if self._answer_type:
+            return self._answer_type.schema.as_json_schema()
         schemas = (getattr(verifier, "answer_schema", None) for verifier in self.verifiers)
         return next((plain(schema) for schema in schemas if schema is not None), None)
 
@@ -48,6 +55,7 @@ class Step:
             "allowed_tools": self.allowed_tools,
             "block_tools": None if self.block_tools else False,
             "uses": self.uses,
+            "answer": self.answer.__name__ if self.answer else None,
             "held": self._held or None,
         }
         return (

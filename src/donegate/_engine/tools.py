@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
+from donegate._engine.limits import LARGEST, excerpt
 from donegate._model.errors import ContractError
-from donegate._model.serial import plain
-from donegate._model.text import clip, is_secret_name, listing, scrub
+from donegate._model.serial import plain, size_of
+from donegate._model.text import is_secret_name, listing
 from donegate._model.verdict import Refusal
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _LONGEST_TEXT = 2000
 def tool_name(tool: str) -> str:
     if not isinstance(tool, str):
         raise ContractError(f"A tool is named by text, not by {tool!r}")
-    return clip(scrub(tool), 200)
+    return excerpt(tool, 200)
 
 
 def allows(step: Step, tool: str) -> bool:
@@ -45,6 +46,8 @@ def recorded(value: Any) -> Any:
     """Arguments or an error as a journal keeps them: JSON, with no secrets and no long texts."""
     if isinstance(value, BaseException):
         value = f"{type(value).__name__}: {value}"
+    if not isinstance(value, str) and size_of(value) > LARGEST:
+        return f"[larger than {LARGEST >> 20} MiB]"
     return _shortened(plain(value))
 
 
@@ -53,7 +56,7 @@ def _shortened(data: Any) -> Any:
         return {k: "[secret]" if _is_secret(k) else _shortened(v) for k, v in data.items()}
     if isinstance(data, list):
         return [_shortened(item) for item in data]
-    return clip(scrub(data), _LONGEST_TEXT) if isinstance(data, str) else data
+    return excerpt(data, _LONGEST_TEXT) if isinstance(data, str) else data
 
 
 def _is_secret(name: str) -> bool:

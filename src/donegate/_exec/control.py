@@ -1,13 +1,20 @@
-"""One call's deadline and cancellation, and the bridges between sync and async code."""
+"""One call's deadline and cancellation, and the bridges between sync and async code.
+
+The gate is sync code. An async call runs it in a thread, from which users' async code is sent
+back to the caller's event loop.
+"""
 
 from __future__ import annotations
 
-import contextvars
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from donegate._model.arguments import as_seconds
 
@@ -16,7 +23,17 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
 T = TypeVar("T")
+P = ParamSpec("P")
 POLL = 0.02  # seconds between looks at the deadline and the cancellation flag
+_AT_ONCE = 4  # threads that an event loop starts or wakes before it attends to other things
+_MOVED = (
+    "With timeout= or in an async call, a sync verifier runs in a thread of its own, so that it "
+    "can be left behind. Open the connection inside the verifier, or allow other threads "
+    "(sqlite3.connect(..., check_same_thread=False))."
+)
+
+_caller: ContextVar[Control | None] = ContextVar("donegate_caller", default=None)
+_this_thread = threading.local()
 
 
 class OutOfTime(BaseException):
@@ -32,16 +49,31 @@ class Control:
 
     def __init__(self, timeout: float | None = None) -> None:
         self.timeout = timeout if timeout is None else as_seconds(timeout, "timeout")
-        self.deadline = math.inf if timeout is None else time.monotonic() + timeout
+        self.started = time.monotonic()
+        self.deadline = math.inf if timeout is None else self.started + timeout
         self.cancelled = False
-        self.loop: AbstractEventLoop | None = None  # the caller's, for async verifiers
-        self.stoppers: set[Callable[[], None]] = set()  # each ends a running command
+        self.loop: AbstractEventLoop | None = None  # the caller's, for users' async code
+        self.stoppers: set[Callable[[], None]] = set()  # each ends a running command, or a wait
+
+    @classmethod
+    def for_call(cls, timeout: float | None = None) -> Control:
+        """Inside ``offload`` it has that caller's event loop, and is cancelled with it."""
+        control = cls(timeout)
+        if caller := _caller.get():
+            control.loop = caller.loop
+            caller.stoppers.add(control.cancel)
+            control.cancelled |= caller.cancelled
+        return control
 
     def checkpoint(self) -> None:
         if self.cancelled:
             raise Cancelled
         if time.monotonic() > self.deadline:
             raise OutOfTime
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        self.stop_commands()
 
     def stop_commands(self) -> None:
         for stop in list(self.stoppers):
@@ -51,61 +83,132 @@ class Control:
         """Call users' code. If it outlasts the deadline or the caller, it is left behind."""
         if self.timeout is None and self.loop is None:
             return function()
-        return self._wait(_in_thread(function))
+        try:
+            return self.wait(_in_thread(function))
+        except Exception as error:
+            if "thread" in str(error).lower() and _MOVED not in getattr(error, "__notes__", ()):
+                error.add_note(_MOVED)
+            raise
 
     def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """Run users' async code: on the caller's event loop, or else on one of its own."""
+        """Run users' async code to its end. It is cancelled if the call ends first."""
         import asyncio
 
-        async def watched() -> tuple[T | None, BaseException | None]:
-            async def guarded() -> tuple[T | None, BaseException | None]:
-                try:
-                    return await coroutine, None
-                except (SystemExit, asyncio.CancelledError) as error:  # these would end the loop
-                    return None, RuntimeError(f"it raised {error!r}")
+        async def stoppable() -> T:
+            task, loop = asyncio.current_task(), asyncio.get_running_loop()
+            assert task
 
-            task = asyncio.ensure_future(guarded())
-            while not task.done():
-                await asyncio.wait([task], timeout=POLL)
-                if self.cancelled or time.monotonic() > self.deadline:
-                    task.cancel()
-            return task.result()
+            def stop() -> None:
+                with suppress(RuntimeError):  # the loop has closed
+                    loop.call_soon_threadsafe(task.cancel)
 
-        if self.loop:
-            value, error = self._wait(asyncio.run_coroutine_threadsafe(watched(), self.loop))
-        else:
-            value, error = self._wait(_in_thread(lambda: asyncio.run(watched())))
-        self.checkpoint()
-        if error:
-            raise error
-        return value  # type: ignore[return-value]
-
-    def _wait(self, future: Future[T]) -> T:
-        from concurrent.futures import wait
+            self.stoppers.add(stop)
+            if self.cancelled or time.monotonic() > self.deadline:
+                stop()
+            try:
+                return await coroutine
+            except (SystemExit, asyncio.CancelledError) as error:  # these would end the loop
+                raise RuntimeError(f"it raised {error!r}") from error
+            finally:
+                self.stoppers.discard(stop)
 
         try:
-            while not wait([future], POLL).done:
+            result = self.wait(self.start(stoppable()))
+        except Exception:
+            self.checkpoint()  # in case it failed because it was stopped
+            raise
+        self.checkpoint()
+        return result
+
+    def start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        """Start async code on the caller's event loop, or else on one of its own."""
+        import asyncio
+
+        async def on_the_loop() -> T:
+            _caller.set(None)  # a sync call made from here must not wait for this very loop
+            try:
+                return await coroutine
+            finally:
+                await _pace()
+
+        if self.loop:
+            return asyncio.run_coroutine_threadsafe(on_the_loop(), self.loop)
+        return _in_thread(lambda: asyncio.run(coroutine))
+
+    def wait(self, future: Future[T]) -> T:
+        """The result, unless the deadline or a cancellation comes first."""
+        woken = threading.Event()
+        future.add_done_callback(lambda _: woken.set())
+        self.stoppers.add(woken.set)
+        try:
+            while not future.done():
                 self.checkpoint()
+                woken.wait(min(self.deadline - time.monotonic(), threading.TIMEOUT_MAX))
+                woken.clear()
         except BaseException as error:
             self.cancelled = self.cancelled or not isinstance(error, OutOfTime)
             self.stop_commands()
             raise
+        finally:
+            self.stoppers.discard(woken.set)
         return future.result()
 
-    async def offload(self, function: Callable[[], T]) -> T:
-        """Run the gate's blocking work off the event loop. Cancelling ends its commands."""
-        import asyncio
 
-        self.loop = self.loop or asyncio.get_running_loop()
-        future = asyncio.wrap_future(_in_thread(function))
-        future.add_done_callback(lambda done: done.cancelled() or done.exception())
-        try:
-            return await asyncio.shield(future)
-        except asyncio.CancelledError:
-            self.cancelled = True
-            self.stop_commands()
-            await asyncio.wait([future])  # so the interruption is on record when we return
-            raise
+async def offload(function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
+    """Call sync code off the event loop. Cancelling ends the gate calls that it makes."""
+    import asyncio
+
+    caller = Control()
+    caller.loop = asyncio.get_running_loop()
+
+    def work() -> T:
+        _caller.set(caller)
+        return function(*arguments, **options)
+
+    await _pace()
+    future = asyncio.wrap_future(_in_thread(work))
+    future.add_done_callback(lambda done: done.cancelled() or done.exception())
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        caller.cancel()
+        await asyncio.wait([future])  # so the interruption is on record when we return
+        raise
+
+
+def twin(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """A method's async twin: ``aclaim_done = twin(claim_done)``."""
+
+    @wraps(method)
+    async def call(*arguments: P.args, **options: P.kwargs) -> T:
+        return await offload(method, *arguments, **options)
+
+    call.__name__ = f"a{method.__name__}"
+    call.__qualname__ = method.__qualname__.removesuffix(method.__name__) + call.__name__
+    call.__doc__ = f"``{method.__name__}``, without blocking the event loop."
+    return call
+
+
+def running_loop() -> AbstractEventLoop | None:
+    """The event loop that a wait in this thread would block."""
+    with suppress(KeyError, RuntimeError):
+        loop: AbstractEventLoop = sys.modules["asyncio"].get_running_loop()
+        return loop
+    return None
+
+
+async def _pace() -> None:
+    """Wait for a turn to start or wake a thread.
+
+    The event loop shares the interpreter with them, so a thousand at once would stall it.
+    """
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    if getattr(_this_thread, "loop", None) is not loop:
+        _this_thread.loop, _this_thread.turns = loop, asyncio.Semaphore(_AT_ONCE)
+    async with _this_thread.turns:
+        await asyncio.sleep(0)
 
 
 def _in_thread(function: Callable[[], T]) -> Future[T]:
@@ -121,5 +224,5 @@ def _in_thread(function: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
     return future

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from enum import Enum
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -69,6 +70,35 @@ def plain(value: Any, parents: tuple[int, ...] = ()) -> Any:
         return {str(key): plain(item, parents) for key, item in fields.items()}
     except Exception:
         return f"[unprintable {type(value).__name__}]"
+
+
+def size_of(value: Any) -> int:
+    """About how many characters a value takes as JSON. A part that is shared is visited once."""
+    known: dict[int, tuple[int, Any]] = {}  # with the part itself, so that its id is not reused
+
+    def size(value: Any, depth: int) -> int:
+        if isinstance(value, str | bytes | bytearray):
+            return len(value)
+        if value is None or isinstance(value, int | float) or depth > _DEEPEST:
+            return value.bit_length() // 4 + 1 if isinstance(value, int) else 4
+        if id(value) not in known:
+            known[id(value)] = 0, value  # for a cycle
+            total = 0
+            for part in _parts(value):
+                total += 2 + (len(part) if type(part) is str else size(part, depth + 1))
+            known[id(value)] = total, value
+        return known[id(value)][0]
+
+    return len(value) if type(value) is str else size(value, 0)
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    if isinstance(value, list | tuple | set | frozenset):
+        return value
+    with suppress(Exception):
+        if fields := _fields(value):
+            return (*fields, *fields.values())
+    return ()
 
 
 def _fields(value: Any) -> Mapping[Any, Any] | None:

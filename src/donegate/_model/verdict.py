@@ -88,6 +88,9 @@ class Verdict:
     notes: tuple[str, ...] = ()
     claims_left: int = 0
     guidance: str = ""  # what to do next, where the usual words would mislead
+    run_id: str = attrs.field(default="", eq=False)
+    duration: float = attrs.field(default=0.0, eq=False)  # seconds that the check or claim took
+    durations: dict[str, float] = attrs.field(factory=dict, eq=False)  # and each verifier, by name
 
     def __bool__(self) -> bool:
         return self.accepted

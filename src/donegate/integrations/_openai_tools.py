@@ -13,7 +13,8 @@ from typing import Any
 
 from agents import FunctionTool, RunHooks, ToolGuardrailFunctionOutput, ToolInputGuardrail
 
-from donegate.integrations._session import Session, off_loop
+from donegate._exec.control import offload
+from donegate.integrations._session import Session
 
 CURRENT: ContextVar[Governor | None] = ContextVar("donegate_governor", default=None)
 _FAILED = "An error occurred while "  # the SDK turns a tool's exception into this text
@@ -84,7 +85,7 @@ class Governor:
             arguments = json.loads(text)
         except ValueError:
             arguments = {"input": text}
-        return await off_loop(self.session.blocked, name, arguments)
+        return await offload(self.session.blocked, name, arguments)
 
     def _tool(self, definition: dict[str, Any]) -> FunctionTool:
         async def call(context: Any, arguments: str) -> str:

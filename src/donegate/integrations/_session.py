@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from donegate._engine import conversation
 from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
-from donegate._exec.control import Control
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 from donegate.integrations._options import Report
 from donegate.integrations.tools import ToolResult, adispatch, dispatch
 
-T = TypeVar("T")
 _OVER = (Outcome.GAVE_UP, Outcome.EXHAUSTED, Outcome.UNVERIFIED)
-
-
-async def off_loop(function: Callable[..., T], *arguments: Any) -> T:
-    """Call something that may wait for the gate's turn or the disk, off the event loop."""
-    return await Control().offload(lambda: function(*arguments))
 
 
 class Adapter(Protocol):

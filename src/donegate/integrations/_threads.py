@@ -14,13 +14,14 @@ import attrs
 from donegate._engine import conversation
 from donegate._engine.contract import Contract, StepContract
 from donegate._engine.gate import Gate
+from donegate._exec.control import offload
 from donegate._model.errors import ContractError
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Outcome
 from donegate.integrations import _journals as journals
 from donegate.integrations._baselines import UNACCEPTED
 from donegate.integrations._options import Options, Report, RunInfo, check_options
-from donegate.integrations._session import Session, baseline_lost, not_done, off_loop
+from donegate.integrations._session import Session, baseline_lost, not_done
 from donegate.integrations.tools import definitions
 
 _LOCK = threading.Lock()
@@ -69,7 +70,7 @@ class Threads:
 
     async def aopen(self, run: RunInfo, **how: Any) -> Session:
         with self._starting(run) as start:
-            await off_loop(lambda: self._find(start, **how))
+            await offload(lambda: self._find(start, **how))
             arguments = self._arguments(start)
             gate = start.gate or await self.contract.abegin(start.workspace, **arguments)
             return self.track(Session(self, gate, run.thread, start.places))

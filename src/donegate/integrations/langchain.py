@@ -9,9 +9,10 @@ from typing import Annotated, Any, NotRequired, Unpack
 
 from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
+from donegate._exec.control import offload
 from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options, Report
-from donegate.integrations._session import Session, off_loop, stopped_early
+from donegate.integrations._session import Session, stopped_early
 from donegate.integrations._threads import Threads
 
 with needs_extra("langchain"):
@@ -68,7 +69,7 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
 
     async def abefore_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
         update = await graphs.abegin(self._threads, state, runtime.context)
-        return await off_loop(self._briefed, update)
+        return await offload(self._briefed, update)
 
     def wrap_model_call(self, request: Any, handler: Any) -> Any:
         session = self._session(request.state, request.runtime)
@@ -103,7 +104,7 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
 
     async def awrap_tool_call(self, request: Any, handler: Any) -> Any:
         session = await self._asession(request.state, request.runtime)
-        if refusal := await off_loop(self._blocked, session, request):
+        if refusal := await offload(self._blocked, session, request):
             return refusal
         try:
             with _calling(session, request):
@@ -113,7 +114,7 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         if not (jump := _jump_to_parent(result)):
             return result
         feedback = _not_alone(request) or await session.aclaim(_handed(jump, request.state))
-        return await off_loop(self._handed_over, session, request, result, feedback)
+        return await offload(self._handed_over, session, request, result, feedback)
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
@@ -125,16 +126,16 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
         if not self._has_answer(state):
-            return await off_loop(self._without_answer, state)
+            return await offload(self._without_answer, state)
         session = await self._asession(state, runtime)
         feedback = await session.aclaim(graphs.answer_of(state))
-        return await off_loop(self._judged, session, state, feedback)
+        return await offload(self._judged, session, state, feedback)
 
     def _session(self, state: Any, runtime: Any) -> Session:
         return graphs.current(self._threads, state, runtime.context)
 
     async def _asession(self, state: Any, runtime: Any) -> Session:
-        return graphs.held(state) or await off_loop(self._session, state, runtime)
+        return graphs.held(state) or await offload(self._session, state, runtime)
 
     def _briefed(self, update: dict[str, Any]) -> dict[str, Any]:
         session = graphs.held(update)

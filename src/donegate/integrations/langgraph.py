@@ -12,10 +12,11 @@ from typing_extensions import TypedDict
 
 from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
+from donegate._exec.control import offload
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options
-from donegate.integrations._session import Session, off_loop
+from donegate.integrations._session import Session
 from donegate.integrations._threads import Threads
 
 with needs_extra("langgraph"):
@@ -167,7 +168,7 @@ class Guard:
 
     async def _abegin(self, state: _Values) -> dict[str, Any]:
         update = await graphs.abegin(self._threads, state, get_runtime().context)
-        return await off_loop(self._briefed, state, update)
+        return await offload(self._briefed, state, update)
 
     def _briefed(self, state: _Values, update: dict[str, Any]) -> dict[str, Any]:
         briefing = self._session(update).briefing()
@@ -178,7 +179,7 @@ class Guard:
             return self._worked(state, self._nested.invoke(self._replacing(state), config))
 
     async def _awork(self, state: _Values) -> dict[str, Any]:
-        with _governing(await off_loop(self._session, state)) as config:
+        with _governing(await offload(self._session, state)) as config:
             return self._worked(state, await self._nested.ainvoke(self._replacing(state), config))
 
     def _worked(self, state: _Values, result: _Values | None) -> dict[str, Any]:
@@ -201,10 +202,10 @@ class Guard:
         )
 
     async def _aclaim(self, state: _Values) -> Any:
-        session = await off_loop(self._session, state)
+        session = await offload(self._session, state)
         if graphs.answer_of(state) == _OUT_OF_STEPS:
-            return await off_loop(self._judged, session, state, None)
-        return await off_loop(
+            return await offload(self._judged, session, state, None)
+        return await offload(
             self._judged,
             session,
             state,

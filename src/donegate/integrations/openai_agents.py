@@ -11,10 +11,11 @@ from contextvars import copy_context
 from typing import Any, Unpack
 
 from donegate._engine.contract import Contract
+from donegate._exec.control import offload
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options, Report, RunInfo
-from donegate.integrations._session import Session, not_done, off_loop
+from donegate.integrations._session import Session, not_done
 from donegate.integrations._threads import Threads
 
 with needs_extra("openai-agents"):
@@ -158,7 +159,7 @@ class _Loop:
         self._governor = Governor(self.session)
         if state is not None:
             self._governor.enlist(state._current_agent)
-        elif briefing := await off_loop(self.session.briefing):
+        elif briefing := await offload(self.session.briefing):
             self.input = [*([_said(asked)] if isinstance(asked, str) else asked), _said(briefing)]
 
     @contextmanager
@@ -201,7 +202,7 @@ class _Loop:
         elif feedback := await session.aclaim(output):
             self._go_on(result, feedback)
         else:
-            return self._end(result, await off_loop(session.finish, result))
+            return self._end(result, await offload(session.finish, result))
         return False
 
     def _end(self, result: Any, report: Report) -> bool:

@@ -7,10 +7,11 @@ import uuid
 from typing import Any, Unpack
 
 from donegate._engine.contract import Contract
+from donegate._exec.control import offload
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options, RunInfo
-from donegate.integrations._session import Session, not_done, off_loop
+from donegate.integrations._session import Session, not_done
 from donegate.integrations._threads import Threads
 
 with needs_extra("pydantic-ai"):
@@ -85,7 +86,7 @@ class DoneGate(AbstractCapability[Any]):
     async def wrap_tool_execute(
         self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
     ) -> Any:
-        refusal = await off_loop(self._current.blocked, call.tool_name, call.args_as_dict())
+        refusal = await offload(self._current.blocked, call.tool_name, call.args_as_dict())
         if refusal:
             return refusal
         with self._current.watching(call.tool_name, signals=(ApprovalRequired, CallDeferred)):
@@ -126,7 +127,7 @@ class DoneGate(AbstractCapability[Any]):
                 why = "Its output was refused where it could not try again, as in run_stream."
                 report = session.stop(why, result)
             else:
-                report = await off_loop(session.finish, result)
+                report = await offload(session.finish, result)
         result.donegate = report
         if not report:
             result.output = report
@@ -144,7 +145,7 @@ class DoneGate(AbstractCapability[Any]):
         return self._session
 
     async def _status(self) -> str:
-        return await off_loop(self._current.briefing)
+        return await offload(self._current.briefing)
 
     def _tool(self, definition: dict[str, Any]) -> Tool[Any]:
         async def call(**arguments: Any) -> str:

@@ -10,7 +10,7 @@ import attrs
 
 from donegate._engine.contract import Contract, StepContract
 from donegate._engine.gate import Gate
-from donegate._exec.control import Control
+from donegate._exec.control import twin
 from donegate._model.errors import ContractError
 from donegate._model.text import clip, scrub
 from donegate._model.verdict import Refusal, Verdict
@@ -127,14 +127,7 @@ def dispatch(gate: Gate, name: str, arguments: Mapping[str, Any] | str | None = 
     return _result(getattr(gate, name.removesuffix("_plan"))(**given))
 
 
-async def adispatch(
-    gate: Gate, name: str, arguments: Mapping[str, Any] | str | None = None
-) -> ToolResult:
-    """``dispatch``, without blocking the event loop. Cancelling it ends a check's commands."""
-    given = _parsed(name, arguments)
-    if not isinstance(given, Refusal) and name in ("check", "claim_done", "complete_step"):
-        return _result(await getattr(gate, f"a{name}")(**given))
-    return await Control().offload(lambda: dispatch(gate, name, arguments))
+adispatch = twin(dispatch)
 
 
 def _result(verdict: Verdict) -> ToolResult:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from typing import Any
 
 from donegate._engine.gate import Gate
+from donegate._exec.control import Control, twin
 from donegate._model.verdict import Outcome, Verdict
 
 
 class ScriptedAgent:
     """Plays one turn for each claim.
 
-    A turn is an answer, or a function that does some work and returns the answer.
+    A turn is an answer, or a function, sync or async, that does some work and returns the answer.
     """
 
     def __init__(self, *turns: Any) -> None:
@@ -26,7 +27,8 @@ class ScriptedAgent:
             raise AssertionError(f"The scripted agent has no turn left. It heard: {messages[-1:]}")
         self.heard = list(messages)
         turn = self._turns.pop(0)
-        return turn() if callable(turn) else turn
+        answer = turn() if callable(turn) else turn
+        return Control.for_call().complete(answer) if isinstance(answer, Coroutine) else answer
 
     def run(self, gate: Gate) -> list[Verdict]:
         """Work and claim until the run or the script ends. Returns each claim's verdict."""
@@ -34,3 +36,7 @@ class ScriptedAgent:
         while self._turns and gate.outcome is Outcome.OPEN:
             verdicts.append(gate.claim_done(self.work([v.feedback for v in verdicts])))
         return verdicts
+
+    # An async turn then runs on the caller's event loop.
+    awork = twin(work)
+    arun = twin(run)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from donegate._model.verdict import Refusal, Verdict
 
 __tracebackhide__ = True
+_CRASH = "verifier_error"
 
 
 def assert_accepted(verdict: Verdict) -> None:
@@ -16,8 +19,18 @@ def assert_accepted(verdict: Verdict) -> None:
 def assert_refused(
     verdict: Verdict, code: str | None = None, *, kind: str | None = None, mentions: str = ""
 ) -> Refusal:
-    """Return the first refusal with this code and kind whose message or hint has ``mentions``."""
-    for refusal in _checked(verdict).refusals:
+    """Return the first refusal with this code and kind whose message or hint has ``mentions``.
+
+    A crashed verifier refuses too, and proves nothing of its rule: it fails the assertion, unless
+    ``code`` is ``verifier_error``.
+    """
+    codes = list(_checked(verdict).codes)
+    for refusal in verdict.refusals:
+        if code is None and refusal.code == "no_alternative_passed":
+            codes += chain(*refusal.details["alternatives"].values())
+    if _CRASH in codes and code != _CRASH:
+        raise AssertionError(f"A verifier crashed: {_described(verdict)}")
+    for refusal in verdict.refusals:
         is_wanted = code in (None, refusal.code) and kind in (None, refusal.kind)
         if is_wanted and mentions in f"{refusal.message}\n{refusal.hint}":
             return refusal
