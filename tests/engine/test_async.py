@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import os
 import sqlite3
 import threading
 import time
@@ -11,6 +10,7 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+from support import is_running, wait_for
 
 from donegate import (
     CommandSucceeds,
@@ -67,8 +67,7 @@ def test_cancelling_a_claim_ends_its_processes_and_leaves_the_run_usable(workspa
             await asyncio.sleep(0.01)
         claim.cancel()
         await asyncio.wait([claim])
-        with pytest.raises(ProcessLookupError):
-            os.kill(int(mark.read_text()), 0)
+        wait_for(lambda: not is_running(int(mark.read_text())), 5)
         assert gate.needs_work
         assert await gate.aclaim_done()
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 P = ParamSpec("P")
 POLL = 0.02  # seconds between looks at the deadline and the cancellation flag
+_GRACE = 0.25  # seconds
 _AT_ONCE = 4  # threads that an event loop starts or wakes before it attends to other things
 _MOVED = (
     "With timeout= or in an async call, a sync verifier runs in a thread of its own, so that it "
@@ -83,8 +84,13 @@ class Control:
         """Call users' code. If it outlasts the deadline or the caller, it is left behind."""
         if self.timeout is None and self.loop is None:
             return function()
+        future = _in_thread(function)
         try:
-            return self.wait(_in_thread(function))
+            return self.wait(future)
+        except Cancelled:
+            with suppress(TimeoutError):  # its commands are killed: let it reap them and clean up
+                future.exception(_GRACE)
+            raise
         except Exception as error:
             if "thread" in str(error).lower() and _MOVED not in getattr(error, "__notes__", ()):
                 error.add_note(_MOVED)
