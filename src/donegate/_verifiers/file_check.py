@@ -100,7 +100,7 @@ class FileCheck(BuiltIn):
             if file.stat().st_size > _LARGEST:
                 raise OSError(f"it is larger than {_LARGEST >> 20} MiB")
             text = decode(b"".join(chunks(file)))
-        except OSError as error:
+        except (OSError, UnicodeError) as error:
             message = f"{self.path} cannot be read: {error}"
             yield Refusal(
                 "file_unreadable",
