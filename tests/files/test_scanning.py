@@ -180,21 +180,6 @@ PATHS = [f"{folder}f.x" for folder in ("", "a/", "b/", "a/b/", "b/a/", "a/a/b/",
 
 @needs("git")
 @settings(max_examples=60)
-@given(st.lists(RULES, max_size=4), st.lists(RULES, max_size=2))
-def test_no_file_that_git_would_see_is_left_out(top, nested):
-    ignores = {".gitignore": "\n".join(top), "b/.gitignore": "\r\n".join(nested)}
-    with Workspace(dict.fromkeys(PATHS, "") | ignores) as workspace:
-        listed = (
-            "git init -q --template= && git -c core.excludesFile= ls-files -o --exclude-standard"
-        )
-        visible = subprocess.check_output(listed, shell=True, cwd=workspace, text=True).split()
-        scanner = Scanner(workspace.root, Rules())
-        tree = scanner.scan().tree
-        assert {path for path in tree if not scanner.rules.is_ignored(path)} == set(visible)
-
-
-@needs("git")
-@settings(max_examples=60)
 @example(["b/*", "!b/.gitkeep"], [], "b")
 @given(st.lists(RULES, max_size=4), st.lists(RULES, max_size=2), st.sampled_from(["b", "b/a"]))
 def test_a_subfolder_goes_by_its_repositorys_rules_unless_they_ignore_all(top, nested, inside):

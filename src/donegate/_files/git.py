@@ -1,12 +1,45 @@
-"""Where git keeps a checkout's data."""
+"""What git knows of a checkout."""
 
 from __future__ import annotations
 
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from donegate._files.tree import chunks
+
+_NAMES_ANOTHER_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
+
+class IgnoreSettings(NamedTuple):
+    files: list[Path]  # the user's rules and the repository's; any .gitignore overrides them
+    tracked: list[str]  # sorted: in spite of a rule, or in node_modules
+    ignore_case: bool
+
+
+def ignore_settings(root: Path) -> IgnoreSettings:
+    """For a folder in a checkout. Where git cannot be asked, its defaults, and nothing tracked."""
+    top = repository_top(root) or root
+    found = _git(root, "config", "-z", "--path", "--get-regexp", r"core\.(excludesfile|ignorecase)")
+    config = dict(item.partition("\n")[::2] for item in found)
+    default = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    users = top / config.get("core.excludesfile", f"{default}/git/ignore")
+    tracked = _git(root, "ls-files", "-zci", "--exclude-standard", "--exclude=node_modules/")
+    ignore_case = config.get("core.ignorecase", "no").lower() in ("true", "yes", "on", "1", "")
+    files = [users, git_folders(top)[1] / "info/exclude"]
+    return IgnoreSettings(files, sorted(tracked), ignore_case)
+
+
+def _git(root: Path, *arguments: str) -> list[str]:
+    import subprocess
+
+    env = {name: text for name, text in os.environ.items() if name not in _NAMES_ANOTHER_CHECKOUT}
+    line = ["git", "-c", "core.fsmonitor=", *arguments]  # that setting names a program to run
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = subprocess.run(line, cwd=root, env=env, input=b"", capture_output=True, timeout=60)
+        return os.fsdecode(done.stdout).split("\0")[:-1]
+    return []
 
 
 def repository_top(folder: Path) -> Path | None:

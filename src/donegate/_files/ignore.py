@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from bisect import bisect_left
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -11,10 +13,16 @@ from pathlib import Path
 
 import attrs
 
-from donegate._files.git import repository_top, worktrees
-from donegate._files.patterns import compiled
+from donegate._files import git
 from donegate._files.tree import chunks
-from donegate._model.text import decode
+
+_CLASSES = {
+    **{"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "blank": r" \t", "cntrl": r"\x00-\x1f\x7f"},
+    **{"digit": "0-9", "graph": "!-~", "lower": "a-z", "print": " -~", "upper": "A-Z"},
+    **{"punct": r"!-/:-@\[-`{-~", "space": r" \t\n\r", "xdigit": "0-9a-fA-F"},
+}
+_MEMBER = r"\[:(\w*):\]|(\\.|[^\\])(?:-(\\.|[^\]\\]))?"  # of a set: a class, a range or one byte
+_TOKEN = rf"(?<![^/])\*\*+/|\*+|\[[!^]?+(?>{_MEMBER})(?:(?!\])(?>{_MEMBER}))*\]|\\?."
 
 
 @attrs.define
@@ -27,83 +35,109 @@ class Rules:
     worktrees: list[str] = attrs.Factory(list)
     watched: list[str] = attrs.Factory(list)  # patterns that may reach into skipped folders
     excluded: list[str] = attrs.Factory(list)  # the gate's own files
+    tracked: list[str] = attrs.Factory(list)  # files that git tracks in spite of a rule
+    ignore_case: bool = False
 
     def is_ignored(self, path: str) -> bool:
-        """Whether git would have ignored this file at the start."""
+        """Whether git would have ignored this path at the start. A folder ends in a slash."""
         folders = [path[: n + 1] for n, character in enumerate(path) if character == "/"]
-        return any(map(self.names, [*folders, path]))
+        return any(map(self.names, [*folders, path])) and not self.holds_tracked(path)
+
+    def holds_tracked(self, path: str) -> bool:
+        """Whether this is one of the ``tracked`` files, or a folder with one in it."""
+        at = bisect_left(self.tracked, path)
+        found = self.tracked[at] if at < len(self.tracked) else ""
+        return found == path or (path.endswith("/") and found.startswith(path))
 
     def names(self, path: str) -> bool:
-        """Whether a rule ignores this very path, whatever its parents. A folder ends in a slash."""
-        folder = path.rstrip("/")
+        """Whether a rule ignores this very path, whatever its parents."""
+        folder, asked = path.rstrip("/"), []
         while folder:
             folder = folder.rpartition("/")[0]
             prefix = folder + "/" if folder else ""
             if lines := self.gitignore.get(prefix):
-                answer = _git_ignores(tuple(lines), path[len(prefix) :])
-                if answer is not None:
-                    return answer
-        for way, lines in self.outer.items():
-            if (answer := _git_ignores(tuple(lines), way + path)) is not None:
-                return answer
+                asked.append((lines, path[len(prefix) :]))
+        for lines, inner in (*asked, *((lines, way + path) for way, lines in self.outer.items())):
+            pattern, ignores = _compiled(tuple(lines), self.ignore_case)
+            if found := pattern.fullmatch(_as_bytes(inner)):
+                return ignores[found.lastindex or 0]
         return False
 
     def learn(self, root: Path, folder: str) -> None:
         """Read a folder's rules; for the root, what its repository says too."""
-        if lines := _lines(root / folder, is_top=not folder):
+        if lines := _own_lines(root / folder):
             self.gitignore[folder] = lines
-        if not folder:
-            self.worktrees = worktrees(root)
-            self._learn_outer(root, repository_top(root) or root)
+        if not folder and (top := git.repository_top(root)):
+            self._learn_repository(root, top)
 
-    def _learn_outer(self, root: Path, top: Path) -> None:
-        around, inside = Rules(), root.relative_to(top)
-        for parent in inside.parents:
-            if lines := _lines(top / parent, is_top=not parent.parts):
+    def _learn_repository(self, root: Path, top: Path) -> None:
+        settings, inside = git.ignore_settings(root), root.relative_to(top)
+        around = Rules(ignore_case=settings.ignore_case)
+        for parent in inside.parents if inside.parts else [inside]:
+            first = [] if parent.parts else [line for f in settings.files for line in _lines(f)]
+            if lines := first + _own_lines(top / parent):
                 around.gitignore["".join(f"{part}/" for part in parent.parts)] = lines
-                self.outer[f"{inside.relative_to(parent).as_posix()}/"] = lines
+        if not inside.parts:
+            self.gitignore |= around.gitignore
         # Rules such as "work/" or "work/*" say that the workspace is no part of that repository.
-        if around.is_ignored(f"{inside.as_posix()}/\0/"):
-            self.outer = {}
-
-
-def _git_ignores(lines: tuple[str, ...], path: str) -> bool | None:
-    """The last line that matches the path itself decides. None if no line does."""
-    name = path.rstrip("/")
-    for text, line in _last_first(lines):
-        if text not in name or (line.endswith("/") and not path.endswith("/")):
-            continue
-        for pattern in compiled((line.rstrip("/"),)).patterns:
-            found = pattern.regex and pattern.regex.search(name)
-            # A match that ends in a slash is one on a parent folder, which was already decided.
-            if found and (line.endswith("/**") or not found.group().endswith("/")):
-                return pattern.include
-    return None
+        elif not around.is_ignored(f"{inside.as_posix()}/\0any\0/"):
+            way = f"{inside.as_posix()}/"
+            self.outer = {way[len(up) :]: lines for up, lines in around.gitignore.items()}
+        self.worktrees = git.worktrees(root)
+        self.tracked, self.ignore_case = settings.tracked, settings.ignore_case
 
 
 @lru_cache(maxsize=512)
-def _last_first(lines: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each line, after a text that all its matches contain: most paths then need no regex."""
-    plain = (re.split(r"[\[\\]", line.lstrip("!"))[0] for line in lines)
-    texts = (max(re.split(r"[*?/\s]", start), key=len) for start in plain)
-    return list(zip(texts, lines, strict=True))[::-1]
+def _compiled(lines: tuple[str, ...], ignore_case: bool) -> tuple[re.Pattern[str], list[bool]]:
+    """One group for each line, the last line first, and whether each group's line ignores.
+
+    pathspec will not do here: it departs from git on sets, on ``!/`` and on parent folders.
+    """
+    groups = []
+    for line in reversed(lines):
+        glob = _as_bytes(line.removeprefix("!").removesuffix("/"))
+        # A last "**" after a slash is everything below. Elsewhere, but for "**/", it is a "*".
+        rest, below = re.subn(r"(?<![^/])\*\*+$", "", glob.removeprefix("/"))
+        body = "".join(_regex(token[0]) for token in re.finditer(_TOKEN, rest)) + ".+" * below
+        start = "" if "/" in glob else "(?:[^/]++/(?!\\Z))*+"
+        groups.append(f"({start}{body}(?<=[^/]){'/' if line.endswith('/') else '/?'})")
+    ignores = [False, *(not line.startswith("!") for line in reversed(lines))]
+    return re.compile("|".join(groups), re.S | re.A | (re.I if ignore_case else 0)), ignores
 
 
-def _lines(folder: Path, *, is_top: bool) -> list[str]:
-    names = [".git/info/exclude", ".gitignore"] if is_top else [".gitignore"]
-    return [line for name in names for line in _rules_in(folder / name)]
+def _regex(token: str) -> str:
+    if token in ("[", "\\"):
+        return "(?!)"  # unfinished, and git matches nothing with such a line
+    if token[0] == "*":
+        return "(?:.*/)?" if token[-1] == "/" else "[^/]*"
+    if token[0] != "[":
+        return "[^/]" if token == "?" else re.escape(token[-1])
+    negated, members = token[1] in "!^", ""
+    for member in re.finditer(_MEMBER, token[1 + negated : -1]):
+        name, low, high = member.groups()
+        if name is not None and name not in _CLASSES:
+            return "(?!)"
+        members += _CLASSES[name] if name else re.escape(low[-1])
+        members += f"-{re.escape(high[-1])}" if high and high[-1] >= low[-1] else ""
+    return f"(?!/)[{'^' * negated}{members}]"
 
 
-def _rules_in(path: Path) -> Iterator[str]:
-    try:
-        data = b"".join(chunks(path))
-    except OSError:
-        return
-    for line in decode(data).splitlines():
-        if line.strip() and not line.startswith("#"):
-            with suppress(Exception):  # git passes over a malformed line too
-                compiled((line,))
-                yield line if line.endswith("\\ ") else line.rstrip()
+def _as_bytes(text: str) -> str:
+    """One character for each byte, since that is what git's ``?`` and sets match."""
+    return text if text.isascii() else os.fsencode(text).decode("latin-1")
+
+
+def _own_lines(folder: Path) -> list[str]:
+    file = folder / ".gitignore"
+    return [] if os.path.islink(file) else list(_lines(file))  # git follows no link here
+
+
+def _lines(file: Path) -> Iterator[str]:
+    with suppress(OSError):
+        for line in os.fsdecode(b"".join(chunks(file)).removeprefix(BOM_UTF8)).split("\n"):
+            line = line.removesuffix("\r").partition("\0")[0]
+            if (rule := re.sub(r"(\\.)| +$", r"\1", line)) and not rule.startswith("#"):
+                yield rule
 
 
 def is_environment(folder: str | Path) -> bool:

@@ -151,12 +151,20 @@ class Scanner:
         return self._skips[path]
 
     def _decide(self, path: str, name: str) -> bool:
-        if any(f"{prefix}/".startswith(path + "/") for prefix in self._watched):
+        folder = path + "/"
+        if any(f"{prefix}/".startswith(folder) for prefix in self._watched):
             return False
-        if name in _TOOL_FOLDERS or path in self.rules.environments:
+        if self.rules.holds_tracked(folder):
+            return False
+        if name in _TOOL_FOLDERS or path in self.rules.environments or path in self.rules.worktrees:
             return True
-        if path in self.rules.worktrees or self.rules.names(path + "/"):
+        if self.rules.names(folder):
             return True
+        # The parent is scanned for its tracked files alone, unless a pattern reaches into it.
+        if self.rules.holds_tracked(folder[: -len(name) - 1] or folder):
+            is_watched = any(prefix and folder.startswith(prefix) for prefix in self._watched)
+            if not is_watched and ("node_modules/" in folder or self.rules.is_ignored(folder)):
+                return True
         if not is_environment(f"{self.root}/{path}"):
             return False
         if self._baseline is None:
