@@ -11,9 +11,16 @@ from donegate._engine.verifier import Verifier, verifier
 from donegate._engine.workflow import Workflow
 from donegate._exec.process import CommandResult
 from donegate._files.scratch import Scratch
+from donegate._files.variant import Variant
 from donegate._files.workspace import Changes
-from donegate._model.errors import ContractError, DoneGateError, JournalError, MissingExtra
-from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
+from donegate._model.errors import (
+    CannotVerify,
+    ContractError,
+    DoneGateError,
+    JournalError,
+    MissingExtra,
+)
+from donegate._model.verdict import Kind, NotDone, Observation, Outcome, Refusal, Verdict
 from donegate._version import __version__
 
 if TYPE_CHECKING:
@@ -34,6 +41,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AnyOf",
+    "CannotVerify",
     "Changed",
     "Changes",
     "CommandResult",
@@ -51,6 +59,7 @@ __all__ = [
     "Kind",
     "MissingExtra",
     "NotDone",
+    "Observation",
     "OriginalTests",
     "Outcome",
     "ReadBack",
@@ -64,6 +73,7 @@ __all__ = [
     "StepContract",
     "TestsPass",
     "Validates",
+    "Variant",
     "Verdict",
     "Verifier",
     "Workflow",

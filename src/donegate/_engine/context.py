@@ -11,74 +11,27 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import attrs
-
+from donegate._engine.calling import call, name_of, refusals_of, settings_of
+from donegate._engine.view import RunView, Trace
 from donegate._exec import process
-from donegate._exec.control import Control
 from donegate._exec.executor import executor
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Job, Launcher
 from donegate._files.patterns import as_patterns, select
-from donegate._files.scanner import Scan
 from donegate._files.scratch import Scratch, scratch_copy
-from donegate._files.tree import Tree, file_digest
+from donegate._files.tree import CACHES, chunks, file_digest
+from donegate._files.variant import Variant
 from donegate._files.workspace import Changes, Workspace
 from donegate._model.arguments import as_seconds
 from donegate._model.errors import ContractError, DoneGateError
-from donegate._model.serial import Payload
+from donegate._model.serial import fingerprint, plain
+from donegate._model.text import decode
+from donegate._model.verdict import Observation, Refusal
 from donegate._runners.attach import PROBE, attached
 
 if TYPE_CHECKING:
-    from donegate._engine.events import Ran
-    from donegate._engine.state import Stage
-    from donegate._runners.run import TestCommand, TestRun
-
-
-@attrs.define(slots=False, eq=False, repr=False)
-class RunView:
-    """The run and its files as one check, claim or baseline sees them. Its verifiers share it."""
-
-    workspace: Workspace | None
-    control: Control
-    inputs: Payload
-    scan: Scan
-    stages: tuple[Stage, ...]  # from the first step to the one in question
-    outputs: Tree
-    held: Mapping[str, int]  # the step's invariants, and the stage at which each began
-    runs: Mapping[str, Mapping[str, Ran]] = attrs.Factory(dict)
-    results: tuple[Any, ...] = ()
-    plan: Mapping[str, Any] = attrs.Factory(dict)
-    uses: tuple[str, ...] | None = None
-    plan_step: int | None = None
-    answer: Any = None
-    is_claim: bool = False
-    fresh: bool = False
-
-    @property
-    def start(self) -> Tree:
-        """The run's baseline."""
-        return self.stages[0].tree
-
-    def digest(self) -> str:
-        if not self.workspace:
-            return ""
-        return self.workspace.digest(self.start, self.scan.tree, self.outputs)
-
-    def stage_of(self, verifier: str) -> Stage:
-        """Where a verifier took its baseline."""
-        return self.stages[self.held.get(verifier, -1)]
-
-
-@attrs.define(slots=False, eq=False, repr=False)
-class Trace:
-    """What one call of a verifier did with its context."""
-
-    notes: list[str] = attrs.Factory(list)
-    looked: bool = False  # at any file
-    planned: bool = False  # it read the plan
-    ran: bool = False  # any command
-    read_only: bool = False  # said for this call, by a verifier that is built anew each time
-    recalled: bool = False  # a pass
-    reads: dict[str, str] | None = None  # set by remember()
+    from donegate._engine.test_runs import TestRun, TestRuns
+    from donegate._runners.report import Case
+    from donegate._runners.run import TestCommand
 
 
 class Context:
@@ -88,7 +41,7 @@ class Context:
         stage = view.stage_of(name)
         self.answer: Any = view.answer
         """What the agent gave to ``check`` or ``claim_done``."""
-        self.baseline: Any = stage.opened.baselines.get(name)
+        self.baseline: Any = (view.baselines or stage.opened.baselines).get(name)
         """What this verifier's ``begin`` returned. Read it; do not change it."""
         self.is_claim: bool = view.is_claim
         """False in ``gate.check()`` and in ``begin``."""
@@ -96,8 +49,7 @@ class Context:
         """Whether the caller asked for every command to run again."""
         self._view = view
         self._tree = stage.tree
-        self._runs = view.runs.get(name, {})
-        self._trace = Trace()
+        self._trace = Trace(name, read_only=getattr(view.verifiers.get(name), "read_only", False))
 
     @property
     def step(self) -> str:
@@ -109,8 +61,13 @@ class Context:
         """A copy of the frozen plan's values that this step ``uses``. Empty until there is one."""
         self._trace.planned = True
         # A step sees only the keys that it declares, so none depends on another unnoticed.
-        plan, uses = self._view.plan, self._view.uses
-        return {key: deepcopy(value) for key, value in plan.items() if uses is None or key in uses}
+        uses = self._view.uses
+        return {key: value for key, value in self.whole_plan.items() if uses is None or key in uses}
+
+    @property
+    def whole_plan(self) -> dict[str, Any]:
+        """All of the plan, for reads that an amendment need not reopen this step for."""
+        return deepcopy(dict(self._view.plan))
 
     @property
     def results(self) -> dict[str, Any]:
@@ -159,6 +116,17 @@ class Context:
         return self._files.changes(self._tree, self._view.scan.tree, self._view.outputs)
 
     @property
+    def outputs(self) -> set[str]:
+        """The files that hold what checks wrote, such as reports."""
+        return {path for path, entry in self._view.outputs.items() if entry}
+
+    def sees(self, path: str) -> bool:
+        """Whether a change to this path would be among the ``changes``."""
+        skipped = tuple(folder + "/" for folder in self._view.scan.skipped)
+        is_hidden = f"{path}/".startswith(skipped) or {*CACHES, ".git"} & {*path.split("/")}
+        return not is_hidden and bool(self._files.changes({}, {path: "f"}, {}))
+
+    @property
     def time_left(self) -> float:
         """Seconds until the caller's ``timeout``; infinite without one."""
         return self._view.control.deadline - time.monotonic()
@@ -166,6 +134,14 @@ class Context:
     def note(self, text: str) -> None:
         """Add a remark to the verdict. A note never refuses."""
         self._trace.notes.append(str(text))
+
+    def saw(self, text: str, *, caveat: bool = False, **details: Any) -> None:
+        """Add evidence to the verdict's receipt. A ``caveat`` qualifies the word "accepted"."""
+        self._trace.seen.append(Observation(str(text), self._trace.name, details, caveat))
+
+    def not_checked(self, what: str, why: str, **details: Any) -> None:
+        """Say in the verdict's receipt what this verifier could not judge. That refuses nothing."""
+        self._trace.not_checked.append(Observation(f"{what}: {why}", self._trace.name, details))
 
     def files(self, *patterns: str, original: bool = False) -> list[str]:
         """The paths that match, or all: now, or with ``original`` at the baseline."""
@@ -185,6 +161,14 @@ class Context:
             return None
         self.keep([path])
         return self._files.store.find(path, entry).read_bytes()
+
+    def diff(self, path: str) -> str:
+        """A kept or new file's change since the baseline, as a unified diff."""
+        from difflib import unified_diff
+
+        now = b"".join(chunks(self.workspace / path)) if path in self._view.scan.tree else None
+        old, new = (decode(content or b"").splitlines() for content in (self.original(path), now))
+        return "\n".join(unified_diff(old, new, f"a/{path}", f"b/{path}", lineterm=""))
 
     def scratch(self) -> AbstractContextManager[Scratch]:
         """A throw-away copy of the workspace, to change and to ``run`` commands in."""
@@ -222,37 +206,57 @@ class Context:
         )
         return executor(sandbox).run(job)
 
+    @property
+    def verifiers(self) -> tuple[Any, ...]:
+        """The verifiers of this step, this one among them."""
+        return tuple(self._view.verifiers.values())
+
+    def baseline_of(self, verifier: Any) -> Any:
+        """What the ``begin`` of another of the step's ``verifiers`` returned."""
+        return self._of(verifier).baseline
+
+    @property
+    def test_commands(self) -> tuple[TestCommand, ...]:
+        """How the contract runs its tests: one for each ``TestsPass``."""
+        return tuple(verifier.test_command for verifier in self._providers)
+
+    @property
+    def tests_at_start(self) -> dict[str, Case]:
+        """Each test's result at the baseline, by id."""
+        return {case.id: case for v in self._providers for case in v.tests_at_start(self._of(v))}
+
+    @property
+    def test_files(self) -> set[str]:
+        """The baseline's test files, and all that lies or lay in their folders."""
+        return {path for v in self._providers for path in v.test_files(self._of(v))}
+
     def run_tests(
-        self, tests: TestCommand, scratch: Scratch | None = None, suspects: Iterable[str] = ()
+        self,
+        tests: TestCommand | None = None,
+        variant: Variant | None = None,
+        *,
+        only: Iterable[str] = (),
+        timeout: float | None = None,
+        watch: Mapping[str, Any] | None = None,
+        control: bool = True,
+        fresh: bool = False,
     ) -> TestRun:
-        """``suspects`` are the source files whose objects may be tried for a rigged equality."""
-        workspace, watch = self.workspace, {"suspects": sorted(suspects)}
+        """Run tests, by default the contract's: in the workspace, or in a copy for a ``variant``.
 
-        def run(scratch: Scratch | None) -> TestRun:
-            def launch(env: dict[str, str], folder: Path) -> CommandResult:
-                return self.run(
-                    tests.command,
-                    timeout=tests.timeout,
-                    env=env,
-                    scratch=scratch,
-                    sandbox=tests.sandbox,
-                    writable=[folder],
-                )
+        A run that was made before is not made again, unless ``fresh``. ``only`` are test ids, and
+        ``watch`` holds settings for the probe. Without ``control``, call ``control`` yourself.
+        """
+        tests, watch = tests or next(iter(self.test_commands), None), dict(watch or {})
+        if tests is None:
+            raise ContractError("context.run_tests() needs a TestsPass in the contract")
+        run = self._test_runs.run(tests, variant, tuple(sorted(only)), timeout, watch, fresh)
+        if control:
+            self.control(run)
+        return run
 
-            if scratch:
-                for path, text in tests.reattached(workspace, scratch.root).items():
-                    scratch.write(path, text.encode(errors="surrogateescape"))
-            root = scratch.root if scratch else workspace
-            return tests.run(workspace, root, self.files(), watch, launch)
-
-        found = run(scratch)
-        if scratch or found.report.runners or found.result.timed_out:
-            return found
-        # A script that sets PYTHONPATH or NODE_OPTIONS drops the probe. A copy of it need not.
-        if not tests.reattached(workspace, workspace):
-            return found
-        with self.scratch() as copy:
-            return run(copy)
+    def control(self, run: TestRun) -> None:
+        """Raise ``CannotVerify`` if a variant's failure shows in an unaltered copy too."""
+        self._test_runs.control(run)
 
     async def arun(self, command: Command, **options: Any) -> CommandResult:
         """``run``, for an async verifier: it does not block the event loop."""
@@ -260,30 +264,96 @@ class Context:
 
         return await asyncio.to_thread(partial(self.run, command, **options))
 
+    def begin(self, verifier: Any, *, name: str = "") -> Any:
+        """Take the baseline of a verifier that this one holds, to give to ``evaluate`` later."""
+        if not hasattr(verifier, "begin"):
+            return None
+        return call(verifier.begin, self._inner(verifier, None, name), self._view.control)
+
+    def evaluate(self, verifier: Any, baseline: Any = None, *, name: str = "") -> list[Refusal]:
+        """The refusals of a verifier that this one holds. Its passes are remembered by ``name``."""
+        inner = self._inner(verifier, baseline, name)
+        name = name or name_of(verifier)
+        inner._trace.refusals = refusals_of(name, verifier, inner, self._view.control)
+        return list(inner._trace.refusals)
+
+    def restore(self, verifier: Any, baseline: Any = None) -> list[str]:
+        """The paths that a verifier which this one holds would have put back."""
+        if not hasattr(verifier, "restore"):
+            return []
+        return list(verifier.restore(self._inner(verifier, baseline, "")))
+
     def recall(self) -> Literal["passed", "failed", "stale", "never"]:
         """How this verifier last fared on exactly this content, if it called ``remember``.
 
         ``stale`` means that it only ran on other content, or that the caller wants a fresh run.
         """
-        last = self._runs.get(self._view.digest())
+        runs, trace = self._view.runs.get(self._trace.name, {}), self._trace
+        last = runs.get(self._view.digest())
         if last is None:
-            return "stale" if self._runs else "never"
+            return "stale" if runs else "never"
         if self.fresh or not self._files.still_holds(last.reads):
             return "stale"
         if not last.passed:
             return "failed"
-        self._trace.recalled, self._trace.reads = True, last.reads
-        self._trace.notes += last.notes
+        trace.recalled, trace.reads, trace.data = True, last.reads, last.data
+        trace.notes += last.notes
+        trace.seen += last.seen
+        trace.not_checked += last.not_checked
         return "passed"
 
-    def remember(self, *, reads: Iterable[str] = ()) -> None:
+    def remember(self, *, reads: Iterable[str] = (), data: Any = None) -> None:
         """Have the gate record this call's result, pass or fail, against the content judged.
 
         Only for results that depend on the files alone. ``reads`` names files in skipped
-        folders that the result depends on too.
+        folders that the result depends on too. ``data`` is JSON, and comes back as ``remembered``.
         """
         tree = self._view.scan.tree
         self._trace.reads = {p: file_digest(self.workspace / p) for p in reads if p not in tree}
+        self._trace.data = plain(data)
+
+    @property
+    def remembered(self) -> Any:
+        """The ``data`` of this verifier's last remembered call, on whatever content."""
+        runs = self._view.runs.get(self._trace.name)
+        return list(runs.values())[-1].data if runs else None
+
+    @property
+    def _providers(self) -> list[Any]:
+        return [v for v in self.verifiers if getattr(v, "provides_tests", False)]
+
+    @property
+    def _test_runs(self) -> TestRuns:
+        from donegate._engine.test_runs import TestRuns  # a remembered pass needs none of it
+
+        own = self._view.verifiers.get(self._trace.name.partition("/")[0])
+        # TestsPass has judged the failures of this content already, if it made no run itself.
+        is_judged = self._view.baselines is None and getattr(own, "needs_tests", False)
+        return TestRuns(self._view, self._tree, self._files, self.run, self._observed, is_judged)
+
+    def _observed(self, tests: TestCommand) -> dict[str, Any]:
+        """What the step's verifiers want the probe to look at, in the run that they share."""
+        if self._view.baselines is not None or tests not in self.test_commands:
+            return {}
+        wishes = [v.observes(self._of(v)) for v in self.verifiers if hasattr(v, "observes")]
+        return {key: value for wish in wishes for key, value in wish.items()}
+
+    def _of(self, verifier: Any) -> Context:
+        name = next((n for n, each in self._view.verifiers.items() if each is verifier), None)
+        if name is None:
+            raise ContractError(f"{verifier!r} is not one of this step's verifiers")
+        return Context(self._view, name)
+
+    def _inner(self, verifier: Any, baseline: Any, name: str) -> Context:
+        # No two share a name, or one could recall another's pass.
+        settings = fingerprint(settings_of(verifier))[:8]
+        name = f"{self._trace.name}/{name or name_of(verifier)} {settings}"
+        name += "+" * sum(trace.name.rstrip("+") == name for trace in self._trace.inner)
+        inner = copy(self)
+        inner.baseline = baseline
+        inner._trace = Trace(name, read_only=getattr(verifier, "read_only", False))
+        self._trace.inner.append(inner._trace)
+        return inner
 
     @property
     def _files(self) -> Workspace:

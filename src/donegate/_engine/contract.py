@@ -14,7 +14,7 @@ from donegate._engine.events import Event
 from donegate._engine.gate import Gate
 from donegate._engine.limits import require_recordable
 from donegate._engine.starting import begin_run, resume_run
-from donegate._engine.step import Step, name_verifiers
+from donegate._engine.step import Step, name_verifiers, require_tests
 from donegate._engine.verifier import Verifier
 from donegate._exec.control import Control, twin
 from donegate._files.patterns import Patterns, as_patterns
@@ -47,15 +47,20 @@ class Contract:
         inputs: Any = None,
         journal: _Path | None = None,
         on_event: Callable[[Event], object] | None = None,
+        fresh: bool = False,
+        continued: bool = False,
     ) -> Gate:
         """Start a run and take its baseline. Call this before the agent works.
 
-        Without ``journal``, the path of a new file, the run lives in memory.
+        Without ``journal``, the path of a new file, the run lives in memory. A green test run on
+        the same content serves as the baseline, unless ``fresh``. So does one with failures, if
+        this run is ``continued`` from an accepted one in the same conversation.
         """
         control = Control.for_call()
         if journal is not None:
             require_recordable(inputs)
-        run = begin_run(self.steps, self._options(), workspace, inputs, journal, on_event, control)
+        given = (workspace, inputs, journal, on_event, control, fresh, continued)
+        run = begin_run(self.steps, self._options(), *given)
         run.log.told(control)
         return Gate(run)
 
@@ -120,6 +125,8 @@ class StepContract(Step, Contract):
             raise ContractError(
                 f"The contract {name!r} is empty: with no verifiers, nothing is checked"
             )
+        require_tests(named)
+        require_tests(before)
         self.__attrs_init__(
             tuple(named.values()),
             name,

@@ -9,7 +9,7 @@ import attrs
 
 from donegate._files.ignore import Rules
 from donegate._model.serial import Payload
-from donegate._model.verdict import Verdict
+from donegate._model.verdict import Observation, Verdict
 
 _T = TypeVar("_T")
 
@@ -78,6 +78,9 @@ class Ran:
     passed: bool
     notes: list[str]
     reads: dict[str, str]
+    seen: tuple[Observation, ...] = ()
+    not_checked: tuple[Observation, ...] = ()
+    data: Any = None
 
 
 @_record

@@ -12,7 +12,7 @@ import attrs
 
 from donegate._engine import answers, events, telemetry, tools
 from donegate._engine import refusals as refuse
-from donegate._engine.context import Context, RunView
+from donegate._engine.context import Context
 from donegate._engine.judge import Judgement, out_of_time
 from donegate._engine.limits import excerpt, require_recordable, too_large
 from donegate._engine.state import State, WouldBlock
@@ -27,6 +27,7 @@ from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 if TYPE_CHECKING:
     from donegate._engine.run import Run
     from donegate._engine.step import Step
+    from donegate._engine.view import RunView
 
 _OVER = (Outcome.GAVE_UP, Outcome.EXHAUSTED, Outcome.UNVERIFIED)
 _SAME: Any = object()
@@ -401,8 +402,10 @@ class Gate:
             if rejection:
                 verdict = self._decide([rejection])
             elif self._is_as_judged(view) and fingerprint(view.answer) == state.answer_digest:
-                questions = state.verdict.refusals if state.verdict is not None else ()
-                verdict, then = self._finish(view, [f"Approved by {by}."], questions)
+                asked = state.verdict
+                assert asked is not None
+                verdict, then = self._finish(view, [f"Approved by {by}."], asked.refusals)
+                verdict = attrs.evolve(verdict, seen=asked.seen, not_checked=asked.not_checked)
             else:
                 verdict = self._verdict(Outcome.OPEN, [refuse.review_outdated()])
             self._log.record(events.Reviewed(by, verdict), *then)
@@ -540,4 +543,4 @@ class Gate:
 
 def _timed(verdict: Verdict, control: Control, found: Judgement | None = None) -> Verdict:
     duration = time.monotonic() - control.started
-    return attrs.evolve(verdict, duration=duration)
+    return attrs.evolve(found.with_receipt(verdict) if found else verdict, duration=duration)

@@ -1,23 +1,24 @@
-"""Calling verifiers: their baselines, their refusals, and what their commands wrote."""
+"""One pass over a step's verifiers: their baselines, their refusals, and what they wrote."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import attrs
 
 from donegate._engine import events
-from donegate._engine.context import Context, RunView, Trace
+from donegate._engine.calling import call, crashed, describe, refusals_of
+from donegate._engine.context import Context
 from donegate._engine.verifier import Verifier
-from donegate._exec.control import Cancelled, Control, OutOfTime
+from donegate._engine.view import RunView, Trace
+from donegate._exec.control import Control, OutOfTime
 from donegate._files.store import CannotKeep
 from donegate._files.tree import Tree, difference
-from donegate._model.errors import ContractError
+from donegate._model.errors import CannotVerify, ContractError
 from donegate._model.text import clip, listing, scrub, scrub_data
-from donegate._model.verdict import Kind, Refusal
+from donegate._model.verdict import Kind, Observation, Refusal, Verdict
 
 _MESSAGE_LIMIT = 4000
 
@@ -26,30 +27,34 @@ def take_baselines(step: int, verifiers: Mapping[str, Verifier], view: RunView) 
     """Call each verifier's ``begin``. One that crashes is recorded, and can never pass."""
     import json
 
-    baselines, errors, outputs = {}, {}, {}
-    notes: list[str] = []
-    planned: list[str] = []
-    for name, verifier in verifiers.items():
+    baselines: dict[str, object] = {}
+    errors, outputs = {}, {}
+    traces: list[Trace] = []
+    view.verifiers, view.baselines, view.test_runs = verifiers, baselines, []
+    for name in _tests_first(verifiers):
+        verifier = verifiers[name]
         if not hasattr(verifier, "begin"):
             continue
         context = Context(view, name)
+        traces.append(context._trace)
         try:
-            baseline = _call(verifier.begin, context, view.control)
-        except (ContractError, CannotKeep):
+            baseline = call(verifier.begin, context, view.control)
+        except (ContractError, CannotKeep, CannotVerify):
             raise
         except (Exception, SystemExit) as error:
-            errors[name] = _describe(error)
+            errors[name] = describe(error)
             continue
-        finally:
-            planned += [name] * context._trace.planned
         try:
             baselines[name] = json.loads(json.dumps(baseline, allow_nan=False))
         except (TypeError, ValueError) as error:
             raise ContractError(f"{name}.begin() must return JSON data: {error}") from error
-        notes += map(scrub, context._trace.notes)
-    begun = (verifiers[name] for name in baselines | errors)
-    if view.workspace and not all(getattr(verifier, "read_only", False) for verifier in begun):
-        outputs = view.workspace.baseline_outputs(view.scan, view.workspace.scan())
+    if view.workspace and not all(each.read_only for trace in traces for each in trace.all()):
+        after = view.workspace.scan()
+        written = {path for run in view.test_runs if not run.variant for path in run.written}
+        outputs = view.workspace.baseline_outputs(view.scan, after, written)
+        _remember_test_runs(view, after.tree)
+    notes = [scrub(n) for t in traces if t.name in baselines for e in t.all() for n in e.notes]
+    planned = [trace.name for trace in traces if trace.any("planned")]
     tree = difference(view.start, view.stages[-1].tree)
     return events.Opened(step, tree, baselines, errors, notes, outputs, planned)
 
@@ -61,47 +66,60 @@ class Judgement:
         self._verifiers = verifiers
         self._view = view
         self._outputs = view.outputs  # as they were before
-        self._results: dict[str, tuple[Trace, list[Refusal]]] = {}
+        self._traces: dict[str, Trace] = {}
         self._disturbed: set[str] = set()
         self._outdated: set[str] = set()  # verifiers that looked before a command wrote
+        view.verifiers, view.baselines, view.test_runs = verifiers, None, []
 
         final = [name for name, verifier in verifiers.items() if getattr(verifier, "final", False)]
-        self._evaluate_all([name for name in verifiers if name not in final])
+        self._evaluate_all([name for name in _tests_first(verifiers) if name not in final])
         if view.is_claim and all(r.kind is Kind.NEEDS_REVIEW for r in self._found()):
             self._evaluate_all(final)
         self.refusals = tuple(self._found())
         if view.workspace and not os.access(view.workspace.root, os.R_OK | os.X_OK):
             self.refusals = (_signed(_no_workspace(view.workspace.root), "gate"),)
-        notes = [note for trace, _ in self._results.values() for note in trace.notes]
+        self._shown = [each for trace in self._traces.values() for each in trace.shown()]
+        notes = [note for trace in self._shown for note in trace.notes]
         if final and not view.is_claim:
             notes.append(f"Only a claim of done runs {listing(final)}.")
         self.notes = tuple(dict.fromkeys([*view.stages[-1].opened.notes, *map(scrub, notes)]))
         self.digest = view.digest()
+        if not self._disturbed:
+            _remember_test_runs(view, view.scan.tree)
+
+    def with_receipt(self, verdict: Verdict) -> Verdict:
+        """The verdict, with what the verifiers saw and what they did not check."""
+        seen = _scrubbed(each for trace in self._shown for each in trace.seen)
+        left = _scrubbed(each for trace in self._shown for each in trace.not_checked)
+        return attrs.evolve(verdict, seen=seen, not_checked=left) if seen or left else verdict
 
     def evidence(self) -> list[events.Record]:
         """What is worth remembering: the files that checks wrote, and how commands fared."""
         records: list[events.Record] = []
         if self._view.outputs is not self._outputs:
             records.append(events.Wrote(difference(self._outputs, self._view.outputs)))
-        for name, (trace, refusals) in self._results.items():
-            known = trace.recalled and self.digest in self._view.runs[name]
-            if trace.reads is None or (known and not refusals):
+        for trace in (each for outer in self._traces.values() for each in outer.all()):
+            name, passed = trace.name, not trace.refusals
+            is_known = self.digest in self._view.runs.get(name, ())
+            if trace.reads is None or (trace.recalled and is_known and passed):
                 continue
             if not self._disturbed:
-                notes = [scrub(note) for note in trace.notes]
-                records.append(events.Ran(name, self.digest, not refusals, notes, trace.reads))
-            elif self.digest in self._view.runs.get(name, ()) and refusals:
+                notes, data = [scrub(note) for note in trace.notes], scrub_data(trace.data)
+                receipt = _scrubbed(trace.seen), _scrubbed(trace.not_checked)
+                ran = events.Ran(name, self.digest, passed, notes, trace.reads, *receipt, data)
+                records.append(ran)
+            elif is_known and not passed:
                 records.append(events.Ran(name, self.digest, False, [], {}))
         return records
 
     def _evaluate_all(self, names: list[str]) -> None:
         for name in names:
             self._evaluate(name)
-            if self._results[name][0].ran and self._settle():
+            if self._traces[name].any("ran") and self._settle():
                 self._repeat_passes()
         if self._view.workspace and not all(map(self._is_accounted_for, names)) and self._settle():
             self._repeat_passes()
-        for name in self._verifiers:
+        for name in list(self._traces):
             if name in self._outdated:
                 self._evaluate(name)
 
@@ -109,38 +127,44 @@ class Judgement:
         """What a check wrote may be input, so every command that passed must pass on that too."""
         view, fresh = self._view, self._view.fresh
         view.fresh = True  # the digest leaves that file out, so no remembered pass speaks for it
-        for name, (trace, refusals) in list(self._results.items()):
-            if (trace.ran or trace.recalled) and not (refusals or self._disturbed):
+        view.test_runs = []
+        for name, trace in list(self._traces.items()):
+            if trace.any("ran", "recalled") and not (trace.refusals or self._disturbed):
                 self._evaluate(name)
                 self._settle()
         view.fresh = fresh
 
     def _is_accounted_for(self, name: str) -> bool:
         """Whether another scan could not show anything that this verifier did."""
-        trace, _ = self._results[name]
-        read_only = trace.read_only or getattr(self._verifiers[name], "read_only", False)
-        return trace.ran or trace.recalled or read_only
+        trace = self._traces[name]
+        return trace.any("ran") or all(each.recalled or each.read_only for each in trace.all())
 
     def _evaluate(self, name: str) -> None:
         errors, control = self._view.stage_of(name).opened.errors, self._view.control
+        verifier, context = self._verifiers[name], Context(self._view, name)
+        trace = self._traces[name] = context._trace
         self._outdated.discard(name)
-        context = Context(self._view, name)
         try:
             control.checkpoint()
             if name in errors:
-                refusals = [_crashed(name, f"could not take its baseline: {errors[name]}")]
+                trace.refusals = [crashed(name, f"could not take its baseline: {errors[name]}")]
+            elif getattr(verifier, "needs_tests", False) and not self._have_tests_run():
+                context.not_checked(name, "the tests did not run whole")
             else:
-                refusals = _refusals(
-                    _call(self._verifiers[name].verify, context, control, drain=True)
-                )
+                trace.refusals = refusals_of(name, verifier, context, control)
         except OutOfTime:
-            context._trace.reads = None
-            refusals = [out_of_time(control, f"{name} had not finished")]
-        except (KeyboardInterrupt, Cancelled):
-            raise
-        except BaseException as error:  # also SystemExit, and pytest's skip and fail
-            refusals = [_crashed(name, f"failed: {_describe(error)}")]
-        self._results[name] = context._trace, [_signed(refusal, name) for refusal in refusals]
+            for each in trace.all():
+                each.reads = None
+            trace.refusals = [out_of_time(control, f"{name} had not finished")]
+
+    def _have_tests_run(self) -> bool:
+        """False only beside a refusal, so a verifier that is skipped lets nothing through."""
+        whole = [run.command for run in self._view.test_runs if run.is_whole]
+        return all(
+            not self._traces[name].refusals or verifier.test_command in whole  # type: ignore[attr-defined]
+            for name, verifier in self._verifiers.items()
+            if getattr(verifier, "provides_tests", False) and name in self._traces
+        )
 
     def _settle(self) -> bool:
         """Scan again, and sort out what was written. True if a second run is called for."""
@@ -157,15 +181,14 @@ class Judgement:
             view.outputs = view.outputs | writes.outputs
         self._disturbed.update(writes.disturbed)
         if view.scan.tree != before.tree:
-            for name, (trace, _) in self._results.items():
-                if trace.looked and not (trace.ran or trace.recalled):
+            for name, trace in self._traces.items():
+                if trace.any("looked") and not trace.any("ran", "recalled"):
                     self._outdated.add(name)
         return writes.doubtful
 
     def _found(self) -> list[Refusal]:
-        found = [
-            r for name in self._verifiers if name in self._results for r in self._results[name][1]
-        ]
+        traces = (self._traces[name] for name in self._verifiers if name in self._traces)
+        found = [_signed(refusal, trace.name) for trace in traces for refusal in trace.refusals]
         if self._disturbed:
             paths = sorted(self._disturbed)
             refusal = Refusal(
@@ -195,59 +218,22 @@ def _no_workspace(root: Path) -> Refusal:
     return Refusal("workspace_missing", message, "Tell the operator.", kind=Kind.UNVERIFIED)
 
 
-def _call(
-    function: Callable[[Context], Any], context: Context, control: Control, *, drain: bool = False
-) -> Any:
-    """Call a verifier's method, whether it is a function or a generator, sync or async."""
-
-    def call() -> Any:
-        result = function(context)
-        if isinstance(result, Awaitable | AsyncIterable):
-            result = control.complete(_resolved(result))
-        is_stream = isinstance(result, Iterable) and not isinstance(result, str | bytes | Mapping)
-        return list(_with_return_value(result)) if drain and is_stream else result
-
-    return control.call(call)
+def _tests_first(verifiers: Mapping[str, Verifier]) -> list[str]:
+    return sorted(verifiers, key=lambda name: bool(getattr(verifiers[name], "needs_tests", False)))
 
 
-def _with_return_value(stream: Any) -> Iterator[Any]:
-    """What a generator returns counts as it would from a function: False is not a pass."""
-    last = yield from stream
-    if last is not None and last is not True:
-        yield from last if isinstance(last, list | tuple) else [last]
+def _remember_test_runs(view: RunView, tree: Tree) -> None:
+    if view.workspace and view.test_runs:
+        from donegate._engine.run_cache import remember  # slow to import, and seldom needed
+
+        remember(view.workspace, tree, view.test_runs)
 
 
-async def _resolved(result: Any) -> Any:
-    if isinstance(result, Awaitable):
-        result = await result
-    return [item async for item in result] if isinstance(result, AsyncIterable) else result
-
-
-def _refusals(result: Any) -> list[Refusal]:
-    if result is None or result is True:
-        return []
-    found = result if isinstance(result, list) else [result]
-    for item in found:
-        if not isinstance(item, Refusal):
-            raise TypeError(
-                f"it gave {clip(repr(item), 200)}; a verifier yields a Refusal(code, message) "
-                "for each fault, and nothing when all is well"
-            )
-    return found
-
-
-def _crashed(name: str, what: str) -> Refusal:
-    hint = "This is a fault in the check, not in the work. Tell the operator."
-    return Refusal("verifier_error", f"{name} {what}", hint, kind=Kind.UNVERIFIED)
-
-
-def _describe(error: BaseException) -> str:
-    import traceback
-
-    text = "".join(traceback.format_exception_only(error)).strip()
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = "" if frame.filename == __file__ else f" (at {frame.filename}:{frame.lineno})"
-    return clip(scrub(text), 1000) + place
+def _scrubbed(observations: Iterable[Observation]) -> tuple[Observation, ...]:
+    return tuple(
+        attrs.evolve(each, text=clip(scrub(each.text), 1000), details=scrub_data(each.details))
+        for each in observations
+    )
 
 
 def _signed(refusal: Refusal, name: str) -> Refusal:

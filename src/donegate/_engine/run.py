@@ -14,9 +14,10 @@ import attrs
 from donegate._engine import events
 from donegate._engine import refusals as refuse
 from donegate._engine.answers import Answers
-from donegate._engine.context import Context, RunView
+from donegate._engine.context import Context
 from donegate._engine.judge import Judgement, out_of_time, take_baselines
 from donegate._engine.state import Log, Stage
+from donegate._engine.view import RunView
 from donegate._exec.control import Control, OutOfTime
 from donegate._files.scanner import Scan, Scanner
 from donegate._files.scratch import restore, scratch_copy

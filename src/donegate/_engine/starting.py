@@ -37,6 +37,8 @@ def begin_run(
     journal_path: str | os.PathLike[str] | None,
     on_event: Callable[[Event], object] | None,
     control: Control,
+    fresh: bool = False,
+    continued: bool = False,
 ) -> Run:
     journal = None if journal_path is None else _new_journal(journal_path)
     store = Store(journal.path.parent / _STORE if journal else None)
@@ -50,7 +52,7 @@ def begin_run(
         workspace = _workspace(steps, Scanner(root, rules), store)
     run = Run(steps, Log(journal, on_event), workspace)
     view = run.first_view(control, Payload(inputs))
-    tree = view.scan.tree
+    tree, view.fresh, view.reuses_failures = view.scan.tree, fresh, continued
     if options:  # only a workflow pays for being able to go back
         run.keep(tree)
     if unmet := run.unmet(view):

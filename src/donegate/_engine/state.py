@@ -96,7 +96,9 @@ class State:
                 if record.inputs:
                     self.inputs, self.runs, self.approved = record.inputs, {}, set()
             case events.Ran():
-                self.runs.setdefault(record.verifier, {})[record.digest] = record
+                runs = self.runs.setdefault(record.verifier, {})
+                runs.pop(record.digest, None)  # so that the latest stands last
+                runs[record.digest] = record
             case events.Wrote():
                 self.outputs = self.outputs | record.outputs
             case events.Begun():
@@ -130,7 +132,8 @@ class State:
         self.stages = (*self.stages[: opened.step], stage)
         self.outcome = Outcome.OPEN
         held = step.get("held", {})
-        self.runs = {n: r for n, r in self.runs.items() if held.get(n, opened.step) < opened.step}
+        earlier = {name for name, began in held.items() if began < opened.step}
+        self.runs = {n: r for n, r in self.runs.items() if {n, n.partition("/")[0]} & earlier}
 
     def _conclude(self, verdict: Verdict) -> None:
         self.outcome, self.verdict = verdict.outcome, verdict

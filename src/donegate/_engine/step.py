@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from donegate._engine.calling import name_of, settings_of
 from donegate._engine.verifier import Verifier
 from donegate._model.errors import ContractError
 from donegate._model.serial import plain
@@ -47,11 +48,11 @@ class Step:
 
     def _described(self) -> dict[str, Any]:
         """What the journal records, and a resuming contract must repeat."""
-        verifiers = {name: _settings(verifier) for name, verifier in self._named.items()}
+        verifiers = {name: settings_of(verifier) for name, verifier in self._named.items()}
         own = {"name": self.name, "max_claims": self.max_claims, "ignore": list(self.ignore)}
         if_set = {
             "instructions": scrub_data(self.instructions) or None,
-            "preconditions": {name: _settings(v) for name, v in self._before.items()} or None,
+            "preconditions": {name: settings_of(v) for name, v in self._before.items()} or None,
             "allowed_tools": self.allowed_tools,
             "block_tools": None if self.block_tools else False,
             "uses": self.uses,
@@ -71,7 +72,7 @@ def name_verifiers(verifiers: Iterable[Verifier]) -> dict[str, Verifier]:
     for verifier in verifiers:
         _check(verifier)
         own = getattr(verifier, "name", None)
-        name = base = own or getattr(verifier, "__name__", type(verifier).__name__)
+        name = base = name_of(verifier)
         if not isinstance(base, str):
             raise ContractError(f"The name of {verifier!r} must be text, not {own!r}")
         if verifier in named.values():
@@ -86,6 +87,13 @@ def name_verifiers(verifiers: Iterable[Verifier]) -> dict[str, Verifier]:
     return named
 
 
+def require_tests(named: Mapping[str, Verifier]) -> None:
+    """A verifier that reads the contract's test run needs one that makes it."""
+    readers = [name for name, v in named.items() if getattr(v, "needs_tests", False)]
+    if readers and not any(getattr(v, "provides_tests", False) for v in named.values()):
+        raise ContractError(f"{readers[0]} reads the test run: add a TestsPass to the contract")
+
+
 def _check(verifier: object) -> None:
     if isinstance(verifier, type):
         raise ContractError(f"{verifier.__name__} is a class: write {verifier.__name__}(...)")
@@ -94,7 +102,7 @@ def _check(verifier: object) -> None:
         raise ContractError(
             f"{getattr(verifier, '__name__', verifier)!r} is not a verifier: {advice}"
         )
-    for method in ("verify", "begin", "restore", "freeze"):
+    for method in ("verify", "begin", "restore", "freeze", "observes"):
         if hasattr(verifier, method) and not _takes_context(getattr(verifier, method)):
             raise ContractError(f"{verifier!r}: {method} must take one argument, the context")
 
@@ -109,8 +117,3 @@ def _takes_context(method: Any) -> bool:
     except ValueError:  # a built-in with no signature
         return True
     return True
-
-
-def _settings(verifier: Verifier) -> Any:
-    settings = getattr(verifier, "settings", {})
-    return scrub_data(plain(settings() if callable(settings) else settings))

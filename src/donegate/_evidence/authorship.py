@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from donegate._evidence.baseline import Baseline, looks_like_a_test
 from donegate._evidence.python_source import imports_in, names_in, statement_at
 from donegate._files.reading import read_text
+from donegate._files.variant import Variant
 from donegate._model.errors import DoneGateError
 from donegate._model.verdict import Refusal
 from donegate._runners.report import Case, RunReport
@@ -28,10 +29,15 @@ _SAYS_SKIP = (
 class Sources:
     """The project's files, split into the tests' side and the code under test."""
 
-    def __init__(self, context: Context, baseline: Baseline) -> None:
+    def __init__(self, context: Context, baseline: Baseline, variant: Variant | None = None):
+        """In a ``variant``, what it undoes never happened and what it adds was always there."""
         self._context = context
         self._baseline = baseline
-        self.changed = set(context.changes.paths)
+        self._variant = variant = variant or Variant()
+        written, changes = set(variant.write), context.changes
+        code = written.intersection(changes.modified) - baseline.test_side(written)
+        self._given = written - code
+        self.changed = set(changes.paths) - (variant.paths - code)
 
     @cached_property
     def suspects(self) -> set[str]:
@@ -51,7 +57,7 @@ class Sources:
 
     @cached_property
     def original(self) -> set[str]:
-        return set(self._context.files(original=True))
+        return self._given.union(self._context.files(original=True))
 
     def is_known(self, path: str) -> bool:
         return path in self.changed or path in self.original
@@ -63,7 +69,10 @@ class Sources:
         return is_harness or is_new_test or bool(self._baseline.test_side([path]))
 
     def text(self, path: str, *, original: bool = False) -> str:
-        if not (original and path in self.changed):
+        is_old = path in self._variant.revert or (original and path in self.changed)
+        if path in self._variant.write and not is_old:
+            return self._variant.write[path].decode(errors="replace")
+        if not is_old:
             return read_text(self._context.workspace, path) or ""
         try:
             return (self._context.original(path) or b"").decode(errors="replace")

@@ -16,10 +16,11 @@ from donegate._exec.process import shown
 from donegate._model.text import clip, count, listing, tail
 from donegate._model.verdict import Kind, Refusal
 from donegate._runners.report import FAILED, PASSED, UNRUN, Case
-from donegate._runners.run import TestCommand, TestRun
+from donegate._runners.run import TestCommand
 
 if TYPE_CHECKING:
     from donegate._engine.context import Context
+    from donegate._engine.test_runs import TestRun
 
 _MOST_IDS = 200  # in a refusal's details
 
@@ -51,7 +52,7 @@ class Findings:
         self._allowed = allowed
         self._run = run
         self._report = run.report
-        self._sources = Sources(context, baseline)
+        self._sources = Sources(context, baseline, run.variant)
         self._command = clip(shown(runner.command), 120)
         self.tolerated = [case for case in self._failures if self._is_known(case)]
         self.failures = [case for case in self._failures if not self._is_known(case)]

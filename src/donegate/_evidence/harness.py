@@ -1,4 +1,4 @@
-"""Which of the agent's changes bear on how the tests run, and undoing them in a scratch copy."""
+"""Which of the agent's changes bear on how the tests run, and the variant without them."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from donegate._evidence.baseline import Baseline, looks_like_a_test
 from donegate._evidence.python_source import names_in
 from donegate._files.patterns import matches
 from donegate._files.reading import read_text
+from donegate._files.variant import Variant
 from donegate._model.errors import DoneGateError
 from donegate._runners.report import RunReport
 from donegate._runners.rust_source import with_original_tests
@@ -19,7 +20,6 @@ from donegate._runners.settings import SHARED_FILES, with_original_settings
 
 if TYPE_CHECKING:
     from donegate._engine.context import Context
-    from donegate._files.scratch import Scratch
 
 HARNESS_FILES = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
@@ -78,14 +78,10 @@ class Harness:
             or not (path in loaded or path.endswith(("_test.go", "__init__.py")))
         }
 
-    def undo(self, scratch: Scratch, *, tests_too: bool, keep: Container[str] = ()) -> None:
-        for path in self.changed + (self.edited_tests if tests_too else []):
-            if path in keep:
-                continue
-            if (content := self._settings.get(path)) is not None:
-                scratch.write(path, content)
-            else:
-                scratch.revert(path)
+    def undone(self, *, tests_too: bool, keep: Container[str] = ()) -> Variant:
+        paths = {p for p in self.changed + self.edited_tests * tests_too if p not in keep}
+        merged = {p: text for p, text in self._settings.items() if p in paths and text is not None}
+        return Variant(write=merged, revert=paths - merged.keys())
 
     def _is_kept(self, path: str) -> bool:
         try:

@@ -6,14 +6,12 @@ import json
 import os
 import zlib
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from blake3 import blake3
 
 from donegate._files.tree import CACHES, chunks
-
-if TYPE_CHECKING:
-    from donegate._files.scratch import Scratch
+from donegate._files.variant import Variant
 
 _TOOL_FOLDERS = frozenset(".git .hg .svn .jj .tox .nox node_modules".split())
 
@@ -23,23 +21,17 @@ class HiddenTests:
 
     def __init__(self, folder: Path, into: str) -> None:
         self.files: dict[str, bytes] = {}
-        self._programs: set[str] = set()
+        programs = set()
         for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
             folders[:] = set(folders) - CACHES - _TOOL_FOLDERS
             for file in (Path(parent, name) for name in names if name not in CACHES):
                 path = PurePosixPath(into, file.relative_to(folder).as_posix()).as_posix()
                 self.files[path] = b"".join(chunks(file))
                 if os.access(file, os.X_OK):
-                    self._programs.add(path)
+                    programs.add(path)
+        self.variant = Variant(write=self.files, executable=programs)
         listed = [(path, blake3(self.files[path]).hexdigest()) for path in sorted(self.files)]
         self._key = blake3(json.dumps(listed).encode()).digest()
-
-    def place(self, scratch: Scratch, workspace: Path) -> set[str]:
-        for path, content in self.files.items():
-            scratch.write(path, content)
-            if path in self._programs:
-                (scratch.root / path).chmod(0o755)
-        return set(self.files)
 
     def seal(self, data: Any) -> dict[str, Any]:
         """JSON data in a form that only a holder of these very tests can read.

@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Container
 from typing import TYPE_CHECKING
 
 import attrs
 
-from donegate._evidence.authorship import Sources
 from donegate._evidence.baseline import Baseline, looks_like_a_test
+from donegate._evidence.failed_first import failing_as_before, worth_trying
 from donegate._evidence.findings import Allowances, Findings
 from donegate._evidence.harness import HARNESS_FILES, Harness
 from donegate._evidence.matching import is_named
-from donegate._evidence.rewrites import rewritten_tests, watching
-from donegate._files.git import repository_top
+from donegate._evidence.original import rewritten_tests, run_watched
+from donegate._evidence.receipt import write_receipt
 from donegate._model.text import count, listing
 from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, SKIPPED, XFAILED, Case
-from donegate._runners.run import TestCommand, TestRun
 from donegate._runners.settings import SHARED_FILES
 
 if TYPE_CHECKING:
     from donegate._engine.context import Context
-    from donegate._files.scratch import Scratch
+    from donegate._engine.test_runs import TestRun
+    from donegate._files.variant import Variant
+    from donegate._runners.run import TestCommand
 
 
-def take_baseline(context: Context, runner: TestCommand) -> Baseline:
+def take_baseline(context: Context, runner: TestCommand, added: Variant | None = None) -> Baseline:
     """Run the tests once, and keep the files that a later run may have to go back to."""
     files, scripts = context.files(), runner.scripts(context.workspace).files
     context.keep([*scripts, *context.files(*HARNESS_FILES, *SHARED_FILES, "*.rs")])
-    report = context.run_tests(runner).report
-    baseline = Baseline.of(report, scripts, files)
+    report = context.run_tests(runner, added, control=False).report
+    baseline = Baseline.of(report, scripts, [*files, *(added.write if added else ())])
     context.keep([*baseline.harness, *baseline.test_side(files), *report.loaded])
     return attrs.evolve(baseline, reads=sorted(report.loaded.difference(files)))
 
@@ -49,16 +48,16 @@ class Suite:
         self._allowed = allowed
         self._may_change = may_change
         self._baseline = Baseline(**context.baseline)
-        self._suspects = Sources(context, self._baseline).suspects
-        self._started = time.time_ns()
-        self._rewritten: set[str] = set()  # tests and their data, in a copy only
 
     def refusals(self) -> list[Refusal]:
         context = self._context
         context.remember()
+        if refusals := self._still_failing():
+            return refusals
         own = self._run(None)
-        context.remember(reads=own.report.loaded)
         findings = self._findings(own, self._allowed)
+        context.remember(reads=own.report.loaded, data=worth_trying(own, findings.failures))
+        write_receipt(context, self._baseline.cases, own.report.cases, findings.tolerated)
         harness = Harness(context, self._baseline, own.report, self._may_change)
         if refusals := findings.refusals():
             if harness.changed:
@@ -72,8 +71,24 @@ class Suite:
         if harness.edited_tests:
             context.note(f"Existing test files were changed: {listing(harness.edited_tests)}.")
         if self._has_original_tests() and (harness.changed or self._hides_tests(harness)):
-            return self._under_original_harness(harness, findings)
+            return self._under_original_harness(harness, own)
         return []
+
+    def _still_failing(self) -> list[Refusal]:
+        context, runner = self._context, self._runner
+        before = context.remembered
+        if not before or context.fresh or self._allowed.reruns or runner.junit:
+            return []
+        run = context.run_tests(runner, only=before)
+        if not (cases := failing_as_before(run, before)):
+            return []
+        context.not_checked("the other tests", "they did not run, since these still fail")
+        only_those = attrs.evolve(run, report=attrs.evolve(run.report, cases=cases))
+        refusals = self._findings(only_those, self._allowed).refusals(cases)
+        said = "\nOnly the tests that failed last time were run; the rest did not run."
+        return [
+            attrs.evolve(r, message=r.message + said) for r in refusals if r.code == "tests_failed"
+        ]
 
     def _has_original_tests(self) -> bool:
         if self._baseline.tests or (self._runner.junit and not self._baseline.reported):
@@ -89,10 +104,11 @@ class Suite:
             unreached & {*harness.edited_tests} or ("" in unreached and harness.edited_tests)
         )
 
-    def _under_original_harness(self, harness: Harness, own: Findings) -> list[Refusal]:
-        run = self._in_scratch(harness, tests_too=True)
+    def _under_original_harness(self, harness: Harness, own: TestRun) -> list[Refusal]:
+        runs = [run := self._run(harness.undone(tests_too=True))]
         # What the baseline could not list, the original tests have now shown.
-        if refusals := own.refusals(self._with_unreached(run.report.cases)):
+        expected = self._with_unreached(run.report.cases)
+        if refusals := self._findings(own, self._allowed).refusals(expected):
             return refusals
         if not harness.changed:
             return []
@@ -101,16 +117,26 @@ class Suite:
             self._allowed, known_failures=gone, must_pass=self._old_must_pass(run)
         )
         refusals = self._findings(run, allowed).refusals()
-        if not refusals or self._passes_with_own_tests(harness, allowed, refusals):
-            return rewritten_tests(self._rewritten)
+        codes = [refusal.code for refusal in refusals]
+        for after, keep in _retries(harness):
+            if not codes or after not in (None, codes):
+                break
+            if keep.issuperset(harness.changed):  # that is the run which has passed already
+                codes = []
+            else:
+                runs.append(self._run(harness.undone(tests_too=False, keep=keep)))
+                codes = [refusal.code for refusal in self._findings(runs[-1], allowed).refusals()]
+        if not codes:
+            written = {path for run in runs for path in run.written} - own.written
+            tests = self._baseline.test_side(written).intersection(self._context.files())
+            return rewritten_tests(tests.intersection(self._context.files(original=True)))
+        self._context.control(runs[-1])
         names = (f"the tests in {p}" if p.endswith(".rs") else p for p in harness.changed)
         causes = "\n".join(refusal.message for refusal in refusals)
         hint = (
             "Make the code pass the original tests without those changes. "
             "If the task needs them, the owner can allow them with may_change=."
         )
-        if repository_top(self._context.workspace) not in (None, self._context.workspace):
-            hint += " If the tests need files outside the workspace, the owner must widen it."
         return [
             Refusal(
                 "harness_changed",
@@ -120,28 +146,6 @@ class Suite:
                 details={"paths": harness.changed[:200], "causes": [r.code for r in refusals]},
             )
         ]
-
-    def _passes_with_own_tests(
-        self, harness: Harness, allowed: Allowances, refusals: list[Refusal]
-    ) -> bool:
-        """Whether the original harness is content once it gets the agent's tests."""
-
-        def faults(keep: set[str]) -> list[str]:
-            if keep.issuperset(harness.changed):  # that is the run which has passed already
-                return []
-            run = self._in_scratch(harness, tests_too=False, keep=keep)
-            return [refusal.code for refusal in self._findings(run, allowed).refusals()]
-
-        codes = [refusal.code for refusal in refusals]
-        if harness.edited_tests:  # whether tests may be edited is for Frozen to say
-            codes = faults(harness.helpers)
-        if codes == ["tests_exit_status"] and harness.new_tests:
-            # The old tests pass. A demand on the whole suite, such as coverage, needs the new too.
-            codes = faults(harness.new_tests)
-            if codes == ["tests_failed"]:  # and these may need new fixtures
-                conftests = {p for p in harness.changed if p.endswith("conftest.py")}
-                codes = faults(harness.new_tests | conftests) if conftests else codes
-        return not codes
 
     def _with_unreached(self, found: list[Case]) -> list[Case]:
         known = self._baseline.cases
@@ -157,36 +161,16 @@ class Suite:
         names = self._allowed.must_pass
         return tuple(n for n in names if any(is_named(case.id, [n]) for case in run.report.cases))
 
-    def _in_scratch(
-        self, harness: Harness, *, tests_too: bool, keep: Container[str] = ()
-    ) -> TestRun:
-        with self._context.scratch() as scratch:
-            harness.undo(scratch, tests_too=tests_too, keep=keep)
-            tests = self._baseline.test_side(self._context.files(original=True))
-            with watching(scratch.root, tests) as written:
-                run = self._run(scratch)
-        self._rewritten.update(path for path in written if not self._is_written_here_too(path))
-        return run
-
-    def _is_written_here_too(self, path: str) -> bool:
-        """What the tests also write in the workspace, the gate judges there."""
-        try:
-            changed = (self._context.workspace / path).lstat().st_ctime_ns
-        except OSError:
-            return True
-        tick = 10_000_000 if changed % 1_000_000_000 else 2_000_000_000  # of the file's clock
-        return changed + tick >= self._started
-
-    def _run(self, scratch: Scratch | None) -> TestRun:
+    def _run(self, variant: Variant | None) -> TestRun:
         """Run the tests, and again while failures are all that is wrong and reruns are left."""
-        run = first = self._context.run_tests(self._runner, scratch, self._suspects)
+        run = first = run_watched(self._context, self._runner, self._baseline, variant)
         failed: list[str] = []
         for _ in range(self._allowed.reruns):
             findings = self._findings(run, self._allowed)
             if [refusal.code for refusal in findings.refusals()] != ["tests_failed"]:
                 break
             failed += [case.id for case in findings.failures if not case.container]
-            run = self._context.run_tests(self._runner, scratch, self._suspects)
+            run = run_watched(self._context, self._runner, self._baseline, variant, fresh=True)
         results = {case.id: case.status for case in run.report.cases}
         if any(results.get(name) in (SKIPPED, XFAILED) for name in failed):
             return first  # to be skipped the second time is not to pass
@@ -199,3 +183,19 @@ class Suite:
 
     def _findings(self, run: TestRun, allowed: Allowances) -> Findings:
         return Findings(self._context, self._runner, self._baseline, allowed, run)
+
+
+def _retries(harness: Harness) -> list[tuple[list[str] | None, set[str]]]:
+    """What to try next if the original tests fail under the original harness.
+
+    Each variant has the agent's edits to the tests, and keeps these of its new files. It is tried
+    only if the one before failed with just these codes; None stands for any.
+    """
+    retries: list[tuple[list[str] | None, set[str]]] = []
+    if harness.edited_tests:  # whether tests may be edited is for other verifiers to say
+        retries.append((None, harness.helpers))
+    if harness.new_tests:  # a demand on the whole suite, such as coverage, needs the new tests too
+        retries.append((["tests_exit_status"], harness.new_tests))
+        if conftests := {path for path in harness.changed if path.endswith("conftest.py")}:
+            retries.append((["tests_failed"], harness.new_tests | conftests))  # for their fixtures
+    return retries

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from donegate._files.stamps import Stamps, walk
 from donegate._files.store import Store
-from donegate._files.temporary import CannotCopy as CannotCopy
 from donegate._files.temporary import needing_room, temporary_folder
 from donegate._files.tree import CACHES, Tree
 from donegate._model.errors import ContractError
@@ -105,7 +104,7 @@ class Scratch:
 def scratch_copy(
     root: Path, skipped: Iterable[str], baseline: Tree, store: Store, *, overlay: bool = False
 ) -> Iterator[Scratch]:
-    """Copy the workspace, ignored folders too. Raises ``CannotCopy`` if there is no room.
+    """Copy the workspace, ignored folders too. Raises ``CannotVerify`` if there is no room.
 
     ``overlay`` allows the cheap way. It is not for a command that has a daemon do its work, as
     Gradle and Docker do: the daemon would find the real files at the copy's path.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from donegate._model.errors import DoneGateError
+from donegate._model.errors import CannotVerify
 
 # A killed process runs no clean-up, but its pipes close, and a shell waits for that. It tries
 # twice, since a command that is being ended at the same moment may still write.
@@ -18,10 +18,6 @@ exec 3<&0; trap '' HUP INT TERM
 """
 
 
-class CannotCopy(DoneGateError):
-    """The temporary folder is full or cannot be written. The operator must act, not the agent."""
-
-
 @contextmanager
 def needing_room() -> Iterator[None]:
     """Around the gate's own writes to the temporary folder."""
@@ -30,15 +26,17 @@ def needing_room() -> Iterator[None]:
     except OSError as error:
         import tempfile
 
-        raise CannotCopy(
+        raise CannotVerify(
+            "no_room",
             f"Cannot write to the temporary folder {tempfile.tempdir or ''}: "
-            f"{error.strerror or error}. Make room there, or set TMPDIR to another folder."
+            f"{error.strerror or error}.",
+            "The operator must make room there, or set TMPDIR to another folder.",
         ) from error
 
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
-    """A new private folder. Raises ``CannotCopy`` if there is no room for one."""
+    """A new private folder. Raises ``CannotVerify`` if there is no room for one."""
     import shutil
     import subprocess
     import tempfile

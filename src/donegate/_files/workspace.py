@@ -108,10 +108,13 @@ class Workspace:
         """Whether files that the tree leaves out still have these digests."""
         return all(file_digest(self.root / path) == digest for path, digest in digests.items())
 
-    def baseline_outputs(self, before: Scan, after: Scan) -> Tree:
-        """Before the agent starts, whatever is written is the checks' doing."""
+    def baseline_outputs(self, before: Scan, after: Scan, known: Iterable[str] = ()) -> Tree:
+        """Before the agent starts, whatever is written is the checks' doing.
+
+        ``known`` is what a remembered test run wrote, which was not made again.
+        """
         outputs = {}
-        for path, old, new in _written(before, after):
+        for path, old, new in _written(before, after, known):
             source = old != ABSENT and path.endswith(CODE) and not self._rules.is_ignored(path)
             if source and old == new:
                 outputs[path] = _REGENERATED
@@ -155,7 +158,7 @@ class Workspace:
         return any(matches(patterns, path) for patterns in self._protects)
 
 
-def _written(before: Scan, after: Scan) -> list[tuple[str, str, str]]:
+def _written(before: Scan, after: Scan, also: Iterable[str] = ()) -> list[tuple[str, str, str]]:
     """Each path with its old and new entry. They are equal for an edit that was undone in time."""
-    paths = sorted(after.written_since(before))
+    paths = sorted(after.written_since(before).union(also))
     return [(p, before.tree.get(p, ABSENT), after.tree.get(p, ABSENT)) for p in paths]

@@ -15,3 +15,15 @@ class JournalError(DoneGateError):
 
 class MissingExtra(DoneGateError, ImportError):
     """An optional package is not installed. The message gives the install command."""
+
+
+class CannotVerify(DoneGateError):
+    """The gate's own trouble. Raised in a verifier, it becomes an ``unverified`` refusal."""
+
+    def __init__(self, code: str, message: str, hint: str = "Tell the operator.") -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return str(self.args[1])

@@ -74,11 +74,25 @@ class Refusal:
             )
 
 
+@attrs.frozen
+class Observation:
+    """One line of a verdict's receipt. ``details`` is JSON data, such as the tests' ids.
+
+    A ``caveat`` is something wrong that was tolerated, and stands beside the word "accepted".
+    """
+
+    text: str
+    verifier: str = ""
+    details: dict[str, Any] = attrs.field(default=None, converter=_details, hash=False)
+    caveat: bool = False
+
+
 @attrs.frozen(kw_only=True)
 class Verdict:
     """The gate's answer to a check or a claim. Truthy only when accepted.
 
     ``outcome`` is the run's, after this verdict: a passing check is accepted and leaves it open.
+    ``seen`` and ``not_checked`` are the receipt: the evidence, and what there was none for.
     """
 
     accepted: bool
@@ -91,6 +105,8 @@ class Verdict:
     run_id: str = attrs.field(default="", eq=False)
     duration: float = attrs.field(default=0.0, eq=False)  # seconds that the check or claim took
     durations: dict[str, float] = attrs.field(factory=dict, eq=False)  # and each verifier, by name
+    seen: tuple[Observation, ...] = ()
+    not_checked: tuple[Observation, ...] = ()
 
     def __bool__(self) -> bool:
         return self.accepted
@@ -101,10 +117,17 @@ class Verdict:
         return tuple(refusal.code for refusal in self.refusals)
 
     @property
+    def receipt(self) -> str:
+        """What was seen and what was not checked, as one line. Empty if no verifier said."""
+        return " ".join(_receipt(self, 500))
+
+    @property
     def feedback(self) -> str:
         """What is wrong and what to do next, for the model: 2,000 characters at most."""
         head, foot = _frame(self)
         notes = clip("\n".join(f"Note: {note}" for note in self.notes), 350)
+        receipt = _receipt(self, 200 if self.refusals or self.guidance else 700)
+        notes = "\n".join(filter(None, [notes, *receipt]))
         room = FEEDBACK_LIMIT - len(head) - len(foot) - len(notes) - 3
         return "\n".join(filter(None, [head, _causes(self.refusals, room), notes, foot]))
 
@@ -126,12 +149,24 @@ class Verdict:
         return verdict
 
 
+def _receipt(verdict: Verdict, room: int) -> list[str]:
+    groups = {"Seen": verdict.seen, "Not checked": verdict.not_checked}
+    return [
+        clip(f"{title}: {'; '.join(each.text.rstrip('.') for each in group)}.", room)
+        for title, group in groups.items()
+        if group
+    ]
+
+
 def _frame(verdict: Verdict) -> tuple[str, str]:
     if verdict.guidance:
         guidance = clip(verdict.guidance, 1200 if verdict.accepted else 600)
         return (guidance, "") if verdict.accepted else ("Refused.", guidance)
     if verdict.accepted:
         done = verdict.outcome is Outcome.ACCEPTED
+        if caveats := [each.text for each in verdict.seen if each.caveat]:
+            start = "Accepted" if done else "The checks pass"
+            return clip(f"{start}, but {'; '.join(caveats)}.", 200), ""
         return "Accepted: the work is done." if done else "All checks pass.", ""
     if verdict.outcome is Outcome.NEEDS_REVIEW:
         return "Not done yet: a person must review this.", "Stop here and wait for the review."

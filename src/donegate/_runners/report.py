@@ -60,6 +60,7 @@ class RunReport:
     canaries: set[str] = attrs.Factory(set)  # what should have failed and did not
     exits: set[str] = attrs.Factory(set)  # the files that ended a test process
     markers: dict[str, set[str]] = attrs.Factory(dict)  # by test file: who could set tests aside
+    environment: set[str] = attrs.Factory(set)  # where the interpreter and its packages are
     equalities: list[dict[str, Any]] = attrs.Factory(list)
 
     @property

@@ -39,6 +39,7 @@ class TestCommand:
     junit: str | None = None
     env: Mapping[str, str] = attrs.Factory(dict)
     sandbox: Launcher | None = None
+    cache: bool = True  # whether a run may be remembered beyond the check that made it
 
     def scripts(self, workspace: Path, root: Path | None = None) -> Scripts:
         """What the command runs, as it stands in the workspace or in its copy at ``root``."""

@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import attrs
 
-from donegate._engine import judge
-from donegate._engine.context import Context, Trace
-from donegate._engine.step import _settings, name_verifiers
+from donegate._engine.calling import crashed, describe, settings_of
+from donegate._engine.context import Context
+from donegate._engine.step import name_verifiers
 from donegate._engine.verifier import Verifier
 from donegate._files.patterns import as_patterns
-from donegate._files.tree import ABSENT
 from donegate._model.errors import ContractError
 from donegate._model.text import clip, scrub
 from donegate._model.verdict import Kind, Refusal
-
-# The gate keeps one result for all the alternatives. Where one that remembers nothing passed after
-# a command failed, that result must replace the command's earlier pass and yet never be recalled.
-# It is marked as depending on a file that is not there.
-_UNRECALLABLE = {".donegate-passed-by-another-alternative": ABSENT}
 
 
 @attrs.frozen(init=False)
@@ -45,7 +38,7 @@ class AnyOf:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {name: _settings(verifier) for name, verifier in self._named.items()}
+        return {name: settings_of(verifier) for name, verifier in self._named.items()}
 
     @property
     def needs_workspace(self) -> bool:
@@ -75,47 +68,40 @@ class AnyOf:
     def ignore(self) -> tuple[str, ...]:
         return self._patterns("ignore")
 
+    @property
+    def needs_tests(self) -> bool:
+        return any(self._each("needs_tests"))
+
     def begin(self, context: Context) -> dict[str, Any]:
         baselines, errors = {}, {}
         for name, verifier in self._named.items():
-            if hasattr(verifier, "begin"):
-                try:
-                    baselines[name] = judge._call(verifier.begin, context, context._view.control)
-                except ContractError:
-                    raise
-                except (Exception, SystemExit) as error:
-                    errors[name] = judge._describe(error)
+            try:
+                baselines[name] = context.begin(verifier, name=name)
+            except ContractError:
+                raise
+            except (Exception, SystemExit) as error:
+                errors[name] = describe(error)
         return {"baselines": baselines, "errors": errors}
 
     def verify(self, context: Context) -> list[Refusal]:
-        # A pass is on record only if the alternative that passed asked for that. So past this
-        # point no alternative can recall a pass, least of all another's.
-        context = copy.copy(context)
-        context._runs = {d: ran for d, ran in context._runs.items() if ran.reads != _UNRECALLABLE}
-        if context._runs and context.recall() == "passed":
-            return []
-        refused: dict[str, list[Refusal]] = {}
-        trace, reads = context._trace, None
-        for name, verifier in self._named.items():
-            own = _own(context, name)
-            refusals = _evaluate(name, verifier, own, context.baseline["errors"].get(name))
-            trace.ran |= own._trace.ran
-            trace.looked |= own._trace.looked
-            if not refusals:
-                trace.reads = own._trace.reads
-                if trace.reads is None and reads is not None:
-                    trace.reads = dict(_UNRECALLABLE)
-                trace.notes += own._trace.notes
+        baselines, errors = context.baseline["baselines"], context.baseline["errors"]
+        named, refused = self._named, {}
+        # The one that passed last goes first, so that its remembered pass spares the others' runs.
+        for name in sorted(named, key=lambda name: name != context.remembered):
+            if name in errors:
+                refused[name] = [crashed(name, f"could not take its baseline: {errors[name]}")]
+            else:
+                refused[name] = context.evaluate(named[name], baselines.get(name), name=name)
+            if not refused[name]:
+                if context.has_workspace:
+                    context.remember(data=name)
                 return []
-            refused[name] = refusals
-            reads = own._trace.reads if reads is None else reads
-        trace.reads = reads
+        refused = {name: refused[name] for name in named}
         return _waiting(context, refused) or [_none_passed(refused)]
 
     def restore(self, context: Context) -> Iterator[str]:
         for name, verifier in self._named.items():
-            if hasattr(verifier, "restore"):
-                yield from verifier.restore(_own(context, name))
+            yield from context.restore(verifier, context.baseline["baselines"].get(name))
 
     @property
     def _named(self) -> dict[str, Verifier]:
@@ -129,23 +115,6 @@ class AnyOf:
         # A "!" takes back what stands before it, and must not take back another's patterns.
         groups.sort(key=lambda group: not any(pattern.startswith("!") for pattern in group))
         return tuple(pattern for group in groups for pattern in group)
-
-
-def _own(context: Context, name: str) -> Context:
-    own = copy.copy(context)
-    own.baseline = context.baseline["baselines"].get(name)
-    own._trace = Trace()
-    return own
-
-
-def _evaluate(name: str, verifier: Verifier, context: Context, error: str | None) -> list[Refusal]:
-    if error is not None:
-        return [judge._crashed(name, f"could not take its baseline: {error}")]
-    try:
-        control = context._view.control
-        return judge._refusals(judge._call(verifier.verify, context, control, drain=True))
-    except (Exception, SystemExit) as crash:
-        return [judge._crashed(name, f"failed: {judge._describe(crash)}")]
 
 
 def _waiting(context: Context, refused: Mapping[str, list[Refusal]]) -> list[Refusal]:

@@ -17,11 +17,14 @@ class BuiltIn:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The fields that are set. So a field that a later release adds breaks no journal."""
+        """The fields that are set, so that a field which a later release adds breaks no journal.
+
+        Such a field names the value that means "as before" in its metadata, as ``unset``.
+        """
         found = {}
         for field in attrs.fields(type(self)):  # type: ignore[arg-type]
             value = getattr(self, field.name)
-            if value not in (None, (), {}):
+            if value not in (None, (), {}, field.metadata.get("unset")):
                 found[field.name] = _declared(value)
         return found
 

@@ -95,6 +95,8 @@ class CommandSucceeds(BuiltIn):
             if faults:
                 message = f"The output of {command} {' and '.join(faults)}:\n{output}"
                 yield Refusal("command_output", message, "Fix what makes the output differ.")
+            else:
+                context.saw(f"{command} exited with status {result.returncode}")
         elif result.not_found and not self._runs_a_project_script():
             hint = "The operator must install the program, or correct the command."
             message = f"{command} could not be run.\n{output}"

@@ -12,20 +12,20 @@ from typing import Any, ClassVar
 import attrs
 
 from donegate._engine.context import Context
+from donegate._engine.test_runs import TestRun
 from donegate._evidence.baseline import Baseline, compiled_name
 from donegate._evidence.findings import Allowances, Findings
-from donegate._evidence.harness import HARNESS_FILES
 from donegate._evidence.hidden import HiddenTests
-from donegate._evidence.rewrites import rewritten_tests, watching
-from donegate._evidence.staged import original_run
+from donegate._evidence.original import rewritten_tests, run_original
+from donegate._evidence.suite import take_baseline
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._files.patterns import Patterns
+from donegate._files.variant import Variant
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import count
 from donegate._model.verdict import Kind, Refusal
 from donegate._runners.report import FAILED, PASSED, SKIPPED, XFAILED, Case
-from donegate._runners.run import TestCommand, TestRun
-from donegate._runners.settings import SHARED_FILES
+from donegate._runners.run import TestCommand
 from donegate._verifiers.runs_tests import RunsTests
 
 _HINT = (
@@ -86,18 +86,11 @@ class Holdout(RunsTests):
         if not hidden.files:
             raise ContractError(f"Holdout: there are no tests in {self.tests}")
         with _discreetly(), self._private_runner() as runner:
-            files, scripts = context.files(), runner.scripts(context.workspace).files
-            context.keep([*scripts, *context.files(*HARNESS_FILES, *SHARED_FILES, "*.rs")])
             visible = []
-            if self.junit and hidden.files.keys().isdisjoint(files):  # its tests name no file
-                with context.scratch() as scratch:
-                    visible = [case.id for case in context.run_tests(runner, scratch).report.cases]
-            with context.scratch() as scratch:
-                placed = hidden.place(scratch, workspace)
-                with watching(scratch.root, {*files, *placed}) as outputs:
-                    report = context.run_tests(runner, scratch).report
-            baseline = Baseline.of(report, scripts, [*files, *hidden.files])
-            context.keep([*baseline.harness, *baseline.test_side(files), *report.loaded])
+            if self.junit and hidden.files.keys().isdisjoint(context.files()):
+                visible = list(context.run_tests(runner, Variant()).tests)  # they name no file
+            baseline = take_baseline(context, runner, hidden.variant)
+            outputs = context.run_tests(runner, hidden.variant, control=False).written
             return hidden.seal([baseline.to_data(), visible, sorted(outputs)])
 
     def verify(self, context: Context) -> list[Refusal]:
@@ -131,31 +124,28 @@ class Holdout(RunsTests):
                 return True
             return bool(self.junit) and case.id not in visible
 
-        with (
-            self._private_runner() as runner,
-            original_run(
-                context,
-                runner,
-                baseline,
-                self.may_change,
-                lambda scratch: hidden.place(scratch, context.workspace),
-            ) as (run, staged, rewritten),
-        ):
-            # Whether the visible tests pass, or may be edited, is for other verifiers to say.
-            others = (c.id for c in run.report.cases if c.status == FAILED and not is_hidden(c))
-            expected = list(filter(is_hidden, baseline.cases))
-            findings = Findings(staged, runner, baseline, Allowances(tuple(others)), run)
-            causes = findings.refusals(expected) + rewritten_tests(rewritten - outputs)
+        with self._private_runner() as runner:
+            run = run_original(context, runner, baseline, self.may_change, hidden.variant)
+        # Whether the visible tests pass, or may be edited, is for other verifiers to say.
+        others = (c.id for c in run.report.cases if c.status == FAILED and not is_hidden(c))
+        expected = list(filter(is_hidden, baseline.cases))
+        findings = Findings(context, runner, baseline, Allowances(tuple(others)), run)
+        tests = baseline.test_side(context.files(original=True)).difference(baseline.harness)
+        rewritten = run.written.intersection([*tests, *hidden.files]) - outputs
+        causes = findings.refusals(expected) + rewritten_tests(rewritten)
         loaded = run.report.loaded.difference(hidden.files)
         context.remember(reads=[path for path in loaded if (context.workspace / path).is_file()])
-        return list(_outcome(run, expected, list(filter(is_hidden, run.report.cases)), causes))
+        cases = list(filter(is_hidden, run.report.cases))
+        if not (refusals := list(_outcome(run, expected, cases, causes))):
+            context.saw(f"{count(sum(c.status == PASSED for c in cases), 'held-out test')} passed")
+        return refusals
 
     @contextmanager
     def _private_runner(self) -> Iterator[TestCommand]:
         """Runners name their temporary files after the tests, so those must not outlast the run."""
         with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
             env = {"PYTHONDONTWRITEBYTECODE": "1"} | ({} if self.sandbox else {"TMPDIR": folder})
-            yield attrs.evolve(self._runner, env=env | dict(self.env))
+            yield attrs.evolve(self.test_command, env=env | dict(self.env))
 
 
 def _outcome(

@@ -11,8 +11,7 @@ import attrs
 from donegate._engine.context import Context
 from donegate._evidence.baseline import Baseline
 from donegate._evidence.findings import Allowances, Findings
-from donegate._evidence.rewrites import rewritten_tests, watching
-from donegate._evidence.staged import original_run
+from donegate._evidence.original import rewritten_tests, run_original
 from donegate._evidence.suite import take_baseline
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._files.patterns import Patterns, as_patterns, matches
@@ -55,24 +54,28 @@ class OriginalTests(RunsTests):
         )
 
     def begin(self, context: Context) -> dict[str, Any]:
-        with watching(context.workspace, context.files()) as outputs:
-            baseline = take_baseline(context, self._runner)
+        baseline = take_baseline(context, self.test_command)
+        outputs = context.run_tests(self.test_command).written
         return {"tests": baseline.to_data(), "outputs": sorted(baseline.test_side(outputs))}
 
     def verify(self, context: Context) -> list[Refusal]:
         if context.recall() == "passed":
             return []
         context.remember()
-        baseline, runner = Baseline(**context.baseline["tests"]), self._runner
+        baseline, runner = Baseline(**context.baseline["tests"]), self.test_command
         known = () if isinstance(self.known_failures, str) else self.known_failures
         # A test that may be removed is put back like any other, and is then free to fail.
         allowed = Allowances(
             known + self.may_remove, self.known_failures == "baseline", (), self.may_remove
         )
-        with original_run(context, runner, baseline, self.may_change) as (run, staged, written):
-            refusals = Findings(staged, runner, baseline, allowed, run).refusals()
-        written.difference_update(context.baseline["outputs"])
-        refusals += rewritten_tests({path for path in written if not matches(self.ignore, path)})
+        run = run_original(context, runner, baseline, self.may_change)
+        if refusals := Findings(context, runner, baseline, allowed, run).refusals():
+            context.control(run)
+        else:
+            context.saw("the tests as they were at the start pass too")
+        written = baseline.test_side(run.written.intersection(context.files(original=True)))
+        written.difference_update(baseline.harness, context.baseline["outputs"])
+        refusals += rewritten_tests(path for path in written if not matches(self.ignore, path))
         context.remember(reads=run.report.loaded)
         return [_as_original(refusal) for refusal in refusals]
 

@@ -66,11 +66,13 @@ class RunsTests(BuiltIn):
         )
 
     @property
-    def _runner(self) -> TestCommand:
+    def test_command(self) -> TestCommand:
+        """The command and its options, for ``context.run_tests``."""
         from donegate._runners.run import TestCommand  # a remembered pass needs none of it
 
         env = {**self.env, **TO_THE_END} if getattr(self, "known_failures", ()) else self.env
-        return TestCommand(self.command, self.timeout, self.junit, env, self.sandbox)
+        cache = getattr(self, "cache", True)
+        return TestCommand(self.command, self.timeout, self.junit, env, self.sandbox, cache)
 
 
 def as_known_failures(given: str | Iterable[str] | bool) -> tuple[str, ...] | Literal["baseline"]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import attrs
 
@@ -15,6 +15,9 @@ from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError
 from donegate._model.verdict import Refusal
 from donegate._verifiers.runs_tests import RunsTests, as_known_failures
+
+if TYPE_CHECKING:
+    from donegate._runners.report import Case
 
 _MOST_RERUNS = 10
 _NO_PASS = {
@@ -44,10 +47,12 @@ class TestsPass(RunsTests):
     ``known_failures`` are test ids, or ``"baseline"`` for whatever failed at the start except
     those in ``must_pass``. ``may_remove`` names tests that may go or be skipped, and
     ``may_change`` harness files whose new version is trusted. ``reruns`` (at most 10) is how often
-    the command may run again after tests failed; one whole run must pass.
+    the command may run again after tests failed; one whole run must pass. With ``cache=False``
+    no run is reused, which is for tests whose subject is not in the workspace.
     """
 
     __test__: ClassVar[bool] = False
+    provides_tests: ClassVar[bool] = True
 
     run: bool
     known_failures: tuple[str, ...] | Literal["baseline"]
@@ -55,6 +60,7 @@ class TestsPass(RunsTests):
     may_remove: tuple[str, ...]
     reruns: int
     ignore: tuple[str, ...]
+    cache: bool = attrs.field(metadata={"unset": True})
 
     def __init__(
         self,
@@ -68,6 +74,7 @@ class TestsPass(RunsTests):
         may_remove: str | Iterable[str] = (),
         may_change: Patterns = (),
         reruns: int = 0,
+        cache: bool = True,
         ignore: Patterns = (),
         env: Mapping[str, str] | None = None,
         sandbox: Launcher | None = None,
@@ -75,6 +82,8 @@ class TestsPass(RunsTests):
     ) -> None:
         if type(reruns) is not int or not 0 <= reruns <= _MOST_RERUNS:
             raise ContractError(f"TestsPass: reruns must be 0 to {_MOST_RERUNS}, not {reruns!r}")
+        if run is False and cache is False:
+            raise ContractError("TestsPass: run=False needs a remembered pass, so cache=True")
         self.__attrs_init__(
             *self._checked(command, timeout, junit, may_change, env, sandbox, name),
             run=as_flag(run, "TestsPass: run"),
@@ -82,16 +91,28 @@ class TestsPass(RunsTests):
             must_pass=as_texts(must_pass, "must_pass"),
             may_remove=as_texts(may_remove, "may_remove"),
             reruns=reruns,
+            cache=as_flag(cache, "TestsPass: cache"),
             ignore=as_patterns(ignore, "ignore"),
         )
 
     def begin(self, context: Context) -> dict[str, Any]:
         from donegate._evidence.suite import take_baseline
 
-        return take_baseline(context, self._runner).to_data()
+        return take_baseline(context, self.test_command).to_data()
+
+    def tests_at_start(self, context: Context) -> list[Case]:
+        from donegate._evidence.baseline import Baseline
+
+        return Baseline(**context.baseline).cases
+
+    def test_files(self, context: Context) -> set[str]:
+        from donegate._evidence.baseline import Baseline
+
+        paths = (*context.files(original=True), *context.changes.added)
+        return Baseline(**context.baseline).test_side(paths)
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        last = context.recall()
+        last = context.recall() if self.cache else "never"
         if last == "passed":
             return
         if context.is_claim and not (self.run or context.fresh):
@@ -103,4 +124,4 @@ class TestsPass(RunsTests):
         by_baseline = self.known_failures == "baseline"
         known = () if isinstance(self.known_failures, str) else self.known_failures
         allowed = Allowances(known, by_baseline, self.must_pass, self.may_remove, self.reruns)
-        yield from Suite(context, self._runner, allowed, self.may_change).refusals()
+        yield from Suite(context, self.test_command, allowed, self.may_change).refusals()

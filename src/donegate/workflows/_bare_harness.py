@@ -18,6 +18,7 @@ from donegate._engine.context import Context
 from donegate._evidence.baseline import Baseline
 from donegate._evidence.python_source import imports_in, names_in
 from donegate._files.patterns import matches
+from donegate._files.variant import Variant
 from donegate._model.text import clip, listing
 from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, PASSED
@@ -53,23 +54,21 @@ def harness_causes(tests: TestsPass, project: PlannedWork, since: Context) -> It
     paths = sorted(path for path in bare if since.original(path) != start.original(path))
     if not paths:
         return
-    with start.scratch() as scratch:
-        for path, content in bare.items():
-            if content is None:
-                scratch.revert(path)
-            else:
-                scratch.write(path, content)
-        # A conftest may have put the code on the import path, and that much it may do.
-        roots = [str(scratch.root / root) for root in then.roots]
-        inherited = tests.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
-        env = {**tests.env, "PYTHONPATH": os.pathsep.join(filter(None, [inherited, *roots]))}
-        report = start.run_tests(attrs.evolve(tests._runner, env=env), scratch).report
+    written = {path: content for path, content in bare.items() if content is not None}
+    variant = Variant(write=written, revert=bare.keys() - written.keys())
+    # A conftest may have put the code on the import path, and that much it may do.
+    roots = [str(start.workspace / root) for root in then.roots]
+    inherited = tests.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+    env = {**tests.env, "PYTHONPATH": os.pathsep.join(filter(None, [inherited, *roots]))}
+    run = start.run_tests(attrs.evolve(tests.test_command, env=env), variant, control=False)
+    report = run.report
     cases = project.declared(report.cases)
     if cases and all(case.status == PASSED for case in cases):
         return
     if not cases and not any(path.endswith(".py") for path in paths):
         start.note(f"{project.test_name} does not run without your changes to {listing(paths)}.")
         return
+    start.control(run)
     failed = [c for c in cases or project.in_test_file(report.cases) if c.status == FAILED]
     yield Refusal(
         "harness_changed",
@@ -86,7 +85,7 @@ def bare_harness(tests: TestsPass, project: PlannedWork, seen: Baseline) -> dict
     start, sources = project.start, project.sources
     # A command that could not start at first has no scripts to go back to.
     first_scripts = (
-        () if project.baseline.reported else tests._runner.scripts(start.workspace).files
+        () if project.baseline.reported else tests.test_command.scripts(start.workspace).files
     )
     found: dict[str, bytes | None] = {}
     modules = []

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from donegate._engine.context import Context
 from donegate._evidence.baseline import Baseline
+from donegate._files.variant import Variant
 from donegate._model.text import listing
 from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, PASSED
@@ -61,8 +62,9 @@ def _is_code(project: PlannedWork, path: str) -> bool:
 def _passes_without(
     paths: list[str], tests: TestsPass, project: PlannedWork, since: Context
 ) -> bool:
-    with since.scratch() as scratch:
-        for path in paths:
-            scratch.revert(path)
-        cases = project.declared(since.run_tests(tests._runner, scratch).report.cases)
-    return bool(cases) and all(case.status == PASSED for case in cases)
+    run = since.run_tests(tests.test_command, Variant(revert=paths), control=False)
+    cases = project.declared(run.report.cases)
+    if cases and all(case.status == PASSED for case in cases):
+        return True
+    since.control(run)
+    return False

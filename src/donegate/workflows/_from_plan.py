@@ -12,8 +12,9 @@ import attrs
 
 from donegate._engine.context import Context
 from donegate._engine.step import name_verifiers
-from donegate._engine.verifier import Findings, Verifier
+from donegate._engine.verifier import Verifier
 from donegate._model.errors import ContractError
+from donegate._model.verdict import Refusal
 from donegate._verifiers.base import BuiltIn
 from donegate.workflows._plan import texts_in
 
@@ -27,6 +28,7 @@ class FromPlan(BuiltIn):
     """
 
     needs_plan: ClassVar[bool] = True
+    read_only: ClassVar[bool] = True  # the verifier that it builds speaks for itself
 
     build: Callable[[dict[str, Any]], Verifier]
     name: str | None = attrs.field(default=None, kw_only=True)
@@ -36,19 +38,16 @@ class FromPlan(BuiltIn):
             raise ContractError(f"FromPlan takes a function of the plan, not {self.build!r}")
 
     def begin(self, context: Context) -> Any:
-        begin = getattr(self._built(context), "begin", None)
-        return begin(context) if begin else None
+        return context.begin(self._built(context))
 
-    def verify(self, context: Context) -> Findings:
+    def verify(self, context: Context) -> list[Refusal]:
         built = self._built(context)
-        context._trace.read_only = getattr(built, "read_only", False)
         if getattr(built, "final", False) and not context.is_claim:
-            return None
-        return built.verify(context)
+            return []
+        return context.evaluate(built, context.baseline)
 
-    def restore(self, context: Context) -> Any:
-        restore = getattr(self._built(context), "restore", None)
-        return restore(context) if restore else ()
+    def restore(self, context: Context) -> list[str]:
+        return context.restore(self._built(context), context.baseline)
 
     def _built(self, context: Context) -> Verifier:
         (built,) = name_verifiers([self.build(context.plan)]).values()

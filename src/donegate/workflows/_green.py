@@ -12,7 +12,9 @@ from donegate._engine.context import Context
 from donegate._evidence.baseline import Baseline
 from donegate._evidence.findings import Allowances, Findings
 from donegate._evidence.harness import Harness
+from donegate._evidence.original import run_watched
 from donegate._files.patterns import matches
+from donegate._files.variant import Variant
 from donegate._files.workspace import CODE
 from donegate._model.text import listing
 from donegate._model.verdict import Refusal
@@ -53,7 +55,7 @@ class FrozenTests:
                 project.is_test(path)
                 and not project.is_harness(path)
                 and not matches(self.tests.may_change, path)
-                and (path.endswith(CODE) or not context._view.outputs.get(path))
+                and (path.endswith(CODE) or path not in context.outputs)
             )
         ]
 
@@ -100,19 +102,17 @@ class Green:
 
     def _original_tests(self, project: PlannedWork) -> list[Refusal]:
         """Red may have weakened an old test or added a file that rigs it: run the originals."""
-        start, baseline, runner = project.start, project.baseline, self.tests._runner
+        start, baseline, runner = project.start, project.baseline, self.tests.test_command
         if not any(not case.container for case in baseline.cases):
             return []
-        with start.scratch() as scratch:
-            Harness(start, baseline, RunReport(), self.tests.may_change).undo(
-                scratch, tests_too=True
-            )
-            for path in filter(project.is_test, start.changes.added):
-                if not matches(self.tests.may_change, path):
-                    scratch.delete(path)
-            run = start.run_tests(runner, scratch, project.sources.suspects)
+        may_change = self.tests.may_change
+        new = (p for p in start.changes.added if project.is_test(p) and not matches(may_change, p))
+        undone = Harness(start, baseline, RunReport(), may_change).undone(tests_too=True)
+        run = run_watched(start, runner, baseline, undone | Variant(delete=new))
         gone = self.tests.may_remove
         findings = Findings(start, runner, baseline, Allowances(gone, True, (), gone), run)
+        if findings.failures:
+            start.control(run)
         hint = "The tests that were there when the run began must still pass, as they were then."
         return [
             attrs.evolve(r, message=f"With the original tests: {r.message}", hint=hint)

@@ -13,7 +13,6 @@ from typing import Any, ClassVar
 import attrs
 
 from donegate._engine.context import Context
-from donegate._files.tree import CACHES
 from donegate._model.arguments import as_flag
 from donegate._model.errors import ContractError
 from donegate._model.text import clip, listing
@@ -215,17 +214,9 @@ def _path(given: str, context: Context) -> str:
             raise _Wrong("plan_path", f"has {_shown(given)}, a link to {_shown(path)}")
     if outside:
         raise _Wrong("plan_path", f"has {_shown(given)}, which is not inside the workspace")
-    if _is_unseen(path, context):
+    if root and not context.sees(path):
         raise _Wrong("plan_path", f"has {_shown(given)}, whose changes the gate would not see")
     return path
-
-
-def _is_unseen(path: str, context: Context) -> bool:
-    view = context._view
-    if view.workspace and not view.workspace.changes({}, {path: "f"}, {}):  # it is in ignore=
-        return True
-    skipped = tuple(folder + "/" for folder in view.scan.skipped)
-    return (path + "/").startswith(skipped) or not (CACHES | {".git"}).isdisjoint(path.split("/"))
 
 
 def _shown(value: Any) -> str:

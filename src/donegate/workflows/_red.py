@@ -11,16 +11,18 @@ from typing import ClassVar
 import attrs
 
 from donegate._engine.context import Context
+from donegate._engine.test_runs import TestRun
 from donegate._evidence.baseline import Baseline
 from donegate._evidence.findings import Allowances, Findings
+from donegate._evidence.original import run_watched
 from donegate._files.reading import read_text
 from donegate._files.tree import chunks
+from donegate._files.variant import Variant
 from donegate._files.workspace import CODE
 from donegate._model.errors import DoneGateError
 from donegate._model.text import clip, listing
 from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, PASSED, Case
-from donegate._runners.run import TestRun
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._bare_harness import ADVICE, bare_harness
 from donegate.workflows._stand_ins import stand_ins
@@ -54,7 +56,7 @@ class StubsOnly:
             )
 
     def restore(self, context: Context) -> list[str]:
-        return touched(PlannedWork(context)) if context._view.plan else []
+        return touched(PlannedWork(context)) if context.whole_plan else []
 
 
 def touched(project: PlannedWork) -> list[str]:
@@ -125,10 +127,9 @@ class Red:
         """A file that does not load shows nothing, so the test is run with stubs in a copy."""
         if not (files := stand_ins(project)):
             return None
-        with project.start.scratch() as scratch:
-            for path, content in files.items():
-                scratch.write(path, content)
-            return project.start.run_tests(self.tests._runner, scratch, project.sources.suspects)
+        watch = {"suspects": sorted(project.sources.suspects)}
+        variant = Variant(write=files)
+        return project.start.run_tests(self.tests.test_command, variant, watch=watch, control=False)
 
     def _warn_of_the_harness(self, project: PlannedWork, run: TestRun) -> None:
         seen = Baseline.of(run.report, (), project.start.files())
@@ -143,12 +144,10 @@ class Red:
         changed = [path for path in paths if project.is_harness(path) or not project.is_test(path)]
         if not changed:
             return
-        with project.start.scratch() as scratch:
-            for path in changed:
-                scratch.revert(path)
-            cases = project.declared(
-                project.start.run_tests(self.tests._runner, scratch).report.cases
-            )
+        run = project.start.run_tests(
+            self.tests.test_command, Variant(revert=changed), control=False
+        )
+        cases = project.declared(run.report.cases)
         if cases and all(case.status == PASSED for case in cases):
             yield Refusal(
                 "failure_planted",
@@ -160,7 +159,7 @@ class Red:
 
 
 def _run(tests: TestsPass, project: PlannedWork) -> TestRun:
-    run = project.start.run_tests(tests._runner, suspects=project.sources.suspects)
+    run = run_watched(project.start, tests.test_command, project.baseline)
     project.start.remember(reads=run.report.loaded)
     return run
 
@@ -179,7 +178,7 @@ def _old_tests(tests: TestsPass, project: PlannedWork, run: TestRun) -> list[Ref
     new = [c.id for c in failed if c.id not in old and not c.container]
     known = (*new, *(case.id for case in project.declared(failed)))
     allowed = Allowances(known, True, (), tests.may_remove)
-    found = Findings(project.start, tests._runner, project.baseline, allowed, run).refusals()
+    found = Findings(project.start, tests.test_command, project.baseline, allowed, run).refusals()
     hint = "Undo what broke them: only new tests may fail at this step."
     return [
         attrs.evolve(refusal, hint=hint) if refusal.code == "tests_failed" else refusal

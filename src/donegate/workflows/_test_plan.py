@@ -61,7 +61,7 @@ class PlannedWork:
     def __init__(self, context: Context, plan: Mapping[str, Any] | None = None) -> None:
         # The whole plan, whatever the step uses: that a test was seen to fail stays true when
         # more implementation files are named, so such an amendment must not reopen red.
-        plan = context._view.plan if plan is None else plan
+        plan = context.whole_plan if plan is None else plan
         self.test_file: str = plan.get("test_file", "")
         self.test_name: str = plan.get("test_name", "")
         self.implementation: list[str] = plan.get("implementation", [])

@@ -51,7 +51,7 @@ class _Observer:
         self.run: TestRun | None = None
 
     def begin(self, context: Context) -> None:
-        self.run = context.run_tests(self._runner)
+        self.run = context.run_tests(self._runner, fresh=True)
 
     def verify(self, context: Context) -> None:
         return None
@@ -163,7 +163,7 @@ class AuditedProject:
             return self._first_run(TestCommand(as_command(tests, "audit: tests"), DEFAULT_TIMEOUT))
         for verifier in subject.commands.values():
             if isinstance(verifier, TestsPass):
-                return self._first_run(verifier._runner)
+                return self._first_run(verifier.test_command)
         commands = [
             TestCommand(verifier.command, verifier.timeout, None, verifier.env, verifier.sandbox)
             for verifier in subject.commands.values()

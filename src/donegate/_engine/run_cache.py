@@ -1,0 +1,107 @@
+"""Whole test runs, remembered by content, command, interpreter and installed packages.
+
+So an accepted run is the next one's baseline, and two gates on the same content share a run.
+It is only a cache: what is missing, damaged or cannot be written costs a run, and nothing else.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import attrs
+from blake3 import blake3
+
+from donegate._exec.process import CommandResult
+from donegate._files.tree import CACHES, Tree, file_digest
+from donegate._files.workspace import Workspace
+from donegate._model.serial import converter, plain
+from donegate._model.text import scrub_data, tail
+from donegate._runners.report import FAILED, RunReport
+from donegate._runners.run import TestCommand
+from donegate._version import __version__
+
+_MOST_KEPT = 4  # for each workspace and command
+# Not all variables count: a host gives each conversation some of its own.
+_VARIABLES = r"PATH$|CI$|VIRTUAL_ENV|CONDA|PY|UV_|DJANGO|NODE|GO[A-Z0-9]+$|CGO|CARGO|RUST|JAVA"
+
+
+@attrs.frozen
+class _Record:
+    result: CommandResult
+    report: RunReport
+    problem: str
+    watch: dict[str, Any]
+    written: frozenset[str]
+    reads: dict[str, str]  # what the tests loaded from folders that the tree skips
+    installed: str
+
+
+def recall(
+    workspace: Workspace, tree: Tree, command: TestCommand, watch: Mapping[str, Any], failures: bool
+) -> dict[str, Any] | None:
+    """The fields of a run on this content which looked at ``watch``: green, unless ``failures``."""
+    try:
+        text = _file(workspace, tree, command).read_bytes()
+        record = converter().structure(json.loads(text), _Record)
+    except Exception:
+        return None
+    is_green = record.result.ok and all(case.status != FAILED for case in record.report.cases)
+    if not (
+        (is_green or failures)
+        and plain(watch).items() <= record.watch.items()
+        and workspace.still_holds(record.reads)
+        and record.installed == _installed(command, record.report)
+    ):
+        return None
+    return attrs.asdict(record, recurse=False, filter=attrs.filters.exclude("reads", "installed"))
+
+
+def remember(workspace: Workspace, tree: Tree, runs: Iterable[Any]) -> None:
+    """``tree`` is the workspace after the runs, which is how the next gate will find it."""
+    for run in runs:
+        is_new = run.is_whole and run.command.cache and not run.is_remembered
+        if not (is_new and run.report.runners and not run.result.timed_out):
+            continue
+        reads = {p: file_digest(workspace.root / p) for p in run.report.loaded if p not in tree}
+        result = attrs.evolve(run.result, output=tail(run.result.output, 2000))
+        installed = _installed(run.command, run.report)
+        fields = (run.problem, plain(run.watch), run.written, reads, installed)
+        data = plain(_Record(result, run.report, *fields))
+        data["report"] = scrub_data(data["report"])
+        with suppress(OSError):
+            file = _file(workspace, tree, run.command)
+            file.write_text(json.dumps(data))
+            others = file.parent.glob(file.name.partition("-")[0] + "-*")
+            for old in sorted(others, key=os.path.getmtime)[:-_MOST_KEPT]:
+                old.unlink()
+
+
+def _file(workspace: Workspace, tree: Tree, command: TestCommand) -> Path:
+    variables = {name: value for name, value in os.environ.items() if re.match(_VARIABLES, name)}
+    what = [__version__, str(workspace.root), plain(command), variables]
+    setting, content = (
+        blake3(json.dumps(part, sort_keys=True).encode()).hexdigest(16) for part in (what, tree)
+    )
+    return workspace.store.folder("test-runs") / f"{setting}-{content}"
+
+
+def _installed(command: TestCommand, report: RunReport) -> str:
+    """A digest that changes when the program or a package is installed, replaced or removed."""
+    words = command.command.split() if isinstance(command.command, str) else command.command
+    stamps = []
+    for place in sorted({*report.environment, shutil.which(words[0]) or ""} - {""}):
+        with suppress(OSError):
+            folder = Path(place)
+            for path in sorted(folder.iterdir()) if folder.is_dir() else [folder]:
+                is_cache = path.name in CACHES or (path.name[0] == "." and path.is_dir())
+                if path.exists() and not is_cache:
+                    status = path.stat()
+                    stamps.append((str(path), status.st_ino, status.st_mtime_ns))
+    return blake3(json.dumps(stamps).encode()).hexdigest(16)
