@@ -286,7 +286,7 @@ def test_the_quick_look_misses_no_edit(project, edit):
 def test_the_quick_look_sees_an_edit_within_one_tick_of_the_clock(project, monkeypatch):
     real, frozen = os.lstat, os.lstat(project / "calc.py")
     monkeypatch.setattr(os, "lstat", lambda p: frozen if p.endswith("calc.py") else real(p))
-    monkeypatch.setattr(_stamps.time, "time_ns", lambda: frozen.st_ctime_ns)
+    monkeypatch.setattr("time.time_ns", lambda: frozen.st_ctime_ns)
     stamps = _stamps.take(project.root, [], [])
     project.edit("calc.py", "sum(", "max(")
     assert not _stamps.still_hold(project.root, stamps)

@@ -1,6 +1,7 @@
 """What is skipped agrees with git as it stood at the baseline."""
 
 import os
+import re
 import shutil
 import subprocess
 from itertools import product
@@ -19,6 +20,8 @@ FILES = [f"{folder}{name}" for folder in FOLDERS for name in ("c", "b.c")]
 PIECES = [*NAMES, *"/ / / * * ** **/ /** ? c . ! # [ \\ ^".split(), " ", "\\ ", "\t"]
 PIECES += "[ab] [!a] [^a] [a-c] [c-a] []a] [a-] [[:upper:]] [![:digit:]] [[:no:]] [\\]] [/]".split()
 lines = st.lists(st.sampled_from(PIECES), min_size=1, max_size=4).map("".join)
+# Git's manual makes the stars of "/a**" ordinary ones, but some versions let them cross folders.
+lines = lines.filter(lambda line: not re.match(r"[^*?[\\]*[^*?[\\/]\*\*+\s*(/|$)", line))
 rules = st.lists(st.tuples(st.sampled_from(["", "", "!"]), lines).map("".join), max_size=4)
 PLACES = ("home/git/ignore", "top/.git/info/exclude", "top/.gitignore", "top/a/.gitignore")
 

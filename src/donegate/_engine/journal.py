@@ -14,13 +14,16 @@ from blake3 import blake3
 
 from donegate._engine.events import Event
 from donegate._exec.control import POLL
-from donegate._files.tree import chunks
-from donegate._model.errors import JournalError
+from donegate._files.store import Store
+from donegate._files.stored_trees import load_tree, save_tree
+from donegate._files.tree import Tree, chunks
+from donegate._model.errors import DoneGateError, JournalError
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 FORMAT = 1
+_LARGEST_TREE = 500  # files that a journal lists itself
 _HASH = b',"hash":"'
 _WRITE = os.O_WRONLY | getattr(os, "O_BINARY", 0)
 
@@ -31,6 +34,7 @@ class Journal:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).resolve()
         self.lock_path = self.path.with_name(self.path.name + ".lock")
+        self._store = Store(self.path.with_name(".donegate"))
         self._count = 0
         self._run_id = ""
         self._head = ""  # the last event's hash
@@ -94,13 +98,26 @@ class Journal:
         self._stamp = stamp
         return events
 
+    def tree(self, begun: dict[str, Any]) -> Tree:
+        """The tree of a ``begun`` event, which gives only its name."""
+        for store in (self._store, Store(Path(begun["store"] or ""))):  # it may have been moved
+            with suppress(DoneGateError):
+                return load_tree(store, begun["tree"])
+        raise JournalError(
+            f"The list of files that the journal {self.path} began with is missing from "
+            f"{self._store.path}, or damaged. Keep that folder with the journal."
+        )
+
     def append(self, events: Sequence[Event]) -> None:
         """Write durably, over a torn last line if there is one. Call under the lock."""
         parts: list[bytes | memoryview] = [] if self._ends_line else [b"\n"]
         head = self._head
         for event in events:
+            content = event.data
+            if event.type == "begun" and len(content["tree"]) > _LARGEST_TREE:
+                content = content | {"tree": save_tree(self._store, content["tree"])}
             fields = {"version": FORMAT, "seq": event.seq, "time": event.time, "type": event.type}
-            fields |= {"run_id": event.run_id, "data": event.data, "prev": head}
+            fields |= {"run_id": event.run_id, "data": content, "prev": head}
             line = json.dumps(fields, separators=(",", ":"))
             body = memoryview(line.encode())[:-1]
             head = blake3(body).hexdigest()

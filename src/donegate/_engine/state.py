@@ -64,6 +64,7 @@ class State:
         self.approved: set[str] = set()
         self.runs: dict[str, dict[str, events.Ran]] = {}  # by verifier, then by digest
         self.outputs: Tree = {}
+        self.lost_tree: JournalError | None = None  # why the baseline's tree is empty here
 
     @property
     def step(self) -> int:
@@ -168,8 +169,17 @@ class Log:
         return self.state
 
     def _replay(self, event: events.Event, journal: Journal) -> None:
+        data = event.data
+        if event.type == "begun" and isinstance(data.get("tree"), str):
+            try:
+                data = data | {"tree": journal.tree(data)}
+            except JournalError as error:
+                data, self.state.lost_tree = data | {"tree": {}}, error
+                if self.journal:  # a log without one only shows the events
+                    self._failure = error
+                    raise
         try:
-            record: events.Record = converter().structure(event.data, events.TYPES[event.type])
+            record: events.Record = converter().structure(data, events.TYPES[event.type])
             self.state.apply(record, event.time)
             self.run_id = event.run_id if event.seq == 0 else self.run_id
         except Exception as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from threading import get_ident
@@ -35,28 +35,26 @@ class Store:
 
     def keep(self, root: Path, entries: Iterable[tuple[str, str]]) -> None:
         """Keep each file that still has its entry's content. A damaged copy is made anew."""
-        try:
-            self._keep(root, entries)
-        except OSError as error:
-            place = self.path or "the temporary folder"
-            raise CannotKeep(f"Cannot keep original files in {place}: {error.strerror}") from error
+        with self._writing():
+            objects = self.folder("objects")
+            for path, entry in entries:
+                if has_content(entry):
+                    _save(f"{objects}/{entry[1:65]}", _content(f"{root}/{path}", entry))
 
-    def _keep(self, root: Path, entries: Iterable[tuple[str, str]]) -> None:
-        objects = self.folder("objects")
-        partial = f"{objects}/.{os.getpid()}-{get_ident()}"
-        for path, entry in entries:
-            target = f"{objects}/{entry[1:65]}"
-            if not has_content(entry) or file_digest(target) == entry[1:65]:
-                continue
-            hasher, is_whole = blake3(), False
-            try:
-                with open(partial, "wb") as copy:
-                    for chunk in _content(f"{root}/{path}", entry):
-                        hasher.update(chunk)
-                        copy.write(chunk)
-                is_whole = hasher.hexdigest() == entry[1:65]
-            finally:
-                os.replace(partial, target) if is_whole else Path(partial).unlink(missing_ok=True)
+    def put(self, data: bytes) -> str:
+        """Keep some bytes, and return their digest."""
+        digest = blake3(data).hexdigest()
+        with self._writing():
+            _save(f"{self.folder('objects')}/{digest}", [data])
+        return digest
+
+    def get(self, digest: str) -> bytes:
+        """What ``put`` kept. This writes nothing, not even a folder."""
+        kept = f"{self.path or _temporary(os.getpid())}/objects/{digest}"
+        with suppress(OSError):
+            if blake3(data := b"".join(chunks(kept))).hexdigest() == digest:
+                return data
+        raise DoneGateError(f"{kept} is missing or damaged")
 
     def find(self, path: str, entry: str) -> Path:
         """The kept file with this entry's content, checked against its digest."""
@@ -67,6 +65,30 @@ class Store:
                 "(see context.keep), or the folder was damaged."
             )
         return kept
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            place = self.path or "the temporary folder"
+            raise CannotKeep(f"Cannot keep original files in {place}: {error.strerror}") from error
+
+
+def _save(target: str, content: Iterable[bytes]) -> None:
+    """Write a file that is named by its digest, unless it is there or the content has another."""
+    folder, _, digest = target.rpartition("/")
+    if file_digest(target) == digest:
+        return
+    partial, hasher, is_whole = f"{folder}/.{os.getpid()}-{get_ident()}", blake3(), False
+    try:
+        with open(partial, "wb") as copy:
+            for chunk in content:
+                hasher.update(chunk)
+                copy.write(chunk)
+        is_whole = hasher.hexdigest() == digest
+    finally:
+        os.replace(partial, target) if is_whole else Path(partial).unlink(missing_ok=True)
 
 
 def _content(path: str, entry: str) -> Iterator[bytes]:

@@ -56,7 +56,7 @@ def scrub(text: str, env: Mapping[str, str] | None = None) -> str:
         for form in _forms(source[name])
         for start, end in _pieces(form, text)
     ]
-    parts, done = [], 0
+    parts, done = list[str](), 0
     for start, minus_end, name in sorted(spans):
         if start >= done:
             parts += text[done:start], f"[${name}]"

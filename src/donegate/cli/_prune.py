@@ -10,6 +10,8 @@ from pathlib import Path
 
 from donegate._engine.conversation import recorded
 from donegate._engine.starting import _STORE
+from donegate._files.store import Store
+from donegate._files.stored_trees import named_in
 from donegate._model.errors import DoneGateError
 from donegate._model.verdict import Outcome
 from donegate.cli import _state
@@ -62,10 +64,9 @@ def _needed_runs(folder: Path) -> set[str]:
 
 def _prune_store(folder: Path) -> None:
     """Kept files and backups go with the last journal that names them."""
-    named: set[str] = set()
-    for journal in folder.glob("*.jsonl"):
-        text = journal.read_text(errors="replace")
-        named.update(re.findall(r'(?<="[fxl])[0-9a-f]{64}|donegate-[a-z]+-\w+', text))
+    texts = [journal.read_text(errors="replace") for journal in folder.glob("*.jsonl")]
+    named = named_in(Store(folder / _STORE), texts)
+    named.update(*(re.findall(r"donegate-[a-z]+-\w+", text) for text in texts))
     patterns = ("objects/*", "replaced/*", "bytecode/*", "scan-*")  # the last two are caches
     for path in [path for pattern in patterns for path in (folder / _STORE).glob(pattern)]:
         if path.name not in named and _is_old(path):

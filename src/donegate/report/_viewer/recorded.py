@@ -113,6 +113,8 @@ class Compared:
 
 def compare_tree(state: State, root: Path) -> Compared:
     """Digest ``root`` as the gate would. It runs no command and writes nothing."""
+    if state.lost_tree:
+        raise state.lost_tree
     begun = state.begun
     ignore, protects = map(tuple, begun.ignore), map(tuple, begun.protects)
     workspace = Workspace(Scanner(root, begun.rules, begun.tree), Store(), ignore, protects)

@@ -44,7 +44,7 @@ def run_data(recorded: Recorded) -> dict[str, Any]:
 def _files(state: State, display: Display) -> dict[str, Any] | None:
     """A journal holds digests, not content. So diffs exist only while the files are as judged."""
     root = Path(state.begun.workspace or "")
-    if not root.is_dir():
+    if state.lost_tree or not root.is_dir():
         return None
     found = compare_tree(state, root)
     changed = found.changed if found.is_same else ()
