@@ -374,7 +374,7 @@ class Gate:
 
     def _view(self, answer: Any, is_claim: bool, fresh: bool, control: Control) -> RunView:
         view = self._run.view(control, fresh=fresh)
-        view.answer, view.is_claim = answer, is_claim
+        view.answer, view.is_claim, view.told = answer, is_claim, self._state.told
         return view
 
     def _decide(self, refusals: Sequence[Refusal], notes: Sequence[str] = ()) -> Verdict:

@@ -11,6 +11,7 @@ import attrs
 from donegate._engine import events
 from donegate._engine.calling import call, crashed, describe, refusals_of
 from donegate._engine.context import Context
+from donegate._engine.disputes import settled
 from donegate._engine.verifier import Verifier
 from donegate._engine.view import RunView, Trace
 from donegate._exec.control import Control, OutOfTime
@@ -200,7 +201,7 @@ class Judgement:
                 details={"paths": paths[:100]},
             )
             found.append(_signed(refusal, "gate"))
-        return found
+        return settled(found, self._view) if self._view.is_claim else found
 
 
 def out_of_time(control: Control, what: str) -> Refusal:

@@ -12,6 +12,7 @@ from typing import Any, assert_never
 import attrs
 
 from donegate._engine import events
+from donegate._engine.disputes import finding_of
 from donegate._engine.journal import Journal
 from donegate._engine.observer import Observer
 from donegate._exec.control import POLL, Control, running_loop
@@ -62,6 +63,7 @@ class State:
         self.answer_digest = ""  # as it was judged, if a person is to approve it
         self.review = ""  # what a person is asked to approve
         self.approved: set[str] = set()
+        self.told: set[object] = set()  # the findings with which claims were refused
         self.runs: dict[str, dict[str, events.Ran]] = {}  # by verifier, then by digest
         self.outputs: Tree = {}
         self.lost_tree: JournalError | None = None  # why the baseline's tree is empty here
@@ -80,6 +82,7 @@ class State:
             case events.Judged():
                 self.judging, self.digest, self.review = False, record.digest, record.review
                 self.answer_digest = record.answer
+                self.told.update(map(finding_of, record.verdict.refusals))
                 self._conclude(record.verdict)
             case events.Reviewed():
                 if record.verdict.accepted:

@@ -59,6 +59,7 @@ class Members(TypedDict, total=False):
     needs_plan: bool
     read_only: bool
     final: bool
+    disputable: bool
     protects: str | Iterable[str]
     watches: str | Iterable[str]
     ignore: str | Iterable[str]
@@ -99,7 +100,7 @@ def verifier(
         if member not in Members.__annotations__:
             known = ", ".join(Members.__annotations__)
             raise ContractError(f"@verifier takes no {member!r}. It takes: {known}")
-        if member.startswith("needs_") or member in ("read_only", "final"):
+        if member.startswith("needs_") or member in ("read_only", "final", "disputable"):
             as_flag(value, f"@verifier: {member}")
 
     def decorate(function: _Function) -> Verifier:

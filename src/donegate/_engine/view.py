@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -38,6 +38,7 @@ class RunView:
     answer: Any = None
     is_claim: bool = False
     fresh: bool = False
+    told: Container[object] = ()  # the findings with which earlier claims were refused
     verifiers: Mapping[str, Any] = attrs.Factory(dict)
     baselines: Mapping[str, Any] | None = None  # while a step opens: those taken so far
     test_runs: list[Any] = attrs.Factory(list)  # made for this view, so that none is made twice
