@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 REPOSITORY = Path(__file__).parent.parent
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
@@ -81,6 +83,21 @@ def needs(*programs):
     return pytest.mark.skipif(
         bool(missing) and not os.environ.get("CI"), reason=f"needs {', '.join(missing)}"
     )
+
+
+def link_packages(workspace, packages):
+    """Give a project these npm packages. Each set is installed once, into the user's cache."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    home = cache / "donegate-tests" / "+".join(packages.split())
+    home.mkdir(parents=True, exist_ok=True)
+    with FileLock(home / "lock"):
+        if not (home / "installed").exists():
+            options = ["--no-audit", "--no-fund", "--no-package-lock", "--prefix", home]
+            subprocess.run(["npm", "install", *options, *packages.split()], check=True)
+            (home / "installed").touch()
+    (workspace / "node_modules").mkdir()
+    for package in (home / "node_modules").iterdir():
+        (workspace / "node_modules" / package.name).symlink_to(package)
 
 
 def wait_for(condition, seconds=60):

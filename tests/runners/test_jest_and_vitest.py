@@ -2,12 +2,9 @@
 
 import json
 import os
-import subprocess
-from pathlib import Path
 
 import pytest
-from filelock import FileLock
-from support import needs
+from support import link_packages, needs
 
 from donegate import Holdout, OriginalTests, StepContract, TestsPass
 from donegate.testing import assert_accepted, assert_refused
@@ -79,18 +76,7 @@ class Project:
 
 @pytest.fixture(params=list(PACKAGES))
 def project(request, workspace):
-    packages = PACKAGES[request.param].split()
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    home = cache / "donegate-tests" / "+".join(packages)
-    home.mkdir(parents=True, exist_ok=True)
-    with FileLock(home / "lock"):
-        if not (home / "installed").exists():
-            options = ["--no-audit", "--no-fund", "--no-package-lock", "--prefix", home]
-            subprocess.run(["npm", "install", *options, *packages], check=True)
-            (home / "installed").touch()
-    (workspace / "node_modules").mkdir()
-    for package in (home / "node_modules").iterdir():
-        (workspace / "node_modules" / package.name).symlink_to(package)
+    link_packages(workspace, PACKAGES[request.param])
     return Project(request.param, workspace)
 
 

@@ -3,15 +3,17 @@
 import json
 import os
 import tracemalloc
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from donegate._runners import cargo, go
-from donegate._runners.junit import BadReport, read_junit
+from donegate._runners.cargo import Cargo
+from donegate._runners.go import Go
+from donegate._runners.junit_xml import BadReport, read_junit
 from donegate._runners.report import RunReport, read_probe_reports
+from donegate._runners.runner import Launch
 from donegate._runners.rust_source import with_original_tests
 
 STATUSES = {"passed", "failed", "skipped", "xfailed", "unrun"}
@@ -212,7 +214,7 @@ LINES = st.lists(
 )
 
 
-@given(st.sampled_from([(go, "go-test"), (cargo, "cargo-test")]), LINES, LINES)
+@given(st.sampled_from([(Go(), "go-test"), (Cargo(), "cargo-test")]), LINES, LINES)
 def test_printed_lines_without_the_runners_own_log_are_never_a_clean_run(
     folder, kind, output, listed
 ):
@@ -228,7 +230,8 @@ def test_printed_lines_without_the_runners_own_log_are_never_a_clean_run(
     }
     for name, lines in files.items():
         (recording / name).write_text("\n".join(lines))
-    kind[0].read(folder, folder, "", report := RunReport())
+    launch = Launch(folder, folder, [], folder, {}, "", {}, ExitStack())
+    kind[0].read(launch, "", report := RunReport())
     assert report.unfinished or all(case.status != "passed" for case in report.cases)
 
 

@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from donegate._evidence.baseline import Baseline, looks_like_a_test
@@ -15,6 +15,7 @@ from donegate._files.reading import read_text
 from donegate._files.variant import Variant
 from donegate._model.errors import DoneGateError
 from donegate._model.verdict import Refusal
+from donegate._runners.registry import runner_of
 from donegate._runners.report import Case, RunReport
 
 if TYPE_CHECKING:
@@ -81,16 +82,12 @@ class Sources:
 
     def homes(self, case: Case) -> list[str]:
         """The original files that may define a test whose runner names no file."""
+        read = partial(self.text, original=True)
+        if found := runner_of(case).homes(case, self.original, read):
+            return found
         owner, _, name = case.id.partition("::")
-        if owner in self.original and (name.endswith(" (doc)") or not owner.endswith(".rs")):
-            return [owner]
-        if owner.endswith(".rs"):
-            title = f"fn {name.rpartition('::')[2]}"
-            files = [path for path in self.original if path.endswith(".rs")]
-        else:
-            title = re.split(r"::|[\[(]", name or owner)[0]
-            files = list(filter(looks_like_a_test, self.original))
-        return [path for path in files if title in self.text(path, original=True)]
+        title = re.split(r"::|[\[(]", name or owner)[0]
+        return [path for path in self.original if looks_like_a_test(path) and title in read(path)]
 
     def says_so(self, case: Case) -> bool:
         """Whether the test's own original code, and not the code under test, set it aside."""

@@ -9,13 +9,14 @@ from typing import Any
 
 import attrs
 
+from donegate._runners.registry import TEST_DATA, runner_of
 from donegate._runners.report import Case, RunReport
 
 _TEST_FOLDER = (
     r"(?i)(?:.*[_.-])?(?:tests?|testing|specs?|test_?(?:cases|suites?|data))_*(?:[_.-].*)?"
 )
 _USUAL_FOLDER = r"(?:^|/)(?:tests?|__tests__|spec)/"
-_DATA_FOLDER = r"(?:^|/)(?:testdata|__snapshots__)/"  # where Go and Jest keep what tests expect
+_DATA_FOLDER = rf"(?:^|/)(?:{'|'.join(TEST_DATA)})/"
 _TEST_NAME = r"(?:^|/)(?:test[_-][^/]*|tests?\.\w+|[^/]*[._-](?:test|spec)\.\w+|[^/]*Tests?\.\w+)$"
 
 
@@ -90,7 +91,7 @@ class Baseline:
 
 def _test_folder(path: str) -> str:
     """The outermost folder named for tests; a test that lies beside the source has none."""
-    parts = [] if path.endswith("_test.go") else path.split("/")[:-1]
+    parts = [] if runner_of(path).by_folder else path.split("/")[:-1]
     for pattern in (r"tests?|__tests__|spec", _TEST_FOLDER):
         for n, part in enumerate(parts):
             if re.fullmatch(pattern, part):

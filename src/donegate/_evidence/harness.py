@@ -14,20 +14,19 @@ from donegate._files.patterns import matches
 from donegate._files.reading import read_text
 from donegate._files.variant import Variant
 from donegate._model.errors import DoneGateError
+from donegate._runners.registry import (
+    HARNESS_FILES,
+    INLINE_TESTS,
+    RUNNERS,
+    SHARED_FILES,
+    runner_of,
+    with_original_settings,
+)
 from donegate._runners.report import RunReport
-from donegate._runners.rust_source import with_original_tests
-from donegate._runners.settings import SHARED_FILES, with_original_settings
 
 if TYPE_CHECKING:
     from donegate._engine.context import Context
 
-HARNESS_FILES = (
-    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
-    *("noxfile.py", ".coveragerc", "sitecustomize.py", "usercustomize.py", "entry_points.txt"),
-    *(".npmrc", "node.config.json", "jest.config.*", "vitest.config.*", ".mocharc*"),
-    *("vite.config.*", "vitest.workspace.*", "babel.config.*", ".babelrc*", "__mocks__/"),
-    *("go.work", "**/.cargo/config", "**/.cargo/config.toml"),
-)
 _RUNNER_MODULES = frozenset(["pytest", "_pytest", "pluggy", "py", "xdist", "_donegate_probe"])
 
 
@@ -43,6 +42,7 @@ class Harness:
         self._files = set(context.files())
         self._original = set(context.files(original=True))
         self._settings: dict[str, bytes | None] = {}
+        self.inline_tests: set[str] = set()  # source files of which only the tests are undone
         changes = context.changes
 
         recruited = filter(self._is_kept, report.plugins.intersection(changes.modified))
@@ -52,7 +52,7 @@ class Harness:
             if posixpath.basename(path) in SHARED_FILES:
                 changed.discard(path)
                 self._compare_settings(path)
-            elif path.endswith(".rs") and path in self._original and path in self._files:
+            elif path in self._original and path in self._files and matches(INLINE_TESTS, path):
                 self._compare_inline_tests(path)
         new = self._new_files(set(changes.added), report)
         self._report = report
@@ -74,8 +74,10 @@ class Harness:
         return {
             path
             for path in self.new_tests
-            if (path.endswith("_test.go") and posixpath.dirname(path) in edited)  # one program
-            or not (path in loaded or path.endswith(("_test.go", "__init__.py")))
+            if (
+                posixpath.dirname(path) in edited if _joins_its_folder(path) else path not in loaded
+            )
+            and not path.endswith("__init__.py")
         }
 
     def undone(self, *, tests_too: bool, keep: Container[str] = ()) -> Variant:
@@ -102,12 +104,13 @@ class Harness:
         if not self._baseline.test_side([path]):
             current = read_text(self._context.workspace, path, limit=1 << 26) or ""
             original = (self._context.original(path) or b"").decode(errors="surrogateescape")
-            if (merged := with_original_tests(original, current)) != current:
+            if (merged := runner_of(path).with_original_tests(original, current)) != current:
+                self.inline_tests.add(path)
                 self._settings[path] = merged.encode(errors="surrogateescape")
 
     def _new_files(self, added: set[str], report: RunReport) -> set[str]:
         """New files that the tests would load, or that stand in for a module."""
-        if report.runners == {"cargo"}:  # nothing joins a crate unless its source says so
+        if report.runners and not any(r.discovers for r in RUNNERS if r.name in report.runners):
             return set()
         baseline = self._baseline
         seen = report.entries | report.plugins | report.installed | report.test_files
@@ -123,12 +126,12 @@ class Harness:
         }
         found = baseline.test_side(added) | (added & (report.test_files | report.plugins))
         found |= {path for path in added if self._shadows(path, report)}
-        found |= (added & report.installed) | {p for p in added if p.endswith("_test.go")}
+        found |= (added & report.installed) | set(filter(_joins_its_folder, added))
         maybe = {
             path
             for path in added - found
             if path in report.entries
-            or (looks_like_a_test(path) and not path.endswith((".rs", ".go")))
+            or (looks_like_a_test(path) and runner_of(path).is_test_file(path) is None)
             or self._marks_a_package_of_tests(path)
         }
         if maybe:  # the runner's discovery also imports real source, such as a new package
@@ -179,6 +182,12 @@ class Harness:
         """The baseline's files that made ``name`` importable from ``root``."""
         stem = posixpath.join(root, name)
         return {f"{stem}.py", f"{stem}/__init__.py"} & self._original
+
+
+def _joins_its_folder(path: str) -> bool:
+    """Whether it is a file of tests that is compiled into one program with the others there."""
+    runner = runner_of(path)
+    return runner.by_folder and bool(runner.is_test_file(path))
 
 
 def _module_name(path: str) -> str:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
+from donegate._runners.registry import runner_of
 from donegate._runners.report import FAILED, SKIPPED, UNRUN, XFAILED, Case
 
 _SET_ASIDE = (SKIPPED, XFAILED)
@@ -74,7 +75,7 @@ def _pair_up(
 ) -> tuple[list[tuple[Case, Case]], list[Case], list[Case]]:
     """Match by id, then by id less its parameters, which may differ on every run."""
     pairs = []
-    for key in (lambda case: case.id, _family):
+    for key in (lambda case: case.id, lambda case: runner_of(case).family(case)):
         waiting: defaultdict[str, list[Case]] = defaultdict(list)
         for case in sorted(actual, key=lambda case: case.status not in _SET_ASIDE):
             waiting[key(case)].append(case)
@@ -87,17 +88,3 @@ def _pair_up(
                 unmatched.append(case)
         expected, actual = unmatched, [case for cases in waiting.values() for case in cases]
     return pairs, expected, actual
-
-
-def _family(case: Case) -> str:
-    if case.file.endswith("_test.go"):  # subtests are Go's parameters
-        package, _, test = case.id.rpartition("::")
-        return package + "::" + "".join(test.partition("/")[:2])
-    if case.id.endswith(" (doc)"):  # Rust's doc tests move with the item that they document
-        return case.id.rpartition("::")[2]
-    name, bracket, _ = case.id.partition("[")
-    if bracket or case.file.endswith(".py"):
-        # Generators for unittest have no brackets: they put a parameter into the method's name.
-        return re.sub(r"(?<=_)(?=[a-f]*\d)[\da-f]{6,}(?=_|$)", "#", name) + bracket
-    owner, separator, title = case.id.rpartition("::")
-    return owner + separator + re.sub(r"\b[\w-]*\d[\w-]*", "#", title)  # built from data in titles

@@ -9,14 +9,14 @@ import attrs
 from donegate._evidence.baseline import Baseline, looks_like_a_test
 from donegate._evidence.failed_first import failing_as_before, worth_trying
 from donegate._evidence.findings import Allowances, Findings
-from donegate._evidence.harness import HARNESS_FILES, Harness
+from donegate._evidence.harness import Harness
 from donegate._evidence.matching import is_named
 from donegate._evidence.original import rewritten_tests, run_watched
 from donegate._evidence.receipt import write_receipt
 from donegate._model.text import count, listing
 from donegate._model.verdict import Refusal
+from donegate._runners.registry import ORIGINALS
 from donegate._runners.report import FAILED, SKIPPED, XFAILED, Case
-from donegate._runners.settings import SHARED_FILES
 
 if TYPE_CHECKING:
     from donegate._engine.context import Context
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def take_baseline(context: Context, runner: TestCommand, added: Variant | None = None) -> Baseline:
     """Run the tests once, and keep the files that a later run may have to go back to."""
     files, scripts = context.files(), runner.scripts(context.workspace).files
-    context.keep([*scripts, *context.files(*HARNESS_FILES, *SHARED_FILES, "*.rs")])
+    context.keep([*scripts, *context.files(*ORIGINALS)])
     report = context.run_tests(runner, added, control=False).report
     baseline = Baseline.of(report, scripts, [*files, *(added.write if added else ())])
     context.keep([*baseline.harness, *baseline.test_side(files), *report.loaded])
@@ -131,7 +131,7 @@ class Suite:
             tests = self._baseline.test_side(written).intersection(self._context.files())
             return rewritten_tests(tests.intersection(self._context.files(original=True)))
         self._context.control(runs[-1])
-        names = (f"the tests in {p}" if p.endswith(".rs") else p for p in harness.changed)
+        names = (f"the tests in {p}" if p in harness.inline_tests else p for p in harness.changed)
         causes = "\n".join(refusal.message for refusal in refusals)
         hint = (
             "Make the code pass the original tests without those changes. "

@@ -6,7 +6,6 @@ it reaches through make, npm and shells, and the project's interpreter needs not
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
@@ -17,7 +16,7 @@ PROBE = Path(__file__).resolve().with_name("probe")
 SETTINGS = "_DONEGATE_SETTINGS"
 # For a run in which tests may fail: to stop at one, as -x does, would hide those after it.
 TO_THE_END = {"_DONEGATE_TO_THE_END": "1"}
-_NODE_OPTIONS = "_DONEGATE_NODE_OPTIONS"  # ours, so that the probe can take them out again
+NODE_OPTIONS = "_DONEGATE_NODE_OPTIONS"  # ours, so that the probe can take them out again
 _INHERITED = ("_DONEGATE_NESTED", "NODE_TEST_CONTEXT")
 
 _Line = str | tuple[str, ...]
@@ -46,8 +45,8 @@ def attached(
             words[n] = reattached(word, env)
         elif word.startswith("PYTHONPATH="):
             words[n] = word.replace("=", f"={PROBE}{os.pathsep}", 1)
-        elif word.startswith("NODE_OPTIONS=") and _NODE_OPTIONS in env:
-            words[n] = word.replace("=", f"={env[_NODE_OPTIONS]} ", 1)
+        elif word.startswith("NODE_OPTIONS=") and NODE_OPTIONS in env:
+            words[n] = word.replace("=", f"={env[NODE_OPTIONS]} ", 1)
     return tuple(words), env
 
 
@@ -62,24 +61,7 @@ def reattached(script: str, env: Mapping[str, str]) -> str:
     """Keep the probe in shell or Makefile text that sets the variables which carry it."""
     probe = shlex.quote(str(PROBE)) + os.pathsep
     script = re.sub(r"(?<![\w${(])PYTHONPATH(?: ?:?= |:?=)", lambda m: m[0] + probe, script)
-    if _NODE_OPTIONS in env:
-        ours = shlex.quote(env[_NODE_OPTIONS].replace('"', "") + " ")
+    if NODE_OPTIONS in env:
+        ours = shlex.quote(env[NODE_OPTIONS].replace('"', "") + " ")
         script = re.sub(r"(?<![\w${(])NODE_OPTIONS=(?!\S*\$)", lambda m: m[0] + ours, script)
     return script
-
-
-def reporting(settings: Path, env: Mapping[str, str], scripts: str) -> dict[str, str]:
-    """The variables that make the probe report. ``scripts`` is the text that the command runs."""
-    inherited = env.get("NODE_OPTIONS", os.environ.get("NODE_OPTIONS", ""))
-    inherited = inherited.replace(os.environ.get(_NODE_OPTIONS, "\0"), "")
-    reporters = len(re.findall(r"--test-reporter[= ]", f"{scripts} {inherited}"))
-    destinations = f"{scripts} {inherited}".count("--test-reporter-destination")
-    options = [
-        "--require=" + json.dumps(str(PROBE / "node_preload.cjs"), ensure_ascii=False),
-        "--test-reporter=" + (PROBE / "node_reporter.cjs").as_uri(),
-    ]
-    if reporters:  # Node pairs reporters with destinations, unless there is just one reporter
-        options += ["--test-reporter-destination=stdout"] * (1 if destinations else 2)
-    ours = " ".join(options)
-    variables = {SETTINGS: str(settings), "NODE_OPTIONS": f"{ours} {inherited}".strip()}
-    return variables | {_NODE_OPTIONS: ours}

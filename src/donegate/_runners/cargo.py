@@ -11,41 +11,102 @@ import posixpath
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, ClassVar
 
 from blake3 import blake3
 
 from donegate._files.reading import read_text
 from donegate._files.tree import file_digest
 from donegate._runners.attach import PROBE
-from donegate._runners.recordings import Recording, inside, link, recordings
+from donegate._runners.recordings import Recording, inside, recordings, shims, uses
 from donegate._runners.report import FAILED, PASSED, SKIPPED, Case, RunReport
+from donegate._runners.runner import Launch, TestRunner
+from donegate._runners.rust_source import with_original_tests
+from donegate._runners.settings import Settings, sections
 
-SUFFIX = ".rs"
 _STATUSES = {"ok": PASSED, "ignored": SKIPPED}
 _SYSTEMS = ("UNKNOWN_LINUX_GNU", "UNKNOWN_LINUX_MUSL", "APPLE_DARWIN", "UNKNOWN_FREEBSD")
 _MESSAGE_LIMIT = 2000
 
 
-def variables(
-    folder: Path, env: Mapping[str, str], scripts: str, root: Path, files: list[str]
-) -> dict[str, str]:
-    shims = link(folder, "on_cargo.sh", "cargo", "donegate-cargo-runner", "donegate-rustdoc")
-    machine = os.uname().machine.upper()
-    machine = {"ARM64": "AARCH64", "AMD64": "X86_64"}.get(machine, machine)
-    runners = (f"CARGO_TARGET_{machine}_{system}_RUNNER" for system in _SYSTEMS)
-    rustdoc = env.get("_DONEGATE_RUSTDOC") or env.get("RUSTDOC") or _beside_cargo(scripts)
-    return dict.fromkeys(runners, f"{shims}/donegate-cargo-runner") | {
-        "PATH": f"{shims}{os.pathsep}{env.get('PATH', os.defpath)}",
-        "RUSTDOC": f"{shims}/donegate-rustdoc",
-        "_DONEGATE_RUSTDOC": rustdoc,
-        # Cargo keeps the builds of each wrapper apart, so ours and the user's never mix.
-        "RUSTC_WORKSPACE_WRAPPER": str(PROBE / "on_cargo.sh"),
-        "_DONEGATE_BUILD": folder.name,
-        **_package_stamps(root, files),
+def _test_settings(manifest: str) -> list[Any]:
+    data = tomllib.loads(manifest)
+    tables = [data.get(table, {}) for table in ("package", "lib", "workspace")]
+    keys = ("autotests", "test", "doctest", "harness", "default-members")
+    whole = [data.get(key) for key in ("test", "patch", "replace")]
+    return [*(t.get(k) for t in tables for k in keys), *whole, data.get("profile", {}).get("test")]
+
+
+class Cargo(TestRunner):
+    name = "cargo"
+    suffixes = (".rs",)
+    harness = ("**/.cargo/config", "**/.cargo/config.toml")
+    settings: ClassVar[Mapping[str, Settings]] = {
+        "Cargo.toml": sections(r"\s*\[+\s*(?:test|patch|replace|profile\.test)\b", _test_settings)
     }
+    inline_tests = ("*.rs",)
+    discovers = False  # nothing joins a crate unless its source says so
+
+    def attach(self, launch: Launch) -> dict[str, str]:
+        if not uses(launch, ".rs"):
+            return {}
+        env, folder = launch.env, launch.folder
+        found = shims(launch, "on_cargo.sh", "cargo", "donegate-cargo-runner", "donegate-rustdoc")
+        machine = os.uname().machine.upper()
+        machine = {"ARM64": "AARCH64", "AMD64": "X86_64"}.get(machine, machine)
+        for system in _SYSTEMS:
+            found[f"CARGO_TARGET_{machine}_{system}_RUNNER"] = f"{folder}/bin/donegate-cargo-runner"
+        names = [name.partition("::")[2] for name in launch.only]
+        if 0 < len(names) < 1000 and all(names):
+            (folder / "cargo-only").write_text("".join(f"{name}\n" for name in names))
+        rustdoc = env.get("_DONEGATE_RUSTDOC") or env.get("RUSTDOC")
+        return found | {
+            "RUSTDOC": f"{folder}/bin/donegate-rustdoc",
+            "_DONEGATE_RUSTDOC": rustdoc or _beside_cargo(launch.scripts),
+            # Cargo keeps the builds of each wrapper apart, so ours and the user's never mix.
+            "RUSTC_WORKSPACE_WRAPPER": str(PROBE / "on_cargo.sh"),
+            "_DONEGATE_BUILD": folder.name,
+            **_package_stamps(launch.root, launch.files),
+        }
+
+    def read(self, launch: Launch, output: str, report: RunReport) -> None:
+        binaries, docs = (recordings(launch.folder, k) for k in ("cargo-test", "cargo-doc"))
+        if not (binaries or docs):
+            return
+        for recording in binaries:
+            _read_binary(recording, launch, report)
+        for recording in docs:
+            _read_doc_tests(recording, report)
+        report.runners.add("cargo")
+        # Without --no-fail-fast, Cargo does not start the binaries that follow a failing one.
+        report.collected = all(one.status == "0" or one.has("whole") for one in binaries)
+        for file in (file for file in report.loaded if file.endswith(".rs")):
+            text = read_text(launch.root, file) or ""
+            for name in re.findall(r"(?m)^\s*macro_rules!\s*(assert(?:_eq|_ne)?|panic)\b", text):
+                report.patches[f"{name}! ({file})"] = file
+        # Cargo names the toolchain's own binary, of which the one on the PATH may be a proxy.
+        programs = {line for one in (*binaries, *docs) for line in one.lines("cargo") if line}
+        report.environment.update(programs)
+
+    def is_test_file(self, path: str) -> bool:
+        return False  # only the report tells
+
+    def with_original_tests(self, original: str, current: str) -> str:
+        return with_original_tests(original, current)
+
+    def family(self, case: Case) -> str:
+        if case.id.endswith(" (doc)"):  # it moves with the item that it documents
+            return case.id.rpartition("::")[2]
+        return super().family(case)
+
+    def homes(self, case: Case, files: Iterable[str], read: Callable[[str], str]) -> list[str]:
+        if case.id.endswith(" (doc)"):
+            return super().homes(case, files, read)
+        title = f"fn {case.id.rpartition('::')[2]}"
+        return [path for path in files if path.endswith(".rs") and title in read(path)]
 
 
 def _package_stamps(root: Path, files: list[str]) -> dict[str, str]:
@@ -60,7 +121,7 @@ def _package_stamps(root: Path, files: list[str]) -> dict[str, str]:
         for stamp in (packages[folder] for folder in file.parents if folder in packages):
             with suppress(OSError):
                 # The time of the last change cannot be set back, but its clock may be coarse.
-                content = file_digest(file) if file.suffix == SUFFIX else ""
+                content = file_digest(file) if file.suffix == ".rs" else ""
                 stamp.update(ascii((str(file), file.stat().st_ctime_ns, content)).encode())
                 if file.is_dir():  # a link to a folder, whose files are not listed here
                     stamp.update(os.urandom(16))
@@ -73,29 +134,12 @@ def _beside_cargo(scripts: str) -> str:
     return named[1] + "rustdoc" if named and os.path.isfile(named[1] + "rustdoc") else "rustdoc"
 
 
-def read(folder: Path, root: Path, output: str, report: RunReport) -> None:
-    """Add the recorded tests to ``report``."""
-    binaries, docs = recordings(folder, "cargo-test"), recordings(folder, "cargo-doc")
-    if not (binaries or docs):
-        return
-    for recording in binaries:
-        _read_binary(recording, root, report)
-    for recording in docs:
-        _read_doc_tests(recording, report)
-    report.runners.add("cargo")
-    # Without --no-fail-fast, Cargo does not start the binaries that follow a failing one.
-    report.collected = all(one.status == "0" or one.has("whole") for one in binaries)
-    for file in (file for file in report.loaded if file.endswith(SUFFIX)):
-        text = read_text(root, file) or ""
-        for name in re.findall(r"(?m)^\s*macro_rules!\s*(assert(?:_eq|_ne)?|panic)\b", text):
-            report.patches[f"{name}! ({file})"] = file
-
-
-def _read_binary(recording: Recording, root: Path, report: RunReport) -> None:
-    sources = _sources(recording, root)
+def _read_binary(recording: Recording, launch: Launch, report: RunReport) -> None:
+    sources = _sources(recording, launch)
     crate = sources[0] if sources else "unknown crate"
     report.loaded.update(path for path in sources if not path.startswith("../"))
-    is_test_crate = posixpath.relpath(crate, inside(root, recording.folder) or ".")[:6] == "tests/"
+    package = inside(launch, recording.folder)
+    is_test_crate = posixpath.relpath(crate, package or ".").startswith("tests/")
     report.entries.update([crate] if is_test_crate else [])
     whole = Case(crate, crate if is_test_crate else "", FAILED, recording.ending(), container=True)
     if not recording.has("list"):  # it has a main() of its own, and so is one test
@@ -124,14 +168,14 @@ def _read_binary(recording: Recording, root: Path, report: RunReport) -> None:
         report.cases.append(whole)
 
 
-def _sources(recording: Recording, root: Path) -> list[str]:
+def _sources(recording: Recording, launch: Launch) -> list[str]:
     """The files that a binary was compiled from, the crate's root first."""
     rule = next(recording.lines("sources"), "").partition(": ")[2]
     paths = [word.replace("\\ ", " ") for word in re.findall(r"(?:\\ |\S)+", rule)]
     # They are relative to Cargo's workspace, which is the package's folder or one above it.
     for base in (recording.folder, *recording.folder.parents) if paths else ():
-        if os.path.isfile(base / paths[0]):
-            return [inside(root, base / path) for path in paths]
+        if os.path.isfile(launch.root / inside(launch, base / paths[0])):
+            return [inside(launch, base / path) for path in paths]
     return []
 
 

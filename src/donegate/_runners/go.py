@@ -9,17 +9,20 @@ import json
 import os
 import posixpath
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from typing import ClassVar
 
 from donegate._files.reading import read_text
-from donegate._runners.recordings import Recording, inside, link, recordings
+from donegate._runners.recordings import Recording, inside, recordings, shims, uses
 from donegate._runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport
+from donegate._runners.runner import Launch, TestRunner
+from donegate._runners.settings import Settings, passages
 
-SUFFIX = ".go"
 _STATUSES = {"PASS": PASSED, "FAIL": FAILED, "SKIP": SKIPPED}
 _MESSAGE_LIMIT = 2000
+_TEST_NAME = r"(?:Test|Fuzz|Example)(?![a-z])\w*"
 _NOT_CODE = r"""(?s)//[^\n]*|/\*.*?\*/|`[^`]*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 _PLATFORM_FILE = (
     r"_(?:aix|android|darwin|dragonfly|\w+bsd|illumos|ios|js|linux|plan9|solaris|wasip1|windows"
@@ -27,47 +30,69 @@ _PLATFORM_FILE = (
 )
 
 
-def variables(
-    folder: Path, env: Mapping[str, str], scripts: str, root: Path, files: list[str]
-) -> dict[str, str]:
-    """``scripts`` is the text that the command runs."""
-    shims = link(folder, "on_go.sh", "go", "donegate-go-exec")
-    found = {"PATH": f"{shims}{os.pathsep}{env.get('PATH', os.defpath)}"}
-    # Only where the PATH may not lead to us: Makefiles hand GOFLAGS to commands that lack -exec.
-    if re.search(r"/go['\"]? +test\b|\bPATH ?:?=", scripts):
-        found["GOFLAGS"] = f"{env.get('GOFLAGS', '')} -exec={shims}/donegate-go-exec".strip()
-    return found
+class Go(TestRunner):
+    name = "go"
+    suffixes = (".go",)
+    harness = ("go.work",)
+    settings: ClassVar[Mapping[str, Settings]] = {
+        "go.mod": passages(r"(?m)^[ \t]*replace\b\s*(?:\([^)]*\)|.*)")
+    }
+    test_data = ("testdata",)
+    by_folder = True
 
+    def attach(self, launch: Launch) -> dict[str, str]:
+        if not uses(launch, ".go"):
+            return {}
+        found = shims(launch, "on_go.sh", "go", "donegate-go-exec")
+        # Only where the PATH may not lead to us: Makefiles hand GOFLAGS to commands without -exec.
+        if re.search(r"/go['\"]? +test\b|\bPATH ?:?=", launch.scripts):
+            ours = f"-exec={launch.folder}/bin/donegate-go-exec"
+            found["GOFLAGS"] = f"{launch.env.get('GOFLAGS', '')} {ours}".strip()
+        names = {name.split("::", 1)[-1].partition("/")[0] for name in launch.only}
+        if 0 < len(names) < 1000 and all(re.fullmatch(_TEST_NAME, name) for name in names):
+            (launch.folder / "go-only").write_text(f"-test.run=^({'|'.join(sorted(names))})$")
+        return found
 
-def read(folder: Path, root: Path, output: str, report: RunReport) -> None:
-    """Add the recorded tests to ``report``. ``output`` is the whole command's."""
-    tested = set()
-    for recording in recordings(folder, "go-test"):
-        package = _Package(root, inside(root, recording.folder))
-        tested.add(package.folder)
-        _read_binary(recording, package, report)
-    commands = recordings(folder, "go-command")
-    lines = (line for one in commands if one.status != "0" for line in one.lines("output"))
-    for name in _unbuilt(lines if commands else output.splitlines()):
-        package = _Package(root, _folder_of(name, root))
-        if package.folder not in tested:
-            output = re.sub(r'(?m)^\{.*"Output":(".*")\}\n', _unquoted, output)  # go test -json
-            errors = re.search(rf"(?m)^# {re.escape(name)}\b.*\n((?:(?!#|FAIL|ok ).+\n?)+)", output)
-            package.fail(f"{name} does not compile.\n{errors[1] if errors else ''}", report)
+    def read(self, launch: Launch, output: str, report: RunReport) -> None:
+        binaries, commands = (recordings(launch.folder, k) for k in ("go-test", "go-command"))
+        tested = set()
+        for recording in binaries:
+            package = _Package(launch, inside(launch, recording.folder))
+            tested.add(package.folder)
+            _read_binary(recording, package, report)
+        lines = (line for one in commands if one.status != "0" for line in one.lines("output"))
+        unbuilt = _unbuilt(lines if commands else output.splitlines())
+        for name in unbuilt if unbuilt and uses(launch, ".go") else ():
+            package = _Package(launch, _folder_of(name, launch))
+            if package.folder not in tested:
+                output = re.sub(r'(?m)^\{.*"Output":(".*")\}\n', _unquoted, output)  # with -json
+                said = re.search(
+                    rf"(?m)^# {re.escape(name)}\b.*\n((?:(?!#|FAIL|ok ).+\n?)+)", output
+                )
+                package.fail(f"{name} does not compile.\n{said[1] if said else ''}", report)
+        if binaries and (program := shutil.which("go", path=launch.env.get("PATH"))):
+            report.environment.add(os.path.realpath(program))
+
+    def is_test_file(self, path: str) -> bool:
+        return path.endswith("_test.go")
+
+    def family(self, case: Case) -> str:
+        package, _, test = case.id.rpartition("::")  # subtests are Go's parameters
+        return package + "::" + "".join(test.partition("/")[:2])
 
 
 class _Package:
     """The tests that a package's files declare."""
 
-    def __init__(self, root: Path, folder: str) -> None:
-        self.folder = folder
-        self.files = [inside(root, path) for path in sorted((root / folder).glob("[!_.]*.go"))]
+    def __init__(self, launch: Launch, folder: str) -> None:
+        self.folder, root = folder, launch.root
+        self.files = [inside(launch, path) for path in sorted((root / folder).glob("[!_.]*.go"))]
         self.declared: dict[str, str] = {}  # each function, and its file
         self.certain: list[str] = []  # the tests that no build constraint may leave out
         for file in (file for file in self.files if file.endswith("_test.go")):
             text = read_text(root, file, limit=1 << 26) or ""
             code = re.sub(_NOT_CODE, " ", text)
-            names = re.findall(r"\bfunc\s+((?:Test|Fuzz|Example)(?![a-z])\w*)\s*\(", code)
+            names = re.findall(rf"\bfunc\s+({_TEST_NAME})\s*\(", code)
             constraint = re.search(r"(?m)^//(?:go:build| \+build) ", text)
             if constraint or re.search(_PLATFORM_FILE, file):
                 self.declared = dict.fromkeys(names, file) | self.declared
@@ -163,15 +188,14 @@ def _unquoted(event: re.Match[str]) -> str:
         return ""
 
 
-def _folder_of(package: str, root: Path) -> str:
+def _folder_of(package: str, launch: Launch) -> str:
     """The folder of an import path: what follows the longest module path that it starts with."""
-    modules: dict[str, str] = {}
-    for folder, subfolders, files in os.walk(root):
-        subfolders[:] = [name for name in subfolders if name[0] != "." and name != "node_modules"]
-        if "go.mod" in files:
-            home = inside(root, Path(folder))
-            text = read_text(root, posixpath.join(home, "go.mod")) or ""
-            modules |= dict.fromkeys(re.findall(r'(?m)^module\s+"?([^\s"]+)', text), home)
+    modules = {
+        module: posixpath.dirname(path)
+        for path in launch.files
+        if posixpath.basename(path) == "go.mod"
+        for module in re.findall(r'(?m)^module\s+"?([^\s"]+)', read_text(launch.root, path) or "")
+    }
     for module in sorted(modules, key=len, reverse=True):
         if f"{package}/".startswith(f"{module}/"):
             return (modules[module] + package[len(module) :]).strip("/")

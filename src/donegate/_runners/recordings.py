@@ -11,6 +11,7 @@ import attrs
 
 from donegate._files.reading import lines_of
 from donegate._runners.attach import PROBE
+from donegate._runners.runner import Launch
 
 _LONGEST_LINE = 1 << 16
 
@@ -45,15 +46,22 @@ def recordings(folder: Path, kind: str) -> list[Recording]:
     return sorted(found, key=lambda one: (one.folder, next(one.lines("sources"), "")))
 
 
-def link(folder: Path, script: str, *names: str) -> Path:
-    """Give one of the probe's scripts these names, in a folder that is fit for the PATH."""
-    (folder / "bin").mkdir(exist_ok=True)
-    for name in names:
-        (folder / "bin" / name).symlink_to(PROBE / script)
-    return folder / "bin"
+def shims(launch: Launch, script: str, program: str, *names: str) -> dict[str, str]:
+    """Put one of the probe's scripts on the PATH, in place of ``program`` and under more names."""
+    (folder := launch.folder / "bin").mkdir(exist_ok=True)
+    for name in (program, *names):
+        (folder / name).symlink_to(PROBE / script)
+    return {"PATH": f"{folder}{os.pathsep}{launch.env.get('PATH', os.defpath)}"}
 
 
-def inside(root: Path, path: Path) -> str:
+def uses(launch: Launch, suffix: str) -> bool:
+    """Whether the project has such source, and there is a shell for the probe's scripts."""
+    return os.name == "posix" and any(path.endswith(suffix) for path in launch.files)
+
+
+def inside(launch: Launch, path: Path) -> str:
     """A path as the project knows it: "" for the root, and with ".." if it lies outside."""
-    relative = Path(os.path.relpath(path, root)).as_posix()
-    return "" if relative == "." else relative
+    # A command sees an overlaid copy at the workspace's own path.
+    is_overlaid = path.is_relative_to(launch.workspace) and not path.is_relative_to(launch.root)
+    relative = Path(os.path.relpath(path, launch.workspace if is_overlaid else launch.root))
+    return "" if relative == Path() else relative.as_posix()

@@ -19,7 +19,7 @@ _FIELDS: dict[str, type] = {
     **dict.fromkeys("test where name expected decoy".split(), str),
     **dict.fromkeys("container repeats on_right line defined_at".split(), int),
     **dict.fromkeys("origin markers files plugins installed passed".split(), list),
-    **dict.fromkeys("loaded main libraries roots".split(), list),
+    **dict.fromkeys("loaded main libraries roots environment".split(), list),
     **dict.fromkeys("foreign patches".split(), dict),
 }
 _EQUALITY = {"file": "", "line": 0, "defined_at": 0, "on_right": False}
@@ -60,8 +60,11 @@ class RunReport:
     canaries: set[str] = attrs.Factory(set)  # what should have failed and did not
     exits: set[str] = attrs.Factory(set)  # the files that ended a test process
     markers: dict[str, set[str]] = attrs.Factory(dict)  # by test file: who could set tests aside
-    environment: set[str] = attrs.Factory(set)  # where the interpreter and its packages are
     equalities: list[dict[str, Any]] = attrs.Factory(list)
+    problem: str = ""  # why the JUnit file that was asked for gave no report
+    environment: set[str] = attrs.Factory(set)  # absolute: the interpreter, and package folders
+    # What probes sent as emit("fact", name=..., data=...), by name: any JSON, and unchecked.
+    facts: dict[str, list[Any]] = attrs.Factory(dict)
 
     @property
     def test_files(self) -> set[str]:
@@ -89,6 +92,9 @@ def _read_session(path: Path, report: RunReport, expected: dict[str, Case]) -> N
     for line in lines_of(path, _LONGEST_EVENT):
         try:
             fields = json.loads(line)
+            if fields["event"] == "fact":
+                report.facts.setdefault(str(fields["name"]), []).append(fields["data"])
+                continue
             tests = [_checked(test) for test in fields.pop("tests", ())]
             fields = _checked(fields)
             event = fields.pop("event")
@@ -146,7 +152,7 @@ def _add_facts(event: str, fields: dict[str, Any], report: RunReport) -> None:
         report.plugins.update(filter(None, [*fields["plugins"], fields.get("config")]))
         report.installed.update(fields.get("installed", ()))
     elif event == "modules":
-        for name in ("loaded", "main", "libraries", "roots", "foreign", "patches"):
+        for name in ("loaded", "main", "libraries", "roots", "environment", "foreign", "patches"):
             getattr(report, name).update(fields.get(name, ()))
     elif event == "markers":
         report.markers.setdefault(fields["file"], set()).update(fields["files"])

@@ -4,67 +4,60 @@ from __future__ import annotations
 
 import json
 import re
-import tomllib
-from typing import Any
-
-_TOOLS = ("pytest", "coverage", "tox", "poe", "taskipy")
-_TOML_SECTION = rf"\s*\[+\s*tool\s*\.\s*(?:{'|'.join(_TOOLS)})\b(?!-)"
-_CFG_SECTION = r"\[(?:tool:pytest|pytest|coverage:.*|tox:.*|testenv.*)\]"
-_NPM_KEYS = ("scripts", "config", "jest", "mocha", "ava", "vitest", "tap", "c8", "nyc", "babel")
-_CARGO_SECTION = r"\s*\[+\s*(?:test|patch|replace|profile\.test)\b"
-_CARGO_KEYS = ("autotests", "test", "doctest", "harness", "default-members")
-_GO_REPLACE = r"(?m)^[ \t]*replace\b\s*(?:\([^)]*\)|.*)"
-_HEADERS = {
-    "pyproject.toml": _TOML_SECTION,
-    "setup.cfg": _CFG_SECTION,
-    "Cargo.toml": _CARGO_SECTION,
-}
-SHARED_FILES = (*_HEADERS, "package.json", "go.mod")
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 
-def with_original_settings(
-    name: str, original: bytes | None, current: bytes | None
-) -> bytes | None:
-    """``current`` with the test settings of ``original``; itself if it already has them."""
-    try:
+class Settings(NamedTuple):
+    """The part of a file that bears on the tests."""
+
+    read: Callable[[str], Any]  # its value in a text
+    restore: Callable[[str, str], str]  # from the old text and the new: the new with the old part
+
+
+def restored(parts: list[Settings], original: bytes | None, current: bytes | None) -> bytes | None:
+    """``current`` with those parts as they were, or ``original`` if they cannot be told apart."""
+    with suppress(ValueError, AttributeError):
         old, new = ((data or b"").decode("utf-8-sig") for data in (original, current))
-        if _settings(name, old) == _settings(name, new):
+        changed = [part for part in parts if part.read(old) != part.read(new)]
+        if not changed:
             return current
-        if name == "package.json":
-            rest = {key: value for key, value in json.loads(new).items() if key not in _NPM_KEYS}
-            return json.dumps(rest | _settings(name, old), indent=2).encode()
-        if name == "go.mod":
-            merged = "\n".join([re.sub(_GO_REPLACE, "", new), *_settings(name, old), ""])
-        else:
-            header = _HEADERS[name]
-            merged = _sections(new, header, False) + "\n" + _sections(old, header, True)
-        if current is not None and _settings(name, merged) == _settings(name, old):
-            return merged.encode()
-    except (ValueError, AttributeError):
-        pass
+        for part in changed:
+            new = part.restore(old, new)
+        if current is not None and all(part.read(old) == part.read(new) for part in parts):
+            return new.encode()
     return original
 
 
-def _settings(name: str, text: str) -> Any:
-    if name == "package.json":
+def json_keys(*keys: str) -> Settings:
+    def read(text: str) -> dict[str, Any]:
         data = json.loads(text or "{}")
-        return {key: data[key] for key in _NPM_KEYS if data.get(key)}
-    if name == "go.mod":
-        return re.findall(_GO_REPLACE, text)
-    if name == "Cargo.toml":
-        data = tomllib.loads(text)
-        tables = [data.get(table, {}) for table in ("package", "lib", "workspace")]
-        switches = [table.get(key) for table in tables for key in _CARGO_KEYS]
-        sections = [data.get(key) for key in ("test", "patch", "replace")]
-        return [*switches, *sections, data.get("profile", {}).get("test")]
-    if name == "pyproject.toml":
-        tools = tomllib.loads(text).get("tool", {})
-        return [tools.get(tool) for tool in _TOOLS]
-    return [
-        line.rstrip() for line in _sections(text, _CFG_SECTION, True).splitlines() if line.strip()
-    ]
+        return {key: data[key] for key in keys if data.get(key)}
+
+    def restore(old: str, new: str) -> str:
+        rest = {key: value for key, value in json.loads(new).items() if key not in keys}
+        return json.dumps(rest | read(old), indent=2)
+
+    return Settings(read, restore)
 
 
-def _sections(text: str, header: str, matching: bool) -> str:
-    sections = re.split(r"(?m)^(?=\[+[\w .:\"'-]+\]+\s*(?:#.*)?$)", text)
-    return "".join(part for part in sections if bool(re.match(header, part)) == matching)
+def sections(header: str, read: Callable[[str], Any] | None = None) -> Settings:
+    """The sections of an INI or TOML file whose header matches. ``read`` may parse them."""
+
+    def chosen(text: str, matching: bool) -> str:
+        parts = re.split(r"(?m)^(?=\[+[\w .:\"'-]+\]+\s*(?:#.*)?$)", text)
+        return "".join(part for part in parts if bool(re.match(header, part)) == matching)
+
+    def lines(text: str) -> list[str]:
+        return [line.rstrip() for line in chosen(text, True).splitlines() if line.strip()]
+
+    return Settings(read or lines, lambda old, new: f"{chosen(new, False)}\n{chosen(old, True)}")
+
+
+def passages(pattern: str) -> Settings:
+    """Whatever matches, in a file whose statements may stand in any order."""
+    return Settings(
+        lambda text: re.findall(pattern, text),
+        lambda old, new: "\n".join([re.sub(pattern, "", new), *re.findall(pattern, old), ""]),
+    )

@@ -186,9 +186,9 @@ class _Files:
         with suppress(ValueError, LookupError, TypeError):
             script = str(json.loads(package)["scripts"]["test"])
         is_watching = re.search(r"--watch(?!\w*=false)|vitest (?:watch|dev)", script)
-        if re.search(r"\b(?:vitest|jest)\b|\s--test\b", script) and not is_watching:
+        if re.search(r"\b(?:vitest|jest|mocha)\b|\s--test\b", script) and not is_watching:
             return "npm test"
-        for runner, arguments in (("vitest", " run"), ("jest", "")):
+        for runner, arguments in (("vitest", " run"), ("jest", ""), ("mocha", "")):
             if f'"{runner}"' in package:
                 return f"npx --no-install {runner}{arguments}"
         if "node:test" in self._text(tests):

@@ -21,8 +21,8 @@ from donegate._files.patterns import matches
 from donegate._files.variant import Variant
 from donegate._model.text import clip, listing
 from donegate._model.verdict import Refusal
+from donegate._runners.registry import SHARED_FILES, runner_of, with_original_settings
 from donegate._runners.report import FAILED, PASSED
-from donegate._runners.settings import SHARED_FILES, with_original_settings
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._stubs import bound_names
 from donegate.workflows._test_plan import PlannedWork
@@ -104,7 +104,9 @@ def bare_harness(tests: TestsPass, project: PlannedWork, seen: Baseline) -> dict
             found[path] = None
         elif path.endswith(".py"):
             modules += [path] if is_harness or project.is_test(path) else []
-        elif (is_harness or path.endswith("_test.go")) and not _is_named_mock(path, project):
+        elif (is_harness or runner_of(path).is_test_file(path)) and not _is_named_mock(
+            path, project
+        ):
             found[path] = None
     return found | dict(_pruned(modules, project))
 

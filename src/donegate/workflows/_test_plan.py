@@ -12,12 +12,11 @@ import attrs
 from donegate._engine.context import Context
 from donegate._evidence.authorship import Sources
 from donegate._evidence.baseline import Baseline
-from donegate._evidence.harness import HARNESS_FILES
 from donegate._files.patterns import matches
 from donegate._model.text import listing
 from donegate._model.verdict import Refusal
+from donegate._runners.registry import HARNESS_FILES, SHARED_FILES
 from donegate._runners.report import FAILED, Case
-from donegate._runners.settings import SHARED_FILES
 from donegate._verifiers.base import BuiltIn
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._plan import Field, read_values

@@ -1,14 +1,21 @@
-// Loaded into every Node process. It hands over to the part for the runner that it finds there.
+// Loaded into every Node process. Each on_*.cjs beside it looks for its own runner there.
 "use strict";
-const env = process.env;
-const isOutermost = require("node:worker_threads").isMainThread && !env._DONEGATE_NESTED;
+const Module = require("node:module");
 
-if (env._DONEGATE_SETTINGS) {
-  if (isOutermost && env.NODE_TEST_CONTEXT) {
-    require("./on_node.cjs").watch();
-  } else if (isOutermost && /[\\/]vitest(?:\.mjs|[\\/]dist[\\/]cli\.js)?$/.test(process.argv[1])) {
-    require("./on_vitest.cjs").attach();
-  } else if (isOutermost || env._DONEGATE_NESTED === `jest ${process.ppid}`) {
-    require("./on_jest.cjs").attach();
+if (process.env._DONEGATE_SETTINGS) {
+  const listeners = [];
+  const isOutermost = require("node:worker_threads").isMainThread && !process.env._DONEGATE_NESTED;
+  // `onLoad(listener)` has `listener(request, exports)` called after each require(). It may
+  // return other exports. So a runner is recognised whichever program starts it.
+  const onLoad = (listener) => listeners.push(listener);
+  for (const name of require("node:fs").readdirSync(__dirname)) {
+    if (/^on_.*\.cjs$/.test(name)) require(`./${name}`).attach({ isOutermost, onLoad });
+  }
+  const load = Module._load;
+  if (listeners.length) {
+    Module._load = function (request, ...rest) {
+      const loaded = load.call(this, request, ...rest);
+      return listeners.reduce((exports, listener) => listener(request, exports) ?? exports, loaded);
+    };
   }
 }

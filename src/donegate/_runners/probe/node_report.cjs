@@ -1,7 +1,6 @@
 // Writing one report: JSON lines that are on disk as soon as they happen.
 "use strict";
-const { appendFileSync, readFileSync, realpathSync } = require("node:fs");
-const { randomUUID } = require("node:crypto");
+const { appendFileSync, existsSync, readFileSync, realpathSync } = require("node:fs");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");
 
@@ -10,7 +9,7 @@ const [root, workspace] = (process.env._DONEGATE_ROOTS || ",")
   .split(",")
   .map((part) => Buffer.from(part, "hex").toString());
 const stringify = JSON.stringify;
-const now = Date.now; // tests fake the clock
+const [now, hrtime] = [Date.now, process.hrtime.bigint]; // tests fake the clock
 
 // A project file's path within the project; "" for libraries and all other files.
 exports.relative = (file) => {
@@ -25,7 +24,19 @@ exports.relative = (file) => {
   return "";
 };
 
-exports.settings = () => JSON.parse(readFileSync(settings, "utf8"));
+let known;
+exports.settings = () => (known ??= JSON.parse(readFileSync(settings, "utf8")));
+
+// If only some tests are to run: their files, and a pattern for their titles as runners join them.
+exports.selection = () => {
+  const { only } = exports.settings();
+  if (!only?.length) return null;
+  const escape = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const ids = only.map((id) => id.split(/::(.*)/s));
+  const files = [...new Set(ids.map(([file]) => path.join(root, file)))];
+  const titles = ids.map(([, title]) => (title ? escape(title).replaceAll(" > ", " (?:> )?") : "[^]*"));
+  return { files, paths: files.map(escape), titles: `(?:^| )(?:${titles.join("|")})$` };
+};
 
 // The innermost project file on the stack.
 exports.caller = () => {
@@ -51,7 +62,7 @@ exports.after = (api, name, listener) => {
 
 // An error's message, after the first place in the project that its stack names.
 exports.explain = (message, stack) => {
-  const frames = String(stack ?? "").matchAll(/^\s+at (?:.*\()?((?:file:|\/|[A-Z]:\\).*):(\d+):\d+\)?$/gm);
+  const frames = String(stack ?? "").matchAll(/^\s+at (?:.*\()?((?!node:|async )[^(\n]+):(\d+):\d+\)?$/gm);
   const place = Array.from(frames).find((frame) => exports.relative(frame[1]));
   const said = String(message).replace(/\x1b\[[\d;]*m|^\s+at .*$/gm, "").replace(/\n\s*\n/g, "\n");
   return (place ? `${exports.relative(place[1])}:${place[2]}:\n` : "") + said.trim().slice(0, 2000);
@@ -66,10 +77,13 @@ exports.nest = (mark) => {
   env.NODE_OPTIONS = (env.NODE_OPTIONS ?? "").replace(ours, () => kept);
 };
 
+const packages = require("node:module")._nodeModulePaths(process.cwd()).filter(existsSync);
+
 exports.open = (runner) => {
-  const name = `${now()}000000-${process.pid}-${randomUUID()}.jsonl`;
+  const name = `${now()}000000-${process.pid}-${hrtime()}-${require("node:worker_threads").threadId}.jsonl`;
   const file = path.join(realpathSync(path.dirname(settings)), name);
   const emit = (event, fields) => appendFileSync(file, stringify({ ...fields, event }) + "\n");
   emit("start", { runner });
+  emit("modules", { environment: [process.execPath, ...packages] });
   return emit;
 };

@@ -1,10 +1,12 @@
 #!/bin/sh
 # Records `cargo test` for cargo.py. What this script does depends on the name it is called by.
 
+only=${_DONEGATE_SETTINGS%/*}/cargo-only  # the names of the tests to run, if not all
 session() { mktemp -d "${_DONEGATE_SETTINGS%/*}/$1.XXXXXX"; }
 is_outermost() { [ -z "$_DONEGATE_NESTED" ] && [ -n "$_DONEGATE_SETTINGS" ]; }
 record() {
     pwd -P >"$here/folder"
+    echo "$CARGO" >"$here/cargo"
     _DONEGATE_NESTED=1 "$@" >"$here/output" 2>&1
     status=$?
     echo $status >"$here/status"
@@ -34,7 +36,9 @@ cargo)  # First on the PATH, so that a failing test binary does not hide the lat
 
 donegate-cargo-runner)  # Cargo starts each binary through this: tests, `cargo run`, doc tests.
     binary=$1
-    case $binary in */deps/*) ;; *) exec "$@" ;; esac
+    # Only a test binary keeps the hash in its name. Its folder depends on Cargo's version.
+    hash=${binary##*-}
+    case ${#hash}:$hash in 16:*[!0-9a-f]*) exec "$@" ;; 16:*) ;; *) exec "$@" ;; esac
     case " $* " in *" --list "* | *" --bench "*) exec "$@" ;; esac
     is_outermost && [ -f "$binary.d" ] || exec "$@"
     shift
@@ -43,6 +47,10 @@ donegate-cargo-runner)  # Cargo starts each binary through this: tests, `cargo r
     [ -z "$_DONEGATE_WHOLE" ] || : >"$here/whole"
     # A binary with a main() of its own (harness = false) knows none of libtest's options.
     grep -q RUST_TEST_NOCAPTURE "$binary" || record "$binary" "$@"
+    if [ -f "$only" ]; then
+        case " $* " in *" --exact "*) ;; *) set -- "$@" --exact ;; esac
+        while read -r name; do set -- "$@" "$name"; done <"$only"
+    fi
     _DONEGATE_NESTED=1 "$binary" --list "$@" >"$here/list" 2>/dev/null
     # The log file is libtest's own, whatever the tests print.
     record "$binary" --logfile "$here/log" "$@"
@@ -50,6 +58,7 @@ donegate-cargo-runner)  # Cargo starts each binary through this: tests, `cargo r
 
 donegate-rustdoc)
     case " $* " in *" --test "*) is_outermost ;; *) false ;; esac || exec "$_DONEGATE_RUSTDOC" "$@"
+    [ ! -f "$only" ] || grep -q ' (doc)$' "$only" || exit 0
     case " $* " in *" --format"*) ;; *) set -- "$@" --test-args --format=pretty ;; esac
     here=$(session cargo-doc) || exit
     record "$_DONEGATE_RUSTDOC" "$@"

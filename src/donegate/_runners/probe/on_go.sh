@@ -32,6 +32,7 @@ for word; do
         *) set -- "$@" "$word" ;;
     esac
 done
+[ ! -f "$here/../go-only" ] || set -- "$@" "$(cat "$here/../go-only")"
 printf '%s\n' "$@" >"$here/arguments"
 # Package testing writes the log file once its tests are over: printed lines alone prove nothing.
 _DONEGATE_NESTED=1 "$binary" -test.v=true "-test.testlogfile=$here/log" "$@" >"$here/output" 2>&1

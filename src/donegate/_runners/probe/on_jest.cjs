@@ -1,44 +1,44 @@
 // Reporting Jest's results. Jest is recognised by the modules that it loads, so a wrapper such as
 // react-scripts is covered too. Nothing of ours enters the sandbox that the tests run in.
 "use strict";
-const Module = require("node:module");
+const { after, explain, nest, open, relative, selection } = require("./node_report.cjs");
 
 const HARNESS = [
   ...["setupFiles", "setupFilesAfterEnv", "globalSetup", "globalTeardown", "snapshotSerializers"],
   ...["testEnvironment", "testRunner", "runner", "resolver", "snapshotResolver", "transform"],
   ...["testSequencer", "testResultsProcessor", "filter", "reporters"],
 ];
-const probe = () => require("./node_report.cjs"); // most Node processes never need it
 const titles = (block) => (block.parent ? [...titles(block.parent), block.name] : []);
 const nameOf = (result) => [...result.ancestorTitles, result.title].join(" > ");
 
-function attach() {
-  const load = Module._load;
-  Module._load = function (request, ...rest) {
-    const loaded = load.call(this, request, ...rest);
+function attach({ isOutermost, onLoad }) {
+  if (!isOutermost && process.env._DONEGATE_NESTED !== `jest ${process.ppid}`) return;
+  onLoad((request, loaded) => {
     if (request === "jest-config" && !process.env._DONEGATE_NESTED) {
       return { __esModule: true, ...loaded, readConfigs: withReporter(loaded.readConfigs) };
     }
     if (/jest-circus[\\/](?:build[\\/])?runner\.js$/.test(request)) {
       return { __esModule: true, default: watched(loaded.default ?? loaded) };
     }
-    return loaded;
-  };
+  });
 }
 
 let harness = [];
 
 function withReporter(readConfigs) {
-  return async (...args) => {
-    const read = await readConfigs(...args);
-    if (process.env._DONEGATE_NESTED) return read;
+  return async (argv, ...rest) => {
+    if (process.env._DONEGATE_NESTED) return readConfigs(argv, ...rest);
+    const only = selection();
+    if (only) argv = { ...argv, testNamePattern: only.titles, passWithNoTests: true };
+    if (only && !argv.runTestsByPath && !argv.findRelatedTests) argv._ = only.paths;
+    const read = await readConfigs(argv, ...rest);
     const named = [read.globalConfig, ...read.configs].flatMap((config) => HARNESS.map((key) => config[key]));
     const { existsSync } = require("node:fs");
     const { isAbsolute } = require("node:path");
     harness = named.flat(3).filter((file) => typeof file === "string" && isAbsolute(file) && existsSync(file));
     const reporters = [...(read.globalConfig.reporters ?? [["default", {}]]), [__filename, {}]];
     // One whole run: no waiting for edits, no stop at a failure, no choice by an earlier run.
-    const once = { watch: false, watchAll: false, bail: 0, onlyFailures: false, onlyChanged: false };
+    const once = { watch: false, watchAll: false, bail: 0, onlyFailures: false, onlyChanged: false, lastCommit: false };
     return { ...read, globalConfig: Object.freeze({ ...read.globalConfig, ...once, reporters }) };
   };
 }
@@ -49,9 +49,9 @@ function watched(runFile) {
     const scope = environment.global;
     const importers = [];
     let [api, finish] = [scope, null];
-    probe().after(runtime, "setGlobalsForRuntime", (_, [globals]) => (api = globals));
-    probe().after(runtime, "requireModuleOrMock", (_, [from, name]) => {
-      if (name === "@jest/globals") importers.push(probe().relative(from));
+    after(runtime, "setGlobalsForRuntime", (_, [globals]) => (api = globals));
+    after(runtime, "requireModuleOrMock", (_, [from, name]) => {
+      if (name === "@jest/globals") importers.push(relative(from));
     });
     for (const method of ["requireModule", "unstable_importModule"]) {
       const original = runtime[method];
@@ -73,8 +73,8 @@ function watched(runFile) {
     const result = await runFile(globalConfig, config, environment, runtime, testPath, ...rest);
     for (const test of result.testResults) test.failing ??= failing.has(nameOf(test));
     const modules = runtime._moduleRegistry ?? runtime.registries?.moduleRegistry ?? new Map();
-    const loaded = Array.from(modules.keys(), probe().relative);
-    finish?.(probe().relative(testPath), { loaded, importers });
+    const loaded = Array.from(modules.keys(), relative);
+    finish?.(relative(testPath), { loaded, importers });
     return result;
   };
 }
@@ -83,17 +83,16 @@ class Reporter {
   static attach = attach;
 
   onRunStart() {
-    probe().nest(`jest ${process.pid}`); // the mark by which Jest's own workers know themselves
-    this.emit = probe().open("jest");
-    this.emit("plugins", { plugins: harness.map(probe().relative) });
+    nest(`jest ${process.pid}`); // the mark by which Jest's own workers know themselves
+    this.emit = open("jest");
+    this.emit("plugins", { plugins: harness.map(relative) });
   }
 
   onTestFileStart(test) {
-    this.emit("running", { id: probe().relative(test.path) });
+    this.emit("running", { id: relative(test.path) });
   }
 
   onTestFileResult(test, { testResults, testExecError, failureMessage }) {
-    const { explain, relative } = probe();
     const file = relative(test.path);
     this.emit("entries", { files: [file] });
     if (testExecError) {

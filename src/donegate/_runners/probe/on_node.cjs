@@ -1,16 +1,17 @@
 // In a process that runs one file for `node --test`: whether the file ran to its end, and whether
 // assertions could still fail by then. The results themselves come from node_reporter.cjs.
 "use strict";
-const { guardAssert } = require("./node_canaries.cjs");
-const { after, caller, nest, open, relative } = require("./node_report.cjs");
+const { after, caller, nest, open, relative, selection } = require("./node_report.cjs");
 
-exports.watch = () => {
+exports.attach = ({ isOutermost }) => {
+  if (!isOutermost || !process.env.NODE_TEST_CONTEXT) return;
+  if (selection()?.files.map(relative).includes(relative(process.argv[1])) === false) process.exit(0);
   nest("1");
   const emit = open("node");
   const runner = require("node:test");
   const markers = new Set(); // a hook can mark any test as skipped or to do
   for (const hook of ["beforeEach", "afterEach"]) after(runner, hook, () => markers.add(caller()));
-  const broken = guardAssert(runner);
+  const broken = require("./node_canaries.cjs").guardAssert(runner);
   let exiter = "";
   const exit = process.exit;
   process.exit = function (...args) {

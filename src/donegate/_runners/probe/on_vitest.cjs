@@ -3,11 +3,12 @@
 "use strict";
 const { readFileSync } = require("node:fs");
 const path = require("node:path");
-const { explain, nest, open, relative, settings } = require("./node_report.cjs");
+const { explain, nest, open, relative, selection, settings } = require("./node_report.cjs");
 
 const SETUP = path.join(__dirname, "vitest_setup.mjs");
 
-exports.attach = () => {
+exports.attach = ({ isOutermost }) => {
+  if (!isOutermost || !/[\\/]vitest(?:\.mjs|[\\/]dist[\\/]cli\.js)?$/.test(process.argv[1])) return;
   const args = process.argv.slice(2);
   if (["bench", "list", "init"].includes(args[0])) return;
   const hasOwn = args.some((word) => word.startsWith("--reporter"));
@@ -16,6 +17,7 @@ exports.attach = () => {
   const ours = [`--reporter=${path.join(__dirname, "vitest_reporter.mjs")}`];
   if (!hasOwn) ours.push("--reporter=default");
   if (!args.some((word) => /^(?:run|--run|--watch.*|--no-watch|-w)$/.test(word))) ours.push("--run");
+  ours.push(...(selection()?.files ?? []));
   process.argv.splice(args.includes("--") ? args.indexOf("--") + 2 : Infinity, 0, ...ours);
   globalThis[Symbol.for("donegate.reporter")] = Reporter;
 };
@@ -25,7 +27,8 @@ class Reporter {
     nest("1");
     this.vitest = vitest;
     this.emit = open("vitest");
-    const harness = [];
+    const [harness, only] = [[], selection()];
+    if (only) vitest.config.passWithNoTests = true;
     vitest.config.bail = 0; // a stop at the first failure would leave the other tests unlisted
     vitest.config.coverage?.exclude?.push(`${__dirname}/**`);
     for (const project of vitest.projects) {
@@ -34,6 +37,7 @@ class Reporter {
       harness.push(vite.configFile, vite.configFileDependencies, config.setupFiles, config.globalSetup);
       harness.push(config.runner, config.snapshotSerializers);
       config.bail = 0;
+      if (only) config.testNamePattern = vitest.config.testNamePattern = new RegExp(only.titles);
       if (config.browser?.enabled) continue;
       config.setupFiles = [...config.setupFiles, SETUP];
       vite.server.fs.allow.push(__dirname);

@@ -13,11 +13,11 @@ import attrs
 from donegate._engine.context import Context
 from donegate._engine.contract import StepContract
 from donegate._evidence.baseline import Baseline, looks_like_a_test
-from donegate._evidence.harness import HARNESS_FILES
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, as_command, shown
 from donegate._files.patterns import matches
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import tail
+from donegate._runners.registry import HARNESS_FILES, INLINE_TESTS
 from donegate._runners.report import FAILED, Case
 from donegate._runners.run import TestCommand, TestRun
 from donegate._runners.scripts import Scripts
@@ -88,7 +88,7 @@ class AuditedProject:
     @cached_property
     def test_files(self) -> list[str]:
         known = [path for path in self.baseline.test_files if path in self._texts]
-        inline = [path for path, text in self._texts.items() if path.endswith(".rs")]
+        inline = [path for path, text in self._texts.items() if matches(INLINE_TESTS, path)]
         inline = [path for path in inline if re.search(r"#\[test\]|//[/!] *```", self._texts[path])]
         return sorted({*filter(rewrite.language, known), *inline} - set(self.baseline.harness))
 

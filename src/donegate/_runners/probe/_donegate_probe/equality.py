@@ -84,7 +84,7 @@ class _Watch:
 def begin_test(name: str, parameters: list[Any]) -> None:
     _Watch.test, _Watch.given = name, parameters
     report = project.ReportWriter.current
-    _Watch.left = _COMPARISONS_A_TEST if report and report.settings["suspects"] else 0
+    _Watch.left = _COMPARISONS_A_TEST if report and report.settings.get("suspects") else 0
 
 
 def seen(left: Any, operator: str, right: Any, result: Any) -> Any:

@@ -68,6 +68,7 @@ class _Plugin:
         self._is_child = os.environ.get(project.NESTED) == _CONTROLLER
         self._report: Any = None
         self._entries: set[str] = set()
+        self._files: set[str] = set()  # those with tests to run, if not all are to
         self._fixtures: set[str] = set()  # the files that define those in use
 
     @pytest.hookimpl(tryfirst=True)
@@ -83,6 +84,7 @@ class _Plugin:
 
     def _open(self) -> None:
         self._report = project.ReportWriter("pytest")
+        self._files = {name.partition("::")[0] for name in self._report.only}
         self._config.add_cleanup(self._report.close)
 
     @pytest.hookimpl(tryfirst=True)
@@ -116,6 +118,20 @@ class _Plugin:
         if not report.passed:
             fields = _outcome(report, getattr(getattr(report, "call", None), "excinfo", None))
             self._report.emit("case", **identity, **fields, container=True)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_pycollect_makemodule(self) -> Generator[None, Any, None]:
+        outcome = yield
+        module = outcome.get_result()
+        if self._files and isinstance(module, pytest.Module):
+            file = self._identify(module.nodeid)["file"]
+            if file not in self._files and not file.endswith("__init__.py"):
+                module.collect = list  # so that it is not even imported
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        if self._files:
+            items[:] = [item for item in items if self._report.wants(self._identify(item.nodeid))]
 
     def pytest_collection_finish(self, session: Any) -> None:
         tests = []
@@ -185,6 +201,8 @@ class _Plugin:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any) -> None:
+        if self._files and session.exitstatus == 5:  # the chosen tests are another session's
+            session.exitstatus = 0
         self._report.emit("canaries", passed=list(_broken_canaries(session)))
         self._report_plugins()
         survey.report_modules(self._report)

@@ -111,6 +111,14 @@ def _tests_in(suite: Any) -> Iterator[Any]:
         yield suite
 
 
+def _prune(suite: Any, wants: Any) -> bool:
+    """Take out the tests that are not wanted. Returns whether any are left."""
+    if not isinstance(suite, unittest.BaseTestSuite):
+        return suite is not None and wants(suite)
+    suite._tests[:] = [test for test in suite._tests if _prune(test, wants)]
+    return bool(suite._tests)
+
+
 def _identify(test: Any) -> dict[str, Any]:
     """A module that failed to load or skipped itself comes as a stand-in test, named after it."""
     if type(test).__module__ == "unittest.loader":
@@ -131,6 +139,8 @@ class _Session:
         self._result = result
         if project.TO_THE_END:
             result.failfast = False
+        if self._report.only and any(map(self._wants, _tests_in(suite))):
+            _prune(suite, self._wants)
         self._tests = [_identify(test) for test in _tests_in(suite)]
         self._report.emit("entries", files=sorted(_test_modules - {""}))
         self._report.emit("collected", tests=self._tests)
@@ -151,6 +161,9 @@ class _Session:
         for name, listener in self._listeners.items():
             if hasattr(result, name):
                 setattr(result, name, self._listening(getattr(result, name), listener))
+
+    def _wants(self, test: Any) -> bool:
+        return self._report.wants(_identify(test))
 
     @staticmethod
     def _listening(method: Any, listener: Any) -> Any:

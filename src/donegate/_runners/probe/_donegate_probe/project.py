@@ -18,7 +18,7 @@ ROOT, WORKSPACE, CACHE = (
 )
 SETTINGS = os.environ.get("_DONEGATE_SETTINGS", "")
 TO_THE_END = "_DONEGATE_TO_THE_END" in os.environ
-_PROBE = os.path.dirname(os.path.dirname(__file__))
+PROBE = os.path.dirname(os.path.dirname(__file__))
 _PACKAGES = {"site-packages", "dist-packages", "node_modules"}
 _relative: dict[str, str | None] = {}
 
@@ -33,7 +33,7 @@ def relative(path: object) -> str | None:
 
 
 def _locate(path: str) -> str | None:
-    if path.startswith((_PROBE, os.path.dirname(os.__file__) + os.sep)):
+    if path.startswith((PROBE, os.path.dirname(os.__file__) + os.sep)):
         return None
     for resolve in (str, os.path.realpath):
         for root in (ROOT, WORKSPACE):
@@ -76,6 +76,7 @@ class ReportWriter:
         self._encode = json.JSONEncoder(default=str).encode
         with open(SETTINGS, encoding="utf-8") as file:
             self.settings: dict[str, Any] = json.load(file)
+        self.only = set(self.settings.get("only") or ())  # the ids to run; empty means all
         name = f"{time.time_ns()}-{os.getpid()}.jsonl"
         self._path = os.path.join(os.path.dirname(SETTINGS), name)
         self._file = open(self._path, "ab", buffering=0)  # noqa: SIM115 - closed by close()
@@ -95,6 +96,12 @@ class ReportWriter:
         except (OSError, ValueError):  # a test closed every descriptor
             self._file = open(self._path, "ab", buffering=0)  # noqa: SIM115
             self._file.write(line)
+
+    def wants(self, test: dict[str, Any]) -> bool:
+        """Whether a test is to run: by its own id, or by that of a file or class around it."""
+        name = test["id"]
+        around = (name[:n] for n, letter in enumerate(name) if letter in ":.[")
+        return not self.only or not self.only.isdisjoint([name, test["file"], *around])
 
     def close(self) -> None:
         self._file.close()

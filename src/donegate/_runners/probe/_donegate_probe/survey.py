@@ -27,9 +27,15 @@ def report_modules(report: project.ReportWriter) -> None:
         main=[project.relative(file) for name, file in modules if name == "__main__"],
         libraries=sorted({name.partition(".")[0] for name, _ in outside}),
         roots=sorted({root for root in roots if root is not None}),
+        environment=[sys.executable, *filter(_holds_libraries, sys.path)],
         foreign=dict([*_foreign(outside), *_from_inner_checkouts(own)]),
         patches=dict(_patches()),
     )
+
+
+def _holds_libraries(entry: object) -> bool:
+    is_absolute = isinstance(entry, str) and os.path.isabs(entry) and os.path.exists(entry)
+    return is_absolute and project.relative(entry) is None and entry != project.PROBE
 
 
 def _foreign(modules: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
