@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _SAYS_SKIP = (
     r"(?i)skip|xfail|expectedFailure|ignore|disabled|todo|assum|pending|\bx(?:it|test|describe)\b"
     r"|\bno_run\b|\.(?:failing|fails|runIf)\b"
+    r"""|\bit\((["'])[^"'\n]*\1\)"""  # a test without a body
 )
 
 

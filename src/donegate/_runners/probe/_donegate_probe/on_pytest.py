@@ -126,7 +126,7 @@ class _Plugin:
         if self._files and isinstance(module, pytest.Module):
             file = self._identify(module.nodeid)["file"]
             if file not in self._files and not file.endswith("__init__.py"):
-                module.collect = list  # so that it is not even imported
+                vars(module)["collect"] = list  # so that it is not even imported
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
