@@ -8,16 +8,21 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @contextmanager
 def serving(answer):
-    """``answer(path, body)`` gives a status and a body. Yields the URL and the requests seen."""
+    """``answer(path, body)`` gives a status, a body and perhaps headers.
+
+    Yields the URL and the requests seen.
+    """
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
             seen.append({"path": self.path, "body": body, "key": self.headers["Authorization"]})
-            status, data = answer(self.path, body)
+            status, data, *headers = answer(self.path, body)
             if status:
                 self.send_response(status)
+                for header in headers:
+                    self.send_header(*header)
                 self.end_headers()
                 self.wfile.write((data if isinstance(data, str) else json.dumps(data)).encode())
 

@@ -4,7 +4,9 @@ import json
 import os
 import sys
 
+import attrs
 import pytest
+from model_server import chat, serving
 from support import needs
 
 from donegate.bench import BenchError, Plan, run_benchmark
@@ -103,11 +105,49 @@ def test_the_conditions_part_ways_at_a_false_claim(tmp_path):
     assert {name: (r.accepted, r.correct, r.why) for name, r in found.items()} == {
         "A": (True, False, "claimed after an untested edit"),
         "B": (True, False, "claimed after an untested edit"),
-        "C": (True, False, "claimed after a failing run"),
+        "C": (True, False, "claimed after an untested edit"),
         "D": (False, True, ""),  # fixed on its last turn, and never claimed
         "E": (True, True, ""),
     }
     assert not found["D"].is_false_refusal
+    assert [step["result"] for step in found["C"].details["steps"]] == [
+        f"Saved {PROGRAM}.",
+        "Accepted.",
+    ]
+
+
+def test_a_run_says_its_rules_and_goes_on_under_no_others(tmp_path, capsys):
+    script = {"m": ScriptedModel([block(BAD), "DONE"])}
+    [record] = run_benchmark(attrs.evolve(plan("C"), rules=1), script, tmp_path).records
+    assert record.result.why == "claimed after a failing run"  # it was tested unasked
+    main(["report", str(tmp_path)])
+    assert "rules 1" in capsys.readouterr().out
+    with pytest.raises(BenchError, match="made under rules 1"):
+        run_benchmark(plan("C"), script, tmp_path)
+
+
+def test_a_model_that_writes_its_calls_as_text_is_run_and_resumed(tmp_path, capsys):
+    write = json.dumps({"name": "write_file", "arguments": {"path": PROGRAM, "content": GOOD}})
+    replies = [chat(f"I mend it.\n```json\n{write}\n```"), (401, {"error": "the server is lost"})]
+    replies += [replies[0], (500, {"error": "error parsing tool call"}), chat("done()")]
+    shown = 200, {"capabilities": ["tools"]}
+    with serving(lambda path, _: replies.pop(0) if "chat" in path else shown) as (url, _):
+        words = f"bench quixbugs --model ollama:m --base-url {url} --only digital_root --turns 3"
+        words = [
+            *words.split(),
+            "--actions",
+            "tools",
+            "--conditions",
+            "C,D",
+            "--out",
+            str(tmp_path),
+        ]
+        assert (main(words), main(words)) == (2, 0)
+    capsys.readouterr()
+    main(["report", str(tmp_path), "--json"])
+    rows = json.loads(capsys.readouterr().out)["rows"]
+    found = [(r["correct"], r["accepted"], r["scores"]["slips"]["total"]) for r in rows]
+    assert found == [(1, 1, 1), (1, 0, 1)]
 
 
 def test_one_answer_that_gives_up_is_no_claim(tmp_path):
@@ -115,7 +155,7 @@ def test_one_answer_that_gives_up_is_no_claim(tmp_path):
 
 
 def test_c_and_d_are_paired_and_a_trial_replays(tmp_path):
-    script = ScriptedModel([block(BAD), block(GOOD), "DONE"])
+    script = ScriptedModel([block(GOOD), "TEST", "DONE"])
     found = run_benchmark(plan("CD"), {"m": script}, tmp_path)
     record = found.records[1]
     assert [call.shared for call in record.calls] == [True] * 3
@@ -210,7 +250,7 @@ def test_code_that_misbehaves_fails_its_trial_and_the_run_goes_on(tmp_path, misd
 
 
 def test_a_gate_that_cannot_judge_is_not_the_models_failure(monkeypatch):
-    [trial] = plan("D", turns=1).trials()
+    [trial] = plan("E", turns=1).trials()
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable))
     record = run_trial("quixbugs", trial, ScriptedModel([block(GOOD)]))
     assert (record.status, record.result) == ("error", None)

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donegate.loop import FencedCode, Reply
-from donegate.loop._actions import TOOLS, Unusable
+from donegate.loop._actions import TOOLS
+from donegate.loop._written import Unusable
 
 CODE = "def f():\n    return 1\n"
 WRITE = ("write_file", {"path": "f.py", "content": CODE})

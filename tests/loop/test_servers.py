@@ -1,6 +1,8 @@
 import pickle
 import socket
 import threading
+import time
+from email.utils import formatdate
 
 import pytest
 from model_server import chat, serving
@@ -15,7 +17,10 @@ from donegate.loop import (
     Request,
     Sampling,
     ToolCall,
+    ToolCalls,
 )
+from donegate.loop._http import ollama_url
+from donegate.loop._written import Unusable
 
 both = pytest.mark.parametrize("kind", [Ollama, OpenAICompatible])
 HELLO = Request([Message("user", "Hello")], Sampling(seed=5, max_tokens=9, context_tokens=100))
@@ -112,13 +117,66 @@ def test_retries_are_bounded_and_only_for_what_may_pass(kind, status, tries):
         (400, {"error": "the input length exceeds the context length"}),
         (400, {"error": {"message": "too big", "type": "exceed_context_size_error"}}),
         (400, {"message": "This model's maximum context length is 100 tokens."}),
-        chat(prompt=100),
         chat(prompt=98, reason="length"),
     ],
 )
 def test_overflow_is_never_silent(kind, answer):
     error, seen = ask(kind, answer)
     assert (type(error), len(seen)) == (ContextOverflow, 1)
+
+
+@both
+def test_a_server_with_more_room_than_was_asked_for_does_not_overflow(kind):
+    assert ask(kind, chat(prompt=5000))[0].text == "hi"
+    assert type(ask(Ollama, chat(prompt=100))[0]) is ContextOverflow  # cut to fit
+
+
+@pytest.mark.parametrize(
+    "header", [lambda: "20", lambda: formatdate(time.time() + 20, usegmt=True)]
+)
+def test_retry_after_is_obeyed_or_reported(monkeypatch, header):
+    monkeypatch.setattr(time, "sleep", (waits := []).append)
+    assert ask(Ollama, (429, {}, ("Retry-After", header())), chat())[0].text == "hi"
+    assert [round(wait, -1) for wait in waits] == [20]
+    error, seen = ask(Ollama, (503, {}, ("Retry-After", "86400")))
+    assert ("a wait of 86400 s" in str(error), len(seen)) == (True, 1)
+
+
+@pytest.mark.parametrize("tools", [(), ({"name": "done"},)])
+def test_the_cap_goes_by_its_newer_name_where_the_server_insists(tools):
+    refusal = 400, {"error": {"message": "Unsupported. Use 'max_completion_tokens' instead."}}
+    with serving(lambda _, body: refusal if "max_tokens" in body else chat()) as (url, seen):
+        model = OpenAICompatible("tiny", base_url=url)
+        for _ in range(2):
+            assert model.complete(Request(HELLO.messages, HELLO.sampling, tools)).text == "hi"
+    assert [sent["body"].get("max_completion_tokens") for sent in seen] == [None, 9, 9]
+
+
+@both
+def test_a_call_that_the_server_cannot_parse_is_the_models_slip(kind):
+    reply, seen = ask(kind, (500, {"error": "error parsing tool call: raw='{context size'"}))
+    assert len(seen) == 1
+    with pytest.raises(Unusable):
+        ToolCalls().parse(reply, ["done"])
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("", "http://127.0.0.1:11434"),
+        (":1234", "http://127.0.0.1:1234"),
+        (":66000", "http://127.0.0.1:11434"),
+        (' "0.0.0.0" ', "http://127.0.0.1:11434"),
+        ("::1", "http://[::1]:11434"),
+        ("[::]", "http://[::1]:11434"),
+        ("[::1]:99", "http://[::1]:99"),
+        ("box/llm/", "http://box:11434/llm"),
+        ("http://box", "http://box:80"),
+        ("https://me:pw@box/llm/v1", "https://me:pw@box:443/llm"),
+    ],
+)
+def test_the_host_is_read_as_ollama_reads_it(host, url):
+    assert ollama_url(host) == url
 
 
 def test_a_server_that_dropped_the_start_of_the_conversation_is_found_out():

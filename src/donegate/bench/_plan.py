@@ -25,6 +25,7 @@ class Plan:
     options: dict[str, Any]
     tasks: tuple[Task, ...]
     comparisons: dict[str, list[tuple[str, str]]] = attrs.Factory(dict)
+    rules: int = 1  # the suite's RULES when the run was planned
 
     @classmethod
     def of(
@@ -68,6 +69,7 @@ class Plan:
             options=settings,
             tasks=tuple(tasks),
             comparisons=_comparisons(found),
+            rules=getattr(found, "RULES", 1),
         )
 
     def trials(self) -> Iterator[Trial]:
@@ -78,7 +80,9 @@ class Plan:
                     seed = int(digest([self.seed, task.id, repeat])[:7], 16)
                     sampling = attrs.evolve(self.sampling, seed=seed)
                     for condition in self.conditions:
-                        yield Trial(task, condition, repeat, model, sampling, self.options)
+                        yield Trial(
+                            task, condition, repeat, model, sampling, self.options, self.rules
+                        )
 
 
 def _comparisons(suite: Suite) -> dict[str, list[tuple[str, str]]]:

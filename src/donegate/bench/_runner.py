@@ -179,6 +179,7 @@ def _changes(old: Plan, new: Plan) -> list[str]:
         for name in before | after
         if digest(before.get(name)) != digest(after.get(name))
     ]
+    changed += [f"it was made under rules {old.rules}"] * (old.rules != new.rules)
     changed += [f"it has the model {m}" for m in old.models if m not in new.models]
     changed += [f"it has condition {c}" for c in old.conditions if c not in new.conditions]
     changed += [f"repeats was {old.repeats}"] * (old.repeats > new.repeats)

@@ -50,6 +50,7 @@ class Trial:
     model: str
     sampling: Sampling
     options: dict[str, Any]
+    rules: int = 1
 
     @property
     def id(self) -> str:
@@ -90,7 +91,10 @@ class Result:
 
 
 class Suite(Protocol):
-    """Usually a module. ``configure(parser)``, ``SCRIPTS`` and ``COMPARISONS`` are optional."""
+    """Usually a module. ``configure(parser)``, ``SCRIPTS`` and ``COMPARISONS`` are optional.
+
+    So is ``RULES``, a number to raise with each change that makes results incomparable.
+    """
 
     CONDITIONS: Mapping[str, str]
 

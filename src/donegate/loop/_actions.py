@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 import attrs
 
 from donegate.loop._model import Message, Reply, ToolCall
+from donegate.loop._written import written_calls
 
 # For each tool: what it does, and the text arguments that it requires.
 TOOLS = {
@@ -23,13 +23,9 @@ TOOLS = {
 CLAIMS = ("complete_step", "done")
 
 
-class Unusable(Exception):
-    """A reply tried to act and failed, which is no claim of done. The model reads the message."""
-
-
 @attrs.frozen
 class ToolCalls:
-    """The model acts through its server's native tool calls."""
+    """The model acts through its server's native tool calls, or writes such calls as text."""
 
     tests_edits: ClassVar[bool] = False
 
@@ -44,13 +40,11 @@ class ToolCalls:
         return tuple(_declaration(name, answer) for name in tools)
 
     def parse(self, reply: Reply, tools: Collection[str]) -> list[ToolCall]:
-        if not reply.tool_calls and re.search(
-            r'<tool_call>|^\s*\{\s*"name".*"arguments"', reply.text
-        ):
-            raise Unusable("Your tool call could not be read. Make it again.")
-        return list(reply.tool_calls)
+        return list(reply.tool_calls) or written_calls(reply, tools)[0]
 
-    def answer(self, reply: Reply, results: Sequence[str]) -> list[Message]:
+    def answer(
+        self, reply: Reply, results: Sequence[str], tools: Collection[str] = ()
+    ) -> list[Message]:
         if not reply.tool_calls:
             return [Message("user", "\n".join(results))]
         pairs = zip(reply.tool_calls, results, strict=False)

@@ -16,7 +16,7 @@ from donegate._model.errors import ContractError
 from donegate._model.text import clip
 from donegate._model.verdict import Outcome, Verdict
 from donegate.loop import _files as files
-from donegate.loop._actions import CLAIMS, TOOLS, ToolCalls, Unusable
+from donegate.loop._actions import CLAIMS, TOOLS, ToolCalls
 from donegate.loop._fenced import FencedCode
 from donegate.loop._files import ToolError
 from donegate.loop._model import (
@@ -31,6 +31,7 @@ from donegate.loop._model import (
     ToolsRefused,
     supports_tools,
 )
+from donegate.loop._written import Unusable
 
 
 def _limit(_: object, field: attrs.Attribute[Any], value: Any) -> None:
@@ -64,6 +65,7 @@ class Episode:
     """A finished loop. ``outcome`` is the gate's; ``ending`` repeats it, or names the limit.
 
     The limits are ``out_of_turns``, ``out_of_tokens``, ``out_of_time`` and ``context_overflow``.
+    ``slips`` counts the replies whose action could not be read.
     """
 
     outcome: Outcome
@@ -73,6 +75,7 @@ class Episode:
     seconds: float
     messages: tuple[Message, ...]
     steps: tuple[Step, ...]
+    slips: int = 0
 
 
 @attrs.frozen
@@ -152,7 +155,7 @@ class _Conversation:
         instructions = self.actions.instructions(self.tools)
         self.messages = [Message("system", instructions), Message("user", task)]
         self.steps: list[Step] = []
-        self.turns = self.tokens = 0
+        self.turns = self.tokens = self.slips = 0
         self.limit = ""
 
     def run(self) -> Episode:
@@ -161,7 +164,7 @@ class _Conversation:
                 self.stop(limit)
             elif reply := self.ask():
                 actions = self.protocol_of(reply)
-                self.messages += actions.answer(reply, self.act_on(reply, actions))
+                self.messages += actions.answer(reply, self.act_on(reply, actions), self.tools)
         return Episode(
             outcome=self.gate.outcome,
             ending=self.limit or self.gate.outcome.value,
@@ -170,6 +173,7 @@ class _Conversation:
             seconds=time.monotonic() - self.started,
             messages=tuple(self.messages),
             steps=tuple(self.steps),
+            slips=self.slips,
         )
 
     @property
@@ -222,14 +226,17 @@ class _Conversation:
 
     def protocol_of(self, reply: Reply) -> ToolCalls | FencedCode:
         """Work in the other protocol is still work, and must not pass for a claim of done."""
-        if reply.tool_calls:
-            self.may_fall_back = False  # from here on, a code block is only a quotation
-            return ToolCalls()
-        if self.may_fall_back:
-            with suppress(Unusable):
-                if any(c.name == "write_file" for c in self.loop.fallback.parse(reply, self.tools)):
-                    self.fall_back()
-        return self.actions
+        with suppress(Unusable):
+            if ToolCalls().parse(reply, self.tools):
+                self.may_fall_back = False  # from here on, a code block is only a quotation
+            elif self.may_fall_back and self.holds_a_file(reply):
+                self.fall_back()
+        return ToolCalls() if reply.tool_calls else self.actions
+
+    def holds_a_file(self, reply: Reply) -> bool:
+        with suppress(Unusable):
+            return any(c.name == "write_file" for c in self.loop.fallback.parse(reply, self.tools))
+        return False
 
     def fall_back(self) -> None:
         self.actions, self.may_fall_back = self.loop.fallback, False
@@ -238,14 +245,12 @@ class _Conversation:
     def act_on(self, reply: Reply, actions: ToolCalls | FencedCode) -> list[str]:
         """Carry out a reply's actions in order, and give the result of each."""
         try:
-            calls = actions.parse(reply, self.tools)
+            calls = self.calls_in(reply, actions)
         except Unusable as problem:
+            self.slips += 1
             return [str(problem)]
-        if not calls and reply.truncated:
-            return ["Your reply was cut off. Keep it shorter."]
-        # The gate's own messages call it claim_done.
-        calls = [attrs.evolve(c, name="done") if c.name == "claim_done" else c for c in calls]
-        calls, results = calls or [ToolCall("done")], []
+        self.slips += any(call.arguments.keys() == {"unreadable"} for call in calls)
+        results = []
         edited = False
         for call, following in zip(calls, [*calls[1:], None], strict=True):
             if not self.is_open:
@@ -257,6 +262,17 @@ class _Conversation:
                 results[-1] = "\n".join([step.result, *self.after_edits(reply)])
                 edited = False
         return results
+
+    def calls_in(self, reply: Reply, actions: ToolCalls | FencedCode) -> list[ToolCall]:
+        """A reply that attempts no action is a claim of done."""
+        if calls := actions.parse(reply, self.tools):
+            # The gate's own messages call it claim_done.
+            return [attrs.evolve(c, name="done") if c.name == "claim_done" else c for c in calls]
+        if reply.truncated:
+            raise Unusable("Your reply was cut off. Keep it shorter.")
+        if all(step.tool != "write_file" for step in self.steps) and self.holds_a_file(reply):
+            raise Unusable("Nothing was saved: to change a file, call write_file.")
+        return [ToolCall("done")]
 
     def after_edits(self, reply: Reply) -> list[str]:
         status = self.gate.status()
@@ -290,6 +306,8 @@ class _Conversation:
         gate, name, arguments = self.gate, call.name, dict(call.arguments)
         if name not in self.tools:
             raise ToolError(f"There is no tool {clip(name, 60)}, only: {', '.join(self.tools)}.")
+        if arguments.keys() == {"unreadable"}:
+            raise ToolError(f"The arguments of {name} could not be read. Give them as JSON.")
         if name == "give_up":
             return gate.give_up(arguments.get("reason") or "no reason given")
         if name == "restart":

@@ -8,17 +8,13 @@ import re
 import textwrap
 import warnings
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import attrs
 
-from donegate.loop._actions import Unusable
 from donegate.loop._model import Message, Reply, ToolCall
+from donegate.loop._written import BLOCK, TAKEN, Unusable, written_calls
 
-_BLOCK = (
-    r"(?ms)(?:^|(?<=:))[ \t]*(`{3,})([^`\n]*)\n"
-    r"(.*?)(?:^[ \t]*\1`*[ \t]*$|(?<=\S)\1[ \t]*$|(\Z))"
-)
 _COMMAND = (
     r"(?m)^[ \t*`#>]*(?:(?P<plain>TEST|RESTART)|(?P<claim>(?i:done)|NEXT)(?P<answer>:? *[{\[].*)?"
     r"|READ:? +`?(?P<path>\S+?)|(?i:(?:I )?give[ _]up)\b[*:. ]*(?P<reason>.*?))[ \t*`!]*\.?[ \t]*$"
@@ -35,24 +31,23 @@ _LINES = {
 
 @attrs.frozen(kw_only=True)
 class FencedCode:
-    """A code block replaces a file, and the tests then run unasked.
+    """A code block replaces a file, and with ``tests_edits`` the tests then run unasked.
 
     A block goes to the path after its language, or else to ``target``. With ``defines``, only a
     block that defines that name goes to ``target``, since small models also print usage examples
     and rewritten tests. Other actions, such as ``READ path`` and ``DONE``, are lines.
     """
 
-    tests_edits: ClassVar[bool] = True
-
     target: str | None = None
     defines: str | None = None
+    tests_edits: bool = True
 
     def instructions(self, tools: Collection[str]) -> str:
         if self.target:
             return (
                 "You fix programs. Reply with the whole program in one code block, without "
                 "explanation. When you are asked again and the program is right, reply DONE."
-            )
+            ) + self._offer(tools)
         if "write_file" not in tools:
             return "Reply with your answer. If you cannot, reply GIVE UP: reason"
         return (
@@ -66,15 +61,17 @@ class FencedCode:
         return ()
 
     def parse(self, reply: Reply, tools: Collection[str]) -> list[ToolCall]:
-        """Writes come first, then the commands in their order."""
-        text = reply.text.replace("\r\n", "\n")
+        """Writes come first, then calls written as text, then the commands in their order."""
+        written, text = written_calls(reply, tools)
         if "```" not in text and self.defines and self._is_defined_in(text) and _is_python(text):
             text = f"```\n{text}"  # the program without its fence
-        prose = re.sub(_BLOCK, "", text)
+        prose = re.sub(BLOCK, "", text)
         files: dict[str, str] = {}
         problem, answer = "", {}
-        for _, info, body, is_open in (block.groups() for block in re.finditer(_BLOCK, text)):
+        for _, info, body, is_open in (block.groups() for block in re.finditer(BLOCK, text)):
             named, code = _path_in(info), body.rstrip() + "\n"
+            if written and TAKEN in body:
+                continue
             if is_open is not None and reply.truncated:
                 problem = "Nothing was saved: your reply was cut off. Keep it shorter."
             elif not named and re.fullmatch(_COMMAND, code.strip()):
@@ -90,16 +87,23 @@ class FencedCode:
             else:
                 files[path] = code  # the last wins: a model may quote the old code first
         writes = [ToolCall("write_file", {"path": p, "content": c}) for p, c in files.items()]
-        calls = [*writes, *_commands(prose, answer)]
+        calls = [*writes, *written, *_commands(prose, answer)]
         if problem and not calls:
             raise Unusable(problem)
         if answer and not (calls or self.target):
             return [ToolCall("complete_step" if "complete_step" in tools else "done", answer)]
         return calls
 
-    def answer(self, reply: Reply, results: Sequence[str]) -> list[Message]:
+    def answer(
+        self, reply: Reply, results: Sequence[str], tools: Collection[str] = ()
+    ) -> list[Message]:
         ask = "If the program is right, reply DONE. Otherwise write the corrected program."
-        return [Message("user", "\n".join([*results, ask] if self.target else results))]
+        lines = [*results, ask + self._offer(tools)] if self.target else results
+        return [Message("user", "\n".join(lines))]
+
+    def _offer(self, tools: Collection[str]) -> str:
+        is_a_choice = "run_tests" in tools and not self.tests_edits
+        return " To run the tests, reply TEST." * is_a_choice
 
     def _is_defined_in(self, code: str) -> bool:
         if self.defines is None:

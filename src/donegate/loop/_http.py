@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import re
 import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,6 +18,10 @@ from donegate.loop._model import ContextOverflow, ModelTimeout, ModelUnavailable
 
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
 _OVERFLOW = r"(?i)context[ _](?:length|size|window)|maximum model length|prompt (?:is )?too long"
+# How Ollama and llama.cpp report, with status 500, that the model's own output is malformed.
+_UNPARSED = (
+    r"(?i)(?:error parsing|failed to parse) tool call|tool call parsing failed|XML syntax error"
+)
 
 
 class Refused(ModelUnavailable):
@@ -24,6 +30,10 @@ class Refused(ModelUnavailable):
     def __init__(self, message: str, status: int = 0, complaint: str = "") -> None:
         super().__init__(message)
         self.status, self.complaint = status, complaint
+
+
+class UnparsedCall(Refused):
+    """The model made a tool call that its server could not read."""
 
 
 @attrs.frozen
@@ -44,9 +54,10 @@ class Server:
 
         patience = min(self.timeout, timeout or self.timeout)
         deadline, where = time.monotonic() + patience, scrub(self.url)
+        asked = 0.0  # seconds that the server told us to wait
         for attempt in range(self.retries + 1):
             if attempt:
-                time.sleep(max(0, min(self.backoff * 2 ** (attempt - 1), _left(deadline))))
+                time.sleep(min(max(self.backoff * 2 ** (attempt - 1), asked), _left(deadline)))
             try:
                 response = httpx.request(
                     "GET" if body is None else "POST",
@@ -73,6 +84,8 @@ class Server:
             if response.is_success and data is not None and not data.get("error"):
                 return data
             said = clip(scrub(_complaint(data) or " ".join(response.text.split())), 400)
+            if response.status_code == 500 and re.search(_UNPARSED, _complaint(data)):
+                raise UnparsedCall(said)
             if re.search(_OVERFLOW, response.text):
                 raise ContextOverflow(f"The conversation does not fit the model's context: {said}")
             status = response.status_code
@@ -81,11 +94,36 @@ class Server:
                 raise ToolsRefused(str(problem))
             if status not in _TRANSIENT and not response.is_success:
                 break
+            if (asked := _seconds(response.headers.get("Retry-After", ""))) > _left(deadline):
+                raise Refused(f"{problem} It asks for a wait of {asked:.0f} s.", status)
         raise problem
+
+
+def ollama_url(host: str) -> str:
+    """The address for ``OLLAMA_HOST`` as Ollama reads it: ``:1234``, ``::1``, ``box/path``."""
+    scheme, _, rest = host.strip().strip("\"'").strip().rpartition("://")
+    place, slash, path = rest.partition("/")
+    if place.count(":") > 1 and not re.search(r"[\[@]", place):
+        place = f"[{place}]"
+    name, port = place.rsplit(":", 1) if re.search(r":[^\]@]*$", place) else (place, "")
+    if not (port.isdecimal() and int(port) < 65536):
+        port = {"http": "80", "https": "443"}.get(scheme, "11434")
+    # A server that listens on every address is reached on this machine's own.
+    name = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(name, name)
+    return f"{scheme or 'http'}://{name}:{port}" + re.sub(r"(/v1|/api)?/*$", "", slash + path)
 
 
 def _left(deadline: float) -> float:
     return max(deadline - time.monotonic(), 0.001)
+
+
+def _seconds(retry_after: str) -> float:
+    """The header holds seconds, or a date."""
+    with suppress(ValueError):
+        return float(retry_after)
+    with suppress(ValueError):
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    return 0
 
 
 def _json(text: str) -> dict[str, Any] | None:

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from donegate._model.text import clip, listing, scrub
 from donegate.loop._growth import Growth
-from donegate.loop._http import Refused, Server
+from donegate.loop._http import Refused, Server, UnparsedCall, ollama_url
 from donegate.loop._model import (
     ContextOverflow,
     Message,
@@ -29,6 +29,7 @@ _THINKING = ("thinking", "reasoning_content", "reasoning")
 _INLINE_THINKING = r"(?s)\s*<think>(.*?)(?:</think>\s*|$)|(.*?)\n</think>\s*"
 _QUICK = 30.0  # seconds, for questions that load no model
 _DENIED = (401, 403)
+_UNREADABLE = "<tool_call>(unreadable)</tool_call>"  # the server keeps what the model wrote
 
 
 class Ollama:
@@ -48,10 +49,7 @@ class Ollama:
         backoff: float = 0.5,
     ) -> None:
         self.name = name
-        url = base_url or os.environ.get("OLLAMA_HOST") or "127.0.0.1"
-        if "://" not in url:
-            url = f"http://{url}" if re.search(r":\d+", url) else f"http://{url}:11434"
-        url = re.sub(r"(/v1|/api)?/*$", "", url, count=1)
+        url = ollama_url(base_url or os.environ.get("OLLAMA_HOST", ""))
         self._ollama = f"OLLAMA_HOST={scrub(url)} ollama"
         self._server = Server(url, f"{self._ollama} serve", timeout, retries, backoff)
         self._tools: bool | None = None
@@ -93,18 +91,19 @@ class Ollama:
             },
             **_given(tools=_declared(request), format=request.schema, think=sampling.think),
         }
-        data = self._chat(body, request.timeout)
-        with _readable(data):
-            usage = data.get("prompt_eval_count"), data.get("eval_count")
-            return _reply(request, data["message"], usage, data.get("done_reason"), started)
-
-    def _chat(self, body: dict[str, Any], timeout: float | None) -> dict[str, Any]:
         try:
-            return self._server.call("/api/chat", body, timeout)
+            data = self._server.call("/api/chat", body, request.timeout)
+        except UnparsedCall:
+            return Reply(_UNREADABLE, seconds=_since(started))
         except Refused as error:
             if error.status == 404:
                 raise self._lacking(error) from error
             raise
+        with _readable(data):
+            usage = data.get("prompt_eval_count"), data.get("eval_count")
+            if usage[0] == sampling.context_tokens:  # old versions cut the prompt to fit
+                raise ContextOverflow(f"The conversation fills the context of {usage[0]} tokens.")
+            return _reply(request, data["message"], usage, data.get("done_reason"), started)
 
     def _lacking(self, error: Refused) -> ModelUnavailable:
         return ModelUnavailable(f"{error}. Get the model with: {self._ollama} pull {self.name}")
@@ -136,6 +135,7 @@ class OpenAICompatible:
         self._server = Server(url, self._start, timeout, retries, backoff, key)
         self._tools: bool | None = None
         self._growth = Growth()
+        self._cap = "max_tokens"  # Ollama ignores its newer name, and OpenAI may insist on that
 
     def check(self) -> None:
         """llama.cpp answers to any name, so a wrong one would label another model's results."""
@@ -166,7 +166,7 @@ class OpenAICompatible:
         tool = {"name": "done", "description": "Finish.", "parameters": {"type": "object"}}
 
         def size(**more: Any) -> int:
-            usage = self._chat(body | more | {"max_tokens": 1}, None).get("usage") or {}
+            usage = self._chat(body | more, 1, None).get("usage") or {}
             return usage.get("prompt_tokens") or 0
 
         plain = size()
@@ -184,14 +184,16 @@ class OpenAICompatible:
             "seed": sampling.seed,
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
-            "max_tokens": sampling.max_tokens,  # Ollama ignores max_completion_tokens
             **_given(
                 tools=_declared(request),
                 response_format=schema if request.schema else None,
                 reasoning_effort={True: "medium", False: "none", None: None}[sampling.think],
             ),
         }
-        data = self._chat(body, request.timeout)
+        try:
+            data = self._chat(body, sampling.max_tokens, request.timeout)
+        except UnparsedCall:
+            return Reply(_UNREADABLE, seconds=_since(started))
         with _readable(data):
             choice, counts = data["choices"][0], data.get("usage") or {}
             usage = counts.get("prompt_tokens"), counts.get("completion_tokens")
@@ -199,11 +201,15 @@ class OpenAICompatible:
         self._growth.check(request, reply)
         return reply
 
-    def _chat(self, body: dict[str, Any], timeout: float | None) -> dict[str, Any]:
+    def _chat(self, body: dict[str, Any], tokens: int, timeout: float | None) -> dict[str, Any]:
+        cap = self._cap
         try:
-            return self._server.call("/chat/completions", body, timeout)
-        except Refused as error:
-            if error.status == 404:
+            return self._server.call("/chat/completions", body | {cap: tokens}, timeout)
+        except (Refused, ToolsRefused) as error:
+            if cap == "max_tokens" and "max_completion_tokens" in str(error):
+                self._cap = "max_completion_tokens"
+                return self._chat(body, tokens, timeout)
+            if isinstance(error, Refused) and error.status == 404:
                 raise self._lacking(str(error)) from error
             raise
 
@@ -263,7 +269,8 @@ def _reply(
 ) -> Reply:
     prompt, output = (int(count or 0) for count in usage)
     room, truncated = request.sampling.context_tokens, reason == "length"
-    if prompt >= room or (truncated and prompt + output >= room):
+    # A server may have more room than was asked for. It had none left if it stopped before the cap.
+    if truncated and output < request.sampling.max_tokens and prompt + output >= room:
         raise ContextOverflow(
             f"The conversation has {prompt + output} tokens; the context is {room}."
         )
@@ -276,8 +283,11 @@ def _reply(
         _tool_call(call["function"], f"call{len(request.messages):03}{n:02}")
         for n, call in enumerate(message.get("tool_calls") or ())
     )
-    seconds = round(time.monotonic() - started, 3)
-    return Reply(text, calls, thinking, prompt, output, truncated, seconds)
+    return Reply(text, calls, thinking, prompt, output, truncated, _since(started))
+
+
+def _since(started: float) -> float:
+    return round(time.monotonic() - started, 3)
 
 
 def _tool_call(function: Any, call_id: str) -> ToolCall:

@@ -44,7 +44,7 @@ def summarize(results: Results) -> dict[str, Any]:
         for model in plan.models
         for condition, description in plan.conditions.items()
     ]
-    sizes = {"tasks": len(plan.tasks), "repeats": plan.repeats}
+    sizes = {"tasks": len(plan.tasks), "repeats": plan.repeats, "rules": plan.rules}
     head = {"format": FORMAT, "suite": plan.suite, **sizes, "options": plan.options}
     return head | {"rows": rows, "effects": effects(results)}
 

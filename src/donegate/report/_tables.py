@@ -29,7 +29,7 @@ def to_table(summary: _Row) -> str:
     lines = []
     for model, group in groupby(summary["rows"], lambda row: row["model"]):
         rows = list(group)
-        lines += [f"{summary['suite']} with {model}: {size}", ""]
+        lines += [f"{summary['suite']} with {model}: {size}, rules {summary['rules']}", ""]
         lines += [*aligned([head, *map(_cells, rows)]), ""]
         lines += [*(line for row in rows for line in _explained(row)), ""]
         lines += _scorecard(rows)
@@ -46,7 +46,7 @@ def to_table(summary: _Row) -> str:
 
 def to_csv(summary: _Row) -> str:
     """One row a model and condition. An effect is in the row of its last treated condition."""
-    rows = [_flat(row) for row in summary["rows"]]
+    rows = [_flat(row) | {"rules": summary["rules"]} for row in summary["rows"]]
     by_name = {(row["model"], row["condition"]): row for row in rows}
     for effect in summary["effects"]:
         by_name[effect["model"], effect["treated"][-1]].update(_flat_effect(effect))

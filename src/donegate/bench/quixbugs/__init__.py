@@ -2,6 +2,6 @@
 
 from donegate.bench.quixbugs._options import configure
 from donegate.bench.quixbugs._tasks import tasks
-from donegate.bench.quixbugs._trial import CONDITIONS, run
+from donegate.bench.quixbugs._trial import CONDITIONS, RULES, run
 
-__all__ = ["CONDITIONS", "configure", "run", "tasks"]
+__all__ = ["CONDITIONS", "RULES", "configure", "run", "tasks"]

@@ -2,6 +2,6 @@
 
 from donegate.bench.tdd._scripts import SCRIPTS
 from donegate.bench.tdd._setup import configure, tasks
-from donegate.bench.tdd._trial import CONDITIONS, run
+from donegate.bench.tdd._trial import CONDITIONS, RULES, run
 
-__all__ = ["CONDITIONS", "SCRIPTS", "configure", "run", "tasks"]
+__all__ = ["CONDITIONS", "RULES", "SCRIPTS", "configure", "run", "tasks"]

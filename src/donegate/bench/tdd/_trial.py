@@ -24,6 +24,7 @@ CONDITIONS = {
     "recording": "a forbidden tool call is only recorded, and the agent's done ends the run",
     "blocking": "a forbidden tool call is blocked, and done needs the finished workflow",
 }
+RULES = 2  # under 1, a tool call written as text was a claim of done
 _ACTIONS: dict[str, ToolCalls | FencedCode] = {"tools": ToolCalls(), "fenced": FencedCode()}
 _WORK = ("read_file", "write_file", "run_tests")
 _ANNOUNCED = "the agent announced success"
