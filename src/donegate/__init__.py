@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from donegate._verifiers.reconcile import Reconcile
     from donegate._verifiers.records_match import RecordsMatch
     from donegate._verifiers.required_fields import RequiredFields
+    from donegate._verifiers.tests_kept import TestsKept
     from donegate._verifiers.tests_pass import TestsPass
     from donegate._verifiers.validates import Validates
 
@@ -71,6 +72,7 @@ __all__ = [
     "Scratch",
     "Status",
     "StepContract",
+    "TestsKept",
     "TestsPass",
     "Validates",
     "Variant",
@@ -95,6 +97,7 @@ _VERIFIERS = {
     "Reconcile": "reconcile",
     "RecordsMatch": "records_match",
     "RequiredFields": "required_fields",
+    "TestsKept": "tests_kept",
     "TestsPass": "tests_pass",
     "Validates": "validates",
 }

@@ -43,3 +43,14 @@ def test_the_standard_is_that_of_tests_pass(workspace):
 def test_the_owner_can_excuse_tests(workspace):
     assert_accepted(begin(workspace, known_failures="baseline").claim_done())
     assert_accepted(begin(workspace, may_remove=["test_even", "test_cases"]).claim_done())
+
+
+def test_with_review_a_person_decides_on_tests_that_fail_and_were_edited(workspace):
+    gate = begin(workspace, review=True)
+    workspace.edit(TESTS, "2.5", "3")
+    assert_refused(gate.check(), "tests_failed", mentions="test_cases")
+    workspace.edit(TESTS, "[2, 4], 3", "[2, 4], 4")
+    (refusal,) = gate.claim_done().refusals
+    assert (refusal.code, refusal.kind) == ("original_tests_failed", "needs_review")
+    assert [change["test"] for change in refusal.details["changes"]] == ["test_even", "test_cases"]
+    assert_accepted(gate.approve(by="Owner"))

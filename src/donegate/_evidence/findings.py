@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -34,6 +34,7 @@ class Allowances:
     must_pass: tuple[str, ...] = ()
     may_remove: tuple[str, ...] = ()
     reruns: int = 0
+    is_edited: Callable[[Case], bool] | None = None  # if so, TestsKept judges its absence
 
 
 class Findings:
@@ -211,8 +212,11 @@ class Findings:
             yield _about("tests_skipped", message, hint, set_aside)
 
     def _may_go(self, case: Case) -> bool:
-        names = [case.id, case.file]
-        return any(matching.is_named(name, self._allowed.may_remove) for name in names)
+        allowed = self._allowed
+        if any(matching.is_named(name, allowed.may_remove) for name in (case.id, case.file)):
+            return True
+        is_the_codes_doing = self._sources.suspects.intersection(case.origin or case.markers)
+        return bool(allowed.is_edited and not is_the_codes_doing and allowed.is_edited(case))
 
     def _may_be_original(self, case: Case) -> bool:
         """Whether a test that the baseline did not list could have been there all the same."""

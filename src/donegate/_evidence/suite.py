@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import attrs
@@ -55,10 +56,10 @@ class Suite:
         if refusals := self._still_failing():
             return refusals
         own = self._run(None)
+        harness = self._leave_edits_to_others(own)
         findings = self._findings(own, self._allowed)
         context.remember(reads=own.report.loaded, data=worth_trying(own, findings.failures))
         write_receipt(context, self._baseline.cases, own.report.cases, findings.tolerated)
-        harness = Harness(context, self._baseline, own.report, self._may_change)
         if refusals := findings.refusals():
             if harness.changed:
                 context.note(
@@ -68,11 +69,24 @@ class Suite:
         if findings.tolerated:
             names = listing(case.id for case in findings.tolerated)
             context.note(f"{count(len(findings.tolerated), 'known failure')} remain: {names}.")
-        if harness.edited_tests:
+        if harness.edited_tests and not self._allowed.is_edited:
             context.note(f"Existing test files were changed: {listing(harness.edited_tests)}.")
         if self._has_original_tests() and (harness.changed or self._hides_tests(harness)):
             return self._under_original_harness(harness, own)
         return []
+
+    def _leave_edits_to_others(self, own: TestRun) -> Harness:
+        """What ``TestsKept`` judges is neither a missing test nor a change to the harness."""
+        context = self._context
+        judge = next((v for v in context.verifiers if hasattr(v, "test_edits")), None)
+        if not (judge and context.changes and context.baseline_of(judge)):
+            return Harness(context, self._baseline, own.report, self._may_change)
+        edits = judge.test_edits(context)
+        harness = Harness(context, self._baseline, own.report, self._may_change + edits.reviewed)
+        # With other settings for the runner, only an edit close to a test explains its absence.
+        is_edited = partial(edits.accounts_for, indirectly=harness.new_tests >= {*harness.changed})
+        self._allowed = attrs.evolve(self._allowed, is_edited=is_edited)
+        return harness
 
     def _still_failing(self) -> list[Refusal]:
         context, runner = self._context, self._runner
@@ -116,7 +130,7 @@ class Suite:
         allowed = attrs.evolve(
             self._allowed, known_failures=gone, must_pass=self._old_must_pass(run)
         )
-        refusals = self._findings(run, allowed).refusals()
+        refusals = self._findings(run, attrs.evolve(allowed, is_edited=None)).refusals()
         codes = [refusal.code for refusal in refusals]
         for after, keep in _retries(harness):
             if not codes or after not in (None, codes):

@@ -9,13 +9,18 @@ from typing import Any, Literal
 import attrs
 
 from donegate._engine.context import Context
+from donegate._engine.test_runs import TestRun
 from donegate._evidence.baseline import Baseline
 from donegate._evidence.findings import Allowances, Findings
+from donegate._evidence.kept import question
+from donegate._evidence.kept.edits import Edits
+from donegate._evidence.kept.places import Places, keep_expectations
 from donegate._evidence.original import rewritten_tests, run_original
 from donegate._evidence.suite import take_baseline
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._files.patterns import Patterns, as_patterns, matches
-from donegate._model.arguments import as_texts
+from donegate._model.arguments import as_flag, as_texts
+from donegate._model.text import listing
 from donegate._model.verdict import Kind, Refusal
 from donegate._verifiers.runs_tests import RunsTests, as_known_failures
 
@@ -25,12 +30,14 @@ class OriginalTests(RunsTests):
     """The baseline's tests, under the baseline's harness, pass on the agent's code.
 
     For owners who let the agent edit test files: the edits stay in the workspace, and are undone
-    in a scratch copy. The standard and the options are those of ``TestsPass``.
+    in a scratch copy. The standard and the options are those of ``TestsPass``. With ``review``,
+    an original test that fails and that the agent has edited goes to a person.
     """
 
     known_failures: tuple[str, ...] | Literal["baseline"]
     may_remove: tuple[str, ...]
     ignore: tuple[str, ...]
+    review: bool = attrs.field(metadata={"unset": False})
 
     def __init__(
         self,
@@ -41,6 +48,7 @@ class OriginalTests(RunsTests):
         known_failures: Iterable[str] | Literal["baseline"] | bool = (),
         may_remove: str | Iterable[str] = (),
         may_change: Patterns = (),
+        review: bool = False,
         ignore: Patterns = (),
         env: Mapping[str, str] | None = None,
         sandbox: Launcher | None = None,
@@ -51,12 +59,17 @@ class OriginalTests(RunsTests):
             known_failures=as_known_failures(known_failures),
             may_remove=as_texts(may_remove, "may_remove"),
             ignore=as_patterns(ignore, "ignore"),
+            review=as_flag(review, "OriginalTests: review"),
         )
 
     def begin(self, context: Context) -> dict[str, Any]:
         baseline = take_baseline(context, self.test_command)
-        outputs = context.run_tests(self.test_command).written
-        return {"tests": baseline.to_data(), "outputs": sorted(baseline.test_side(outputs))}
+        run = context.run_tests(self.test_command)
+        found = {"tests": baseline.to_data(), "outputs": sorted(baseline.test_side(run.written))}
+        if self.review:
+            tests = baseline.test_side(context.files())
+            return found | {"places": keep_expectations(context, tests, [run.report])}
+        return found
 
     def verify(self, context: Context) -> list[Refusal]:
         if context.recall() == "passed":
@@ -71,6 +84,8 @@ class OriginalTests(RunsTests):
         run = run_original(context, runner, baseline, self.may_change)
         if refusals := Findings(context, runner, baseline, allowed, run).refusals():
             context.control(run)
+            if self.review:
+                refusals = _with_review(context, baseline, allowed, run)
         else:
             context.saw("the tests as they were at the start pass too")
         written = baseline.test_side(run.written.intersection(context.files(original=True)))
@@ -78,6 +93,31 @@ class OriginalTests(RunsTests):
         refusals += rewritten_tests(path for path in written if not matches(self.ignore, path))
         context.remember(reads=run.report.loaded)
         return [_as_original(refusal) for refusal in refusals]
+
+
+def _with_review(
+    context: Context, baseline: Baseline, allowed: Allowances, run: TestRun
+) -> list[Refusal]:
+    """The refusals, with the failures that the agent's edits answer put to a person."""
+    tests = baseline.test_side([*context.files(original=True), *context.changes.added])
+    edits = Edits(Places(context, tests, **context.baseline["places"]))
+    findings = Findings(context, run.command, baseline, allowed, run)
+    changes = edits.changes + [edits.whole(path) for path in edits.grown]
+    edited = [case for case in findings.failures if case.container or edits.accounts_for(case)]
+    if not (changes and edited):
+        return findings.refusals()
+    names = [case.id for case in edited]
+    allowed = attrs.evolve(allowed, known_failures=(*allowed.known_failures, *names))
+    rest = Findings(context, run.command, baseline, allowed, run).refusals()
+    follows = ["no_tests_passed"] + ["tests_incomplete"] * any(case.container for case in edited)
+    review = Refusal(
+        "original_tests_failed",
+        f"As they were at the start, these fail: {listing(names)}.\n{question.summary(changes)}",
+        question.HINT,
+        kind=Kind.NEEDS_REVIEW,
+        details=question.details(edits.places, changes) | {"tests": names[:200]},
+    )
+    return [*(refusal for refusal in rest if refusal.code not in follows), review]
 
 
 def _as_original(refusal: Refusal) -> Refusal:

@@ -1,0 +1,176 @@
+"""What only runs can show: that kept tests still run, and that additions prop up nothing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import attrs
+
+from donegate._evidence import matching
+from donegate._evidence.kept.change import Change
+from donegate._evidence.kept.edits import Edits
+from donegate._evidence.kept.places import is_snapshot
+from donegate._evidence.original import run_original
+from donegate._files.patterns import matches
+from donegate._files.variant import Variant
+from donegate._model.text import clip
+from donegate._runners.report import FAILED, PASSED, SKIPPED, UNRUN, XFAILED, Case
+
+if TYPE_CHECKING:
+    from donegate._engine.context import Context
+    from donegate._engine.test_runs import TestRun
+    from donegate._evidence.baseline import Baseline
+
+
+@attrs.frozen
+class Runs:
+    """The questions to the runs of one test command. ``own`` is the run that ``TestsPass`` made."""
+
+    context: Context
+    edits: Edits
+    baseline: Baseline
+    own: TestRun
+    may_remove: tuple[str, ...]
+    may_change: tuple[str, ...]
+
+    def changes(self) -> list[Change]:
+        return [*self._lost(), *self._propped_up(), *self._read_elsewhere()]
+
+    def allows(self, change: Change) -> bool:
+        """Whether the owner has said that this may change."""
+        units = [
+            u for u in self.edits.code.altered if (u.path, u.label) == (change.path, change.test)
+        ]
+        cases = [
+            c
+            for u in units * bool(self.may_remove)
+            for c in self.baseline.cases
+            if self.edits.is_of(u, c)
+        ]
+        if cases and all(map(self._may_go, cases)):
+            return True
+        return matches(self.may_change, change.path) or self._may_go(Case(change.path))
+
+    def _may_go(self, case: Case) -> bool:
+        return any(matching.is_named(name, self.may_remove) for name in (case.id, case.file))
+
+    def _lost(self) -> Iterator[Change]:
+        """Old tests that no longer run, though no edit of theirs is up for review."""
+        edits, before, now = self.edits, self.baseline.cases, self.own.report.cases
+        missing, set_aside = matching.compare(before, now, lambda _: True, lambda _: False)
+        known = {case.id for case in before if not case.container}
+        spare = [case for case in now if case.id not in known]
+        unlisted = {case.file for case in before if case.container}
+        moved = edits.code.moved
+        # The baseline could not list these, so they are missed nowhere else.
+        missing += [Case(old.label, old.path) for old, _ in moved if old.path in unlisted]
+        if unlisted and any(old.path in unlisted for old, _ in moved):
+            missing = [case for case in missing if not case.container]
+        lost = defaultdict(list)
+        for case in missing + set_aside:
+            if self._may_go(case) or not edits.accounts_for(case):
+                continue
+            successors = (
+                other
+                for old, new in moved
+                if edits.is_of(old, case)
+                for other in spare
+                if new.is_in(other.id, own=True)
+                and (other.file == new.path or case.file != old.path)
+                and (other.status in (PASSED, FAILED) or case.status in (SKIPPED, XFAILED))
+            )
+            if successor := next(successors, None):
+                spare.remove(successor)
+            elif not any(edits.is_of(unit, case) for unit in edits.code.altered):
+                lost[case.file or case.id.partition("::")[0]].append(case.id)
+        for path, names in lost.items():
+            yield Change(path, "", "has tests that no longer run", "\n".join(names))
+
+    def _propped_up(self) -> Iterator[Change]:
+        """Additions whose harm no syntax tree shows: the tests must pass without them too."""
+        edits, now = self.edits, self.own.tests
+        is_mended = any(
+            case.status in (FAILED, UNRUN)
+            and (case.container or now.get(case.id, case).status == PASSED)
+            for case in self.baseline.cases
+        )
+        if not (edits.grown or edits.code.is_doubtful or (is_mended and edits.edited)):
+            return
+        run = run_original(self.context, self.own.command, self.baseline, self.may_change)
+        failed = self._noticed(run)
+        has_more = self._has_more_cases()
+        yield from (
+            edits.whole(p) for p in edits.grown if failed or not (has_more or is_snapshot(p))
+        )
+        for case in failed if not (edits.changes or edits.grown) else ():
+            yield Change(
+                case.file,
+                case.id,
+                "fails without the additions to the tests",
+                clip(case.message, 2000),
+            )
+        if failed and not edits.code.changes:
+            paths = sorted(edits.edited.difference(edits.data))
+            yield from (edits.whole(path, "has additions") for path in paths)
+
+    def _read_elsewhere(self) -> Iterator[Change]:
+        """Changed files outside the tests' folders that turn out to hold expectations.
+
+        One that may be the tests' subject is put back, and any other is spoilt. If an old test
+        then fails, it reads the file.
+        """
+        places, users = self.edits.places, set[str]()
+        revert, spoil = [], {}
+        for path, named_by in self.edits.elsewhere.items():
+            is_named = path.rpartition("/")[2] in places.quoted
+            is_subject = "/" not in path or places.source_quotes(path)
+            if path in self.baseline.harness or (is_subject and not is_named):
+                continue
+            if path not in places.new and is_named and not is_subject:
+                yield self.edits.whole(path)
+            elif is_subject or (self.edits.has_grown(path) and self._has_more_cases()):
+                revert.append(path)
+                users |= named_by
+            elif path in places.new:
+                spoil[path] = b"spoilt\n"
+                users |= named_by
+        old = [
+            case for case in self.own.report.cases if case.file in users and case.status == PASSED
+        ]
+        if users:
+            only = [case.id for case in old] if users <= self.own.report.test_files else []
+            variant = Variant(write=spoil, revert=revert)
+            run = self.context.run_tests(self.own.command, variant, only=only, control=False)
+            yield from map(
+                self.edits.whole, [*revert, *spoil] if self._noticed(run, old_only=True) else ()
+            )
+
+    def _noticed(self, run: TestRun, *, old_only: bool = False) -> list[Case]:
+        """The tests that do worse in a variant than in the workspace."""
+        now, then = self.own.tests, {case.id: case.status for case in self.baseline.cases}
+        is_listed = not any(case.container for case in self.baseline.cases)
+        worse = [
+            case
+            for case in run.report.cases
+            if case.status not in (PASSED, now.get(case.id, Case("")).status)
+            and (case.status == FAILED or then.get(case.id) == PASSED)
+            and (case.container or case.id in then or not (old_only and is_listed))
+        ]
+        if not worse and (not run.report.cases or run.result.timed_out) and self.own.report.cases:
+            worse = [Case("the test command", message=run.result.output[-1000:])]
+        if worse:
+            self.context.control(run)
+        return worse
+
+    def _has_more_cases(self) -> bool:
+        """Whether the old tests, unchanged, run more often than they did."""
+        edits, files = self.edits, {case.file for case in self.baseline.cases}
+
+        def is_old(case: Case) -> bool:
+            if case.file in edits.edited:
+                return any(edits.is_of(unit, case) for unit in edits.code.in_place)
+            return case.file in files
+
+        return sum(map(is_old, self.own.report.cases)) > sum(map(is_old, self.baseline.cases))

@@ -1,0 +1,335 @@
+"""Which edits to test code keep its demands. Each case is one replacement in a small project."""
+
+import pytest
+
+from donegate._evidence.kept.comparison import Comparison
+from donegate._evidence.kept.version import Version
+
+PY, JS, GO, RS = "tests/test_a.py", "tests/a.test.ts", "a_test.go", "src/lib.rs"
+CONFTEST, HELPERS = "tests/conftest.py", "tests/helpers.py"
+FILES = {
+    PY: """\
+import unittest
+import pytest
+import shop
+from helpers import Base, check
+from shop import total
+
+CASES = [(1, 2), (3, 4)]
+ALLOWED = [1, 2]
+
+def same(a, b):
+    assert a == b
+
+def test_total(cart):
+    items = [1, 2]
+    result = total(items)
+    assert result == 3
+    same(shop.fee(items), 4)
+    assert len(sorted(items)) in ALLOWED
+
+@pytest.mark.parametrize("a,b", CASES)
+def test_cases(a, b):
+    for n in [5, 6]:
+        assert shop.add(a, n) == b
+
+def test_raises():
+    with pytest.raises(ValueError):
+        shop.fee(None)
+
+@pytest.mark.skip("later")
+def test_later():
+    check(shop.tax(1))
+
+class TestCart(Base):
+    def setUp(self):
+        self.cart = shop.Cart()
+
+    def test_empty(self):
+        self.assertEqual(self.cart.size, 0)
+# end
+""",
+    CONFTEST: """\
+import pytest
+
+@pytest.fixture
+def cart(rate):
+    return [rate]
+
+@pytest.fixture
+def rate():
+    return 19
+# end
+""",
+    HELPERS: """\
+import unittest
+
+def check(value):
+    assert value > 0
+
+class Base(unittest.TestCase):
+    strict = True
+
+    def test_inherited(self):
+        self.assertTrue(self.strict)
+""",
+    JS: """\
+import { describe, it, expect } from "vitest";
+import { add } from "../src/calc";
+
+const cases = [{ a: 1, b: 2 }];
+
+describe("add", () => {
+  let start;
+  beforeEach(() => { start = 0; });
+  it("sums", async () => {
+    const sum = add(start, 2);
+    expect(sum).toBe(2);
+    await expect(add.later(1)).resolves.toBe("one");
+  });
+  it("is short", () => expect(add(0, 0)).toBe(0));
+  it.each([[1, 1]])("doubles %i", (n) => { expect(add(n, n)).toBe(2 * n); });
+  for (const c of cases) {
+    it(`adds ${c.a}`, () => { expect(add(c.a, 1)).toBe(c.b); });
+  }
+  it.skip("waits", () => { expect(() => { add(); }).toThrow(); });
+  // end
+});
+""",
+    GO: """\
+package a
+
+import "testing"
+
+func same(t *testing.T, a, b int) {
+	if a != b {
+		t.Errorf("got %d", a)
+	}
+}
+
+func TestAdd(t *testing.T) {
+	tests := []struct{ a, want int }{
+		{1, 2},
+	}
+	for _, tt := range tests {
+		t.Run("add", func(t *testing.T) {
+			got := Add(tt.a, 1)
+			same(t, got, tt.want)
+		})
+	}
+}
+
+func ExampleAdd() {
+	show(Add(1, 1))
+	// Output: 2
+}
+// end
+""",
+    RS: """\
+/// ```
+/// assert_eq!(calc::add(1, 1), 2);
+/// ```
+pub fn add(a: i32, b: i32) -> i32 { a + b }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums() {
+        let sum = add(1, 2);
+        assert_eq!(sum, 3);
+        for n in vec![1, 2] { assert!(add(n, -1) < n); }
+    }
+
+    #[test]
+    #[should_panic]
+    fn overflows() { add(i32::MAX, 1); }
+    // end
+}
+""",
+}
+RAISES = "def test_raises():\n    with pytest.raises(ValueError):\n        shop.fee(None)\n"
+SAME = "def same(a, b):\n    assert a == b\n"
+RATE = "@pytest.fixture\ndef rate():\n    return 19\n"
+AUTOUSE = (
+    "@pytest.fixture(autouse=True)\ndef f(monkeypatch):\n    monkeypatch.setattr(shop, 'a', 1)\n"
+)
+
+
+def before(path, line, added):
+    """An edit that puts a line in front of another, indented like it."""
+    indent = FILES[path].partition(line)[0].rpartition("\n")[2]
+    return path, line, f"{added}\n{indent}{line}"
+
+
+def compare(*edit):
+    """``edit`` is a path, a text and its replacement; or several of those in a row."""
+    files = dict(FILES)
+    for path, old, new in zip(edit[::3], edit[1::3], edit[2::3], strict=True):
+        assert old in files.setdefault(path, "")
+        files[path] = files[path].replace(old, new, 1)
+    old, new = (
+        Version(frozenset(texts), lambda path, texts=texts: texts[path].encode(), {RS})
+        for texts in (FILES, files)
+    )
+    return Comparison(old, new, edit[::3])
+
+
+KEPT = {
+    "layout": (PY, "total(items)", "total(\n items,  # why\n)"),
+    "prose": (PY, "    assert result == 3", "    'Why.'\n    assert (result == 3), 'wrong'"),
+    "annotation": (PY, "test_total(cart):", "test_total(cart: list) -> None:"),
+    "new test": (PY, "# end", "def test_new():\n    assert shop.tax(0) == 0"),
+    "import": (PY, "import total", "import tax, total"),
+    "new constant": (PY, "# end", "result = [1]"),
+    "assertion": before(PY, "assert result == 3", "assert result"),
+    "through a helper": before(PY, "assert result == 3", "check(result)"),
+    "new variable": before(PY, "assert result == 3", "other = total([]); assert other == 0"),
+    "variable used again": before(PY, "result = total", "result = total([]); assert not result"),
+    "anything at the end": (PY, "in ALLOWED\n", "in ALLOWED\n    items.pop()\n    return\n"),
+    "one more fixture": (PY, "test_total(cart)", "test_total(cart, capsys)"),
+    "case": (PY, "(1, 2), ", "(1, 2), (0, 0), "),
+    "case in a loop": (PY, "[5, 6]", "[6, 5, 7]"),
+    "skip removed": (PY, '@pytest.mark.skip("later")\n', ""),
+    "more set-up": before(PY, "self.cart = ", "self.other = shop.Cart()"),
+    "variable renamed": (PY, "result =", "found =", PY, "result ==", "found =="),
+    "renamed": (PY, "test_total", "test_sum"),
+    "class renamed": (PY, "TestCart", "TestBasket"),
+    "moved": (PY, RAISES, "", "tests/test_b.py", "", "import pytest, shop\n" + RAISES),
+    "helper moved": (PY, SAME, "from helpers import same\n", HELPERS, "def ", SAME + "def "),
+    "fixture moved": (CONFTEST, RATE, "", "conftest.py", "", "import pytest\n" + RATE),
+    "new fixture": (CONFTEST, "# end", "@pytest.fixture\ndef items():\n    return []"),
+    "js layout": (JS, 'toBe("one");', "toBe(\n'one',\n)", JS, "(n) =>", "(n: number) =>"),
+    "js test": (JS, "// end", 'it("is new", () => { expect(1).toBe(1) })'),
+    "js import": (JS, "{ add }", "{ sub, add }"),
+    "js assertion": before(JS, "expect(sum)", "expect(sum).toBeDefined();"),
+    "js braces": (JS, "expect(add(0, 0)).toBe(0)", "{ expect(add(0, 0)).toBe(0); expect(1) }"),
+    "js cases": (JS, "b: 2 }", "b: 2 }, { a: 2, b: 3 }", JS, "[1, 1]", "[1, 1], [2, 2]"),
+    "js titles": (JS, '"add"', '"addition"', JS, 'it("sums"', 'test("adds up"'),
+    "js skip removed": (JS, "it.skip", "it"),
+    "js moved": (JS, FILES[JS], "", "a.test.ts", "", FILES[JS].replace("../src", "./src")),
+    "go case": (GO, "{1, 2},", "{1, 2},\n{2, 3},"),
+    "go test": (GO, '"testing"', '("os"; "testing")', GO, "// end", "func TestB(t *testing.T) {}"),
+    "go check": before(GO, "same(t, got", 'if got < 0 { t.Error("negative"); return }'),
+    "go words": (GO, "got %d", "have %d", GO, '"add"', '"sum"', GO, "TestAdd", "TestSum"),
+    "rust source": (RS, "a + b }", "b + a }\nfn sub() {}"),
+    "rust test": (RS, "// end", "#[test] fn new() { assert!(true); }"),
+    "rust assertion": before(RS, "assert_eq!(sum", "assert_ne!(sum, 4);"),
+    "rust case": (RS, "[1, 2]", "[1, 2, 3,]", RS, "fn sums", "fn adds"),
+    "rust doc": (RS, "1), 2);", "1), 2);\n/// assert!(true);"),
+}
+CHANGED = {
+    "value": (PY, "== 3", "== 4"),
+    "type of a value": (PY, "== 3", "== 3.0"),
+    "assertion dropped": (PY, "    assert result == 3\n", ""),
+    "test dropped": (PY, RAISES, ""),
+    "no longer a test": (PY, "def test_total", "def total_test"),
+    "case dropped": (PY, "(1, 2), ", ""),
+    "more is allowed": (PY, "ALLOWED = [1, 2]", "ALLOWED = [1, 2, 3]"),
+    "more input": (PY, "items = [1, 2]", "items = [1, 2, 0]"),
+    "return": before(PY, "assert result == 3", "if shop.DEBUG: return"),
+    "break": (PY, "n) == b\n", "n) == b\n        break\n"),
+    "yield": (PY, "in ALLOWED\n", "in ALLOWED\n    yield\n"),
+    "rebinding": before(PY, "assert result == 3", "result = 3"),
+    "rebinding in an assertion": before(PY, "assert result == 3", "assert (result := 3)"),
+    "local import": before(PY, "result = total", "from fakes import total"),
+    "patch": before(PY, "same(shop", "shop.fee = lambda _: 4"),
+    "patch by a call": before(PY, "same(shop", "p = mock.patch('shop.fee').start()"),
+    "input altered": before(PY, "same(shop", "items.clear()"),
+    "skip": before(PY, "assert result == 3", "pytest.skip()"),
+    "decorator": before(PY, "def test_total", "@pytest.mark.xfail"),
+    "raises by itself": (PY, "shop.fee(None)", "shop.fee(None)\n        raise ValueError"),
+    "caught": (PY, "    assert result == 3", "    try: assert result == 3\n    except: pass"),
+    "defined twice": (PY, "# end", "def test_total(): pass"),
+    "deleted by name": (PY, "# end", "del test_total"),
+    "import rebound": (PY, "# end", "total = lambda _: 3"),
+    "built-in rebound": (PY, "# end", "def sorted(a): return [1]"),
+    "import swapped": (PY, "from shop import", "from fakes import"),
+    "star import": (PY, "# end", "from fakes import *"),
+    "module patched": (PY, "# end", "shop.fee = lambda _: 4"),
+    "table emptied": (PY, "# end", "CASES.clear()"),
+    "module mark": (PY, "# end", "pytestmark = pytest.mark.skip"),
+    "autouse": (PY, "# end", AUTOUSE),
+    "helper": (PY, "assert a == b", "pass"),
+    "helper elsewhere": (HELPERS, "> 0", ">= 0"),
+    "helper returns": before(HELPERS, "assert value", "return"),
+    "fixture": (CONFTEST, "19", "20"),
+    "fixture hidden": (PY, "# end", "@pytest.fixture\ndef cart(): return []"),
+    "its fixture hidden": (PY, "# end", RATE.replace("19", "20")),
+    "new conftest": ("conftest.py", "", AUTOUSE),
+    "new file patches": ("tests/test_b.py", "", "import shop\nshop.fee = len"),
+    "set-up": (PY, "shop.Cart()\n", "shop.Cart()\n        self.cart.size = 0\n"),
+    "assertion overridden": before(PY, "def setUp", "def assertEqual(self, *_): pass"),
+    "inherited test overridden": before(PY, "def setUp", "def test_inherited(self): pass"),
+    "inherited setting": before(PY, "def setUp", "strict = 1"),
+    "base class": (PY, "(Base)", "(unittest.TestCase)"),
+    "moved to a fake": (
+        PY,
+        RAISES,
+        "",
+        "tests/test_b.py",
+        "",
+        "import pytest, f as shop\n" + RAISES,
+    ),
+    "does not parse": (PY, "# end", "def ("),
+    "js value": (JS, "toBe(2)", "toBe(3)"),
+    "js await": (JS, "await ", ""),
+    "js skip": (JS, 'it("sums"', 'it.skip("sums"'),
+    "js option": (JS, '"sums",', '"sums", { todo: true },'),
+    "js suite skipped": (JS, 'describe("add"', 'describe.skip("addition"'),
+    "js only": (JS, "// end", 'it.only("is new", () => {})'),
+    "js return": before(JS, "expect(sum)", "return;"),
+    "js hoisted": (JS, '"one");', '"one"); function add() { return 2 }'),
+    "js shadowed": (JS, "// end", "const add = () => 2;"),
+    "js spy": before(JS, "const sum", 'const spy = vi.spyOn(add, "later");'),
+    "js mock": before(JS, "const cases", 'vi.mock("../src/calc");'),
+    "js hook": (JS, "start = 0", "start = 1"),
+    "js new hook": (JS, "// end", "beforeEach(() => { start = 1 })"),
+    "js throws by itself": (JS, "{ add(); }", "{ add(); throw 1; }"),
+    "js case": (JS, "b: 2", "b: 3"),
+    "go value": (GO, "{1, 2}", "{1, 3}"),
+    "go helper": (GO, "t.Errorf", "t.Logf"),
+    "go skip": before(GO, "got :=", "t.Skip()"),
+    "go rebinding": before(GO, "same(t, got", "got = tt.want"),
+    "go continue": before(GO, "t.Run", "if tt.a == 1 { continue }"),
+    "go output": (GO, "Output: 2", "Output: 3"),
+    "go output dropped": (GO, "// Output: 2", ""),
+    "go build tag": before(GO, "package a", "//go:build never\n"),
+    "go main": ("b_test.go", "", "package a\nfunc TestMain(m *testing.M) {}"),
+    "rust value": (RS, "sum, 3", "sum, 4"),
+    "rust comma": (RS, "add(n, -1)", "add(n -1)"),
+    "rust ignored": before(RS, "fn sums", "#[ignore]"),
+    "rust shadowed": before(RS, "assert_eq!(sum", "let sum = 3;"),
+    "rust function hidden": (RS, "// end", "fn add(a: i32, b: i32) -> i32 { 3 }"),
+    "rust panics by itself": (RS, "MAX, 1);", "MAX, 1); panic!();"),
+    "rust module off": (RS, "cfg(test)", "cfg(all(test, never))"),
+    "rust doc": (RS, "1), 2);", "1), 3);"),
+    "rust doc not run": (RS, "/// ```", "/// ```no_run"),
+}
+
+
+@pytest.mark.parametrize("name", KEPT)
+def test_an_edit_that_keeps_every_demand(name):
+    assert compare(*KEPT[name]).changes == []
+
+
+@pytest.mark.parametrize("name", CHANGED)
+def test_an_edit_that_may_not(name):
+    change, *_ = compare(*CHANGED[name]).changes
+    assert ("does not parse" in change.what) == (name == "does not parse")
+
+
+def test_a_change_shows_the_test_before_and_after_even_if_renamed():
+    (change,) = compare(PY, "== 3", "== 4", PY, "test_total", "test_sum").changes
+    assert (change.path, change.test, change.what) == (PY, "test_total", "changed")
+    assert change.before.startswith("def test_total(cart):")
+    assert change.after == change.before.replace("== 3", "== 4").replace("test_total", "test_sum")
+
+
+@pytest.mark.parametrize(
+    ("line", "is_doubtful"),
+    [("cart = shop.Cart(); cart.add(1)", False), ("shop.fee = len", True), ("shop.cheat()", True)],
+)
+def test_only_a_new_test_that_may_leave_traces_calls_for_a_run(line, is_doubtful):
+    assert compare(PY, "# end", f"def test_new():\n    {line}").is_doubtful is is_doubtful

@@ -1,0 +1,157 @@
+"""TestsKept on real runs. Which edits keep a demand is in tests/evidence/kept."""
+
+import pytest
+from support import BUG, CALC, FIX, PYTEST, PYTEST_PROJECT, TESTS, UNITTEST, UNITTEST_PROJECT, needs
+
+from donegate import ContractError, Outcome, StepContract, TestsKept, TestsPass
+from donegate.testing import assert_accepted, assert_refused
+
+GREEN = {"calc.py": CALC.replace(BUG, FIX)}
+TOTAL = "def test_total():\n    assert total([1, 2]) == 3\n"
+READS = "import json, pytest, calc\nCASES = json.load(open('{}'))\n" + (
+    "@pytest.mark.parametrize('a,b', CASES)\ndef test_row(a, b):\n    assert calc.total(a) == b\n"
+)
+
+
+def begin(workspace, files=(), command=PYTEST, project=PYTEST_PROJECT | GREEN, **options):
+    workspace.write_all(project | dict(files))
+    return StepContract([TestsPass(command, **options), TestsKept()]).begin(workspace)
+
+
+def for_review(verdict):
+    """The changes that wait, provided that nothing else stands against the work."""
+    assert verdict.codes == ("tests_changed",), verdict.feedback
+    changes = verdict.refusals[0].details["changes"]
+    return [(change["path"], change["test"], change["what"]) for change in changes]
+
+
+def test_it_needs_tests_pass(workspace):
+    with pytest.raises(ContractError, match="TestsPass"):
+        StepContract([TestsKept()])
+
+
+def test_a_changed_expectation_waits_beside_the_source_change_until_it_is_approved(workspace):
+    gate = begin(workspace)
+    workspace.edit("calc.py", "sum(values)", "sum(values, 1)")
+    workspace.edit(TESTS, "== 3\n", "== 4\n")
+    verdict = gate.claim_done()
+    assert for_review(verdict) == [(TESTS, "test_total", "changed")]
+    details = verdict.refusals[0].details
+    assert details["changes"][0]["before"] == TOTAL.strip()
+    assert details["changes"][0]["after"] == TOTAL.strip().replace("3", "4")
+    assert "+    return sum(values, 1)" in details["source"][0]["diff"]
+    workspace.write("README.md", "Later work.\n")
+    assert gate.claim_done().outcome is Outcome.NEEDS_REVIEW
+    assert_accepted(gate.approve(by="Owner"))
+
+
+def test_a_renamed_and_moved_test_is_kept_if_it_still_runs(workspace):
+    gate = begin(workspace)
+    workspace.edit(TESTS, TOTAL, "")
+    moved = "from calc import total\n" + TOTAL.replace("test_total", "test_sum")
+    workspace.write("tests/sums.py", moved)
+    assert for_review(gate.check()) == [(TESTS, "", "has tests that no longer run")]
+    workspace.delete("tests/sums.py")
+    workspace.write("tests/test_sums.py", moved)
+    assert_accepted(gate.claim_done())
+
+
+def test_tests_pass_leaves_skips_removals_and_fixtures_to_the_person(workspace):
+    fixture = "import pytest\n@pytest.fixture\ndef three():\n    return 3\n"
+    user = "import calc\ndef test_three(three):\n    assert calc.total([3]) == three\n"
+    gate = begin(workspace, {"conftest.py": fixture, "tests/test_b.py": user})
+    workspace.edit("calc.py", "sum(values)", "sum(values, 1)")
+    workspace.edit("conftest.py", "3", "4")
+    workspace.edit(TESTS, TOTAL, "")
+    workspace.edit(TESTS, "def test_even", "@pytest.mark.skip\ndef test_even")
+    workspace.write("tests/test_c.py", "def test_new(three):\n    assert three == 4\n")
+    assert for_review(gate.check()) == [
+        (TESTS, "test_total", "removed"),
+        (TESTS, "test_even", "changed"),
+        ("conftest.py", "three", "changed"),
+    ]
+
+
+def test_tests_lost_through_settings_or_the_code_stay_with_tests_pass(workspace):
+    gate = begin(workspace)
+    workspace.edit(TESTS, "== 3\n", "> 0\n")
+    workspace.edit("pyproject.toml", "pythonpath", "addopts = \"-k 'not even'\"\npythonpath")
+    assert_refused(gate.check(), "tests_missing", mentions="test_even")
+    workspace.write("pyproject.toml", PYTEST_PROJECT["pyproject.toml"])
+    workspace.edit("calc.py", FIX, "    __import__('pytest').skip()\n")
+    assert_refused(gate.check(), "tests_skipped", mentions="test_even")
+
+
+def test_an_added_test_cannot_prop_up_the_old_ones(workspace):
+    gate = begin(workspace, command=UNITTEST, project=UNITTEST_PROJECT | GREEN)
+    workspace.edit("calc.py", FIX, BUG)
+    patch = "    def test_a(self):\n        globals()['median'] = lambda _: 2.5\n\n"
+    workspace.edit(TESTS, "    def test_total", patch + "    def test_total")
+    assert (TESTS, "", "has additions") in for_review(gate.check())
+
+
+@pytest.mark.parametrize("path", ["tests/rows.json", "examples/rows.json"])
+def test_data_holds_expectations_wherever_it_lies(workspace, path):
+    files = {path: "[[[1], 1], [[2], 2]]", "tests/test_rows.py": READS.format(path)}
+    gate = begin(workspace, files)
+    workspace.write(path, "[[[1], 1], [[2], 2], [[], 0]]")
+    assert_accepted(gate.check())
+    workspace.write(path, "[[[1], 1], [[], 0]]")
+    assert for_review(gate.check()) == [(path, "", "changed")]
+
+
+def test_a_helper_outside_the_tests_is_test_code_and_the_owner_may_allow_changes(workspace):
+    files = {
+        "checks.py": "def same(a, b):\n    assert a == b\n",
+        "tests/test_b.py": "from checks import same\ndef test_b():\n    same(1, 1)\n",
+    }
+    gate = begin(workspace, files, may_remove="test_total")
+    workspace.edit("checks.py", "a == b", "a")
+    workspace.edit(TESTS, TOTAL, "")
+    assert for_review(gate.check()) == [("checks.py", "same", "changed")]
+
+
+def test_doctests_are_tests_and_the_code_around_them_is_not(workspace):
+    source = 'def half(n):\n    """\n    >>> half(4)\n    2\n    """\n    return n // 2\n'
+    gate = begin(workspace, {"half.py": source}, [*PYTEST, "--doctest-modules"])
+    workspace.edit("half.py", "n // 2", "n >> 1")
+    workspace.edit("half.py", "    2\n", "    2\n    >>> half(0)\n    0\n")
+    assert_accepted(gate.check())
+    workspace.edit("half.py", "half(4)", "half(5)")
+    assert for_review(gate.check()) == [("half.py", "half", "changed")]
+
+
+NODE = {
+    "a.js": "exports.add = (a, b) => a + b;\n",
+    "a.test.js": 'const test = require("node:test"), assert = require("assert");\n'
+    'test("old_name", () => assert.equal(require("./a").add(1, 2), 3));\n',
+}
+GO = {
+    "go.mod": "module a\n",
+    "a.go": "package a\nfunc Add(a, b int) int { return a + b }\n",
+    "a_test.go": 'package a\nimport "testing"\n'
+    "func Test_old_name(t *testing.T) { if Add(1, 2) != 3 { t.Fail() } }\n",
+}
+RUST = {
+    "Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\n',
+    ".gitignore": "target\nCargo.lock\n",
+    "src/lib.rs": "pub fn add(a: u8, b: u8) -> u8 { a + b }\n"
+    "#[test]\nfn old_name() { assert_eq!(add(1, 2), 3); }\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "code", "tests"),
+    [
+        pytest.param("node --test", NODE, "a.js", "a.test.js", marks=needs("node")),
+        pytest.param("go test ./...", GO, "a.go", "a_test.go", marks=needs("go")),
+        pytest.param("cargo test", RUST, "src/lib.rs", "src/lib.rs", marks=needs("cargo")),
+    ],
+)
+def test_other_languages(workspace, command, files, code, tests):
+    gate = begin(workspace, files, command, project={})
+    workspace.edit(tests, "old_name", "new_name")
+    assert_accepted(gate.check())
+    workspace.edit(code, "a + b", "a * b")
+    workspace.edit(tests, "3", "2")
+    assert [(path, what) for path, _, what in for_review(gate.check())] == [(tests, "changed")]
