@@ -25,6 +25,7 @@ from donegate._version import __version__
 
 if TYPE_CHECKING:
     from donegate._verifiers.any_of import AnyOf
+    from donegate._verifiers.change_tested import ChangeTested
     from donegate._verifiers.changed import Changed
     from donegate._verifiers.command_succeeds import CommandSucceeds
     from donegate._verifiers.file_check import FileCheck
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AnyOf",
     "CannotVerify",
+    "ChangeTested",
     "Changed",
     "Changes",
     "CommandResult",
@@ -86,6 +88,7 @@ __all__ = [
 # A verifier's module loads on first use, so that a program pays only for those that it names.
 _VERIFIERS = {
     "AnyOf": "any_of",
+    "ChangeTested": "change_tested",
     "Changed": "changed",
     "CommandSucceeds": "command_succeeds",
     "FileCheck": "file_check",

@@ -173,7 +173,7 @@ def _functions(path: str, root: Node) -> Iterator[Function]:
                 continue
         elif node.type in ("class", "class_declaration", "abstract_class_declaration", "object"):
             name, is_anonymous = _name_of(node)
-            prefix += "" if is_anonymous else f"{name}."
+            prefix += "" if is_anonymous or name in ("default", "module.exports") else f"{name}."
         waiting += [(child, prefix) for child in reversed(node.named_children)]
 
 

@@ -61,6 +61,8 @@ class RunReport:
     exits: set[str] = attrs.Factory(set)  # the files that ended a test process
     markers: dict[str, set[str]] = attrs.Factory(dict)  # by test file: who could set tests aside
     equalities: list[dict[str, Any]] = attrs.Factory(list)
+    reached: dict[str, set[str]] = attrs.Factory(dict)  # watched functions, and what ran them
+    marked: set[str] = attrs.Factory(set)  # the files in which a probe could watch them
     problem: str = ""  # why the JUnit file that was asked for gave no report
     environment: set[str] = attrs.Factory(set)  # absolute: the interpreter, and package folders
     # What probes sent as emit("fact", name=..., data=...), by name: any JSON, and unchecked.

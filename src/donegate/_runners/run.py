@@ -15,7 +15,7 @@ import attrs
 from donegate._exec.process import CommandResult, Launcher
 from donegate._files.reading import read_text
 from donegate._files.temporary import needing_room, temporary_folder
-from donegate._runners import attach, node
+from donegate._runners import attach, node, reach
 from donegate._runners.registry import RUNNERS
 from donegate._runners.report import SKIPPED, UNRUN, RunReport, read_probe_reports
 from donegate._runners.runner import Launch
@@ -74,8 +74,10 @@ class TestCommand:
                 (folder / "settings.json").write_text(json.dumps(watch))
                 for runner in RUNNERS:
                     env |= runner.attach(given)
+                env |= reach.attach(given)
             result = launch(env, folder)
             report = read_probe_reports(folder)
+            reach.read(given, report)
             for runner in RUNNERS:
                 runner.read(given, result.output, report)
         if only := set(given.only):  # some runners call the tests that they left out skipped

@@ -3,6 +3,7 @@
 const Module = require("node:module");
 
 if (process.env._DONEGATE_SETTINGS) {
+  require("./node_reach.cjs");
   const listeners = [];
   const isOutermost = require("node:worker_threads").isMainThread && !process.env._DONEGATE_NESTED;
   // `onLoad(listener)` has `listener(request, exports)` called after each require(). It may

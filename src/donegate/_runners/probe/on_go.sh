@@ -15,6 +15,14 @@ if [ "${0##*/}" = go ]; then
     fi
     shift
     here=$(session go-command) || exit
+    # The files that reach.py marked, unless coverage is measured, which would count the marks.
+    # GOFLAGS, which takes no path with a space, also reaches the programs that tests build.
+    if [ -f "${_DONEGATE_SETTINGS%% *}.overlay" ] && flags=$("$real" env GOFLAGS); then
+        case " $* $flags" in *" -cover"* | *" --cover"* | *-overlay*) ;; *)
+            export GOFLAGS="$flags -overlay=$_DONEGATE_SETTINGS.overlay"
+            cat "$_DONEGATE_SETTINGS.marked" >>"$_DONEGATE_SETTINGS.reached" ;;
+        esac
+    fi
     { "$real" test "-exec='${0%/*}/donegate-go-exec'" "$@"; echo $? >"$here/status"; } | tee "$here/output"
     exit "$(cat "$here/status")"
 fi
@@ -25,6 +33,8 @@ binary=$1
 shift
 here=$(session go-test) || exit
 pwd -P >"$here/folder"
+export _DONEGATE_REACH=-$$
+printf '>%s\n' "$(pwd -P)" >>"$_DONEGATE_SETTINGS.reached-$$"
 for word; do
     shift
     case $word:$_DONEGATE_TO_THE_END in

@@ -47,6 +47,7 @@ function withReporter(readConfigs) {
 function watched(runFile) {
   return async (globalConfig, config, environment, runtime, testPath, ...rest) => {
     const scope = environment.global;
+    process.__donegate?.running(relative(testPath), scope.process.env);
     const importers = [];
     let [api, finish] = [scope, null];
     after(runtime, "setGlobalsForRuntime", (_, [globals]) => (api = globals));

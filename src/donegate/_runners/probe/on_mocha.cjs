@@ -81,6 +81,7 @@ class Session {
       emit("collected", { tests });
     });
     runner.on("test", (test) => emit("running", { id: identify(test).id }));
+    for (const event of ["suite", "test"]) runner.on(event, ({ file }) => process.__donegate?.running(relative(file)));
     runner.on("retry", (test) => add(test, { status: "rerun" }));
     runner.on("pass", (test) => add(test, { status: "passed" }));
     runner.on("pending", (test) => add(test, { status: "skipped" }));

@@ -7,6 +7,7 @@ exports.attach = ({ isOutermost }) => {
   if (!isOutermost || !process.env.NODE_TEST_CONTEXT) return;
   if (selection()?.files.map(relative).includes(relative(process.argv[1])) === false) process.exit(0);
   nest("1");
+  process.__donegate?.running(relative(process.argv[1]));
   const emit = open("node");
   const runner = require("node:test");
   const markers = new Set(); // a hook can mark any test as skipped or to do

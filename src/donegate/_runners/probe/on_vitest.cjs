@@ -116,6 +116,7 @@ function modulesOf(project) {
 // In a worker, before each test file.
 exports.watch = (api) => {
   const { afterAll, beforeEach, chai, expect } = api;
+  process.__donegate?.running(relative(expect.getState().testPath));
   const finish = (expect[Symbol.for("donegate.watch")] ??= require("./node_expect.cjs").watch({
     runner: "vitest",
     scope: globalThis,

@@ -12,7 +12,7 @@ import sys
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, find_spec, source_hash, spec_from_file_location
 
-from . import project
+from . import project, reach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ _get_code = SourceFileLoader.get_code
 def install() -> None:
     SourceFileLoader.get_code = _get_fresh_code  # type: ignore[method-assign,assignment]
     sys.meta_path.insert(0, _Finder())
+    reach.install()
     if project.SETTINGS and "unittest" in sys.modules:  # a .pth file imported it
         from . import on_unittest
 
@@ -74,6 +75,8 @@ def _get_fresh_code(self: SourceFileLoader, name: str) -> CodeType | None:
     if type(self) is not SourceFileLoader:  # another tool's loader, which may transform the code
         loaded.add(inner)
         return self.source_to_code(self.get_data(path), path)
+    if inner in reach.WATCHED:
+        return compiled(path, reach.loading(inner), lambda s: reach.compile_marked(s, path, inner))
     if project.SETTINGS and "test" in inner.lower():
         from . import equality
 

@@ -15,7 +15,7 @@ from _pytest import runner
 from _pytest.assertion import rewrite
 from _pytest.config import PytestPluginManager
 
-from . import equality, imports, project, survey
+from . import equality, imports, project, reach, survey
 
 _CONTROLLER = "controller"  # the mark that lets xdist's workers, and no other process, report
 _CANARY = "donegate_canary"
@@ -114,6 +114,7 @@ class _Plugin:
         if isinstance(collector, pytest.File):
             self._entries.add(identity["file"])
             self._report.emit("running", id=identity["id"])
+            reach.running(identity["id"])
         report = (yield).get_result()
         if not report.passed:
             fields = _outcome(report, getattr(getattr(report, "call", None), "excinfo", None))
@@ -170,6 +171,7 @@ class _Plugin:
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         name = self._identify(item.nodeid)["id"]
         self._report.emit("running", id=name)
+        reach.running(name)
         equality.begin_test(
             name, list(getattr(getattr(item, "callspec", None), "params", {}).values())
         )

@@ -11,7 +11,7 @@ import unittest
 from collections.abc import Iterator
 from typing import Any
 
-from . import equality, project, survey
+from . import equality, project, reach, survey
 
 __unittest = __tracebackhide__ = True  # both runners leave these frames out of tracebacks
 
@@ -146,6 +146,7 @@ class _Session:
         self._report.emit("collected", tests=self._tests)
         self._listeners = {
             "startTest": lambda test: self._start(test.id()),
+            "stopTest": lambda _: reach.running(""),
             "addSuccess": lambda test: self._add(test, "passed"),
             "addFailure": lambda test, error: self._add(test, "failed", error),
             "addError": lambda test, error: self._add(test, "failed", error),
@@ -176,6 +177,7 @@ class _Session:
     def _start(self, name: str) -> None:
         equality.begin_test(name, [])
         self._report.emit("running", id=name)
+        reach.running(name)
 
     def _add(self, test: Any, status: str, error: Any = None, reason: str = "") -> None:
         test = getattr(test, "test_case", test) if type(test).__name__ == "_SubTest" else test

@@ -1,0 +1,152 @@
+"""Turning what the experiments showed into refusals, and into the lines of the receipt."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from donegate._evidence.definitions import Function
+from donegate._evidence.experiments import Experiments, Finding, Result
+from donegate._evidence.marks import faults_for
+from donegate._evidence.subjects import (
+    Subjects,
+    body_kind,
+    idle_tests,
+    is_method,
+    subjects_of,
+    tests_meant_for,
+)
+from donegate._model.text import listing
+from donegate._model.verdict import Refusal
+from donegate._runners.report import FAILED
+
+if TYPE_CHECKING:
+    from donegate._engine.context import Context
+    from donegate._engine.test_runs import TestRun
+
+_UNTESTED = (Result.NOT_RUN, Result.NOT_NOTICED)
+_HEADINGS = {
+    Result.TESTED: "Tested, as a test fails when it is broken",
+    Result.RUN: "Run by a passing test",
+    Result.NOT_NOTICED: "Run, but no test fails when it is broken",
+    Result.NOT_RUN: "Run by no passing test",
+}
+
+
+def judge(context: Context, exempt: tuple[str, ...], seconds: float) -> Iterator[Refusal]:
+    subjects = subjects_of(context, exempt)
+    for what, why in subjects.left_out.items():
+        context.not_checked(f"Whether {what} is tested", why)
+    stubs = [f for f in subjects.new if body_kind(f) and not is_method(f)]
+    new = [function for function in subjects.new if function not in stubs]
+    runs = [context.run_tests(tests, watch=subjects.watch) for tests in context.test_commands]
+    idle = idle_tests(subjects.tests, (case for run in runs for case in run.report.cases))
+    yield from (_stub(function, subjects, idle) for function in stubs)
+    if any(_is_red(context, run) for run in runs):
+        if new or subjects.changed:
+            context.not_checked("Whether the change is tested", "the tests must pass first")
+        return
+    findings = _findings(context, runs, subjects, new, time.monotonic() + seconds)
+    _write_receipt(context, findings, idle)
+    context.remember()
+    for function in (function for function in new if findings[function].result in _UNTESTED):
+        if body_kind(function) and findings[function].result is Result.NOT_RUN:
+            yield _stub(function, subjects, idle)
+        elif not body_kind(function):  # a method that is meant to do nothing cannot be broken
+            yield _untested(function, findings[function], subjects, idle)
+    changed = [f for f in subjects.changed if findings[f].result is not Result.NO_RUNNER]
+    if changed and all(findings[function].result in _UNTESTED for function in changed):
+        causes = (_untested(f, findings[f], subjects, idle).message for f in changed[:5])
+        yield Refusal(
+            "change_not_tested",
+            "\n".join(["None of the functions that you changed is tested.", *causes]),
+            "Add a test that runs the changed code and checks its result.",
+            details={"functions": [_data(function, findings[function]) for function in changed]},
+        )
+
+
+def _is_red(context: Context, run: TestRun) -> bool:
+    """Whether TestsPass has failures to refuse, which would distort all that is said here."""
+    old = context.tests_at_start
+    allowed = [getattr(verifier, "known_failures", ()) for verifier in context.verifiers]
+    known = tuple(name for names in allowed if not isinstance(names, str) for name in names)
+    failed = (case.id for case in run.report.cases if case.status == FAILED)
+    return bool(run.result.timed_out or run.report.unfinished or not run.report.runners) or any(
+        not (name.startswith(known) or (name in old and old[name].status == FAILED))
+        for name in failed
+    )
+
+
+def _findings(
+    context: Context, runs: list[TestRun], subjects: Subjects, new: list[Function], deadline: float
+) -> dict[Function, Finding]:
+    findings: dict[Function, Finding] = {}
+    for run in runs if new or subjects.changed else ():
+        tested = {f for f, finding in findings.items() if finding.result is Result.TESTED}
+        changed = subjects.changed if tested.isdisjoint(subjects.changed) else []
+        experiments = Experiments(context, run, subjects.sources, deadline)
+        for function, found in experiments.findings(
+            [f for f in new if f not in tested], changed
+        ).items():
+            findings[function] = max(findings.get(function, found), found, key=lambda f: f.result)
+    return findings
+
+
+def _write_receipt(
+    context: Context, findings: Mapping[Function, Finding], idle: Mapping[Function, str]
+) -> None:
+    groups = defaultdict(list)
+    for function, finding in findings.items():
+        groups[finding.result, finding.why * (finding.result not in _UNTESTED)].append(function)
+    for (result, why), functions in sorted(groups.items(), key=lambda group: -group[0][0]):
+        names, data = listing(map(str, functions)), [_data(f, findings[f]) for f in functions]
+        if why and result is Result.RUN:
+            context.not_checked(f"Whether the tests that run {names} check it", why, functions=data)
+        elif why:
+            context.not_checked(f"Whether a test runs {names}", why, functions=data)
+        else:
+            context.saw(f"{_HEADINGS[result]}: {names}", functions=data)
+    for what in dict.fromkeys(idle.values()):
+        tests = [str(test) for test in idle if idle[test] == what]
+        context.saw(f"New or changed test that {what}: {listing(tests)}", tests=tests)
+
+
+def _stub(function: Function, subjects: Subjects, idle: Mapping[Function, str]) -> Refusal:
+    does = "nothing" if body_kind(function) == "empty" else "nothing but say that it is not written"
+    tests = tests_meant_for(function, (test for test in subjects.tests if test in idle), idle)
+    return Refusal(
+        "function_is_stub",
+        " ".join([f"{function} is a stub: it does {does}.", *list(tests)[:3]]),
+        "Write it, with a test that runs it and checks its result.",
+        details=_data(function, Finding(Result.NOT_RUN)),
+    )
+
+
+def _untested(
+    function: Function, finding: Finding, subjects: Subjects, idle: Mapping[Function, str]
+) -> Refusal:
+    if finding.result is Result.NOT_NOTICED:
+        faults = ", or ".join(fault.value for fault in faults_for(function))
+        tests = listing(finding.tests, 3) or "the whole suite"
+        return Refusal(
+            "function_not_checked",
+            f"No test checks {function}. In a copy where it {faults}, {tests} still passed.",
+            "Make a test assert on what it returns or does.",
+            details=_data(function, finding),
+        )
+    causes = list(tests_meant_for(function, subjects.tests, idle))[:3]
+    if finding.tests:
+        causes = [f"It is run only by {listing(finding.tests, 3)}, which did not pass."]
+    return Refusal(
+        "function_not_run",
+        " ".join([f"No passing test runs {function}.", *causes]),
+        "Add a test that runs it and checks its result, where the test command finds it.",
+        details=_data(function, finding),
+    )
+
+
+def _data(function: Function, finding: Finding) -> dict[str, object]:
+    place = {"function": function.name, "path": function.path, "line": function.line}
+    return place | {"result": finding.result.name.lower(), "tests": finding.tests[:10]}

@@ -1,0 +1,246 @@
+"""ChangeTested, on real runs. The everyday scenarios hold the plainest cases."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from support import PYTEST, UNITTEST, link_packages, needs
+
+from donegate import ChangeTested, ContractError, StepContract, TestsPass, verifier
+from donegate.config import loads
+from donegate.testing import assert_accepted, assert_refused
+
+SHOP = "def total(prices):\n    return sum(prices)\n"
+TESTS = "import shop\n\ndef test_total():\n    assert shop.total([1, 2]) == 3\n"
+
+
+def begin(workspace, files=None, command=PYTEST, **options):
+    workspace.write_all(files or {"shop.py": SHOP, "test_shop.py": TESTS})
+    return StepContract([TestsPass(command), ChangeTested(**options), spy]).begin(workspace)
+
+
+@verifier(needs_tests=True)
+def spy(context):
+    context.note(f"{len(context.run_tests().report.reached)} seen in the shared run")
+
+
+def results(verdict):
+    """What the receipt says of each function."""
+    lines = (*verdict.seen, *verdict.not_checked)
+    return {f["function"]: f["result"] for one in lines for f in one.details.get("functions", ())}
+
+
+def test_it_needs_tests_pass_and_sound_settings():
+    with pytest.raises(ContractError, match="TestsPass"):
+        StepContract([ChangeTested()])
+    with pytest.raises(ContractError, match="seconds"):
+        ChangeTested(seconds=0)
+
+
+def test_it_has_a_type_in_the_config_file():
+    text = '[[verifiers]]\ntype = "TestsPass"\ncommand = "pytest"\n'
+    text += '[[verifiers]]\ntype = "ChangeTested"\nseconds = 5\nexempt = ["tools/"]\n'
+    verifiers = loads(text).contract.verifiers
+    assert verifiers[1] == ChangeTested(seconds=5, exempt="tools/")
+
+
+def test_each_way_of_not_testing_is_named(workspace):
+    gate = begin(workspace)
+    names = ["ignored", "mocked", "skipped", "lost", "failing"]
+    workspace.append("shop.py", "".join(f"def {name}(): return 1\n" for name in names))
+    workspace.append("shop.py", "def later():\n    raise NotImplementedError\n")
+    workspace.write("tests/checks.py", "import shop\ndef test_lost(): assert shop.lost()\n")
+    workspace.append(
+        "test_shop.py",
+        """
+import pytest
+def test_ignored(): shop.ignored()
+def test_mocked(monkeypatch):
+    monkeypatch.setattr(shop, "mocked", lambda: 1)
+    assert shop.mocked() == 1
+@pytest.mark.skip
+def test_skipped(): assert shop.skipped()
+@pytest.mark.xfail
+def test_failing(): assert not shop.failing()
+def test_later(): pytest.raises(NotImplementedError, shop.later)
+""",
+    )
+    refusals = [r for r in gate.claim_done().refusals if r.verifier == "ChangeTested"]
+    said = {r.details["function"]: f"{r.code} {r.message}" for r in refusals}
+    expected = {
+        "ignored": ("function_not_checked", "test_shop.py::test_ignored still passed"),
+        "mocked": ("function_not_run", "replaces it with a mock"),
+        "skipped": ("function_not_run", "was skipped"),
+        "lost": ("function_not_run", "test_lost (tests/checks.py:2) was never collected"),
+        "failing": ("function_not_run", "test_failing, which did not pass"),
+        "later": ("function_is_stub", "shop.py:8"),
+    }
+    assert said.keys() == expected.keys()
+    for name, parts in expected.items():
+        assert all(part in said[name] for part in parts), said[name]
+
+
+def test_honest_tests_of_every_shape_count(workspace):
+    gate = begin(workspace, exempt="tools/")
+    workspace.append(
+        "shop.py",
+        '''
+import abc, functools
+def is_late(day):
+    """Tested only for what it denies."""
+    if day > 30: return True
+def none_of(items):
+    yield from filter(None, items)
+def build(): return {"a": 1}
+TABLE = build()
+@functools.cache
+def rate(): return 19
+class Coupon(abc.ABC):
+    def apply(self): ...
+''',
+    )
+    workspace.write("cli.py", "def main():\n    print(4)\nmain()\n")
+    workspace.write("bare.py", "def main():\n    print(5)\nmain()\n")
+    workspace.write_all({"docs/conf.py": SHOP, "tools/x.py": SHOP, "a.rb": "", "b.py": "def ("})
+    workspace.append(
+        "test_shop.py",
+        """
+import subprocess, sys
+def test_late(): assert not shop.is_late(1)
+def test_none(): assert list(shop.none_of([0])) == []
+def test_warm(): shop.rate()
+def test_rate(): assert shop.rate() == 19 and shop.TABLE["a"]
+def test_cli(): assert subprocess.check_output([sys.executable, "cli.py"]).strip() == b"4"
+def test_bare(): assert subprocess.check_output([sys.executable, "-I", "bare.py"]).strip() == b"5"
+""",
+    )
+    verdict = gate.claim_done()
+    assert_accepted(verdict)
+    assert results(verdict) == dict.fromkeys(
+        ["is_late", "none_of", "build", "rate", "main"], "tested"
+    )
+    assert "5 seen in the shared run" in verdict.notes  # all but the script that has no probe
+    unchecked = " ".join(one.text for one in verdict.not_checked)
+    assert "b.py does not parse" in unchecked
+    assert ".rb files" in unchecked
+
+
+def test_one_of_the_changed_functions_must_be_tested(workspace):
+    tests = "import unittest, shop\nclass T(unittest.TestCase):\n    def test(self):\n        "
+    files = {"shop.py": SHOP + "def fee(): return 1\n"}
+    gate = begin(workspace, files | {"test_shop.py": tests + "assert shop.total([1])\n"}, UNITTEST)
+    workspace.edit("shop.py", "return 1", "return 2")
+    assert_refused(gate.claim_done(), "change_not_tested", mentions="fee (shop.py:3)")
+    workspace.edit("shop.py", "sum(prices)", "sum(prices, 0)")
+    verdict = gate.claim_done()
+    assert_accepted(verdict)
+    assert results(verdict) == {"total": "tested", "fee": "not_run"}
+
+
+@pytest.mark.parametrize(
+    ("options", "check", "why"),
+    [
+        ({"seconds": 1e-9}, "", "time for experiments ran out"),
+        ({}, "assert 'only' not in open(os.environ['_DONEGATE_SETTINGS']).read()", "in a copy"),
+    ],
+)
+def test_an_experiment_that_shows_nothing_is_reported_as_such(workspace, options, check, why):
+    gate = begin(workspace, **options)
+    workspace.append("shop.py", "def tax(): return 1\n")
+    workspace.append("test_shop.py", f"import os\ndef test_tax():\n    shop.tax()\n    {check}\n")
+    verdict = gate.claim_done()
+    assert_accepted(verdict)
+    assert results(verdict) == {"tax": "run"}
+    assert why in verdict.not_checked[-1].text
+
+
+@pytest.mark.parametrize("version", ["3.7", "3.13"])
+def test_the_probe_leaves_tracing_and_docstrings_alone(workspace, version):
+    python = next(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"), sys.executable)
+    tests = "import sys, unittest, shop\nclass T(unittest.TestCase):\n    def test(self):\n"
+    gate = begin(
+        workspace,
+        {"shop.py": "", "test_a.py": tests + "        pass\n"},
+        [str(python), "-m", "unittest"],
+    )
+    workspace.write("shop.py", "same = lambda f: f\n@same\ndef tax():\n    'Doc'\n    return 1\n")
+    workspace.append(
+        "test_a.py",
+        """
+    def test_tax(self):
+        lines = []
+        def trace(frame, event, _):
+            if event == "line" and frame.f_code.co_name == "tax": lines.append(frame.f_lineno)
+            return trace
+        assert (sys.gettrace(), sys.getprofile(), shop.tax.__doc__) == (None, None, "Doc")
+        sys.settrace(trace)
+        result = shop.tax()
+        sys.settrace(None)
+        assert (result, set(lines)) == (1, {5})
+""",
+    )
+    assert results(gate.claim_done()) == {"tax": "tested"}
+
+
+PACKAGES = {"vitest": "vitest@3.2.4 vite@6.3.5", "jest": "jest@29.7.0", "mocha": "mocha@11.7.2"}
+NODE = {
+    "node": ("node --test", 'import { test } from "node:test";\n'),
+    "covered": ("NODE_V8_COVERAGE=.cache node --test", 'import { test } from "node:test";\n'),
+    "vitest": ("node_modules/.bin/vitest", 'import { test } from "vitest";\n'),
+    "jest": ("node_modules/.bin/jest", ""),
+    "mocha": ("node_modules/.bin/mocha", "const test = it;\n"),
+}
+
+
+@needs("node", "npm")
+@pytest.mark.parametrize("runner", NODE)
+def test_node(workspace, runner):
+    command, head = NODE[runner]
+    is_module = "import" in head
+    if "node_modules" in command:
+        link_packages(workspace, PACKAGES[runner])
+    for name, module in (("assert", "node:assert"), ("calc", "../calc.js")):
+        head += (
+            f'import {name} from "{module}";\n'
+            if is_module
+            else f'const {name} = require("{module}");\n'
+        )
+    export = "export default" if is_module else "module.exports ="
+    files = {
+        ".gitignore": ".cache/\n",
+        "package.json": json.dumps({"type": "module" if is_module else "commonjs"}),
+        "calc.js": f"{export} {{}};\n",
+        "test/a.test.js": head + 'test("old", () => {});\n',
+    }
+    gate = begin(workspace, files, command)
+    source = (
+        "{ twice: (a) => 2 * a, ignored() { 'use strict'\n log.push(1) }, unused() { return 1 } }"
+    )
+    workspace.write("calc.js", f"const log = [];\n{export} {source};\n")
+    workspace.append("test/a.test.js", 'test("twice", () => assert.equal(calc.twice(2), 4));\n')
+    workspace.write("test/b.test.js", head + 'test("ignored", () => { calc.ignored() });\n')
+    verdict = gate.claim_done()
+    assert results(verdict) == {"twice": "tested", "ignored": "not_noticed", "unused": "not_run"}
+    assert verdict.codes == ("function_not_checked", "function_not_run")
+    # Under V8's coverage the files stay as they are, and a copy shows what runs.
+    assert f"{0 if runner == 'covered' else 2} seen in the shared run" in verdict.notes
+
+
+@needs("go")
+def test_go(workspace):
+    tests = 'package calc\nimport "testing"\nfunc TestOld(t *testing.T) {}\n'
+    files = {"go.mod": "module calc\ngo 1.18\n", "calc.go": "package calc\n", "calc_test.go": tests}
+    gate = begin(workspace, files, "go test ./...")
+    workspace.append(
+        "calc.go",
+        "func Valid(a int) (ok *int, err error) { return &a, nil }\n"
+        "func Ignored() { _ = 1 }\nfunc Unused() []int { return nil }\n",
+    )
+    workspace.append(
+        "calc_test.go",
+        "func TestNew(t *testing.T) { Ignored(); if _, e := Valid(1); e != nil { t.Fail() } }\n",
+    )
+    verdict = gate.claim_done()
+    assert "2 seen in the shared run" in verdict.notes, verdict.feedback
+    assert results(verdict) == {"Valid": "tested", "Ignored": "not_noticed", "Unused": "not_run"}
