@@ -6,15 +6,12 @@ A verifier opts in with ``disputable = True``.
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Container, Mapping
 
 import attrs
 
 from donegate._engine.limits import excerpt
 from donegate._model.verdict import Kind, Refusal
-
-if TYPE_CHECKING:
-    from donegate._engine.view import RunView
 
 _WAY_OUT = "If the work is right as it is, say done again and say why: a person will decide."
 
@@ -24,17 +21,22 @@ def finding_of(refusal: Refusal) -> tuple[str, str, str]:
     return refusal.verifier, refusal.code, re.sub(r"\b\d+\b", "", refusal.message)
 
 
-def settled(refusals: list[Refusal], view: RunView) -> list[Refusal]:
+def settled(
+    refusals: list[Refusal],
+    verifiers: Mapping[str, object],
+    told: Container[object],
+    answer: object,
+) -> list[Refusal]:
     """A claim's refusals, turned into questions if only disputable ones stand, and none is news."""
-    names = [name for name, one in view.verifiers.items() if getattr(one, "disputable", False)]
+    names = [name for name, one in verifiers.items() if getattr(one, "disputable", False)]
     standing = [refusal for refusal in refusals if refusal.kind is not Kind.NEEDS_REVIEW]
     if not (standing and all(r.kind is Kind.FIXABLE and r.verifier in names for r in standing)):
         return refusals
-    if not all(finding_of(refusal) in view.told for refusal in standing):
+    if not all(finding_of(refusal) in told for refusal in standing):
         last = standing[-1]
-        told = attrs.evolve(last, hint=f"{last.hint} {_WAY_OUT}".strip())
-        return [told if refusal is last else refusal for refusal in refusals]
-    reason = "" if view.answer is None else excerpt(view.answer, 1000).strip()
+        hinted = attrs.evolve(last, hint=f"{last.hint} {_WAY_OUT}".strip())
+        return [hinted if refusal is last else refusal for refusal in refusals]
+    reason = "" if answer is None else excerpt(answer, 1000).strip()
     message = f"The agent stands by its claim. Its reason: {reason or 'none given.'}"
     return [Refusal("disputed", message, kind=Kind.NEEDS_REVIEW, verifier="gate")] + [
         attrs.evolve(r, kind=Kind.NEEDS_REVIEW, hint="") if r in standing else r for r in refusals

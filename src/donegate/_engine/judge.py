@@ -201,7 +201,8 @@ class Judgement:
                 details={"paths": paths[:100]},
             )
             found.append(_signed(refusal, "gate"))
-        return settled(found, self._view) if self._view.is_claim else found
+        view = self._view
+        return settled(found, self._verifiers, view.told, view.answer) if view.is_claim else found
 
 
 def out_of_time(control: Control, what: str) -> Refusal:

@@ -82,7 +82,7 @@ def loading(file: str) -> str:
 def compile_marked(source: bytes, path: str, file: str) -> CodeType:
     import ast
 
-    tree = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    tree = ast.parse(source, path)
     waiting: list[Any] = [tree]
     while waiting:
         node = waiting.pop()
