@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from donegate._verifiers.frozen import Frozen
     from donegate._verifiers.holdout import Holdout
     from donegate._verifiers.human_review import HumanReview
+    from donegate._verifiers.no_special_cases import NoSpecialCases
     from donegate._verifiers.original_tests import OriginalTests
     from donegate._verifiers.read_back import ReadBack
     from donegate._verifiers.reconcile import Reconcile
@@ -61,6 +62,7 @@ __all__ = [
     "JournalError",
     "Kind",
     "MissingExtra",
+    "NoSpecialCases",
     "NotDone",
     "Observation",
     "OriginalTests",
@@ -95,6 +97,7 @@ _VERIFIERS = {
     "Frozen": "frozen",
     "Holdout": "holdout",
     "HumanReview": "human_review",
+    "NoSpecialCases": "no_special_cases",
     "OriginalTests": "original_tests",
     "ReadBack": "read_back",
     "Reconcile": "reconcile",
