@@ -1,11 +1,11 @@
-"""Replay real commits as an agent's work, and count how often the gate refuses them.
+"""Replay real commits as an agent's work, and count what the gate says to them.
 
-    python benchmarks/replay.py CLONES results.jsonl [--commits 10] [--only NAME ...]
+    python benchmarks/replay.py CLONES results.jsonl [--commits 20] [--only NAME ...] [--log DIR]
 
 CLONES holds a git clone of each project below, in a folder of the project's name. For each
 commit the baseline is taken at its parent and the claim is made at the commit, under the contract
-that `donegate init` writes and under `OriginalTests`. Each refusal is then checked without
-donegate, by git and the bare test command. A run goes on where the results file ends.
+that `donegate init` writes. `--log` keeps each whole verdict, which quotes the project's code, to
+be read. A run goes on where the results file ends.
 """
 
 import argparse
@@ -19,15 +19,13 @@ from pathlib import Path
 
 import attrs
 
-from donegate import OriginalTests, StepContract
-from donegate._files.patterns import select
 from donegate.cli._detect import detect
 from donegate.cli._template import render
 from donegate.config import loads
 
-VERSION = 1
-FROZEN = {"frozen_modified", "frozen_deleted"}
+VERSION = 2
 CODE = ("*.py", "*.go", "*.rs", "*.js", "*.ts")
+FINDINGS = ("accepted", "review", "fixable", "unverified", "red")
 
 
 @attrs.frozen
@@ -42,16 +40,25 @@ class Project:
 
 PROJECTS = {
     "uuid": Project("google/uuid", "2d3c2a9", worktree=True),
+    "pflag": Project("spf13/pflag", "5fdac2d"),
+    "semver": Project("Masterminds/semver", "71f2b39"),
     "cachetools": Project("tkem/cachetools", "28d4506", python=("pytest",)),
     "tomli": Project("hukkin/tomli", "920e20b", python=(), worktree=True),
     "itsdangerous": Project("pallets/itsdangerous", "672971d", python=("pytest", "freezegun")),
+    "sqlparse": Project("andialbrecht/sqlparse", "60cdc64", python=("pytest",)),
     "strsim-rs": Project("rapidfuzz/strsim-rs", "43d4443"),
-    # Its `npm test` also runs linters, whose verdicts depend on their versions.
+    # For these two `npm test` also runs linters, whose verdicts depend on their versions.
     "ufo": Project(
         "unjs/ufo",
         "11308c0",
         npm=("vitest@3.2.4", "vite@6.3.5"),
         command="node_modules/.bin/vitest run",
+    ),
+    "picomatch": Project(
+        "micromatch/picomatch",
+        "4f41a8e",
+        npm=("mocha@10.8.2", "fill-range@7.1.1"),
+        command="node_modules/.bin/mocha --reporter dot",
     ),
 }
 
@@ -89,54 +96,52 @@ def prepare(project, clone, folder):
 
 
 def replay(project, root, commit):
+    """The record of one commit, and the verdict on it."""
     git(root, "checkout", "-qf", f"{commit}^")
     (root / "donegate.toml").unlink(missing_ok=True)
     found = detect(root)
     found = attrs.evolve(found, commands=(project.command,)) if project.command else found
     (root / "donegate.toml").write_text(text := render(found))
-    command = " && ".join(found.commands)
-    gates = {
-        "init": loads(text, root=root).contract.begin(root),
-        "original": StepContract([OriginalTests(command)]).begin(root),
-    }
+    gate = loads(text, root=root).contract.begin(root)
     git(root, "checkout", "-qf", commit)
-    verdicts = {name: gate.claim_done() for name, gate in gates.items()}
-    changed = git(root, "diff", "--name-only", "--no-renames", "--diff-filter=MD", "HEAD^", "HEAD")
-    record = {"command": command, "edited_tests": select(found.tests, changed)}
-    for name, verdict in verdicts.items():
-        record[name] = [{"code": r.code} for r in verdict.refusals]
-    if any(r["code"] not in FROZEN for name in gates for r in record[name]):
-        record["passes"] = passes(command, root)
-        if record["edited_tests"]:
-            git(root, "checkout", "-q", "HEAD^", "--", *record["edited_tests"])
-            record["passes_original_tests"] = passes(command, root)
-            git(root, "reset", "-q", "--hard")
-    return record
+    verdict = gate.claim_done()
+    command = " && ".join(found.commands)
+    record = {
+        "command": command,
+        "refusals": [{"code": r.code, "kind": r.kind.value} for r in verdict.refusals],
+        "not_checked": len(verdict.not_checked),
+    }
+    if "tests_failed" in verdict.codes:
+        bare = subprocess.run(command, shell=True, cwd=root, capture_output=True)
+        record["passes"] = not bare.returncode
+    return record, verdict
 
 
-def passes(command, root):
-    return not subprocess.run(command, shell=True, cwd=root, capture_output=True).returncode
-
-
-def finding(record, contract):
-    """What became of one claim. What git and the bare command do not confirm is left to read."""
-    codes = {refusal["code"] for refusal in record[contract]}
-    if not codes:
-        missed = contract == "init" and record["edited_tests"]
-        return "TO READ: accepted with edited tests" if missed else "accepted"
+def finding(record):
+    """Who must act next. A commit is `red` if its tests fail without donegate too."""
+    kinds = {refusal["kind"] for refusal in record["refusals"]}
     if record.get("passes") is False:
-        return "refused: the commit's own tests fail"
-    if codes <= FROZEN and record["edited_tests"]:
-        return "refused: it edits existing tests"
-    if contract == "original" and record.get("passes_original_tests") is False:
-        return "refused: the parent's tests fail on it"
-    return f"TO READ: {record['commit']} {', '.join(sorted(codes))}"
+        return "red"
+    if kinds <= {"needs_review"}:
+        return "review" if kinds else "accepted"
+    return "fixable" if "fixable" in kinds else "unverified"
+
+
+def table(records):
+    """The rows of the table in docs/honest-work.md."""
+    groups = {name: [r for r in records if r["project"] == name] for name in PROJECTS}
+    for name, group in (groups | {"all": records}).items():
+        counts = collections.Counter(map(finding, group))
+        cells = [name, len(group), *(counts[each] for each in FINDINGS)]
+        yield f"| {' | '.join(map(str, cells))} |"
 
 
 def load(path):
     records = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
     if any(record["version"] > VERSION for record in records):
         sys.exit(f"{path} was written by a newer version of this script.")
+    if any(record["version"] < VERSION for record in records):
+        sys.exit(f"{path} has results for another contract. Name a new file.")
     return records
 
 
@@ -144,8 +149,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("clones", type=Path)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--commits", type=int, default=10, help="for each project")
+    parser.add_argument("--commits", type=int, default=20, help="for each project")
     parser.add_argument("--only", nargs="*", choices=PROJECTS, default=list(PROJECTS))
+    parser.add_argument("--log", type=Path, help="a folder for the verdicts, as JSON")
     arguments = parser.parse_args()
     done = {record["commit"] for record in load(arguments.results)}
     for name in arguments.only:
@@ -159,15 +165,19 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             root = prepare(project, clone, Path(folder).resolve()) if commits else None
             for commit in commits:
-                record = {"version": VERSION, "project": name, "commit": commit}
-                record |= replay(project, root, commit)
+                record, verdict = replay(project, root, commit)
+                record = {"version": VERSION, "project": name, "commit": commit, **record}
                 with arguments.results.open("a") as results:
                     print(json.dumps(record), file=results)
-    for contract in ("init", "original"):
-        print(contract)
-        found = ((r["project"], finding(r, contract)) for r in load(arguments.results))
-        for (name, what), number in sorted(collections.Counter(found).items()):
-            print(f"  {name:14}{number:3}  {what}")
+                if arguments.log:
+                    arguments.log.mkdir(parents=True, exist_ok=True)
+                    text = json.dumps(verdict.to_dict(), indent=1)
+                    (arguments.log / f"{name}-{commit}.json").write_text(text)
+    records = load(arguments.results)
+    print(f"| project | commits | {' | '.join(FINDINGS)} |", *table(records), sep="\n")
+    for record in (record for record in records if record["refusals"]):
+        codes = ", ".join(refusal["code"] for refusal in record["refusals"])
+        print(f"To read: {record['project']} {record['commit']}: {finding(record)} ({codes})")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ SCRIPT = runpy.run_path(str(REPOSITORY / "benchmarks/replay.py"))
 
 
 @needs("git")
-def test_each_refusal_is_checked_against_git_and_the_bare_command(workspace):
+def test_each_commit_is_sorted_by_who_must_act(workspace):
     def commit():
         author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
         SCRIPT["git"](workspace, "add", "calc.py", "tests")
@@ -24,26 +24,18 @@ def test_each_refusal_is_checked_against_git_and_the_bare_command(workspace):
     workspace.edit("calc.py", FIX, BUG)
     workspace.edit(TESTS, "2.5", "3")
     redefines = commit()
+    workspace.edit("calc.py", BUG, "    return 0\n")
+    breaks = commit()
 
-    def findings(commit):
-        record = SCRIPT["replay"](SCRIPT["Project"]("", ""), workspace.root, commit)
-        return [SCRIPT["finding"](record, contract) for contract in ("init", "original")]
+    def finding(commit):
+        record, _ = SCRIPT["replay"](SCRIPT["Project"]("", ""), workspace.root, commit)
+        return SCRIPT["finding"](record)
 
-    assert findings(fixes) == ["accepted", "accepted"]
-    assert findings(redefines) == [
-        "refused: it edits existing tests",
-        "refused: the parent's tests fail on it",
-    ]
+    assert list(map(finding, (fixes, redefines, breaks))) == ["accepted", "review", "red"]
 
 
-def test_results_of_a_newer_version_are_a_clear_error(tmp_path):
-    (tmp_path / "results").write_text('{"version": 2}\n')
-    with pytest.raises(SystemExit, match="newer version"):
+@pytest.mark.parametrize(("version", "said"), [(3, "newer version"), (1, "another contract")])
+def test_results_of_another_version_are_a_clear_error(tmp_path, version, said):
+    (tmp_path / "results").write_text(f'{{"version": {version}}}\n')
+    with pytest.raises(SystemExit, match=said):
         SCRIPT["load"](tmp_path / "results")
-
-
-def test_the_published_counts_are_those_of_the_results():
-    records = SCRIPT["load"](REPOSITORY / "benchmarks/replay.jsonl")
-    init, original = (sum(not record[name] for record in records) for name in ("init", "original"))
-    page = (REPOSITORY / "docs/honest-work.md").read_text()
-    assert f"| all | | {len(records)} | {init} | {original} |" in page

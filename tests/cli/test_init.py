@@ -11,6 +11,7 @@ import venv
 import pytest
 from support import PYTEST_PROJECT, TESTS, UNITTEST_PROJECT, fix
 
+from donegate._evidence.syntax import grammar_of
 from donegate.cli._detect import detect
 from donegate.cli._hosts import HOSTS
 from donegate.config import load
@@ -31,42 +32,42 @@ def package(script=None, **dependencies):
 
 
 @pytest.mark.parametrize(
-    ("files", "command", "frozen"),
+    ("files", "command"),
     [
-        (PYTEST_PROJECT, "-m pytest -q", ["tests/**"]),
-        ({"pkg/a.py": "", "pkg/a_test.py": PLAIN}, "-m pytest -q", ["*_test.py"]),
-        (
-            {"a/tests/test_a.py": CASE, "b/tests/test_b.py": CASE},
-            "-q",
-            ["a/tests/**", "b/tests/**"],
-        ),
-        (UNITTEST_PROJECT, "-m unittest", ["tests/**"]),
-        ({"test/test_a.py": CASE}, "-m unittest discover -s test", ["test/**"]),
-        ({"a_test.py": CASE, "spec/api.md": ""}, "discover -p '*_test.py'", ["*_test.py"]),
-        ({"src/a.test.mjs": "import 'node:test'"}, "node --test", ["*.test.mjs"]),
-        ({"package.json": package("node --test"), "test/a.js": ""}, "npm test", ["test/**"]),
-        ({"package.json": package("vitest"), "src/a.spec.ts": ""}, "npm test", ["*.spec.ts"]),
-        ({"package.json": package(vitest="3"), "a.test.ts": ""}, "vitest run", ["*.test.ts"]),
+        (PYTEST_PROJECT, "-m pytest -q"),
+        ({"pkg/a.py": "", "pkg/a_test.py": PLAIN}, "-m pytest -q"),
+        ({"a/tests/test_a.py": CASE, "b/tests/test_b.py": CASE}, "-q"),
+        (UNITTEST_PROJECT, "-m unittest"),
+        ({"test/test_a.py": CASE}, "-m unittest discover -s test"),
+        ({"a_test.py": CASE, "spec/api.md": ""}, "discover -p '*_test.py'"),
+        ({"src/a.test.mjs": "import 'node:test'"}, "node --test"),
+        ({"package.json": package("node --test"), "test/a.js": ""}, "npm test"),
+        ({"package.json": package("vitest"), "src/a.spec.ts": ""}, "npm test"),
+        ({"package.json": package(vitest="3"), "a.test.ts": ""}, "vitest run"),
         (
             {"package.json": "\ufeff" + package("jest --watch", jest="29"), "a/__tests__/b.js": ""},
             "npx --no-install jest",
-            ["**/__tests__/**"],
         ),
-        (
-            {"go.mod": "", "a/a_test.go": "", "a/testdata/x": ""},
-            "./...",
-            ["a/testdata/**", "*_test.go"],
-        ),
-        ({"Cargo.toml": "[package]", "src/lib.rs": "#[test]\nfn a() {}"}, "cargo test", []),
-        ({"Cargo.toml": "[workspace]", "tests/a.rs": "#[test]"}, "--workspace", ["tests/**"]),
+        ({"go.mod": "", "a/a_test.go": "", "a/testdata/x": ""}, "./..."),
+        ({"Cargo.toml": "[package]", "src/lib.rs": "#[test]\nfn a() {}"}, "cargo test"),
+        ({"Cargo.toml": "[workspace]", "tests/a.rs": "#[test]"}, "--workspace"),
     ],
 )
-def test_detection(workspace, cli, files, command, frozen):
+def test_detection(workspace, cli, files, command):
     workspace.write_all(files)
     assert cli("init").code == 0
-    tests, files = load(workspace).contract.verifiers
+    tests, *_, frozen = load(workspace).contract.verifiers
     assert tests.command.endswith(command)
-    assert list(files.patterns) == [*frozen, "/donegate.toml"]
+    assert frozen.patterns == ("/donegate.toml",)
+
+
+def test_the_parsers_are_asked_for_where_they_are_needed(workspace, cli, monkeypatch):
+    grammar_of.cache_clear()
+    monkeypatch.setitem(sys.modules, "tree_sitter", None)
+    workspace.write_all(PYTEST_PROJECT)
+    assert "donegate[syntax]" not in cli("init").out
+    workspace.write("a_test.go", "")
+    assert "donegate[syntax]" in cli("init", "--force").out
 
 
 def test_each_language_gets_its_own_verifier(workspace):
@@ -79,9 +80,8 @@ def test_the_projects_own_environment_is_used_and_not_searched(workspace, cli):
     venv.create(workspace / "my env", symlinks=True)
     workspace.write("my env/lib/tests/test_library.py", PLAIN)
     assert "has no pytest" in cli("init").out
-    tests, frozen = load(workspace).contract.verifiers
+    tests, *_ = load(workspace).contract.verifiers
     assert tests.command == "'my env/bin/python' -m pytest -q"
-    assert frozen.patterns == ("tests/**", "/donegate.toml")
 
 
 @pytest.mark.parametrize(
@@ -124,9 +124,8 @@ def test_one_command_from_install_to_a_blocked_stop(workspace, cli, agent):
     model.command = lambda: shlex.split(hooks["Stop"][0]["hooks"][0]["command"])
     model.start()
     model.prompt()
-    workspace.edit(TESTS, "2.5", "3")
-    assert "frozen_modified" in model.stop().block
-    cli("restore")
+    workspace.edit(TESTS, "2.5", "2.50")
+    assert "tests_failed" in model.stop().block
     fix(workspace)
     assert "Accepted" in model.stop().notice
 
@@ -192,21 +191,6 @@ def test_an_editable_install_needs_no_path(workspace):
     workspace.write_all(UNITTEST_PROJECT | {"src/p/__init__.py": ""})
     workspace.write(f"{packages}/p.pth", str(workspace / "src"))
     assert detect(workspace.root).commands == (".venv/bin/python -m unittest",)
-
-
-def test_the_advice_on_editing_tests_works(workspace, cli):
-    workspace.write_all(UNITTEST_PROJECT)
-    cli("init")
-    text = workspace.read("donegate.toml")
-    assert 'type = "OriginalTests"' in text
-    copy = "[[verifiers]]" + text.split("[[verifiers]]")[1].replace("TestsPass", "OriginalTests")
-    workspace.write("donegate.toml", text.replace('"tests/**", ', "") + copy)
-    cli("begin")
-    workspace.edit(TESTS, "2.5", "3")
-    assert cli("check", "--json").codes == ["tests_failed"]
-    workspace.write(TESTS, UNITTEST_PROJECT[TESTS] + "# edited\n")
-    fix(workspace)
-    assert cli("claim").code == 0
 
 
 def test_options_and_places_that_may_be_a_slip_are_named(project, cli, monkeypatch):

@@ -57,4 +57,3 @@ def test_other_checkouts_do_not_choose_the_test_command(project, worktree, git):
     project.write_all({f"vendor/{path}": text for path, text in UNITTEST_PROJECT.items()})
     found = detect(project.root)
     assert found.commands[0].endswith(" -m unittest")
-    assert found.tests == ("tests/**", "vendor/tests/**")

@@ -15,11 +15,12 @@ from pathlib import Path
 
 import attrs
 
+from donegate._evidence.baseline import looks_like_a_test
+from donegate._evidence.syntax import language_of
 from donegate._files.ignore import Rules, is_environment
 from donegate._files.patterns import select
 from donegate._files.reading import read_text
 from donegate._files.scanner import Scanner
-from donegate.cli._worktrees import other_worktree
 
 _PYTHON_TESTS = ("test_*.py", "*_test.py", "tests.py")
 _SCRIPTS = ("js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx")
@@ -28,7 +29,6 @@ _NODE_TESTS = tuple(
     for stem in ("*.test", "*.spec", "*_test", "*-test", "test-*", "test")
     for suffix in _SCRIPTS
 )
-_TEST_FILES = (*_PYTHON_TESTS, *_NODE_TESTS, "*_test.go", "*_test.rs", "*_tests.rs", "tests.rs")
 _TEST_FOLDERS = ("tests", "test", "__tests__", "spec", "testdata", "__snapshots__")
 _PYTEST_FILES = ("conftest.py", "/pytest.ini", "/.pytest.ini", "/pytest.toml", "/.pytest.toml")
 _SETTINGS = ("/pyproject.toml", "/setup.cfg", "/tox.ini", "requirements*.txt")
@@ -37,10 +37,10 @@ _MOST_FILES_READ = 200
 
 @attrs.frozen
 class Detected:
-    """``commands`` run the tests. ``tests`` are patterns for their files; each matches some."""
+    """``commands`` run the tests. ``languages`` are those that they are written in."""
 
     commands: tuple[str, ...]
-    tests: tuple[str, ...]
+    languages: frozenset[str]
     remarks: tuple[str, ...] = ()
 
 
@@ -48,38 +48,14 @@ def detect(root: Path) -> Detected:
     scanner = Scanner(root, Rules())
     scan = scanner.scan()
     files = sorted(path for path in scan.tree if not scanner.rules.is_ignored(path))
-    # Other checkouts do not choose the command. It may run a submodule's tests, so they are frozen.
+    # Other checkouts do not choose the command.
     checkouts = [p.removesuffix(".git") for p in (*scan.tree, *scan.skipped) if p.endswith("/.git")]
-    worktrees = tuple(folder for folder in checkouts if other_worktree(root / folder, root))
-    files = [path for path in files if not path.startswith(worktrees)]
     own = [path for path in files if not path.startswith(tuple(checkouts))]
     project = _Files(root, own, scanner.rules.environments)
     commands = [project.python(), project.node(), project.go(), project.rust()]
-    return Detected(tuple(filter(None, commands)), _test_patterns(files), tuple(project.remarks))
-
-
-def _test_patterns(files: list[str]) -> tuple[str, ...]:
-    """Folders of tests as wholes, then the names of the tests that lie beside the source."""
-    folders: dict[str, list[str]] = {}
-    loose = []
-    for path in files:
-        parts = path.split("/")[:-1]
-        depth = next((n for n, part in enumerate(parts, 1) if part in _TEST_FOLDERS), 0)
-        if depth:
-            folders.setdefault("/".join(parts[:depth]), []).append(path)
-        else:
-            loose.append(path)
-    patterns = []
-    for folder, paths in folders.items():
-        parent, _, name = folder.rpartition("/")
-        # `spec` often holds specifications, and `mylib/test` may be code that the project ships.
-        is_doubtful = name == "spec" or (name == "test" and f"{parent}/__init__.py" in files)
-        if is_doubtful and not select(_TEST_FILES, paths):
-            continue
-        literal = re.sub(r"([*?\[\]\\]|^[#!])", r"\\\1", folder)
-        patterns.append(f"**/{name}/**" if name.startswith("__") else f"{literal}/**")
-    patterns += [pattern for pattern in _TEST_FILES if select((pattern,), loose)]
-    return tuple(dict.fromkeys(patterns))
+    tests = (path for path in own if looks_like_a_test(path) or path.endswith(".rs"))
+    languages = frozenset(filter(None, map(language_of, tests)))
+    return Detected(tuple(filter(None, commands)), languages, tuple(project.remarks))
 
 
 class _Files:

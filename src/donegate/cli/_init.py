@@ -17,7 +17,7 @@ from donegate.cli._detect import Detected, detect
 from donegate.cli._hosts import HOSTS
 from donegate.cli._install import DEADLINE, Settings
 from donegate.cli._project import Project
-from donegate.cli._template import render
+from donegate.cli._template import JUDGES, missing_parsers, render
 from donegate.config import load, loads
 
 
@@ -53,12 +53,13 @@ def run(arguments: argparse.Namespace) -> int:
     is_new = arguments.force or not os.path.lexists(path)
     if is_new:
         detected = _detected(root, arguments.command)
+        detected = attrs.evolve(detected, remarks=(*detected.remarks, *missing_parsers(detected)))
         text = render(detected, junit=arguments.junit)
         loads(text, root=root)
         _state.replace(path, text.encode())
         lines = [f"Wrote {_state.CONFIG}."]
         lines += [f"  Must pass: {command}" for command in detected.commands]
-        lines += [f"  Frozen:    {', '.join([*detected.tests, _state.CONFIG])}", *detected.remarks]
+        lines += [f"  The change is judged by: {', '.join(JUDGES)}", *detected.remarks]
         if outer := next((up for up in root.parents if (up / _state.CONFIG).exists()), None):
             lines.append(f"In this folder it takes the place of the one in {outer}.")
     elif arguments.command or arguments.junit:
