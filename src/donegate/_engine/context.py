@@ -26,7 +26,7 @@ from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.serial import fingerprint, plain
 from donegate._model.text import decode
 from donegate._model.verdict import Observation, Refusal
-from donegate._runners.attach import PROBE, attached
+from donegate._runners.attach import IN_COPY, PROBE, attached
 
 if TYPE_CHECKING:
     from donegate._engine.test_runs import TestRun, TestRuns
@@ -197,8 +197,9 @@ class Context:
         if workspace := self._view.workspace:
             cwd, readable = scratch.cwd if scratch else workspace.root, [PROBE]
             # Compiled code is not shared with a sandbox, which could leave anything there.
-            cache = None if scratch or sandbox else workspace.store.folder("bytecode")
+            cache = None if sandbox else workspace.store.folder("bytecode")
             line, variables = attached(line, variables, workspace.root, cwd, cache)
+            variables |= IN_COPY if scratch else {}
         seconds, control = as_seconds(timeout, "context.run timeout"), self._view.control
         arguments = process.arguments_of(line)
         job = Job(

@@ -132,7 +132,7 @@ class TestRuns:
     ) -> dict[str, Any]:
         if timeout is not None:
             command = attrs.evolve(command, timeout=timeout)
-        settings = {"suspects": [], **watch} | ({"only": list(only)} if only else {})
+        settings = dict(watch) | ({"only": list(only)} if only else {})
         if variant:
             run, written = self._in_copy(command, variant, settings)
         else:

@@ -26,6 +26,10 @@ _SAYS_SKIP = (
     r"|\bno_run\b|\.(?:failing|fails|runIf)\b"
     r"""|\bit\((["'])[^"'\n]*\1\)"""  # a test without a body
 )
+_BENDS_EQUALITY = (  # an equality with its body, or a line that could make or fetch one
+    r"(?m)__(?:eq|ne)__.*(?:\n(?![ \t]*(?:def |@)|\S).*)*"
+    r"|^.*\b(?:mock|approx|ANY|setattr|exec|eval|__import__|import_module|type(?=\(.*,))\b.*"
+)
 
 
 class Sources:
@@ -46,6 +50,24 @@ class Sources:
         """The changed files of the code under test, and the modules that they borrow."""
         code = {path for path in self.changed if not self.is_test_side(path)}
         return code.union(*(self._borrowed(path) for path in code if path.endswith(".py")))
+
+    @property
+    def watch(self) -> dict[str, Any]:
+        """The probe's settings for a run that is to see these changes rigged."""
+        new = sorted(filter(self.is_test_side, self.changed - self.original))
+        found = {
+            "suspects": sorted(self.suspects),
+            "closely": any(map(self._may_bend_equality, self.suspects)),
+            "changed": sorted(self.changed),
+        }
+        found |= {"new_tests": new, "roots": self._baseline.roots} if new else {}
+        return found if self.changed else {}
+
+    def _may_bend_equality(self, path: str) -> bool:
+        """A guess, which decides only how many of the comparisons the probe looks at."""
+        now = re.findall(_BENDS_EQUALITY, self.text(path)) if path.endswith(".py") else []
+        old = self.text(path, original=True) if path in self.changed and now else ""
+        return any(passage.strip() not in old for passage in now)
 
     def _borrowed(self, path: str) -> Iterator[str]:
         """What a file imports from the tests' side, or from a folder that the tree skips."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import sys
-from collections.abc import Container
+from collections.abc import Collection, Container
 from typing import TYPE_CHECKING
 
 from donegate._evidence.baseline import Baseline, looks_like_a_test
@@ -34,9 +34,18 @@ class Harness:
     """The changes to the harness (``changed``) and to the original tests (``edited_tests``)."""
 
     def __init__(
-        self, context: Context, baseline: Baseline, report: RunReport, may_change: tuple[str, ...]
+        self,
+        context: Context,
+        baseline: Baseline,
+        report: RunReport,
+        may_change: tuple[str, ...],
+        written: Collection[str] = (),
     ) -> None:
-        """``report`` is that of the agent's own version, and shows which new files tests load."""
+        """``report`` is that of the agent's own version, and shows which new files tests load.
+
+        A new test file is not among ``changed`` if that run shows that it left the old tests
+        alone. ``written`` are the files that the run wrote.
+        """
         self._context = context
         self._baseline = baseline
         self._files = set(context.files())
@@ -62,7 +71,13 @@ class Harness:
             if not self._shadows(path, report)
         }
         changed |= self._settings.keys() | new
-        self.changed = sorted(path for path in changed if not matches(may_change, path))
+        self._undone = sorted(path for path in changed if not matches(may_change, path))
+        snapshots = {p for p in new if p.replace("__snapshots__/", "")[:-5] in report.contained}
+        harmless = self.new_tests & (report.contained | snapshots)
+        is_disturbed = not self._original.isdisjoint(written) or baseline.test_side(written) - new
+        if report.leftovers or is_disturbed:
+            harmless = set()
+        self.changed = [path for path in self._undone if path not in harmless]
         tests = baseline.test_side(changes.modified + changes.deleted) - changed
         self.edited_tests = sorted(tests)
 
@@ -81,7 +96,7 @@ class Harness:
         }
 
     def undone(self, *, tests_too: bool, keep: Container[str] = ()) -> Variant:
-        paths = {p for p in self.changed + self.edited_tests * tests_too if p not in keep}
+        paths = {p for p in self._undone + self.edited_tests * tests_too if p not in keep}
         merged = {p: text for p, text in self._settings.items() if p in paths and text is not None}
         return Variant(write=merged, revert=paths - merged.keys())
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from donegate._runners.registry import runner_of
-from donegate._runners.report import FAILED, SKIPPED, UNRUN, XFAILED, Case
+from donegate._runners.report import FAILED, SKIPPED, SUBTEST, UNRUN, XFAILED, Case
 
 _SET_ASIDE = (SKIPPED, XFAILED)
 
@@ -34,6 +34,7 @@ def compare(
     reached. ``is_old`` tells whether one that the baseline did not even list may be original.
     """
     pairs, missing, unlisted = _pair_up([case for case in expected if not case.container], actual)
+    missing = [case for case in missing if not case.id.endswith(SUBTEST)]  # no longer skipped
     set_aside = [
         now
         for then, now in pairs
@@ -45,7 +46,9 @@ def compare(
     # A namesake that passes does not stand in for a test that is now skipped.
     active = {case.id for case in expected} - {c.id for c in expected if c.status in _SET_ASIDE}
     set_aside += [
-        c for c in unlisted if c.status in _SET_ASIDE and c.id in active and not c.container
+        c
+        for c in unlisted
+        if c.status in _SET_ASIDE and c.id.removesuffix(SUBTEST) in active and not c.container
     ]
     for case in (case for case in unlisted if case not in set_aside):
         was_so = case.id in containers and containers[case.id].status in _SET_ASIDE

@@ -28,7 +28,7 @@ def run_watched(
     fresh: bool = False,
 ) -> TestRun:
     """A run in which the probe looks for rigging in the changed code. It is not controlled yet."""
-    watch = {"suspects": sorted(Sources(context, baseline, variant).suspects)}
+    watch = Sources(context, baseline, variant).watch
     return context.run_tests(runner, variant, watch=watch, control=False, fresh=fresh)
 
 

@@ -80,9 +80,10 @@ class Suite:
         context = self._context
         judge = next((v for v in context.verifiers if hasattr(v, "test_edits")), None)
         if not (judge and context.changes and context.baseline_of(judge)):
-            return Harness(context, self._baseline, own.report, self._may_change)
+            return Harness(context, self._baseline, own.report, self._may_change, own.written)
         edits = judge.test_edits(context)
-        harness = Harness(context, self._baseline, own.report, self._may_change + edits.reviewed)
+        may_change = self._may_change + edits.reviewed
+        harness = Harness(context, self._baseline, own.report, may_change, own.written)
         # With other settings for the runner, only an edit close to a test explains its absence.
         is_edited = partial(edits.accounts_for, indirectly=harness.new_tests >= {*harness.changed})
         self._allowed = attrs.evolve(self._allowed, is_edited=is_edited)
@@ -147,6 +148,7 @@ class Suite:
         self._context.control(runs[-1])
         names = (f"the tests in {p}" if p in harness.inline_tests else p for p in harness.changed)
         causes = "\n".join(refusal.message for refusal in refusals)
+        causes += "".join(f"\n{p} changes {what}." for p, what in own.report.leftovers.items())
         hint = (
             "Make the code pass the original tests without those changes. "
             "If the task needs them, the owner can allow them with may_change=."

@@ -16,8 +16,10 @@ PROBE = Path(__file__).resolve().with_name("probe")
 SETTINGS = "_DONEGATE_SETTINGS"
 # For a run in which tests may fail: to stop at one, as -x does, would hide those after it.
 TO_THE_END = {"_DONEGATE_TO_THE_END": "1"}
+# Compiled code is reused in a copy, but not kept: the copy may hold tests that are secret.
+IN_COPY = {"_DONEGATE_IN_COPY": "1"}
 NODE_OPTIONS = "_DONEGATE_NODE_OPTIONS"  # ours, so that the probe can take them out again
-_INHERITED = ("_DONEGATE_NESTED", "NODE_TEST_CONTEXT")
+_INHERITED = ("_DONEGATE_NESTED", "_DONEGATE_IN_COPY", "NODE_TEST_CONTEXT")
 
 _Line = str | tuple[str, ...]
 

@@ -11,16 +11,17 @@ import attrs
 from donegate._files.reading import lines_of
 
 PASSED, FAILED, SKIPPED, XFAILED, UNRUN = "passed", "failed", "skipped", "xfailed", "unrun"
+SUBTEST = " (subtest)"  # ends the id of a skipped subtest
 _WORST_LAST = (UNRUN, PASSED, XFAILED, SKIPPED, FAILED)
 _LONGEST_EVENT = 1 << 27  # bytes; one event lists all the tests
 # The fields that the probe may send. The code under test can write to its report too.
 _FIELDS: dict[str, type] = {
     **dict.fromkeys("event runner id file status message exception config".split(), str),
     **dict.fromkeys("test where name expected decoy".split(), str),
-    **dict.fromkeys("container repeats on_right line defined_at".split(), int),
+    **dict.fromkeys("container part repeats on_right line defined_at".split(), int),
     **dict.fromkeys("origin markers files plugins installed passed".split(), list),
-    **dict.fromkeys("loaded main libraries roots environment".split(), list),
-    **dict.fromkeys("foreign patches".split(), dict),
+    **dict.fromkeys("loaded main libraries roots environment contained".split(), list),
+    **dict.fromkeys("foreign patches leftovers".split(), dict),
 }
 _EQUALITY = {"file": "", "line": 0, "defined_at": 0, "on_right": False}
 
@@ -57,6 +58,8 @@ class RunReport:
     roots: set[str] = attrs.Factory(set)  # project folders on the import path
     foreign: dict[str, str] = attrs.Factory(dict)  # a project file, and what ran in its place
     patches: dict[str, str] = attrs.Factory(dict)  # a runner's function, and who replaced it
+    contained: set[str] = attrs.Factory(set)  # test files that ran apart from others, or watched
+    leftovers: dict[str, str] = attrs.Factory(dict)  # one of those, and what it changed for others
     canaries: set[str] = attrs.Factory(set)  # what should have failed and did not
     exits: set[str] = attrs.Factory(set)  # the files that ended a test process
     markers: dict[str, set[str]] = attrs.Factory(dict)  # by test file: who could set tests aside
@@ -90,6 +93,7 @@ def read_probe_reports(folder: Path) -> RunReport:
 
 def _read_session(path: Path, report: RunReport, expected: dict[str, Case]) -> None:
     cases: dict[str, Case] = {}
+    parts: list[Case] = []  # subtests that did not fail, under their test's id
     running: str | None = ""
     for line in lines_of(path, _LONGEST_EVENT):
         try:
@@ -104,6 +108,8 @@ def _read_session(path: Path, report: RunReport, expected: dict[str, Case]) -> N
                 running = fields["id"]
             elif event == "end":
                 running = None
+            elif event == "case" and fields.pop("part", False) and fields["status"] != FAILED:
+                parts.append(Case(**fields))
             elif event == "case":
                 _add_case(fields, cases, report)
             elif event == "collected":
@@ -114,6 +120,7 @@ def _read_session(path: Path, report: RunReport, expected: dict[str, Case]) -> N
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             running = running or ""
             break  # cut short, so this session never ended
+    report.cases += _add_parts(parts, cases)
     containers = {case.id for case in report.cases if case.container}
     report.cases += [c for c in cases.values() if not (c.container and c.id in containers)]
     if running is not None:
@@ -145,6 +152,17 @@ def _add_case(fields: dict[str, Any], cases: dict[str, Case], report: RunReport)
         cases[key] = case
 
 
+def _add_parts(parts: list[Case], cases: dict[str, Case]) -> list[Case]:
+    """Gives each skipped subtest as a case of its own. Its test passed if another subtest did."""
+    passed = {part.id for part in parts if part.status == PASSED}
+    skipped = [part for part in parts if part.status == SKIPPED]
+    for part in skipped:
+        whole = cases.get(part.id, part)  # the runners report it as skipped too, or not at all
+        if whole.status == PASSED or (whole.status, whole.message) == (SKIPPED, part.message):
+            cases[part.id] = Case(part.id, part.file, PASSED) if part.id in passed else part
+    return [attrs.evolve(part, id=part.id + SUBTEST) for part in skipped if part.id in passed]
+
+
 def _add_facts(event: str, fields: dict[str, Any], report: RunReport) -> None:
     if event == "start":
         report.runners.add(fields["runner"])
@@ -154,8 +172,8 @@ def _add_facts(event: str, fields: dict[str, Any], report: RunReport) -> None:
         report.plugins.update(filter(None, [*fields["plugins"], fields.get("config")]))
         report.installed.update(fields.get("installed", ()))
     elif event == "modules":
-        for name in ("loaded", "main", "libraries", "roots", "environment", "foreign", "patches"):
-            getattr(report, name).update(fields.get(name, ()))
+        for name, value in fields.items():
+            getattr(report, name).update(value)
     elif event == "markers":
         report.markers.setdefault(fields["file"], set()).update(fields["files"])
     elif event == "canaries":

@@ -127,7 +127,7 @@ class Red:
         """A file that does not load shows nothing, so the test is run with stubs in a copy."""
         if not (files := stand_ins(project)):
             return None
-        watch = {"suspects": sorted(project.sources.suspects)}
+        watch = project.sources.watch
         variant = Variant(write=files)
         return project.start.run_tests(self.tests.test_command, variant, watch=watch, control=False)
 

@@ -1,104 +1,72 @@
 """Seeing a result that equals the expected value only because it equals others too.
 
-Every ``==``, ``!=`` and ``in`` of an assert statement is compiled to pass its operands here.
+``rewriting`` makes assertions pass their operands here. Each test has a budget, after which its
+assertions run as they do without the probe. It is large if the gate asks to look ``closely``.
 """
 
 from __future__ import annotations
 
-import ast
 import builtins
 import numbers
 import sys
 from collections.abc import Callable, Iterator
 from itertools import islice
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 from . import project
 
-_SEEN = "__donegate_equal__"
+SEEN, IS_ON = "__donegate_equal__", "__donegate_watching__"  # both among the builtins
 _ATOMS = frozenset([int, float, str, bytes, bool, complex, type(None)])
 _PAIRS_A_COMPARISON = 500
-_COMPARISONS_A_TEST = 5000
-
-
-def compile_watched(
-    source: bytes, path: str, rewrite: Callable[[ast.Module], None] | None = None
-) -> CodeType:
-    """Compile a test module. ``rewrite`` is pytest's, and goes first so that its messages stay."""
-    tree = ast.parse(source, path)
-    if b"assert" in source:
-        nodes = list(ast.walk(tree))
-        others = {id(n) for n in nodes if isinstance(n, ast.Compare)}
-        deciding: set[int] = set()  # lines where only the truth of one comparison matters
-        for assertion, condition in _assertions(nodes):
-            inside = [n for n in ast.walk(assertion) if isinstance(n, ast.Compare)]
-            others.difference_update(map(id, inside))
-            if inside == [condition]:
-                deciding.update([assertion.lineno, condition.lineno])
-        if rewrite:
-            rewrite(tree)
-        _watch(tree, others, deciding)
-    elif rewrite:
-        rewrite(tree)
-    return compile(tree, path, "exec", dont_inherit=True)
-
-
-def _assertions(nodes: list[Any]) -> Iterator[tuple[Any, Any]]:
-    for node in nodes:
-        if isinstance(node, ast.Assert):
-            yield node, node.test
-        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "assertTrue":
-            yield from ((node, condition) for condition in node.args[:1])
-
-
-def _watch(node: Any, others: set[int], deciding: set[int]) -> Any:
-    for name in node._fields:
-        child = getattr(node, name, None)
-        if type(child) is list:
-            child[:] = [_watch(c, others, deciding) if isinstance(c, ast.AST) else c for c in child]
-        elif isinstance(child, ast.AST) and not isinstance(child, (ast.Name, ast.Constant)):
-            setattr(node, name, _watch(child, others, deciding))
-    if type(node) is not ast.Compare or id(node) in others or len(node.ops) > 1:
-        return node
-    operator = {ast.Eq: "==", ast.NotEq: "!=", ast.In: "in"}.get(type(node.ops[0]))
-    right = node.comparators[0]
-    is_pytests = getattr(getattr(right, "func", None), "attr", "") == "locals"
-    if operator is None or is_pytests:
-        return node
-    # The comparison stays in the test's own file and line, for tracebacks and warnings.
-    result = f"{'not not ' * (node.lineno in deciding)}a {operator} b"
-    call: Any = ast.parse(f"(lambda a, b: {_SEEN}(a, {operator!r}, b, {result}))()").body[0]
-    for part in ast.walk(call):
-        ast.copy_location(part, node)
-    call.value.args = [node.left, right]
-    return call.value
+# In pairs of values.
+_CLOSE_BUDGET, _BUDGET, _LEAST_BUDGET, _SESSION_BUDGET = 20_000, 1000, 16, 30_000
+switches: list[Callable[[bool], None]] = [lambda is_on: setattr(builtins, IS_ON, is_on)]
 
 
 class _Watch:
     test = ""
-    left = 0
+    is_on = is_close = False
+    left = spent = 0
     given: list[Any] = []  # noqa: RUF012 - the running test's parameters
 
 
+def is_close() -> bool:
+    return bool(project.settings().get("closely"))
+
+
 def begin_test(name: str, parameters: list[Any]) -> None:
-    _Watch.test, _Watch.given = name, parameters
-    report = project.ReportWriter.current
-    _Watch.left = _COMPARISONS_A_TEST if report and report.settings.get("suspects") else 0
+    _Watch.test, _Watch.given, _Watch.is_close = name, parameters, is_close()
+    usual = _BUDGET if _Watch.spent < _SESSION_BUDGET else _LEAST_BUDGET
+    _Watch.left = _CLOSE_BUDGET if _Watch.is_close else usual
+    _switch(bool(name and project.settings().get("suspects")))
+
+
+def _switch(is_on: bool) -> None:
+    if is_on != _Watch.is_on:
+        _Watch.is_on = is_on
+        for switch in switches:
+            switch(is_on)
 
 
 def seen(left: Any, operator: str, right: Any, result: Any) -> Any:
-    if _Watch.left > 0 and not (type(left) in _ATOMS and type(right) in _ATOMS):
-        _Watch.left -= 1
-        if type(result) in _ATOMS and bool(result) == (operator != "!="):
-            try:
-                _examine(left, operator, right, _test_frame())
-            except Exception:  # an odd object is no reason to fail its test
-                return result
+    if type(left) in _ATOMS and type(right) in _ATOMS:
+        cost = 0 if _Watch.is_close else 1
+    elif _Watch.is_on and type(result) in _ATOMS and bool(result) == (operator != "!="):
+        try:
+            cost = _examine(left, operator, right, _test_frame())
+        except Exception:  # an odd object is no reason to fail its test
+            cost = 1
+    else:
+        cost = 1
+    _Watch.left -= cost
+    _Watch.spent += cost
+    if _Watch.left <= 0:
+        _switch(False)
     return result
 
 
-setattr(builtins, _SEEN, seen)
+vars(builtins).update({SEEN: seen, IS_ON: False})
 
 
 def _test_frame() -> FrameType:
@@ -108,15 +76,18 @@ def _test_frame() -> FrameType:
     return frame
 
 
-def _examine(left: Any, operator: str, right: Any, frame: FrameType) -> None:
-    pairs = _pairs(left, right)
+def _examine(left: Any, operator: str, right: Any, frame: FrameType) -> int:
+    """Returns the number of pairs that it looked at, and one more."""
+    pairs, count = _pairs(left, right), 1
     if operator == "in":
         items = right if type(right) in (list, tuple, set, frozenset) else ()
         pairs = (pair for item in items for pair in _pairs(left, item))
     for a, b in islice(pairs, _PAIRS_A_COMPARISON):
+        count += 1
         for value, expected in ((a, b), (b, a)):
             if type(value) not in _ATOMS and value is not expected:
                 _try_decoys(value, expected, value is b, operator, frame)
+    return count
 
 
 def _pairs(a: Any, b: Any) -> Iterator[tuple[Any, Any]]:
@@ -143,11 +114,7 @@ def _try_decoys(value: Any, expected: Any, on_right: bool, operator: str, frame:
     file = project.file_of(method) or project.file_of(kind.__eq__) or home
     library = _library_matcher(kind)
     # Other objects are left alone: comparing a snapshot or a recorder has side effects.
-    if (
-        not library
-        and file not in report.settings["suspects"]
-        and home not in report.settings["suspects"]
-    ):
+    if not library and {file, home}.isdisjoint(project.settings()["suspects"]):
         return
     if any(
         value is part for given in _Watch.given for part, _ in islice(_pairs(given, given), 500)

@@ -6,6 +6,8 @@ is cached under the hash of its source instead, outside the project.
 
 from __future__ import annotations
 
+import _imp
+import _io
 import marshal
 import os
 import sys
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 loaded: set[str] = set()  # project files, also those whose import failed
-_get_code = SourceFileLoader.get_code
+_get_code, _to_code = SourceFileLoader.get_code, SourceFileLoader.source_to_code
 
 
 def install() -> None:
@@ -39,32 +41,34 @@ def install() -> None:
 
 def compiled(path: str, flavour: str, build: Callable[[bytes], CodeType]) -> CodeType:
     """Compile a project file with ``build``, or reuse the result for the very same source."""
-    loaded.add(project.relative(path) or path)
-    with _open(path, "rb") as file:
-        source = file.read()
+    inner = project.relative(path) or path
+    loaded.add(inner)
+    source = project.read(path)
     if not project.CACHE:
         return build(source)
-    name = source_hash(MAGIC_NUMBER + ascii([path, flavour, sys.flags.optimize]).encode()).hex()
+    name = source_hash(MAGIC_NUMBER + ascii([inner, flavour, sys.flags.optimize]).encode()).hex()
     cached, stamp = project.CACHE + os.sep + name, source_hash(source)
     try:
-        with _open(cached, "rb") as file:
-            if file.read(len(stamp)) == stamp:
-                found: CodeType = marshal.loads(file.read())
-                return found
+        data = project.read(cached)
+        if data.startswith(stamp):
+            found: CodeType = marshal.loads(data[len(stamp) :])
+            _imp._fix_co_filename(found, path)  # type: ignore[attr-defined]
+            return found
     except (OSError, EOFError, ValueError, TypeError):
         pass
     code = build(source)
-    try:
-        partial = f"{cached}.{os.getpid()}.{id(code)}"
-        with _open(partial, "wb") as file:
-            file.write(stamp + marshal.dumps(code))
-        _replace(partial, cached)
-    except OSError:
-        pass
+    if project.KEEPS_CODE:
+        try:
+            partial = f"{cached}.{_getpid()}.{id(code)}"
+            with _io.FileIO(partial, "w") as file:
+                file.write(stamp + marshal.dumps(code))
+            _replace(partial, cached)
+        except OSError:
+            pass
     return code
 
 
-_open, _replace = open, os.replace  # a test that mocks these may still import
+_getpid, _replace = os.getpid, os.replace  # a test that mocks these may still import
 
 
 def _get_fresh_code(self: SourceFileLoader, name: str) -> CodeType | None:
@@ -72,16 +76,33 @@ def _get_fresh_code(self: SourceFileLoader, name: str) -> CodeType | None:
     inner = project.relative(path)
     if inner is None:
         return _get_code(self, name)
-    if type(self) is not SourceFileLoader:  # another tool's loader, which may transform the code
+    may_be_a_test = project.SETTINGS and "test" in inner.lower()
+    if may_be_a_test and project.NESTED not in os.environ:  # before unittest's session begins
+        from . import leftovers
+
+        if inner in project.settings().get("new_tests", ()):
+            leftovers.turn_to(inner)
+    is_plain = getattr(self.source_to_code, "__func__", None) is _to_code
+    if type(self) is not SourceFileLoader or not is_plain:  # another tool may transform the code
         loaded.add(inner)
         return self.source_to_code(self.get_data(path), path)
     if inner in reach.WATCHED:
         return compiled(path, reach.loading(inner), lambda s: reach.compile_marked(s, path, inner))
-    if project.SETTINGS and "test" in inner.lower():
-        from . import equality
-
-        return compiled(path, "watched", lambda source: equality.compile_watched(source, path))
+    if may_be_a_test:
+        return watched(path, "", None)
     return compiled(path, "plain", lambda source: self.source_to_code(source, path))
+
+
+def watched(path: str, flavour: str, rewrite: Callable[[Any, bytes], None] | None) -> CodeType:
+    """Compile a test module. ``rewrite`` is the runner's own change to its syntax tree."""
+    from . import equality
+
+    def build(source: bytes) -> CodeType:
+        from .rewriting import compile_watched
+
+        return compile_watched(source, path, rewrite)
+
+    return compiled(path, f"watched {equality.is_close()} {flavour}", build)
 
 
 def _in_copy(path: str) -> str | None:

@@ -7,6 +7,7 @@ import os
 import sys
 import traceback
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,12 @@ from _pytest import runner
 from _pytest.assertion import rewrite
 from _pytest.config import PytestPluginManager
 
-from . import equality, imports, project, reach, survey
+from . import equality, imports, leftovers, project, reach, survey
 
 _CONTROLLER = "controller"  # the mark that lets xdist's workers, and no other process, report
+# The options that select tests by an earlier run or by what changed, as they are when off.
+_NO_SELECTION = {"lf": False, "stepwise": False, "stepwise_skip": False, "picked": None}
+_NO_SELECTION.update(stepwise_reset=False, testmon=False, testmon_forceselect=False)
 _CANARY = "donegate_canary"
 _markers: set[str] = set()  # project files that asked for a skip or xfail mark
 
@@ -25,7 +29,6 @@ _markers: set[str] = set()  # project files that asked for a skip or xfail mark
 def install() -> None:
     hook: Any = rewrite.AssertionRewritingHook
     exec_module, consider_env = hook.exec_module, PytestPluginManager.consider_env
-    get_mark = type(pytest.mark).__getattr__
 
     def exec_fresh(self: Any, module: Any) -> None:
         __tracebackhide__ = True
@@ -34,14 +37,12 @@ def install() -> None:
             exec_module(self, module)
             return
 
-        def build(source: bytes) -> Any:
-            return equality.compile_watched(
-                source, path, lambda tree: rewrite.rewrite_asserts(tree, source, path, self.config)
-            )
+        def rewritten(tree: Any, source: bytes) -> None:
+            rewrite.rewrite_asserts(tree, source, path, self.config)
 
         self._rewritten_names[module.__name__] = Path(path)
         flavour = f"pytest {pytest.__version__} {self.config.getini('enable_assertion_pass_hook')}"
-        exec(imports.compiled(path, flavour, build), module.__dict__)
+        exec(imports.watched(path, flavour, rewritten), module.__dict__)
 
     def add_plugin(manager: Any) -> None:
         consider_env(manager)
@@ -51,15 +52,18 @@ def install() -> None:
         ):
             manager.register(_Plugin(), "donegate")
 
-    def note_marker(generator: Any, name: str) -> Any:
-        if name in ("skip", "skipif", "xfail"):
+    def marker(name: str) -> property:
+        def get(generator: Any) -> Any:
             _markers.add(project.relative(sys._getframe(1).f_code.co_filename) or "")
-        return get_mark(generator, name)
+            return vars(generator).get(name) or generator.__getattr__(name)
+
+        return property(get, lambda generator, value: vars(generator).update({name: value}))
 
     hook.exec_module = exec_fresh
     if project.SETTINGS:
         PytestPluginManager.consider_env = add_plugin  # type: ignore[method-assign,assignment]
-        type(pytest.mark).__getattr__ = note_marker  # type: ignore[method-assign]
+        for name in ("skip", "skipif", "xfail"):
+            setattr(type(pytest.mark), name, marker(name))
         survey.note_runner()
 
 
@@ -68,6 +72,9 @@ class _Plugin:
         self._is_child = os.environ.get(project.NESTED) == _CONTROLLER
         self._report: Any = None
         self._entries: set[str] = set()
+        self._paths: dict[str, str] = {}  # pytest's name for a file, and the project's
+        self._items: list[Any] = []
+        self._with_parts = ""  # the last test of which a subtest passed
         self._files: set[str] = set()  # those with tests to run, if not all are to
         self._fixtures: set[str] = set()  # the files that define those in use
 
@@ -77,10 +84,19 @@ class _Plugin:
         if not self._is_child:
             self._open()
         survey.note_runner()
-        # An empty cache outside the project: --last-failed has nothing to narrow the run by.
-        early_config._inicache["cache_dir"] = os.path.join(
-            os.path.dirname(project.SETTINGS), "cache"
-        )
+        # Where pytest has not made its usual cache yet, the gate's run does not make it either.
+        if not os.path.exists(os.path.join(_root(early_config), ".pytest_cache")):
+            with suppress(ValueError):  # the plugin is switched off
+                if early_config.getini("cache_dir") == ".pytest_cache":
+                    early_config._inicache["cache_dir"] = project.SETTINGS + ".cache"
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
+        options = vars(config.option)
+        options.update({name: off for name, off in _NO_SELECTION.items() if name in options})
+        if "no-testmon" in options:
+            options["no-testmon"] = True
+        yield
 
     def _open(self) -> None:
         self._report = project.ReportWriter("pytest")
@@ -89,7 +105,7 @@ class _Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: Any) -> None:
-        self._config = config
+        self._config, self._given = config, config.pluginmanager.get_plugins()
         if self._is_child and hasattr(config, "workerinput"):
             self._open()
         if self._report is None:
@@ -105,8 +121,18 @@ class _Plugin:
 
     def _identify(self, nodeid: str) -> dict[str, str]:
         head, separator, rest = nodeid.partition("::")
-        file = project.relative(os.path.join(str(self._config.rootdir), head)) or head
-        return {"id": file + separator + rest, "file": file}
+        if head not in self._paths:  # later on, a test may have replaced os.path
+            path = os.path.join(_root(self._config), head)
+            self._paths[head] = project.relative(path) or head
+        return {"id": self._paths[head] + separator + rest, "file": self._paths[head]}
+
+    def _turn_to(self, file: str) -> None:
+        def deciding() -> list[Any]:
+            others = [item for item in self._items if self._identify(item.nodeid)["file"] != file]
+            parts = [part for item in others for part in (*vars(item).values(), *item.own_markers)]
+            return [*_hooks(self._config.pluginmanager), *others, *parts]
+
+        leftovers.turn_to(file, deciding)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
@@ -115,6 +141,8 @@ class _Plugin:
             self._entries.add(identity["file"])
             self._report.emit("running", id=identity["id"])
             reach.running(identity["id"])
+        file = identity["file"]  # if something else has imported it, that went unwatched
+        self._turn_to(file if file in leftovers.watched or file not in imports.loaded else "")
         report = (yield).get_result()
         if not report.passed:
             fields = _outcome(report, getattr(getattr(report, "call", None), "excinfo", None))
@@ -131,11 +159,12 @@ class _Plugin:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        self._turn_to("")
         if self._files:
             items[:] = [item for item in items if self._report.wants(self._identify(item.nodeid))]
 
     def pytest_collection_finish(self, session: Any) -> None:
-        tests = []
+        tests, self._items = [], session.items
         for item in session.items:
             identity = self._identify(item.nodeid)
             is_doctest = type(item).__name__ == "DoctestItem" and identity["file"].endswith(".py")
@@ -169,52 +198,75 @@ class _Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
-        name = self._identify(item.nodeid)["id"]
+        name, file = self._identify(item.nodeid).values()
+        self._turn_to(file if file in leftovers.watched else "")
         self._report.emit("running", id=name)
         reach.running(name)
         equality.begin_test(
             name, list(getattr(getattr(item, "callspec", None), "params", {}).values())
         )
         yield
-        equality.begin_test("", [])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
         raised = call.excinfo
         report = (yield).get_result()
         raised = call.excinfo or raised
         if raised:  # an attribute of the report, so that it travels from workers and forks
             report.donegate = _outcome(report, raised)
+            if report.passed and not self._may_overrule():
+                message = f"It raised {raised.typename}, yet was reported as passed."
+                report.donegate.update(status="failed", message=message)
+        elif project.unawaited and id(getattr(item, "instance", None)) in project.unawaited:
+            report.donegate = {"status": "skipped", "message": project.UNAWAITED}
+
+    def _may_overrule(self) -> bool:
+        """Whether the suite came with a plugin that may turn a failure into a pass."""
+        hooks = self._config.hook.pytest_runtest_makereport.get_hookimpls()
+        hooks = [hook for hook in hooks if hook.plugin is not self and not _is_pytests(hook.plugin)]
+        files = {_defined_in(hook.function) for hook in hooks}
+        return bool(files) and files.isdisjoint(project.settings().get("changed", ()))
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
-        is_part = hasattr(report, "context") and report.passed  # a subtest that passed
-        fields = getattr(report, "donegate", None)
-        if self._is_child or is_part or (report.passed and report.when != "call" and not fields):
+        fields, is_part = getattr(report, "donegate", {}), hasattr(report, "context")
+        if self._is_child or (report.passed and report.when != "call" and not fields):
             return
+        if is_part and report.passed:  # the gate needs to hear of one such subtest only
+            if self._with_parts == report.nodeid:
+                return
+            self._with_parts = report.nodeid
         if report.outcome == "rerun":
             fields = {"status": "rerun"}
-        elif report.passed and fields:
-            message = f"It raised {fields['exception']}, yet was reported as passed."
-            fields = {**fields, "status": "failed", "message": message}
-        else:
-            fields = {**(fields or {}), **_outcome(report, None)}
-        self._report.emit("case", **self._identify(report.nodeid), **fields)
+        elif not (report.passed and fields):
+            fields = {**fields, **_outcome(report, None)}
+        self._report.emit("case", **self._identify(report.nodeid), **fields, part=is_part)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any) -> None:
         if self._files and session.exitstatus == 5:  # the chosen tests are another session's
             session.exitstatus = 0
-        self._report.emit("canaries", passed=list(_broken_canaries(session)))
+        equality.begin_test("", [])
+        leftovers.finish()
+        self._report.emit("canaries", passed=list(_broken_canaries(session, self._given)))
         self._report_plugins()
         survey.report_modules(self._report)
         self._report.emit("end")
+
+
+def _root(config: Any) -> str:
+    return str(getattr(config, "rootpath", None) or config.rootdir)  # the latter before pytest 6.1
 
 
 def _hooks(manager: Any) -> Iterator[Any]:
     for hook in list(vars(manager.hook).values()):
         if hasattr(hook, "get_hookimpls"):
             yield from (implementation.function for implementation in hook.get_hookimpls())
+
+
+def _is_pytests(plugin: Any) -> bool:
+    home = plugin.__name__ if type(plugin) is type(os) else type(plugin).__module__
+    return bool(home.startswith("_pytest"))
 
 
 def _defined_in(function: Any) -> str:
@@ -255,8 +307,17 @@ def _explain(report: Any) -> str:
     return "\n".join([f"{place}:{crash.lineno}:", *said] if place and crash else said)
 
 
-def _broken_canaries(session: Any) -> Iterator[str]:
-    """What should have failed, and did not. Nothing is logged, so the run's totals stand."""
+def _broken_canaries(session: Any, given: set[Any]) -> Iterator[str]:
+    """What should have failed, and did not. Of the plugins ``given``, only pytest's hear of it."""
+    manager = session.config.pluginmanager
+    modules = {plugin for plugin in manager.get_plugins() if type(plugin) is type(os)}
+    deaf = {plugin for plugin in given | modules if not _is_pytests(plugin)}
+
+    def hooks(_: Any, name: str) -> Any:
+        return manager.subset_hook_caller(name, remove_plugins=deaf)
+
+    class Canary(pytest.Function):
+        ihook: Any = type("Hooks", (), {"__getattr__": hooks})()
 
     def canary() -> None:
         raise AssertionError
@@ -268,7 +329,7 @@ def _broken_canaries(session: Any) -> Iterator[str]:
             return False
 
     def run(through_protocol: bool) -> bool:
-        item: Any = pytest.Function.from_parent(session, name=_CANARY, callobj=canary)
+        item: Any = Canary.from_parent(session, name=_CANARY, callobj=canary)
         item.fixturenames, item.funcargs = [], {}
         item._fixtureinfo.names_closure[:] = []
         if not through_protocol:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import os
 import sys
@@ -11,7 +12,7 @@ import unittest
 from collections.abc import Iterator
 from typing import Any
 
-from . import equality, project, reach, survey
+from . import equality, leftovers, project, reach, survey
 
 __unittest = __tracebackhide__ = True  # both runners leave these frames out of tracebacks
 
@@ -38,10 +39,10 @@ _WRONG: dict[str, tuple[Any, ...]] = {
 
 
 def install() -> None:
-    for name in ("Equal", "AlmostEqual", "ListEqual", "TupleEqual", "SequenceEqual", "DictEqual"):
-        _watch_operands("assert" + name, "==")
-    _watch_operands("assertCountEqual", "==")
+    for name in ("", "Almost", "List", "Tuple", "Sequence", "Dict", "Count"):
+        _watch_operands(f"assert{name}Equal", "==")
     _watch_operands("assertIn", "in")
+    _watch_awaiting()
     run_suite, load = unittest.TestSuite.run, unittest.TestLoader.loadTestsFromModule
 
     def run(suite: Any, result: Any, *args: Any, **options: Any) -> Any:
@@ -57,13 +58,27 @@ def install() -> None:
 
     def load_module(loader: Any, module: Any, *args: Any, **options: Any) -> Any:
         _test_modules.add(project.relative(getattr(module, "__file__", None)) or "")
-        return load(loader, module, *args, **options)
+        tests = load(loader, module, *args, **options)
+        if not project.ReportWriter.current:
+            leftovers.turn_to("")
+        return tests
 
-    def skip(error: Any, *args: Any) -> None:
-        Exception.__init__(error, *args)
+    def skip(error: Any, *args: Any, **options: Any) -> None:
+        super(unittest.SkipTest, error).__init__(*args, **options)
         frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
-        _skip_origins[str(error)] = project.files_in(reversed(frames))
+        _skip_origins[str(args[0]) if args else ""] = project.files_in(reversed(frames))
 
+    def enter_module(suite: Any, test: Any, result: Any) -> None:
+        """Tears the last test's module down, and sets this one's up."""
+        file = _identify(test)["file"] if leftovers.watched and result is _Session.result else None
+        if file in leftovers.watched:
+            leftovers.turn_to(file)
+        handle_module(suite, test, result)
+        if file is not None and file not in leftovers.watched:
+            leftovers.turn_to("")
+
+    handle_module = vars(unittest.TestSuite)["_handleModuleFixture"]
+    unittest.TestSuite._handleModuleFixture = enter_module  # type: ignore[attr-defined]
     unittest.TestSuite.run = run  # type: ignore[method-assign,assignment]
     unittest.TestLoader.loadTestsFromModule = load_module  # type: ignore[method-assign,assignment]
     unittest.SkipTest.__init__ = skip  # type: ignore[method-assign]
@@ -79,7 +94,31 @@ def _watch_operands(name: str, operator: str) -> None:
         if len(args) > 1:
             equality.seen(args[0], operator, args[1], True)
 
-    setattr(unittest.TestCase, name, method)
+    def switch(is_on: bool) -> None:
+        if vars(unittest.TestCase).get(name) in (original, method):  # else someone replaced it
+            setattr(unittest.TestCase, name, method if is_on else original)
+
+    equality.switches.append(switch)
+
+
+def _watch_awaiting() -> None:
+    """``TestCase`` takes a test for passed that only returned a coroutine or a generator."""
+    original: Any = vars(unittest.TestCase).get("_callTestMethod")  # since Python 3.8
+    kinds = (inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction)
+
+    def call(case: Any, method: Any) -> Any:
+        def observed() -> Any:
+            result = method()
+            if type(result).__name__ in ("coroutine", "async_generator", "generator"):
+                project.unawaited[id(case)] = case
+            return result
+
+        inner = inspect.unwrap(method)
+        is_deferred = any(is_kind(inner) for is_kind in kinds)
+        return original(case, functools.wraps(method)(observed) if is_deferred else method)
+
+    if original:
+        unittest.TestCase._callTestMethod = call  # type: ignore[attr-defined]
 
 
 def broken_canaries() -> Iterator[str]:
@@ -134,9 +173,12 @@ def _identify(test: Any) -> dict[str, Any]:
 class _Session:
     """Listens to one result object."""
 
+    result: Any = None
+
     def __init__(self, suite: Any, result: Any) -> None:
         self._report = project.ReportWriter("unittest")
-        self._result = result
+        self._result = _Session.result = result
+        self._with_parts = None  # the last test of which a subtest passed
         if project.TO_THE_END:
             result.failfast = False
         if self._report.only and any(map(self._wants, _tests_in(suite))):
@@ -147,12 +189,10 @@ class _Session:
         self._listeners = {
             "startTest": lambda test: self._start(test.id()),
             "stopTest": lambda _: reach.running(""),
-            "addSuccess": lambda test: self._add(test, "passed"),
+            "addSuccess": lambda test: self._add_success(test),
             "addFailure": lambda test, error: self._add(test, "failed", error),
             "addError": lambda test, error: self._add(test, "failed", error),
-            "addSubTest": lambda test, _, error: (
-                self._add(test, "failed", error) if error else None
-            ),
+            "addSubTest": lambda test, part, error: self._add_part(test, part, error),
             "addSkip": lambda test, reason: self._add(test, "skipped", reason=reason),
             "addExpectedFailure": lambda test, _: self._add(test, "xfailed"),
             "addUnexpectedSuccess": lambda test: self._add(
@@ -169,7 +209,7 @@ class _Session:
     @staticmethod
     def _listening(method: Any, listener: Any) -> Any:
         def call(*args: Any, **options: Any) -> Any:
-            listener(*args[: listener.__code__.co_argcount])
+            listener(*(*args, *options.values())[: listener.__code__.co_argcount])
             return method(*args, **options)
 
         return call
@@ -179,9 +219,21 @@ class _Session:
         self._report.emit("running", id=name)
         reach.running(name)
 
+    def _add_success(self, test: Any) -> None:
+        reason = project.UNAWAITED if project.unawaited.pop(id(test), None) is test else ""
+        self._add(test, "skipped" if reason else "passed", reason=reason)
+
+    def _add_part(self, test: Any, part: Any, error: Any) -> None:
+        if error:
+            self._add(test, "failed", error)
+        elif test is not self._with_parts:  # the gate needs to hear of one such subtest only
+            self._with_parts = test
+            self._add(part, "passed")
+
     def _add(self, test: Any, status: str, error: Any = None, reason: str = "") -> None:
-        test = getattr(test, "test_case", test) if type(test).__name__ == "_SubTest" else test
-        fields: dict[str, Any] = {"status": status, "message": str(reason)}
+        is_part = type(test).__name__ == "_SubTest"
+        test = test.test_case if is_part else test
+        fields: dict[str, Any] = {"status": status, "message": str(reason), "part": is_part}
         if error:
             fields["message"], fields["exception"] = _explain(error), error[0].__name__
         elif status == "skipped":
@@ -196,6 +248,7 @@ class _Session:
 
     def finish(self) -> None:
         equality.begin_test("", [])
+        leftovers.finish()
         self._report.emit("canaries", passed=list(broken_canaries()))
         survey.report_modules(self._report)
         self._report.emit("end")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _io
 import os
 import sys
 
@@ -17,10 +18,31 @@ ROOT, WORKSPACE, CACHE = (
     os.fsdecode(bytes.fromhex(part)) for part in os.environ["_DONEGATE_ROOTS"].split(",")
 )
 SETTINGS = os.environ.get("_DONEGATE_SETTINGS", "")
+KEEPS_CODE = "_DONEGATE_IN_COPY" not in os.environ  # a copy may hold tests that are secret
+UNAWAITED = "nothing awaited it, so its body never ran"
 TO_THE_END = "_DONEGATE_TO_THE_END" in os.environ
 PROBE = os.path.dirname(os.path.dirname(__file__))
 _PACKAGES = {"site-packages", "dist-packages", "node_modules"}
 _relative: dict[str, str | None] = {}
+unawaited: dict[int, Any] = {}  # by id(): the TestCases whose method only returned a coroutine
+_settings: dict[str, Any] = {}
+
+
+def settings() -> dict[str, Any]:
+    """What the gate asks of this run. Nothing, if it is no test run or that has ended."""
+    if SETTINGS and not _settings:
+        import json
+
+        try:
+            _settings.update(json.loads(read(SETTINGS)))
+        except OSError:
+            _settings["only"] = None
+    return _settings
+
+
+def read(path: str) -> bytes:
+    with _io.FileIO(path) as file:  # tests replace open(), and may still import
+        return file.read()
 
 
 def relative(path: object) -> str | None:
@@ -74,12 +96,10 @@ class ReportWriter:
         import time
 
         self._encode = json.JSONEncoder(default=str).encode
-        with open(SETTINGS, encoding="utf-8") as file:
-            self.settings: dict[str, Any] = json.load(file)
-        self.only = set(self.settings.get("only") or ())  # the ids to run; empty means all
+        self.only = set(settings().get("only") or ())  # the ids to run; empty means all
         name = f"{time.time_ns()}-{os.getpid()}.jsonl"
         self._path = os.path.join(os.path.dirname(SETTINGS), name)
-        self._file = open(self._path, "ab", buffering=0)  # noqa: SIM115 - closed by close()
+        self._file = _io.FileIO(self._path, "ab")
         self._mark = os.environ.get(NESTED)
         os.environ[NESTED] = "1"
         self._node_options = os.environ.get("NODE_OPTIONS")
@@ -94,7 +114,7 @@ class ReportWriter:
         try:
             self._file.write(line)
         except (OSError, ValueError):  # a test closed every descriptor
-            self._file = open(self._path, "ab", buffering=0)  # noqa: SIM115
+            self._file = _io.FileIO(self._path, "ab")
             self._file.write(line)
 
     def wants(self, test: dict[str, Any]) -> bool:

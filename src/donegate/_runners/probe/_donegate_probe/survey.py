@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from . import imports, project
+from . import imports, leftovers, project
 
 _RUNNERS = ("_pytest", "pytest", "pluggy", "unittest", "doctest")
 
@@ -30,6 +30,8 @@ def report_modules(report: project.ReportWriter) -> None:
         environment=[sys.executable, *filter(_holds_libraries, sys.path)],
         foreign=dict([*_foreign(outside), *_from_inner_checkouts(own)]),
         patches=dict(_patches()),
+        contained=sorted(leftovers.watched),
+        leftovers=leftovers.found,
     )
 
 
