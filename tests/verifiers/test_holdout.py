@@ -96,6 +96,18 @@ def test_only_a_claim_that_passed_everything_else_runs_them(project, hidden, tmp
     assert runs.read_text() == "xx"
 
 
+def test_hidden_tests_whose_parameters_differ_on_every_run(project, hidden):
+    (hidden / "test_zebra.py").write_text(
+        "import os\nimport pytest\nfrom calc import median\n\n"
+        "@pytest.mark.parametrize('n', [os.getpid()])\n"
+        "def test_zebra(n):\n    assert median([n, n + 2]) == n + 1\n"
+    )
+    gate = StepContract([Holdout(PYTEST, tests=hidden)]).begin(project)
+    assert_refused(gate.claim_done(), "holdout_failed", mentions="1 of 1")
+    fix(project)
+    assert_accepted(gate.claim_done())
+
+
 def only_when_hidden(statement):
     return {
         "calc.py": PYTEST_PROJECT["calc.py"].replace(
@@ -210,7 +222,8 @@ def test_malformed(project, hidden):
     with pytest.raises(ContractError, match="no tests"):
         StepContract([rule]).begin(project)
     shutil.rmtree(hidden)
-    assert_refused(StepContract([rule]).begin(project).claim_done(), kind="unverified")
+    verdict = StepContract([rule]).begin(project).claim_done()
+    assert_refused(verdict, "verifier_error", kind="unverified")
 
 
 @needs("bwrap")

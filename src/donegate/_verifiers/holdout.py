@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePath
@@ -13,15 +12,16 @@ import attrs
 
 from donegate._engine.context import Context
 from donegate._engine.test_runs import TestRun
-from donegate._evidence.baseline import Baseline, compiled_name
+from donegate._evidence.baseline import compiled_name
 from donegate._evidence.findings import Allowances, Findings
-from donegate._evidence.hidden import HiddenTests
+from donegate._evidence.hidden import HiddenBaseline, HiddenTests
 from donegate._evidence.original import rewritten_tests, run_original
 from donegate._evidence.suite import take_baseline
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._files.patterns import Patterns
+from donegate._files.temporary import temporary_folder
 from donegate._files.variant import Variant
-from donegate._model.errors import ContractError, DoneGateError
+from donegate._model.errors import CannotVerify, ContractError, DoneGateError
 from donegate._model.text import count
 from donegate._model.verdict import Kind, Refusal
 from donegate._runners.report import FAILED, PASSED, SKIPPED, XFAILED, Case
@@ -91,60 +91,61 @@ class Holdout(RunsTests):
                 visible = list(context.run_tests(runner, Variant()).tests)  # they name no file
             baseline = take_baseline(context, runner, hidden.variant)
             outputs = context.run_tests(runner, hidden.variant, control=False).written
-            return hidden.seal([baseline.to_data(), visible, sorted(outputs)])
+            return hidden.record(baseline, visible, outputs)
 
     def verify(self, context: Context) -> list[Refusal]:
         if not context.is_claim:
             return []
         with _discreetly():
             hidden = HiddenTests(self.tests, self.into)
-            known = hidden.unseal(context.baseline)
+            known = hidden.read(context.baseline)
             if known is None:
                 return [_unverified("They have changed since the run began.")]
             if context.recall() == "passed":
                 return []
             context.remember()
-            baseline, visible, outputs = known
-            return self._run(context, hidden, Baseline(**baseline), set(visible), set(outputs))
+            try:
+                with self._private_runner() as runner:
+                    return self._run(context, runner, hidden, known)
+            except CannotVerify as error:  # its message may quote the tests
+                return [_unverified(f"The gate could not run them in a copy ({error.code}).")]
 
     def _run(
-        self,
-        context: Context,
-        hidden: HiddenTests,
-        baseline: Baseline,
-        visible: set[str],
-        outputs: set[str],
+        self, context: Context, runner: TestCommand, hidden: HiddenTests, known: HiddenBaseline
     ) -> list[Refusal]:
-        """``visible`` are the ids of other tests; ``outputs``, what the baseline run wrote."""
-
         compiled = set(filter(None, map(compiled_name, hidden.files)))
 
-        def is_hidden(case: Case) -> bool:
-            if case.file in hidden.files or PurePath(case.file).name in compiled:
+        def is_hidden(file: str, hashed_id: str) -> bool:
+            if file in hidden.files or PurePath(file).name in compiled:
                 return True
-            return bool(self.junit) and case.id not in visible
+            return bool(self.junit) and hashed_id not in known.visible
 
-        with self._private_runner() as runner:
-            run = run_original(context, runner, baseline, self.may_change, hidden.variant)
+        run = run_original(context, runner, known.baseline, self.may_change, hidden.variant)
+        baseline = hidden.named(known, run.report.cases)
+        cases = [c for c in run.report.cases if is_hidden(c.file, hidden.hash(c.id))]
         # Whether the visible tests pass, or may be edited, is for other verifiers to say.
-        others = (c.id for c in run.report.cases if c.status == FAILED and not is_hidden(c))
-        expected = list(filter(is_hidden, baseline.cases))
+        others = {c.id for c in run.report.cases if c.status == FAILED} - {c.id for c in cases}
+        pairs = zip(baseline.cases, known.baseline.cases, strict=True)
+        expected = [case for case, hashed in pairs if is_hidden(case.file, hashed.id)]
         findings = Findings(context, runner, baseline, Allowances(tuple(others)), run)
         tests = baseline.test_side(context.files(original=True)).difference(baseline.harness)
-        rewritten = run.written.intersection([*tests, *hidden.files]) - outputs
+        written = run.written.intersection([*tests, *hidden.files])
+        rewritten = [path for path in written if hidden.hash(path) not in known.outputs]
         causes = findings.refusals(expected) + rewritten_tests(rewritten)
         loaded = run.report.loaded.difference(hidden.files)
         context.remember(reads=[path for path in loaded if (context.workspace / path).is_file()])
-        cases = list(filter(is_hidden, run.report.cases))
         if not (refusals := list(_outcome(run, expected, cases, causes))):
             context.saw(f"{count(sum(c.status == PASSED for c in cases), 'held-out test')} passed")
+        elif others or not any(case.status == PASSED for case in run.report.cases):
+            context.control(run)  # more than the hidden tests failed, so the copy may be at fault
         return refusals
 
     @contextmanager
     def _private_runner(self) -> Iterator[TestCommand]:
         """Runners name their temporary files after the tests, so those must not outlast the run."""
-        with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
-            env = {"PYTHONDONTWRITEBYTECODE": "1"} | ({} if self.sandbox else {"TMPDIR": folder})
+        with temporary_folder() as folder:
+            env = {"PYTHONDONTWRITEBYTECODE": "1"}
+            env |= {} if self.sandbox else {"TMPDIR": str(folder)}
             yield attrs.evolve(self.test_command, env=env | dict(self.env))
 
 
