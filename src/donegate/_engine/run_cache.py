@@ -55,7 +55,7 @@ def recall(
     is_green = record.result.ok and all(case.status != FAILED for case in record.report.cases)
     if not (
         (is_green or failures)
-        and plain(watch).items() <= record.watch.items()
+        and all(record.watch.get(name) == asked for name, asked in plain(watch).items() if asked)
         and workspace.still_holds(record.reads)
         and record.installed == _installed(command, record.report)
     ):
