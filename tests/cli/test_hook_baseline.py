@@ -1,7 +1,9 @@
 """When the hooks keep a baseline, and when they take a new one."""
 
 import os
+import shlex
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -59,9 +61,7 @@ def test_trying_again_has_a_new_budget_and_the_old_baseline(project, model, prom
     exhaust(model)
     if prompts:
         model.prompt("Why not?")
-    reply = model.stop()
-    assert not reply.block
-    assert "NOT DONE" in reply.notice
+    assert model.stop().output == {}
     if prompts:
         model.prompt("Try again.")
     project.write("notes.txt", "")
@@ -91,22 +91,32 @@ def test_after_accepted_work_a_persons_edit_between_turns_is_not_the_agents(proj
     model.prompt("What does median do?")
     model.stop()
     project.edit(TESTS, "[1, 2]), 3", "[1, 3]), 4")
-    assert "are the new baseline" in model.prompt().notice
+    assert model.prompt().output == {}
     project.write("notes.txt", "")
     assert "Accepted" in model.stop().notice
 
 
-def test_until_work_is_accepted_an_edit_between_turns_keeps_the_baseline(project, model):
-    model.prompt("What does median do?")
-    model.stop()
+def test_a_persons_edit_beside_refused_work_joins_the_baseline(project, model):
+    model.prompt()
+    project.append("calc.py", "# a try\n")
+    exhaust(model)
     project.edit(TESTS, "2.5", "3")
-    assert TESTS in model.prompt("And total?").notice
+    model.prompt("And total?")
     assert model.stop().output == {}
     model.prompt()
-    fix(project)
+    project.write("notes.txt", "")
     refusal = model.stop().block
-    assert "frozen_modified" in refusal
-    assert "Do not undo the user's edits" in refusal
+    assert ("file_content" in refusal, "frozen_modified" in refusal) == (True, False)
+
+
+def test_a_person_who_touches_refused_work_does_not_adopt_it(project, model):
+    model.prompt()
+    cheat(project)
+    exhaust(model)
+    project.append(TESTS, "# looked at\n")
+    model.prompt()
+    project.write("notes.txt", "")
+    assert "frozen_modified" in model.stop().block
 
 
 @pytest.mark.parametrize("is_fixed", [True, False])
@@ -147,9 +157,11 @@ def test_a_background_tasks_edit_between_turns_is_the_agents(project, model):
         assert left in refusal
 
 
-def test_an_edit_before_the_first_prompt_is_pointed_out(project, model):
-    project.edit(TESTS, "2.5", "3")
-    assert TESTS in model.prompt().notice
+def test_a_test_that_the_person_adds_before_the_first_prompt_is_in_the_baseline(project, model):
+    project.write("tests/test_task.py", "")
+    model.prompt()
+    project.delete("tests/test_task.py")
+    assert "frozen_deleted" in model.stop().block
 
 
 def test_a_new_session_does_not_launder_refused_work(project, model, agent):
@@ -165,17 +177,62 @@ def test_a_cleared_session_may_still_answer_a_question(project, model, agent):
     cheat(project)
     exhaust(model)
     later = agent(session="two")
-    later.start("clear")
-    reply = later.stop()
-    assert not reply.block
-    assert "NOT DONE" in reply.notice
+    assert "not yet accepted" in later.start("clear").notice
+    assert later.stop().output == {}
 
 
-def test_a_new_session_on_other_files_names_what_was_never_accepted(project, model, agent):
+def test_a_conversation_that_ends_in_mid_turn_leaves_its_work_to_be_judged(project, model, agent):
+    model.prompt()
     cheat(project)
+    model.send("SessionEnd")
     later = agent(session="two")
     assert TESTS in later.start().notice
-    assert "frozen_modified" in model.stop().block
+    project.write("tests/__init__.py", "# the person's\n")
+    later.prompt()
+    project.write("notes.txt", "")
+    refusal = later.stop().block
+    assert (TESTS in refusal, "__init__" in refusal) == (True, False)
+
+
+def test_a_prompt_in_one_conversation_does_not_adopt_anothers_edits(project, model, agent):
+    other = agent(session="two")
+    other.start()
+    model.prompt()
+    other.prompt()
+    fix(project)
+    assert "Accepted" in model.stop().notice
+    project.edit(TESTS, "2.5", "3")
+    model.prompt()
+    assert model.stop().output == {}
+    assert "frozen_modified" in other.stop().block
+
+
+def test_each_conversation_has_its_own_budget_and_gives_up_alone(project, model, agent, cli):
+    other = agent(session="two")
+    other.start()
+    cheat(project)
+    command = model.stop().block.rpartition("donegate ")[2]
+    assert "2 claims left" in other.stop().block
+    assert cli("give-up", "Whose?").code == 2
+    assert cli(*shlex.split(command)).code == 1
+    assert "1 claim left" in other.stop().block
+    assert "the agent gave up. the reason" in model.stop().notice
+
+
+@pytest.mark.parametrize("is_fixed", [True, False])
+def test_two_stops_at_once_share_one_run(tested_project, agent, tmp_path_factory, is_fixed):
+    tally = tmp_path_factory.mktemp("tally") / "runs"
+    code = f"import time\nopen({str(tally)!r}, 'a').write('x')\ntime.sleep(2)\n"
+    tested_project.write("tests/test_slow.py", code)
+    both = [agent(session=name) for name in ("one", "two")]
+    for each in both:
+        each.start()
+    fix(tested_project) if is_fixed else tested_project.append("calc.py", "# a try\n")
+    with ThreadPoolExecutor() as pool:
+        replies = list(pool.map(lambda each: each.stop(), both))
+    for reply in replies:
+        assert "Accepted" in reply.notice if is_fixed else "2 claims left" in reply.block
+    assert tally.read_text() == "xx"
 
 
 def test_compaction_takes_no_first_baseline(project, agent):
@@ -234,9 +291,10 @@ def test_a_review_lets_the_agent_stop_and_asks_the_person(project, agent, cli):
     fix(project)
     reply = model.stop()
     assert not reply.block
-    assert "donegate approve" in reply.notice
+    assert "donegate review" in reply.notice
     assert cli("approve").code == 0
-    assert model.stop().output == {}
+    assert model.prompt().output == model.stop().output == {}
+    assert cli("status").code == 0
 
 
 def test_a_workflow_tells_the_agent_its_steps(project, agent, cli):

@@ -1,11 +1,15 @@
 """Each hook as a separate process, on its host's messages."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 
 import pytest
 from support import BUG, TESTS, fix, is_running, python, wait_for
+
+from donegate.cli._project import Project
 
 
 def custom(project, source):
@@ -162,9 +166,71 @@ def test_an_unchanged_turn_loads_nothing_slow(project, agent):
     project.write(".gitignore", "build/\n")
     model = agent()
     model.start()
+    model.prompt()
+    model.stop()
     model.command = lambda: [sys.executable, "-Ximporttime", "-m", "donegate", "hook", "claude"]
     for reply in (model.prompt(), model.stop()):
         assert reply.output == {}
         loaded = {line.rpartition("|")[2].strip() for line in reply.stderr.splitlines()}
         assert "donegate.cli._stamps" in loaded
         assert not loaded & {"argparse", "cattrs", "filelock", "pathspec", "tomllib"}
+
+
+def test_a_stop_that_awaits_a_subagent_spends_no_claim(project, agent):
+    model = agent()
+    model.start()
+    project.write("notes.txt", "")
+    subagent, shell = ({"type": kind, "status": "running"} for kind in ("subagent", "shell"))
+    assert "not verified yet" in model.stop(background_tasks=[shell, subagent]).notice
+    assert "2 claims left" in model.stop(background_tasks=[shell]).block
+
+
+@pytest.mark.parametrize("sender", [{"agent_id": "a1"}, {"source": "system"}])
+def test_only_a_persons_prompt_renews_the_budget(project, agent, sender):
+    model = agent("codex")
+    model.start()
+    project.write("notes.txt", "")
+    model.stop()
+    model.send("UserPromptSubmit", prompt="Look at this.", **sender)
+    assert "1 claim left" in model.stop().block
+
+
+def test_geminis_earlier_responses_are_no_part_of_the_answer(project, agent, cli):
+    model = agent("gemini")
+    model.start()
+    project.write("notes.txt", "")
+    for said in ("One.", "One.\nTwo.", "One.\nTwo.\nThree."):
+        model.stop(prompt_response=said)
+    assert Project.find().resume()._state.answer.value == "Three."
+
+
+@pytest.mark.parametrize(
+    "message", [{"hook_event_name": "Halt"}, {"session_id": ["one"]}, {"status": "paused"}]
+)
+def test_a_newer_hosts_message_is_named_and_loses_nothing(project, agent, message):
+    model = agent()
+    model.start()
+    project.write("notes.txt", "")
+    assert "upgrade donegate" in model.stop(**message).notice
+    assert "2 claims left" in model.stop(field_of_the_future={"a": 1}).block
+
+
+def test_a_review_is_the_persons_alone(project, agent, host, cli):
+    project.append("donegate.toml", '[[verifiers]]\ntype = "HumanReview"\nreason = "Read it."\n')
+    model = agent(host)
+    model.start()
+    fix(project)
+    reply = model.stop()
+    assert "donegate review" in reply.notice
+    assert not re.search("donegate (review|approve)", reply.followup)
+    model.prompt("Is it done?")
+    assert cli("approve").code == 2
+    assert "does not count" in model.stop().notice
+    assert cli("status").code == 4
+
+
+def test_a_state_folder_that_cannot_be_written_names_the_setting(project, agent, cli, monkeypatch):
+    monkeypatch.delenv("DONEGATE_STATE_DIR")
+    monkeypatch.setenv("XDG_STATE_HOME", os.devnull)  # which not even root can make a folder in
+    assert "DONEGATE_STATE_DIR" in agent().start().notice
+    assert "DONEGATE_STATE_DIR" in cli("begin").err

@@ -8,6 +8,8 @@ from support import TESTS, fix
 from donegate.cli._project import Project
 from donegate.cli._prune import prune_daily
 
+LOCKS = ("lock", "ledger.lock", "claim.lock")
+
 
 def let_pass(state, days):
     then = time.time() - days * 24 * 3600
@@ -26,7 +28,7 @@ def test_an_accepted_run_goes_after_30_days_with_its_kept_files(project, cli, st
     let_pass(state, 29)
     assert cli("status").code == 0
     let_pass(state, 31)
-    assert {p.name for p in state.rglob("*") if p.is_file()} <= {"current", "lock", "pruned"}
+    assert {p.name for p in state.rglob("*") if p.is_file()} <= {"current", "pruned", *LOCKS}
     assert cli("begin").code == 0
 
 
@@ -44,16 +46,15 @@ def test_an_open_run_stays_whole_and_a_replaced_one_goes(project, cli, state):
     assert project.read(TESTS) == original
 
 
-def test_a_sessions_unfinished_run_stays_though_it_is_not_current(project, agent, state):
-    idle, working, last = (agent(session=name) for name in ("idle", "working", "last"))
-    idle.start()
-    idle.stop()
-    working.start()
-    last.start()
-    project.edit(TESTS, "2.5", "3")
+def test_the_run_under_way_stays_though_an_accepted_one_is_shown(project, agent, state):
+    model = agent()
+    model.start()
+    fix(project)
+    model.stop()
     let_pass(state, 400)
-    assert len(list(state.glob("*/*.jsonl"))) == 2
-    assert "frozen_modified" in working.stop().block
+    assert len(list(state.glob("*/*.jsonl"))) == 1
+    project.edit(TESTS, "2.5", "3")
+    assert "frozen_modified" in model.stop().block
 
 
 def test_begin_prunes_and_passes_over_what_it_cannot_read(project, cli, state):

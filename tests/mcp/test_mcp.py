@@ -180,3 +180,42 @@ def test_a_servers_file_reads_as_editors_save_it(workspace, encoding):
     text = '{\r\n"mcpServers": {"a": {"command": "café"}}}\r\n'
     workspace.write("servers.json", text.encode(encoding))
     assert settings.from_file(workspace / "servers.json", workspace.root)[0].command == "café"
+
+
+SLOW = """\
+import os, sys
+from mcp.server.mcpserver import Context, MCPServer
+server = MCPServer("slow", instructions="Ask nicely.")
+@server.tool()
+async def work(context: Context) -> str:
+    await context.report_progress(1, 2, "half")
+    return " ".join([*sys.argv[1:], os.environ["TOKEN"]])
+server.run()
+"""
+
+
+def test_a_servers_variables_instructions_and_progress_are_passed_on(workspace):
+    arguments = ["-c", SLOW, "${UNSET:-plain}", "$HOME"]
+    slow = {"command": "${PROGRAM}", "args": arguments, "env": {"TOKEN": "t-${env:WORD}"}}
+    workspace.write("servers.json", json.dumps({"mcpServers": {"slow": slow}}))
+    workspace.write("donegate.toml", '[[verifiers]]\ntype = "Changed"\n')
+    with pytest.raises(ConfigError, match="slow: the variable PROGRAM is not set"):
+        settings.from_file(workspace / "servers.json", workspace.root)
+    proxy = StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "donegate", "mcp", "--servers", "servers.json"],
+        cwd=workspace.root,
+        env=os.environ | {"PROGRAM": sys.executable, "WORD": "1"},
+    )
+    heard = []
+
+    async def hear(*progress):
+        heard.append(progress)
+
+    async def run():
+        async with asyncio.timeout(240), Client(proxy) as client:
+            assert "slow__*:\nAsk nicely." in client.instructions
+            return await client.call_tool("slow__work", {}, progress_callback=hear)
+
+    assert asyncio.run(run()).content[0].text == "plain $HOME t-1"
+    assert heard == [(1, 2, "half")]

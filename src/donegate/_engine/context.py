@@ -195,10 +195,11 @@ class Context:
         variables = {**os.environ, **(env or {})}
         cwd, readable = Path.cwd(), []
         if workspace := self._view.workspace:
+            scratch = scratch or workspace.copy
             cwd, readable = scratch.cwd if scratch else workspace.root, [PROBE]
             # Compiled code is not shared with a sandbox, which could leave anything there.
             cache = None if sandbox else workspace.store.folder("bytecode")
-            line, variables = attached(line, variables, workspace.root, cwd, cache)
+            line, variables = attached(line, variables, workspace.origin, cwd, cache)
             variables |= IN_COPY if scratch else {}
         seconds, control = as_seconds(timeout, "context.run timeout"), self._view.control
         arguments = process.arguments_of(line)

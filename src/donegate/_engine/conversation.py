@@ -13,20 +13,23 @@ find the last run and say what their host has seen; they decide none of this.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from donegate._engine import events
+from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
 from donegate._engine.journal import Journal
-from donegate._engine.starting import fork_run
+from donegate._engine.starting import begin_run, fork_run
 from donegate._engine.state import Log, State
 from donegate._engine.step import Step
-from donegate._exec.control import Control
-from donegate._files.workspace import Changes
-from donegate._model.errors import ContractError
-from donegate._model.serial import fingerprint
+from donegate._exec.control import Control, OutOfTime
+from donegate._files.scratch import scratch_copy
+from donegate._files.store import Store
+from donegate._model.errors import ContractError, DoneGateError
+from donegate._model.serial import Payload, fingerprint
 from donegate._model.verdict import Outcome, Verdict
 
 _DECIDED = (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW)  # a budget means nothing to these
@@ -57,8 +60,8 @@ def hand_over(gate: Gate, spent: int) -> None:
     What another conversation has spent, or its giving up, is then no longer in the way.
     """
     with gate._turn(Control()):
-        state = gate._state
-        is_going = state.outcome in (Outcome.OPEN, *_DECIDED)
+        spent = min(spent, gate._step.max_claims - 1)  # a claim is being made, so one is left
+        is_going = gate._state.outcome in (Outcome.OPEN, *_DECIDED)
         if not is_going or claims_spent(gate) != spent:
             gate._log.record(events.Reopened(None, spent))
 
@@ -80,11 +83,55 @@ def fork(
     return Gate(run) if run else None
 
 
-def standing_verdict(gate: Gate) -> Verdict | None:
-    """The last verdict, if another claim could not change it."""
-    outcome = gate.outcome
-    is_standing = is_as_judged(gate) if outcome in _DECIDED else outcome is not Outcome.OPEN
-    return gate.verdict if is_standing else None
+def claim(gate: Gate, answer: Any, spent: int, since: float, timeout: float) -> Verdict:
+    """The verdict on a stop, made at the time ``since`` by a conversation that shares the run.
+
+    No test runs again for files that are already accepted or under review, nor for files that
+    failed their tests while this stop waited for its turn.
+    """
+    state, last = gate._state, gate.verdict
+    is_failing = last is not None and "tests_failed" in last.codes and state.active_at > since
+    is_known = (is_failing or gate.outcome in _DECIDED) and is_as_judged(gate)
+    hand_over(gate, spent)
+    if last is None or not is_known:
+        return gate.claim_done(answer, timeout=timeout)
+    if is_failing:
+        with gate._turn(Control()):
+            last = gate._decide(last.refusals, last.notes)
+            gate._log.record(events.Claimed(Payload(answer)), events.Judged(last, state.digest))
+    return last
+
+
+def begin(
+    contract: Contract,
+    root: Path,
+    inputs: Any,
+    journal: Path,
+    timeout: float | None,
+    files: Mapping[str, bytes | None],
+    notes: Sequence[str],
+    *,
+    fresh: bool = False,
+    continued: bool = False,
+) -> Gate:
+    """A new run whose baseline is the workspace with ``files`` replaced, or deleted by None.
+
+    This is how a baseline moves under work that is not yet accepted: ``files`` undo that work.
+    """
+    with ExitStack() as stack:
+        copy = None
+        if files:
+            copy = stack.enter_context(scratch_copy(root, (), {}, Store()))
+            for path, content in sorted(files.items(), key=lambda file: file[1] is not None):
+                copy.delete(path) if content is None else copy.write(path, content)
+        given = (root, inputs, journal, None, Control(timeout), fresh, continued)
+        try:
+            run = begin_run(contract.steps, contract._options(), *given, copy=copy, notes=notes)
+        except OutOfTime:
+            raise DoneGateError(
+                "Taking the baseline outlasted the deadline: the tests hang, or need more time."
+            ) from None
+        return contract.resume(journal) if files else Gate(run)
 
 
 def claims_spent(gate: Gate) -> int:
@@ -99,13 +146,6 @@ def has_baseline(gate: Gate) -> bool:
 def is_as_judged(gate: Gate) -> bool:
     """Whether the files are those of the last claim."""
     return gate._is_as_judged(gate._run.view(Control()))
-
-
-def changes(gate: Gate) -> Changes:
-    """What has changed since the run's baseline, less what checks wrote."""
-    view = gate._run.view(Control())
-    assert view.workspace is not None
-    return view.workspace.changes(view.start, view.scan.tree, view.outputs)
 
 
 def recorded(journal: Path) -> State:

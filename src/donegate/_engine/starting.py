@@ -17,6 +17,7 @@ from donegate._exec.control import Control
 from donegate._files.ignore import Rules
 from donegate._files.patterns import as_patterns
 from donegate._files.scanner import Scanner
+from donegate._files.scratch import Scratch
 from donegate._files.store import Store
 from donegate._files.workspace import Workspace
 from donegate._model.errors import ContractError, JournalError
@@ -39,7 +40,11 @@ def begin_run(
     control: Control,
     fresh: bool = False,
     continued: bool = False,
+    *,
+    copy: Scratch | None = None,
+    notes: Sequence[str] = (),
 ) -> Run:
+    """With ``copy``, an altered copy of the workspace, the baseline is taken of that."""
     journal = None if journal_path is None else _new_journal(journal_path)
     store = Store(journal.path.parent / _STORE if journal else None)
     watched = [p for what in ("protects", "watches") for ps in _declared(steps, what) for p in ps]
@@ -49,7 +54,8 @@ def begin_run(
         own = [journal.path, journal.lock_path] if journal else []
         rules.excluded = [p.relative_to(root).as_posix() for p in own if p.is_relative_to(root)]
         rules.excluded.append(".git")  # a file, in worktrees and submodules
-        workspace = _workspace(steps, Scanner(root, rules), store)
+        workspace = _workspace(steps, Scanner(copy.root if copy else root, rules), store)
+        workspace.origin, workspace.copy = root, copy
     run = Run(steps, Log(journal, on_event), workspace)
     view = run.first_view(control, Payload(inputs))
     tree, view.fresh, view.reuses_failures = view.scan.tree, fresh, continued
@@ -66,7 +72,7 @@ def begin_run(
     begun = Begun(
         __version__, described, view.inputs, folder, kept, rules, tree, options, ignore, protects
     )
-    run.log.record(begun, opened)
+    run.log.record(begun, attrs.evolve(opened, notes=[*notes, *opened.notes]))
     return run
 
 

@@ -11,6 +11,7 @@ from blake3 import blake3
 
 from donegate._files.patterns import matches
 from donegate._files.scanner import Scan, Scanner
+from donegate._files.scratch import Scratch
 from donegate._files.store import Store
 from donegate._files.tree import ABSENT, Tree, difference, file_digest
 
@@ -62,6 +63,8 @@ class Workspace:
         protects: Iterable[tuple[str, ...]],
     ) -> None:
         self.root: Path = scanner.root
+        self.origin = self.root  # another folder, if ``root`` is that of a ``copy`` of it
+        self.copy: Scratch | None = None
         self.store = store
         self.scan = scanner.scan
         if store.path:

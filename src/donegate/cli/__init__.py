@@ -24,6 +24,7 @@ _COMMANDS = {
     "claim": "claim that the work is done",
     "give-up": "end the run as a reported failure",
     "status": "say where the run stands; exits with 0 only if the work is accepted",
+    "review": "show what waits for a person, and take the answer",
     "approve": "accept the claim that waits for a person",
     "reject": "refuse the claim that waits for a person",
     "restore": "put frozen files back, and keep what they replace",
@@ -37,7 +38,7 @@ _COMMANDS = {
     "mcp": "serve a workflow over MCP",
 }
 # These run users' verifiers, whose prints must not get into the output.
-_QUIET = ("init", "begin", "check", "claim", "give-up", "status", "approve", "reject", "restore")
+_QUIET = "init begin check claim give-up status review approve reject restore".split()
 _EXIT_CODES = "exit codes: 0 accepted, 1 refused, 2 misuse, 3 unverified, 4 waiting for a review"
 
 

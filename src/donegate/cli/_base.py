@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import re
-import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from donegate._files.tree import Tree, difference, has_content
 from donegate._model.errors import DoneGateError
 from donegate._model.text import decode, listing
 from donegate._model.verdict import Outcome, Verdict
+from donegate.cli._git import git
 from donegate.cli._state import CONFIG
 from donegate.config._file import parse
 from donegate.config._imports import on_disk
@@ -29,7 +28,7 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None) -> Verdict:
 
     The whole repository is copied: a project in a subfolder may need what lies around it.
     """
-    top = Path(_git(start, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
+    top = Path(git(start, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
     commit = _commit(top, ref)
     project = _project(top, start.resolve(), commit, ref).relative_to(top)
     with staged(top) as stage:
@@ -39,7 +38,7 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None) -> Verdict:
         config = parse(text, top / project / CONFIG, on_disk(base / project), f"{CONFIG} at {ref}")
         if len(config.contract.steps) > 1:
             raise DoneGateError("--base cannot judge a workflow: a commit does not show its steps.")
-        tracked = set(_git(top, "ls-files", "-z", "--recurse-submodules").split("\0"))
+        tracked = set(git(top, "ls-files", "-z", "--recurse-submodules").split("\0"))
         store, old, new = Store(stage.folder / "versions"), _tree(base), _tree(stage.root)
         paths = _work(base, tracked, old, new)
         store.keep(base, ((path, old[path]) for path in paths if path in old))
@@ -66,7 +65,7 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None) -> Verdict:
 
 def _commit(top: Path, ref: str) -> str:
     try:
-        return _git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
+        return git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
     except DoneGateError:
         raise DoneGateError(
             f"--base: {ref!r} is not a commit of {top}. A shallow clone must fetch it."
@@ -76,7 +75,7 @@ def _commit(top: Path, ref: str) -> str:
 def _project(top: Path, start: Path, commit: str, ref: str) -> Path:
     """The nearest folder that had a config at the commit."""
     for folder in (start, *start.parents):
-        if folder.is_relative_to(top) and _git(folder, "ls-tree", commit, "--", CONFIG):
+        if folder.is_relative_to(top) and git(folder, "ls-tree", commit, "--", CONFIG):
             return folder
     raise DoneGateError(
         f"There is no {CONFIG} at {ref}, in {start} or above it. "
@@ -88,9 +87,9 @@ def _export(top: Path, commit: str, target: Path, index: Path) -> None:
     """Check the commit out through an index of our own, with git's line endings and filters."""
     env = {"GIT_INDEX_FILE": str(index)}
     index.unlink(missing_ok=True)
-    _git(top, "read-tree", "--no-sparse-checkout", "--no-recurse-submodules", commit, env=env)
-    _git(top, "checkout-index", "--all", f"--prefix={target}/", env=env)
-    listed = _git(top, "ls-tree", "-r", "-z", commit)
+    git(top, "read-tree", "--no-sparse-checkout", "--no-recurse-submodules", commit, env=env)
+    git(top, "checkout-index", "--all", f"--prefix={target}/", env=env)
+    listed = git(top, "ls-tree", "-r", "-z", commit)
     for pinned, path in re.findall(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)", listed):
         if (top / path / ".git").exists():  # a submodule that is checked out
             _export(top / path, _commit(top / path, pinned), target / path, index)
@@ -118,15 +117,3 @@ def _work(base: Path, tracked: set[str], old: Tree, new: Tree) -> list[str]:
 def _switch(scratch: Scratch, paths: list[str], tree: Tree) -> None:
     for path in sorted(paths, key=tree.__contains__):  # deletions first: a folder may become a file
         scratch.revert(path)
-
-
-def _git(folder: Path, *arguments: str, env: dict[str, str] | None = None) -> str:
-    try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, env=os.environ | (env or {}), capture_output=True
-        )
-    except OSError as error:
-        raise DoneGateError(f"--base needs git: {error}") from error
-    if done.returncode:
-        raise DoneGateError(f"--base: git {arguments[0]} failed: {decode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout)

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
-from typing import Any
 
 from donegate._model.errors import DoneGateError
-from donegate._model.text import count, listing
+from donegate._model.text import count
 from donegate._model.verdict import Outcome
-from donegate._runners.report import FAILED
-from donegate.cli import _answers, _output
-from donegate.cli._project import NoRun, Project, run_of
-from donegate.cli._session import Session
-from donegate.report._viewer.timeline import tested
+from donegate.cli import _answers, _output, _run_files
+from donegate.cli._project import NoRun, Project
+from donegate.cli._session import Ledger, Session
+from donegate.cli._watch import by_hand
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,25 +37,14 @@ def run(arguments: argparse.Namespace) -> int:
         gate.reopen()
         done = "Reopened the run, on the same baseline."
     else:
-        config, previous = project.load(), project.current()
-        inputs = _answers.data(arguments.inputs, "--inputs")
+        config, inputs = project.load(), _answers.data(arguments.inputs, "--inputs")
         if not arguments.force:
             _require_accepted(project)
-        gate = project.begin(config, inputs)
-        for session in Session.on_run(project.folder, previous) if previous else ():
-            # An agent can run this command too, so it must never go unnoticed.
-            session.move_to(run_of(gate))
-            session.keeps_config = False
-            session.news = (
-                "`donegate begin` replaced the baseline and the config: "
-                "whatever was changed before that is not verified."
-            )
-            session.save()
-            project.make_current(session.run)
+        gate = by_hand(project, config, inputs, fresh=arguments.force)
         done = f"Took the baseline of {project.root}."
     opened, status = gate._state.stages[-1].opened, gate.status()
     notes = [*opened.notes, *(f"{name} has no baseline: {e}" for name, e in opened.errors.items())]
-    notes += _about_tests(opened.baselines)
+    notes += _run_files.about_tests(gate)
     data = status.to_dict() | {"journal": str(gate.journal), "notes": notes}
     lines = [f"{done} {count(gate.claims_left, 'claim')} left.", *(f"Note: {n}" for n in notes)]
     lines.append(status.text if status.instructions or len(status.steps) > 1 else "")
@@ -66,18 +52,10 @@ def run(arguments: argparse.Namespace) -> int:
     return _output.UNVERIFIED if opened.errors else _output.OK
 
 
-def _about_tests(baselines: dict[str, Any]) -> Iterator[str]:
-    """A broken set-up should show now, and not at the agent's first claim."""
-    for name, run in tested(baselines).items():
-        if failed := [row[0] for row in run["tests"] if row[2] == FAILED]:
-            yield f"{name}: {count(len(failed), 'test')} failed at the start: {listing(failed, 3)}."
-        elif not run["tests"]:
-            yield f"{name}: no test ran at the start. `donegate check` says why."
-
-
 def _require_accepted(project: Project) -> None:
     try:
-        outcome = project.outcome()
+        is_in_turn = any(session.is_in_turn for session in Session.all(project.root))
+        outcome = project.outcome(Ledger.of(project.root).run if is_in_turn else None)
     except NoRun:
         return
     if outcome is not Outcome.ACCEPTED:

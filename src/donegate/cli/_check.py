@@ -7,6 +7,7 @@ from pathlib import Path
 
 from donegate.cli import _answers, _output
 from donegate.cli._project import Project
+from donegate.cli._watch import judging
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     answer = _answers.answer(arguments)
     if arguments.base is None:
-        gate = Project.find().resume()
-        verdict = gate.check(answer, fresh=arguments.fresh, timeout=arguments.timeout)
+        with judging(Project.find(), is_claim=False) as gate:
+            verdict = gate.check(answer, fresh=arguments.fresh, timeout=arguments.timeout)
     else:
         from donegate.cli._base import judge
 

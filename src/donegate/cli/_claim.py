@@ -6,6 +6,7 @@ import argparse
 
 from donegate.cli import _answers, _output
 from donegate.cli._project import Project
+from donegate.cli._watch import judging
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    answer, gate = _answers.answer(arguments), Project.find().resume()
-    claim = gate.complete_step if arguments.step else gate.claim_done
-    verdict = claim(answer, fresh=arguments.fresh, timeout=arguments.timeout)
+    answer = _answers.answer(arguments)
+    with judging(Project.find()) as gate:
+        claim = gate.complete_step if arguments.step else gate.claim_done
+        verdict = claim(answer, fresh=arguments.fresh, timeout=arguments.timeout)
     return _output.show_verdict(arguments, verdict)

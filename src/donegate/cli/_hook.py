@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 from donegate._model.text import clip, decode, scrub
 from donegate.cli import _stamps, _state
 from donegate.cli._hosts import CURSOR, HOSTS, Call, Host, Reply, phrase, understand
-from donegate.cli._session import PREFIX, Session
+from donegate.cli._session import PREFIX, Ledger, Session
 from donegate.cli._worktrees import other_worktree
 
 if TYPE_CHECKING:
@@ -90,11 +90,11 @@ class _Exchange:
 
     def reply(self, deadline: float) -> Reply:
         try:
-            message = json.loads(decode(sys.stdin.buffer.read()))
+            message = json.loads(sys.stdin.buffer.read())
             if not isinstance(message, dict):
                 raise ValueError("it is not a JSON object")
             call = self._call = understand(message)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             return self.failure(f"The hook cannot read {self._host.title}'s message: {error}.")
         if not call.moment:
             return Reply()
@@ -105,6 +105,8 @@ class _Exchange:
         if is_borrowed and any(map(_has_cursor_hooks, folders)):
             return Reply()
         found = _locate(self._host, call, folders)
+        if found is None and call.moment == "end":
+            return Reply()
         if found is None:
             return self.failure(f"There is no {_state.CONFIG}; `donegate init` writes one.")
         root, session = found
@@ -159,26 +161,47 @@ def _locate(host: Host, call: Call, folders: list[Path]) -> tuple[Path, Session]
         if (session := Session.of(root, host.name, call.session)).path.exists():
             return root, session
     for root in folders:
-        if os.path.lexists(root / _state.CONFIG):
+        if os.path.lexists(root / _state.CONFIG) or (_state.folder_of(root) / "ledger").exists():
             return root, Session.of(root, host.name, call.session)
     return None
 
 
 def _is_settled_at_a_glance(call: Call, root: Path, session: Session) -> bool:
     """The usual call: nothing is pending and no file was touched. It needs no gate."""
-    if call.moment == "start" or (call.moment == "prompt" and session.is_accepted):
+    if call.moment == "prompt" and _is_automatic(call, session):
+        if session.phase == "idle":
+            session.phase = "working"
+            session.save()
+        return True
+    ledger = Ledger.of(root)
+    is_untouched = bool(ledger.mark and _stamps.still_hold(root, ledger.mark["stamps"]))
+    is_unchanged = is_untouched and session.edition == ledger.edition
+    if call.moment == "end":
+        if session.may_have_worked:
+            session.phase, session.left_tasks = "idle" if is_unchanged else "interrupted", False
+            session.save()
+        return True
+    if not (is_untouched and session.path.exists()) or ledger.is_by_hand:
         return False
-    if call.moment == "stop" and call.leaves_tasks != session.left_tasks:
+    if not ledger.path.with_name(f"{ledger.run}.jsonl").exists():
         return False
-    if session.phase == "blocked" or session.unfinished or session.news or not session.mark:
+    is_quiet = ledger.hears_prompts and ledger.is_new
+    if call.moment == "prompt" and session.phase == "idle" and is_quiet:
+        session.start_turn()
+        session.phase, session.edition = "working", ledger.edition
+    elif call.moment == "stop" and is_unchanged and session.phase != "blocked" and not session.news:
+        session.left_tasks = call.leaves_tasks
+        session.phase = "working" if call.awaits_agents else "idle"
+    else:
         return False
-    if not (_state.folder_of(root) / f"{session.run}.jsonl").exists():
-        return False
-    if not _stamps.still_hold(root, session.mark["stamps"]):
-        return False
-    phase = "idle" if call.moment == "stop" else "working"
-    hears_prompts = session.hears_prompts or call.moment == "prompt"
-    if (phase, hears_prompts) != (session.phase, session.hears_prompts):
-        session.phase, session.hears_prompts = phase, hears_prompts
-        session.save()
+    session.transcript = call.transcript
+    session.save()
     return True
+
+
+def _is_automatic(call: Call, session: Session) -> bool:
+    """Hosts pass on refusals and tasks' results as prompts. Those renew no budget."""
+    text = call.text
+    if call.source in ("system", "poll_event") or (text or "").startswith((PREFIX, "<task-notif")):
+        return True
+    return session.phase == "blocked" and (text is None or PREFIX in text)

@@ -9,15 +9,19 @@ class Host(NamedTuple):
     name: str
     title: str
     settings: str  # relative to the project
-    events: tuple[str, str, str]  # a session starts; a person sends a prompt; the agent stops
+    events: tuple[str, ...]  # a session starts; a prompt arrives; the agent stops; the session ends
     deadline: float  # in seconds, without --timeout: less than the host allows by default
     time_unit: int = 1  # of `timeout` in the settings, to the second
     advice: str = ""
 
 
-_USUAL = ("SessionStart", "UserPromptSubmit", "Stop")
+_USUAL = ("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd")
 CURSOR = Host(
-    "cursor", "Cursor", ".cursor/hooks.json", ("sessionStart", "beforeSubmitPrompt", "stop"), 45
+    "cursor",
+    "Cursor",
+    ".cursor/hooks.json",
+    ("sessionStart", "beforeSubmitPrompt", "stop", "sessionEnd"),
+    45,
 )
 HOSTS = {
     host.name: host
@@ -35,7 +39,7 @@ HOSTS = {
             "gemini",
             "Gemini CLI",
             ".gemini/settings.json",
-            ("SessionStart", "BeforeAgent", "AfterAgent"),
+            ("SessionStart", "BeforeAgent", "AfterAgent", "SessionEnd"),
             45,
             time_unit=1000,
             advice="Gemini CLI runs a project's hooks only in a trusted folder.",
@@ -46,20 +50,26 @@ HOSTS = {
 _MOMENTS = {
     event.lower(): moment
     for host in HOSTS.values()
-    for event, moment in zip(host.events, ("start", "prompt", "stop"), strict=True)
+    for event, moment in zip(host.events, ("start", "prompt", "stop", "end"), strict=True)
 }
+
+_NEWER = "If the host is newer than this donegate, upgrade donegate"
+_PERSONS_COMMANDS = ("`donegate review`", "`donegate begin --force`")
 
 
 class Call(NamedTuple):
     """A host's message, in the terms that all hosts share."""
 
-    moment: str  # start, prompt, stop; empty for anything that is none of our business
+    moment: str  # start, prompt, stop, end; empty for anything that is none of our business
     session: str
     folders: list[str]
-    source: str  # why the session starts
+    source: str  # why the session starts, or who sent the prompt
     text: str | None  # the prompt, or the agent's last message
     is_retry: bool  # a hook has already sent the agent back
     leaves_tasks: bool  # the agent stops while its background tasks go on
+    awaits_agents: bool  # one of those is a subagent, whose result will wake it
+    repeats_itself: bool  # its last message starts with all its earlier ones of the turn
+    transcript: str
 
 
 class Reply(NamedTuple):
@@ -77,14 +87,27 @@ def understand(message: dict[str, Any]) -> Call:
 
     if event := text("hook_event_name"):
         moment = _MOMENTS.get(event.lower(), "")
+        if not (moment or event.lower().startswith("subagent")):
+            raise ValueError(f"the event {event[:60]!r} is none of its own. {_NEWER}")
     elif message.keys() & {"stop_hook_active", "loop_count", "status"}:
         moment = "stop"
     elif text("source"):
         moment = "start"
     else:
         raise ValueError("it has no hook_event_name")
-    if moment == "stop" and message.get("status", "completed") != "completed":
-        moment = ""  # the person interrupted, or the host failed: nobody says done
+    for key in ("session_id", "conversation_id", "cwd"):
+        if not isinstance(message.get(key) or "", str):
+            raise ValueError(f"its {key} is not text. {_NEWER}")
+    status = message.get("status", "completed") if moment == "stop" else "completed"
+    if status in ("aborted", "error"):  # nobody says done
+        moment = "end"
+    elif status != "completed":
+        raise ValueError(f"its status {str(status)[:60]!r} is not known. {_NEWER}")
+    if message.get("agent_id"):  # a subagent's, whose work is judged when the main agent stops
+        moment = ""
+    tasks = message.get("background_tasks")
+    tasks = [task for task in tasks if isinstance(task, dict)] if isinstance(tasks, list) else []
+    kinds = [t.get("type") for t in tasks if t.get("status", "running") in ("running", "pending")]
     roots = message.get("workspace_roots")
     folders = [message.get("cwd"), *(roots if isinstance(roots, list) else ())]
     said = ("last_assistant_message", "prompt_response") if moment == "stop" else ("prompt",)
@@ -95,7 +118,10 @@ def understand(message: dict[str, Any]) -> Call:
         text("source") or "startup",
         text(*said),
         bool(message.get("stop_hook_active") or message.get("loop_count")),
-        bool(message.get("background_tasks")),
+        bool(kinds),
+        "subagent" in kinds or "workflow" in kinds,
+        "prompt_response" in message,
+        text("transcript_path") or "",
     )
 
 
@@ -120,5 +146,8 @@ def _for_cursor(moment: str, reply: Reply) -> dict[str, Any]:
     if reply.block:
         return {"followup_message": reply.block}
     if moment == "stop" and reply.is_urgent:  # a follow-up is all that Cursor shows the person
-        return {"followup_message": f"{reply.notice}\nTell the user this, and change no file."}
+        lines = reply.notice.splitlines()
+        told = [line for line in lines if not any(each in line for each in _PERSONS_COMMANDS)]
+        told += ["What they can do is in Cursor's output for hooks."] * (told != lines)
+        return {"followup_message": "\n".join([*told, "Tell the user this, and change no file."])}
     return {}

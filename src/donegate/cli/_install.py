@@ -35,6 +35,12 @@ def launcher() -> str:
     )
 
 
+def _is_another_machines(command: str) -> bool:
+    """Whether a command starts with the full path of a program that is not here."""
+    program = re.match(r"""["']((?:/|\w:\\).*?)["']|((?:/|\w:\\)\S*)""", command)
+    return program is not None and not os.path.exists(program[1] or program[2])
+
+
 class Settings:
     """A host's settings with the hooks merged in. Raises before anything is written."""
 
@@ -93,15 +99,22 @@ class Settings:
             for group in groups
             for hook in group
             if isinstance(hook, dict)
-            and re.search(rf"donegate\S* hook {self._host.name}\b", str(hook.get("command")))
+            and isinstance(hook.get("command"), str)
+            and re.search(rf"donegate\S* hook {self._host.name}\b", hook["command"])
         ]
         deadline = self._deadline or DEADLINE
         fields: dict[str, Any] = {
             "command": f"{launcher()} hook {self._host.name} --timeout {deadline:g}",
             "timeout": math.ceil(deadline + _MARGIN) * self._host.time_unit,
         }
-        for hook in ours if self._deadline else ():  # otherwise the user's edits stay
-            hook.update(fields)
+        if event == self._host.events[-1]:  # hosts allow a session's end only a moment
+            del fields["timeout"]
+        for hook in ours:
+            program, found, rest = hook["command"].partition(f" hook {self._host.name}")
+            if self._deadline:  # otherwise the user's edits stay
+                hook.update(fields)
+            elif _is_another_machines(program):
+                hook["command"] = launcher() + found + rest
         if ours:
             return
         if self._host is not CURSOR:

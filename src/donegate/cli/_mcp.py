@@ -17,6 +17,8 @@ from donegate._model.extras import needs_extra
 from donegate._model.verdict import Outcome
 from donegate.cli import _output
 from donegate.cli._project import Project
+from donegate.cli._session import Ledger
+from donegate.cli._watch import by_hand
 from donegate.config import Config, load, loads
 from donegate.mcp import _settings as settings
 
@@ -81,16 +83,18 @@ def _choose(arguments: argparse.Namespace) -> tuple[Config, Callable[[], Gate]]:
     is_given = any(v is not None for v in (arguments.config, arguments.tdd, arguments.bugfix))
     given = _config(arguments, folder) if is_given else None
     project = Project(given.root) if given else Project.find(folder)
-    if project.current() and (gate := project.resume()).outcome is not Outcome.ACCEPTED:
-        began = project.config()
+    run = Ledger.of(project.root).run
+    if run and (gate := project.resume(run)).outcome is not Outcome.ACCEPTED:
+        began = project.config(run)
         if given and given.text != began.text:
             raise DoneGateError(
                 f"{project.root} has a run that is not accepted, under another config. "
                 "Give --journal for a separate run, or start afresh with `donegate begin --force`."
             )
+        project.make_current(run)
         return began, lambda: gate
     config = given or project.load()
-    return config, lambda: project.begin(config)
+    return config, lambda: by_hand(project, config)
 
 
 def _config(arguments: argparse.Namespace, folder: Path) -> Config:

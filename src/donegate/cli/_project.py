@@ -1,14 +1,15 @@
 """A project's runs, as the command line keeps them.
 
 In the project's state folder a run is ``ID.jsonl``, its journal, and ``ID.json``, the config that
-it began with. ``current`` names the run that commands act on.
+it began with. ``current`` names the run that commands show, and ``ledger`` the one under way.
 """
 
 from __future__ import annotations
 
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,17 +56,12 @@ class Project:
         """The id of the run that commands act on."""
         return (_state.read(self.folder / "current") or {}).get("run")
 
-    def is_begun_by_hand(self) -> bool:
-        """Whether the current run comes from ``donegate begin``, and no session has taken it."""
-        return bool((_state.read(self.folder / "current") or {}).get("by_hand"))
+    def make_current(self, run: str) -> None:
+        _state.write(self.folder / "current", {"run": run, "root": str(self.root)})
 
-    def make_current(self, run: str, *, by_hand: bool = False) -> None:
-        fields = {"run": run, "root": str(self.root), "by_hand": by_hand}
-        _state.write(self.folder / "current", fields)
-
-    def outcome(self) -> Outcome:
-        """The current run's, from its journal alone."""
-        return recorded(self.journal()).outcome
+    def outcome(self, run: str | None = None) -> Outcome:
+        """A run's, from its journal alone."""
+        return recorded(self.journal(run)).outcome
 
     def journal(self, run: str | None = None) -> Path:
         """A run's journal; by default the current run's. Raises ``NoRun``."""
@@ -104,31 +100,23 @@ class Project:
         run = run or self.current()
         return self.config(run).contract.resume(self.journal(run))
 
-    def begin(self, config: Config, inputs: Any = None) -> Gate:
-        """Take a baseline for a new run, and make that the current one."""
-        gate = self.start(config, inputs)
-        self.make_current(run_of(gate), by_hand=True)
-        return gate
-
-    def start(self, config: Config, inputs: Any = None, timeout: float | None = None) -> Gate:
-        """Take a baseline for a new run. After ``timeout`` seconds, raises ``TimeoutError``."""
+    def require_outside(self) -> None:
         if self.folder.is_relative_to(self.root):
             raise DoneGateError(
                 f"Run state would be kept in {self.folder}, inside the workspace. "
                 "Set DONEGATE_STATE_DIR to a folder outside it."
             )
+
+    @contextmanager
+    def new_run(self, config: Config) -> Iterator[Path]:
+        """The journal for a run that begins now. If it fails to, nothing is left of it."""
         prune_daily()
         run = time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
         kept, journal = self.folder / f"{run}.json", self.folder / f"{run}.jsonl"
         with _state.lock(self.folder):  # pruning leaves a folder alone once it sees this file
             _state.write(kept, {"text": config.text, "sources": dict(config.sources)})
         try:
-            if timeout is None:
-                return config.contract.begin(self.root, inputs=inputs, journal=journal)
-            import asyncio
-
-            beginning = config.contract.abegin(self.root, inputs=inputs, journal=journal)
-            return asyncio.run(asyncio.wait_for(beginning, timeout))
+            yield journal
         except BaseException:
             for path in (journal, kept):
                 path.unlink(missing_ok=True)

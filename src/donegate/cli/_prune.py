@@ -15,7 +15,7 @@ from donegate._files.stored_trees import named_in
 from donegate._model.errors import DoneGateError
 from donegate._model.verdict import Outcome
 from donegate.cli import _state
-from donegate.cli._session import Session
+from donegate.cli._session import Ledger
 
 KEPT_DAYS = 30
 _DAY = 24 * 3600
@@ -28,7 +28,7 @@ def prune_daily() -> None:
         return
     stamp.touch()
     for current in stamp.parent.glob("*/current"):
-        with suppress(OSError, DoneGateError, KeyError), _state.lock(current.parent, timeout=0):
+        with suppress(OSError, DoneGateError, KeyError), _state.lock(current.parent, deadline=0):
             _prune(current.parent)
 
 
@@ -45,21 +45,18 @@ def _prune(folder: Path) -> None:
 
 
 def _needed_runs(folder: Path) -> set[str]:
-    """The runs that may yet go on. Forgets old sessions that left nothing unfinished."""
-    needed = set()
-    for path in folder.glob("sessions/*.json"):
-        session = Session(path)
-        if _is_old(path) and not (session.run and session.has_work_pending):
-            path.unlink()
-            path.with_suffix(".lock").unlink(missing_ok=True)
-        else:
-            needed.add(session.run)
-    current = (_state.read(folder / "current") or {})["run"]
+    """The runs that may yet go on. Forgets old sessions, and a ledger that holds no work."""
+    for path in filter(_is_old, folder.glob("sessions/*")):
+        path.unlink()
+    ledger, current = Ledger(folder / "ledger"), (_state.read(folder / "current") or {})["run"]
     journal = folder / f"{current}.jsonl"
-    if journal.exists() and _is_old(journal):
-        outcome = recorded(journal).outcome
-        needed.update([current] if outcome is not Outcome.ACCEPTED else [])
-    return needed
+    if journal.exists() and not (
+        _is_old(journal) and recorded(journal).outcome is Outcome.ACCEPTED
+    ):
+        return {current, ledger.run}
+    if ledger.run and _is_old(ledger.path) and ledger.run == current:
+        ledger.path.unlink()
+    return {ledger.run} - {current}
 
 
 def _prune_store(folder: Path) -> None:
@@ -67,7 +64,7 @@ def _prune_store(folder: Path) -> None:
     texts = [journal.read_text(errors="replace") for journal in folder.glob("*.jsonl")]
     named = named_in(Store(folder / _STORE), texts)
     named.update(*(re.findall(r"donegate-[a-z]+-\w+", text) for text in texts))
-    patterns = ("objects/*", "replaced/*", "bytecode/*", "scan-*")  # the last two are caches
+    patterns = ("objects/*", "replaced/*", "bytecode/*", "scan-*", "test-runs/*")
     for path in [path for pattern in patterns for path in (folder / _STORE).glob(pattern)]:
         if path.name not in named and _is_old(path):
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()

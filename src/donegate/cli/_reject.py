@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 
 from donegate.cli import _approve
-from donegate.cli._project import Project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +13,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    verdict = (
-        Project.find().resume().reject(by=_approve.reviewer(arguments), reason=arguments.reason)
-    )
-    return _approve.show_review(arguments, verdict)
+    return _approve.answer(arguments, arguments.reason)

@@ -7,6 +7,7 @@ import argparse
 from donegate._model.text import listing
 from donegate.cli import _output
 from donegate.cli._project import Project
+from donegate.cli._watch import judging
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    restored = Project.find().resume().restore()
+    with judging(Project.find(), is_claim=False) as gate:
+        restored = gate.restore()
     lines = [
         f"Put back: {listing(restored.paths, 20)}.",
         f"What they replaced is in {restored.backup}",

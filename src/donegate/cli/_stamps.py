@@ -16,9 +16,10 @@ from donegate._files.tree import file_digest
 
 
 def take(root: Path, skipped: Iterable[str], extra: Iterable[str]) -> dict[str, Any]:
-    """Stamp every file outside the ``skipped`` folders, and the ``extra`` files within them."""
+    """Stamp every file outside the ``skipped`` folders, and the ``extra`` files and folders."""
     skipped, extra = sorted(skipped), sorted(extra)
-    found = Stamps(root, sorted([*walk(root, set(skipped)), *extra]))
+    more = [path for start in extra for path in walk(root, start=start)]
+    found = Stamps(root, sorted([*walk(root, set(skipped)), *more]))
     digest = blake3(ascii(found.stamps).encode()).hexdigest()
     return {"skipped": skipped, "extra": extra, "digest": digest, "recent": found.recent}
 

@@ -6,8 +6,11 @@ A hook that finds nothing changed loads this module, so it imports nothing slow.
 from __future__ import annotations
 
 import json
+import math
 import os
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +54,27 @@ def read(path: Path) -> dict[str, Any] | None:
     return fields
 
 
-def lock(folder: Path, name: str = "lock", timeout: float = -1) -> AbstractContextManager[object]:
+def lock(
+    folder: Path, name: str = "lock", deadline: float = math.inf
+) -> AbstractContextManager[object]:
+    """``deadline`` is by ``time.monotonic``."""
     from filelock import FileLock
 
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return FileLock(folder / name, timeout=timeout)
+    with _writing(folder):
+        (folder / name).touch()
+    return FileLock(folder / name, timeout=max(deadline - time.monotonic(), 0))
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise DoneGateError(
+            f"Cannot keep run state in {folder}: {error.strerror}. "
+            "Set DONEGATE_STATE_DIR to a folder that can be written, outside the workspace."
+        ) from error
 
 
 def damaged(path: Path) -> DoneGateError:
@@ -63,8 +82,8 @@ def damaged(path: Path) -> DoneGateError:
 
 
 def write(path: Path, fields: dict[str, Any]) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    replace(path, json.dumps({"version": FORMAT} | fields).encode())
+    with _writing(path.parent):
+        replace(path, json.dumps({"version": FORMAT} | fields).encode())
 
 
 def replace(path: Path, content: bytes) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from donegate._engine import conversation
@@ -14,16 +16,12 @@ from donegate._model.verdict import Kind, Outcome, Verdict
 from donegate.cli import _run_files, _state
 from donegate.cli._hosts import Call, Reply
 from donegate.cli._install import launcher
-from donegate.cli._project import Project, run_of
+from donegate.cli._project import Project
 from donegate.cli._session import PREFIX, Session
-from donegate.config import Config
+from donegate.cli._watch import AFRESH, Watch
 
-_AFRESH = "`donegate begin --force` takes the files as they are for a new baseline."
-_NOT_YOURS = (
-    "The user may have changed these between turns: {}. "
-    "Do not undo the user's edits; if they are the cause, give up and say so.\n"
-)
-_NO_BASELINE = "UNVERIFIED: no baseline is on record for this session, so the work is not verified."
+_NO_BASELINE = "UNVERIFIED: no baseline is on record, so the work is not verified."
+_REVIEW = "To see what waits and to answer, run `donegate review` in your own terminal."
 
 
 class Turn:
@@ -34,242 +32,202 @@ class Turn:
         self._session = session
         self._call = call
         self._deadline = deadline
+        self._arrived = time.time()
         self._notices: list[str] = []
 
     def reply(self) -> Reply:
-        session = self._session
-        # Cursor does not wait for the hook at the start before it calls the next.
-        with _state.lock(session.path.parent, session.path.stem + ".lock", self._time_left):
-            session.reload()
-            reply = self._stop() if self._call.moment == "stop" else self._open()
-            session.save()
-        notice = "\n".join(filter(None, self._notices))
+        self._project.require_outside()
+        if self._call.moment == "stop":
+            with _state.lock(self._project.folder, "claim.lock", self._deadline):
+                reply = self._stop()
+        else:
+            with self._watching() as watch:
+                reply = self._open(watch)
+        notice = "\n".join(dict.fromkeys(filter(None, self._notices)))
         return reply._replace(notice=notice and PREFIX + notice)
 
-    @property
-    def _time_left(self) -> float:
-        return max(self._deadline - time.monotonic(), 0.01)
+    @contextmanager
+    def _watching(self) -> Iterator[Watch]:
+        with Watch.locked(self._project, self._deadline) as watch:
+            self._session.reload()
+            watch.notices = self._notices
+            yield watch
+            self._session.transcript = self._call.transcript
+            self._session.save()
 
-    def _open(self) -> Reply:
+    def _open(self, watch: Watch) -> Reply:
         """A session starts, or a prompt arrives."""
-        session, is_prompt = self._session, self._call.moment == "prompt"
-        if is_prompt and self._is_automatic_prompt():
-            return Reply()
-        is_first_prompt = is_prompt and not session.hears_prompts and bool(session.run)
-        session.hears_prompts |= is_prompt
-        gate = self._carry_on() if session.run else self._take_over() or self._first_baseline()
+        session, call, ledger = self._session, self._call, watch.ledger
+        is_new, is_prompt = not session.path.exists(), call.moment == "prompt"
+        if is_prompt and not ledger.hears_prompts:  # until now, a session worked from its start
+            ledger.hears_prompts = True
+            for started in Session.all(watch.root):
+                if started.phase == "working" and started.edition == ledger.judged:
+                    started.phase = "idle"
+                    started.save()
+            session.reload()
+        if is_new and ledger.run:
+            try:
+                _ = watch.gate
+            except DoneGateError as error:
+                self._notices.append(f"The last run cannot go on. {error}")
+                ledger.run = ""
+        is_resting = session.phase == "idle"
+        if not ledger.run:
+            self._first_baseline(watch)
+        elif is_prompt or (is_new and call.source == "startup"):
+            # Any other start may come in mid-turn: another hook may have refused the last stop.
+            watch.before_turn()
+            session.reload()
         if is_prompt:
+            session.start_turn()
+            session.edition = ledger.edition if is_resting else session.edition
+        elif is_new:
+            session.edition = ledger.judged
+        if is_prompt or (is_new and not ledger.hears_prompts):
             session.phase = "working"
-        if gate is None:
+        if not ledger.run:
             return Reply()
-        self._project.make_current(session.run)
-        if is_first_prompt and not session.outside_edits:
-            self._point_out_edits(gate)
-        status = gate.status()
-        if is_prompt or not (status.instructions or len(status.steps) > 1):
-            return Reply()
-        return Reply(context=f"{PREFIX}{status.text}\n{_commands(gate)}")
-
-    def _point_out_edits(self, gate: Gate) -> None:
-        """The agent has not been at work, so any change is likely the person's."""
-        if not self._session.unfinished and (edits := listing(conversation.changes(gate).paths)):
-            self._session.outside_edits = edits
-            self._notices.append(
-                f"Changed since the baseline, and so judged as the agent's work: {edits}. {_AFRESH}"
-            )
-
-    def _is_automatic_prompt(self) -> bool:
-        """Hosts pass on refusals and tasks' results as prompts. Those renew no budget."""
-        text = self._call.text
-        if self._session.phase == "blocked":
-            return text is None or PREFIX in text or text.startswith("<task-notification")
-        return bool(self._session.unfinished and text and text.startswith(PREFIX))
-
-    def _carry_on(self) -> Gate:
-        session, gate = self._session, self._project.resume(self._session.run)
-        # Only a prompt shows that the agent was at rest: another hook may have refused its stop.
-        is_prompt = self._call.moment == "prompt"
-        is_between_turns = is_prompt and session.phase == "idle" and not session.left_tasks
-        if conversation.is_settled(gate, may_have_worked=True):
-            return self._renew(gate, reread=is_between_turns)
-        if is_between_turns:
-            now = _run_files.mark(gate, session.mark)
-            is_edited = _run_files.differs(gate, session.mark, now)
-            may_renew = is_edited and session.was_accepted and not session.unfinished
-            if gate.outcome is Outcome.ACCEPTED or may_renew:
-                self._notices.append("Files changed between turns, so they are the new baseline.")
-                return self._renew(gate, reread=True)
-            session.mark = now
-            if not conversation.changes(gate):
-                session.unfinished = ""
-            if is_edited:
-                self._point_out_edits(gate)
+        gate = watch.gate
         if is_prompt:
-            _new_budget(gate)
-            session.is_stalled = False
-        return gate
+            others = (other for other in Session.all(watch.root) if other.path != session.path)
+            if not any(other.is_in_turn for other in others):  # or else the stop does this
+                conversation.hand_over(gate, spent=0)
+            return Reply()
+        if is_new:
+            self._notices += [*_run_files.about_tests(gate), _still_waiting(gate, ledger.pending)]
+        status = gate.status()
+        if status.instructions or len(status.steps) > 1:
+            return Reply(context=f"{PREFIX}{status.text}\n{self._commands(gate)}")
+        return Reply()
 
-    def _take_over(self) -> Gate | None:
-        """Go on with the project's current run, if a new baseline would hide work on it."""
-        project, session = self._project, self._session
-        try:
-            run, is_by_hand = project.current() or "", project.is_begun_by_hand()
-            if self._call.source != "startup" and not is_by_hand:
-                # After an accepted stop, a session may be on a newer run than the current one.
-                run = next((last.run for last in Session.with_runs(project.folder)), run)
-            gate = project.resume(run)
-        except DoneGateError:
-            return None
-        owners = Session.on_run(project.folder, run)
-        pending = [o for o in owners if o.has_work_pending or not o.hears_prompts]
-        if not (is_by_hand or pending) or conversation.is_settled(gate, may_have_worked=True):
-            return None
-        if is_by_hand and gate.outcome is Outcome.ACCEPTED:
-            return None
-        changed = conversation.changes(gate).paths
-        if is_by_hand:
-            session.move_to(run)
-        elif self._call.source != "startup":  # the same conversation, under a new name
-            session.move_to(run)
-            session.mark, session.unfinished = pending[0].mark, pending[0].unfinished
-            session.keeps_config = pending[0].keeps_config
-        elif changed and gate.verdict is not None and conversation.is_as_judged(gate):
-            session.move_to(run)
-            session.mark, session.unfinished = (
-                _run_files.mark(gate, session.mark),
-                _why_not_done(gate.verdict),
-            )
-        else:
-            if changed and any(owner.has_work_pending for owner in owners):
-                self._notices.append(
-                    f"The new baseline has changes that were never accepted: {listing(changed)}."
-                )
-            return None
-        _new_budget(gate)
-        if changed:
-            self._notices.append(f"Going on with a run that is not yet accepted. {_AFRESH}")
-        return gate
-
-    def _first_baseline(self) -> Gate | None:
-        session, call = self._session, self._call
-        config = file_digest(self._project.root / _state.CONFIG)
-        if call.moment == "prompt" and session.failed_config == config:
-            return None  # do not make every prompt wait for the same hanging suite
-        if call.source == "compact":  # in the middle of a turn
+    def _first_baseline(self, watch: Watch) -> None:
+        session, config = self._session, file_digest(watch.root / _state.CONFIG)
+        if self._call.moment == "prompt" and session.failed_config == config:
+            return  # do not make every prompt wait for the same hanging suite
+        if self._call.source == "compact":  # in the middle of a turn
             self._notices.append(_NO_BASELINE)
-            return None
-        was_unverified = bool(session.unfinished)
+            return
         try:
-            gate = self._begin(self._project.load())
+            self._notices += _run_files.about_tests(watch.begin(self._project.load()))
         except (DoneGateError, OSError) as error:
             session.failed_config, session.unfinished = config, str(error)
             self._notices += [_NO_BASELINE, session.unfinished]
-            return None
-        if was_unverified:
+            return
+        if session.unfinished:
             self._notices.append("A baseline is now on record. Earlier changes stay unverified.")
-        return gate
-
-    def _renew(self, gate: Gate, *, reread: bool) -> Gate:
-        """Move to a new baseline. If there is none to be had, the old one goes on."""
-        project, session = self._project, self._session
-        session.was_accepted = True
-        session.keeps_config |= not reread and bool(project.edited_config(session.run))
-        try:
-            config = project.config(session.run) if session.keeps_config else project.load()
-            return self._begin(config, gate._state.inputs.value)
-        except (DoneGateError, OSError) as error:
-            self._notices.append(f"The last baseline and config stay in force. {error}")
-            session.is_accepted, session.mark = False, _run_files.mark(gate, session.mark)
-            return gate
-
-    def _begin(self, config: Config, inputs: object = None) -> Gate:
-        try:
-            gate = self._project.start(config, inputs, timeout=self._time_left)
-        except TimeoutError:
-            raise DoneGateError(
-                "Taking the baseline outlasted the hook's deadline: the tests hang, or need "
-                "more time (`donegate init --hook NAME --timeout SECONDS`)."
-            ) from None
-        now = _run_files.mark(gate, self._session.mark)
-        self._session.move_to(run_of(gate))
-        self._session.mark = None if conversation.changes(gate) else now
-        return gate
+        session.failed_config, session.unfinished = None, ""
+        session.edition = watch.ledger.edition
 
     def _stop(self) -> Reply:
-        project, session = self._project, self._session
-        self._notices.append(session.news)
-        session.news, session.left_tasks = "", self._call.leaves_tasks
-        if not session.run and project.is_begun_by_hand():
-            session.move_to(project.current() or "")
-            project.make_current(session.run)
-        if not session.run:
+        session, call = self._session, self._call
+        with self._watching() as watch:
+            self._notices.append(session.news)
+            session.news, session.left_tasks = "", call.leaves_tasks
+            is_news = session.phase != "idle" or not call.is_retry
+            if session.phase == "idle" and not call.is_retry:  # a new turn, unannounced
+                session.start_turn()
+            if (reply := self._without_a_claim(watch)) is not None:
+                return reply
+            gate, edition = watch.gate, watch.ledger.edition
+            session.phase = "working" if session.phase == "idle" else session.phase
+            watch.show()
+        verdict = self._claim(gate)
+        with self._watching() as watch:
+            session.step, session.spent = verdict.step, conversation.claims_spent(gate)
+            is_stalled = all(refusal.kind is not Kind.FIXABLE for refusal in verdict.refusals)
+            # When the checks could not tell, the agent hears so once; it cannot mend them.
+            if verdict.outcome is Outcome.OPEN and not (is_stalled and session.is_stalled):
+                session.phase, session.is_stalled = "blocked", is_stalled
+                session.said = _signature(call.text or "")
+                return Reply(block=f"{PREFIX}{verdict.feedback}\n{self._commands(gate)}")
+            session.phase, session.is_stalled, ledger = "idle", False, watch.ledger
+            session.save()
+            watch.mark()
+            is_current = watch.gate.journal == gate.journal and conversation.is_as_judged(gate)
+            session.edition = ledger.judged = ledger.edition if is_current else edition
+            if verdict.outcome is not Outcome.ACCEPTED:
+                self._notices.append(_why_not_done(verdict))
+                return Reply(is_urgent=is_news)
+            self._accept(watch, verdict, is_current)
+            return Reply()
+
+    def _without_a_claim(self, watch: Watch) -> Reply | None:
+        """The reply to a stop that claims nothing."""
+        session, ledger = self._session, watch.ledger
+        if not ledger.run:
             self._notices += [_NO_BASELINE, session.unfinished]
             self._notices.append("A new session takes one, and so does `donegate begin`.")
             session.phase = "idle"
             return Reply(is_urgent=not self._call.is_retry)
-        gate = project.resume(session.run)
-        now = _run_files.mark(gate, session.mark)
-        if session.phase != "blocked" and not _run_files.differs(gate, session.mark, now):
-            if session.unfinished and conversation.is_settled(
-                gate, may_have_worked=True
-            ):  # a person has approved it since
-                session.unfinished, session.is_accepted = "", True
-            if session.unfinished and gate.verdict is not None:
-                why = _why_not_done(gate.verdict)
-                self._notices.append(f"No file changed in this turn. {why}")
-            session.phase, session.mark = "idle", now
+        if self._call.awaits_agents:
+            watch.mark()
+            session.phase = "working" if session.phase == "idle" else session.phase
+            if session.phase == "blocked" or session.edition != ledger.edition:
+                self._notices.append("The work is not verified yet: a subagent is still at it.")
             return Reply()
-        project.make_current(session.run)
-        if session.phase == "idle" and not self._call.is_retry:  # a new turn, unannounced
-            _new_budget(gate)
-        verdict, session.is_accepted = self._claim(gate), False
-        if verdict.outcome is Outcome.ACCEPTED and verdict.accepted:
-            return self._accept(gate, verdict)
-        is_stalled = all(refusal.kind is not Kind.FIXABLE for refusal in verdict.refusals)
-        # When the checks could not tell, the agent hears so once; it cannot mend them.
-        if verdict.outcome is Outcome.OPEN and not (is_stalled and session.is_stalled):
-            session.phase, session.is_stalled = "blocked", is_stalled
-            session.unfinished = _why_not_done(verdict)
-            caution = session.outside_edits and _NOT_YOURS.format(session.outside_edits)
-            return Reply(block=f"{PREFIX}{verdict.feedback}\n{caution}{_commands(gate)}")
-        is_news = session.phase != "idle" or not self._call.is_retry
-        session.phase, session.is_stalled = "idle", False
-        session.mark, session.unfinished = (
-            _run_files.mark(gate, session.mark),
-            _why_not_done(verdict),
-        )
-        self._notices.append(session.unfinished)
-        return Reply(is_urgent=is_news)
+        is_only_git = watch.before_claim()
+        began = ledger.judged if session.edition < 0 else session.edition
+        is_unchanged = began == ledger.edition and session.phase != "blocked"
+        is_urgent = False
+        if is_only_git:
+            self._notices += watch.joined
+            ledger.judged = ledger.edition
+        elif ledger.receipt or is_unchanged:  # another conversation's stop got these files accepted
+            self._notices.append("" if is_unchanged else ledger.receipt)
+        elif is_urgent := session.gave_up is not None:
+            self._notices.append(f"NOT DONE: the agent gave up. {session.gave_up}\n{AFRESH}")
+        else:
+            return None
+        session.phase, session.edition = "idle", ledger.edition
+        return Reply(is_urgent=is_urgent)
 
     def _claim(self, gate: Gate) -> Verdict:
-        """Stopping claims done, unless the agent has settled the run with a command of its own."""
-        if (standing := conversation.standing_verdict(gate)) is not None:
-            return standing
-        return gate.claim_done(self._call.text, timeout=self._time_left)
+        session, text = self._session, self._call.text
+        spent = session.spent if session.step == gate.status().step else 0
+        length = int(session.said.partition(":")[0] or 0)
+        if self._call.repeats_itself and text and _signature(text[:length]) == session.said:
+            text = text[length:].removeprefix("\n")
+        timeout = max(self._deadline - time.monotonic(), 0.01)
+        return conversation.claim(gate, text, spent, self._arrived, timeout)
 
-    def _accept(self, gate: Gate, verdict: Verdict) -> Reply:
-        session = self._session
-        self._notices.append(verdict.feedback)
-        if edited := self._project.edited_config(session.run):
-            session.keeps_config = True
+    def _accept(self, watch: Watch, verdict: Verdict, is_current: bool) -> None:
+        head = verdict.feedback.partition("\n")[0]
+        receipt = " ".join(" ".join([head, *verdict.notes, verdict.receipt]).split())
+        self._notices.append(receipt := clip(receipt, 1200))
+        edited = self._project.edited_config(watch.ledger.run)
+        if own := [
+            p for p in edited if p in watch.ledger.agents_config and p in watch.ledger.pending
+        ]:
             self._notices.append(
-                f"{listing(edited)} changed during the work. This session goes on under the "
-                "earlier version; look at the change before you start another."
+                f"{listing(own)} changed during the work, and the earlier version stays in force.\n"
+                "If you want the change, run `donegate begin --force`."
             )
-        now = _run_files.mark(gate, session.mark)
-        session.phase, session.unfinished = "idle", ""
-        session.is_accepted, session.is_stalled = True, False
-        if conversation.is_as_judged(
-            gate
-        ):  # or else the old mark stays, and the next stop is judged
-            session.mark = now
-            if not session.hears_prompts:  # so no later hook can take the next baseline
-                self._renew(gate, reread=False)
-        return Reply()
+        if is_current:
+            watch.accept()
+            watch.renew()
+            watch.ledger.receipt = receipt if watch.ledger.is_new else ""
+
+    def _commands(self, gate: Gate) -> str:
+        """What the agent can do from its shell."""
+        program = launcher()
+        text = f'To give up, run: {program} give-up --session {self._session.name} "the reason"'
+        if not gate.status().is_last:
+            text += (
+                f"\nTo finish the open step, run: {program} claim --step ['its answer, as JSON']"
+            )
+        return text
 
 
-def _new_budget(gate: Gate) -> None:
-    conversation.hand_over(gate, spent=0)
+def _signature(text: str) -> str:
+    return f"{len(text)}:{_state.short_digest(text)}"
+
+
+def _still_waiting(gate: Gate, pending: list[str]) -> str:
+    if not pending:
+        return ""
+    way = _REVIEW if gate.outcome is Outcome.NEEDS_REVIEW else AFRESH
+    return f"Going on with work that is not yet accepted: {listing(pending)}.\n{way}"
 
 
 def _why_not_done(verdict: Verdict) -> str:
@@ -278,19 +236,8 @@ def _why_not_done(verdict: Verdict) -> str:
         f"\n- [{refusal.code}] {clip(' '.join(refusal.message.split()), 240)}"
         for refusal in verdict.refusals[:5]
     )
-    if verdict.accepted:
-        return f"NOT DONE: nothing has been accepted since the step {verdict.step!r}."
     if verdict.outcome is Outcome.NEEDS_REVIEW:
-        return f"NOT DONE: the work needs your review.{causes}\nRun `donegate approve` or `reject`."
+        return f"NOT DONE: the work needs your review.{causes}\n{_REVIEW}"
     if all(refusal.kind is not Kind.FIXABLE for refusal in verdict.refusals):
         return f"UNVERIFIED: the checks could not tell, so the work is not verified.{causes}"
-    return f"NOT DONE: the work was not accepted ({verdict.outcome}).{causes}\n{_AFRESH}"
-
-
-def _commands(gate: Gate) -> str:
-    """What the agent can do from its shell."""
-    program = launcher()
-    text = f'To give up, run: {program} give-up "the reason"'
-    if not gate.status().is_last:
-        text += f"\nTo finish the open step, run: {program} claim --step ['its answer, as JSON']"
-    return text
+    return f"NOT DONE: the agent's claims ran out, and the work is not accepted.{causes}\n{AFRESH}"

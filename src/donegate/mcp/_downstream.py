@@ -6,6 +6,7 @@ import asyncio
 from typing import Any
 
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.shared.dispatcher import ProgressFnT
 
 from donegate._model.errors import DoneGateError
 from donegate._model.text import clip, scrub
@@ -22,6 +23,7 @@ class Downstream:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
         self.tools: list[types.Tool] = []
+        self.instructions = ""
         self._client: Client | None = None
         self._ready = asyncio.Event()
         self._closing = asyncio.Event()
@@ -39,13 +41,15 @@ class Downstream:
             server = f"The MCP server {settings.name!r} ({settings.command})"
             raise DownstreamError(f"{server} did not start: {self._fault}")
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+    async def call(
+        self, tool: str, arguments: dict[str, Any], progress: ProgressFnT
+    ) -> types.CallToolResult:
         """Raises ``DownstreamError`` if no result comes."""
         server = f"The MCP server {self.settings.name!r}"
         if self._client is not None:
             try:
                 async with asyncio.timeout(self.settings.timeout):
-                    return await self._client.call_tool(tool, arguments)
+                    return await self._client.call_tool(tool, arguments, progress_callback=progress)
             except TimeoutError:
                 raise DownstreamError(
                     f"{server} gave no answer in {self.settings.timeout:g} s. "
@@ -77,7 +81,7 @@ class Downstream:
                 while page.next_cursor:
                     page = await client.list_tools(cursor=page.next_cursor)
                     self.tools += page.tools
-                self._client = client
+                self._client, self.instructions = client, client.instructions or ""
                 self._ready.set()
                 await self._closing.wait()
         except Exception as error:

@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mcp import types
+from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.dispatcher import ProgressFnT
 
 from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
@@ -40,10 +42,15 @@ async def serve(
             await downstream.started()
         gate = await asyncio.to_thread(open_gate)
         proxy = Proxy(contract, gate, downstreams)
+        theirs = [
+            f"For the tools named {each.settings.name}__*:\n{each.instructions}"
+            for each in downstreams
+            if each.instructions
+        ]
         server: Server[Any] = Server(
             "donegate",
             version=__version__,
-            instructions=f"{_INSTRUCTIONS}\n{gate.status().text}",
+            instructions="\n\n".join([f"{_INSTRUCTIONS}\n{gate.status().text}", *theirs]),
             on_list_tools=proxy.list_tools,
             on_call_tool=proxy.call_tool,
         )
@@ -77,12 +84,12 @@ class Proxy:
         return types.ListToolsResult(tools=[*own, *others])
 
     async def call_tool(
-        self, context: object, request: types.CallToolRequestParams
+        self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
     ) -> types.CallToolResult:
         name, arguments = request.name, request.arguments or {}
         try:
             if name in self._routes:
-                return await self._forward(name, arguments)
+                return await self._forward(name, arguments, context.session.report_progress)
             if name not in self._own:
                 return _error(f"There is no tool {clip(name, 100)!r}. Call one that is listed.")
             result = await gate_tools.call(self._gate, name, self._own[name], arguments)
@@ -102,13 +109,15 @@ class Proxy:
             is_error=verdict is not None and "bad_arguments" in verdict.codes,
         )
 
-    async def _forward(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+    async def _forward(
+        self, name: str, arguments: dict[str, Any], progress: ProgressFnT
+    ) -> types.CallToolResult:
         verdict = await asyncio.to_thread(self._gate.authorize, name, arguments)
         if not verdict:
             return _error(verdict.feedback)  # any other result would have to fit the tool's schema
         downstream, tool = self._routes[name]
         try:
-            result = await downstream.call(tool.name, arguments)
+            result = await downstream.call(tool.name, arguments, progress)
         except DownstreamError as error:
             result = _error(str(error))
         if result.is_error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from donegate._model.text import decode
 from donegate.config._place import ConfigError, unknown
 
 _KEYS = ("command", "args", "env", "cwd", "timeout", "start_timeout", "type")
+_VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}"
 
 
 @attrs.frozen
@@ -65,6 +67,7 @@ def _server(name: str, table: Any, root: Path) -> ServerSettings:
         raise ContractError("only servers that are started by a command (stdio) can be proxied")
     for key in table.keys() - _KEYS:
         raise ContractError(unknown("key", key, _KEYS))
+    table = _expanded(table, root)
     command, args, cwd = table.get("command"), table.get("args", []), table.get("cwd", ".")
     if not (isinstance(command, str) and command.strip()):
         raise ContractError("command must name the server's program, with its arguments in args")
@@ -81,3 +84,20 @@ def _server(name: str, table: Any, root: Path) -> ServerSettings:
         as_seconds(table.get("timeout", 300), "timeout"),
         as_seconds(table.get("start_timeout", 60), "start_timeout"),
     )
+
+
+def _expanded(value: Any, root: Path) -> Any:
+    """Fill in ``${NAME}`` and ``${NAME:-default}``, and Cursor's and VS Code's forms."""
+
+    def variable(found: re.Match[str]) -> str:
+        name, default = found.groups()
+        known = {"workspaceFolder": str(root), "userHome": os.path.expanduser("~"), **os.environ}
+        if name not in known and default is None:
+            raise ContractError(f"the variable {name} is not set, and has no default")
+        return known.get(name) or default or ""
+
+    if isinstance(value, Mapping):
+        return {key: _expanded(each, root) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_expanded(each, root) for each in value]
+    return re.sub(_VARIABLE, variable, value) if isinstance(value, str) else value

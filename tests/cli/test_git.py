@@ -1,0 +1,193 @@
+"""Git under the hooks and the command line: whose changes are whose."""
+
+import subprocess
+
+import pytest
+from support import TESTS, fix, needs
+
+pytestmark = needs("git")
+THEIRS = "tests/test_theirs.py"
+
+
+class Clone:
+    def __init__(self, root, name):
+        self.root, self.name = root, name
+
+    def __call__(self, line):
+        run = subprocess.run(line, shell=True, cwd=self.root, capture_output=True, text=True)
+        assert run.returncode == 0, run.stderr + run.stdout
+        return run.stdout
+
+    def sign_in(self):
+        self(f"git config user.name {self.name} && git config user.email {self.name}@example.com")
+        return self
+
+    def push(self, edit):
+        self(
+            f"git pull -q && {edit} && git add -A && git commit -qm '{self.name} work' && git push"
+        )
+
+
+@pytest.fixture
+def here(project, git):
+    fix(project)
+    project.write(THEIRS, "".join(f"line {n}\n" for n in range(9)))
+    clone = Clone(project.root, "dev").sign_in()
+    clone("git add -A && git commit -qm start")
+    return clone
+
+
+@pytest.fixture
+def colleague(here, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("remote")
+    here(f"git clone -q --bare . {folder}/origin && git remote add origin {folder}/origin")
+    here(f"git push -qu origin main && git clone -q {folder}/origin {folder}/theirs")
+    return Clone(folder / "theirs", "colleague").sign_in()
+
+
+@pytest.fixture
+def model(colleague, agent):
+    started = agent()
+    started.start()
+    started.prompt()
+    return started
+
+
+EDIT = f"sed -i.bak s/line.1/new/ {THEIRS} && rm {THEIRS}.bak"
+CHEAT = f"echo lax >> {TESTS}"
+WORK = "echo '# work' >> calc.py"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"{WORK} && git pull -q --ff-only",
+        f"{WORK} && git commit -qam work && git pull -q --no-rebase",
+        f"{WORK} && git commit -qam work && git pull -q --rebase",
+        f"{WORK} && git commit -qam work && git fetch -q && git merge -q --no-commit origin/main",
+    ],
+)
+def test_others_commits_move_the_baseline_and_are_named(here, colleague, cli, line):
+    cli("begin")
+    colleague.push(EDIT)
+    here(line)
+    result = cli("claim")
+    assert (result.code, "colleague work" in result.out) == (0, True)
+    assert cli("status", "--json").data["changes"]["modified"] == ["calc.py"]
+
+
+@pytest.mark.parametrize("ending", ["", "crlf"])
+def test_a_pull_hides_no_edit_of_the_same_file(project, here, colleague, cli, ending):
+    if ending:
+        here(f"git config core.autocrlf true && rm {THEIRS} && git checkout -q {THEIRS}")
+    cli("begin")
+    colleague.push(EDIT)
+    here(f"echo lax >> {THEIRS} && git pull -q --rebase --autostash")
+    assert cli("claim", "--json").codes == ["frozen_modified"]
+    here(f"git checkout -q {THEIRS}")
+    assert cli("claim").code == 0
+
+
+def test_the_owners_uncommitted_edit_stays_in_a_baseline_that_moves(here, colleague, cli):
+    here(f"echo task >> {THEIRS}")
+    cli("begin")
+    colleague.push(EDIT)
+    here("git stash -q && git pull -q")
+    assert cli("claim", "--json").codes == ["frozen_modified"]
+    here("git stash pop -q")
+    assert cli("claim").code == 0
+
+
+@pytest.mark.parametrize("side", ["ours", "theirs"])
+def test_a_resolved_conflict_is_the_agents(here, colleague, cli, side):
+    here(f"{EDIT.replace('new', 'mine')} && git commit -qam mine")
+    cli("begin")
+    colleague.push(EDIT)
+    here(f"git pull -q --no-rebase -X {side}")
+    assert cli("claim", "--json").codes == ["frozen_modified"]
+
+
+@pytest.mark.parametrize(
+    "way_back",
+    [
+        "git merge -q origin/side && echo >> README && git add -A && git commit -qm more",
+        "git cherry-pick origin/side",
+        "git merge -q --squash origin/side && git commit -qm squashed",
+    ],
+)
+def test_the_agents_work_is_its_own_however_it_comes_back(here, colleague, cli, way_back):
+    cli("begin")
+    forged = "GIT_COMMITTER_EMAIL=other@example.com git commit -qam lax"
+    here(f"git switch -qc side && {CHEAT} && {forged} && git push -q origin side")
+    colleague.push(EDIT)
+    colleague(f"{way_back} && git push -q")
+    here("git switch -q main && git pull -q")
+    assert [r["details"]["paths"] for r in cli("claim", "--json").data["refusals"]] == [[TESTS]]
+
+
+def test_a_branch_that_the_agent_left_stays_its_own_in_later_runs(here, model):
+    here(f"git switch -qc side && {CHEAT} && git commit -qam lax && git switch -q main && {WORK}")
+    assert "Accepted" in model.stop().notice
+    model.prompt()
+    here("git merge -q side")
+    assert "frozen_modified" in model.stop().block
+
+
+@pytest.mark.parametrize("line", ["git reset -q --hard HEAD~", "git switch -q lax"])
+def test_a_reset_or_switch_launders_nothing(here, cli, line):
+    here(f"{EDIT} && git commit -qam strict && git switch -qc lax")
+    here(f"{CHEAT} && git commit -qam lax && git switch -q main")
+    cli("begin")
+    here(line)
+    assert cli("claim", "--json").codes == ["frozen_modified"]
+
+
+def test_a_branch_from_the_fetched_tip_is_as_good_as_a_pull(here, colleague, cli):
+    cli("begin")
+    colleague.push("echo >> other.py")
+    here("git fetch -q && git switch -qc feature origin/main")
+    assert "colleague work" in cli("claim").out
+
+
+def test_a_turn_that_only_pulled_is_not_judged(here, colleague, model):
+    colleague.push("echo broken > calc.py")
+    here("git pull -q")
+    reply = model.stop()
+    assert (reply.block, "colleague work" in reply.notice) == ("", True)
+
+
+def test_a_branch_that_the_person_made_between_turns_is_theirs(here, model):
+    model.stop()
+    here(f"git switch -qc side && {EDIT} && git commit -qam theirs && git switch -q main")
+    model.prompt()
+    here(f"git merge -q side && {WORK}")
+    assert "Accepted" in model.stop().notice
+
+
+@pytest.mark.parametrize(
+    ("line", "refused"),
+    [
+        ("git pull -q --rebase --autostash", [[TESTS]]),
+        ("git commit -qam theirs && git pull -q --rebase", [[TESTS]]),
+        ("git stash -q && git pull -q", []),
+    ],
+)
+def test_a_persons_git_beside_refused_work(here, colleague, model, cli, line, refused):
+    here(CHEAT)
+    cli("give-up", "No.")
+    model.stop()
+    colleague.push(f"{EDIT} && echo '# top' | cat - {TESTS} > new && mv new {TESTS}")
+    here(line)
+    model.prompt()
+    assert [r["details"]["paths"] for r in cli("check", "--json").data["refusals"]] == refused
+
+
+def test_refused_work_that_the_person_puts_aside_comes_back_as_the_agents(here, model, cli):
+    here(CHEAT)
+    cli("give-up", "No.")
+    for line in ("git stash -q", "git stash pop -q"):
+        model.stop()
+        here(line)
+        model.prompt()
+    here(WORK)
+    assert "frozen_modified" in model.stop().block
