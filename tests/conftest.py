@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 STARTS_A_PROCESS = {"subprocess.Popen", "os.fork", "os.posix_spawn", "os.system"}
 FRAMEWORKS = {
     *("agents", "distributed", "langchain", "langchain_core", "langgraph", "mcp", "playwright"),
-    *("pydantic_ai", "smolagents"),
+    *("claude_agent_sdk", "pydantic_ai", "smolagents"),
 }
 
 

@@ -51,10 +51,6 @@ def begin(threads: Threads, state: State, context: Any) -> dict[str, Any]:
     return _begun(threads.open(_info(state, context), **_earlier(state)), state)
 
 
-async def abegin(threads: Threads, state: State, context: Any) -> dict[str, Any]:
-    return _begun(await threads.aopen(_info(state, context), **_earlier(state)), state)
-
-
 def current(threads: Threads, state: State, context: Any) -> Session:
     """The turn's session, which may have begun in another process."""
     if session := held(state):

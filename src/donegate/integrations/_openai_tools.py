@@ -67,7 +67,7 @@ class Governor:
 
         async def tool_end(context: Any, agent: Any, tool: Any, result: Any) -> None:
             if isinstance(result, str) and result.startswith(_FAILED):
-                self.session.gate.record_tool_failure(tool.name, result)
+                await self.session.gate.arecord_tool_failure(tool.name, result)
             await on_tool_end(context, agent, tool, result)
 
         vars(hooks).update(on_handoff=handoff, on_tool_start=tool_start, on_tool_end=tool_end)

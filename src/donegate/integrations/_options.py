@@ -12,6 +12,7 @@ import attrs
 from donegate._engine.events import Event
 from donegate._engine.gate import Gate
 from donegate._engine.step import _takes_context
+from donegate._model.arguments import as_seconds
 from donegate._model.errors import ContractError
 from donegate._model.verdict import Outcome, Verdict
 
@@ -77,6 +78,8 @@ class Options(TypedDict, total=False):
     inputs: Any
     journal: _Path | Callable[[RunInfo], _Path]
     tools: bool
+    fresh: bool
+    timeout: float | None
     on_not_done: Literal["raise", "return"]
     on_end: Callable[[Report], object] | None
     on_event: Callable[[Event], object] | None
@@ -89,6 +92,8 @@ def check_options(options: Mapping[str, Any]) -> None:
         "inputs": ("anything", lambda _: True),
         "journal": ("a path or a function of the run", _is_place),
         "tools": ("True or False", lambda value: isinstance(value, bool)),
+        "fresh": ("True or False", lambda value: isinstance(value, bool)),
+        "timeout": ("seconds", lambda value: value is None or as_seconds(value, "timeout") > 0),
         "on_not_done": ('"raise" or "return"', lambda value: value in ("raise", "return")),
         "on_end": ("a function", lambda value: value is None or callable(value)),
         "on_event": ("a function", lambda value: value is None or callable(value)),
@@ -99,7 +104,7 @@ def check_options(options: Mapping[str, Any]) -> None:
         expected, is_valid = kinds[name]
         if not is_valid(value):
             raise ContractError(f"{name} must be {expected}, not {value!r}")
-        if _is_async(value):
+        if _is_async(value) and name != "on_event":
             raise ContractError(f"{name} must be a plain function, not an async one")
         if callable(value) and not _takes_context(value):
             given = {"on_end": "Report", "on_event": "Event"}.get(name, "RunInfo")

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import json
+from collections.abc import AsyncIterator, Hashable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
 from donegate._engine import conversation
 from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
+from donegate._exec.control import twin
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 from donegate.integrations._options import Report
-from donegate.integrations.tools import ToolResult, adispatch, dispatch
+from donegate.integrations.tools import dispatch
 
 _OVER = (Outcome.GAVE_UP, Outcome.EXHAUSTED, Outcome.UNVERIFIED)
 
@@ -25,12 +27,15 @@ class Adapter(Protocol):
     is_workflow: bool
     tools: list[dict[str, Any]]
     tool_names: set[str]
+    judging: dict[str, Any]  # the options of each check and claim
+    answer_schema: dict[str, Any] | None  # of a plain contract's answer type
 
     def track(self, session: Session) -> Session: ...
     def release(self, session: Session) -> None: ...
     def keep(self, session: Session) -> None: ...
     def withhold(self, session: Session) -> None: ...
     def announce(self, report: Report) -> None: ...
+    def deliver(self, report: Report) -> Report: ...
     def require_free(self, names: Iterable[str]) -> None: ...
 
 
@@ -49,8 +54,12 @@ class Session:
         self._claimed: tuple[Any, ...] = ()  # the last claim's answer and its fingerprint
         self._handed_in: tuple[Any, ...] = ()  # the answer that was accepted in a tool call
         self._was_accepted = False  # on a claim of this session's
-        self.is_answered_by_tool = False
-        """Whether that answer, and not the model's closing words, must be the agent's output."""
+        self.is_answered_by_tool = False  # and the model's closing words would not pass
+
+    @property
+    def gives_output(self) -> bool:
+        """Whether the gate's answer, and not what the model last said, is the agent's output."""
+        return self.is_answered_by_tool or self.threads.contract.steps[-1].answer is not None
 
     @property
     def key(self) -> tuple[str | None, Path | None]:
@@ -100,11 +109,20 @@ class Session:
                 self.gate.record_tool_failure(tool, error)
             raise
 
-    def call(self, tool: str, arguments: Any) -> str:
-        return self._called(tool, dispatch(self.gate, tool, arguments))
+    @asynccontextmanager
+    async def awatching(self, tool: str, *, signals: tuple[type, ...] = ()) -> AsyncIterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, signals):
+                await self.gate.arecord_tool_failure(tool, error)
+            raise
 
-    async def acall(self, tool: str, arguments: Any) -> str:
-        return self._called(tool, await adispatch(self.gate, tool, arguments))
+    def call(self, tool: str, arguments: Any) -> str:
+        result = dispatch(self.gate, tool, arguments, **self.threads.judging)
+        if tool in ("complete_step", "claim_done") and result and self.gate.outcome == "accepted":
+            self._handed_in, self._was_accepted = (self.gate._answer,), True
+        return result.text
 
     def claim(self, answer: Any, *, is_step: bool = False) -> str | None:
         """Claim the agent's final answer. Gives the text to send it back with, or None to end.
@@ -113,17 +131,17 @@ class Session:
         """
         if self.is_over:
             return None
-        is_closing = self._may_be_closing(answer) and not self.gate.check(answer)
+        how = self.threads.judging
+        is_closing = self._may_be_closing(answer) and not self.gate.check(answer, **how)
         claim = self.gate.complete_step if is_step else self.gate.claim_done
-        return self._retry(answer, is_closing, claim(self._handed_in[0] if is_closing else answer))
+        verdict = claim(self._handed_in[0] if is_closing else answer, **how)
+        self._claimed = answer, fingerprint(answer)
+        self._handed_in, self.is_answered_by_tool = (), is_closing
+        self._was_accepted = verdict.outcome is Outcome.ACCEPTED
+        return verdict.feedback if verdict.outcome is Outcome.OPEN else None
 
-    async def aclaim(self, answer: Any, *, is_step: bool = False) -> str | None:
-        if self.is_over:
-            return None
-        is_closing = self._may_be_closing(answer) and not await self.gate.acheck(answer)
-        claim = self.gate.acomplete_step if is_step else self.gate.aclaim_done
-        verdict = await claim(self._handed_in[0] if is_closing else answer)
-        return self._retry(answer, is_closing, verdict)
+    acall = twin(call)
+    aclaim = twin(claim)
 
     def has_claimed(self, answer: Any) -> bool:
         """Whether this is the answer that was last judged: no hook has replaced or edited it."""
@@ -162,23 +180,13 @@ class Session:
             step=self.gate.status().step,
             refusals=(Refusal("paused", message, kind=Kind.UNVERIFIED, verifier="gate"),),
             claims_left=self.gate.claims_left,
+            run_id=self.gate.run_id,
         )
         return self._end(verdict, result)
-
-    def _called(self, tool: str, result: ToolResult) -> str:
-        if tool in ("complete_step", "claim_done") and result and self.gate.outcome == "accepted":
-            self._handed_in, self._was_accepted = (self.gate._state.answer.value,), True
-        return result.text
 
     def _may_be_closing(self, answer: Any) -> bool:
         """Text after an accepted last step need not repeat that step's answer."""
         return bool(self._handed_in) and isinstance(answer, str) and self.gate.outcome == "accepted"
-
-    def _retry(self, answer: Any, is_closing: bool, verdict: Verdict) -> str | None:
-        self._claimed = answer, fingerprint(answer)
-        self._handed_in, self.is_answered_by_tool = (), is_closing
-        self._was_accepted = verdict.outcome is Outcome.ACCEPTED
-        return verdict.feedback if verdict.outcome is Outcome.OPEN else None
 
     def _end(self, verdict: Verdict, result: Any, answer: Any = None) -> Report:
         self.report = Report(
@@ -194,6 +202,11 @@ class Session:
         return self.report
 
 
+def asking_for(schema: dict[str, Any] | None) -> str:
+    """What tells a model an answer's shape, where its framework has no structured output."""
+    return f"Give your final answer as JSON that fits {json.dumps(schema)}" if schema else ""
+
+
 def stopped_early(why: str, step: str, gate: Gate | None = None) -> Verdict:
     """The verdict on a run that the framework ended, with what was last wrong with its work."""
     message = f"The agent stopped without an accepted answer. {why}"
@@ -205,6 +218,7 @@ def stopped_early(why: str, step: str, gate: Gate | None = None) -> Verdict:
         step=step,
         refusals=(refusal, *(last.refusals if last is not None else ())),
         claims_left=gate.claims_left if gate else 0,
+        run_id=gate.run_id if gate else "",
     )
 
 

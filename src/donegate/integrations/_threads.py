@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,8 @@ import attrs
 from donegate._engine import conversation
 from donegate._engine.contract import Contract, StepContract
 from donegate._engine.gate import Gate
-from donegate._exec.control import offload
+from donegate._engine.telemetry import log_crash
+from donegate._exec.control import twin
 from donegate._model.errors import ContractError
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Outcome
@@ -56,6 +56,11 @@ class Threads:
         self.tool_names = {tool["name"] for tool in self.tools}
         self.contract = contract
         self.options = options
+        self.judging: dict[str, Any] = {
+            k: value for k, value in options.items() if k in ("fresh", "timeout")
+        }
+        last = contract.steps[-1]
+        self.answer_schema = last.answer_schema if last.answer and not self.is_workflow else None
         self._unfinished: dict[tuple[str | None, Path | None], Session] = {}
         self._forgotten: set[str | None] = set()
         self._remembers = any(hasattr(v, "begin") for s in contract.steps for v in s.verifiers)
@@ -68,12 +73,7 @@ class Threads:
             gate = start.gate or self.contract.begin(start.workspace, **self._arguments(start))
             return self.track(Session(self, gate, run.thread, start.places))
 
-    async def aopen(self, run: RunInfo, **how: Any) -> Session:
-        with self._starting(run) as start:
-            await offload(lambda: self._find(start, **how))
-            arguments = self._arguments(start)
-            gate = start.gate or await self.contract.abegin(start.workspace, **arguments)
-            return self.track(Session(self, gate, run.thread, start.places))
+    aopen = twin(open)
 
     def resume(self, paused: Session) -> Session:
         """Go on with exactly this run, and its budget."""
@@ -123,8 +123,8 @@ class Threads:
         if on_end := self.options.get("on_end"):
             try:
                 on_end(report)
-            except Exception:  # an observer has no say in the run
-                logging.getLogger("donegate").exception("on_end failed")
+            except Exception as error:  # an observer has no say in the run
+                log_crash("on_end", error, report.verdict.run_id, report.answer)
 
     def deliver(self, report: Report) -> Report:
         """Raise for a run that is not done, unless the caller chose to get the report."""

@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Annotated, Any, NotRequired, Unpack
 
+import attrs
+
 from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
 from donegate._exec.control import offload
 from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options, Report
-from donegate.integrations._session import Session, stopped_early
+from donegate.integrations._session import Session, asking_for, stopped_early
 from donegate.integrations._threads import Threads
 
 with needs_extra("langchain"):
@@ -23,7 +25,8 @@ with needs_extra("langchain"):
         OmitFromInput,
         PrivateStateAttr,
     )
-    from langchain_core.messages import AIMessage, ToolMessage
+    from langchain.agents.structured_output import ProviderStrategy
+    from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
     from langgraph.errors import GraphBubbleUp, ParentCommand
     from langgraph.types import Command
 
@@ -33,6 +36,7 @@ __all__ = ["DoneGateMiddleware"]
 
 _CALLER: ContextVar[Session] = ContextVar("donegate_caller")  # of the tool that is running
 _BLOCKED = {"donegate": "blocked"}  # the artifact of a tool message that is a refusal
+_SIGNALS = (GraphBubbleUp,)
 _CUT_SHORT = "A limit or another middleware ended the run."
 
 
@@ -65,21 +69,22 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         self._threads.forget(thread)
 
     def before_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
-        return self._briefed(graphs.begin(self._threads, state, runtime.context))
+        update = graphs.begin(self._threads, state, runtime.context)
+        session = graphs.held(update)
+        if session and (briefing := session.briefing()):
+            update["messages"] = [graphs.from_gate(briefing)]
+        return update | {"donegate_model": None}
 
     async def abefore_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
-        update = await graphs.abegin(self._threads, state, runtime.context)
-        return await offload(self._briefed, update)
+        return await offload(self.before_agent, state, runtime)
 
     def wrap_model_call(self, request: Any, handler: Any) -> Any:
-        session = self._session(request.state, request.runtime)
-        update = _reopened(session, request.state)
-        return _with(self._instead_of_model(session, request) or handler(request), update)
+        instead, update = self._before_model(request)
+        return _with(instead or handler(self._structured(request)), update)
 
     async def awrap_model_call(self, request: Any, handler: Any) -> Any:
-        session = await self._asession(request.state, request.runtime)
-        update = _reopened(session, request.state)
-        return _with(self._instead_of_model(session, request) or await handler(request), update)
+        instead, update = await offload(self._before_model, request)
+        return _with(instead or await handler(self._structured(request)), update)
 
     def after_model(self, state: _State, runtime: Any) -> dict[str, Any]:
         has_answer = state.get("structured_response") is not None or not _last_calls(state)
@@ -93,61 +98,66 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         if refusal := self._blocked(session, request):
             return refusal
         try:
-            with _calling(session, request):
-                result = _noting_failure(session, handler(request))
+            with _calling(session), session.watching(request.tool_call["name"], signals=_SIGNALS):
+                result = handler(request)
         except ParentCommand as raised:
             result = _as_returned(raised)
-        if not (jump := _jump_to_parent(result)):
-            return result
-        feedback = _not_alone(request) or session.claim(_handed(jump, request.state))
-        return self._handed_over(session, request, result, feedback)
+        return self._after_tool(session, request, result)
 
     async def awrap_tool_call(self, request: Any, handler: Any) -> Any:
-        session = await self._asession(request.state, request.runtime)
+        session = await offload(self._session, request.state, request.runtime)
         if refusal := await offload(self._blocked, session, request):
             return refusal
         try:
-            with _calling(session, request):
-                result = _noting_failure(session, await handler(request))
+            with _calling(session):
+                async with session.awatching(request.tool_call["name"], signals=_SIGNALS):
+                    result = await handler(request)
         except ParentCommand as raised:
             result = _as_returned(raised)
-        if not (jump := _jump_to_parent(result)):
-            return result
-        feedback = _not_alone(request) or await session.aclaim(_handed(jump, request.state))
-        return await offload(self._handed_over, session, request, result, feedback)
+        return await offload(self._after_tool, session, request, result)
 
     @hook_config(can_jump_to=["model"])
     def after_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
         if not self._has_answer(state):
             return self._without_answer(state)
         session = self._session(state, runtime)
-        return self._judged(session, state, session.claim(graphs.answer_of(state)))
+        update: dict[str, Any]
+        if feedback := session.claim(graphs.answer_of(state)):
+            update = {"jump_to": "model", "messages": [graphs.from_gate(feedback)]}
+            update |= {graphs.KEY: graphs.still_open(state), **graphs.without_answer(state)}
+        else:
+            update = graphs.conclude(self._threads, state, report := session.finish())
+            if report and self._threads.contract.steps[-1].answer:
+                update["structured_response"] = _storable(report.answer)
+        return update | {"donegate_model": None}
 
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
-        if not self._has_answer(state):
-            return await offload(self._without_answer, state)
-        session = await self._asession(state, runtime)
-        feedback = await session.aclaim(graphs.answer_of(state))
-        return await offload(self._judged, session, state, feedback)
+        return await offload(self.after_agent, state, runtime)
 
     def _session(self, state: Any, runtime: Any) -> Session:
         return graphs.current(self._threads, state, runtime.context)
 
-    async def _asession(self, state: Any, runtime: Any) -> Session:
-        return graphs.held(state) or await offload(self._session, state, runtime)
-
-    def _briefed(self, update: dict[str, Any]) -> dict[str, Any]:
-        session = graphs.held(update)
-        if session and (briefing := session.briefing()):
-            update["messages"] = [graphs.from_gate(briefing)]
-        return update | {"donegate_model": None}
-
-    def _instead_of_model(self, session: Session, request: Any) -> Any:
+    def _before_model(self, request: Any) -> tuple[Any, dict[str, Any]]:
+        """The response that stands in for the model's, if any, and an update of the state."""
+        session, state = self._session(request.state, request.runtime), request.state
+        update = graphs.back_at_work(session, state) if state[graphs.KEY]["accepted"] else {}
         theirs = [t for t in request.tools if hasattr(t, "name") and t not in self.tools]
         self._threads.require_free(tool.name for tool in theirs)
         self._direct.update(t.name for t in theirs if getattr(t, "return_direct", False))
-        return ModelResponse([AIMessage(session.last_words)]) if session.is_over else None
+        return ModelResponse([AIMessage(session.last_words)]) if session.is_over else None, update
+
+    def _structured(self, request: Any) -> Any:
+        """Ask for the contract's answer type, unless the agent has a ``response_format``."""
+        schema = self._threads.answer_schema
+        if not schema or request.response_format:
+            return request
+        if (getattr(request.model, "profile", None) or {}).get("structured_output"):
+            return request.override(response_format=ProviderStrategy({"title": "answer", **schema}))
+        # Middleware cannot add an output tool once the agent is made.
+        blocks = request.system_message.content_blocks if request.system_message else []
+        blocks = [*blocks, {"type": "text", "text": asking_for(schema)}]
+        return request.override(system_message=SystemMessage(content_blocks=blocks))
 
     def _blocked(self, session: Session, request: Any) -> ToolMessage | None:
         call = request.tool_call
@@ -156,15 +166,20 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         refusal = session.blocked(call["name"], call["args"])
         return _refusal(call, refusal) if refusal else None
 
-    def _handed_over(self, session: Session, request: Any, jump: Any, feedback: str | None) -> Any:
+    def _after_tool(self, session: Session, request: Any, result: Any) -> Any:
         """A jump to the parent graph skips ``after_agent``, so it is a claim of its own."""
+        if isinstance(result, ToolMessage) and result.status == "error":
+            session.gate.record_tool_failure(result.name or "", str(result.text))
+        if not (jump := _jump_to_parent(result)):
+            return result
+        feedback = _not_alone(request) or session.claim(_handed(jump, request.state))
         if feedback or session.is_over:
             return _refusal(request.tool_call, feedback or session.last_words)
         report = session.finish()
         if not report:
             return _refusal(request.tool_call, str(report))
         graphs.conclude(self._threads, request.state, report)
-        return jump
+        return result
 
     def _has_answer(self, state: _State) -> bool:
         if state.get("jump_to") == "end":
@@ -193,17 +208,10 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
             report = session.stop(_CUT_SHORT)
         return graphs.conclude(self._threads, state, report) | {"donegate_model": None}
 
-    def _judged(self, session: Session, state: _State, feedback: str | None) -> dict[str, Any]:
-        if feedback is None:
-            update = graphs.conclude(self._threads, state, session.finish())
-        else:
-            update = {"jump_to": "model", "messages": [graphs.from_gate(feedback)]}
-            update |= {graphs.KEY: graphs.still_open(state), **graphs.without_answer(state)}
-        return update | {"donegate_model": None}
 
-
-def _reopened(session: Session, state: Any) -> dict[str, Any]:
-    return graphs.back_at_work(session, state) if state[graphs.KEY]["accepted"] else {}
+def _storable(answer: Any) -> Any:
+    """A checkpointer takes dataclasses and pydantic models, but no attrs classes."""
+    return attrs.asdict(answer) if attrs.has(type(answer)) else answer
 
 
 def _with(response: Any, update: dict[str, Any]) -> Any:
@@ -211,20 +219,12 @@ def _with(response: Any, update: dict[str, Any]) -> Any:
 
 
 @contextmanager
-def _calling(session: Session, request: Any) -> Iterator[None]:
+def _calling(session: Session) -> Iterator[None]:
     token = _CALLER.set(session)
     try:
-        name = request.tool_call["name"]
-        with session.watching(name, signals=(GraphBubbleUp,)):
-            yield
+        yield
     finally:
         _CALLER.reset(token)
-
-
-def _noting_failure(session: Session, result: Any) -> Any:
-    if isinstance(result, ToolMessage) and result.status == "error":
-        session.gate.record_tool_failure(result.name or "", str(result.text))
-    return result
 
 
 def _refusal(call: Mapping[str, Any], text: str) -> ToolMessage:

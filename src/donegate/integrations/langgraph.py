@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
-from donegate._exec.control import offload
+from donegate._exec.control import offload, twin
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options
@@ -141,10 +141,9 @@ class Guard:
 
     def _compile(self) -> Any:
         graph, outer = self._graph, self._outer()
-        outer.add_node("donegate_begin", RunnableLambda(self._begin, self._abegin))
+        outer.add_node("donegate_begin", _node(self._begin))
         outer.add_node("work", RunnableLambda(self._work, self._awork))
-        claim = RunnableLambda(self._claim, self._aclaim)
-        outer.add_node("donegate_claim", claim, destinations=("work", END))
+        outer.add_node("donegate_claim", _node(self._claim), destinations=("work", END))
         outer.add_edge(START, "donegate_begin")
         outer.add_edge("donegate_begin", "work")
         outer.add_edge("work", "donegate_claim")
@@ -164,13 +163,7 @@ class Guard:
         return TypedDict("GatedState", fields, total=False)  # type: ignore[operator]
 
     def _begin(self, state: _Values) -> dict[str, Any]:
-        return self._briefed(state, graphs.begin(self._threads, state, get_runtime().context))
-
-    async def _abegin(self, state: _Values) -> dict[str, Any]:
-        update = await graphs.abegin(self._threads, state, get_runtime().context)
-        return await offload(self._briefed, state, update)
-
-    def _briefed(self, state: _Values, update: dict[str, Any]) -> dict[str, Any]:
+        update = graphs.begin(self._threads, state, get_runtime().context)
         briefing = self._session(update).briefing()
         return self._updating(state, update | dict(self._feedback(briefing) if briefing else {}))
 
@@ -195,30 +188,13 @@ class Guard:
 
     def _claim(self, state: _Values) -> Any:
         session = self._session(state)
-        if graphs.answer_of(state) == _OUT_OF_STEPS:
-            return self._judged(session, state, None)
-        return self._judged(
-            session, state, session.claim(self._answer(state), is_step=self._threads.is_workflow)
-        )
-
-    async def _aclaim(self, state: _Values) -> Any:
-        session = await offload(self._session, state)
-        if graphs.answer_of(state) == _OUT_OF_STEPS:
-            return await offload(self._judged, session, state, None)
-        return await offload(
-            self._judged,
-            session,
-            state,
-            await session.aclaim(self._answer(state), is_step=self._threads.is_workflow),
-        )
-
-    def _judged(self, session: Session, state: _Values, feedback: str | None) -> Any:
+        is_cut_short, is_step = graphs.answer_of(state) == _OUT_OF_STEPS, self._threads.is_workflow
+        feedback = None if is_cut_short else session.claim(self._answer(state), is_step=is_step)
         if feedback is not None:
             update = {**graphs.without_answer(state), **self._feedback(feedback)}
             update = self._updating(state, update)
             writes = [(_ROOT, update)] if _ROOT in self._channels else update
             return Command(update=writes, goto="work")
-        is_cut_short = graphs.answer_of(state) == _OUT_OF_STEPS
         report = session.stop("It ran out of steps.") if is_cut_short else session.finish()
         return self._updating(state, graphs.conclude(self._threads, state, report))
 
@@ -258,9 +234,6 @@ class _DictGuard(Guard):
     def _begin(self, state: _Values) -> dict[str, Any]:
         return super()._begin(self._replacing(state))  # the input has no say in the record
 
-    async def _abegin(self, state: _Values) -> dict[str, Any]:
-        return await super()._abegin(self._replacing(state))
-
     def _replacing(self, values: _Values | None) -> dict[str, Any]:
         return {key: value for key, value in (values or {}).items() if key != graphs.KEY}
 
@@ -276,6 +249,10 @@ class _DictGuard(Guard):
         if "messages" in state:
             return graphs.answer_of(state)
         return {key: value for key, value in state.items() if key not in self._ours}
+
+
+def _node(function: Callable[[_Values], Any]) -> Any:
+    return RunnableLambda(function, twin(function))
 
 
 def _has_reducer(channel: Any) -> bool:

@@ -19,7 +19,7 @@ from donegate.integrations._session import Session, not_done
 from donegate.integrations._threads import Threads
 
 with needs_extra("openai-agents"):
-    from agents import Agent, Runner, RunResult, RunState
+    from agents import Agent, AgentOutputSchemaBase, Runner, RunResult, RunState
 
     from donegate.integrations._openai_tools import CURRENT, Governor
 
@@ -44,6 +44,8 @@ class GatedAgent:
 
     def __init__(self, agent: Agent[Any], threads: Threads) -> None:
         threads.require_free(tool.name for tool in agent.tools)
+        if threads.answer_schema and agent.output_type in (None, str):
+            agent = agent.clone(output_type=_Output(threads.answer_schema))
         self._agent, self._threads = agent, threads
         self._paused: dict[tuple[Any, ...], Session] = {}
 
@@ -104,6 +106,12 @@ class GatedStream:
         if self.donegate is None or self._result is None or self._result.interruptions:
             return None
         return self._result.final_output if self.donegate else self.donegate
+
+    def final_output_as(self, cls: type, raise_if_incorrect_type: bool = False) -> Any:
+        """As the SDK's, which would give the latest pass's output even if that was refused."""
+        if raise_if_incorrect_type and not isinstance(self.final_output, cls):
+            raise TypeError(f"Final output is not of type {cls.__name__}")
+        return self.final_output
 
     def cancel(self, mode: str = "immediate") -> None:
         """Stop the run. It ends as not done."""
@@ -209,7 +217,7 @@ class _Loop:
         result.donegate = report
         if not report:
             result.final_output = report
-        elif self.session.is_answered_by_tool:
+        elif self.session.gives_output:
             result.final_output = report.answer
         self.threads.deliver(report)
         return True
@@ -233,6 +241,28 @@ class _Loop:
     def _pause(self, interruptions: list[Any]) -> tuple[Any, ...]:
         """What a paused run is known by: its state has no room for an id of ours."""
         return self._thread, *sorted(str(item.call_id) for item in interruptions)
+
+
+class _Output(AgentOutputSchemaBase):
+    """Asks for the contract's answer type. The gate builds it: the SDK would abort on a misfit."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self._schema = schema
+
+    def name(self) -> str:
+        return "answer"
+
+    def json_schema(self) -> dict[str, Any]:
+        return self._schema
+
+    def is_plain_text(self) -> bool:
+        return False
+
+    def is_strict_json_schema(self) -> bool:
+        return False
+
+    def validate_json(self, json_str: str) -> Any:
+        return json_str
 
 
 def _said(text: str) -> dict[str, str]:

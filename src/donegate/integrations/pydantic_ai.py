@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import uuid
 from typing import Any, Unpack
 
@@ -16,6 +17,7 @@ from donegate.integrations._threads import Threads
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import (
+        AgentRunResult,
         ApprovalRequired,
         CallDeferred,
         DeferredToolRequests,
@@ -25,10 +27,13 @@ with needs_extra("pydantic-ai"):
     )
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.messages import ModelRequest, UserPromptPart
+    from pydantic_ai.output import OutputObjectDefinition
     from pydantic_ai.result import FinalResult
     from pydantic_graph import End
 
 __all__ = ["DoneGate"]
+
+_CANNOT_RETRY = "Its output was refused where it could not try again, as in run_stream."
 
 
 class DoneGate(AbstractCapability[Any]):
@@ -83,13 +88,25 @@ class DoneGate(AbstractCapability[Any]):
         finally:
             self._session.abandon()
 
+    async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
+        """Ask for the contract's answer type, unless the agent has an ``output_type``."""
+        schema, asked = self._threads.answer_schema, request_context.model_request_parameters
+        if schema and asked.output_mode == "text":
+            # The one mode that every model takes, beside tools too.
+            request_context.model_request_parameters = dataclasses.replace(
+                asked, output_mode="prompted", output_object=OutputObjectDefinition(schema)
+            )
+        return request_context
+
     async def wrap_tool_execute(
         self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
     ) -> Any:
         refusal = await offload(self._current.blocked, call.tool_name, call.args_as_dict())
         if refusal:
             return refusal
-        with self._current.watching(call.tool_name, signals=(ApprovalRequired, CallDeferred)):
+        async with self._current.awatching(
+            call.tool_name, signals=(ApprovalRequired, CallDeferred)
+        ):
             return await handler(args)
 
     async def after_node_run(self, ctx: Any, *, node: Any, result: Any) -> Any:
@@ -103,6 +120,13 @@ class DoneGate(AbstractCapability[Any]):
             if feedback and not self._is_streamed:
                 return ModelRequestNode(ModelRequest([UserPromptPart(feedback)]))
             self._has_output = True
+            if self._is_streamed and (feedback or session.is_over):
+                # Now, or get_output() would return: nothing makes a caller close the stream.
+                history = AgentRunResult[Any](None)
+                history.all_messages().extend(ctx.messages)
+                raise not_done(session.stop(_CANNOT_RETRY, history))
+            if session.is_over:  # the caller of iter sees this node
+                return End(dataclasses.replace(result.data, output=None))
         elif isinstance(result, ModelRequestNode) and session.is_over:
             ctx.messages.append(result.request)  # the tools' results, so the thread can go on
             return End(FinalResult(None))
@@ -124,8 +148,7 @@ class DoneGate(AbstractCapability[Any]):
             if not session.has_claimed(result.output):  # another capability replaced it
                 await session.aclaim(result.output)
             if session.gate.outcome == "open":
-                why = "Its output was refused where it could not try again, as in run_stream."
-                report = session.stop(why, result)
+                report = session.stop(_CANNOT_RETRY, result)
             else:
                 report = await offload(session.finish, result)
         result.donegate = report
@@ -133,7 +156,7 @@ class DoneGate(AbstractCapability[Any]):
             result.output = report
             if self._is_streamed:  # its caller would never see a returned report
                 raise not_done(report)
-        elif session.is_answered_by_tool:
+        elif session.gives_output:
             result.output = report.answer
         self._threads.deliver(report)
         return result

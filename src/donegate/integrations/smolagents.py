@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
@@ -11,12 +12,12 @@ from donegate._engine.contract import Contract
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
 from donegate.integrations._options import Options, Report, RunInfo
-from donegate.integrations._session import Session
+from donegate.integrations._session import Session, asking_for
 from donegate.integrations._threads import Threads
 
 with needs_extra("smolagents"):
     import smolagents  # type: ignore[import-untyped]
-    from smolagents.agents import ActionOutput  # type: ignore[import-untyped]
+    from smolagents.agents import ActionOutput, ToolOutput  # type: ignore[import-untyped]
 
 __all__ = ["Guard", "guard"]
 
@@ -93,7 +94,8 @@ class Guard:
             session = self._threads.open(run, previous=None if reset else previous)
             self._session = self._callers.session = session
             try:
-                task = "\n\n".join(filter(None, [task, session.briefing()]))
+                asked = [task, session.briefing(), asking_for(self._threads.answer_schema)]
+                task = "\n\n".join(filter(None, asked))
                 result = self._own_run(
                     task, stream, reset, images, additional_args, *arguments, **options
                 )
@@ -132,7 +134,7 @@ class Guard:
             is_cut_short = session.gate.outcome == "open"
             why = "It reached max_steps, or a callback replaced its answer."
             report = self._threads.deliver(session.stop(why) if is_cut_short else session.finish())
-            if report and session.is_answered_by_tool:
+            if report and session.gives_output:
                 final = smolagents.FinalAnswerStep(report.answer)
             yield final if report else smolagents.FinalAnswerStep(report)
         finally:
@@ -149,6 +151,8 @@ class Guard:
                         raise smolagents.AgentError(feedback, self._agent.logger)
                     if session.is_over:
                         break
+                elif isinstance(output, ToolOutput):  # it precedes the claim, so it is not final
+                    output = dataclasses.replace(output, is_final_answer=False)
                 yield output
         except smolagents.AgentError:
             if not session.is_over:

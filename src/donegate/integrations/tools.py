@@ -80,7 +80,7 @@ def definitions(
 
     Every contract has ``check``, ``claim_done`` and ``give_up``. A workflow adds ``complete_step``,
     ``status``, ``restart`` and, if it has a plan, ``amend_plan``. ``answer_schema`` tells the
-    model an answer's shape; verifiers enforce it.
+    model an answer's shape; by default it is that of the contract's ``answer`` type.
     """
     if not isinstance(contract, Contract):
         raise ContractError(f"Expected a StepContract or a Workflow, not {contract!r}")
@@ -89,7 +89,11 @@ def definitions(
         names += ["complete_step", "status", "restart"]
         if any(hasattr(v, "freeze") for step in contract.steps for v in step.verifiers):
             names.append("amend_plan")
-    shapes = {"answer": answer_schema or {}}
+    if answer_schema is None and isinstance(contract, StepContract) and contract.answer:
+        answer_schema = contract.answer_schema
+    shapes = {"answer": dict(answer_schema or {})}
+    # A reference is looked up from the top of the parameters.
+    shared = {"$defs": shapes["answer"].pop("$defs")} if "$defs" in shapes["answer"] else {}
     tools = [
         {
             "name": name,
@@ -99,6 +103,7 @@ def definitions(
                 "properties": {k: {**v, **shapes.get(k, {})} for k, v in _TOOLS[name][1].items()},
                 "required": _REQUIRED.get(name, []),
                 "additionalProperties": False,
+                **(shared if "answer" in _TOOLS[name][1] else {}),
             },
         }
         for name in names
@@ -107,10 +112,18 @@ def definitions(
     return copied
 
 
-def dispatch(gate: Gate, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+def dispatch(
+    gate: Gate,
+    name: str,
+    arguments: Mapping[str, Any] | str | None = None,
+    *,
+    fresh: bool = False,
+    timeout: float | None = None,
+) -> ToolResult:
     """Carry out a model's call of a gate tool. ``arguments`` is a mapping, or JSON text.
 
-    An unknown name or malformed arguments give a refusal, and spend no claim.
+    An unknown name or malformed arguments give a refusal, and spend no claim. ``fresh`` and
+    ``timeout`` are those of a check or a claim.
     """
     given = _parsed(name, arguments)
     if isinstance(given, Refusal):
@@ -124,14 +137,13 @@ def dispatch(gate: Gate, name: str, arguments: Mapping[str, Any] | str | None = 
         return ToolResult(f"{given.message} {given.hint}", verdict)
     if name == "status":
         return ToolResult(gate.status().text)
-    return _result(getattr(gate, name.removesuffix("_plan"))(**given))
+    if "answer" in _TOOLS[name][1]:
+        given |= {"fresh": fresh, "timeout": timeout}
+    verdict = getattr(gate, name.removesuffix("_plan"))(**given)
+    return ToolResult(verdict.feedback, verdict)
 
 
 adispatch = twin(dispatch)
-
-
-def _result(verdict: Verdict) -> ToolResult:
-    return ToolResult(verdict.feedback, verdict)
 
 
 def _parsed(name: str, arguments: Any) -> dict[str, Any] | Refusal:

@@ -1,0 +1,209 @@
+"""A gate for the Claude Agent SDK: its Stop hook claims, and its result is checked."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from typing import Any, Unpack
+
+from donegate._engine.contract import Contract
+from donegate._exec.control import offload
+from donegate._model.errors import ContractError
+from donegate._model.extras import needs_extra
+from donegate.integrations._options import Options, RunInfo
+from donegate.integrations._session import Session
+from donegate.integrations._threads import Threads
+
+with needs_extra("claude-agent-sdk"):
+    import claude_agent_sdk as sdk
+
+__all__ = ["GatedAgent", "guard"]
+
+_TOOL_PREFIX = "mcp__donegate__"
+_OUTPUT_TOOL = "StructuredOutput"  # how the model hands in what output_format asks for
+_PATIENCE = 7 * 24 * 3600  # seconds; a hook that outlasts its timeout counts as having agreed
+# The contract's budget bounds the refusals, so Claude Code's own caps must not come first.
+_NO_CAPS = {"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "0", "MAX_STRUCTURED_OUTPUT_RETRIES": "100"}
+_NOTHING = object()
+_Data = dict[str, Any]
+
+
+def guard(
+    options: sdk.ClaudeAgentOptions, contract: Contract, **gate_options: Unpack[Options]
+) -> GatedAgent:
+    """The agent that ``options`` describe, under a gate. Run it with the result's ``query``."""
+    if not isinstance(options, sdk.ClaudeAgentOptions):
+        raise ContractError(f"guard takes a ClaudeAgentOptions, not {options!r}")
+    return GatedAgent(options, Threads(contract, gate_options))
+
+
+class GatedAgent:
+    """Has the SDK's ``query``. Each ``ResultMessage`` has its ``Report`` as ``donegate``."""
+
+    def __init__(self, options: sdk.ClaudeAgentOptions, threads: Threads) -> None:
+        self._options, self._threads = options, threads
+
+    async def query(
+        self, prompt: Any, *, transport: sdk.Transport | None = None, **changes: Any
+    ) -> AsyncIterator[sdk.Message]:
+        """``changes`` replace options for this query, as in ``resume=session_id``."""
+        options = dataclasses.replace(self._options, **changes)
+        thread = options.resume or options.session_id
+        is_unnamed = not (thread or options.continue_conversation)
+        if is_unnamed:  # so that a query which resumes this one finds its baseline
+            thread = options.session_id = str(uuid.uuid4())
+        task = prompt if isinstance(prompt, str) else ""
+        session = await self._threads.aopen(
+            RunInfo(thread=thread, task=task), is_unnamed=is_unnamed
+        )
+        try:
+            run = _Run(session)
+            messages = sdk.query(prompt=prompt, options=run.gated(options), transport=transport)
+            try:
+                async for message in messages:
+                    if isinstance(message, sdk.ResultMessage):
+                        await offload(run.conclude, message)
+                    yield message
+            finally:
+                await _close(messages)
+            if session.report is None:
+                self._threads.deliver(session.stop("It ended without a result."))
+        finally:
+            session.abandon()
+
+    def forget(self, thread: str | None = None) -> None:
+        """Have the session's next run take a new baseline, though its last was not accepted."""
+        self._threads.forget(thread)
+
+
+class _Run:
+    """One query's hooks. All but ``gated`` run off the event loop."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._judged: Any = _NOTHING  # the answer that this turn last claimed with
+        self._error: Exception | None = None
+
+    def gated(self, options: sdk.ClaudeAgentOptions) -> sdk.ClaudeAgentOptions:
+        threads, hooks = self._session.threads, dict(options.hooks or {})
+        ours: dict[Any, Callable[[_Data], _Data]] = {
+            "UserPromptSubmit": self._brief,
+            "PreToolUse": self._authorize,
+            "PostToolUseFailure": self._note_failure,
+            "Stop": self._on_stop,
+        }
+        for event, method in ours.items():
+            matcher = sdk.HookMatcher(hooks=[self._hook(method)], timeout=_PATIENCE)
+            hooks[event] = [*hooks.get(event, ()), matcher]
+        options = dataclasses.replace(options, hooks=hooks, env=_NO_CAPS | options.env)
+        if threads.answer_schema and not options.output_format:
+            options.output_format = {"type": "json_schema", "schema": threads.answer_schema}
+        if threads.tools:
+            if not isinstance(options.mcp_servers, dict):
+                raise ContractError("The gate's tools need mcp_servers as a dict, not as a file")
+            tools = [self._tool(definition) for definition in threads.tools]
+            server = sdk.create_sdk_mcp_server("donegate", tools=tools)
+            options.mcp_servers = {**options.mcp_servers, "donegate": server}
+            options.allowed_tools = [
+                *options.allowed_tools,
+                *(_TOOL_PREFIX + t.name for t in tools),
+            ]
+        return options
+
+    def conclude(self, result: Any) -> None:
+        """An interrupt, an API error or a limit skips the Stop hook, so this has the last word."""
+        if self._error:
+            raise self._error
+        session = self._at_work()
+        if result.is_error or str(getattr(result, "terminal_reason", "")).startswith("aborted"):
+            why = result.result if result.subtype == "success" else result.subtype
+            report = session.stop(f"Claude Code says: {why or 'interrupted'}", result)
+        else:
+            answer = result.result if result.structured_output is None else result.structured_output
+            if answer != self._judged:
+                session.claim(answer)
+            if session.gate.outcome == "open":
+                report = session.stop("Its answer was refused, and it did not go on.", result)
+            else:
+                report = session.finish(result)
+        result.donegate, self._judged = report, _NOTHING
+        if not report:
+            result.is_error, result.result, result.structured_output = True, str(report), None
+        elif session.gives_output:
+            is_text = isinstance(report.answer, str)
+            setattr(result, "result" if is_text else "structured_output", report.answer)
+        session.threads.deliver(report)
+
+    def _hook(self, method: Callable[[_Data], _Data]) -> Callable[..., Awaitable[Any]]:
+        async def hook(data: _Data, *_: object) -> _Data:
+            try:
+                return await offload(method, data)
+            except Exception as error:  # Claude Code would take it for consent
+                self._error = error
+                return _halt(data, f"The gate failed: {type(error).__name__}")
+
+        return hook
+
+    def _at_work(self) -> Session:
+        """After a result, another prompt or a background task may start another turn."""
+        session = self._session
+        return session.threads.track(session) if session.report is not None else session
+
+    def _brief(self, data: _Data) -> _Data:
+        briefing = self._at_work().briefing()
+        return _specific(data, additionalContext=briefing) if briefing else {}
+
+    def _authorize(self, data: _Data) -> _Data:
+        session, tool = self._at_work(), data["tool_name"]
+        if tool != _OUTPUT_TOOL:
+            refusal = session.blocked(tool.removeprefix(_TOOL_PREFIX), data["tool_input"])
+        else:  # once this call has run, Claude Code ends whatever the Stop hook says
+            refusal = None if data.get("agent_id") else self._claim(data["tool_input"])
+        if session.is_over:
+            return _halt(data, session.last_words)
+        return _denial(data, refusal) if refusal else {}
+
+    def _note_failure(self, data: _Data) -> _Data:
+        self._session.gate.record_tool_failure(data["tool_name"], data["error"])
+        return {}
+
+    def _on_stop(self, data: _Data) -> _Data:
+        is_handed_in = isinstance(self._judged, dict) and self._session.gate.outcome == "accepted"
+        feedback = None if is_handed_in else self._claim(data.get("last_assistant_message", ""))
+        return {"decision": "block", "reason": feedback} if feedback else {}
+
+    def _claim(self, answer: Any) -> str | None:
+        self._judged = answer
+        return self._at_work().claim(answer)
+
+    def _tool(self, definition: _Data) -> sdk.SdkMcpTool[Any]:
+        async def call(arguments: _Data) -> _Data:
+            text = await self._session.acall(definition["name"], arguments)
+            return {"content": [{"type": "text", "text": text}]}
+
+        name, description = definition["name"], definition["description"]
+        return sdk.tool(name, description, definition["parameters"])(call)
+
+
+async def _close(messages: AsyncIterator[Any]) -> None:
+    """End Claude Code now. A cancelled read does that; ``aclose`` leaves it to the collector."""
+    with suppress(Exception):
+        async with asyncio.timeout(0):
+            async for _ in messages:
+                pass
+
+
+def _specific(data: _Data, **output: str) -> _Data:
+    return {"hookSpecificOutput": {"hookEventName": data["hook_event_name"], **output}}
+
+
+def _denial(data: _Data, reason: str) -> _Data:
+    return _specific(data, permissionDecision="deny", permissionDecisionReason=reason)
+
+
+def _halt(data: _Data, reason: str) -> _Data:
+    denial = _denial(data, reason) if data["hook_event_name"] == "PreToolUse" else {}
+    return {"continue_": False, "stopReason": reason, **denial}
