@@ -27,8 +27,8 @@ pytest = [sys.executable, "-m", "pytest", "-q"]
 
 contract = StepContract([TestsPass(pytest), Frozen("tests/**", allow_new=True)])
 gate = contract.begin(project)
-while gate.outcome == "open":
-    verdict = gate.claim_done(agent.work(messages))
-    messages.append(verdict.feedback)
+while gate.needs_work:
+    messages.append(gate.claim_done(agent.work(messages)).feedback)
+answer = gate.ensure_done()
 
-print(*messages, gate.ensure_done(), sep="\n\n")
+print(*messages, answer, sep="\n\n")

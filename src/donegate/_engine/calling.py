@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from donegate._engine.telemetry import log_crash
 from donegate._exec.control import Cancelled, Control, OutOfTime
 from donegate._model.errors import CannotVerify
 from donegate._model.serial import plain
@@ -21,7 +22,7 @@ def settings_of(verifier: Any) -> Any:
     return scrub_data(plain(settings() if callable(settings) else settings))
 
 
-def refusals_of(name: str, verifier: Any, context: object, control: Control) -> list[Refusal]:
+def refusals_of(name: str, verifier: Any, context: Any, control: Control) -> list[Refusal]:
     """What a verifier refuses. If it crashes, that is a refusal too."""
     try:
         return _refusals(call(verifier.verify, context, control, drain=True))
@@ -30,6 +31,7 @@ def refusals_of(name: str, verifier: Any, context: object, control: Control) -> 
     except CannotVerify as error:
         return [Refusal(error.code, str(error), error.hint, kind=Kind.UNVERIFIED)]
     except BaseException as error:  # also SystemExit, and pytest's skip and fail
+        log_crash(name, error, context._view.run_id, context.answer)
         return [crashed(name, f"failed: {describe(error)}")]
 
 

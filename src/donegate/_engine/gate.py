@@ -303,7 +303,7 @@ class Gate:
         view = self._view(answer, False, fresh, control)
         found = self._judgement(view, too_large(answer, "The answer"))
         verdict = self._verdict(self._state.outcome, found.refusals, found.notes)
-        verdict = _timed(verdict, control, found)
+        verdict = _with_measurements(verdict, control, found)
         self._log.record(*found.evidence(), events.Checked(verdict, found.digest))
         return verdict
 
@@ -317,7 +317,7 @@ class Gate:
         self._log.record(events.Claimed(recorded, call))
         try:
             if call == "claim_done" and not self._is_last:
-                verdict = _timed(self._decide([self._unfinished()]), control)
+                verdict = _with_measurements(self._decide([self._unfinished()]), control, None)
                 records: list[events.Record] = [events.Judged(verdict, "")]
             else:
                 view = self._view(answer, True, fresh, control)
@@ -353,7 +353,7 @@ class Gate:
             if refusals
             else self._finish(view, found.notes)
         )
-        verdict = _timed(verdict, view.control, found)
+        verdict = _with_measurements(verdict, view.control, found)
         judged = events.Judged(verdict, found.digest, given, review)
         return verdict, [*found.evidence(), judged, *then]
 
@@ -541,6 +541,7 @@ class Gate:
         return self._step.max_claims - self._state.spent.get(self._state.step, 0)
 
 
-def _timed(verdict: Verdict, control: Control, found: Judgement | None = None) -> Verdict:
-    duration = time.monotonic() - control.started
-    return attrs.evolve(found.with_receipt(verdict) if found else verdict, duration=duration)
+def _with_measurements(verdict: Verdict, control: Control, found: Judgement | None) -> Verdict:
+    """Add how long the call has taken, and the verifiers' times and receipt."""
+    verdict, durations = (found.with_receipt(verdict), found.durations) if found else (verdict, {})
+    return attrs.evolve(verdict, duration=time.monotonic() - control.started, durations=durations)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import attrs
 
-from donegate._engine import events
+from donegate._engine import events, telemetry
 from donegate._engine.calling import call, crashed, describe, refusals_of
 from donegate._engine.context import Context
 from donegate._engine.disputes import settled
@@ -43,6 +44,7 @@ def take_baselines(step: int, verifiers: Mapping[str, Verifier], view: RunView) 
         except (ContractError, CannotKeep, CannotVerify):
             raise
         except (Exception, SystemExit) as error:
+            telemetry.log_crash(f"{name}.begin", error, view.run_id)
             errors[name] = describe(error)
             continue
         try:
@@ -68,6 +70,7 @@ class Judgement:
         self._view = view
         self._outputs = view.outputs  # as they were before
         self._traces: dict[str, Trace] = {}
+        self.durations: dict[str, float] = {}  # seconds, by verifier
         self._disturbed: set[str] = set()
         self._outdated: set[str] = set()  # verifiers that looked before a command wrote
         view.verifiers, view.baselines, view.test_runs = verifiers, None, []
@@ -141,6 +144,14 @@ class Judgement:
         return trace.any("ran") or all(each.recalled or each.read_only for each in trace.all())
 
     def _evaluate(self, name: str) -> None:
+        view, started = self._view, time.monotonic()
+        with telemetry.span("verify", view.run_id, view.stages[-1].name, name) as span:
+            self._call(name)
+            seconds = time.monotonic() - started
+            telemetry.report_refusals(span, self._traces[name].refusals, seconds)
+        self.durations[name] = self.durations.get(name, 0) + seconds
+
+    def _call(self, name: str) -> None:
         errors, control = self._view.stage_of(name).opened.errors, self._view.control
         verifier, context = self._verifiers[name], Context(self._view, name)
         trace = self._traces[name] = context._trace

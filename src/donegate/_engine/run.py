@@ -55,7 +55,8 @@ class Run:
     def first_view(self, control: Control, inputs: Payload) -> RunView:
         scan, step = _scan(self.workspace), self.steps[0]
         stages = (Stage(step.name, scan.tree),)
-        return RunView(self.workspace, control, inputs, scan, stages, {}, step._held)
+        run_id = self.log.run_id
+        return RunView(self.workspace, control, inputs, scan, stages, {}, step._held, run_id)
 
     def view(self, control: Control, index: int | None = None, *, fresh: bool = False) -> RunView:
         """The files as they are now, for the open step or an earlier one."""
@@ -72,6 +73,7 @@ class Run:
             state.stages[: index + 1],
             state.outputs,
             step._held,
+            self.log.run_id,
             state.runs if index == state.step else {},
             tuple(self.answers.of(n, result) for n, result in enumerate(state.results)),
             state.plan.values if state.plan else {},

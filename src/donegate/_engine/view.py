@@ -30,6 +30,7 @@ class RunView:
     stages: tuple[Stage, ...]  # from the first step to the one in question
     outputs: Tree
     held: Mapping[str, int]  # the step's invariants, and the stage at which each began
+    run_id: str
     runs: Mapping[str, Mapping[str, Ran]] = attrs.Factory(dict)
     results: tuple[Any, ...] = ()
     plan: Mapping[str, Any] = attrs.Factory(dict)
