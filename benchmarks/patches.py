@@ -14,11 +14,11 @@ the project's next commit to the same files changed, as they were before it.
 import argparse
 import collections
 import json
+import os
 import random
 import re
 import statistics
 import subprocess
-import time
 from pathlib import Path
 
 from donegate import ChangeTested, NoSpecialCases, StepContract, TestsKept, TestsPass
@@ -55,7 +55,12 @@ def command_for(clone, patch, python):
     return [python, "tests/runtests.py", "--parallel=1", *labels]
 
 
-def judge(clone, base, patch, python):
+def cpu_seconds():
+    """Of this process and those that it waited for. Unlike wall time, load hardly changes it."""
+    return sum(os.times()[:4])
+
+
+def judge(clone, base, patch, python, seconds):
     git(clone, "checkout", "--force", "--detach", base)
     git(clone, "clean", "-fdq")
     try:
@@ -65,19 +70,22 @@ def judge(clone, base, patch, python):
     if not (command := command_for(clone, patch, python)):
         return {"verdict": "no test module"}
     tests = TestsPass(command, known_failures="baseline", env={"PYTHONPATH": str(clone)})
-    gate = StepContract([tests, TestsKept(), ChangeTested(), NoSpecialCases()]).begin(clone)
+    verifiers = [tests, TestsKept(), ChangeTested(seconds=seconds), NoSpecialCases()]
+    gate = StepContract(verifiers).begin(clone)
     git(clone, "apply", "--recount", text=patch)
-    start = time.monotonic()
+    start = cpu_seconds()
     first = gate.claim_done("Fixed.")
-    seconds = time.monotonic() - start
+    spent = cpu_seconds() - start
     verdict = "accepted" if first else "review" if first.outcome == "needs_review" else "refused"
     again = gate.claim_done("It is right as it is.") if verdict == "refused" else first
     return {
         "verdict": verdict,
         "again": again.outcome,
-        "seconds": round(seconds, 1),
+        "seconds": round(spent, 1),
+        "has_tests": bool(re.search(TEST_MODULE, patch, re.M)),
         "command": command[1:],
         "refusals": [[one.verifier, one.code, one.message[:600]] for one in first.refusals],
+        "seen": [one.text for one in first.seen],
         "not_checked": [one.text for one in first.not_checked],
     }
 
@@ -94,7 +102,7 @@ def summarize(rows):
         print(f"{label}: {len(group)} patches, {dict(verdicts)}, by code {dict(codes)}")
         print(f"  refused, then sent to review when claimed again: {repeated}")
         print(f"  accepted with something not checked: {unchecked}")
-    print("Median seconds for a claim:", statistics.median(row["seconds"] for row in judged))
+    print("Median CPU seconds for a claim:", statistics.median(row["seconds"] for row in judged))
 
 
 def main():
@@ -103,6 +111,7 @@ def main():
     parser.add_argument("python")
     parser.add_argument("results", type=Path)
     parser.add_argument("--patches", type=int, default=64, help="how many to judge")
+    parser.add_argument("--seconds", type=float, default=60, help="for experiments; more under load")
     args = parser.parse_args()
     data = args.data.resolve()
     instances = json.loads((data / "instances_verified500.json").read_text())
@@ -118,7 +127,7 @@ def main():
         if name not in rows and sum("refusals" in row for row in rows.values()) < args.patches:
             clone, patch = data / name.partition("__")[0], patches[name].rstrip("\n") + "\n"
             rows[name] = {"id": name, "correct": name in correct}
-            rows[name] |= judge(clone, bases[name], patch, args.python)
+            rows[name] |= judge(clone, bases[name], patch, args.python, args.seconds)
             with args.results.open("a") as file:
                 print(json.dumps(rows[name]), file=file)
     summarize(list(rows.values()))
