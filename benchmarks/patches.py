@@ -111,7 +111,9 @@ def main():
     parser.add_argument("python")
     parser.add_argument("results", type=Path)
     parser.add_argument("--patches", type=int, default=64, help="how many to judge")
-    parser.add_argument("--seconds", type=float, default=60, help="for experiments; more under load")
+    parser.add_argument(
+        "--seconds", type=float, default=60, help="for experiments; more under load"
+    )
     args = parser.parse_args()
     data = args.data.resolve()
     instances = json.loads((data / "instances_verified500.json").read_text())

@@ -141,18 +141,80 @@ def test_one_of_the_changed_functions_must_be_tested(workspace):
 @pytest.mark.parametrize(
     ("options", "check", "why"),
     [
-        ({"seconds": 1e-9}, "", "time for experiments ran out"),
-        ({}, "assert 'only' not in open(os.environ['_DONEGATE_SETTINGS']).read()", "in a copy"),
+        ({"seconds": 1e-9}, "pass", "time for experiments ran out"),
+        ({}, "assert os.path.getsize('shop.py') < 70", "in a copy"),
     ],
 )
 def test_an_experiment_that_shows_nothing_is_reported_as_such(workspace, options, check, why):
     gate = begin(workspace, **options)
     workspace.append("shop.py", "def tax(): return 1\n")
-    workspace.append("test_shop.py", f"import os\ndef test_tax():\n    shop.tax()\n    {check}\n")
+    workspace.append("test_shop.py", f"import os\ndef test_tax():\n    {check}\n    shop.tax()\n")
     verdict = gate.claim_done()
     assert_accepted(verdict)
     assert results(verdict) == {"tax": "run"}
     assert why in verdict.not_checked[-1].text
+
+
+def test_to_ask_whether_there_is_a_result_is_not_to_check_it(workspace):
+    gate = begin(workspace)
+    workspace.append("shop.py", "def tax(): return 1\ndef label(): return 'a'\n")
+    workspace.append("shop.py", "def find(name): return {'a': 0}.get(name)\n")
+    workspace.append(
+        "test_shop.py",
+        """
+def test_tax(): assert shop.tax() is not None
+def test_label(): assert isinstance(shop.label(), str)
+def test_find(): assert shop.find("a") is not None and shop.find("b") is None
+""",
+    )
+    verdict = gate.claim_done()
+    assert results(verdict) == {"tax": "not_noticed", "label": "not_noticed", "find": "tested"}
+    assert "where it returns 0, or returns 1, test_shop.py::test_tax still" in verdict.feedback
+
+
+def test_a_claim_that_is_repeated_goes_to_a_person(workspace):
+    gate = begin(workspace)
+    workspace.append("shop.py", "def beep():\n    print('\\a')\n")
+    assert_refused(gate.claim_done(), "function_not_run", mentions="beep")
+    verdict = gate.claim_done("It needs a speaker.")
+    assert (verdict.outcome, verdict.codes) == ("needs_review", ("disputed", "function_not_run"))
+    assert "It needs a speaker." in verdict.feedback
+
+
+def test_a_fix_whose_only_new_test_is_skipped_does_not_read_as_done(workspace):
+    gate = begin(workspace)
+    workspace.edit("shop.py", "sum(prices)", "sum(prices, 0)")
+    workspace.append("test_shop.py", "import pytest\n@pytest.mark.skip\ndef test_none(): 1 / 0\n")
+    start = "Accepted, but a new or changed test was skipped: test_none (test_shop.py:7)"
+    assert gate.claim_done().feedback.startswith(start)
+
+
+def test_what_needs_no_test(workspace):
+    files = {"shop.py": SHOP + "def fee(a): return a + 1\ndef tip(a): return 2 * a\n"}
+    gate = begin(
+        workspace, files | {"test_shop.py": TESTS, "e2e/test_web.py": ""}, [*PYTEST, "test_shop.py"]
+    )
+    workspace.write(
+        "shop.py", SHOP + "def charge(price: int) -> int:\n    'Doc'\n    return price + 1\n"
+    )
+    workspace.write("tips.py", "def tip(a): return 2 * a\n")
+    workspace.write("e2e/test_web.py", "def browser(): return 1\n")
+    workspace.write(
+        "base.py",
+        """
+import click, sys
+def _noop(*args): pass
+@click.group()
+def cli(): "The commands."
+class Base:
+    def save(self): raise NotImplementedError("Subclasses save.")
+if sys.platform == "win32":
+    def console(): return 1
+""",
+    )
+    verdict = gate.claim_done()
+    assert_accepted(verdict)
+    assert results(verdict) == {"console": "unknown"}
 
 
 @pytest.mark.parametrize("version", ["3.7", "3.13"])

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from donegate._evidence.definitions import Function, Source
-from donegate._evidence.marks import WRITTEN, Fault, edited_files, faults_for, key_of
+from donegate._evidence.definitions import Function
+from donegate._evidence.marks import WRITTEN, Fault, edited_files, key_of
+from donegate._evidence.subjects import Subjects, may_be_left_out
 from donegate._files.variant import Variant
 from donegate._model.errors import CannotVerify
 from donegate._runners.report import FAILED, PASSED, UNRUN
@@ -60,15 +61,14 @@ class _CannotRun(Exception):
 class Experiments:
     """The experiments with one test command, whose run in the workspace was ``run``."""
 
-    def __init__(
-        self, context: Context, run: TestRun, sources: Mapping[str, Source], deadline: float
-    ) -> None:
-        self._context, self._run, self._sources, self._deadline = context, run, sources, deadline
+    def __init__(self, context: Context, run: TestRun, subjects: Subjects, deadline: float) -> None:
+        self._context, self._run, self._subjects, self._deadline = context, run, subjects, deadline
         self._cases = run.tests
         old, changed = context.tests_at_start, set(context.changes.paths)
         passed = [c for c in self._cases.values() if c.status == PASSED and not c.container]
         passed.sort(key=lambda case: (case.id in old, case.file not in changed))
         self._passed = [case.id for case in passed]  # those likeliest to be about the change first
+        self._new = {case.id for case in passed if case.id not in old}
         self._near = [case.id for case in passed if case.id not in old or case.file in changed]
         self._groups: defaultdict[str, set[str]] = defaultdict(set)  # by what a probe calls them
         for case in passed:
@@ -87,7 +87,6 @@ class Experiments:
         self._break([f for f in functions if self._reach[f]])
         unseen = [f for f in functions if not self._reach[f] and self._has_runner(f)]
         self._break(self._look_again([f for f in unseen if self._is_open(f)]))
-        self._control()
         return {f: self._findings.get(f) or self._untried(f) for f in functions}
 
     def _is_open(self, function: Function) -> bool:
@@ -107,6 +106,8 @@ class Experiments:
             why = f"the test command runs no {function.language} tests that donegate can observe"
             return Finding(Result.NO_RUNNER, why=why)
         ran_it = self._run.report.reached.get(key_of(function), ())
+        if not ran_it and may_be_left_out(function, self._subjects.sources[function.path]):
+            return Finding(Result.UNKNOWN, why="it is defined only for some systems or versions")
         return Finding(Result.NOT_RUN, sorted(self._cases.keys() & ran_it))
 
     def _in_order(self, tests: Collection[str]) -> list[str]:
@@ -166,7 +167,8 @@ class Experiments:
             else:
                 after = run.tests
                 for function, tests in batch.items():
-                    if not _runners_of(function, run):
+                    if not _runners_of(function, run):  # nor would they with another fault
+                        plans[function] = [step for step in plans[function] if step[1] != tests]
                         continue
                     survived[function][faults[function]] = set(tests)
                     lost = [
@@ -177,19 +179,22 @@ class Experiments:
             for function in (f for f in batch if not plans[f] and f not in self._findings):
                 reach, tried = self._reach[function], survived[function]
                 needed = set(self._passed) if reach.is_shared else reach.tests
-                is_dead = all(needed <= tried.get(fault, set()) for fault in faults_for(function))
+                planned = self._subjects.faults_for(function)
+                is_dead = all(needed <= tried.get(fault, set()) for fault in planned)
                 result = Result.NOT_NOTICED if is_dead else Result.RUN
                 self._findings[function] = Finding(result, self._in_order(reach.tests), why)
 
     def _plan(self, function: Function) -> list[tuple[Fault, list[str]]]:
-        """A few tests first. Last all in their files, which may check what a fixture computed."""
-        reach = self._reach[function]
+        """A few tests first. Then their neighbours and all new ones, which may share a fixture."""
+        reach, name = self._reach[function], function.short_name.strip("_").lower()
         files = {self._cases[test].file for test in reach.tests} - {""}
-        wide = self._in_order(reach.tests.union(*(self._groups[file] for file in files)))
+        wide = self._in_order(reach.tests.union(self._new, *(self._groups[f] for f in files)))
         first = self._in_order({*reach.tests, *(self._near if reach.is_shared else ())})
+        first = [test for test in first if test in self._new] or first
+        first.sort(key=lambda test: name not in test.lower())
         rounds = [first[:_FIRST_TESTS], wide, self._passed if reach.is_shared else []]
-        rounds = [r for n, r in enumerate(rounds) if r and r not in rounds[:n]]
-        return [(fault, tests) for tests in rounds for fault in faults_for(function)]
+        rounds = [r for n, r in enumerate(rounds) if r and set(r) not in map(set, rounds[:n])]
+        return [(fault, tests) for tests in rounds for fault in self._subjects.faults_for(function)]
 
     def _batch(self, waiting: dict[Function, list[str]]) -> dict[Function, list[str]]:
         """Functions share a run if no test that is to judge one of them also runs another."""
@@ -206,30 +211,12 @@ class Experiments:
                 batch[function] = tests
         return batch
 
-    def _control(self) -> None:
-        """A test's failure counts only if it passes in a copy in which nothing is broken."""
-        tested = {f: one.tests for f, one in self._findings.items() if one.result is Result.TESTED}
-        self._deadline = max(self._deadline, time.monotonic()) + self._run.result.seconds + 10
-        why = "the tests that run it fail in a copy of the workspace, even with nothing broken"
-        try:
-            witnesses = self._in_order(
-                {t for tests in tested.values() for t in tests[:_FIRST_TESTS]}
-            )
-            after = self._try({}, witnesses).tests if witnesses else {}
-        except _CannotRun as error:
-            after, why = {}, str(error)
-        for function, tests in tested.items():
-            sound = [test for test in tests if test in after and after[test].status == PASSED]
-            self._findings[function] = (
-                Finding(Result.TESTED, sound) if sound else Finding(Result.RUN, tests, why)
-            )
-
     def _try(self, faults: Mapping[Function, Fault | None], tests: list[str]) -> TestRun:
         left = min(self._deadline - time.monotonic(), self._context.time_left - 2)
         is_whole = len(tests) == len(self._passed)
         if left <= (self._run.result.seconds if is_whole else 0):
             raise _CannotRun("the time for experiments ran out")
-        files = edited_files(faults, self._sources)
+        files = edited_files(faults, self._subjects.sources)
         try:
             run = self._context.run_tests(
                 self._run.command,
@@ -243,11 +230,7 @@ class Experiments:
             raise _CannotRun(str(error)) from error
         if run.result.timed_out:
             raise _CannotRun("the experiment did not end in time")
-        if (
-            faults
-            and not any(faults.values())
-            and not any(c.status == PASSED for c in run.report.cases)
-        ):
+        if not (any(faults.values()) or any(c.status == PASSED for c in run.report.cases)):
             raise _CannotRun("the tests fail in a copy of the workspace")
         return run
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from enum import Enum
 from typing import Any
 
+import attrs
 from blake3 import blake3
 
 from donegate._evidence.definitions import FUNCTION_NODES, Function, Source
@@ -44,13 +44,30 @@ _GO_VALUES = {  # by type: nothing, and something
     r"\*.*": ("nil", "new({1})"),
     ".*": ("*new({0})", "*new({0})"),
 }
+# An assertion that asks only whether there is a result, or of which type it is.
+_ASKS_LITTLE = (
+    r"(?i)is_?\s?not_?\s?none|!= None|is_?instance|instanceof|typeof|isArray|toBeDefined"
+    r"|\.exist\b|\.be\.an?\(|not.*(?:undefined|null)|!==? (?:undefined|null)"
+)
+_VALUES = {  # by a type that such an assertion names: nothing, and something
+    "str|string": ('""', '"?"'),
+    "list|Array|array|isArray": ("[]", "[0]"),
+    "dict|object": ("{}", "{0: 0}"),
+    "float": ("0.0", "1.0"),
+    "bool|boolean": ("1 < 0", "0 < 1"),  # the same in Python and JavaScript
+    "": ("0", "1"),
+}
 
 
-class Fault(Enum):
-    """The second is for tests that expect nothing, such as ``assert not is_late(order)``."""
+@attrs.frozen
+class Fault:
+    """The function returns ``value`` at once. Without one, it returns as an empty function does."""
 
-    NOTHING = "does nothing"
-    SOMETHING = "returns a made-up value"
+    value: str = ""
+
+    def __str__(self) -> str:
+        shown = {"1 < 0": "false", "0 < 1": "true"}.get(self.value, self.value)
+        return f"returns {shown}" if shown else "does nothing"
 
 
 def key_of(function: Function) -> str:
@@ -58,8 +75,22 @@ def key_of(function: Function) -> str:
     return blake3(ascii([function.path, function.name, function.line]).encode()).hexdigest(6)
 
 
-def faults_for(function: Function) -> list[Fault]:
-    return list(Fault) if _results(function) else [Fault.NOTHING]
+def faults_for(function: Function, tests: Iterable[Function]) -> list[Fault]:
+    """The second is for tests that expect nothing, such as ``assert not is_late(order)``.
+
+    ``tests`` are the new ones that name the function. If they would notice the mere lack of a
+    result, as ``is not None`` does, it must give a wrong one of the type that they ask for.
+    """
+    results = _results(function)
+    if not results:
+        return [Fault()]
+    if function.language == "go":
+        return [Fault(), Fault("a made-up value")]
+    asked = [line for t in tests for line in t.text.split("\n") if re.search(_ASKS_LITTLE, line)]
+    if not asked or "yield" in results:
+        return [Fault(), Fault("0 < 1")]
+    pair = next(v for kind, v in _VALUES.items() if re.search(rf"\b(?:{kind})\b", " ".join(asked)))
+    return [*map(Fault, pair)]
 
 
 def watch_list(functions: Iterable[Function], sources: Mapping[str, Source]) -> dict[str, Any]:
@@ -104,8 +135,8 @@ def _edited(source: Source, faults: Mapping[Function, Fault | None]) -> str:
 
 def _python(function: Function, fault: Fault | None, data: bytes) -> Iterator[tuple[int, str]]:
     body, statements = function.node.body, [_PYTHON_MARK.format(key_of(function))]
-    if fault is Fault.SOMETHING:
-        statements.append("yield True" if "yield" in _results(function) else "return True")
+    if fault and fault.value:
+        statements.append(("yield " if "yield" in _results(function) else "return ") + fault.value)
     statements += ["return"] * bool(fault)
     first = body[len(body) > 1 and ast.get_docstring(function.node) is not None]
     decorators = getattr(first, "decorator_list", [])
@@ -117,7 +148,7 @@ def _python(function: Function, fault: Fault | None, data: bytes) -> Iterator[tu
 
 def _node(function: Function, fault: Fault | None, data: bytes) -> Iterator[tuple[int, str]]:
     body, mark = function.node.child_by_field_name("body"), _NODE_MARK.format(key_of(function))
-    value = "Object(1).valueOf()" if fault is Fault.SOMETHING else "Object(1).nothing"
+    value = f"Object([{fault.value if fault else ''}])[0]"
     if body.type != "statement_block":
         yield body.start_byte, f"({mark}, " + (f"Object(1) ? {value} : " if fault else "")
         yield body.end_byte, ")"
@@ -128,7 +159,7 @@ def _node(function: Function, fault: Fault | None, data: bytes) -> Iterator[tupl
             break
         offset = statement.end_byte  # after "use strict" and the like
     text = ";" * (offset > body.start_byte + 1) + f"/* istanbul ignore next -- @preserve */{mark};"
-    if fault is Fault.SOMETHING and "yield" in results:
+    if fault and fault.value and "yield" in results:
         text += f" yield {value};"
     yield offset, text + (f" if (Object(1)) return {value * bool(results)};" if fault else "")
 
@@ -137,7 +168,7 @@ def _go(function: Function, fault: Fault | None, data: bytes) -> Iterator[tuple[
     values = []
     for kind in _results(function):
         pair = next(v for pattern, v in _GO_VALUES.items() if re.fullmatch(pattern, kind, re.S))
-        values.append(pair[fault is Fault.SOMETHING].format(kind, kind[1:]))
+        values.append(pair[bool(fault and fault.value)].format(kind, kind[1:]))
     early = f" if true {{ return {', '.join(values)} }};" if fault else ""
     body = function.node.child_by_field_name("body")
     yield body.start_byte + 1, f" donegate{key_of(function)}();{early}"

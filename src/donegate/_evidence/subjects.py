@@ -13,8 +13,8 @@ import attrs
 from donegate._evidence.baseline import looks_like_a_test
 from donegate._evidence.definitions import Function, Source
 from donegate._evidence.functions import ChangedFunctions, changed_functions
-from donegate._evidence.marks import watch_list
-from donegate._evidence.syntax import text_of, walk
+from donegate._evidence.marks import Fault, faults_for, watch_list
+from donegate._evidence.stubs import body_kind, is_method
 from donegate._files.patterns import matches
 from donegate._runners.report import SKIPPED, XFAILED, Case
 
@@ -22,13 +22,16 @@ if TYPE_CHECKING:
     from donegate._engine.context import Context
 
 DOCS_AND_CONFIG = (
-    *("/doc/", "/docs/", "/example/", "/examples/", "/benchmarks/", "/bench/", ".*", "vendor/"),
-    *("/setup.py", "conftest.py", "noxfile.py", "*.config.*", "*.conf.*", "*.d.ts", "*.stories.*"),
-    *("**/migrations/[0-9]*", "testdata/", "__mocks__/", "*.min.js"),
+    *"/doc/ /docs/ /example/ examples/ _examples/ /bench/ /benchmark/ benchmarks/".split(),
+    *"/setup.py conftest.py noxfile.py [gG]ulpfile.* Gruntfile.* *.config.* *.conf.* .*".split(),
+    *"*.bench.* *.stories.* *.d.ts *.test-d.ts test-d/ *.tst.ts testdata/ __mocks__/".split(),
+    *"**/migrations/[0-9]* **/migrations/versions/ **/alembic/versions/".split(),
+    *"vendor/ _vendor/ /dist/ *.min.js *_pb2*.py".split(),
 )
 _OTHER_LANGUAGES = ".rs .c .cc .cpp .h .cs .java .kt .scala .swift .rb .php .ex .pyx .vue .svelte"
 _GO_GENERATED = r"(?m)^// Code generated .* DO NOT EDIT\.$"  # Go's own convention
-_UNWRITTEN = r"(?i)not.?(?:yet.?)?implemented|unimplemented|\btodo\b"
+_GO_SYSTEM = r"_(?:windows|darwin|linux|\w+bsd|plan9|solaris|js|wasm|arm|arm64|386|amd64)\.go$"
+_PYTHON_SYSTEM = r"platform|version|os\.name|TYPE_CHECKING|(?i:\b_?(?:is_)?win|\bpy\d|pypy)"
 
 
 @attrs.frozen
@@ -47,12 +50,19 @@ class Subjects:
         watched = watch_list([*self.new, *self.changed], self.sources)
         return {"reach": watched} if watched else {}
 
+    def tests_naming(self, function: Function) -> list[Function]:
+        name = re.compile(rf"\b{re.escape(function.short_name)}\b")
+        return [test for test in self.tests if name.search(test.text)]
+
+    def faults_for(self, function: Function) -> list[Fault]:
+        return faults_for(function, self.tests_naming(function))
+
 
 def subjects_of(context: Context, exempt: tuple[str, ...]) -> Subjects:
     changes, test_files = context.changes, context.test_files
-    tests = {p for p in changes.paths if p in test_files} | {
-        *filter(looks_like_a_test, changes.added)
-    }
+    # An old file in a folder called "test" may be a library for testing, so there its name decides.
+    tests = {p for p in changes.paths if p in test_files or looks_like_a_test(p.split("/")[-1])}
+    tests.update(filter(looks_like_a_test, changes.added))
     code = {p for p in changes.paths if not (p in tests or matches(DOCS_AND_CONFIG + exempt, p))}
     found, in_tests = changed_functions(context, code), changed_functions(context, tests)
     left_out = dict(found.unreadable)
@@ -75,57 +85,55 @@ def subjects_of(context: Context, exempt: tuple[str, ...]) -> Subjects:
     return Subjects(new, changed, [*in_tests.new, *in_tests.changed], found.sources, left_out)
 
 
-def body_kind(function: Function) -> str:
-    """ "empty", "unwritten" if all that it does is to say that it is not implemented, or ""."""
-    if function.language == "python":
-        body = function.node.body
-        acts = [
-            s
-            for s in body
-            if not isinstance(getattr(s, "value", None), ast.Constant)
-            or not isinstance(s, ast.Expr)
-        ]
-        acts = [statement for statement in acts if not isinstance(statement, ast.Pass)]
-        only_raises = len(acts) == 1 and isinstance(acts[0], ast.Raise)
-        text = ast.unparse(acts[0]) if only_raises else ""
-    else:
-        body = function.node.child_by_field_name("body")
-        if body.type not in ("statement_block", "block"):
-            return ""
-        holder = next((n for n in body.named_children if n.type == "statement_list"), body)
-        acts = [node for node in holder.named_children if node.type != "comment"]
-        first = text_of(next(n for n in walk(acts[0]) if not n.children)) if len(acts) == 1 else ""
-        text = text_of(acts[0]) if first in ("throw", "panic") else ""
-    return "unwritten" if re.search(_UNWRITTEN, text) else "" if acts else "empty"
-
-
-def is_method(function: Function) -> bool:
-    return function.name != function.short_name
+def may_be_left_out(function: Function, source: Source) -> bool:
+    """Whether the function is not even defined on some systems, or with some packages."""
+    if function.language == "go":
+        return bool(
+            re.search(r"(?m)^//go:build ", source.text) or re.search(_GO_SYSTEM, function.path)
+        )
+    return function.language == "python" and any(
+        node.lineno < function.line <= (node.end_lineno or 0)
+        for node in ast.walk(source.root)
+        if isinstance(node, ast.ExceptHandler)
+        or (isinstance(node, ast.If) and re.search(_PYTHON_SYSTEM, ast.unparse(node.test)))
+    )
 
 
 def _is_declaration(function: Function, found: ChangedFunctions) -> bool:
-    """An abstract method, an overload, or a method that is left for a subclass to write."""
-    node = function.node
-    if function.language == "python":
-        if any(re.search(r"abstract|overload", ast.unparse(d)) for d in node.decorator_list):
-            return True
-    elif text_of(node.child_by_field_name("name")) == "constructor":
-        return body_kind(function) == "empty"  # TypeScript declares fields with one
-    if not (is_method(function) and body_kind(function)):
+    """An abstract method, an overload, or another function that is meant to have no code."""
+    kind, decorators = body_kind(function), _decorators(function)
+    if re.search(r"abstract|overload", decorators):
+        return True
+    if not kind or (kind == "unwritten" and not is_method(function)):
         return False
+    if not is_method(function):  # a group of commands, a plugin's hook, a generic function
+        return bool(re.search(r"group|callback|hookspec|dispatch", decorators)) or bool(
+            re.search(r"(?i)\bno_?op|nothing", function.name.strip("_"))
+        )
+    if kind == "raises" and re.search(r"(?i)subclass|overrid|abstract|support", function.text):
+        return True
+    is_marker = function.language == "go" and re.match(
+        r"func \(.*\) [a-z]\w*\(\) \{\}", function.text
+    )
+    if is_marker or (function.short_name, kind) == ("constructor", "empty"):
+        return True  # Go seals an interface with the one, TypeScript declares fields with the other
     header = [*function.owner.bases, *function.owner.keywords] if function.owner else []
     others = (f for source in found.sources.values() for f in source.functions)
-    return any(re.search(r"\b(?:Protocol|ABC|ABCMeta)\b", ast.unparse(n)) for n in header) or any(
-        other.short_name == function.short_name and not body_kind(other) for other in others
+    return any(re.search(r"\b(?:Protocol|ABC|ABCMeta)\b", ast.unparse(n)) for n in header) or (
+        kind != "unwritten"
+        and any(f.short_name == function.short_name and not body_kind(f) for f in others)
     )
+
+
+def _decorators(function: Function) -> str:
+    return " ".join(map(ast.unparse, getattr(function.node, "decorator_list", [])))
 
 
 def _is_compiled(function: Function, text: str) -> bool:
     """Compilers such as Numba's read a function's bytecode, and would stumble over a mark."""
     if function.language != "python":
         return False
-    decorators = " ".join(map(ast.unparse, function.node.decorator_list))
-    is_decorated = re.search(r"jit\b|\.(?:compile|kernel)\b", decorators)
+    is_decorated = re.search(r"jit\b|\.(?:compile|kernel)\b", _decorators(function))
     return bool(is_decorated or re.search(r"(?m)^\s*(?:from|import) numba\b", text))
 
 
@@ -156,22 +164,19 @@ def idle_tests(tests: Iterable[Function], cases: Iterable[Case]) -> dict[Functio
 def _is_test(function: Function) -> bool:
     if function.is_callback:
         return bool(re.match(r"(?:x?test|x?it|describe|suite|skip|todo)\(", function.name))
-    is_fixture = "fixture" in " ".join(
-        map(ast.unparse, getattr(function.node, "decorator_list", []))
-    )
     is_named = re.match(
         "test" if function.language == "python" else "Test(?!Main)", function.short_name
     )
-    return bool(is_named) and not is_fixture
+    return bool(is_named) and "fixture" not in _decorators(function)
 
 
 def tests_meant_for(
     function: Function, tests: Iterable[Function], idle: Mapping[Function, str]
 ) -> Iterator[str]:
-    """For a function that no test ran: why not, for each of ``tests`` that names it."""
+    """For a function that no test ran: why not, for each of the ``tests`` that name it."""
     name = re.escape(function.short_name)
     for test in tests:
-        if re.search(rf"\b{name}\b", test.text) and (test in idle or _is_test(test)):
+        if _is_test(test):
             mocks = re.search(rf"(?i)(?:mock|patch|spy|stub|setattr).*\b{name}\b", test.text)
             what = "replaces it with a mock" if mocks else "names it, but does not run it"
             yield f"{test} {idle.get(test, what)}."

@@ -9,18 +9,11 @@ from typing import TYPE_CHECKING
 
 from donegate._evidence.definitions import Function
 from donegate._evidence.experiments import Experiments, Finding, Result
-from donegate._evidence.marks import faults_for
-from donegate._evidence.subjects import (
-    Subjects,
-    body_kind,
-    idle_tests,
-    is_method,
-    subjects_of,
-    tests_meant_for,
-)
+from donegate._evidence.stubs import body_kind, is_method
+from donegate._evidence.subjects import Subjects, idle_tests, subjects_of, tests_meant_for
 from donegate._model.text import listing
 from donegate._model.verdict import Refusal
-from donegate._runners.report import FAILED
+from donegate._runners.report import FAILED, PASSED
 
 if TYPE_CHECKING:
     from donegate._engine.context import Context
@@ -28,28 +21,35 @@ if TYPE_CHECKING:
 
 _UNTESTED = (Result.NOT_RUN, Result.NOT_NOTICED)
 _HEADINGS = {
-    Result.TESTED: "Tested, as a test fails when it is broken",
-    Result.RUN: "Run by a passing test",
-    Result.NOT_NOTICED: "Run, but no test fails when it is broken",
-    Result.NOT_RUN: "Run by no passing test",
+    Result.TESTED: "tested, as a test fails in a copy where it is broken",
+    Result.RUN: "run by a passing test",
+    Result.NOT_NOTICED: "run, but no test fails when it is broken",
+    Result.NOT_RUN: "run by no passing test",
 }
 
 
 def judge(context: Context, exempt: tuple[str, ...], seconds: float) -> Iterator[Refusal]:
     subjects = subjects_of(context, exempt)
     for what, why in subjects.left_out.items():
-        context.not_checked(f"Whether {what} is tested", why)
-    stubs = [f for f in subjects.new if body_kind(f) and not is_method(f)]
+        context.not_checked(f"whether {what} is tested", why)
+    # An empty method may be meant so, if a test runs it.
+    stubs = [f for f in subjects.new if body_kind(f) not in ("", "empty" * is_method(f))]
     new = [function for function in subjects.new if function not in stubs]
     runs = [context.run_tests(tests, watch=subjects.watch) for tests in context.test_commands]
     idle = idle_tests(subjects.tests, (case for run in runs for case in run.report.cases))
     yield from (_stub(function, subjects, idle) for function in stubs)
     if any(_is_red(context, run) for run in runs):
         if new or subjects.changed:
-            context.not_checked("Whether the change is tested", "the tests must pass first")
+            context.not_checked("whether the change is tested", "the tests must pass first")
         return
     findings = _findings(context, runs, subjects, new, time.monotonic() + seconds)
-    _write_receipt(context, findings, idle)
+    _write_receipt(context, findings, subjects)
+    old = context.tests_at_start
+    has_passed = any(c.status == PASSED and c.id not in old for r in runs for c in r.report.cases)
+    for what in dict.fromkeys(idle.values()):
+        tests = [str(test) for test in idle if idle[test] == what]
+        text = f"a new or changed test {what}: {listing(tests)}"
+        context.saw(text, caveat=not has_passed, tests=tests)
     context.remember()
     for function in (function for function in new if findings[function].result in _UNTESTED):
         if body_kind(function) and findings[function].result is Result.NOT_RUN:
@@ -86,7 +86,7 @@ def _findings(
     for run in runs if new or subjects.changed else ():
         tested = {f for f, finding in findings.items() if finding.result is Result.TESTED}
         changed = subjects.changed if tested.isdisjoint(subjects.changed) else []
-        experiments = Experiments(context, run, subjects.sources, deadline)
+        experiments = Experiments(context, run, subjects, deadline)
         for function, found in experiments.findings(
             [f for f in new if f not in tested], changed
         ).items():
@@ -95,7 +95,7 @@ def _findings(
 
 
 def _write_receipt(
-    context: Context, findings: Mapping[Function, Finding], idle: Mapping[Function, str]
+    context: Context, findings: Mapping[Function, Finding], subjects: Subjects
 ) -> None:
     groups = defaultdict(list)
     for function, finding in findings.items():
@@ -103,19 +103,22 @@ def _write_receipt(
     for (result, why), functions in sorted(groups.items(), key=lambda group: -group[0][0]):
         names, data = listing(map(str, functions)), [_data(f, findings[f]) for f in functions]
         if why and result is Result.RUN:
-            context.not_checked(f"Whether the tests that run {names} check it", why, functions=data)
+            context.not_checked(f"whether the tests that run {names} check it", why, functions=data)
         elif why:
-            context.not_checked(f"Whether a test runs {names}", why, functions=data)
+            context.not_checked(f"whether a test runs {names}", why, functions=data)
         else:
             context.saw(f"{_HEADINGS[result]}: {names}", functions=data)
-    for what in dict.fromkeys(idle.values()):
-        tests = [str(test) for test in idle if idle[test] == what]
-        context.saw(f"New or changed test that {what}: {listing(tests)}", tests=tests)
+    if subjects.sources and not (subjects.new or subjects.changed or subjects.left_out):
+        context.saw("no function changed in a way that needs a test")
 
 
 def _stub(function: Function, subjects: Subjects, idle: Mapping[Function, str]) -> Refusal:
-    does = "nothing" if body_kind(function) == "empty" else "nothing but say that it is not written"
-    tests = tests_meant_for(function, (test for test in subjects.tests if test in idle), idle)
+    does = (
+        "nothing" if body_kind(function) == "empty" else "nothing but say that it is to be written"
+    )
+    tests = tests_meant_for(
+        function, (t for t in subjects.tests_naming(function) if t in idle), idle
+    )
     return Refusal(
         "function_is_stub",
         " ".join([f"{function} is a stub: it does {does}.", *list(tests)[:3]]),
@@ -128,7 +131,7 @@ def _untested(
     function: Function, finding: Finding, subjects: Subjects, idle: Mapping[Function, str]
 ) -> Refusal:
     if finding.result is Result.NOT_NOTICED:
-        faults = ", or ".join(fault.value for fault in faults_for(function))
+        faults = ", or ".join(map(str, subjects.faults_for(function)))
         tests = listing(finding.tests, 3) or "the whole suite"
         return Refusal(
             "function_not_checked",
@@ -136,7 +139,7 @@ def _untested(
             "Make a test assert on what it returns or does.",
             details=_data(function, finding),
         )
-    causes = list(tests_meant_for(function, subjects.tests, idle))[:3]
+    causes = list(tests_meant_for(function, subjects.tests_naming(function), idle))[:3]
     if finding.tests:
         causes = [f"It is run only by {listing(finding.tests, 3)}, which did not pass."]
     return Refusal(
