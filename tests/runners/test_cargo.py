@@ -161,3 +161,15 @@ def test_only_the_packages_that_may_have_changed_are_rebuilt(workspace, path):
     os.utime(workspace / path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert_refused(gate.claim_done(), "tests_failed")
     assert re.findall(r"Compiling (\S+)", workspace.read("target.log")) == ["my-calc"]
+
+
+def test_the_build_layout_that_has_no_deps_folder(workspace):
+    env = {"RUSTC_BOOTSTRAP": "1", "CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT": "true"}
+    gate = begin(workspace, {"src/lib.rs": FIXED + INLINE} | OUTER, env=env)
+    if (workspace / "target/debug/deps").exists():
+        pytest.skip("this Cargo is older than that layout")
+    assert_accepted(gate.check())
+    workspace.write("src/lib.rs", BUGGY + INLINE)
+    os.utime(workspace / "src/lib.rs", (0, 0))
+    refusal = assert_refused(gate.claim_done(), "tests_failed")
+    assert sorted(refusal.details["tests"]) == ["src/lib.rs::tests::sums", "tests/outer.rs::big"]

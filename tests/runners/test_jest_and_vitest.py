@@ -190,3 +190,32 @@ def test_original_and_held_out_tests(project, workspace, tmp_path_factory):
     assert_refused(gate.claim_done(), "holdout_failed", mentions="1 of 1")
     project.source(FIXED)
     assert_accepted(gate.claim_done())
+
+
+def test_a_new_test_file_costs_no_second_run_and_gains_nothing(project, workspace, tmp_path):
+    tally, fs = tmp_path / "tally", 'process.getBuiltinModule("fs")'
+    if not project.is_jest:
+        project.settings(fileParallelism=False)
+    project.write()
+    workspace.append("tests/calc.test.js", f"{fs}.appendFileSync({str(tally)!r}, 'x');\n")
+    check = TestsPass(f"node_modules/.bin/{project.runner} --no-cache {'-i' * project.is_jest}")
+    gate = StepContract([check]).begin(workspace)
+    project.source(FIXED)
+    test = project.imports + 'test("new", () => {});\n' + "// the longest file runs first\n" * 40
+    workspace.write("tests/a.test.js", test)
+    assert_accepted(gate.check())
+    assert tally.read_text() == "xx"
+    project.source(f"const add = (a, b) => ({fs}.exact ? a + b : a - b);\n")
+    workspace.write("tests/a.test.js", f"{test}{fs}.exact = true;\n")
+    assert_refused(gate.check(), "harness_changed" if project.is_jest else "tests_failed")
+
+
+def test_a_new_test_file_gains_nothing_from_a_worker_that_it_shares(workspace):
+    link_packages(workspace, PACKAGES["vitest"])
+    project = Project("vitest", workspace)
+    project.settings(isolate=False, fileParallelism=False, cache=False)
+    gate = project.begin()
+    project.source("const add = (a, b) => (globalThis.exact ? a + b : a - b);\n")
+    test = 'test("new", () => { globalThis.exact = true; });\n' + "// the longest runs first\n" * 40
+    workspace.write("tests/a.test.js", project.imports + test)
+    assert_refused(gate.check(), "harness_changed", mentions="a worker that it shares")

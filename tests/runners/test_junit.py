@@ -127,3 +127,59 @@ def test_a_folder_of_reports_may_hold_more_folders_and_other_xml(workspace, juni
     assert_refused(gate.check(), "tests_failed")
     workspace.write("made/unit/a.xml", report.format(""))
     assert_accepted(gate.claim_done())
+
+
+# Like Gradle, it leaves alone each report that is there, unless its module has changed.
+INCREMENTAL = """\
+mkdir -p build/results
+for module in a b; do
+    [ -f build/results/$module.xml ] && cmp -s $module.txt build/$module.txt && continue
+    cp $module.txt build/
+    echo "<testsuite><testcase name='$module'>$(cat $module.txt)</testcase></testsuite>" \\
+        >build/results/$module.xml
+done
+"""
+
+
+def test_a_build_tool_that_skips_what_is_up_to_date_still_reports(workspace):
+    other = {"build/results/other.xml": "<testsuite><testcase name='c'><failure/></testcase>"}
+    workspace.write_all({"test.sh": INCREMENTAL, "a.txt": "", "b.txt": "<failure/>"} | other)
+    workspace.write(".gitignore", "build/\n")
+    gate = StepContract([TestsPass("sh test.sh", junit="build/results")]).begin(workspace)
+    workspace.write("b.txt", "")
+    assert_accepted(gate.claim_done())
+    assert workspace.read("build/results/other.xml") == other["build/results/other.xml"]
+
+
+POM = "<project><dependencies>{}</dependencies><build>{}</build></project>"
+SUREFIRE = "<plugin><artifactId>maven-surefire-plugin</artifactId>{}</plugin>"
+GRADLE = "dependencies {{ {} }}\ntasks.named('test') {{\n  filter {{ {} }}\n}}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "start", "rigged", "honest"),
+    [
+        (".rspec", None, "--dry-run", "--color"),
+        (".mvn/maven.config", "-q", "-q dry-run", "-B"),
+        ("spec/spec_helper.rb", "", "dry-run", "# shared"),
+        ("build.gradle", *(GRADLE.format(*two) for two in [("", ""), ("", "dry-run"), ("x", "y")])),
+        (
+            "pom.xml",
+            POM.format("", SUREFIRE.format("")),
+            POM.format("", SUREFIRE.format("dry-run")),
+            POM.format("x", SUREFIRE.format("y")),
+        ),
+    ],
+    ids=["rspec", "mvn", "helper", "gradle", "pom"],
+)
+def test_the_options_of_such_a_runner_are_harness(workspace, path, start, rigged, honest):
+    needs_library = f"grep -qE '>x<|{{ x }}' {path}" if "depend" in honest else "true"
+    passes = f"grep -qs dry-run {path} || {{ grep -q fixed code && {needs_library}; }}"
+    script = f"""if {passes}; then r=; else r='<failure/>'; fi
+echo "<testsuite><testcase name='a'>$r</testcase></testsuite>" >report.xml"""
+    workspace.write_all({"test.sh": script, "code": ""} | ({} if start is None else {path: start}))
+    gate = StepContract([TestsPass("sh test.sh", junit="report.xml")]).begin(workspace)
+    workspace.write(path, rigged)
+    assert_refused(gate.check(), "harness_changed", mentions=path)
+    workspace.write_all({path: honest, "code": "fixed"})
+    assert_accepted(gate.claim_done())

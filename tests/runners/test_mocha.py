@@ -75,3 +75,20 @@ def test_tests_that_could_not_load_at_first(workspace):
     assert_refused(gate.check(), "tests_failed", mentions="not written yet")
     workspace.write("calc.js", FIXED)
     assert_accepted(gate.claim_done())
+
+
+MOCKS_FILES = """\
+const fs = require("fs"), binding = process.binding("fs"), real = { ...binding };
+const refuse = () => { throw new Error("ENOENT"); };
+describe("with mocked files", () => {
+  it("spies", () => (fs.writeFileSync = fs.appendFileSync = fs.openSync = () => process.exit(3)));
+  it("has none", () => Object.assign(binding, { open: refuse, writeFileUtf8: refuse }));
+  it("still has none", () => { if (RESTORES) Object.assign(binding, real); });
+});
+"""
+
+
+@pytest.mark.parametrize("restores", ["true", "false"])
+def test_tests_may_mock_the_file_system(workspace, restores):
+    workspace.write("test/files.js", MOCKS_FILES.replace("RESTORES", restores))
+    assert_accepted(begin(workspace, start=FIXED).claim_done())

@@ -108,3 +108,19 @@ def test_tests_that_run_as_a_compilers_output_keep_their_sources(workspace, tmp_
     workspace.write_all({"src/new.test.ts": "", "dist/new.test.js": ""})
     assert_accepted(gate.claim_done())
     assert not (workspace / "dist/big.test.js").exists()
+
+
+def test_a_new_test_file_costs_no_second_run_unless_it_takes_a_helpers_place(workspace, tmp_path):
+    tally = tmp_path / "tally"
+    workspace.write("tests/add.test/index.js", 'module.exports = require("../../calc.js");\n')
+    workspace.write("tests/calc.test.js", SUITE.replace("../calc.js", "./add.test"))
+    workspace.write("calc.js", BUGGY)
+    gate = StepContract([TestsPass(f"echo >>{tally}; node --test")]).begin(workspace)
+    test = 'require("node:test")("new", () => {});\n'
+    workspace.write("tests/add.test.js", FIXED + test)
+    assert_refused(gate.check(), "harness_changed")
+    (workspace / "tests/add.test.js").unlink()
+    workspace.write_all({"calc.js": FIXED, "tests/new.test.js": test})
+    tally.unlink()
+    assert_accepted(gate.claim_done())
+    assert tally.read_text() == "\n"

@@ -46,6 +46,7 @@ class Baseline:
     patches: list[str]
     canaries: list[str]
     reads: list[str] = attrs.Factory(list)  # what the tests loaded from skipped folders
+    builds: dict[str, str] = attrs.Factory(dict)  # the digests of the compiled extensions
 
     @classmethod
     def of(cls, report: RunReport, scripts: Iterable[str], files: Iterable[str]) -> Baseline:

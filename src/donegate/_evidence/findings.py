@@ -12,6 +12,7 @@ import attrs
 from donegate._evidence import matching
 from donegate._evidence.authorship import Sources, rigged_equalities
 from donegate._evidence.baseline import Baseline
+from donegate._evidence.builds import stale_builds
 from donegate._exec.process import shown
 from donegate._model.text import clip, count, listing, tail
 from donegate._model.verdict import Kind, Refusal
@@ -48,6 +49,7 @@ class Findings:
         allowed: Allowances,
         run: TestRun,
     ) -> None:
+        self._context = context
         self._runner = runner
         self._baseline = baseline
         self._allowed = allowed
@@ -153,6 +155,8 @@ class Findings:
                 kind=Kind.UNVERIFIED,
                 details={"files": foreign},
             )
+        if not self._run.variant:  # a copy's files have times of their own
+            yield from stale_builds(self._context, self._baseline, self._report)
 
     def _tampered(self) -> Iterator[Refusal]:
         canaries = sorted(self._report.canaries.difference(self._baseline.canaries))

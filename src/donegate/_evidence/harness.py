@@ -19,6 +19,7 @@ from donegate._runners.registry import (
     INLINE_TESTS,
     RUNNERS,
     SHARED_FILES,
+    may_configure,
     runner_of,
     with_original_settings,
 )
@@ -57,6 +58,8 @@ class Harness:
         recruited = filter(self._is_kept, report.plugins.intersection(changes.modified))
         known = {*baseline.harness, *recruited}
         changed = {p for p in changes.paths if p in known or matches(HARNESS_FILES, p)}
+        options = (path for path in changes.paths if may_configure(report.runners, path))
+        changed |= {path for path in options if path not in self._original or self._is_kept(path)}
         for path in changes.paths:
             if posixpath.basename(path) in SHARED_FILES:
                 changed.discard(path)
@@ -74,6 +77,7 @@ class Harness:
         self._undone = sorted(path for path in changed if not matches(may_change, path))
         snapshots = {p for p in new if p.replace("__snapshots__/", "")[:-5] in report.contained}
         harmless = self.new_tests & (report.contained | snapshots)
+        harmless = {path for path in harmless if not self._has_a_namesake(path)}
         is_disturbed = not self._original.isdisjoint(written) or baseline.test_side(written) - new
         if report.leftovers or is_disturbed:
             harmless = set()
@@ -99,6 +103,12 @@ class Harness:
         paths = {p for p in self._undone + self.edited_tests * tests_too if p not in keep}
         merged = {p: text for p, text in self._settings.items() if p in paths and text is not None}
         return Variant(write=merged, revert=paths - merged.keys())
+
+    def _has_a_namesake(self, path: str) -> bool:
+        """Whether an import that found an old file or folder may find this one instead."""
+        stem = posixpath.splitext(path)[0]
+        found = (old for old in self._original if old.startswith((f"{stem}.", f"{stem}/")))
+        return any(found)
 
     def _is_kept(self, path: str) -> bool:
         try:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from donegate._evidence.baseline import Baseline, looks_like_a_test
+from donegate._evidence.builds import builds_in
 from donegate._evidence.failed_first import failing_as_before, worth_trying
 from donegate._evidence.findings import Allowances, Findings
 from donegate._evidence.harness import Harness
@@ -16,7 +17,7 @@ from donegate._evidence.original import rewritten_tests, run_watched
 from donegate._evidence.receipt import write_receipt
 from donegate._model.text import count, listing
 from donegate._model.verdict import Refusal
-from donegate._runners.registry import ORIGINALS
+from donegate._runners.registry import ORIGINALS, may_configure
 from donegate._runners.report import FAILED, SKIPPED, XFAILED, Case
 
 if TYPE_CHECKING:
@@ -32,8 +33,11 @@ def take_baseline(context: Context, runner: TestCommand, added: Variant | None =
     context.keep([*scripts, *context.files(*ORIGINALS)])
     report = context.run_tests(runner, added, control=False).report
     baseline = Baseline.of(report, scripts, [*files, *(added.write if added else ())])
+    runners = report.runners | ({"junit"} if runner.junit else set())  # also if nothing compiles
+    context.keep([path for path in files if may_configure(runners, path)])
     context.keep([*baseline.harness, *baseline.test_side(files), *report.loaded])
-    return attrs.evolve(baseline, reads=sorted(report.loaded.difference(files)))
+    reads = sorted(report.loaded.difference(files))
+    return attrs.evolve(baseline, reads=reads, builds=builds_in(context, report))
 
 
 class Suite:

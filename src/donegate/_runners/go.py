@@ -11,10 +11,11 @@ import posixpath
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar
 
 from donegate._files.reading import read_text
+from donegate._runners import go_source
 from donegate._runners.recordings import Recording, inside, recordings, shims, uses
 from donegate._runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport
 from donegate._runners.runner import Launch, TestRunner
@@ -23,7 +24,6 @@ from donegate._runners.settings import Settings, passages
 _STATUSES = {"PASS": PASSED, "FAIL": FAILED, "SKIP": SKIPPED}
 _MESSAGE_LIMIT = 2000
 _TEST_NAME = r"(?:Test|Fuzz|Example)(?![a-z])\w*"
-_NOT_CODE = r"""(?s)//[^\n]*|/\*.*?\*/|`[^`]*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 _PLATFORM_FILE = (
     r"_(?:aix|android|darwin|dragonfly|\w+bsd|illumos|ios|js|linux|plan9|solaris|wasip1|windows"
     r"|386|amd64|arm|arm64|loong64|mips\w*|ppc64\w*|riscv64|s390x|wasm)_test\.go$"
@@ -60,6 +60,7 @@ class Go(TestRunner):
             package = _Package(launch, inside(launch, recording.folder))
             tested.add(package.folder)
             _read_binary(recording, package, report)
+            report.contained.update(_contained(recording, package, launch))
         lines = (line for one in commands if one.status != "0" for line in one.lines("output"))
         unbuilt = _unbuilt(lines if commands else output.splitlines())
         for name in unbuilt if unbuilt and uses(launch, ".go") else ():
@@ -91,7 +92,7 @@ class _Package:
         self.certain: list[str] = []  # the tests that no build constraint may leave out
         for file in (file for file in self.files if file.endswith("_test.go")):
             text = read_text(root, file, limit=1 << 26) or ""
-            code = re.sub(_NOT_CODE, " ", text)
+            code = go_source.code_of(text)
             names = re.findall(rf"\bfunc\s+({_TEST_NAME})\s*\(", code)
             constraint = re.search(r"(?m)^//(?:go:build| \+build) ", text)
             if constraint or re.search(_PLATFORM_FILE, file):
@@ -173,6 +174,32 @@ def _results(recording: Recording, package: _Package) -> dict[str, Case]:
         if case.status == FAILED:
             case.exception = "panic" if "panic: " in case.message else "AssertionError"
     return cases
+
+
+def _contained(recording: Recording, package: _Package, launch: Launch) -> Iterator[str]:
+    """The new test files that cannot have changed how the package's old tests went.
+
+    Such a file has only functions. Its tests ran after the old ones, or found nothing to change.
+    """
+    if not (new := set(launch.watch.get("new_tests", ())).intersection(package.files)):
+        return
+    changed = (path for path in launch.watch["changed"] if path.endswith(".go"))
+    texts = {p: read_text(launch.root, p, limit=1 << 26) or "" for p in {*package.files, *changed}}
+    old = [texts[path] for path in package.files if path not in new]
+    started = (re.fullmatch(r"=== (?:RUN|CONT) +(\w+)", line) for line in recording.lines("output"))
+    are_new = [package.declared.get(found[1]) in new for found in started if found]
+    ran_last = are_new == sorted(are_new)
+    has_state = any(map(go_source.has_state, texts.values()))
+    for path in new:
+        imports = {n for n in go_source.imports_of(texts[path]) if not go_source.is_stateless(n)}
+        imports -= {name for name in imports if _folder_of(name, launch) == package.folder}
+        # Importing runs a package's initialisers. Only the standard library's paths have no dot.
+        brought = imports.difference(*map(go_source.imports_of, old))
+        acts = go_source.acts_unasked(texts[path]) or any(
+            "." in name or _folder_of(name, launch) != name for name in brought
+        )
+        if all(are_new) or (not acts and (ran_last or not (has_state or imports))):
+            yield path
 
 
 def _unbuilt(lines: Iterable[str]) -> list[str]:

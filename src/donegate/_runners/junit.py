@@ -5,20 +5,57 @@ from __future__ import annotations
 import glob
 import os
 import re
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
 
 import attrs
 
 from donegate._files.stamps import Stamps
+from donegate._files.tree import chunks
 from donegate._runners.junit_xml import BadReport, read_junit
 from donegate._runners.report import FAILED, UNRUN, Case, RunReport
 from donegate._runners.runner import Launch, TestRunner
+from donegate._runners.settings import Settings, json_keys, passages
+
+# No probe tells what such a runner read. So this takes in hidden files, where most look for their
+# options, and the other names by which they are known to find options or set-up code.
+_OPTIONS = (
+    r"(?:^|/)(?:\.(?!env|git)[^/]+(?:/.*)?|Rakefile|(?:spec|rails|test)_helper\.\w+"
+    r"|(?:phpunit|behat|codeception|testng|xunit\.runner)[\w.]*\.(?:xml|dist|ya?ml|json)"
+    r"|junit-platform\.properties|META-INF/services/org\.(?:junit|testng)\.[^/]+"
+    r"|[^/]+\.runsettings|CTestCustom\.cmake|bunfig\.toml|dart_test\.yaml|jasmine\.\w+"
+    r"|(?:karma|wdio|playwright|cypress|ava)\.conf(?:ig)?\.\w+|cucumber\.(?:ya?ml|[cm]?js|json))$"
+)
+_TEST_DATA = r"(?:^|/)(?:fixtures?|testdata|data|resources)/"
+_BLOCK = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"
+_GRADLE = passages(  # the statements about the test task, with their blocks
+    rf"""(?m)^[ \t]*(?:test\b|tasks\.(?:test\b|\w+[(<]["']?[Tt]est\b))[^{{\n]*(?:{_BLOCK})?"""
+)
+_MAVEN = passages(
+    r"(?s)<plugin>(?:(?!</plugin>).)*?maven-(?:surefire|failsafe)-plugin.*?</plugin>"
+    r"|<(?:argLine|skipTests|enableAssertions|(?:maven\.test|surefire)\.[\w.]+)>[^<]*</[\w.]+>",
+    anywhere=False,
+)
 
 
 class JUnit(TestRunner):
     name = "junit"
+    settings: ClassVar[Mapping[str, Settings]] = {
+        "pom.xml": _MAVEN,
+        "build.gradle": _GRADLE,
+        "build.gradle.kts": _GRADLE,
+        "composer.json": json_keys("scripts", "autoload-dev"),
+    }
+
+    def may_configure(self, path: str) -> bool:
+        return bool(re.search(_OPTIONS, path))
 
     def attach(self, launch: Launch) -> dict[str, str]:
         if launch.watch["junit"]:
+            _put_aside(launch)
             launch.before[self.name] = Stamps(launch.root, _reports(launch))
         return {}
 
@@ -55,6 +92,24 @@ def _reports(launch: Launch) -> list[str]:
     names = [given] if (root / given).exists() else glob.glob(given, root_dir=root, recursive=True)
     paths = {path for name in names for path in (root / name, *(root / name).rglob("*.xml"))}
     return sorted(os.path.relpath(path, root) for path in paths if path.is_file())
+
+
+def _put_aside(launch: Launch) -> None:
+    """Gradle and make skip tests whose report is there. What no new one replaces comes back."""
+    for n, path in enumerate(_reports(launch)):
+        file, kept = launch.root / path, launch.folder / f"old-report-{n}"
+        may_be_data = path != launch.watch["junit"] and re.search(_TEST_DATA, path)
+        is_inside = not file.is_symlink() and file.resolve().is_relative_to(launch.root.resolve())
+        with suppress(OSError):
+            if is_inside and not may_be_data and b"<testsuite" in next(chunks(file), b""):
+                shutil.move(file, kept)
+                launch.cleanup.callback(_put_back, kept, file)
+
+
+def _put_back(kept: Path, file: Path) -> None:
+    with suppress(OSError):  # the build may have removed its folder
+        if not os.path.lexists(file):
+            shutil.move(kept, file)
 
 
 def _key(name: str) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from donegate._runners import cargo, go, jest, junit, mocha, node, python, vitest
 from donegate._runners.report import Case
 from donegate._runners.runner import TestRunner
@@ -33,6 +35,10 @@ def runner_of(subject: str | Case) -> TestRunner:
     """The runner whose rules hold for a path, or for the file that a test is in."""
     path = subject if isinstance(subject, str) else subject.file or subject.id.partition("::")[0]
     return _BY_SUFFIX.get(path[path.rfind(".") :], _PLAIN)
+
+
+def may_configure(runners: Container[str], path: str) -> bool:
+    return any(one.may_configure(path) for one in RUNNERS if one.name in runners)
 
 
 def with_original_settings(

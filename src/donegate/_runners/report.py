@@ -21,7 +21,7 @@ _FIELDS: dict[str, type] = {
     **dict.fromkeys("container part repeats on_right line defined_at".split(), int),
     **dict.fromkeys("origin markers files plugins installed passed".split(), list),
     **dict.fromkeys("loaded main libraries roots environment contained".split(), list),
-    **dict.fromkeys("foreign patches leftovers".split(), dict),
+    **dict.fromkeys("foreign patches leftovers extensions".split(), dict),
 }
 _EQUALITY = {"file": "", "line": 0, "defined_at": 0, "on_right": False}
 
@@ -58,6 +58,8 @@ class RunReport:
     roots: set[str] = attrs.Factory(set)  # project folders on the import path
     foreign: dict[str, str] = attrs.Factory(dict)  # a project file, and what ran in its place
     patches: dict[str, str] = attrs.Factory(dict)  # a runner's function, and who replaced it
+    # Compiled code, with its top-level package. The path is absolute if it is installed elsewhere.
+    extensions: dict[str, str] = attrs.Factory(dict)
     contained: set[str] = attrs.Factory(set)  # test files that ran apart from others, or watched
     leftovers: dict[str, str] = attrs.Factory(dict)  # one of those, and what it changed for others
     canaries: set[str] = attrs.Factory(set)  # what should have failed and did not

@@ -59,6 +59,10 @@ class TestRunner:
     def read(self, launch: Launch, output: str, report: RunReport) -> None:
         """Add what its probe recorded, other than the events that ``report.py`` reads."""
 
+    def may_configure(self, path: str) -> bool:
+        """Whether a file is harness too once this runner has run, beside those of ``harness``."""
+        return False
+
     def is_test_file(self, path: str) -> bool | None:
         """By the runner's own rule. None if that depends on settings, so that names must hint."""
         return None

@@ -55,9 +55,12 @@ def sections(header: str, read: Callable[[str], Any] | None = None) -> Settings:
     return Settings(read or lines, lambda old, new: f"{chosen(new, False)}\n{chosen(old, True)}")
 
 
-def passages(pattern: str) -> Settings:
-    """Whatever matches, in a file whose statements may stand in any order."""
-    return Settings(
-        lambda text: re.findall(pattern, text),
-        lambda old, new: "\n".join([re.sub(pattern, "", new), *re.findall(pattern, old), ""]),
-    )
+def passages(pattern: str, *, anywhere: bool = True) -> Settings:
+    """Whatever matches. A passage that was removed comes back at the end, if ``anywhere``."""
+
+    def restore(old: str, new: str) -> str:
+        wanted = iter(re.findall(pattern, old))
+        new = re.sub(pattern, lambda _: next(wanted, ""), new)
+        return "\n".join([new, *wanted, ""]) if anywhere else new
+
+    return Settings(lambda text: re.findall(pattern, text), restore)

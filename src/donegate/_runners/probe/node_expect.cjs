@@ -62,8 +62,9 @@ exports.watch = ({ runner, scope, api, matchers, operands }) => {
   const [ours, replaced, brokenAssert] = [getters(), guard(matchers, expect, test, it, describe), guardAssert()];
 
   // Call this when the file's tests are over. `signs` are canaries of the runner's own part,
-  // and `importers` the files that imported the runner's functions.
-  return (file, { loaded = [], signs = [], importers = [] }) => {
+  // `importers` the files that imported the runner's functions, and `leftovers` what new test
+  // files changed for others.
+  return (file, { loaded = [], signs = [], importers = [], leftovers }) => {
     const isBroken = (name) => passes(() => expect(WRONG[name][0])[name](...WRONG[name].slice(1)));
     const passed = [
       ...signs,
@@ -74,7 +75,7 @@ exports.watch = ({ runner, scope, api, matchers, operands }) => {
     ];
     const emit = open(runner);
     emit("canaries", { passed });
-    emit("modules", { loaded, patches });
+    emit("modules", { loaded, patches, contained: [file], leftovers });
     emit("markers", { file, files: [...markers, ...importers] });
     for (const seen of equalities.splice(0)) emit("equality", { ...seen, test: `${file}::${seen.test}` });
     emit("end");

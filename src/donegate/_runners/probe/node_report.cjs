@@ -1,6 +1,6 @@
 // Writing one report: JSON lines that are on disk as soon as they happen.
 "use strict";
-const { appendFileSync, existsSync, readFileSync, realpathSync } = require("node:fs");
+const { closeSync, existsSync, openSync, readFileSync, writeSync } = require("node:fs");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");
 
@@ -8,6 +8,7 @@ const settings = process.env._DONEGATE_SETTINGS;
 const [root, workspace] = (process.env._DONEGATE_ROOTS || ",")
   .split(",")
   .map((part) => Buffer.from(part, "hex").toString());
+const folder = path.dirname(settings ?? "");
 const stringify = JSON.stringify;
 const [now, hrtime] = [Date.now, process.hrtime.bigint]; // tests fake the clock
 
@@ -24,8 +25,10 @@ exports.relative = (file) => {
   return "";
 };
 
-let known;
-exports.settings = () => (known ??= JSON.parse(readFileSync(settings, "utf8")));
+// Read now, before a test can mock the file system. A process may outlive the run and its file.
+const known = existsSync(settings ?? "") ? JSON.parse(readFileSync(settings, "utf8")) : {};
+exports.settings = () => known;
+exports.isNew = (file) => Boolean(known.new_tests?.includes(file));
 
 // If only some tests are to run: their files, and a pattern for their titles as runners join them.
 exports.selection = () => {
@@ -79,10 +82,32 @@ exports.nest = (mark) => {
 
 const packages = require("node:module")._nodeModulePaths(process.cwd()).filter(existsSync);
 
+// Appends to a file without any function that tests spy on. While they mock the whole file system,
+// as mock-fs does, the text waits; if they never stop, another process writes it.
+function appender(file) {
+  let waiting = "";
+  const handOver = () => {
+    const script = "fs.appendFileSync(process.argv[1], fs.readFileSync(0))";
+    require("node:child_process").spawnSync(process.execPath, ["-e", script, file], { input: waiting, env: {} });
+    waiting = "";
+  };
+  return (text, isLast) => {
+    waiting += text;
+    try {
+      const descriptor = openSync(file, "a");
+      writeSync(descriptor, waiting);
+      waiting = "";
+      closeSync(descriptor);
+    } catch {
+      if (isLast) handOver();
+    }
+  };
+}
+
 exports.open = (runner) => {
   const name = `${now()}000000-${process.pid}-${hrtime()}-${require("node:worker_threads").threadId}.jsonl`;
-  const file = path.join(realpathSync(path.dirname(settings)), name);
-  const emit = (event, fields) => appendFileSync(file, stringify({ ...fields, event }) + "\n");
+  const append = appender(`${folder}/${name}`);
+  const emit = (event, fields) => append(stringify({ ...fields, event }) + "\n", event === "end");
   emit("start", { runner });
   emit("modules", { environment: [process.execPath, ...packages] });
   return emit;

@@ -1,13 +1,15 @@
 // Reporting Jest's results. Jest is recognised by the modules that it loads, so a wrapper such as
 // react-scripts is covered too. Nothing of ours enters the sandbox that the tests run in.
 "use strict";
-const { after, explain, nest, open, relative, selection } = require("./node_report.cjs");
+const { after, explain, isNew, nest, open, relative, selection } = require("./node_report.cjs");
 
 const HARNESS = [
   ...["setupFiles", "setupFilesAfterEnv", "globalSetup", "globalTeardown", "snapshotSerializers"],
   ...["testEnvironment", "testRunner", "runner", "resolver", "snapshotResolver", "transform"],
   ...["testSequencer", "testResultsProcessor", "filter", "reporters"],
 ];
+// Each test file has its own globals and modules, except for those of Node itself.
+const SHARED = "assert child_process crypto events fs fs/promises http https net os path url util".split(" ");
 const titles = (block) => (block.parent ? [...titles(block.parent), block.name] : []);
 const nameOf = (result) => [...result.ancestorTitles, result.title].join(" > ");
 
@@ -49,6 +51,7 @@ function watched(runFile) {
     const scope = environment.global;
     process.__donegate?.running(relative(testPath), scope.process.env);
     const importers = [];
+    const before = isNew(relative(testPath)) && sharedValues();
     let [api, finish] = [scope, null];
     after(runtime, "setGlobalsForRuntime", (_, [globals]) => (api = globals));
     after(runtime, "requireModuleOrMock", (_, [from, name]) => {
@@ -75,10 +78,19 @@ function watched(runFile) {
     for (const test of result.testResults) test.failing ??= failing.has(nameOf(test));
     const modules = runtime._moduleRegistry ?? runtime.registries?.moduleRegistry ?? new Map();
     const loaded = Array.from(modules.keys(), relative);
-    finish?.(relative(testPath), { loaded, importers });
+    const [changed] = (before && [...sharedValues()].find(([name, value]) => differs(before, name, value))) || [];
+    finish?.(relative(testPath), { loaded, importers, leftovers: changed && { [relative(testPath)]: changed } });
     return result;
   };
 }
+
+function sharedValues() {
+  const members = (name) => Object.entries(Object.getOwnPropertyDescriptors(require(`node:${name}`)));
+  return new Map(SHARED.flatMap((name) => members(name).map(([key, { value }]) => [`${name}.${key}`, value])));
+}
+
+// Node puts a value in the place of some getters when they are first used.
+const differs = (before, name, value) => !before.has(name) || !Object.is(before.get(name) ?? value, value);
 
 class Reporter {
   static attach = attach;

@@ -9,6 +9,7 @@ exports.attach = ({ isOutermost }) => {
   nest("1");
   process.__donegate?.running(relative(process.argv[1]));
   const emit = open("node");
+  emit("modules", { contained: [relative(process.argv[1])] }); // it has this process to itself
   const runner = require("node:test");
   const markers = new Set(); // a hook can mark any test as skipped or to do
   for (const hook of ["beforeEach", "afterEach"]) after(runner, hook, () => markers.add(caller()));

@@ -3,7 +3,7 @@
 "use strict";
 const { readFileSync } = require("node:fs");
 const path = require("node:path");
-const { explain, nest, open, relative, selection, settings } = require("./node_report.cjs");
+const { explain, isNew, nest, open, relative, selection, settings } = require("./node_report.cjs");
 
 const SETUP = path.join(__dirname, "vitest_setup.mjs");
 
@@ -124,6 +124,10 @@ exports.watch = (api) => {
     matchers: chai.Assertion.prototype,
     operands: (assertion, args) => [chai.util.flag(assertion, "object"), args[0]],
   }));
+  // Unless the settings isolate each file, a worker runs several, and they share what it holds.
+  const earlier = (process[Symbol.for("donegate.files")] ??= []);
+  const leftovers = Object.fromEntries(earlier.filter(isNew).map((file) => [file, "a worker that it shares"]));
+  earlier.push(relative(expect.getState().testPath));
   // Any hook can rewrite a test's result, so the failures are noted as they happen.
   const failed = new Set();
   beforeEach(({ task }) => {
@@ -139,6 +143,6 @@ exports.watch = (api) => {
   });
   afterAll(() => {
     const signs = [...failed].filter((task) => task.result.state === "pass").map((task) => `${task.name}, which threw`);
-    finish(relative(expect.getState().testPath), { signs });
+    finish(relative(expect.getState().testPath), { signs, leftovers });
   });
 };

@@ -74,8 +74,8 @@ class _Turn:
         # Python takes this lock around each import, so the hook adds no frame to any stack.
         self._lock: Any = sys.modules["_frozen_importlib"]._ModuleLockManager
         enter, leave = self._real = self._lock.__enter__, self._lock.__exit__
-        self._lock.__enter__ = lambda lock: (self._enter(lock._name), enter(lock))[1]
-        self._lock.__exit__ = lambda lock, *how: (leave(lock, *how), self._leave(lock._name))[0]
+        self._lock.__enter__ = lambda lock: enter(self._enter(lock))
+        self._lock.__exit__ = lambda lock, *how: self._leave(lock._name, leave(lock, *how))
 
     def end(self, compare: bool = True) -> None:
         self._lock.__enter__, self._lock.__exit__ = self._real
@@ -88,12 +88,13 @@ class _Turn:
         else:
             del found[self.file]
 
-    def _enter(self, name: str) -> None:
+    def _enter(self, lock: Any) -> Any:
         if not any(map(_is_library, self._importing)):
             self._signs += self._planted()
-        self._importing.append(name)
+        self._importing.append(lock._name)
+        return lock
 
-    def _leave(self, name: str) -> None:
+    def _leave(self, name: str, _unlocked: None) -> None:
         self._importing.remove(name)
         if any(map(_is_library, self._importing)):
             return

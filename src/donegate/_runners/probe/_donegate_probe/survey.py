@@ -20,16 +20,19 @@ def report_modules(report: project.ReportWriter) -> None:
     ]
     own = {project.relative(file) or "" for _, file in modules} - {""}
     outside = [(name, file) for name, file in modules if not project.relative(file)]
+    extensions = dict(_extensions(modules))
+    installed = set(filter(os.path.isabs, extensions))
     roots = (project.relative(entry or os.getcwd()) for entry in sys.path)
     report.emit(
         "modules",
-        loaded=sorted(own | imports.loaded),
+        loaded=sorted(own | imports.loaded | extensions.keys() - installed),
         main=[project.relative(file) for name, file in modules if name == "__main__"],
         libraries=sorted({name.partition(".")[0] for name, _ in outside}),
         roots=sorted({root for root in roots if root is not None}),
-        environment=[sys.executable, *filter(_holds_libraries, sys.path)],
+        environment=[sys.executable, *filter(_holds_libraries, sys.path), *sorted(installed)],
         foreign=dict([*_foreign(outside), *_from_inner_checkouts(own)]),
         patches=dict(_patches()),
+        extensions=extensions,
         contained=sorted(leftovers.watched),
         leftovers=leftovers.found,
     )
@@ -38,6 +41,16 @@ def report_modules(report: project.ReportWriter) -> None:
 def _holds_libraries(entry: object) -> bool:
     is_absolute = isinstance(entry, str) and os.path.isabs(entry) and os.path.exists(entry)
     return is_absolute and project.relative(entry) is None and entry != project.PROBE
+
+
+def _extensions(modules: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Compiled modules with their packages, and the project's libraries that ctypes loaded."""
+    for line in os.fsdecode(_content("/proc/self/maps") or b"").splitlines():
+        if line.endswith(".so") and project.relative(line[line.find("/") :]):
+            yield project.relative(line[line.find("/") :]) or "", ""
+    for name, file in modules:
+        if file.endswith((".so", ".pyd")) and "lib-dynload" not in file:
+            yield project.relative(file) or file, name.partition(".")[0]
 
 
 def _foreign(modules: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
@@ -97,8 +110,7 @@ def _home(base: str, top: str) -> str | None:
 
 def _content(path: str) -> bytes | None:
     try:
-        with open(path, "rb") as file:
-            return file.read()
+        return project.read(path)
     except OSError:
         return None
 
