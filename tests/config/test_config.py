@@ -51,19 +51,23 @@ contract = StepContract([Changed()], name="own")
 KEYS = {
     "AnyOf": 'alternatives = [{ type = "Changed" }, { type = "checks:ready" }]',
     "Approval": 'question = "Ship it?"',
+    "ChangeTested": "",
     "Changed": 'only = "src/**"',
     "CommandSucceeds": 'command = "make"\nexit_codes = [0, 5]',
     "FileCheck": 'path = "a"\nexists = false',
     "FromPlan": 'build = "checks:build"',
     "Frozen": 'patterns = "tests/**"',
+    "Grounded": 'paths = ["total"]',
     "Holdout": 'command = "pytest"\ntests = "../hidden"',
     "HumanReview": 'reason = "Read it."',
+    "NoSpecialCases": "",
     "OriginalTests": 'command = "pytest"\nknown_failures = "baseline"',
     "Plan": 'fields = { target = "path", why = { type = "text", required = false } }',
     "ReadBack": 'read = "checks:read"\nexpect = { id = 1 }',
     "Reconcile": 'total = "total"\nparts = ["lines[*]"]\ntolerance = 0.01',
     "RecordsMatch": 'actual = "a.csv"\nexpected = "b.csv"\nkey = "id"',
     "RequiredFields": 'paths = ["a", "b.c"]',
+    "TestsKept": "",
     "TestsPass": 'command = "pytest"',
     "Validates": 'schema = "checks:Invoice"',
 }
@@ -100,7 +104,8 @@ def test_version_1_reads_the_same_however_it_is_saved(root, encoding, newline):
 @pytest.mark.parametrize("kind", _built_in_verifiers())
 def test_every_built_in_verifier_is_reachable(root, kind):
     plan = '[[steps]]\nname = "plan"\nverifiers = [{ type = "Plan", fields = { a = "text" } }]\n'
-    step = "[[steps]]\n" + table(kind, KEYS[kind]).replace("[[", "[[steps.", 1)
+    tables = table(kind, KEYS[kind]) + table("TestsPass", KEYS["TestsPass"])
+    step = "[[steps]]\n" + tables.replace("[[verifiers", "[[steps.verifiers")
     steps = loads(plan * (kind == "FromPlan") + step, root=root).contract.steps
     assert type(steps[-1].verifiers[0]).__name__ == kind
 
