@@ -13,9 +13,10 @@ import pytest
 
 from donegate._exec.executor import executor
 from donegate._exec.process import Job
-from donegate._files.scratch import CannotVerify, scratch_copy
+from donegate._files.scratch import scratch_copy
 from donegate._files.stamps import Stamps, walk
 from donegate._files.store import Store
+from donegate._model.errors import CannotVerify
 from donegate.sandbox import Sandbox
 
 READ_DATABASE = "import sqlite3; sqlite3.connect('db').execute('select * from t')"
@@ -158,7 +159,7 @@ def test_a_full_temporary_folder_is_named(root, monkeypatch):
         shutil, "copy2", lambda *_: os.write(os.open("/dev/full", os.O_WRONLY), b"1")
     )
     with (
-        pytest.raises(CannotVerify, match=r"No space left.*TMPDIR"),
+        pytest.raises(CannotVerify, match=r"temporary folder .*No space left"),
         scratch_copy(root, (), {}, Store()),
     ):
         pass

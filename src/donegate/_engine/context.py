@@ -17,7 +17,7 @@ from donegate._exec import process
 from donegate._exec.executor import executor
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Job, Launcher
 from donegate._files.patterns import as_patterns, select
-from donegate._files.scratch import Scratch, scratch_copy
+from donegate._files.scratch import Scratch
 from donegate._files.tree import CACHES, chunks, file_digest
 from donegate._files.variant import Variant
 from donegate._files.workspace import Changes, Workspace
@@ -172,7 +172,7 @@ class Context:
 
     def scratch(self) -> AbstractContextManager[Scratch]:
         """A throw-away copy of the workspace, to change and to ``run`` commands in."""
-        return scratch_copy(self.workspace, self._view.scan.skipped, self._tree, self._files.store)
+        return self._files.scratch(self._view.scan.skipped, self._tree)
 
     def run(
         self,
@@ -192,13 +192,14 @@ class Context:
         """
         self._trace.ran = True
         line = process.as_command(command, "context.run")
-        variables = {**os.environ, **(env or {})}
-        cwd, readable = Path.cwd(), []
-        if workspace := self._view.workspace:
+        workspace, cwd, readable = self._view.workspace, Path.cwd(), []
+        variables = {**(workspace.environ if workspace else os.environ), **(env or {})}
+        elsewhere = workspace.executor if workspace else None
+        if workspace:
             scratch = scratch or workspace.copy
-            cwd, readable = scratch.cwd if scratch else workspace.root, [PROBE]
+            cwd, readable = scratch.cwd if scratch else workspace.origin, [PROBE]
             # Compiled code is not shared with a sandbox, which could leave anything there.
-            cache = None if sandbox else workspace.store.folder("bytecode")
+            cache = None if sandbox or elsewhere else workspace.store.folder("bytecode")
             line, variables = attached(line, variables, workspace.origin, cwd, cache)
             variables |= IN_COPY if scratch else {}
         seconds, control = as_seconds(timeout, "context.run timeout"), self._view.control
@@ -206,7 +207,7 @@ class Context:
         job = Job(
             arguments, cwd, variables, seconds, control, readable, writable, on_output, scratch
         )
-        return executor(sandbox).run(job)
+        return executor(sandbox, elsewhere).run(job)
 
     @property
     def verifiers(self) -> tuple[Any, ...]:
@@ -310,7 +311,9 @@ class Context:
         Only for results that depend on the files alone. ``reads`` names files in skipped
         folders that the result depends on too. ``data`` is JSON, and comes back as ``remembered``.
         """
-        tree = self._view.scan.tree
+        tree, reads = self._view.scan.tree, list(reads)
+        if reads:
+            self._files.follow(self._view.control, reads)
         self._trace.reads = {p: file_digest(self.workspace / p) for p in reads if p not in tree}
         self._trace.data = plain(data)
 

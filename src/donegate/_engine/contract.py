@@ -20,6 +20,7 @@ from donegate._exec.control import Control, twin
 from donegate._files.patterns import Patterns, as_patterns
 from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError
+from donegate._remote.address import Remote
 
 if TYPE_CHECKING:
     from donegate._data.answers import AnswerType
@@ -42,7 +43,7 @@ class Contract:
 
     def begin(
         self,
-        workspace: _Path | None = None,
+        workspace: _Path | Remote | None = None,
         *,
         inputs: Any = None,
         journal: _Path | None = None,
@@ -70,12 +71,14 @@ class Contract:
         *,
         inputs: Any = None,
         on_event: Callable[[Event], object] | None = None,
+        workspace: Remote | None = None,
     ) -> Gate:
         """Go on with a journal's run: the same baseline, evidence and budget.
 
-        ``inputs`` are needed only if they were objects that a journal cannot hold.
+        ``inputs`` are needed only if they were objects that a journal cannot hold, and
+        ``workspace`` only if it is a ``Remote`` with a function, or is now reached another way.
         """
-        gate = Gate(resume_run(self.steps, self._options(), journal, inputs, on_event))
+        gate = Gate(resume_run(self.steps, self._options(), journal, inputs, on_event, workspace))
         gate._recover()
         return gate
 

@@ -51,6 +51,7 @@ class Begun:
     workflow: dict[str, Any] = attrs.Factory(dict)
     ignore: list[list[str]] = attrs.Factory(list)
     protects: list[list[str]] = attrs.Factory(list)
+    remote: dict[str, Any] | None = None  # how the workspace is reached, if it is elsewhere
 
 
 @attrs.frozen(slots=False, eq=False, repr=False)

@@ -19,7 +19,7 @@ from donegate._engine.state import State, WouldBlock
 from donegate._engine.status import Status, status_of
 from donegate._exec.control import Control, OutOfTime, twin
 from donegate._model.arguments import as_flag
-from donegate._model.errors import ContractError, DoneGateError, JournalError
+from donegate._model.errors import CannotVerify, ContractError, DoneGateError, JournalError
 from donegate._model.serial import Payload, fingerprint, is_opaque
 from donegate._model.text import count, listing
 from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
@@ -231,11 +231,12 @@ class Gate:
         """Put frozen files back. What they replace is moved to the folder in ``.backup``."""
         with self._turn() as control:
             view = self._run.view(control)
-            restored = self._run.put_back(
+            wanted = (
                 (view.stage_of(name).tree, verifier.restore(Context(view, name)))
                 for name, verifier in self._step._named.items()
                 if hasattr(verifier, "restore")
             )
+            restored = self._run.put_back(wanted, control)
             if restored.paths:
                 self._log.record(restored)
             return restored
@@ -300,8 +301,8 @@ class Gate:
             return verdict
 
     def _check(self, answer: Any, fresh: bool, control: Control) -> Verdict:
-        view = self._view(answer, False, fresh, control)
-        found = self._judgement(view, too_large(answer, "The answer"))
+        view, trouble = self._view(answer, False, fresh, control)
+        found = self._judgement(view, trouble or too_large(answer, "The answer"))
         verdict = self._verdict(self._state.outcome, found.refusals, found.notes)
         verdict = _with_measurements(verdict, control, found)
         self._log.record(*found.evidence(), events.Checked(verdict, found.digest))
@@ -320,8 +321,8 @@ class Gate:
                 verdict = _with_measurements(self._decide([self._unfinished()]), control, None)
                 records: list[events.Record] = [events.Judged(verdict, "")]
             else:
-                view = self._view(answer, True, fresh, control)
-                verdict, records = self._judge_claim(view, self._judgement(view, excess))
+                view, trouble = self._view(answer, True, fresh, control)
+                verdict, records = self._judge_claim(view, self._judgement(view, trouble or excess))
         except BaseException:
             with suppress(JournalError):
                 self._close_interrupted_claim()
@@ -372,10 +373,21 @@ class Gate:
         guidance += status_of(self._run.steps, self._state, opened.step, plan).text
         return self._verdict(Outcome.OPEN, [], notes, guidance=guidance), [*records, opened]
 
-    def _view(self, answer: Any, is_claim: bool, fresh: bool, control: Control) -> RunView:
-        view = self._run.view(control, fresh=fresh)
+    def _view(
+        self, answer: Any, is_claim: bool, fresh: bool, control: Control
+    ) -> tuple[RunView, Refusal | None]:
+        """The view, and why the files in it may be out of date."""
+        trouble = None
+        try:
+            view = self._run.view(control, fresh=fresh)
+        except CannotVerify as error:
+            trouble = Refusal(error.code, str(error), error.hint, kind=Kind.UNVERIFIED)
+        except OutOfTime:
+            trouble = out_of_time(control, "The workspace had not been read")
+        if trouble:
+            view = self._run.last_view(control)
         view.answer, view.is_claim, view.told = answer, is_claim, self._state.told
-        return view
+        return view, trouble
 
     def _decide(self, refusals: Sequence[Refusal], notes: Sequence[str] = ()) -> Verdict:
         """The outcome of a claim. All the rules of the budget are here."""
@@ -396,7 +408,9 @@ class Gate:
             state = self._state
             if state.outcome is not Outcome.NEEDS_REVIEW:
                 return self._verdict(state.outcome, [refuse.nothing_to_review(state.outcome)])
-            view = self._view(self._answer, True, False, control)
+            view, trouble = self._view(self._answer, True, False, control)
+            if trouble and not rejection:
+                return self._verdict(state.outcome, [trouble])
             then: list[events.Record] = []
             by = excerpt(by, 200)
             if rejection:

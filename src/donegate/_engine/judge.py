@@ -239,7 +239,7 @@ def _remember_test_runs(view: RunView, tree: Tree) -> None:
     if view.workspace and view.test_runs:
         from donegate._engine.run_cache import remember  # slow to import, and seldom needed
 
-        remember(view.workspace, tree, view.test_runs)
+        remember(view.workspace, tree, view.control, view.test_runs)
 
 
 def _scrubbed(observations: Iterable[Observation]) -> tuple[Observation, ...]:

@@ -19,8 +19,8 @@ from donegate._engine.judge import Judgement, out_of_time, take_baselines
 from donegate._engine.state import Log, Stage
 from donegate._engine.view import RunView
 from donegate._exec.control import Control, OutOfTime
-from donegate._files.scanner import Scan, Scanner
-from donegate._files.scratch import restore, scratch_copy
+from donegate._files.scanner import Scan
+from donegate._files.scratch import restore
 from donegate._files.tree import Tree, difference, has_content
 from donegate._files.workspace import Workspace
 from donegate._model.errors import ContractError, DoneGateError
@@ -53,13 +53,26 @@ class Run:
         return next((index for index, has_plan in enumerate(plans) if has_plan), None)
 
     def first_view(self, control: Control, inputs: Payload) -> RunView:
+        if self.workspace:
+            self.workspace.refresh(control)
         scan, step = _scan(self.workspace), self.steps[0]
         stages = (Stage(step.name, scan.tree),)
         run_id = self.log.run_id
         return RunView(self.workspace, control, inputs, scan, stages, {}, step._held, run_id)
 
     def view(self, control: Control, index: int | None = None, *, fresh: bool = False) -> RunView:
-        """The files as they are now, for the open step or an earlier one."""
+        """The files as they are now, for the open step or an earlier one.
+
+        Raises ``CannotVerify`` if they are on another side that cannot be read.
+        """
+        if self.workspace:
+            self.workspace.refresh(control, fresh=fresh)
+        return self.last_view(control, index, fresh=fresh)
+
+    def last_view(
+        self, control: Control, index: int | None = None, *, fresh: bool = False
+    ) -> RunView:
+        """The same, with a remote workspace as it was when it was last read."""
         state = self.log.state
         index = state.step if index is None else index
         step, inputs = self.steps[index], state.inputs
@@ -196,12 +209,11 @@ class Run:
         if not self.workspace:
             yield
             return
-        tree, store = view.stages[-1].tree, self.workspace.store
-        with scratch_copy(self.workspace.root, view.scan.skipped, tree, store) as copy:
+        tree = view.stages[-1].tree
+        with self.workspace.scratch(view.scan.skipped, tree) as copy:
             for path in self.workspace.changes(tree, view.scan.tree, view.outputs).paths:
                 copy.revert(path)
-            scanner = Scanner(copy.root, self.log.state.begun.rules, tree)
-            view.workspace = Workspace(scanner, store, [step.ignore for step in self.steps], ())
+            view.workspace = self.workspace.within(copy, tree)
             view.scan = view.workspace.scan()
             yield
 
@@ -219,9 +231,11 @@ class Run:
         """Undo all that the agent has changed since the run began."""
         view = self.view(control, 0)
         changed = Context(view, "").changes.paths if self.workspace else ()
-        return self.put_back([(view.start, changed)])
+        return self.put_back([(view.start, changed)], control)
 
-    def put_back(self, wanted: Iterable[tuple[Tree, Iterable[str]]]) -> events.Restored:
+    def put_back(
+        self, wanted: Iterable[tuple[Tree, Iterable[str]]], control: Control
+    ) -> events.Restored:
         """Make paths what they are in the tree that each comes with, and keep what they replace.
 
         Raises ``DoneGateError``, before it changes anything, if a content was not kept. A FIFO, or
@@ -243,12 +257,14 @@ class Run:
             folder = store.folder("replaced") if store.path else None
             backup = Path(tempfile.mkdtemp(prefix="donegate-replaced-", dir=folder))
             # Additions go first: one of them may lie in a folder that is to be a file again.
-            for path in sorted(entries, key=lambda path: (entries[path] is not None, path)):
+            order = sorted(entries, key=lambda path: (entries[path] is not None, path))
+            for path in order:
                 restore(root, path, entries[path], store, backup)
         except OSError as error:
             why = error.strerror or error
             so_far = f" What was replaced so far is in {backup}" if backup else ""
             raise DoneGateError(f"Cannot put {path} back: {why}.{so_far}") from error
+        self.workspace.publish(control, order)
         return events.Restored(tuple(sorted(entries)), backup)
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,9 +17,11 @@ from typing import Any
 import attrs
 from blake3 import blake3
 
+from donegate._exec.control import Control, OutOfTime
 from donegate._exec.process import CommandResult
-from donegate._files.tree import CACHES, Tree, file_digest
+from donegate._files.tree import Tree, file_digest
 from donegate._files.workspace import Workspace
+from donegate._model.errors import CannotVerify
 from donegate._model.serial import converter, plain
 from donegate._model.text import scrub_data, tail
 from donegate._runners.report import FAILED, RunReport
@@ -44,7 +45,12 @@ class _Record:
 
 
 def recall(
-    workspace: Workspace, tree: Tree, command: TestCommand, watch: Mapping[str, Any], failures: bool
+    workspace: Workspace,
+    tree: Tree,
+    control: Control,
+    command: TestCommand,
+    watch: Mapping[str, Any],
+    failures: bool,
 ) -> dict[str, Any] | None:
     """The fields of a run on this content which looked at ``watch``: green, unless ``failures``."""
     try:
@@ -57,13 +63,13 @@ def recall(
         (is_green or failures)
         and all(record.watch.get(name) == asked for name, asked in plain(watch).items() if asked)
         and workspace.still_holds(record.reads)
-        and record.installed == _installed(command, record.report)
+        and record.installed == _installed(workspace, control, command, record.report)
     ):
         return None
     return attrs.asdict(record, recurse=False, filter=attrs.filters.exclude("reads", "installed"))
 
 
-def remember(workspace: Workspace, tree: Tree, runs: Iterable[Any]) -> None:
+def remember(workspace: Workspace, tree: Tree, control: Control, runs: Iterable[Any]) -> None:
     """``tree`` is the workspace after the runs, which is how the next gate will find it."""
     for run in runs:
         is_new = run.is_whole and run.command.cache and not run.is_remembered
@@ -71,7 +77,10 @@ def remember(workspace: Workspace, tree: Tree, runs: Iterable[Any]) -> None:
             continue
         reads = {p: file_digest(workspace.root / p) for p in run.report.loaded if p not in tree}
         result = attrs.evolve(run.result, output=tail(run.result.output, 2000))
-        installed = _installed(run.command, run.report)
+        try:
+            installed = _installed(workspace, control, run.command, run.report)
+        except (CannotVerify, OutOfTime):
+            return
         fields = (run.problem, plain(run.watch), run.written, reads, installed)
         data = plain(_Record(result, run.report, *fields))
         data["report"] = scrub_data(data["report"])
@@ -84,7 +93,9 @@ def remember(workspace: Workspace, tree: Tree, runs: Iterable[Any]) -> None:
 
 
 def _file(workspace: Workspace, tree: Tree, command: TestCommand) -> Path:
-    variables = {name: value for name, value in os.environ.items() if re.match(_VARIABLES, name)}
+    variables = {
+        name: value for name, value in workspace.environ.items() if re.match(_VARIABLES, name)
+    }
     what = [__version__, str(workspace.root), plain(command), variables]
     setting, content = (
         blake3(json.dumps(part, sort_keys=True).encode()).hexdigest(16) for part in (what, tree)
@@ -92,16 +103,8 @@ def _file(workspace: Workspace, tree: Tree, command: TestCommand) -> Path:
     return workspace.store.folder("test-runs") / f"{setting}-{content}"
 
 
-def _installed(command: TestCommand, report: RunReport) -> str:
-    """A digest that changes when the program or a package is installed, replaced or removed."""
+def _installed(
+    workspace: Workspace, control: Control, command: TestCommand, report: RunReport
+) -> str:
     words = command.command.split() if isinstance(command.command, str) else command.command
-    stamps = []
-    for place in sorted({*report.environment, shutil.which(words[0]) or ""} - {""}):
-        with suppress(OSError):
-            folder = Path(place)
-            for path in sorted(folder.iterdir()) if folder.is_dir() else [folder]:
-                is_cache = path.name in CACHES or (path.name[0] == "." and path.is_dir())
-                if path.exists() and not is_cache:
-                    status = path.stat()
-                    stamps.append((str(path), status.st_ino, status.st_mtime_ns))
-    return blake3(json.dumps(stamps).encode()).hexdigest(16)
+    return blake3(workspace.installed(control, words[0], report.environment)).hexdigest(16)

@@ -19,9 +19,11 @@ from donegate._files.patterns import as_patterns
 from donegate._files.scanner import Scanner
 from donegate._files.scratch import Scratch
 from donegate._files.store import Store
+from donegate._files.tree import Tree
 from donegate._files.workspace import Workspace
 from donegate._model.errors import ContractError, JournalError
 from donegate._model.serial import Payload, fingerprint
+from donegate._remote.address import Remote
 from donegate._version import __version__
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ _STORE = ".donegate"  # beside the journal, and shared by the journals of one fo
 def begin_run(
     steps: Sequence[Step],
     options: dict[str, Any],
-    path: str | os.PathLike[str] | None,
+    path: str | os.PathLike[str] | Remote | None,
     inputs: Any,
     journal_path: str | os.PathLike[str] | None,
     on_event: Callable[[Event], object] | None,
@@ -51,11 +53,11 @@ def begin_run(
     rules, root = Rules(watched=watched), _root(path, steps)
     workspace = None
     if root:
-        own = [journal.path, journal.lock_path] if journal else []
-        rules.excluded = [p.relative_to(root).as_posix() for p in own if p.is_relative_to(root)]
+        rules.excluded = _own_files(journal.path if journal else None, root)
         rules.excluded.append(".git")  # a file, in worktrees and submodules
-        workspace = _workspace(steps, Scanner(copy.root if copy else root, rules), store)
-        workspace.origin, workspace.copy = root, copy
+        workspace = _workspace(steps, copy.root if copy else root, rules, None, store)
+        if copy and isinstance(root, Path):
+            workspace.origin, workspace.copy = root, copy
     run = Run(steps, Log(journal, on_event), workspace)
     view = run.first_view(control, Payload(inputs))
     tree, view.fresh, view.reuses_failures = view.scan.tree, fresh, continued
@@ -69,8 +71,19 @@ def begin_run(
     described = [step._described() for step in steps]
     folder, kept = (str(place) if place else None for place in (root, store.path))
     ignore, protects = ([list(p) for p in patterns] for patterns in _patterns(steps))
+    remote = root.to_data() if isinstance(root, Remote) else None
     begun = Begun(
-        __version__, described, view.inputs, folder, kept, rules, tree, options, ignore, protects
+        __version__,
+        described,
+        view.inputs,
+        folder,
+        kept,
+        rules,
+        tree,
+        options,
+        ignore,
+        protects,
+        remote,
     )
     run.log.record(begun, attrs.evolve(opened, notes=[*notes, *opened.notes]))
     return run
@@ -82,6 +95,7 @@ def resume_run(
     journal_path: str | os.PathLike[str],
     inputs: Any,
     on_event: Callable[[Event], object] | None,
+    remote: Remote | None = None,
 ) -> Run:
     journal = Journal(journal_path)
     log = Log(journal, on_event)
@@ -97,12 +111,12 @@ def resume_run(
     if inputs is not None and fingerprint(inputs) != fingerprint(state.inputs.value):
         raise ContractError(f"These are not the inputs that {journal.path} began with")
     workspace = None
-    if root := _root(begun.workspace, steps):
+    if root := _root(_remote_of(begun, remote) or begun.workspace, steps):
         recorded = Path(begun.store or "")
         store = Store(
             recorded if begun.store and recorded.is_dir() else journal.path.parent / _STORE
         )
-        workspace = _workspace(steps, Scanner(root, begun.rules, begun.tree), store)
+        workspace = _workspace(steps, root, begun.rules, begun.tree, store)
     return Run(steps, log, workspace, None if inputs is None else (state.inputs, Payload(inputs)))
 
 
@@ -122,16 +136,14 @@ def fork_run(
     recorded: Any = state.begun  # mypy does not see that events are attrs classes
     begun = attrs.evolve(recorded, inputs=Payload(inputs))
     if workspace:
-        root = workspace.root
-        if journal and journal.is_relative_to(root):
-            name = journal.relative_to(root).as_posix()
-            excluded = [*begun.rules.excluded, name, f"{name}.lock"]
+        if own := _own_files(journal, workspace.place):
+            excluded = [*begun.rules.excluded, *own]
             begun = attrs.evolve(begun, rules=attrs.evolve(begun.rules, excluded=excluded))
-        scanner = Scanner(root, begun.rules, begun.tree)
-        workspace = _workspace(steps, scanner, workspace.store)
+        workspace = _workspace(steps, workspace.place, begun.rules, begun.tree, workspace.store)
+        workspace.refresh(Control.for_call())
         made = state.stages[0].opened.outputs
         is_other_task = fingerprint(inputs) != fingerprint(state.begun.inputs.value)
-        if is_other_task and not workspace.changes(begun.tree, scanner.scan().tree, made).paths:
+        if is_other_task and not workspace.changes(begun.tree, workspace.scan().tree, made).paths:
             return None
     log = Log(_new_journal(journal) if journal else None, on_event)
     log.record(begun, state.stages[0].opened)
@@ -148,7 +160,31 @@ def _new_journal(path: str | os.PathLike[str]) -> Journal:
     return journal
 
 
-def _root(path: str | os.PathLike[str] | None, steps: Sequence[Step]) -> Path | None:
+def _own_files(journal: Path | None, root: Path | Remote) -> list[str]:
+    """A journal and its lock, if they lie in the workspace."""
+    if not (journal and isinstance(root, Path) and journal.is_relative_to(root)):
+        return []
+    return [name := journal.relative_to(root).as_posix(), f"{name}.lock"]
+
+
+def _remote_of(begun: Begun, given: Remote | None) -> Remote | None:
+    if given is None and begun.remote and not begun.remote["via"]:
+        raise ContractError(
+            f"A journal cannot hold the function that reaches {begun.workspace}: "
+            "pass it again, with contract.resume(journal, workspace=Remote(...))."
+        )
+    if given is None:
+        return Remote(**begun.remote) if begun.remote else None
+    if not (isinstance(given, Remote) and begun.remote and given.path == begun.remote["path"]):
+        raise ContractError(f"The run began in {begun.workspace}, and cannot go on in {given}")
+    return given
+
+
+def _root(
+    path: str | os.PathLike[str] | Remote | None, steps: Sequence[Step]
+) -> Path | Remote | None:
+    if isinstance(path, Remote):
+        return path
     if path is None:
         for step in steps:
             for name, verifier in (*step._named.items(), *step._before.items()):
@@ -160,8 +196,14 @@ def _root(path: str | os.PathLike[str] | None, steps: Sequence[Step]) -> Path | 
     return Path(path).expanduser().resolve()
 
 
-def _workspace(steps: Sequence[Step], scanner: Scanner, store: Store) -> Workspace:
-    return Workspace(scanner, store, *_patterns(steps))
+def _workspace(
+    steps: Sequence[Step], root: Path | Remote, rules: Rules, baseline: Tree | None, store: Store
+) -> Workspace:
+    if isinstance(root, Remote):
+        from donegate._remote.workspace import RemoteWorkspace  # slow to import, and seldom needed
+
+        return RemoteWorkspace(root, rules, baseline, store, *_patterns(steps))
+    return Workspace(Scanner(root, rules, baseline), store, *_patterns(steps))
 
 
 def _patterns(steps: Sequence[Step]) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:

@@ -11,7 +11,7 @@ import attrs
 from donegate._engine import run_cache
 from donegate._engine.view import RunView
 from donegate._exec.process import CommandResult
-from donegate._files.scratch import Scratch, scratch_copy
+from donegate._files.scratch import Scratch
 from donegate._files.temporary import needing_room
 from donegate._files.tree import Tree
 from donegate._files.variant import Variant
@@ -82,8 +82,9 @@ class TestRuns:
             watch = {**self.observed(command), **watch}
             if command.cache and not (fresh or self.view.fresh):
                 failures = self.reuses_failures or self.view.reuses_failures
-                tree = self.view.scan.tree
-                remembered = run_cache.recall(self.workspace, tree, command, watch, failures)
+                tree, control = self.view.scan.tree, self.view.control
+                known = self.workspace, tree, control
+                remembered = run_cache.recall(*known, command, watch, failures)
         facts = remembered or self._facts(command, variant, only, timeout, watch)
         made.append(TestRun(**facts | wanted, is_remembered=bool(remembered)))
         return made[-1]
@@ -133,6 +134,7 @@ class TestRuns:
         if timeout is not None:
             command = attrs.evolve(command, timeout=timeout)
         settings = dict(watch) | ({"only": list(only)} if only else {})
+        self.workspace.follow(self.view.control, pattern=command.junit or "")
         if variant:
             run, written = self._in_copy(command, variant, settings)
         else:
@@ -142,15 +144,18 @@ class TestRuns:
             if not (run.report.runners or run.result.timed_out) and command.reattached(root, root):
                 run, _ = self._in_copy(command, Variant(), settings)
             written = self.workspace.scan().written_since(before)
+        report = run.report
+        seen = report.loaded | report.entries | report.plugins | report.installed
+        self.workspace.follow(self.view.control, seen | report.test_files)
         return attrs.asdict(run, recurse=False) | {"watch": watch, "written": frozenset(written)}
 
     def _in_copy(
         self, command: TestCommand, variant: Variant, settings: Mapping[str, Any]
     ) -> tuple[runners.TestRun, set[str]]:
-        root, store, skipped = self.workspace.root, self.workspace.store, self.view.scan.skipped
+        root, skipped = self.workspace.origin, self.view.scan.skipped
         # A daemon, such as Gradle's, would see the real files at an overlay's path.
-        with scratch_copy(
-            root, skipped, self.baseline, store, overlay=not command.junit
+        with self.workspace.scratch(
+            skipped, self.baseline, for_tests=True, overlay=not command.junit
         ) as scratch:
             variant.apply(scratch)
             Variant(write=command.reattached(root, scratch.root)).apply(scratch)
@@ -173,8 +178,9 @@ class TestRuns:
                 (folder / "room").write_bytes(bytes(1 << 16))
             return result
 
-        root, files = self.workspace.root, sorted(self.view.scan.tree)
-        return command.run(root, scratch.root if scratch else root, files, settings, launch)
+        workspace, files = self.workspace, sorted(self.view.scan.tree)
+        root = scratch.root if scratch else workspace.root
+        return command.run(workspace.origin, root, files, settings, launch, workspace.environ)
 
 
 def _has_passes(run: TestRun) -> bool:

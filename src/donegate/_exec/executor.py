@@ -9,6 +9,7 @@ import attrs
 from donegate._exec import process
 from donegate._exec.process import CommandResult, Job, Launcher
 from donegate._files.temporary import needing_room
+from donegate._model.errors import ContractError
 
 
 class Executor(Protocol):
@@ -49,5 +50,8 @@ class Sandboxed(Local):
         return attrs.evolve(job, arguments=arguments, env=env)
 
 
-def executor(sandbox: Launcher | None) -> Executor:
-    return Sandboxed(sandbox) if sandbox else Local()
+def executor(sandbox: Launcher | None, own: Executor | None = None) -> Executor:
+    """``own`` is that of a workspace whose commands run elsewhere."""
+    if own and sandbox:
+        raise ContractError("sandbox= confines commands on this machine, so not those of a Remote")
+    return Sandboxed(sandbox) if sandbox else own or Local()

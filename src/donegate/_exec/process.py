@@ -61,6 +61,7 @@ class Job:
     writable: Sequence[Path] = ()  # the same, for folders from which we read what it wrote
     on_output: Callable[[bytes], None] | None = None
     scratch: Scratch | None = None  # the copy that it runs in
+    stdin: IO[bytes] | None = None
 
 
 class Launcher(Protocol):
@@ -115,7 +116,7 @@ def run(job: Job) -> CommandResult:
             arguments,
             cwd=job.cwd,
             env=job.env,
-            stdin=subprocess.DEVNULL,
+            stdin=job.stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             bufsize=0,
@@ -193,6 +194,8 @@ class _Capture:
                 if len(self._data) > 3 * _KEPT:
                     self._dropped += len(self._data) - 2 * _KEPT
                     del self._data[_KEPT:-_KEPT]
+        except BrokenPipeError:
+            pass  # on_output wants no more
         finally:
             pipe.close()
             self.closed.set()
@@ -200,7 +203,12 @@ class _Capture:
     def text(self) -> str:
         self.closed.wait(1)  # a daemon that left the group may hold the pipe open for ever
         self._abandoned = True
-        data = bytes(self._data)
-        if self._dropped:
-            data = data[:_KEPT] + b"\n[%d bytes left out]\n" % self._dropped + data[_KEPT:]
-        return data.decode(errors="replace")
+        return shortened(bytes(self._data), self._dropped)
+
+
+def shortened(output: bytes, dropped: int = 0) -> str:
+    """The start and the end of an output, from whose middle so much was ``dropped`` already."""
+    if dropped or len(output) > 3 * _KEPT:
+        note = b"\n[%d bytes left out]\n" % (dropped + len(output) - 2 * _KEPT)
+        output = output[:_KEPT] + note + output[-_KEPT:]
+    return output.decode(errors="replace")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from donegate._files.tree import chunks
@@ -12,23 +12,45 @@ from donegate._files.tree import chunks
 _NAMES_ANOTHER_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
-class IgnoreSettings(NamedTuple):
-    files: list[Path]  # the user's rules and the repository's; any .gitignore overrides them
+class Checkout(NamedTuple):
+    """What a git checkout says about which files of a folder in it are ignored."""
+
+    inside: PurePath  # the way from its top to that folder
+    rules: list[bytes]  # the user's and the repository's; any .gitignore overrides them
+    gitignores: list[bytes]  # of that folder, then of each above it
     tracked: list[str]  # sorted: in spite of a rule, or in node_modules
     ignore_case: bool
+    worktrees: list[str]
 
 
-def ignore_settings(root: Path) -> IgnoreSettings:
-    """For a folder in a checkout. Where git cannot be asked, its defaults, and nothing tracked."""
-    top = repository_top(root) or root
+def checkout(root: Path) -> Checkout | None:
+    """Where git cannot be asked, its defaults hold and nothing is tracked."""
+    if not (top := repository_top(root)):
+        return None
     found = _git(root, "config", "-z", "--path", "--get-regexp", r"core\.(excludesfile|ignorecase)")
     config = dict(item.partition("\n")[::2] for item in found)
     default = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     users = top / config.get("core.excludesfile", f"{default}/git/ignore")
-    tracked = _git(root, "ls-files", "-zci", "--exclude-standard", "--exclude=node_modules/")
-    ignore_case = config.get("core.ignorecase", "no").lower() in ("true", "yes", "on", "1", "")
-    files = [users, git_folders(top)[1] / "info/exclude"]
-    return IgnoreSettings(files, sorted(tracked), ignore_case)
+    inside = root.relative_to(top)
+    return Checkout(
+        inside,
+        [_content(users), _content(git_folders(top)[1] / "info/exclude")],
+        [gitignore(top / folder) for folder in (inside, *inside.parents)],
+        sorted(_git(root, "ls-files", "-zci", "--exclude-standard", "--exclude=node_modules/")),
+        config.get("core.ignorecase", "no").lower() in ("true", "yes", "on", "1", ""),
+        worktrees(root),
+    )
+
+
+def gitignore(folder: Path) -> bytes:
+    file = folder / ".gitignore"
+    return b"" if os.path.islink(file) else _content(file)  # git follows no link here
+
+
+def _content(file: Path) -> bytes:
+    with suppress(OSError):
+        return b"".join(chunks(file))
+    return b""
 
 
 def _git(root: Path, *arguments: str) -> list[str]:

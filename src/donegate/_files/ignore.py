@@ -6,15 +6,12 @@ import os
 import re
 from bisect import bisect_left
 from codecs import BOM_UTF8
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 import attrs
 
 from donegate._files import git
-from donegate._files.tree import chunks
 
 _CLASSES = {
     **{"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "blank": r" \t", "cntrl": r"\x00-\x1f\x7f"},
@@ -64,27 +61,26 @@ class Rules:
         return False
 
     def learn(self, root: Path, folder: str) -> None:
-        """Read a folder's rules; for the root, what its repository says too."""
-        if lines := _own_lines(root / folder):
+        """Read a folder's own rules."""
+        if lines := _lines(git.gitignore(root / folder)):
             self.gitignore[folder] = lines
-        if not folder and (top := git.repository_top(root)):
-            self._learn_repository(root, top)
 
-    def _learn_repository(self, root: Path, top: Path) -> None:
-        settings, inside = git.ignore_settings(root), root.relative_to(top)
-        around = Rules(ignore_case=settings.ignore_case)
-        for parent in inside.parents if inside.parts else [inside]:
-            first = [] if parent.parts else [line for f in settings.files for line in _lines(f)]
-            if lines := first + _own_lines(top / parent):
-                around.gitignore["".join(f"{part}/" for part in parent.parts)] = lines
+    def learn_checkout(self, checkout: git.Checkout) -> None:
+        """Take over what the repository says. Its rules for the root include the root's own."""
+        inside, around = checkout.inside, Rules(ignore_case=checkout.ignore_case)
+        for folder, text in zip((inside, *inside.parents), checkout.gitignores, strict=True):
+            texts = [text] if folder.parts else [*checkout.rules, text]
+            is_own = folder.parts and folder == inside
+            if not is_own and (lines := [line for each in texts for line in _lines(each)]):
+                around.gitignore["".join(f"{part}/" for part in folder.parts)] = lines
         if not inside.parts:
             self.gitignore |= around.gitignore
         # Rules such as "work/" or "work/*" say that the workspace is no part of that repository.
         elif not around.is_ignored(f"{inside.as_posix()}/\0any\0/"):
             way = f"{inside.as_posix()}/"
             self.outer = {way[len(up) :]: lines for up, lines in around.gitignore.items()}
-        self.worktrees = git.worktrees(root)
-        self.tracked, self.ignore_case = settings.tracked, settings.ignore_case
+        self.worktrees = checkout.worktrees
+        self.tracked, self.ignore_case = checkout.tracked, checkout.ignore_case
 
 
 @lru_cache(maxsize=512)
@@ -127,17 +123,11 @@ def _as_bytes(text: str) -> str:
     return text if text.isascii() else os.fsencode(text).decode("latin-1")
 
 
-def _own_lines(folder: Path) -> list[str]:
-    file = folder / ".gitignore"
-    return [] if os.path.islink(file) else list(_lines(file))  # git follows no link here
-
-
-def _lines(file: Path) -> Iterator[str]:
-    with suppress(OSError):
-        for line in os.fsdecode(b"".join(chunks(file)).removeprefix(BOM_UTF8)).split("\n"):
-            line = line.removesuffix("\r").partition("\0")[0]
-            if (rule := re.sub(r"(\\.)| +$", r"\1", line)) and not rule.startswith("#"):
-                yield rule
+def _lines(text: bytes) -> list[str]:
+    lines = os.fsdecode(text.removeprefix(BOM_UTF8)).split("\n")
+    lines = [line.removesuffix("\r").partition("\0")[0] for line in lines]
+    rules = (re.sub(r"(\\.)| +$", r"\1", line) for line in lines)
+    return [rule for rule in rules if rule and not rule.startswith("#")]
 
 
 def is_environment(folder: str | Path) -> bool:

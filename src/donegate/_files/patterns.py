@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 Patterns = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+# Where an absolute path can start in a command: after "-I", but not as the end of another path.
+PATH_START = r"(?:(?<![\w.})~-])|(?<=\s-\w)|(?<=^-\w))"
 
 
 @lru_cache(maxsize=512)

@@ -15,6 +15,7 @@ from pathlib import Path
 import attrs
 from blake3 import blake3
 
+from donegate._files.git import checkout
 from donegate._files.ignore import Rules, is_environment
 from donegate._files.patterns import literal_prefix
 from donegate._files.stamps import is_settled, stamps_folders
@@ -124,12 +125,20 @@ class Scanner:
         with os.scandir(place if descriptor is None else descriptor) as found:
             entries = list(found)
         if self._baseline is None and (not folder or _IGNORE in map(_name, entries)):
-            self.rules.learn(self.root, folder)
+            self._learn(folder)
         files, others, inner = self._sort(folder, entries)
         update.add(folder, files, others, place, descriptor)
         if status and is_settled(status, update.started) and self._stamps_folders(status.st_dev):
             update.folders[folder] = hash(stamped(status)), inner
         return inner
+
+    def _learn(self, folder: str) -> None:
+        self.rules.learn(self.root, folder)
+        if not folder and (found := checkout(self.root)):
+            self.rules.learn_checkout(found)
+
+    def _is_environment(self, path: str) -> bool:
+        return is_environment(f"{self.root}/{path}")
 
     def _sort(self, folder: str, entries: _Entries) -> tuple[_Entries, list[str], list[str]]:
         """A folder's regular files; the names of its links and the like; and of its folders."""
@@ -165,7 +174,7 @@ class Scanner:
             is_watched = any(prefix and folder.startswith(prefix) for prefix in self._watched)
             if not is_watched and ("node_modules/" in folder or self.rules.is_ignored(folder)):
                 return True
-        if not is_environment(f"{self.root}/{path}"):
+        if not self._is_environment(path):
             return False
         if self._baseline is None:
             self.rules.environments.append(path)

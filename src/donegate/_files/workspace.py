@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, suppress
+from copy import copy
 from pathlib import Path
+from typing import Any
 
 import attrs
 from blake3 import blake3
 
 from donegate._files.patterns import matches
 from donegate._files.scanner import Scan, Scanner
-from donegate._files.scratch import Scratch
+from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
-from donegate._files.tree import ABSENT, Tree, difference, file_digest
+from donegate._files.tree import ABSENT, CACHES, Tree, difference, file_digest
 
 CODE = tuple(
     ".py .pyi .pyx .pth .js .cjs .mjs .jsx .ts .cts .mts .tsx .go .rs .c .h .cc .cpp .hpp .java "
@@ -55,6 +58,8 @@ class Writes:
 
 
 class Workspace:
+    """A folder on this machine. ``RemoteWorkspace`` stands in for one elsewhere."""
+
     def __init__(
         self,
         scanner: Scanner,
@@ -63,8 +68,10 @@ class Workspace:
         protects: Iterable[tuple[str, ...]],
     ) -> None:
         self.root: Path = scanner.root
-        self.origin = self.root  # another folder, if ``root`` is that of a ``copy`` of it
-        self.copy: Scratch | None = None
+        self.origin = self.root  # the path by which commands know the workspace
+        self.copy: Scratch | None = None  # the copy that stands in for it, at ``root``
+        self.place: Any = self.root  # what the run was begun with
+        self.executor: Any = None  # where its commands run, if not on this machine
         self.store = store
         self.scan = scanner.scan
         if store.path:
@@ -73,6 +80,53 @@ class Workspace:
         self._ignore = list(ignore)
         self._protects = list(protects)
         self._differences: list[tuple[Tree, Tree, Tree]] = []
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        """The variables that commands inherit."""
+        return os.environ
+
+    def refresh(self, control: Any, *, fresh: bool = False) -> None:
+        """Bring ``root`` up to date with the agent's work. Each command that is run does so too."""
+
+    def follow(self, control: Any, paths: Iterable[str] = (), pattern: str = "") -> None:
+        """From now on, have these files at ``root`` even if they lie in skipped folders."""
+
+    def publish(self, control: Any, paths: Iterable[str]) -> None:
+        """Make what the gate wrote to these paths under ``root`` reach the agent."""
+
+    def installed(self, control: Any, program: str, places: Iterable[str]) -> bytes:
+        """Differs once the program, or a package in these places, is added, replaced or removed."""
+        import shutil
+
+        stamps = []
+        for place in sorted({*places, shutil.which(program) or ""} - {""}):
+            with suppress(OSError):
+                folder = Path(place)
+                for path in sorted(folder.iterdir()) if folder.is_dir() else [folder]:
+                    is_cache = path.name in CACHES or (path.name[0] == "." and path.is_dir())
+                    if path.exists() and not is_cache:
+                        status = path.stat()
+                        stamps.append((str(path), status.st_ino, status.st_mtime_ns))
+        return ascii(stamps).encode()
+
+    def scratch(
+        self,
+        skipped: Iterable[str],
+        baseline: Tree,
+        *,
+        for_tests: bool = False,
+        overlay: bool = False,
+    ) -> AbstractContextManager[Scratch]:
+        """A copy. ``for_tests`` says that of what is written in it, only reports will be read."""
+        return scratch_copy(self.root, skipped, baseline, self.store, overlay=overlay)
+
+    def within(self, scratch: Scratch, baseline: Tree) -> Workspace:
+        """This workspace, with one of its copies standing in for it."""
+        inner = copy(self)
+        inner.root, inner.copy = scratch.root, scratch
+        inner.scan = Scanner(scratch.root, self._rules, baseline).scan
+        return inner
 
     def digest(self, start: Tree, now: Tree, outputs: Tree) -> str:
         """Identifies content within a run: the BLAKE3 digest of how it differs from the start."""

@@ -12,6 +12,8 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from donegate._files.patterns import PATH_START
+
 PROBE = Path(__file__).resolve().with_name("probe")
 SETTINGS = "_DONEGATE_SETTINGS"
 # For a run in which tests may fail: to stop at one, as -x does, would hide those after it.
@@ -56,7 +58,7 @@ def relocated(text: str, workspace: Path, root: Path) -> str:
     """Point mentions of the workspace's absolute path at its copy."""
     if root == workspace:
         return text
-    return re.sub(re.escape(str(workspace)) + r"(?![\w.-])", lambda _: str(root), text)
+    return re.sub(rf"{PATH_START}{re.escape(str(workspace))}(?![\w.-])", lambda _: str(root), text)
 
 
 def reattached(script: str, env: Mapping[str, str]) -> str:

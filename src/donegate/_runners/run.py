@@ -15,6 +15,7 @@ import attrs
 from donegate._exec.process import CommandResult, Launcher
 from donegate._files.reading import read_text
 from donegate._files.temporary import needing_room, temporary_folder
+from donegate._model.text import scrub
 from donegate._runners import attach, node, reach
 from donegate._runners.registry import RUNNERS
 from donegate._runners.report import SKIPPED, UNRUN, RunReport, read_probe_reports
@@ -57,6 +58,7 @@ class TestCommand:
         files: list[str],
         watch: Mapping[str, Any],
         launch: Callable[[dict[str, str], Path], CommandResult],
+        inherited: Mapping[str, str] = os.environ,
     ) -> TestRun:
         """Run in ``root``: the workspace, or a copy. ``watch`` holds the probes' settings.
 
@@ -68,7 +70,7 @@ class TestCommand:
             # A JUnit file's ids are not the probe's, so it cannot select by them.
             watch = {**watch, "junit": self.junit, **({"only": None} if self.junit else {})}
             env = {**self.env, attach.SETTINGS: str(folder / "settings.json")}
-            variables = ChainMap(env, os.environ)
+            variables = ChainMap(env, dict(inherited))
             given = Launch(root, workspace, files, folder, variables, scripts, watch, cleanup)
             with needing_room():
                 (folder / "settings.json").write_text(json.dumps(watch))
@@ -80,6 +82,8 @@ class TestCommand:
             reach.read(given, report)
             for runner in RUNNERS:
                 runner.read(given, result.output, report)
+        for case in report.cases:
+            case.message = scrub(case.message, variables)
         if only := set(given.only):  # some runners call the tests that they left out skipped
             left_out = (SKIPPED, UNRUN)
             report.cases = [

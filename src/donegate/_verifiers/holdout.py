@@ -32,6 +32,7 @@ _HINT = (
     "Make the code right for every input that the task describes, not only for the visible tests, "
     "and without touching how tests run."
 )
+_NAME_NO_FILE = ("remote_unreachable", "workspace_missing")
 
 
 @attrs.frozen(init=False)
@@ -187,5 +188,7 @@ def _discreetly() -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if isinstance(error, CannotVerify) and error.code in _NAME_NO_FILE:
+            raise
         kind = type(error).__name__
         raise DoneGateError(f"the held-out tests could not be read or run ({kind})") from None
