@@ -24,13 +24,14 @@ from donegate._files.workspace import Workspace
 from donegate._model.errors import CannotVerify
 from donegate._model.serial import converter, plain
 from donegate._model.text import scrub_data, tail
+from donegate._runners.registry import VARIABLES
 from donegate._runners.report import FAILED, RunReport
 from donegate._runners.run import TestCommand
 from donegate._version import __version__
 
 _MOST_KEPT = 4  # for each workspace and command
 # Not all variables count: a host gives each conversation some of its own.
-_VARIABLES = r"PATH$|CI$|VIRTUAL_ENV|CONDA|PY|UV_|DJANGO|NODE|GO[A-Z0-9]+$|CGO|CARGO|RUST|JAVA"
+_VARIABLES = rf"PATH$|CI$|{VARIABLES}"
 
 
 @attrs.frozen

@@ -16,6 +16,7 @@ from donegate._evidence.marks import WRITTEN, Fault, edited_files, key_of
 from donegate._evidence.subjects import Subjects, may_be_left_out
 from donegate._files.variant import Variant
 from donegate._model.errors import CannotVerify
+from donegate._runners.registry import RUNNERS
 from donegate._runners.report import FAILED, PASSED, UNRUN
 
 if TYPE_CHECKING:
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from donegate._engine.test_runs import TestRun
 
 _FIRST_TESTS = 8  # one that notices is enough, and it is nearly always among the first
-_NODE_RUNNERS = {"node", "jest", "vitest", "mocha"}
-_RUNNERS = {"python": {"pytest", "unittest"}, "go": {"go"}}
 
 
 class Result(IntEnum):
@@ -96,7 +95,8 @@ class Experiments:
         return function not in self._one_of or Result.TESTED not in results
 
     def _has_runner(self, function: Function) -> bool:
-        runners, report = _RUNNERS.get(function.language, _NODE_RUNNERS), self._run.report
+        report = self._run.report
+        runners = {runner.name for runner in RUNNERS if function.language in runner.languages}
         return bool(runners & report.runners) or function.path in report.marked
 
     def _untried(self, function: Function) -> Finding:

@@ -43,6 +43,7 @@ def _test_settings(manifest: str) -> list[Any]:
 class Cargo(TestRunner):
     name = "cargo"
     suffixes = (".rs",)
+    variables = r"CARGO|RUST"
     harness = ("**/.cargo/config", "**/.cargo/config.toml")
     settings: ClassVar[Mapping[str, Settings]] = {
         "Cargo.toml": sections(r"\s*\[+\s*(?:test|patch|replace|profile\.test)\b", _test_settings)

@@ -12,10 +12,12 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import ClassVar
 
 from donegate._files.reading import read_text
 from donegate._runners import go_source
+from donegate._runners.attach import SETTINGS
 from donegate._runners.recordings import Recording, inside, recordings, shims, uses
 from donegate._runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport
 from donegate._runners.runner import Launch, TestRunner
@@ -33,6 +35,8 @@ _PLATFORM_FILE = (
 class Go(TestRunner):
     name = "go"
     suffixes = (".go",)
+    languages = ("go",)
+    variables = r"GO[A-Z0-9]+$|CGO"
     harness = ("go.work",)
     settings: ClassVar[Mapping[str, Settings]] = {
         "go.mod": passages(r"(?m)^[ \t]*replace\b\s*(?:\([^)]*\)|.*)")
@@ -44,6 +48,7 @@ class Go(TestRunner):
         if not uses(launch, ".go"):
             return {}
         found = shims(launch, "on_go.sh", "go", "donegate-go-exec")
+        _write_overlay(launch)
         # Only where the PATH may not lead to us: Makefiles hand GOFLAGS to commands without -exec.
         if re.search(r"/go['\"]? +test\b|\bPATH ?:?=", launch.scripts):
             ours = f"-exec={launch.folder}/bin/donegate-go-exec"
@@ -80,6 +85,18 @@ class Go(TestRunner):
     def family(self, case: Case) -> str:
         package, _, test = case.id.rpartition("::")  # subtests are Go's parameters
         return package + "::" + "".join(test.partition("/")[:2])
+
+
+def _write_overlay(launch: Launch) -> None:
+    """Go compiles the marked files in place of those on disk."""
+    texts = {path: part[1] for path, part in launch.marked(Go.suffixes).items() if part}
+    if texts:
+        stem = launch.env[SETTINGS]
+        overlay = {str(launch.workspace / path): f"{stem}.{n}.go" for n, path in enumerate(texts)}
+        for marked, text in zip(overlay.values(), texts.values(), strict=True):
+            Path(marked).write_text(text, "utf-8")
+        Path(f"{stem}.overlay").write_text(json.dumps({"Replace": overlay}))
+        Path(f"{stem}.marked").write_text("".join(f"+{path}\n" for path in texts), "utf-8")
 
 
 class _Package:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import ClassVar
 
-from donegate._runners.runner import TestRunner
+from donegate._runners.node import OnNode
 from donegate._runners.settings import Settings, json_keys
 
 
-class Jest(TestRunner):
+class Jest(OnNode):
     name = "jest"
     harness = ("jest.config.*", "__mocks__/")
     settings: ClassVar[Mapping[str, Settings]] = {"package.json": json_keys("jest")}

@@ -43,6 +43,7 @@ _MAVEN = passages(
 
 class JUnit(TestRunner):
     name = "junit"
+    variables = r"JAVA|GRADLE|MAVEN|RUBY|SPEC_OPTS|DOTNET"
     settings: ClassVar[Mapping[str, Settings]] = {
         "pom.xml": _MAVEN,
         "build.gradle": _GRADLE,

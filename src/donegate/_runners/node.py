@@ -10,14 +10,22 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import ClassVar
 
-from donegate._runners.attach import NODE_OPTIONS, PROBE
+from donegate._runners.attach import NODE_OPTIONS, PROBE, SETTINGS
 from donegate._runners.runner import Launch, TestRunner
 from donegate._runners.settings import Settings, json_keys
 
+_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
-class NodeTest(TestRunner):
+
+class OnNode(TestRunner):
+    languages = ("javascript", "typescript")
+    variables = r"NODE"
+
+
+class NodeTest(OnNode):
     name = "node"
     harness = (".npmrc", "node.config.json", "babel.config.*", ".babelrc*")
     settings: ClassVar[Mapping[str, Settings]] = {
@@ -25,7 +33,14 @@ class NodeTest(TestRunner):
     }
 
     def attach(self, launch: Launch) -> dict[str, str]:
-        return variables(launch.env, launch.scripts)
+        found = variables(launch.env, launch.scripts)
+        if marked := launch.marked(_SUFFIXES):
+            texts = {path: part for path, part in marked.items() if part}
+            Path(f"{launch.env[SETTINGS]}.node").write_text(json.dumps(texts))
+            # Unlike the runners' preload, this one stays for the processes that tests start.
+            preload = json.dumps(str(PROBE / "node_reach.cjs"), ensure_ascii=False)
+            found["NODE_OPTIONS"] += f" --require={preload}"
+        return found
 
 
 def variables(env: Mapping[str, str], scripts: str) -> dict[str, str]:

@@ -5,13 +5,16 @@
 
 from __future__ import annotations
 
+import marshal
 import re
 import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
+from donegate._runners.attach import SETTINGS
 from donegate._runners.report import Case
-from donegate._runners.runner import TestRunner
+from donegate._runners.runner import Launch, TestRunner
 from donegate._runners.settings import Settings, sections
 
 _TOOLS = ("pytest", "coverage", "tox", "poe", "taskipy")
@@ -24,11 +27,19 @@ def _tools(text: str) -> list[Any]:
 
 class _Python(TestRunner):
     suffixes = (".py",)
+    languages = ("python",)
+    variables = r"VIRTUAL_ENV|CONDA|PY|UV_|DJANGO"
+
+    def attach(self, launch: Launch) -> dict[str, str]:
+        if marked := {path: dict(part) for path, part in launch.marked(self.suffixes).items()}:
+            # marshal, as Python has it loaded anyway; every version reads format 2
+            Path(f"{launch.env[SETTINGS]}.python").write_bytes(marshal.dumps(marked, 2))
+        return {}
 
     def family(self, case: Case) -> str:
         # Generators for unittest have no brackets: they put a parameter into the method's name.
-        name, bracket, _ = case.id.partition("[")
-        return re.sub(r"(?<=_)(?=[a-f]*\d)[\da-f]{6,}(?=_|$)", "#", name) + bracket
+        name = self.without_parameters(case)
+        return re.sub(r"(?<=_)(?=[a-f]*\d)[\da-f]{6,}(?=_|$)", "#", name) + "[" * (name != case.id)
 
 
 class Unittest(_Python):

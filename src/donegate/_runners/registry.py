@@ -24,6 +24,7 @@ HARNESS_FILES = tuple(dict.fromkeys(pattern for one in RUNNERS for pattern in on
 SHARED_FILES = tuple(dict.fromkeys(name for one in RUNNERS for name in one.settings))
 INLINE_TESTS = tuple(pattern for one in RUNNERS for pattern in one.inline_tests)
 TEST_DATA = tuple(dict.fromkeys(name for one in RUNNERS for name in one.test_data))
+VARIABLES = "|".join(dict.fromkeys(one.variables for one in RUNNERS))
 ORIGINALS = (*HARNESS_FILES, *SHARED_FILES, *INLINE_TESTS)
 """Patterns of the files whose originals must be kept, to run under the original harness."""
 

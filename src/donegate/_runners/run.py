@@ -76,7 +76,6 @@ class TestCommand:
                 (folder / "settings.json").write_text(json.dumps(watch))
                 for runner in RUNNERS:
                     env |= runner.attach(given)
-                env |= reach.attach(given)
             result = launch(env, folder)
             report = read_probe_reports(folder)
             reach.read(given, report)

@@ -33,6 +33,10 @@ class Launch:
         """The ids of the tests to run. Empty means all."""
         return list(self.watch.get("only") or ())
 
+    def marked(self, suffixes: tuple[str, ...]) -> dict[str, Any]:
+        """Such files of the setting ``reach``, which ``reach.py`` describes."""
+        return {p: part for p, part in self.watch.get("reach", {}).items() if p.endswith(suffixes)}
+
 
 class TestRunner:
     """All that is particular to one runner. Each member's default says "nothing special".
@@ -45,6 +49,8 @@ class TestRunner:
 
     name: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]] = ()  # of the source files that follow its rules
+    languages: ClassVar[tuple[str, ...]] = ()  # in which its probe sees what the tests reach
+    variables: ClassVar[str] = "$^"  # matches the start of those in the environment that it obeys
     harness: ClassVar[tuple[str, ...]] = ()  # patterns of the files that decide how tests run
     settings: ClassVar[Mapping[str, Settings]] = {}  # by name, files of which only a part does
     test_data: ClassVar[tuple[str, ...]] = ()  # names of the folders that hold what tests expect
@@ -71,11 +77,15 @@ class TestRunner:
         """A file of ``inline_tests`` as it is now, with the tests that it had."""
         return current
 
+    def without_parameters(self, case: Case) -> str:
+        """The id that names a test with all its sets of parameters. A path may have brackets."""
+        start = case.id.find("[", case.id.find("::") + 1)
+        return case.id if start < 0 else case.id[:start]
+
     def family(self, case: Case) -> str:
-        """A test's id less its parameters, which may differ on every run."""
-        name, bracket, _ = case.id.partition("[")
-        if bracket:
-            return name + bracket
+        """A test's id less all that may differ on every run."""
+        if (name := self.without_parameters(case)) != case.id:
+            return name + "["
         owner, separator, title = case.id.rpartition("::")
         return owner + separator + re.sub(r"\b[\w-]*\d[\w-]*", "#", title)  # data in a title
 

@@ -18,12 +18,13 @@ from donegate._files.variant import Variant
 from donegate._files.workspace import CODE
 from donegate._model.text import listing
 from donegate._model.verdict import Refusal
+from donegate._runners.registry import runner_of
 from donegate._runners.report import FAILED, RunReport
 from donegate._verifiers.frozen import Frozen
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.workflows._bare_harness import harness_causes
 from donegate.workflows._cause import other_causes
-from donegate.workflows._test_plan import PlannedWork, family
+from donegate.workflows._test_plan import PlannedWork
 
 _HINT = (
     "Put the tests back exactly as they were (restore does that), and change the code instead. "
@@ -80,7 +81,7 @@ class Green:
         project = PlannedWork(context)
         since = context if self.after_red else project.start
         cases = Baseline(**since.baseline).cases
-        required = [family(case.id) for case in project.declared(cases)]
+        required = [runner_of(case).without_parameters(case) for case in project.declared(cases)]
         failed = {case.id for case in cases if case.status == FAILED} & project.failed_at_start
         unloaded = {case.id for case in cases if case.container and case.file == project.test_file}
         if unloaded:  # and so the old failures in that file were not seen again

@@ -15,7 +15,7 @@ from donegate._evidence.baseline import Baseline
 from donegate._files.patterns import matches
 from donegate._model.text import listing
 from donegate._model.verdict import Refusal
-from donegate._runners.registry import HARNESS_FILES, SHARED_FILES
+from donegate._runners.registry import HARNESS_FILES, SHARED_FILES, runner_of
 from donegate._runners.report import FAILED, Case
 from donegate._verifiers.base import BuiltIn
 from donegate._verifiers.tests_pass import TestsPass
@@ -94,8 +94,8 @@ class PlannedWork:
         return [
             case
             for case in self.in_test_file(cases)
-            if not case.container
-            and wanted in (_parts(name)[-len(wanted) :] for name in (case.id, family(case.id)))
+            for names in [(case.id, runner_of(case).without_parameters(case))]
+            if not case.container and wanted in (_parts(name)[-len(wanted) :] for name in names)
         ]
 
     @property
@@ -110,11 +110,6 @@ class PlannedWork:
     @property
     def failed_at_start(self) -> set[str]:
         return {case.id for case in self.baseline.cases if case.status == FAILED}
-
-
-def family(test: str) -> str:
-    """A test's id without its parameters."""
-    return re.sub(r"(?<=\w)\[.*\]$", "", test)
 
 
 def _parts(name: str) -> list[str]:
