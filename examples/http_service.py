@@ -6,7 +6,6 @@ The service runs here, on a free local port. The agent is scripted: it trusts th
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 from donegate import ReadBack, StepContract
@@ -44,14 +43,9 @@ client = build_opener(ProxyHandler({}))
 
 
 def read(inputs):
-    """Absent is None. Any other failure raises, since it says nothing about the ticket."""
-    try:
-        with client.open(f"{url}/{inputs['id']}", timeout=5) as response:
-            return json.load(response)
-    except HTTPError as error:
-        if error.code == 404:
-            return None
-        raise
+    """A 404 says that the ticket is absent. Any other failure says nothing about it."""
+    with client.open(f"{url}/{inputs['id']}", timeout=5) as response:
+        return json.load(response)
 
 
 contract = StepContract([ReadBack(read, expect="inputs", timeout=2)])

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from donegate._verifiers.command_succeeds import CommandSucceeds
     from donegate._verifiers.file_check import FileCheck
     from donegate._verifiers.frozen import Frozen
+    from donegate._verifiers.grounded import Grounded
     from donegate._verifiers.holdout import Holdout
     from donegate._verifiers.human_review import HumanReview
     from donegate._verifiers.no_special_cases import NoSpecialCases
@@ -57,6 +58,7 @@ __all__ = [
     "FileCheck",
     "Frozen",
     "Gate",
+    "Grounded",
     "Holdout",
     "HumanReview",
     "JournalError",
@@ -95,6 +97,7 @@ _VERIFIERS = {
     "CommandSucceeds": "command_succeeds",
     "FileCheck": "file_check",
     "Frozen": "frozen",
+    "Grounded": "grounded",
     "Holdout": "holdout",
     "HumanReview": "human_review",
     "NoSpecialCases": "no_special_cases",

@@ -31,7 +31,7 @@ def run(script, *arguments):
 @pytest.mark.parametrize(
     ("name", "told"),
     [
-        ("invoice", ["a difference of 59.97", "a difference of -71.36", DONE]),
+        ("invoice", ["not equal lines[*].amount + tax", "not equal inputs.payment", DONE]),
         ("sqlite_write", ["Found 31 of 58 records. Missing: P-032,", "P-058.", DONE]),
         ("http_service", ["late:", DONE, "lost:", "record_absent", "unreadable:", "read_failed"]),
         ("holdout", ["All checks pass.", "2 of 4 held-out tests did not pass.", DONE]),

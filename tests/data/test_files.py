@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from donegate import ContractError, NotDone, Reconcile, StepContract
+from donegate import ContractError, NotDone, Reconcile, StepContract, Validates
 from donegate._data.faults import LARGEST, Fault
 from donegate._data.parsing import from_file
 from donegate.testing import assert_accepted, assert_refused
@@ -38,6 +38,12 @@ def claim(workspace, content, total="1204.50", name="lines.csv"):
         "Expenses, March; draft\nAmount\n;\n\n" + GERMAN.replace("Tea", ";\n\nTea") + ";\n",
         ' Item , AMOUNT ,,\n"Café,\n""large""", "1,234.50" ,,\nTea,(30.00),,',
         ",item,amount\n0,Café,1234.5\n1,Tea,-30\n",
+        CLEAN + "Total,1204.50\n",
+        GERMAN.replace("Tea", "Zwischensumme;1.234,50\nTea") + "Summe:;1.204,50 €\n",
+        CLEAN.replace("Café", ",(EUR)\nCafé"),
+        "item,n,amount\n,-,$\nCafé,1,1234.50\nTea,1,-30\n",
+        f"```csv\n{CLEAN}```\n",
+        "Costs\n\n| item | amount |\n|---|--:|\n| Café | 1234.50 |\n| Tea | -30 |\n\nThat is all.",
         "amount\n1234,50\n-30,00\n",
         "item, long, name;amount\nCafé;1234,50\nTea;-30\n",
     ],
@@ -56,6 +62,7 @@ def test_csv_as_spreadsheets_save_it_reads_like_the_clean_one(workspace, content
         ('amount,item\n1204.50,"A\n5,B\n', "data_unreadable", "never closed"),
         ("item;price\nA;1\n", "amount_missing", "the columns are item, price"),
         ("item,amount\nA,1204.50\nB\n", "amount_missing", "line 3 amount is blank"),
+        ("item,amount\nShell,1200\nTotal,4.50\n", "data_unreadable", "line 3: it is labelled"),
         ("item,amount\n", "no_rows", "lines.csv:amount"),
         ("", "no_rows", "lines.csv:amount"),
         (b"PK\x03\x04\x14\x00", "data_unreadable", "Excel"),
@@ -78,11 +85,36 @@ def test_a_total_row_is_reached_by_index(workspace):
     assert_accepted(StepContract([rule]).begin(workspace).claim_done())
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "path"),
+    [
+        ("a.csv", "item,city,amount\nShell,Linz,2\nTotal,Graz,2\n", "amount"),
+        ("a.csv", "item,amount\nShell,2\nTotal,2\n", "[0:].amount"),
+        ("a.json", '```json\n// mine\n[{"a": 4, "b": "//,]",}, /* last */]\n```', "[*].a"),
+        ("a.json", '{"lines": {"a": 4}}', "lines[*].a"),
+        ("a.toml", "[[lines]]\r\na = 3.9\r\n[[lines]]\r\na = 0.1\r\n", "lines[*].a"),
+    ],
+)
+def test_other_forms_of_a_list(workspace, name, content, path):
+    workspace.write(name, content)
+    gate = StepContract([Reconcile("total", parts=[f"{name}:{path}"])]).begin(workspace)
+    assert_accepted(gate.check({"total": 4}))
+
+
+@pytest.mark.parametrize("content", ['[{"a": 1},]', '{"a": 1}'])
+def test_a_check_of_the_form_forgives_nothing(workspace, content):
+    workspace.write("a.json", content)
+    rule = Validates({"required": ["a"]}, at="[*]", file="a.json")
+    assert_refused(StepContract([rule]).begin(workspace).check())
+
+
 def test_a_row_rule_on_a_table(workspace):
     workspace.write("a.csv", "Qty;Unit Price;Amount\n2;1,50;3,00\n3;1,50;4,00\n")
     rule = Reconcile("amount", parts=["qty * unit_price"], each="[*]", file="a.csv")
     verdict = StepContract([rule]).begin(workspace).claim_done()
-    assert_refused(verdict, "totals_differ", mentions="a.csv line 3 amount is 4.00")
+    assert_refused(
+        verdict, "totals_differ", mentions="a.csv line 3 amount does not equal qty * unit_price"
+    )
 
 
 def test_an_input_may_be_the_path_of_a_file(tmp_path):

@@ -87,6 +87,19 @@ def test_the_plan_is_in_the_schema_and_no_tool_approves():
     assert [schema["type"] for schema in full["answer"]["anyOf"]] == ["string", "object"]
 
 
+def test_no_result_holds_the_figure_that_checks_the_answer(workspace):
+    rule = 'verifiers = [{ type = "Reconcile", total = "total", parts = ["bank.json:paid"] }]'
+    workspace.write_all({"donegate.toml": rule, "bank.json": '{"paid": "1540.42"}'})
+
+    async def script(call):
+        return [await call("claim_done", answer={"total": 10}), await call("status")]
+
+    said = json.dumps(session(workspace, script))
+    assert "totals_differ" in said
+    assert "1540.42" not in said
+    assert "1530.42" not in said
+
+
 def test_a_server_that_fails_hangs_or_dies_gives_errors_and_the_gate_goes_on(
     workspace, tmp_path_factory
 ):

@@ -1,14 +1,20 @@
 import asyncio
+import json
 import sqlite3
 import threading
+import urllib.request
+from contextlib import closing
 from types import SimpleNamespace
 
+import httpx
 import pytest
+from model_server import serving
 
 from donegate import ContractError, ReadBack, StepContract
-from donegate._verifiers import read_back
+from donegate._verifiers import polling
 from donegate.testing import assert_accepted, assert_refused
 
+NO_PROXY = urllib.request.ProxyHandler({})
 ORDER = {"id": 7, "total": 19.99, "paid": True}
 
 
@@ -47,7 +53,7 @@ def test_late_is_accepted(is_async):
         (None, "record_absent", "not there"),
         ([], "record_absent", "not there"),
         ({}, "record_absent", "not there"),
-        (ORDER | {"total": 20}, "record_differs", "total is 20, expected 19.99"),
+        (ORDER | {"total": 20}, "record_differs", "total differs"),
         ({"id": 7}, "record_differs", "lacks total, paid"),
         ([ORDER, ORDER], "record_duplicated", "more than once"),
     ],
@@ -70,7 +76,7 @@ def test_the_last_read_decides():
 
 
 def test_a_reader_that_hangs_is_left_behind(monkeypatch):
-    monkeypatch.setattr(read_back, "_GRACE", 0.05)
+    monkeypatch.setattr(polling, "_GRACE", 0.05)
     release = threading.Event()
     for read in (lambda: release.wait(60), lambda: asyncio.sleep(60)):
         assert_refused(claim(read), "read_failed", mentions="did not answer")
@@ -121,6 +127,75 @@ def test_a_connection_of_the_callers_thread_can_read():
     database.execute("insert into stock values ('S-3', 3)")
     assert_refused(claim(read, ROWS), "record_duplicated", mentions="S-3")
     database.close()
+
+
+@pytest.mark.parametrize(
+    ("more", "code", "mentions"),
+    [
+        ("select 1", None, ""),
+        ("insert into orders values (2, 'open', 20)", "record_present", "1 of 1: 2"),
+        ("delete from orders where id = 3", "others_changed", "3 was removed"),
+        ("insert into orders values (4, 'open', 1)", "others_changed", "4 was added"),
+        ("insert into orders values (3, 'open', 30)", "others_changed", "copies"),
+        ("update orders set state = 'paid'", "others_changed", "3 has changed in state"),
+        ("update orders set total = 0 where id = 1", "others_changed", "1 has changed in total"),
+    ],
+)
+def test_a_record_is_gone_and_nothing_else_changed(tmp_path, more, code, mentions):
+    def sql(statement):
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as database, database:
+            database.row_factory = sqlite3.Row
+            return database.execute(statement).fetchall()
+
+    sql("create table orders (id, state, total)")
+    sql("insert into orders values (1, 'open', 10), (2, 'open', 20), (3, 'open', 30)")
+    paid = {"id": 1, "state": "paid"}
+    rule = ReadBack(lambda: sql("select * from orders"), paid, 0, gone=[2], nothing_else=True)
+    StepContract([rule]).begin(journal=tmp_path / "run.jsonl")
+    sql("update orders set state = 'paid' where id = 1")
+    sql("delete from orders where id = 2")
+    sql(more)
+    verdict = StepContract([rule]).resume(tmp_path / "run.jsonl").claim_done()
+    assert verdict.codes == ((code,) if code else ())
+    assert mentions in verdict.feedback
+
+
+def test_nothing_else_needs_the_records_at_the_start():
+    def gate(*results):
+        rule = ReadBack(replies(*results, is_async=True), nothing_else=True, timeout=0)
+        return StepContract([rule]).begin()
+
+    assert_accepted(gate({"a": {"n": 1}}).check())
+    assert gate({"a": {"n": 1}}, {"a": {"n": 2}}).check().codes == ("others_changed",)
+    assert_refused(gate(OSError("down"), []).check(), "verifier_error", mentions="at the start")
+
+
+@pytest.mark.parametrize("body", [{"error": {"code": 500}}, {"items": [{"id": 7}]}, "Bad Gateway"])
+def test_what_is_no_list_of_records_proves_nothing_gone(body):
+    assert claim(lambda: body, None, gone=[7]).codes == ("read_failed",)
+
+
+@pytest.mark.parametrize(
+    "get",
+    [
+        lambda url: json.load(urllib.request.build_opener(NO_PROXY).open(url)),
+        lambda url: httpx.get(url, trust_env=False),
+    ],
+    ids=["raises", "gives the response"],
+)
+@pytest.mark.parametrize(
+    ("status", "if_expected", "if_gone", "if_both_gone"),
+    [
+        (200, (), ("record_present",), ("record_present",)),
+        (404, ("record_absent",), (), ("read_failed",)),
+        (503, ("read_failed",), ("read_failed",), ("read_failed",)),
+    ],
+)
+def test_a_404_is_no_outage(get, status, if_expected, if_gone, if_both_gone):
+    with serving(lambda *_: (status, ORDER)) as (url, _):
+        assert claim(lambda: get(url)).codes == if_expected
+        assert claim(lambda: get(url), None, gone=True).codes == if_gone
+        assert claim(lambda: get(url), None, gone=[7, 8]).codes == if_both_gone
 
 
 def test_the_outside_world_is_read_afresh_for_every_claim():
@@ -191,12 +266,14 @@ def test_a_connection_of_the_event_loops_thread_can_read():
         (lambda record: record.paid, "no predicate"),
         (lambda record: record, "no predicate"),
         (lambda record: None, "Nothing is expected"),
-        (lambda record: "not paid", "expect gives only 'not paid'"),
+        (lambda record: "not paid", "expect gives only a value"),
         (lambda record: 1 / 0, "ZeroDivisionError"),
     ],
 )
 def test_a_predicate_is_the_owners_fault_and_never_a_pass(predicate, said):
-    assert_refused(claim(lambda: ORDER, predicate), kind="unverified", mentions=said)
+    [refusal] = claim(lambda: ORDER, predicate).refusals
+    assert refusal.kind == "unverified"
+    assert said in refusal.message
 
 
 @pytest.mark.parametrize("nothing", [None, False, 0, [], {}])

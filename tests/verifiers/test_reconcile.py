@@ -63,8 +63,8 @@ def test_every_form_of_answer_is_read(shape):
     assert_refused(claim(TOTAL, shape(GOOD | {"total": 0.37})), "totals_differ")
 
 
-def test_the_refusal_shows_both_sides_the_difference_and_the_rows():
-    verdict = claim(TOTAL, invoice("10.00", 20.5, tax=1, total="31.51"))
+def test_the_owner_can_reveal_both_sides_the_difference_and_the_rows():
+    verdict = claim(changed(TOTAL, reveal=True), invoice("10.00", 20.5, tax=1, total="31.51"))
     refusal = assert_refused(verdict, "totals_differ", kind="fixable")
     assert refusal.message.splitlines() == [
         "total is 31.51, but its parts come to 31.50: a difference of 0.01.",
@@ -82,7 +82,8 @@ def test_the_refusal_shows_both_sides_the_difference_and_the_rows():
 
 
 def test_many_rows_leave_the_refusal_short_and_the_tax_in_it():
-    refusal = assert_refused(claim(TOTAL, invoice(*[1] * 5000, tax=7, total=1)), mentions="tax: 7")
+    verdict = claim(changed(TOTAL, reveal=True), invoice(*[1] * 5000, tax=7, total=1))
+    refusal = assert_refused(verdict, mentions="tax: 7")
     assert len(refusal.message) < 600
 
 
@@ -167,7 +168,7 @@ def test_tax_is_right_under_its_own_rounding(rate, on, right, wrong):
     rule = Reconcile("tax", parts=[f"lines[*].amount * {rate}"], round_to="0.01", round_on=on)
     document = {"lines": [{"amount": 99.99, "rate": 25}] * 3, "vat": "25 %"}
     assert_accepted(claim(rule, document | {"tax": right}))
-    assert_refused(claim(rule, document | {"tax": wrong}), "totals_differ", mentions="99.99 x ")
+    assert_refused(claim(rule, document | {"tax": wrong}), "totals_differ", mentions="rounded")
 
 
 def test_a_row_rule_holds_for_each_row_so_errors_do_not_cancel():
@@ -220,7 +221,7 @@ BROKEN = invoice(10, 20, tax=3, total=34)
 def test_a_source_that_does_not_add_up_goes_to_a_person(rule, inputs):
     gate = StepContract([rule]).begin(inputs=inputs)
     verdict = gate.claim_done(invoice(20, "10.00", tax=3, total=34))
-    assert_refused(verdict, "source_inconsistent", kind="needs_review", mentions="difference of 1")
+    assert_refused(verdict, "source_inconsistent", kind="needs_review", mentions="source itself")
     assert gate.outcome == "needs_review"
     assert_accepted(gate.approve(by="accounts"))
 
@@ -243,6 +244,28 @@ def test_the_agent_can_report_that_the_source_does_not_add_up():
     assert_refused(claim(rule, BROKEN | {"problem": ""}), "totals_differ", mentions="'problem'")
     verdict = claim(rule, BROKEN | {"problem": "The scan says 34."})
     assert_refused(verdict, kind="needs_review", mentions="The scan says 34.")
+
+
+@pytest.mark.parametrize("filler", ["none", "N/A", "-", "No issues found.", False, [], ["null"]])
+def test_a_filler_reports_nothing(filler):
+    rule = changed(TOTAL, discrepancy="problem")
+    assert_refused(claim(rule, BROKEN | {"problem": filler}), "totals_differ")
+    assert_accepted(claim(rule, GOOD | {"problem": filler}))
+
+
+@pytest.mark.parametrize("note", ["None of the lines is legible.", "No VAT is shown", True])
+def test_a_real_note_goes_to_review_though_the_sum_is_right(note):
+    verdict = claim(changed(TOTAL, discrepancy="problem"), GOOD | {"problem": note})
+    assert_refused(verdict, "source_inconsistent", kind="needs_review")
+
+
+@pytest.mark.parametrize("credit", ["30.00 CR", "(30.00)", "(€30)"])
+@pytest.mark.parametrize(
+    "rule", [Reconcile("due", ["net"], ["credit"]), Reconcile("due", ["net", "credit"])]
+)
+def test_a_credit_is_taken_off_once(rule, credit):
+    assert_accepted(claim(rule, {"net": 100, "credit": credit, "due": 70}))
+    assert_refused(claim(rule, {"net": 100, "credit": credit, "due": 130}), "totals_differ")
 
 
 @given(st.lists(st.integers(-(10**12), 10**12), min_size=1), st.randoms(), st.integers(-1, 1))

@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 
 import pytest
@@ -17,7 +17,7 @@ def claim(actual, expected, **options):
 def test_every_kind_of_difference_is_listed():
     expected = [{"id": n, "n": n} for n in (1, 2, 3, 4)]
     actual = [{"id": 1, "n": 1}, {"id": "1", "n": 1}, {"id": 2, "n": 5}, {"id": 3}, {"id": 9}]
-    verdict = claim(actual, expected)
+    verdict = claim(actual, expected, reveal=True)
     assert {r.code: r.details["keys"] for r in verdict.refusals} == {
         "records_missing": ["4"],
         "records_extra": ["9"],
@@ -34,6 +34,18 @@ def test_every_kind_of_difference_is_listed():
         ("1.234,50 €", 1234.5, True),
         (0.1, Decimal("0.10"), True),
         ("2026-03-01", date(2026, 3, 1), True),
+        ("Wed, March 25th, 2026", "25.03.26", True),
+        ("25. März 2026", "25 de marzo de 2026", True),
+        ("2026年3月25日", "25-Mar-26", True),
+        ("03.04.2026", "2026/04/03 00:00", True),
+        ("2026-03-25T14:30:00+01:00", "25 Mar 2026 1:30 pm UTC", True),
+        ("2:30 p.m.", time(14, 30), True),
+        (" Graz ", "Graz", True),
+        ("2026-03-25 10:00", "2026-03-25", False),
+        ("2026-03-25T10:00Z", "2026-03-25T10:00", False),
+        ("2026-13-01", "2026-01-13", False),
+        ("31/02/26", "2031-02-26", False),
+        ("1.2.10", "1.02.10", False),
         ("a\u00a0b", "a b", True),
         ("TRUE", True, True),
         ("Cafe\u0301", "Café", True),
@@ -55,6 +67,32 @@ def test_values_are_compared_by_meaning(got, want, is_same):
     assert verdict.codes == (() if is_same else ("records_differ",))
 
 
+def test_the_document_or_the_owner_settles_an_ambiguous_date():
+    ours, theirs = [{"id": "2026-04-03", "v": 1}], [{"id": "03/04/2026", "v": 1}]
+    assert_accepted(claim(ours, theirs, dayfirst=True))
+    assert_refused(claim(ours, theirs, dayfirst=False), "records_missing")
+    assert_accepted(claim([*ours, {"id": "2026-03-25"}], [*theirs, {"id": "25/03/2026"}]))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"id": 1, "city": "Graz"},
+        "id;city\n1;Graz",
+        "Here:\r\n```csv\r\nid,city\r\n1,Graz\r\n```\r\nRun:\n```sh\nls\n```",
+        "Here, by id:\n\n| **ID** | City |\n|:--|--|\n| 1 | Graz |\n\nDone.",
+    ],
+)
+def test_an_answer_may_be_a_table_or_one_record(answer):
+    assert_accepted(claim(answer, [{"id": 1, "city": "Graz"}]))
+    assert_refused(claim(answer, "id,city\n1,Linz"), "records_differ")
+
+
+@pytest.mark.parametrize("table", ["```\nid\n{}\n```\n", "| id |\n|--|\n| {} |\n\n"])
+def test_two_tables_are_ambiguous(table):
+    assert_refused(claim(table.format(1) + table.format(2), [{"id": 1}]), mentions="ambiguous")
+
+
 def test_options():
     expected = [{"id": 1, "part": "a", "sum": 5, "version": "1.10"}]
     actual = [{"id": 1.0, "part": "a", "sum": 5.01, "version": "1.1"}]
@@ -73,7 +111,14 @@ def test_options():
         ([{"id": 1}], [{"id": 1}] * 2, "record_invalid", "unverified"),
         ([{"id": None}], [{"id": 1}], "record_invalid", "fixable"),
         ([1], [{"id": 1}], "record_invalid", "fixable"),
-        ({"id": 1}, [{"id": 1}], "data_unreadable", "fixable"),
+        (7, [{"id": 1}], "data_unreadable", "fixable"),
+        (
+            [{"id": 1, "v": "2026-03-04"}],
+            [{"id": 1, "v": "3/4/2026"}],
+            "date_ambiguous",
+            "unverified",
+        ),
+        ([{"id": "3/4/2026"}], [{"id": "2026-03-04"}], "date_ambiguous", "fixable"),
         ([{"id": 1, "v": "1.234"}], [{"id": 1, "v": 1234}], "amount_ambiguous", "fixable"),
     ],
 )
@@ -87,7 +132,7 @@ def test_the_expected_file_is_read_as_it_was_at_the_start(workspace):
     one = '{"id": 1, "unit_price": 1.5, "note": null}'
     workspace.write("out.json", f"[{one}]")
     workspace.edit("source.csv", "2;2,00;x\n", "")
-    assert_refused(gate.check(), "records_missing", mentions="1 of 2 records: 2")
+    assert_refused(gate.check(), "records_missing", mentions="1 of 2 records: line 4 of source.csv")
     workspace.write("out.json", f'[{{"id": 2, "unit_price": 2, "note": "x"}}, {one}]')
     assert_accepted(gate.claim_done())
 

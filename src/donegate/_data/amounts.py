@@ -10,7 +10,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from donegate._data.currencies import Currency, currency_of
-from donegate._data.faults import MOST_DIGITS, Fault, shown
+from donegate._data.faults import MOST_DIGITS, Fault, invalid, shown
 from donegate._model.errors import ContractError
 
 # Wide enough that no sum or product of amounts is rounded, whatever the host's own context says.
@@ -45,6 +45,8 @@ _GROUPED = re.compile(
 )
 _AFFIX = re.compile(r"[()+%-]|[^\W\d]*\$|[^\W\d]+\.?|\S")
 _SIGNS = {"": 1, "+": 1, "DR": 1, "-": -1, "()": -1, "CR": -1}
+# Texts that could be read as amounts, and are far more often codes: 007, R100, 12E3, +4915112345.
+_CODE = re.compile(r"\+?0[0-9].*|[A-Za-z]+-?[0-9]+|[0-9]+[Ee][0-9]+|\+[0-9 ]{9,}", re.DOTALL)
 
 
 class Amount(NamedTuple):
@@ -52,6 +54,7 @@ class Amount(NamedTuple):
     currency: Currency | None = None
     mark: str | None = None  # the decimal mark that this way of writing it proves
     is_percent: bool = False  # "25%" has the value 25
+    is_credit: bool = False  # negative by brackets or CR, and not by a minus sign
 
 
 def read_amount(value: Any, settle: Callable[[], str | None] = lambda: None) -> Amount:
@@ -74,6 +77,10 @@ def read_amount(value: Any, settle: Callable[[], str | None] = lambda: None) -> 
             raise _beyond_limits(value)
         return Amount(Decimal(int(value)))
     raise _not_an_amount(value)
+
+
+def is_code(value: Any) -> bool:
+    return isinstance(value, str) and bool(_CODE.fullmatch(value.strip()))
 
 
 def as_decimal(value: Any, what: str) -> Decimal:
@@ -103,7 +110,7 @@ def float_digits(value: float) -> Decimal:
 def _from_text(text: str, settle: Callable[[], str | None]) -> Amount:
     if len(text) > _LONGEST:
         limit = f"the limit of {_LONGEST} characters for an amount"
-        raise Fault("amount_invalid", f"is {shown(text)}, which is beyond {limit}")
+        raise invalid("amount_invalid", text, f"beyond {limit}")
     plain = text.translate(_PLAIN).strip().replace("US $", "US$")
     plain = re.sub(r"(?<=[0-9]) ?/-$", "", plain)  # "Rs. 1,200/-" is no negative
     if not plain:
@@ -128,14 +135,18 @@ def _from_text(text: str, settle: Callable[[], str | None]) -> Amount:
     mark = proven or ("." if readings["."] == readings[","] else settle())
     if mark is None:
         low, high = sorted(readings.values())
+        tail = (
+            "and nothing else in the document settles it (the owner can, with decimal='.' or "
+            "decimal=',')"
+        )
         raise Fault(
             "amount_ambiguous",
-            f"is {shown(text)}, which is ambiguous: it may mean {low} or {high}, and nothing else "
-            "in the document settles it (the owner can, with decimal='.' or decimal=',')",
+            f"is {shown(text)}, which is ambiguous: it may mean {low} or {high}, {tail}",
             "Look at the source, and write the amount as a JSON number or with all its decimals.",
+            veiled=f"is ambiguous: its mark may set off decimals or thousands, {tail}",
         )
-    value = _within_limits(readings[mark], text)
-    return Amount(value.copy_negate() if sign < 0 else value, currency, proven, is_percent)
+    value = _within_limits(readings[mark], text).copy_sign(_SIGNS[sign])
+    return Amount(value, currency, proven, is_percent, sign in ("()", "CR"))
 
 
 def _reading(digits: str, mark: str, *, may_group: bool) -> str | None:
@@ -150,7 +161,7 @@ def _reading(digits: str, mark: str, *, may_group: bool) -> str | None:
     return f"{whole or 0}.{fraction}"
 
 
-def _affixes(before: str, after: str) -> tuple[int, Currency | None, bool] | None:
+def _affixes(before: str, after: str) -> tuple[str, Currency | None, bool] | None:
     """The sign, the currency and whether it is a percentage. None if anything else is there."""
     if ")" in before or "(" in after or "%" in before:
         return None
@@ -168,7 +179,7 @@ def _affixes(before: str, after: str) -> tuple[int, Currency | None, bool] | Non
                 return None
     if sign not in _SIGNS or (is_percent and currency):
         return None
-    return _SIGNS[sign], currency, is_percent
+    return sign, currency, is_percent
 
 
 def _within_limits(number: Decimal, written: Any) -> Decimal:
@@ -180,9 +191,9 @@ def _within_limits(number: Decimal, written: Any) -> Decimal:
 
 
 def _not_an_amount(value: Any) -> Fault:
-    return Fault("amount_invalid", f"is {shown(value)}, which is not an amount")
+    return invalid("amount_invalid", value, "not an amount")
 
 
 def _beyond_limits(value: Any) -> Fault:
     limit = f"the limit of {MOST_DIGITS} digits on either side of the decimal mark"
-    return Fault("amount_invalid", f"is {shown(value)}, which is beyond {limit}")
+    return invalid("amount_invalid", value, f"beyond {limit}")

@@ -6,14 +6,23 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property
+from datetime import date, time
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from donegate._data.amounts import Amount, read_amount
+from donegate._data.dates import day_comes_first, read_moment
 from donegate._data.faults import Fault
-from donegate._data.parsing import from_answer, from_file, from_text, read_file
-from donegate._data.paths import Found, Location, Step, follow, spelled
+from donegate._data.parsing import (
+    file_text,
+    from_answer,
+    from_file,
+    from_prose,
+    read_file,
+    require_small,
+)
+from donegate._data.paths import Found, Location, Step, follow, leaves, spelled
 from donegate._data.tables import Table, fold
 from donegate._data.values import MISSING, is_list, levels, require_shallow
 from donegate._files.workspace import Changes
@@ -34,6 +43,7 @@ class Document:
         *,
         is_owners: bool = False,
         decimal: str | None = None,
+        dayfirst: bool | None = None,
         names: Collection[str] = (),
     ) -> None:
         """``name`` is empty for the answer. ``names`` are the fields that will be read."""
@@ -42,7 +52,10 @@ class Document:
         self.is_owners = is_owners
         self.top = Found((), value)
         self._decimal = decimal
+        self._dayfirst = dayfirst
         self._names = set(map(fold, names))
+        if isinstance(value, Table):
+            value.is_owners = is_owners
 
     def place(self, trail: tuple[Any, ...]) -> str:
         if (
@@ -50,7 +63,8 @@ class Document:
             and trail
             and -len(self.value) <= trail[0] < len(self.value)
         ):
-            return " ".join([f"{self.name} line {self.value[trail[0]].line}", *map(str, trail[1:])])
+            line = f"{self.name} line {self.value[trail[0]].line}".lstrip()
+            return " ".join([line, *map(str, trail[1:])])
         path = spelled(trail)
         if not (path and self.name):
             return path or self.name or "the answer"
@@ -59,10 +73,19 @@ class Document:
 
     def amount(self, value: Any, name: str = "") -> Amount:
         """Read an amount of this document, found in the field ``name``."""
-        return read_amount(value, lambda: self._decimal or self._mark(name))
+        return read_amount(value, lambda: self.mark(name))
 
-    def _mark(self, name: str) -> str | None:
-        """The decimal mark, if the document's other amounts show one and only one."""
+    def moment(self, value: Any) -> date | time | None:
+        return read_moment(value, lambda: self._order if self._dayfirst is None else self._dayfirst)
+
+    @cached_property
+    def _order(self) -> bool | None:
+        return day_comes_first(text for _, text in _texts(self.value) if len(text) < 40)
+
+    def mark(self, name: str = "") -> str | None:
+        """The decimal mark: the owner's, or the one and only that the other amounts show."""
+        if self._decimal:
+            return self._decimal
         shown = {
             mark for key in ("", fold(name), *self._names) for mark in self._marks.get(key, ())
         }
@@ -125,12 +148,19 @@ class Documents:
         *,
         file: str | None = None,
         decimal: str | None = None,
+        dayfirst: bool | None = None,
         names: Iterable[str] = (),
+        strict: bool = False,
     ) -> None:
-        """With ``file``, that is the main document in place of the answer."""
+        """With ``file``, that is the main document in place of the answer.
+
+        ``strict`` is for a check of the form itself: it forgives no stray comma or missing list.
+        """
         self._context = context
         self._file = file
         self._decimal = decimal
+        self._dayfirst = dayfirst
+        self._strict = strict
         self._names = set(names)
         self._open: dict[tuple[str, bool], Document] = {}
 
@@ -141,13 +171,38 @@ class Documents:
             document, steps = self._in_inputs(steps)
         elif file := location.file or self._file:
             is_kept = original and file in self._context.files(original=True)
-            document = self._load(file, is_kept, lambda: self._from_workspace(file, is_kept))
+            document = self._load(
+                file, is_kept, lambda: self._parsed(self._bytes(file, is_kept), file)
+            )
         else:
-            document = self._load("", False, lambda: from_answer(self._context.answer))
-        return document, list(follow(document.top, steps))
+            document = self._load("", False, lambda: from_answer(self._context.answer, self._names))
+        return document, list(follow(document.top, steps, self._strict))
+
+    def text(self, source: Location | str) -> str:
+        """The text at a path into the inputs, or of a file as it was at the baseline."""
+        try:
+            if isinstance(source, str):
+                if source not in self._context.files(original=True):
+                    raise Fault("file_missing", f"{source} did not exist at the start.")
+                return file_text(self._bytes(source, True), source)
+            found = follow(Found(("inputs",), self._inputs), source.steps)
+            text = "\n".join(_as_text(item) for one in found for item in leaves(one))
+            require_small(len(text), "The source")
+            if not text.strip():
+                raise Fault("data_unreadable", "The source has no text.")
+        except Fault as fault:
+            raise fault.blame(True) from None
+        return text
 
     def wrap(self, value: Any, name: str, *, is_owners: bool) -> Document:
-        return Document(value, name, is_owners=is_owners, decimal=self._decimal, names=self._names)
+        return Document(
+            value,
+            name,
+            is_owners=is_owners,
+            decimal=self._decimal,
+            dayfirst=self._dayfirst,
+            names=self._names,
+        )
 
     def _load(self, name: str, is_owners: bool, read: Callable[[], Any]) -> Document:
         if (name, is_owners) not in self._open:
@@ -159,36 +214,54 @@ class Documents:
             self._open[name, is_owners] = self.wrap(value, name, is_owners=is_owners)
         return self._open[name, is_owners]
 
-    def _from_workspace(self, file: str, original: bool) -> Any:
+    def _parsed(self, data: bytes, name: str) -> Any:
+        return from_file(data, name, self._names, strict=self._strict)
+
+    def _bytes(self, file: str, original: bool) -> bytes:
         root = self._context.workspace
         if original and file in self._context.changes.paths:
-            return from_file(self._context.original(file) or b"", file, self._names)
+            return self._context.original(file) or b""
         if not (original or Path(os.path.realpath(root / file)).is_relative_to(root)):
             message = f"{file} is a link that leads out of the workspace."
             raise Fault("file_missing", message, "Put the file itself there.")
-        return from_file(read_file(root / file, file), file, self._names)
+        return read_file(root / file, file)
 
-    def _in_inputs(self, steps: tuple[Step, ...]) -> tuple[Document, tuple[Step, ...]]:
-        """A path may lead on into an input that is JSON text, or the ``Path`` of a file."""
-        inputs = self._context.inputs
-        if inputs is None:
+    @property
+    def _inputs(self) -> Any:
+        if self._context.inputs is None:
             message = "This run has no inputs: pass them with contract.begin(inputs=...)."
             raise Fault("data_unreadable", message).blame(True)
-        here = Found(("inputs",), inputs)
+        return self._context.inputs
+
+    def _in_inputs(self, steps: tuple[Step, ...]) -> tuple[Document, tuple[Step, ...]]:
+        """A path may lead on into an input that is text, or the ``Path`` of a file."""
+        here = Found(("inputs",), self._inputs)
         for n in range(len(steps) + 1):
             value, name = here.value, spelled(here.trail)
             if isinstance(value, os.PathLike):
                 return self._from_path(Path(value)), steps[n:]
-            if isinstance(value, str) and (n < len(steps) or value.lstrip()[:1] in ("[", "{")):
-                return self._from_text(value, name), steps[n:]
+            if isinstance(value, str) and (
+                n < len(steps) or re.match(r"\s*(?:[\[{]|.+\n\s*\S)", value)
+            ):
+                return self._load(name, True, partial(from_prose, value, name, self._names)), steps[
+                    n:
+                ]
             if n == len(steps) or isinstance(steps[n], slice) or value is MISSING:
                 break
             here = next(follow(here, steps[n : n + 1]), Found((), MISSING))
-        return self._load("inputs", True, lambda: inputs), steps
+        return self._load("inputs", True, lambda: self._inputs), steps
 
     def _from_path(self, path: Path) -> Document:
         name = str(path)
-        return self._load(name, True, lambda: from_file(read_file(path, name), name, self._names))
+        return self._load(name, True, lambda: self._parsed(read_file(path, name), name))
 
-    def _from_text(self, text: str, name: str) -> Document:
-        return self._load(name, True, lambda: from_text(text, name))
+
+def _as_text(item: Found) -> str:
+    value, name = item.value, spelled(item.trail)
+    if isinstance(value, os.PathLike):
+        value, name = read_file(Path(value), str(value)), str(value)
+    if isinstance(value, bytes):
+        return file_text(value, name)
+    if value is MISSING:
+        raise Fault("data_unreadable", f"{name} {item.absence}.")
+    return "" if value is None else str(value)

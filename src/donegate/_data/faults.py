@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from donegate._model.text import clip
@@ -19,24 +20,73 @@ BACK_TO_SOURCE = "Go back to the source and copy what it says."
 
 
 class Fault(Exception):
-    """Data that cannot be judged as it is. A verifier turns it into a refusal."""
+    """Data that cannot be judged as it is. A verifier turns it into a refusal.
 
-    def __init__(self, code: str, message: str, hint: str = BACK_TO_SOURCE) -> None:
+    If ``message`` quotes the data, ``veiled`` says the same without.
+    """
+
+    def __init__(
+        self, code: str, message: str, hint: str = BACK_TO_SOURCE, *, veiled: str = ""
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
+        self.veiled = veiled or message
         self.hint = hint
         self.kind = Kind.FIXABLE
+        self.quotes_owner = False
+
+    def at(self, place: str) -> Fault:
+        """A new fault, whose message begins with this place."""
+        message, veiled = (f"{place} {text}." for text in (self.message, self.veiled))
+        return Fault(self.code, message, self.hint, veiled=veiled)
 
     def blame(self, is_owners: bool) -> Fault:
         """The agent cannot mend what the owner supplied."""
         if is_owners:
-            self.kind = Kind.UNVERIFIED
+            self.kind, self.quotes_owner = Kind.UNVERIFIED, True
             self.hint = "This is a fault in the source data, not in the work. Tell the operator."
         return self
 
     def refusal(self) -> Refusal:
-        return Refusal(self.code, self.message, self.hint, kind=self.kind)
+        return discreet(self.code, self.told, self.message, self.hint, kind=self.kind)
+
+    @property
+    def told(self) -> str:
+        """The agent may be shown its own data, but not the owner's."""
+        return self.veiled if self.quotes_owner else self.message
+
+
+def discreet(
+    code: str, message: str, revealed: str, hint: str, *, kind: Kind = Kind.FIXABLE, **details: Any
+) -> Refusal:
+    """A refusal whose wording with the expected values, ``revealed``, goes to its details only."""
+    more = {"revealed": revealed} if revealed != message else {}
+    return Refusal(code, message, hint, kind=kind, details=details | more)
+
+
+def grouped(faults: Iterable[Fault]) -> list[Refusal]:
+    """One refusal for each kind of fault, with the places where it was found."""
+    groups: defaultdict[tuple[str, str, Kind], dict[str, str]] = defaultdict(dict)
+    for fault in faults:
+        full, told = (text.removesuffix(".") + "." for text in (fault.message, fault.told))
+        groups[fault.code, fault.hint, fault.kind][full] = told
+    return [
+        discreet(
+            code,
+            bulleted([*said.values()], 5),
+            bulleted([*said], 5),
+            hint,
+            kind=kind,
+            count=len(said),
+        )
+        for (code, hint, kind), said in groups.items()
+    ]
+
+
+def invalid(code: str, value: Any, what: str) -> Fault:
+    """For a message that goes on from the value's place, as in "tax is 'x', which is ..."."""
+    return Fault(code, f"is {shown(value)}, which is {what}", veiled=f"is {what}")
 
 
 def too_large(message: str) -> Fault:

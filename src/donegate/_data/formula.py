@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from donegate._data.currencies import Currency, currency_named
 from donegate._data.documents import Document, Documents
-from donegate._data.faults import Fault, shown
+from donegate._data.faults import Fault, invalid
 from donegate._data.paths import Found, Location, follow, locate
 from donegate._data.tables import Row, Table
 from donegate._data.values import MISSING, field, fields_of, is_blank
@@ -108,7 +108,9 @@ class Evaluator:
             return self._documents.find(moved, original=True)
         return self._documents.find(location)
 
-    def lines(self, term: Term, row: tuple[Document, Found] | None) -> tuple[list[Line], bool]:
+    def lines(
+        self, term: Term, row: tuple[Document, Found] | None, *, is_minus: bool
+    ) -> tuple[list[Line], bool]:
         """The term's values, and whether it ranges over rows."""
         columns: list[list[_Figure | None]] = []
         ranging: list[int] = []
@@ -122,7 +124,7 @@ class Evaluator:
             is_cell = any(isinstance(step, int) for step in factor.source.steps)
             if factor.source.rows or (is_column and not is_cell):
                 ranging.append(n)
-            columns.append([self._figure(term, factor, document, item) for item in found])
+            columns.append([self._figure(term, factor, document, item, is_minus) for item in found])
         sizes = {len(columns[n]) for n in ranging} or {1}
         if len(sizes) > 1:
             message = f"The factors of {term.text} have different numbers of rows"
@@ -156,7 +158,7 @@ class Evaluator:
             yield Line(term, document, trail, values, above / below, currencies)
 
     def _figure(
-        self, term: Term, factor: Factor, document: Document, found: Found
+        self, term: Term, factor: Factor, document: Document, found: Found, is_minus: bool
     ) -> _Figure | None:
         if term.is_optional and not found.problem and is_blank(found.value):
             return None
@@ -165,12 +167,13 @@ class Evaluator:
                 raise Fault("amount_missing", found.absence)
             amount = document.amount(found.value)
             if amount.is_percent and len(term.factors) == 1 and not factor.is_percent:
-                raise Fault("amount_invalid", f"is {shown(found.value)}, a rate and not an amount")
+                raise invalid("amount_invalid", found.value, "a rate and not an amount")
         except Fault as fault:
-            fault.message = f"{document.place(found.trail)} {fault.message}"
-            self.faults.append(fault.blame(document.is_owners))
+            self.faults.append(fault.at(document.place(found.trail)).blame(document.is_owners))
             return None
         value = amount.value / 100 if amount.is_percent or factor.is_percent else amount.value
+        if is_minus and amount.is_credit:  # the mark and the rule both say to take it off, once
+            value = -value
         currencies = filter(None, [amount.currency, self._declared_currency(document, found)])
         return _Figure(document, found.trail, value, tuple(currencies))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,19 +13,44 @@ from pathlib import Path
 from typing import Any
 
 from donegate._data.faults import LARGEST, Fault, shown, too_deep, too_large
-from donegate._data.tables import read_table
+from donegate._data.tables import Table, fold, read_table
 from donegate._files.tree import chunks
 from donegate._model.text import decode
 
 _AS_JSON = "Give the data as one valid JSON document."
 _START = re.compile(r'\{\s*"|\[\s*\{')
 _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx is a zip archive, .xls a compound file
+_FENCED = re.compile(r"(?ms)^[ \t]*```[ \t]*(\w*)[ \t\r]*\n(.*?)^[ \t]*```")
+# A string is matched whole, so that nothing inside it is taken for a comment or a last comma.
+_COMMENT = r"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
+_LAX = re.compile(rf'("(?:[^"\\\n]|\\.)*+"?)|{_COMMENT}|,(?=(?:\s|{_COMMENT})*+[\]}}])')
 
 
-def from_answer(answer: Any) -> Any:
+def from_answer(answer: Any, columns: Collection[str] = ()) -> Any:
     if answer is None:
         raise Fault("data_unreadable", "There is no answer.", "Give the data as your answer.")
-    return from_text(answer, "The answer") if isinstance(answer, str | bytes) else answer
+    return from_prose(answer, "The answer", columns) if isinstance(answer, str | bytes) else answer
+
+
+def from_prose(text: str | bytes, name: str, columns: Collection[str]) -> Any:
+    """The JSON in a text, or else its one table that has some of ``columns``."""
+    try:
+        return from_text(text, name)
+    except Fault as fault:
+        text = (text if isinstance(text, str) else decode(text)).replace("\r\n", "\n")
+        text = text.rpartition("</think>")[2]
+        if fault.code != "data_unreadable" or _START.search(text):
+            raise
+        blocks = dict.fromkeys(body for _, body in _FENCED.findall(text)) or [text]
+        wanted = set(map(fold, columns))
+        named = [b for b in blocks if wanted & set(map(fold, re.split(r'[,;|\t\n"*]', b[:9999])))]
+        tables: list[Table] = [t for block in named if (t := read_table(block, name, columns))]
+        if not tables:
+            raise
+    if tables[1:]:
+        message = f"{name} has {len(tables)} different tables, which is ambiguous."
+        raise Fault("data_unreadable", message, "Give the data as one table.")
+    return tables[0]
 
 
 def from_text(text: str | bytes, name: str) -> Any:
@@ -89,8 +115,7 @@ def read_file(path: Path, name: str) -> bytes:
         raise Fault("data_unreadable", message, "Make it a readable file.") from None
 
 
-def from_file(data: bytes, name: str, columns: Collection[str]) -> Any:
-    """JSON, JSON Lines or a table, by the file's name or else by how it starts."""
+def file_text(data: bytes, name: str) -> str:
     require_small(len(data), name)
     suffix = Path(name).suffix.lower()
     if data.startswith(_EXCEL) or suffix in (".xlsx", ".xls", ".xlsm", ".ods"):
@@ -101,13 +126,31 @@ def from_file(data: bytes, name: str, columns: Collection[str]) -> Any:
     elif data[1:2] != b"\0" and data[0:3:2] == b"\0\0":
         data = b"\xfe\xff" + data
     text = decode(data).lstrip("\ufeff")
-    if "\0" in text:
-        raise Fault("data_unreadable", f"{name} is a binary file.", "Save it as CSV or JSON.")
+    if "\0" in text or text.startswith("%PDF-"):
+        raise Fault("data_unreadable", f"{name} is a binary file.", "Save it as text.")
+    return text
+
+
+def from_file(data: bytes, name: str, columns: Collection[str], *, strict: bool = False) -> Any:
+    """JSON, JSON Lines, TOML or a table, by the file's name or else by how it starts.
+
+    Unless ``strict``, it may be in a code fence, and JSON may have comments and trailing commas.
+    """
+    text, suffix = file_text(data, name), Path(name).suffix.lower()
+    if not strict and (fence := _FENCED.match(text)) and not text[fence.end() :].strip():
+        text = "\n" + fence[2]
+    if suffix == ".toml":
+        try:
+            return tomllib.loads(text, parse_float=Decimal)
+        except (ValueError, RecursionError) as error:
+            raise Fault("data_unreadable", f"{name} is not TOML: {error}.", "Mend it.") from None
     if suffix in (".jsonl", ".ndjson"):
         lines = enumerate(text.split("\n"), 1)
         return [_strictly(line, f"{name}, line {n},") for n, line in lines if line.strip()]
     if suffix == ".json" or (suffix not in (".csv", ".tsv") and re.match(r"\s*[\[{]", text)):
-        return _strictly(text, name)
+        with suppress(json.JSONDecodeError):
+            return _loads(text, name)
+        return _strictly(text if strict else _LAX.sub(r"\1", text), name)
     return read_table(text, name, columns)
 
 

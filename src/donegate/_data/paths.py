@@ -18,7 +18,7 @@ from donegate._model.text import listing
 Step: TypeAlias = str | int | slice
 EVERY = slice(None)
 
-_FILE = r"(?i)(?!\$)([^:\[]+\.(?:jsonl?|ndjson|[ct]sv|txt|xls[xm]?|ods))"
+_FILE = r"(?i)(?!\$)([^:\[]+\.(?:jsonl?|ndjson|toml|[ct]sv|txt|xls[xm]?|ods))"
 _STEP = re.compile(
     r"""\[(?:(?P<every>\*)|(?P<index>-?\d+)|(?P<start>-?\d+)?:(?P<stop>-?\d+)?"""
     r"""|(?P<quote>["'])(?P<quoted>.+?)(?P=quote))\]|\.(?P<name>[^.\[\]*]+)"""
@@ -108,8 +108,11 @@ def as_file(path: str | os.PathLike[str], what: str) -> str:
     return given.as_posix()
 
 
-def follow(start: Found, steps: tuple[Step, ...]) -> Iterator[Found]:
-    """Every value that the steps lead to, and every place where they lead nowhere."""
+def follow(start: Found, steps: tuple[Step, ...], strict: bool = False) -> Iterator[Found]:
+    """Every value that the steps lead to, and every place where they lead nowhere.
+
+    Unless ``strict``, a single record does for a list of one.
+    """
     trail, value = start.trail, start.value
     if not steps or value is MISSING:
         yield start
@@ -119,19 +122,36 @@ def follow(start: Found, steps: tuple[Step, ...]) -> Iterator[Found]:
         yield Found(trail, MISSING, start.parent)
     elif isinstance(step, str):
         if isinstance(value, Table):  # a column's name means that cell of every row
-            yield from follow(start, (EVERY, *steps))
+            yield from follow(start, (EVERY, *steps), strict)
         elif (record := fields_of(value)) is None:
-            yield Found(trail, MISSING, None, f"is {shown(value)}, not an object with {step!r}")
+            yield Found(trail, MISSING, None, f"is not an object with {step!r}")
         else:
-            yield from follow(Found((*trail, step), field(record, step), record), rest)
+            yield from follow(Found((*trail, step), field(record, step), record), rest, strict)
     elif not is_list(value):
-        yield Found(trail, MISSING, None, f"is {shown(value)}, not a list")
+        if step == EVERY and not strict and fields_of(value):
+            yield from follow(start, rest)
+        else:
+            yield Found(trail, MISSING, None, "is not a list")
     elif isinstance(step, int):
         item = value[step] if -len(value) <= step < len(value) else MISSING
-        yield from follow(Found((*trail, step), item, start.parent), rest)
+        yield from follow(Found((*trail, step), item, start.parent), rest, strict)
     else:
-        for n in range(len(value))[step]:
-            yield from follow(Found((*trail, n), value[n], start.parent), rest)
+        is_data = step == EVERY and isinstance(value, Table)
+        for n in value.data_rows() if is_data else range(len(value))[step]:
+            yield from follow(Found((*trail, n), value[n], start.parent), rest, strict)
+
+
+def leaves(start: Found) -> Iterator[Found]:
+    """The values inside a record or a list, at any depth; any other value itself."""
+    if is_list(start.value):
+        inner = follow(start, (EVERY,))
+    elif (record := fields_of(start.value)) is not None:
+        inner = (Found((*start.trail, str(name)), value, record) for name, value in record.items())
+    else:
+        yield start
+        return
+    for item in inner:
+        yield from leaves(item)
 
 
 def spelled(trail: tuple[Any, ...]) -> str:

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 from unicodedata import normalize
 from uuid import UUID
 
-from donegate._data.amounts import EXACT, read_amount
+from donegate._data.amounts import EXACT, is_code, read_amount
+from donegate._data.dates import read_moment
 from donegate._data.documents import Document
-from donegate._data.faults import MOST_DETAILS, Fault, shown
-from donegate._data.paths import Found
-from donegate._data.tables import Row
+from donegate._data.faults import MOST_DETAILS, Fault, discreet, shown
+from donegate._data.paths import EVERY, Found, follow
+from donegate._data.tables import Row, Table
 from donegate._data.values import MISSING, field, fields_of, is_blank, is_list
 from donegate._model.text import clip
+from donegate._model.verdict import Refusal
 
 Record: TypeAlias = Mapping[Any, Any]
 Key: TypeAlias = str | tuple[str, ...]
 
-# Texts that could be read as amounts, and are far more often codes: 007, R100, 12E3, +4915112345.
-_CODE = re.compile(r"\+?0[0-9].*|[A-Za-z]+-?[0-9]+|[0-9]+[Ee][0-9]+|\+[0-9 ]{9,}", re.DOTALL)
+_SERIAL_ZERO = date(1899, 12, 30)  # spreadsheets count days from here
 
 
 class Records(NamedTuple):
@@ -37,12 +38,18 @@ class Records(NamedTuple):
 
 def rows_at(document: Document, found: list[Found], *, is_spread: bool) -> Sequence[Any]:
     """The list that a path leads to, or with a wildcard the values that it leads to."""
+    if is_spread or not found:
+        return values_at(document, found)
+    rows = found[0].value
+    return rows if type(rows) is list else values_at(document, [*follow(found[0], (EVERY,))])
+
+
+def values_at(document: Document, found: list[Found]) -> list[Any]:
     for item in found:
-        if item.value is MISSING or not (is_spread or is_list(item.value)):
-            what = item.absence if item.value is MISSING else "is not a list of records"
-            fault = Fault("data_unreadable", f"{document.place(item.trail)} {what}.")
+        if item.value is MISSING:
+            fault = Fault("data_unreadable", item.absence).at(document.place(item.trail))
             raise fault.blame(document.is_owners)
-    return [item.value for item in found] if is_spread else found[0].value if found else []
+    return [item.value for item in found]
 
 
 def index(document: Document, rows: Sequence[Any], key: Sequence[str], what: str) -> Records:
@@ -54,7 +61,8 @@ def index(document: Document, rows: Sequence[Any], key: Sequence[str], what: str
         if record is None or not all(values):
             where = f"Line {row.line}" if type(row) is Row else f"Row {n + 1}"
             lacks = "is not a record" if record is None else f"has no {key[values.index('')]!r}"
-            fault = Fault("record_invalid", f"{where} of {what} {lacks}: {shown(record or row)}.")
+            said = f"{where} of {what} {lacks}"
+            fault = Fault("record_invalid", f"{said}: {shown(record or row)}.", veiled=f"{said}.")
             raise fault.blame(document.is_owners)
         name = values[0] if len(values) == 1 else tuple(values)
         if name in by_key:
@@ -62,6 +70,32 @@ def index(document: Document, rows: Sequence[Any], key: Sequence[str], what: str
         else:
             by_key[name] = record
     return Records(document, by_key, repeated)
+
+
+def require_unique(records: Records) -> None:
+    if records.repeated:
+        said = "The expected records repeat"
+        message = f"{said} these keys: {key_listing(list(records.repeated))}."
+        fault = Fault("record_invalid", message, veiled=f"{said} a key.")
+        raise fault.blame(records.document.is_owners)
+
+
+def with_iso_dates(records: Records, others: Records) -> Records:
+    """Dates in the keys that ``others`` lacks are respelled, so that both sides may meet."""
+
+    def iso(key: Key) -> Any:
+        if isinstance(key, tuple):
+            return tuple(map(iso, key))
+        moment = _reading(records.document, records.document.moment, key, "A key")
+        return key if moment is None else moment.isoformat()
+
+    by_key, repeated = dict[Key, Record](), dict[Key, int]()
+    for key, record in records.by_key.items():
+        name = key if key in others.by_key else iso(key)
+        if name in by_key or key in records.repeated:
+            repeated[name] = records.repeated.get(key, 2)
+        by_key[name] = record
+    return Records(records.document, by_key, repeated)
 
 
 def _key_text(value: Any) -> str:
@@ -96,6 +130,11 @@ def key_listing(keys: Sequence[Key], room: int = 600) -> str:
             break
         names.append(key_name(key))
     return ", ".join(names) + (f" and {len(keys) - len(names)} more" if keys[len(names) :] else "")
+
+
+def about_keys(code: str, keys: Sequence[Key], hint: str, told: str, revealed: str = "") -> Refusal:
+    names = [key_name(key) for key in keys[:MOST_DETAILS] if key]
+    return discreet(code, told, revealed or told, hint, keys=names, count=len(keys))
 
 
 class Comparison(NamedTuple):
@@ -138,9 +177,23 @@ class Comparison(NamedTuple):
         if ours is not None and theirs is not None:
             has_more = len(ours) > len(theirs) and not (self.is_stored and theirs)
             return not has_more and not any(self.differences(ours, theirs))
-        if isinstance(got, date | time) or isinstance(want, date | time):
-            return bool(_moment(got, want) == _moment(want, got))
-        return bool(got == want) or (name not in self.exact and self._same_amount(got, want, name))
+        if got == want:
+            return True
+        if name in self.exact and isinstance(got, str) and isinstance(want, str):
+            return False
+        if isinstance(got, str) and isinstance(want, str) and got.strip() == want.strip():
+            return True
+        is_amount = name not in self.exact and self._same_amount(got, want, name)
+        return is_amount or self._same_moment(got, want, name)
+
+    def _same_moment(self, got: Any, want: Any, name: str) -> bool:
+        sides = [(got, self.actual), (want, self.expected)]
+        if not all(_may_be_a_moment(*side) for side in sides):
+            return False
+        ours, theirs = (_reading(doc, doc.moment, value, name) for value, doc in sides)
+        if ours is None and theirs is None:
+            return False
+        return bool((ours or _serial(got)) == (theirs or _serial(want)))
 
     def _truth(self, value: Any) -> bool | None:
         if isinstance(value, str):
@@ -149,31 +202,49 @@ class Comparison(NamedTuple):
         return bool(value) if is_bit or isinstance(value, bool) else None
 
     def _same_amount(self, got: Any, want: Any, name: str) -> bool:
-        amounts = []
-        ambiguous = None
-        for value, document in ((got, self.actual), (want, self.expected)):
-            if isinstance(value, str) and _CODE.fullmatch(value.strip()):
-                return False
-            try:
-                amounts.append(document.amount(value, name))
-            except Fault as fault:
-                if fault.code != "amount_ambiguous":
-                    return False
-                fault.message = f"{name} in {document.name or 'the answer'} {fault.message}."
-                ambiguous = fault.blame(document.is_owners)
-        if ambiguous:
-            raise ambiguous
-        ours, theirs = amounts
+        if not (_may_be_an_amount(got) and _may_be_an_amount(want)):
+            return False
+        ours, theirs = (
+            _reading(document, partial(document.amount, name=name), value, name)
+            for value, document in ((got, self.actual), (want, self.expected))
+        )
         if ours.currency and theirs.currency and not ours.currency & theirs.currency:
             return False
         gap = EXACT.subtract(ours.value, theirs.value).copy_abs()
         return ours.is_percent == theirs.is_percent and gap <= self.tolerance
 
 
-def described(name: str, got: Any, want: Any) -> str:
-    if want is MISSING:
-        return f"{name} is {shown(got)}, and should be absent"
-    return f"{name} is {'missing' if got is MISSING else shown(got)}, expected {shown(want)}"
+def described(name: str, got: Any, want: Any, *, reveal: bool) -> str:
+    """Either side may hold what the agent was to find, so only ``reveal`` shows a value."""
+    if not reveal:
+        return f"{name} {'is missing' if got is MISSING else 'differs'}"
+    expected = "and should be absent" if want is MISSING else f"expected {shown(want)}"
+    return f"{name} is {'missing' if got is MISSING else shown(got)}, {expected}"
+
+
+def _reading(document: Document, read: Callable[[Any], Any], value: Any, name: str) -> Any:
+    try:
+        return read(value)
+    except Fault as fault:
+        raise fault.at(f"{name} in {document.name or 'the answer'}").blame(
+            document.is_owners
+        ) from None
+
+
+def _may_be_an_amount(value: Any) -> bool:
+    with suppress(Fault):
+        return not is_code(value) and bool(read_amount(value, lambda: "."))
+    return False
+
+
+def _may_be_a_moment(value: Any, document: Document) -> bool:
+    is_serial = isinstance(document.value, Table) and _serial(value)
+    return bool(is_serial) or read_moment(value, lambda: True) is not None
+
+
+def _serial(cell: Any) -> date | None:
+    is_serial = isinstance(cell, str) and len(cell) == 5 and cell.isdecimal()
+    return _SERIAL_ZERO + timedelta(int(cell)) if is_serial else None
 
 
 def _plain(value: Any) -> Any:
@@ -181,11 +252,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, UUID):
         return str(value)
     return normalize("NFC", value).replace("\u00a0", " ") if isinstance(value, str) else value
-
-
-def _moment(value: Any, like: Any) -> Any:
-    """A date or time from its ISO text, if it is to be compared with one."""
-    if isinstance(value, str):
-        with suppress(ValueError):
-            return type(like).fromisoformat(value)
-    return value

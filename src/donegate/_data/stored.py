@@ -5,16 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted, shown
 from donegate._data.parsing import from_text
-from donegate._data.records import Comparison, Key, Record, described, index, key_listing, key_name
+from donegate._data.records import (
+    Comparison,
+    Key,
+    Record,
+    about_keys,
+    described,
+    index,
+    key_listing,
+    key_name,
+    require_unique,
+)
+from donegate._data.tables import Table
 from donegate._data.values import MISSING, field, fields_of, is_list, require_shallow
 from donegate._model.text import count
 from donegate._model.verdict import Refusal
 
+_Difference: TypeAlias = tuple[str, Any, Any]
 _WHAT = "What was read back"
 _NOTHING: tuple[Any, ...] = (False, [], (), {})
 _ABSENT = (
@@ -41,6 +53,8 @@ class Expectation:
                 self._as_keys = Expectation(documents, document, [*value], key, tolerance, exact)
             value = [value]
         value = _by_key(value, key)
+        if isinstance(value, Table):
+            value = [value[n] for n in value.data_rows()]
         self._exact = exact
         self._documents = documents
         self._document = document
@@ -58,14 +72,11 @@ class Expectation:
             key = key[:1] or ("id",)
             self._rows = [{key[0]: row} for row in self._rows]
         self._key = key or (self._usual_key() if self._is_bulk else ())
-        self._wanted: dict[Key, Any] = {"": value}
+        self.wanted: dict[Key, Any] = {"": value}
         if self._key:
             records = index(document, self._rows, self._key, "the expected records")
-            if records.repeated:
-                keys = key_listing(list(records.repeated))
-                fault = Fault("record_invalid", f"The expected records repeat these keys: {keys}.")
-                raise fault.blame(document.is_owners)
-            self._wanted = records.by_key
+            require_unique(records)
+            self.wanted = records.by_key
 
     def _usual_key(self) -> tuple[str]:
         first = fields_of(self._rows[0]) or {"id": None}
@@ -90,14 +101,14 @@ class Expectation:
             rows = [row for row in rows if not _is_another(comparison, row, self._rows[0])]
             found = {"": rows[0]} if rows else {}
             repeated = {"": len(rows)} if rows[1:] else {}
-        missing = [key for key in self._wanted if key not in found]
-        twice = [key for key in repeated if key in self._wanted]
+        missing = [key for key in self.wanted if key not in found]
+        twice = [key for key in repeated if key in self.wanted]
         differing = {
-            key: "; ".join(differences[:8])
-            for key, wanted in self._wanted.items()
+            key: differences
+            for key, wanted in self.wanted.items()
             if key in found
             and key not in repeated
-            and (differences := list(_differences(comparison, found[key], wanted)))
+            and (differences := _differences(comparison, found[key], wanted))
         }
         return list(self._told(missing, twice, differing))
 
@@ -129,8 +140,9 @@ class Expectation:
         if self._has_keys_only:
             return [row if fields_of(row) else {self._key[0]: row} for row in rows]
         if not wants_records and self._document.is_owners and any(map(fields_of, rows)):
-            wanted = shown(self._rows[0])
-            raise Fault("data_unreadable", f"{_WHAT} is a record, but expect gives only {wanted}.")
+            said = f"{_WHAT} is a record, but expect gives only"
+            message = f"{said} {shown(self._rows[0])}."
+            raise Fault("data_unreadable", message, veiled=f"{said} a value.").blame(True)
         if wants_records:
             rows = [_attributes(row, self._rows) for row in rows]
         if wants_records and any(fields_of(row) is None for row in rows):
@@ -138,28 +150,23 @@ class Expectation:
         return rows
 
     def _told(
-        self, missing: list[Key], twice: list[Key], differing: Mapping[Key, str]
+        self, missing: list[Key], twice: list[Key], differing: Mapping[Key, list[_Difference]]
     ) -> Iterator[Refusal]:
-        total = count(len(self._wanted), "record")
+        total = count(len(self.wanted), "record")
         if missing:
-            stored = f"Found {len(self._wanted) - len(missing)} of {total}."
+            stored = f"Found {len(self.wanted) - len(missing)} of {total}."
             said = f"{stored} Missing: {key_listing(missing, 900)}."
             said = said if self._key else "The record is not there."
-            yield self._about("record_absent", said, _ABSENT, missing)
+            yield about_keys("record_absent", missing, _ABSENT, said)
         if twice:
             said = "The record is there more than once."
             said = f"Stored more than once: {key_listing(twice)}." if self._key else said
             hint = "Remove the copies that you made, or report them. Do not repeat the write."
-            yield self._about("record_duplicated", said, hint, twice)
+            yield about_keys("record_duplicated", twice, hint, said)
         if differing:
-            lines = [f"{key_name(key)}: {said}" if key else said for key, said in differing.items()]
-            said = f"Stored with other values:\n{bulleted(lines, 5) if self._key else lines[0]}"
             hint = "Correct the record that is there. Do not add a second one."
-            yield self._about("record_differs", said, hint, list(differing))
-
-    def _about(self, code: str, message: str, hint: str, keys: list[Key]) -> Refusal:
-        names = [key_name(key) for key in keys[:MOST_DETAILS] if key]
-        return Refusal(code, message, hint, details={"keys": names, "count": len(keys)})
+            texts = (_worded(differing, reveal=reveal) for reveal in (False, True))
+            yield about_keys("record_differs", list(differing), hint, *texts)
 
 
 def _is_flat_tuple(value: Any) -> bool:
@@ -207,13 +214,18 @@ def _is_another(comparison: Comparison, row: Any, wanted: Any) -> bool:
     return "id" in differing and len(differing) >= min(len(expected), 2)
 
 
-def _differences(comparison: Comparison, found: Any, wanted: Any) -> Iterator[str]:
-    record: Record = fields_of(found) or {}
+def _differences(comparison: Comparison, found: Any, wanted: Any) -> list[_Difference]:
     if expected := fields_of(wanted):
-        differences = list(comparison.differences(record, expected))
-        absent: list[Key] = [name for name, got, _ in differences if got is MISSING]
-        if absent:
-            yield f"it lacks {key_listing(absent, 900)}"
-        yield from (described(*one) for one in differences if one[1] is not MISSING)
-    elif not comparison.same(found, wanted, "the value"):
-        yield described("the value", found, wanted)
+        return list(comparison.differences(fields_of(found) or {}, expected))
+    return [] if comparison.same(found, wanted, "the value") else [("the value", found, wanted)]
+
+
+def _worded(differing: Mapping[Key, list[_Difference]], *, reveal: bool) -> str:
+    lines = []
+    for key, found in list(differing.items())[:5]:
+        absent: list[Key] = [name for name, got, _ in found if got is MISSING]
+        said = [f"it lacks {key_listing(absent, 900)}"] * bool(absent)
+        said += [described(*one, reveal=reveal) for one in found if one[1] is not MISSING]
+        lines.append(f"{key_name(key)}: " * bool(key) + "; ".join(said[:8]))
+    body = lines[0] if "" in differing else bulleted(lines, 5, len(differing))
+    return f"Stored with other values:\n{body}"

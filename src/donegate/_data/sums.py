@@ -56,6 +56,13 @@ class Sum:
         self.computed = rounding.at("sum", added - taken)
         self.difference = self.stated - self.computed
 
+    def rule(self) -> str:
+        """What failed, with no figure: the agent could copy one, or work it out from the others."""
+        terms = dict.fromkeys(f"{sign} {line.term.text}" for sign, line in self._signed)
+        return (
+            f"{self.name} does not equal {' '.join(terms).removeprefix('+ ') or 0}{self._rounding}."
+        )
+
     def headline(self) -> str:
         stated, computed, difference = self._sides()
         return (
@@ -107,8 +114,12 @@ def mixed_currencies(lines: Iterable[Line]) -> Fault | None:
         return None
     places = [f"{line.place} is in {_named(sorted(codes))}" for codes, line in seen.items()]
     hint = "Go back to the source and check each amount's currency. Do not convert or relabel any."
-    fault = Fault("currency_mixed", f"The currencies are mixed: {'; '.join(places[:5])}", hint)
-    return fault.blame(all(line.document.is_owners for line in seen.values()))
+    veiled = f"The currencies are mixed: {', '.join(line.place for line in [*seen.values()][:5])}"
+    message = f"The currencies are mixed: {'; '.join(places[:5])}"
+    is_owners = [line.document.is_owners for line in seen.values()]
+    fault = Fault("currency_mixed", message, hint, veiled=veiled)
+    fault.quotes_owner = any(is_owners)
+    return fault.blame(all(is_owners))
 
 
 def relabelled(sums: Iterable[Sum], original: Iterable[Sum]) -> Fault | None:

@@ -9,12 +9,15 @@ import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 
+from donegate._data.asides import is_units, total_rows
 from donegate._data.faults import MOST_CELLS, Fault, shown, too_large
 
 _DELIMITERS = ",;\t|"
 _HEAD = 50  # the header is among this many rows that are not empty
+_SAMPLE = 1 << 18  # characters that show the layout
+_MARKDOWN = re.compile(r"(?m)^(?=.*\|).*\n(?=.*\|)[ |:]*--[ |:-]*$")
 _HINT = "Save it as CSV: one header row, and quotes around cells that hold the delimiter."
 
 
@@ -28,7 +31,22 @@ class Row(dict[str, str]):
 
 
 class Table(list[Row]):
-    __slots__ = ()
+    """All the rows, so that a path can reach a total by its index."""
+
+    name = ""
+    is_owners = False
+
+    def data_rows(self) -> list[int]:
+        """The index of each row that is no total of others."""
+        totals = total_rows(self)
+        for n in (n for n, adds_up in totals.items() if not adds_up):
+            message = (
+                f"{self.name}, line {self[n].line}: it is labelled as a total but is not the sum "
+                "of the rows above, so it is ambiguous whether it is a row. The owner can settle "
+                "it with a path: [:-1] leaves the last row out, and [0:] takes every row."
+            )
+            raise Fault("data_unreadable", message).blame(self.is_owners)
+        return [n for n in range(len(self)) if n not in totals]
 
 
 @lru_cache(maxsize=4096)
@@ -42,8 +60,18 @@ def read_table(text: str, name: str, columns: Collection[str] = ()) -> Table:
     text, delimiters = text.rstrip("\x1a"), _DELIMITERS
     if declared := re.match(r'"?sep=([^\n"])"?[,;]*(?=\n)', text):  # Excel's way to name it
         text, delimiters = text[declared.end() :], declared[1]
+    if piped := _MARKDOWN.search(text[:_SAMPLE]):  # blank its rule and the text around it
+        lines = text.split("\n")
+        first = text.count("\n", 0, piped.start())
+        rows = [row.strip() for row in takewhile(lambda row: "|" in row, lines[first:])]
+        if any("|" in row for row in lines[first + len(rows) :]):
+            message = f"{name} has more than one table, which is ambiguous."
+            raise Fault("data_unreadable", message, "Give the data as one table.")
+        rows[1] = ""
+        text = "\n" * first + "\n".join(row.removeprefix("|").replace("**", "") for row in rows)
+        delimiters = "|"
     wanted = set(map(fold, columns))
-    sample = text[: 1 << 18]
+    sample = text[:_SAMPLE]
     layouts = [(*_header(sample, delimiter, wanted), delimiter) for delimiter in delimiters]
     _, header_line, delimiter = max(layouts, key=lambda layout: layout[0])
 
@@ -70,6 +98,9 @@ def read_table(text: str, name: str, columns: Collection[str] = ()) -> Table:
             table.append(row)
     except csv.Error as error:
         raise Fault("data_unreadable", f"{name} is not valid CSV: {error}.", _HINT) from None
+    table.name = name
+    if table[1:] and is_units(table[0], table[1]):
+        del table[0]
     return table
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,6 +13,12 @@ from donegate._data.tables import Row, Table, fold
 
 MISSING: Any = object()
 _SCALARS = frozenset([str, int, float, bool, type(None)])
+_FILLER = re.compile(
+    r"(?:none|null|nil|nan|undefined|n ?a|not applicable|false|ok(?:ay)?|all (?:good|ok)|[0 ]*"
+    r"|nothing|keine?|aucune?|ningun[ao]"
+    r"|no(?: (?:discrepanc(?:y|ies)|(?:issue|problem|difference|error|mismatch|note)e?s?))?)"
+    r"(?: (?:found|noted|detected|reported|identified|to report))?"
+)
 
 
 def fields_of(value: Any) -> Mapping[Any, Any] | None:
@@ -49,6 +56,13 @@ def is_blank(value: Any) -> bool:
     if isinstance(value, bytes | list | tuple | set | frozenset | Mapping):
         return not value
     return value is None or value is MISSING
+
+
+def is_filler(value: Any) -> bool:
+    """What is written in a field that has nothing to say: ``none``, ``N/A``, a dash."""
+    if isinstance(value, str):
+        return bool(_FILLER.fullmatch(" ".join(re.findall(r"\w+", value.casefold()))))
+    return is_blank(value) or not value
 
 
 def field(record: Mapping[Any, Any], name: str, *, loosely: bool = False) -> Any:

@@ -131,9 +131,15 @@ class Verdict:
         room = FEEDBACK_LIMIT - len(head) - len(foot) - len(notes) - 3
         return "\n".join(filter(None, [head, _causes(self.refusals, room), notes, foot]))
 
-    def to_dict(self) -> dict[str, Any]:
-        """JSON data, with the feedback included for readers in other languages."""
-        return serial.unstructure(self) | {"feedback": self.feedback}
+    def to_dict(self, *, details: bool = True) -> dict[str, Any]:
+        """JSON data, with the feedback included for readers in other languages.
+
+        Give an agent only ``details=False``: they may hold the values that it was meant to find.
+        """
+        data: dict[str, Any] = serial.unstructure(self)
+        for item in () if details else (*data["refusals"], *data["seen"], *data["not_checked"]):
+            item["details"] = {}
+        return data | {"feedback": self.feedback}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Verdict:

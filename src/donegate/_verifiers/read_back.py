@@ -2,39 +2,37 @@
 
 from __future__ import annotations
 
-import inspect
-import time
-from collections.abc import (
-    AsyncIterable,
-    Awaitable,
-    Callable,
-    Iterable,
-    Iterator,
-    KeysView,
-    ValuesView,
-)
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
 import attrs
 
 from donegate._data.amounts import as_decimal
-from donegate._data.documents import Documents
+from donegate._data.documents import Document, Documents
 from donegate._data.faults import Fault
+from donegate._data.inventory import (
+    REMOVE,
+    Snapshot,
+    inventory,
+    other_changes,
+    snapshot,
+    still_there,
+)
 from donegate._data.paths import as_path, locate
+from donegate._data.records import Records, values_at
 from donegate._data.stored import Expectation
-from donegate._data.values import MISSING, fields_of, is_list
+from donegate._data.values import fields_of, is_list
 from donegate._engine.context import Context
-from donegate._exec.control import Control, OutOfTime
-from donegate._model.arguments import as_seconds, as_texts
-from donegate._model.errors import ContractError
+from donegate._model.arguments import as_flag, as_seconds, as_texts
+from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.serial import fingerprint
-from donegate._model.text import clip
-from donegate._model.verdict import Kind, Refusal
+from donegate._model.verdict import Refusal
 from donegate._verifiers.callbacks import as_callback, call
-from donegate._verifiers.reading import Reading
+from donegate._verifiers.polling import NOT_FOUND, Poll, drained, read_failed
+from donegate._verifiers.reading import Reading, as_dayfirst
 
-_GRACE = 2.0  # seconds past the deadline for the last read to answer
+_WHAT = "what was read back"
 
 
 @attrs.frozen(init=False)
@@ -45,6 +43,10 @@ class ReadBack(Reading):
     list of them, or None. ``expect`` is a record, a list of records told apart by ``key``, a path
     such as ``"inputs.order"``, or a function. Functions take nothing, the context, or parameters
     named ``answer`` and ``inputs``. Fields named in ``exact`` are never read as amounts.
+
+    ``gone`` gives, in the same forms, the keys or records that must not be there; True means that
+    ``read`` must find nothing. With ``nothing_else``, all other records and fields must be as
+    ``read`` gave them at the start. With ``reveal``, a refusal shows the values.
     """
 
     read: Callable[..., Any]
@@ -55,11 +57,15 @@ class ReadBack(Reading):
     tolerance: Decimal
     exact: tuple[str, ...]
     name: str | None
+    gone: Any = attrs.field(hash=False, repr=False)
+    nothing_else: bool = attrs.field(metadata={"unset": False})
+    dayfirst: bool | None
+    reveal: bool
 
     def __init__(
         self,
         read: Callable[..., Any],
-        expect: Any,
+        expect: Any = None,
         timeout: float = 10.0,
         *,
         key: str | tuple[str, ...] | list[str] = (),
@@ -67,78 +73,149 @@ class ReadBack(Reading):
         tolerance: Decimal | float | str = 0,
         exact: str | Iterable[str] = (),
         name: str | None = None,
+        gone: Any = None,
+        nothing_else: bool = False,
+        dayfirst: bool | None = None,
+        reveal: bool = False,
     ) -> None:
-        expect = _drained(expect)
-        if isinstance(expect, str):
-            as_path(expect, "ReadBack: expect", whole_file=True)
-        elif callable(expect):
-            as_callback(expect, "ReadBack: expect")
-        elif not (expect if is_list(expect) else fields_of(expect)):
-            raise ContractError(f"ReadBack: expect must name some values, and {expect!r} does not")
+        if expect is None and gone is None and not nothing_else:
+            raise ContractError("ReadBack needs expect, gone or nothing_else")
+        if gone is True and (expect is not None or nothing_else):
+            raise ContractError("ReadBack: with expect or nothing_else, gone must name the keys")
         self.__attrs_init__(
             as_callback(read, "ReadBack: read"),
-            expect,
+            _as_records(expect, "ReadBack: expect"),
             0 if timeout == 0 else as_seconds(timeout, "ReadBack: timeout"),
             as_texts(key, "ReadBack: key"),
             as_seconds(interval, "ReadBack: interval"),
             as_decimal(tolerance, "ReadBack: tolerance"),
             as_texts(exact, "ReadBack: exact"),
             name,
+            gone if gone is True else _as_records(gone, "ReadBack: gone"),
+            as_flag(nothing_else, "ReadBack: nothing_else"),
+            as_dayfirst(dayfirst, "ReadBack"),
+            as_flag(reveal, "ReadBack: reveal"),
         )
 
     @property
     def settings(self) -> dict[str, Any]:
         found = super().settings
-        if not (isinstance(self.expect, str) or callable(self.expect)):
-            found["expect"] = fingerprint(self.expect)  # it may be long, or personal
+        for name, value in (("expect", self.expect), ("gone", self.gone)):
+            if not (isinstance(value, str | bool | None) or callable(value)):
+                found[name] = fingerprint(value)  # it may be long, or personal
         return found
 
-    def verify(self, context: Context) -> list[Refusal] | Awaitable[list[Refusal]]:
-        try:
-            watch = _Watch(self, context, self._expectation(context))
-        except Fault as fault:
-            return [fault.refusal()]
-        while True:
-            try:
-                result = watch.read()
-            except (Exception, OutOfTime) as error:
-                if _is_bound_to_a_thread(error):  # perhaps to that of the caller's event loop
-                    return watch.go_on(MISSING)
-                watch.failed(error)
-            else:
-                if isinstance(result, Awaitable | AsyncIterable):
-                    return watch.go_on(result)  # on the caller's event loop, if it has one
-                watch.saw(result)
-            if watch.is_over:
-                return watch.refusals
-            time.sleep(watch.pause)
+    def begin(self, context: Context) -> Snapshot | Awaitable[Snapshot] | None:
+        before: Snapshot = {}
 
-    def _expectation(self, context: Context) -> Expectation:
-        documents = Documents(context, names=self.key)
-        if isinstance(self.expect, str):
-            location = locate(self.expect, whole_file=True)
-            document, found = documents.find(location)
-            for item in found:
-                if item.value is MISSING:
-                    fault = Fault(
-                        "data_unreadable", f"{document.place(item.trail)} {item.absence}."
-                    )
-                    raise fault.blame(document.is_owners)
-            is_one = len(found) == 1 and not location.rows
-            value = found[0].value if is_one else [item.value for item in found]
-        else:
-            value = _expected_by(self.expect, context) if callable(self.expect) else self.expect
-            document = documents.wrap(value, "the expected values", is_owners=True)
-        return Expectation(documents, document, value, self.key, self.tolerance, self.exact)
+        def keep(result: Any) -> list[Refusal]:
+            before.update(
+                snapshot(inventory(None if result is NOT_FOUND else result, self._key, _WHAT))
+            )
+            return []
+
+        def kept(refusals: list[Refusal]) -> Snapshot:
+            if refusals:
+                raise DoneGateError(
+                    f"The records could not be read at the start. {refusals[0].message}"
+                )
+            return before
+
+        async def once_read(pending: Awaitable[list[Refusal]]) -> Snapshot:
+            return kept(await pending)
+
+        if not self.nothing_else:
+            return None
+        polled = Poll(self.read, context, keep, self.timeout, self.interval).run()
+        return kept(polled) if isinstance(polled, list) else once_read(polled)
+
+    def verify(self, context: Context) -> list[Refusal] | Awaitable[list[Refusal]]:
+        documents = Documents(context, dayfirst=self.dayfirst, names=self.key)
+        expectation = gone = None
+        try:
+            if self.expect is not None:
+                document, value = _given(self.expect, documents, context)
+                key = self._key if self.nothing_else else self.key
+                expectation = Expectation(
+                    documents, document, value, key, self.tolerance, self.exact
+                )
+            if self.gone is not None and self.gone is not True:
+                gone = self._gone(*_given(self.gone, documents, context))
+        except Fault as fault:
+            return self._worded([fault.refusal()])
+
+        def judge(result: Any) -> list[Refusal]:
+            try:
+                return self._worded(self._judged(result, expectation, gone, context.baseline))
+            except Fault as fault:
+                return self._worded(read_failed(fault.veiled, fault.message))
+
+        return Poll(self.read, context, judge, self.timeout, self.interval).run()
+
+    def _gone(self, document: Document, value: Any) -> Records:
+        rows = value if is_list(value) or fields_of(value) else [value]
+        gone = inventory(rows, self._key, "the records to be gone", is_owners=document.is_owners)
+        if not gone.by_key:
+            fault = Fault("no_rows", "No record is named that must be gone, so nothing is checked.")
+            raise fault.blame(document.is_owners)
+        return gone
+
+    def _judged(
+        self, result: Any, expectation: Expectation | None, gone: Records | None, before: Snapshot
+    ) -> Iterator[Refusal]:
+        if result is NOT_FOUND and gone and len(gone.by_key) > 1:
+            message = "A 404 does not say which records are gone: catch it for each, and give None."
+            raise Fault("data_unreadable", message)
+        result = None if result is NOT_FOUND else result
+        if expectation:
+            yield from expectation.refusals(result)
+        if self.gone is True and result not in (None, False, [], (), {}, "[]"):
+            yield Refusal("record_present", "The record is still there.", REMOVE)
+        if gone or self.nothing_else:
+            found = inventory(result, self._key, _WHAT)
+            if gone:
+                yield from still_there(found, gone)
+            if self.nothing_else:
+                allowed = dict.fromkeys(gone.by_key if gone else ())
+                yield from other_changes(
+                    before, found, allowed | (expectation.wanted if expectation else {})
+                )
+
+    @property
+    def _key(self) -> tuple[str, ...]:
+        return self.key or ("id",)
 
     def _files(self) -> list[str | None]:
-        return [locate(self.expect, whole_file=True).file] if isinstance(self.expect, str) else []
+        paths = (given for given in (self.expect, self.gone) if isinstance(given, str))
+        return [locate(path, whole_file=True).file for path in paths]
+
+
+def _as_records(given: Any, what: str) -> Any:
+    given = drained(given)
+    if isinstance(given, str):
+        as_path(given, what, whole_file=True)
+    elif callable(given):
+        as_callback(given, what)
+    elif given is not None and not (given if is_list(given) else fields_of(given)):
+        raise ContractError(f"{what} must name some values, and {given!r} does not")
+    return given
+
+
+def _given(given: Any, documents: Documents, context: Context) -> tuple[Document, Any]:
+    """What a path leads to or a function returns; records as they are."""
+    if not isinstance(given, str):
+        value = _expected_by(given, context) if callable(given) else given
+        return documents.wrap(value, "the expected values", is_owners=True), value
+    location = locate(given, whole_file=True)
+    document, found = documents.find(location)
+    values = values_at(document, found)
+    return document, values[0] if len(values) == 1 and not location.rows else values
 
 
 def _expected_by(expect: Callable[..., Any], context: Context) -> Any:
     usage = "expect must return the expected values. It is no predicate, and gets no record"
     try:
-        value = _drained(call(expect, context))
+        value = drained(call(expect, context))
     except (TypeError, AttributeError) as error:
         if "Context" in str(error):  # it took the context for the record
             raise TypeError(f"{usage}: {error}") from error
@@ -146,98 +223,3 @@ def _expected_by(expect: Callable[..., Any], context: Context) -> Any:
     if isinstance(value, bool | Awaitable | Context):
         raise TypeError(f"{usage}: it gave {type(value).__name__}")
     return value
-
-
-class _Watch:
-    """The reads of one check. The last one decides."""
-
-    def __init__(self, verifier: ReadBack, context: Context, expectation: Expectation) -> None:
-        self.refusals: list[Refusal] = []
-        self._verifier = verifier
-        self._context = context
-        self._expectation = expectation
-        self._deadline = time.monotonic() + verifier.timeout
-        self._was_last = False
-        self._needs_this_thread = False
-
-    @property
-    def is_over(self) -> bool:
-        is_final = any(refusal.code == "record_duplicated" for refusal in self.refusals)
-        is_late = self._was_last or self._left < -_GRACE / 2 or self._context.time_left < 0
-        return not self.refusals or is_final or is_late
-
-    @property
-    def pause(self) -> float:
-        return max(min(self._verifier.interval, self._left), 0)
-
-    @property
-    def _left(self) -> float:
-        return self._deadline - time.monotonic()
-
-    def read(self) -> Any:
-        """In a thread that can be left behind, unless the reader is bound to this one."""
-        self._was_last = self._left <= 0
-        if not self._needs_this_thread:
-            try:
-                return Control(max(self._left, 0) + _GRACE).call(self._call)
-            except Exception as error:
-                if not _is_bound_to_a_thread(error):
-                    raise
-                self._needs_this_thread = True
-        return self._call()
-
-    def _call(self) -> Any:
-        return _drained(call(self._verifier.read, self._context))
-
-    async def go_on(self, pending: Any) -> list[Refusal]:
-        import asyncio
-
-        while True:
-            try:
-                async with asyncio.timeout(max(self._left, 0) + _GRACE):
-                    if pending is MISSING:
-                        self._was_last = self._left <= 0
-                        pending = self._call()
-                    result = await pending if inspect.isawaitable(pending) else pending
-                    if isinstance(result, AsyncIterable):
-                        result = [row async for row in result]
-                    result = _drained(result)
-            except Exception as error:
-                self.failed(error)
-            else:
-                self.saw(result)
-            if self.is_over:
-                return self.refusals
-            pending = MISSING
-            await asyncio.sleep(self.pause)
-
-    def saw(self, result: Any) -> None:
-        try:
-            self.refusals = self._expectation.refusals(result)
-        except Fault as fault:
-            self._unverified(fault.message)
-
-    def failed(self, error: BaseException) -> None:
-        if isinstance(error, OutOfTime | TimeoutError) and not str(error):
-            self._unverified("The reader did not answer in time.")
-        else:
-            self._unverified(f"The reader raised {type(error).__name__}: {clip(str(error), 300)}")
-
-    def _unverified(self, cause: str) -> None:
-        message = f"Whether the write was stored is not known. {cause}"
-        hint = (
-            "It may well be stored, so leave it as it is. Tell the operator that the read failed."
-        )
-        self.refusals = [Refusal("read_failed", message, hint, kind=Kind.UNVERIFIED)]
-
-
-def _is_bound_to_a_thread(error: BaseException) -> bool:
-    return "same thread" in str(error)  # as sqlite3 and Django say it
-
-
-def _drained(result: Any) -> Any:
-    """A cursor, a generator or a set as a list."""
-    if isinstance(result, set | frozenset):
-        return sorted(result, key=repr)  # the same in every process
-    is_stream = isinstance(result, Iterator | range | KeysView | ValuesView)
-    return list(result) if is_stream else result

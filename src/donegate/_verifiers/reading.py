@@ -4,9 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import attrs
+
+from donegate._data.faults import Fault
+from donegate._engine.context import Context
+from donegate._model.arguments import as_flag
+from donegate._model.verdict import Refusal
 from donegate._verifiers.base import BuiltIn
+
+
+def as_dayfirst(value: bool | None, what: str) -> bool | None:
+    return None if value is None else as_flag(value, f"{what}: dayfirst")
 
 
 class Reading(BuiltIn):
@@ -15,6 +25,25 @@ class Reading(BuiltIn):
     __slots__ = ()
 
     read_only: ClassVar[bool] = True
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """``reveal`` only words a refusal, so a run may be resumed with or without it."""
+        return {k: v for k, v in super().settings.items() if k != "reveal" and k[0] != "_"}
+
+    def verify(self, context: Context) -> Any:
+        try:
+            return self._worded(self._refusals(context))
+        except Fault as fault:
+            return self._worded([fault.refusal()])
+
+    def _worded(self, refusals: Iterable[Refusal]) -> list[Refusal]:
+        if not getattr(self, "reveal", False):
+            return list(refusals)
+        return [attrs.evolve(r, message=r.details.get("revealed", r.message)) for r in refusals]
+
+    def _refusals(self, context: Context) -> Iterable[Refusal]:
+        raise NotImplementedError
 
     def _files(self) -> Iterable[str | None]:
         raise NotImplementedError

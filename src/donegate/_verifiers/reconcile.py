@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from decimal import Decimal, localcontext
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
 from donegate._data.amounts import EXACT, as_decimal, as_mark
 from donegate._data.documents import Document, Documents
-from donegate._data.faults import MOST_DETAILS, Fault, bulleted, shown
+from donegate._data.faults import MOST_DETAILS, Fault, bulleted, discreet, grouped, shown
 from donegate._data.formula import Evaluator, Line, parse_term
-from donegate._data.paths import Found, Location, as_file, as_path, follow, locate
+from donegate._data.paths import Found, Location, as_file, as_path, follow, leaves, locate
 from donegate._data.sums import ROUNDINGS, Rounding, Sum, identity, mixed_currencies, relabelled
-from donegate._data.values import MISSING, is_blank, is_list
+from donegate._data.values import MISSING, is_filler, is_list
 from donegate._engine.context import Context
-from donegate._model.arguments import as_texts
+from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import clip, count
 from donegate._model.verdict import Kind, Refusal
@@ -28,6 +28,7 @@ _REREAD = (
     "Go back to the source and read it again: look for a row that is left out, repeated or "
     "misread. Copy only figures that the source shows."
 )
+_KEEP = "Keep the figures as the source has them. A person must decide."
 _Row = tuple[Document, Found]
 
 
@@ -42,6 +43,7 @@ class Reconcile(Reading):
 
     ``source`` is where the same paths give the source's figures, which must be copied faithfully.
     ``discrepancy`` is a field in which the agent may report that the source does not add up.
+    With ``reveal``, a refusal shows the figures, and so the agent can copy them.
     """
 
     total: str
@@ -58,6 +60,7 @@ class Reconcile(Reading):
     currency_field: str | None
     file: str | None
     name: str | None
+    reveal: bool
 
     def __init__(
         self,
@@ -76,6 +79,7 @@ class Reconcile(Reading):
         currency_field: str | None = "currency",
         file: str | os.PathLike[str] | None = None,
         name: str | None = None,
+        reveal: bool = False,
     ) -> None:
         if not isinstance(total, str):
             raise ContractError(f"Reconcile: total must be a path such as 'total', not {total!r}")
@@ -96,6 +100,7 @@ class Reconcile(Reading):
             currency_field,
             None if file is None else as_file(file, "Reconcile: file"),
             name,
+            as_flag(reveal, "Reconcile: reveal"),
         )
         for problem in self._problems():
             raise ContractError(f"Reconcile({total!r}): {problem}")
@@ -132,21 +137,29 @@ class Reconcile(Reading):
         if self._source and self._source.file:
             context.keep([self._source.file])
 
-    def verify(self, context: Context) -> list[Refusal]:
+    def _refusals(self, context: Context) -> list[Refusal]:
         names = [name for location in self._locations() for name in location.names]
         documents = Documents(context, file=self.file, decimal=self.decimal, names=names)
         with localcontext(EXACT):
             sums, faults = self._read(documents, None)
             if faults:
-                return _grouped(faults)
+                return grouped(faults)
             if self._source:
                 original, faults = self._read(documents, self._source)
                 if faults:
-                    return _grouped(fault.blame(True) for fault in faults)
+                    return grouped(fault.blame(True) for fault in faults)
                 if unfaithful := self._against_source(sums, original):
                     return [unfaithful]
             wrong = [one for one in sums if abs(one.difference) > self.tolerance]
-            return [self._mismatch(documents, sums, wrong)] if wrong else []
+            if wrong:
+                return [self._mismatch(documents, sums, wrong)]
+        report = self._report(documents)
+        message = f"The figures add up, but the agent reports a discrepancy: {report}"
+        return (
+            [Refusal("source_inconsistent", message, _KEEP, kind=Kind.NEEDS_REVIEW)]
+            if report
+            else []
+        )
 
     def _read(self, documents: Documents, source: Location | None) -> tuple[list[Sum], list[Fault]]:
         evaluator = Evaluator(documents, self.currency_field, source)
@@ -171,7 +184,10 @@ class Reconcile(Reading):
         sides: list[list[Line]] = []
         for texts in ((self.total,), self.parts, self.minus):
             known = len(evaluator.faults)
-            found = [(term, *evaluator.lines(term, row)) for term in map(parse_term, texts)]
+            found = [
+                (term, *evaluator.lines(term, row, is_minus=len(sides) == 2))
+                for term in map(parse_term, texts)
+            ]
             sides.append([line for _, lines, _ in found for line in lines])
             # No discounts is an answer, and so is no charges beside some lines. No lines is not.
             needed = [term for term, _, ranges in found if ranges and not term.is_optional]
@@ -187,38 +203,40 @@ class Reconcile(Reading):
         if _figures(sums) == _figures(original):
             mixed = relabelled(sums, original)
             return mixed.refusal() if mixed else None
-        ours, others = _unmatched(sums, original), _unmatched(original, sums)
+        ours, others = list(_unmatched(sums, original)), list(_unmatched(original, sums))
         found = [f"{line.place} is {line.working}, which the source does not have" for line in ours]
         lacking = [f"{line.place} is {line.working}, which was not copied" for line in others]
-        lines = [bulleted(found, 6), bulleted(lacking, 6)] if found or lacking else []
-        return Refusal(
-            "differs_from_source",
-            "\n".join(filter(None, ["The figures are not those of the source.", *lines])),
-            _REREAD,
-            details={"extra": found[:MOST_DETAILS], "missing": lacking[:MOST_DETAILS]},
+        places = [f"{line.place} was not copied" for line in others]
+        head = ["The figures are not those of the source.", bulleted(found, 6)]
+        told, revealed = (
+            "\n".join(filter(None, [*head, bulleted(x, 6)])) for x in (places, lacking)
         )
+        details: dict[str, Any] = {"extra": found[:MOST_DETAILS], "missing": lacking[:MOST_DETAILS]}
+        return discreet("differs_from_source", told, revealed, _REREAD, **details)
 
     def _mismatch(self, documents: Documents, sums: list[Sum], wrong: list[Sum]) -> Refusal:
+        reason = self._why_the_source_is_at_fault(documents, sums)
+        head, foot = [reason] if reason else [], []
         if self.each is None:
-            message, details = f"{wrong[0].headline()}\n{wrong[0].working()}", wrong[0].details()
+            working, details = f"{wrong[0].headline()}\n{wrong[0].working()}", wrong[0].details()
         else:
+            head.append(f"The rule fails in {len(wrong)} of {count(len(sums), 'row')}.")
             rows = [
                 f"{one.headline()} ({'; '.join(one.working(3).splitlines())})" for one in wrong[:5]
             ]
-            message = f"The rule fails in {len(wrong)} of {count(len(sums), 'row')}.\n"
-            message += bulleted(rows, 5, len(wrong))
+            working = bulleted(rows, 5, len(wrong))
             details = {"rows": [one.details() for one in wrong[:20]], "count": len(wrong)}
         if self.tolerance:
-            message += f"\nThe tolerance is {self.tolerance:f}."
-        if reason := self._why_the_source_is_at_fault(documents, sums):
-            hint = "Keep the figures as the source has them. A person must decide."
-            message = f"{reason}\n{message}"
-            return Refusal(
-                "source_inconsistent", message, hint, kind=Kind.NEEDS_REVIEW, details=details
+            foot.append(f"The tolerance is {self.tolerance:f}.")
+        rules = bulleted([one.rule() for one in wrong[:5]], 5, len(wrong))
+        told, revealed = ("\n".join([*head, body, *foot]) for body in (rules, working))
+        if reason:
+            return discreet(
+                "source_inconsistent", told, revealed, _KEEP, kind=Kind.NEEDS_REVIEW, **details
             )
         way_out = f"say so in {self.discrepancy!r}" if self.discrepancy else "report that"
         hint = f"{_REREAD} If the source itself does not add up, keep its figures and {way_out}."
-        return Refusal("totals_differ", message, hint, details=details)
+        return discreet("totals_differ", told, revealed, hint, **details)
 
     def _why_the_source_is_at_fault(self, documents: Documents, sums: list[Sum]) -> str | None:
         try:
@@ -228,13 +246,14 @@ class Reconcile(Reading):
         is_owners = all(line.document.is_owners for one in original for line in one.lines)
         if not faults and (is_owners or self._source) and _figures(sums) == _figures(original):
             return "The source itself does not add up."
-        if self.discrepancy:
-            for said in documents.find(locate(self.discrepancy))[1]:
-                if said.value and not is_blank(said.value):
-                    words = (
-                        clip(said.value, 300) if isinstance(said.value, str) else shown(said.value)
-                    )
-                    return f"The agent reports that the source does not add up: {words}"
+        report = self._report(documents)
+        return report and f"The agent reports that the source does not add up: {report}"
+
+    def _report(self, documents: Documents) -> str | None:
+        """What the agent says in the ``discrepancy`` field, unless that is only a filler."""
+        for said in documents.find(locate(self.discrepancy))[1] if self.discrepancy else ():
+            if not all(is_filler(item.value) for item in leaves(said)):
+                return clip(said.value, 300) if isinstance(said.value, str) else shown(said.value)
         return None
 
     @property
@@ -265,14 +284,3 @@ def _unmatched(sums: list[Sum], others: list[Sum]) -> Iterator[Line]:
         spare[identity(line)] -= 1
         if spare[identity(line)] < 0:
             yield line
-
-
-def _grouped(faults: Iterable[Fault]) -> list[Refusal]:
-    """One refusal for each kind of fault, with the places where it was found."""
-    groups: defaultdict[tuple[str, str, Kind], dict[str, None]] = defaultdict(dict)
-    for fault in faults:
-        groups[fault.code, fault.hint, fault.kind][fault.message.removesuffix(".") + "."] = None
-    return [
-        Refusal(code, bulleted(list(found), 5), hint, kind=kind, details={"count": len(found)})
-        for (code, hint, kind), found in groups.items()
-    ]

@@ -11,27 +11,31 @@ import attrs
 
 from donegate._data.amounts import as_decimal, as_mark
 from donegate._data.documents import Documents
-from donegate._data.faults import MOST_DETAILS, Fault, bulleted
+from donegate._data.faults import Fault, bulleted
 from donegate._data.paths import Location, as_file, as_path, locate
 from donegate._data.records import (
     Comparison,
     Key,
     Records,
+    about_keys,
     described,
     index,
     key_listing,
     key_name,
+    require_unique,
     rows_at,
+    with_iso_dates,
 )
+from donegate._data.tables import Row
 from donegate._data.values import MISSING, field, is_list, require_shallow
 from donegate._engine.context import Context
 from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError
 from donegate._model.serial import fingerprint
-from donegate._model.text import count
+from donegate._model.text import count, listing
 from donegate._model.verdict import Refusal
 from donegate._verifiers.callbacks import as_callback, call
-from donegate._verifiers.reading import Reading
+from donegate._verifiers.reading import Reading, as_dayfirst
 
 _Side: TypeAlias = str | Sequence[Any] | Callable[..., Iterable[Any]]
 _HINT = "Go back to the source, and give each of its records once, as it is there."
@@ -43,9 +47,10 @@ class RecordsMatch(Reading):
 
     A side is a path (``"$"`` is the whole answer), a file of the workspace, a list of records or
     a function that returns one. ``key`` names the fields that identify a record, and ``fields``
-    those to compare: by default, all that the expected record has. Amounts are compared by
-    value, within ``tolerance``, except in the fields named in ``exact``. A side that is plainly
-    the source, such as the run's inputs, is the expected one wherever it stands.
+    those to compare: by default, all that the expected record has. Dates, and amounts within
+    ``tolerance``, are compared by meaning, except in the fields named in ``exact``. A side that is
+    plainly the source, such as the run's inputs, is the expected one wherever it stands. With
+    ``reveal``, a refusal shows the expected values, and so the agent can copy them.
     """
 
     actual: _Side = attrs.field(hash=False)
@@ -58,6 +63,8 @@ class RecordsMatch(Reading):
     allow_empty: bool
     file: str | None
     name: str | None
+    dayfirst: bool | None
+    reveal: bool
 
     def __init__(
         self,
@@ -72,6 +79,8 @@ class RecordsMatch(Reading):
         allow_empty: bool = False,
         file: str | os.PathLike[str] | None = None,
         name: str | None = None,
+        dayfirst: bool | None = None,
+        reveal: bool = False,
     ) -> None:
         first = _as_side(actual, "RecordsMatch: actual")
         second = _as_side(expected, "RecordsMatch: expected")
@@ -88,6 +97,8 @@ class RecordsMatch(Reading):
             as_flag(allow_empty, "RecordsMatch: allow_empty"),
             None if file is None else as_file(file, "RecordsMatch: file"),
             name,
+            as_dayfirst(dayfirst, "RecordsMatch"),
+            as_flag(reveal, "RecordsMatch: reveal"),
         )
         if not self.key:
             raise ContractError("RecordsMatch: key must name at least one field")
@@ -109,19 +120,22 @@ class RecordsMatch(Reading):
         if self._is_source_first(context):
             context.keep(filter(None, self._files()))
 
-    def verify(self, context: Context) -> list[Refusal]:
+    def _refusals(self, context: Context) -> Iterator[Refusal]:
         names = self.key + self.fields
-        documents = Documents(context, file=self.file, decimal=self.decimal, names=names)
+        documents = Documents(
+            context, file=self.file, decimal=self.decimal, dayfirst=self.dayfirst, names=names
+        )
         ours, theirs = self.actual, self.expected
         if self._is_source_first(context):
             ours, theirs = theirs, ours
-        try:
-            expected = self._records(context, documents, theirs, is_expected=True)
-            self._require_usable(expected)
-            actual = self._records(context, documents, ours, is_expected=False)
-            return list(self._refusals(actual, expected))
-        except Fault as fault:
-            return [fault.refusal()]
+        expected = self._records(context, documents, theirs, is_expected=True)
+        self._require_usable(expected)
+        actual = self._records(context, documents, ours, is_expected=False)
+        found, wanted = actual.by_key.keys(), expected.by_key.keys()
+        if not (found <= wanted or wanted <= found) and set(self.key).isdisjoint(self.exact):
+            actual, expected = with_iso_dates(actual, expected), with_iso_dates(expected, actual)
+            require_unique(expected)
+        return self._compared(actual, expected)
 
     def _is_source_first(self, context: Context) -> bool:
         """Whether the first side is a file from the start, and the second one yet to be written.
@@ -154,10 +168,8 @@ class RecordsMatch(Reading):
     def _require_usable(self, expected: Records) -> None:
         records, fault = expected.by_key.values(), None
         unknown = [n for n in self.fields if all(field(r, n) is MISSING for r in records)]
-        if expected.repeated:
-            keys = key_listing(list(expected.repeated))
-            fault = Fault("record_invalid", f"The expected records repeat these keys: {keys}.")
-        elif not records and not self.allow_empty:
+        require_unique(expected)
+        if not records and not self.allow_empty:
             message = "No records are expected, so nothing is checked (see allow_empty=)."
             fault = Fault("no_rows", message)
         elif records and unknown:
@@ -165,33 +177,40 @@ class RecordsMatch(Reading):
         if fault:
             raise fault.blame(expected.document.is_owners)
 
-    def _refusals(self, actual: Records, expected: Records) -> Iterator[Refusal]:
+    def _compared(self, actual: Records, expected: Records) -> Iterator[Refusal]:
         comparison = Comparison(actual.document, expected.document, self.tolerance, self.exact)
         missing: list[Key] = []
         differing: list[Key] = []
-        lines: list[str] = []
-        for key, wanted in expected.by_key.items():
+        places: list[str] = []
+        lines: dict[bool, list[str]] = {False: [], True: []}  # without and with the expected values
+        for n, (key, wanted) in enumerate(expected.by_key.items(), 1):
             record = actual.by_key.get(key)
             if record is None:
                 missing.append(key)
+                places.append(f"line {wanted.line}" if type(wanted) is Row else f"row {n}")
             elif key in actual.repeated:
                 continue  # which of them to compare would depend on their order
             elif found := list(comparison.differences(record, wanted, self.fields)):
                 differing.append(key)
-                if len(lines) < 5:
-                    lines.append(f"{key_name(key)}: {'; '.join(described(*f) for f in found[:3])}")
-        extra = [key for key in actual.by_key if key not in expected.by_key]
+                for reveal, said in lines.items() if len(differing) <= 5 else ():
+                    fields = "; ".join(described(*one, reveal=reveal) for one in found[:3])
+                    said.append(f"{key_name(key)}: {fields}")
         total = count(len(expected.by_key), "record")
-        for code, keys, said in (
-            ("records_missing", missing, f"Missing, {len(missing)} of {total}"),
+        if missing:  # a key is a value to be found too, so the agent is told where to look
+            head = f"Missing, {len(missing)} of {total}"
+            told = f"{head}: {listing(places, 20)} of {expected.document.name or 'the answer'}."
+            yield _about("records_missing", missing, told, f"{head}: {key_listing(missing, 300)}.")
+        extra = [key for key in actual.by_key if key not in expected.by_key]
+        for code, keys, head in (
             ("records_extra", extra, f"Not expected, {count(len(extra), 'record')}"),
             ("records_duplicated", list(actual.repeated), "Present more than once"),
         ):
             if keys:
-                yield _about(code, f"{said}: {key_listing(keys, 300)}.", keys)
+                yield _about(code, keys, f"{head}: {key_listing(keys, 300)}.")
         if differing:
-            said = f"Different, {len(differing)} of {total}:\n{bulleted(lines, 5, len(differing))}"
-            yield _about("records_differ", said, differing)
+            head = f"Different, {len(differing)} of {total}:\n"
+            texts = (head + bulleted(said, 5, len(differing)) for said in lines.values())
+            yield _about("records_differ", differing, *texts)
 
     def _files(self) -> list[str | None]:
         places = map(_location, (self.actual, self.expected))
@@ -217,6 +236,5 @@ def _location(side: _Side) -> Location | None:
     return locate(side, whole_file=True) if isinstance(side, str) else None
 
 
-def _about(code: str, message: str, keys: list[Key]) -> Refusal:
-    details = {"keys": [key_name(key) for key in keys[:MOST_DETAILS]], "count": len(keys)}
-    return Refusal(code, message, _HINT, details=details)
+def _about(code: str, keys: list[Key], message: str, revealed: str = "") -> Refusal:
+    return about_keys(code, keys, _HINT, message, revealed)

@@ -9,7 +9,7 @@ from decimal import Decimal
 import attrs
 
 from donegate._data.documents import Documents
-from donegate._data.faults import MOST_DETAILS, Fault, bulleted
+from donegate._data.faults import MOST_DETAILS, bulleted
 from donegate._data.paths import as_file, as_path, locate
 from donegate._data.values import MISSING, is_blank
 from donegate._engine.context import Context
@@ -47,13 +47,9 @@ class RequiredFields(Reading):
             name,
         )
 
-    def verify(self, context: Context) -> Iterator[Refusal]:
+    def _refusals(self, context: Context) -> Iterator[Refusal]:
         names = [name for path in self.paths for name in locate(path).names]
-        try:
-            gaps = dict(self._gaps(Documents(context, file=self.file, names=names)))
-        except Fault as fault:
-            yield fault.refusal()
-            return
+        gaps = dict(self._gaps(Documents(context, file=self.file, names=names)))
         if gaps:
             lines = [f"{place} {problem}." for place, problem in gaps.items()]
             details = {"paths": list(gaps)[:MOST_DETAILS], "count": len(gaps)}

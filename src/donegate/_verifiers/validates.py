@@ -66,30 +66,25 @@ class Validates(Reading):
         return partial(Validates, **options), (self.schema,)
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return {name: value for name, value in super().settings.items() if name != "_validator"}
-
-    @property
     def answer_schema(self) -> dict[str, Any] | None:
         """The shape of the answer as a JSON Schema, for the tools that a model is given."""
         is_answer = self.at == "$" and not self.file
         return self._validator.as_json_schema() if is_answer else None
 
-    def verify(self, context: Context) -> Iterator[Refusal]:
-        columns = self._validator.columns() if self.needs_workspace else {}
-        documents = Documents(context, file=self.file, decimal=self.decimal, names=columns)
-        try:
-            document, found = documents.find(locate(self.at))
-            errors: list[Error] = [] if found else [((self.at,), "has no rows")]
-            for item in found:
-                if item.value is MISSING:
-                    errors.append((item.trail, item.absence))
-                else:
-                    inner = self._errors(document, item.value, columns)
-                    errors += [(item.trail + trail, said) for trail, said in inner]
-        except Fault as fault:
-            yield fault.refusal()
-            return
+    def _refusals(self, context: Context) -> Iterator[Refusal]:
+        may_be_a_table = self.needs_workspace or isinstance(context.answer, str | bytes)
+        columns = self._validator.columns() if may_be_a_table else {}
+        documents = Documents(
+            context, file=self.file, decimal=self.decimal, names=columns, strict=True
+        )
+        document, found = documents.find(locate(self.at))
+        errors: list[Error] = [] if found else [((self.at,), "has no rows")]
+        for item in found:
+            if item.value is MISSING:
+                errors.append((item.trail, item.absence))
+            else:
+                inner = self._errors(document, item.value, columns)
+                errors += [(item.trail + trail, said) for trail, said in inner]
         if errors:
             yield violation((document.place(trail), said) for trail, said in errors)
 
@@ -101,12 +96,16 @@ class Validates(Reading):
         elif not isinstance(value, Table):
             yield from self._misfits(as_data(value))
         elif isinstance(self.schema, Mapping) and "items" in self.schema:
-            yield from self._misfits([_typed(document, row, columns) for row in value])
+            yield from self._misfits(
+                [_typed(document, value[n], columns) for n in value.data_rows()]
+            )
         elif not value:
             yield (), "has no rows"
         else:
-            for n, row in enumerate(value):
-                yield from (((n, *t), said) for t, said in self._errors(document, row, columns))
+            for n in value.data_rows():
+                yield from (
+                    ((n, *t), said) for t, said in self._errors(document, value[n], columns)
+                )
 
     def _misfits(self, data: Any) -> list[Error]:
         try:
@@ -144,6 +143,5 @@ def _number(document: Document, row: Row, heading: str) -> Decimal | int | str:
     except Fault as fault:
         if fault.code != "amount_ambiguous":
             return row[heading]  # the schema will say what is wrong with it
-        fault.message = f"{document.name} line {row.line} {heading} {fault.message}."
-        raise
+        raise fault.at(f"{document.name} line {row.line} {heading}".lstrip()) from None
     return int(value) if value == int(value) else value

@@ -104,7 +104,10 @@ class Proxy:
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)],
             # Some hosts show the model only this part, so it has the text too.
-            structured_content={"text": text, **(verdict.to_dict() if verdict is not None else {})}
+            structured_content={
+                "text": text,
+                **(verdict.to_dict(details=False) if verdict is not None else {}),
+            }
             | data,
             is_error=verdict is not None and "bad_arguments" in verdict.codes,
         )

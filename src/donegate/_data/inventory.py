@@ -1,0 +1,83 @@
+"""All that a reader found in a system, by key: what is gone from it, and what else has changed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+from donegate._data.documents import Document
+from donegate._data.faults import bulleted
+from donegate._data.parsing import from_text
+from donegate._data.records import Key, Record, Records, about_keys, index, key_listing, key_name
+from donegate._data.values import MISSING, field, fields_of, is_list, require_shallow
+from donegate._model.serial import fingerprint
+from donegate._model.text import listing
+from donegate._model.verdict import Refusal
+
+# For each key, as JSON, a digest of each field. The values may be personal, so no journal has them.
+Snapshot: TypeAlias = dict[str, dict[str, str]]
+REMOVE = "Look it up in the system first: the removal may have been refused."
+
+
+def inventory(value: Any, key: tuple[str, ...], what: str, *, is_owners: bool = True) -> Records:
+    """Records, keys, or records held by key. Any other form is a ``Fault``.
+
+    It may be the body of an error, in which a record is not to be found either.
+    """
+    if isinstance(value, str | bytes) and value.lstrip()[:1] in ("[", "{", b"[", b"{"):
+        value = from_text(value, what)
+    require_shallow(value, what)
+    record = fields_of(value)
+    if record is not None and field(record, key[0]) is MISSING and len(key) == 1:
+        inner = {name: fields_of(row) for name, row in record.items() if row is not None}
+        if all(inner.values()) and inner.keys().isdisjoint(("error", "errors", "detail")):
+            value = [{key[0]: name, **(row or {})} for name, row in inner.items()]
+    rows = [row for row in (value if is_list(value) else [value]) if row is not None]
+    rows = [row[0] if is_list(row) and len(row) == 1 else row for row in rows]
+    if is_list(value):
+        rows = [{key[0]: row} if fields_of(row) is None else row for row in rows]
+    return index(Document(rows, what, is_owners=is_owners), rows, key, what)
+
+
+def still_there(found: Records, gone: Records) -> Iterator[Refusal]:
+    if keys := [key for key in gone.by_key if key in found.by_key]:
+        message = f"Still there, {len(keys)} of {len(gone.by_key)}: {key_listing(keys)}."
+        yield about_keys("record_present", keys, REMOVE, message)
+
+
+def snapshot(found: Records) -> Snapshot:
+    return {
+        json.dumps(key): {name: fingerprint(value)[:16] for name, value in _flat(record)}
+        | {"its number of copies": str(found.repeated.get(key, 1))}
+        for key, record in found.by_key.items()
+    }
+
+
+def other_changes(
+    before: Snapshot, found: Records, allowed: Mapping[Key, Record | None]
+) -> Iterator[Refusal]:
+    """``allowed`` has the fields that may have changed in a record, or None if it may be gone."""
+    now, changes = snapshot(found), dict[Key, str]()
+    for text in before | now:
+        key = tuple(name) if isinstance(name := json.loads(text), list) else name
+        old, new = before.get(text), now.get(text)
+        if old is None or new is None:
+            if key not in allowed:
+                changes[key] = "was added" if old is None else "was removed"
+        elif old != new:
+            free = dict(_flat(allowed.get(key) or {}))
+            if names := [n for n in old | new if old.get(n) != new.get(n) and n not in free]:
+                changes[key] = f"has changed in {listing(names)}"
+    if changes:
+        lines = bulleted([f"{key_name(key)} {what}" for key, what in changes.items()])
+        hint = "Undo what you did beyond the task. If you cannot, or it was not you, report that."
+        yield about_keys("others_changed", [*changes], hint, f"Something else changed:\n{lines}")
+
+
+def _flat(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        if inner := fields_of(value):
+            yield from _flat(inner, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value

@@ -1,0 +1,186 @@
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pytest
+from babel.dates import format_date
+from babel.numbers import format_currency
+from hypothesis import given
+from hypothesis import strategies as st
+
+from donegate import ContractError, Grounded, RecordsMatch, StepContract
+from donegate._data import pages
+from donegate.testing import assert_accepted, assert_refused
+
+LOCALES = st.sampled_from(["en_US", "en_GB", "de_DE", "de_CH", "fr_FR", "nl_NL", "sv_SE", "es_ES"])
+
+
+def check(value, source, *paths, **options):
+    gate = StepContract([Grounded(*paths or ["v"], **options)]).begin(inputs={"document": source})
+    return gate.check({"v": value})
+
+
+@pytest.mark.parametrize(
+    ("value", "source"),
+    [
+        (1540.42, "Summe: 1.540,42 €."),
+        ("1540.42", "Total:EUR1,540.42"),
+        ("1.540,42 €", "Total 1 540,42 EUR"),
+        (1540.42, "2 1\u202f540,42"),
+        (1234567, "Rs. 12,34,567.00"),
+        (1200, "Fr. 1'200.-"),
+        (0.5, "at $.50 each"),
+        (617.25, "Desk 2 617.25 1,234.50"),
+        (617.25, "Tisch 2 617,25 1.234,50"),
+        (1234, "1.234 Stück zu 0,50 €"),
+        ("1.234", "1.234 kg"),
+        (19, "VAT (19%)"),
+        (9, "9 Desks 1999"),
+        (30, "Desk - 30.00"),
+        (30, "Desk.....30.00"),
+        *((-30, text) for text in ["\u221230,00 €", "-$30", "(30.00)", "30.00 CR", "30.00-"]),
+        ("2026-03-25", "Wien, am 25. März 2026"),
+        ("2026-03-25", "due March 25th,\n2026."),
+        ("2026-03-25", "2026-03-25T10:00:00Z"),
+        ("2026-03-25", "01.03.2026 - 25.03.2026"),
+        ("2026-03-25", "01.03.2026-25.03.2026"),
+        ("2026-04-03", "03/04/2026 to 25/04/2026"),
+        ("03/04/2026", "on 03/04/2026"),
+        ("2026-03-25T14:30", "25 Mar 2026 at 2:30 pm"),
+        ("14:00", "at 2 PM"),
+        ("R-104", "No.R\u2013104, of"),
+        ("DE89370400440532013000", "IBAN DE89 3704 0044 0532 0130 00"),
+        ("12345678", "Account 1234 5678"),
+        ("BE0123456789", "BE 0123.456.789"),
+        ("007", "Agent 007"),
+        ("The buyer's final payment", "the buyer\u2019s \ufb01nal pay-\r\n   ment is"),
+        ("Müller & Söhne", "MU\u0308LLER & SÖH\u00adNE"),
+        ("東京都", "住所は東京都港区"),
+        ("€", "5 €"),
+        ({"a": [1, None, True], "b": "two"}, "1 or two"),
+    ],
+)
+def test_a_value_stands_in_its_spellings(value, source):
+    assert_accepted(check(value, source))
+
+
+@pytest.mark.parametrize(
+    ("value", "source"),
+    [
+        *((540.42, text) for text in ["1.540,42", "1 540,42", "1,540.42", "540.421", "5404.2"]),
+        (1540, "1540.42"),
+        (42, "1540,42"),
+        (25, "2026-03-25"),
+        (2026, "25.03.2026"),
+        (104, "R-104"),
+        (9, "due Jan 9, 2015"),
+        (9, "le 9 janv. 2015"),
+        (30, "-30.00"),
+        (-30, "10-30.00"),
+        ("100 USD", "100 €"),
+        (1.234, "1.234 Stück zu 0,50 €"),
+        ("2026-03-25", "25 May 2026"),
+        ("2026-03-04", "03/04/2026 to 25/04/2026"),
+        ("2026-03-25T14:30", "25 Mar 2026 at 2:30 am"),
+        *(("R-104", text) for text in ["R-1045", "AR-104", "R-104-B", "R-104.5", "X-R-104"]),
+        ("A 12-3", "A 1-23"),
+        ("DE89 3704 0044", "DE89 3704 0044 0532"),
+        ("take 15 mg", "take 1.5 mg"),
+        ("-5 degrees", "5 degrees"),
+        ("is liable", "is not liable"),
+        ("Ann", "Anna"),
+        ("Muller", "Müller"),
+    ],
+)
+def test_what_only_resembles_it_does_not_count(value, source):
+    assert_refused(check(value, source), "not_in_source", kind="fixable")
+
+
+@pytest.mark.parametrize(
+    ("value", "source", "code", "option"),
+    [
+        (1234, "1.234", "amount_ambiguous", {"decimal": ","}),
+        ("2026-04-03", "03/04/2026", "date_ambiguous", {"dayfirst": True}),
+    ],
+)
+def test_an_ambiguous_source_is_the_owners_to_settle(value, source, code, option):
+    assert_refused(check(value, source), code, kind="unverified", mentions=f"{next(iter(option))}=")
+    assert_accepted(check(value, source, **option))
+
+
+def test_a_refusal_names_the_field_and_the_verdict_says_where_the_rest_were_found():
+    verdict = check([{"n": 1540.24}, {"n": 7}], "Total 1.540,42\nItems 7,0", "v[*].n")
+    assert verdict.refusals[0].message == "v[0].n is not in the source."
+    [seen] = verdict.seen
+    assert seen.details["found"] == {"v[1].n": {"line": 2, "start": 21, "end": 24, "text": "7,0"}}
+
+
+@pytest.mark.parametrize("nothing", [None, " ", [], {"a": None}, True])
+def test_no_value_is_no_evidence(nothing):
+    assert_refused(check(nothing, "text"), "fields_missing")
+    assert_refused(check(nothing, "text", "v?"), "fields_missing")
+    assert_accepted(check({"a": "text", "b": nothing}, "text", "v.a", "v.b?"))
+
+
+def test_the_source_is_the_owners(workspace, tmp_path_factory):
+    workspace.write("scan.md", "Größe 5".encode("utf-16"))
+    gate = StepContract([Grounded("v", source="scan.md")]).begin(workspace)
+    workspace.write("scan.md", "6")
+    assert_refused(gate.check({"v": 6}), "not_in_source")
+    assert_accepted(gate.check({"v": ["größe", 5]}))
+    gate = StepContract([Grounded("v", source="new.md")]).begin(workspace)
+    workspace.write("new.md", "6")
+    assert_refused(gate.check({"v": 6}), "file_missing", kind="unverified")
+    (page := tmp_path_factory.mktemp("scans") / "2.txt").write_text("{ 6")
+    assert_accepted(check([5, 6], ["5", page]))
+    assert_refused(check(5, None), "data_unreadable", kind="unverified")
+    for paths, source in (([], "inputs"), (["inputs.v"], "inputs"), (["v"], "$.text")):
+        with pytest.raises(ContractError):
+            Grounded(*paths, source=source)
+
+
+@pytest.mark.parametrize("few", [0, 10**9])
+def test_a_value_is_found_across_pages_and_steps(monkeypatch, few):
+    monkeypatch.setattr(pages, "_FEW", few)
+    monkeypatch.setattr(pages, "_STEP", 8)
+    for length in range(570, 610, 3):
+        source = "é" * length + " 1 540,42 on 25 March 2026 Ann Lee"
+        assert (
+            check([1540.42, "2026-03-25", "Ann Lee", 9], source).refusals[0].details["count"] == 1
+        )
+
+
+def verdicts(value, spelled):
+    rows = StepContract([RecordsMatch("$", "inputs")]).begin(inputs={"id": 1, "v": spelled})
+    return [
+        check(value, f"Due: {spelled} net").accepted,
+        rows.check({"id": 1, "v": value}).accepted,
+    ]
+
+
+@given(st.integers(-(10**10), 10**10), st.integers(-(10**6), 10**6).filter(bool), LOCALES)
+def test_respelling_an_amount_never_changes_the_verdict_and_changing_it_does(cents, error, locale):
+    amount = Decimal(cents) / 100
+    spelled = format_currency(amount, "EUR", locale=locale)
+    assert verdicts(amount, spelled) == [True, True]
+    assert verdicts(amount + Decimal(error) / 100, spelled) == [False, False]
+
+
+@given(
+    st.dates(date(1990, 1, 1), date(2060, 1, 1)),
+    st.integers(-400, 400).filter(bool),
+    st.sampled_from(["medium", "long"]),
+    LOCALES,
+)
+def test_respelling_a_date_never_changes_the_verdict_and_changing_it_does(day, error, form, locale):
+    spelled = format_date(day, form, locale)
+    assert verdicts(day.isoformat(), spelled) == [True, True]
+    assert verdicts((day + timedelta(error)).isoformat(), spelled) == [False, False]
+
+
+@given(st.lists(st.text("abé", min_size=2, max_size=6), min_size=1, max_size=9), st.data())
+def test_wrapping_a_quotation_never_changes_the_verdict_and_changing_it_does(words, data):
+    breaks, gaps = st.sampled_from(["", "-\n", "\u00ad"]), st.sampled_from([" ", "\n", "\r\n  "])
+    source = "".join(w[0] + data.draw(breaks) + w[1:] + data.draw(gaps) for w in words)
+    assert_accepted(check(" ".join(words), source))
+    words[data.draw(st.integers(0, len(words) - 1))] += "a"
+    assert_refused(check(" ".join(words), source), "not_in_source")
