@@ -71,7 +71,7 @@ class Connection:
         mark = os.urandom(16).hex()
         request = (
             f"mark={mark} tmp={quote(folder or self.new_folder())}\n{_functions()}\n"
-            f"main() {{\nenter {quote(self.remote.path)}\n{script}\n}}\n"
+            f"main() {{\nenter {quote(self.remote.path)}\n{script}\npart done :\n}}\n"
             "{ errors=$(main 2>&1 >&3 3>&- </dev/null); } 3>&1\n"
             'printf "\\n$mark end \\n%s\\n$mark\\n" "$errors"'
         )
@@ -93,6 +93,8 @@ class Connection:
             self._has_gzip = packer == "gzip"
             reply[name].append(self._unpacked(body, packer, limit))
             limit -= len(reply[name][-1])
+        if not reply["done"]:
+            raise self._failure("its shell ended early.", mark)
         return reply
 
     def trouble(self, code: str, what: str) -> CannotVerify:
@@ -172,9 +174,9 @@ class Connection:
         return self.trouble("remote_unreachable", f"cannot be reached: {tail(why, 600)}")
 
     def _failure(self, said: str, mark: str) -> CannotVerify:
-        if f"{mark}-missing" in said:
+        if f"missing-{mark}" in said:
             return self.trouble("workspace_missing", "is gone, or cannot be read.")
-        if full := re.search(f"{mark}-full (.*)", said):
+        if full := re.search(f"full-{mark} (.*)", said):
             return self.trouble("no_room", f"has a full disk: no space is left in {full[1]}.")
         return self.trouble("remote_failed", f"could not do the gate's work: {tail(said, 600)}")
 

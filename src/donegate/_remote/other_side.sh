@@ -17,12 +17,12 @@ part() {
 
 fail() { printf '%s\n' "$*" >&2; exit; }
 
-enter() { [ -r "$1" ] && cd "$1" 2>/dev/null || fail "$mark-missing"; }
+enter() { [ -r "$1" ] && cd "$1" 2>/dev/null || fail "missing-$mark"; }
 
 needs_room() {
     for place; do
         set -- $(stat -f -c '%a %S %b' "$place" 2>/dev/null) 0 0 0
-        [ "$3" = 0 ] || [ $(($1 * $2)) -ge 65536 ] || [ ! -w "$place" ] || fail "$mark-full $place"
+        [ "$3" = 0 ] || [ $(($1 * $2)) -ge 65536 ] || [ ! -w "$place" ] || fail "full-$mark $place"
     done
 }
 
