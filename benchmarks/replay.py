@@ -20,6 +20,7 @@ from pathlib import Path
 import attrs
 
 from donegate.cli._detect import detect
+from donegate.cli._suites.folder import Way
 from donegate.cli._template import render
 from donegate.config import loads
 
@@ -99,9 +100,8 @@ def replay(project, root, commit):
     """The record of one commit, and the verdict on it."""
     git(root, "checkout", "-qf", f"{commit}^")
     (root / "donegate.toml").unlink(missing_ok=True)
-    found = detect(root)
-    found = attrs.evolve(found, commands=(project.command,)) if project.command else found
-    (root / "donegate.toml").write_text(text := render(found))
+    found = detect(root, Way(project.command) if project.command else None)
+    (root / "donegate.toml").write_text(text := render(ways[0] for ways in found.suites))
     gate = loads(text, root=root).contract.begin(root)
     git(root, "checkout", "-qf", commit)
     verdict = gate.claim_done()

@@ -173,7 +173,7 @@ def test_begin_tells_of_tests_that_fail_or_do_not_run(tested_project, cli):
     assert "Tests: 1 failed" in cli("log").out
     fix(tested_project)
     assert cli("begin", "--force", "--json").data["notes"] == []
-    cli("init", "--force", "--command", "no-such-runner")
+    cli("init", "--force", "--no-run", "--command", "no-such-runner")
     assert "no test ran" in cli("begin", "--force").out
 
 

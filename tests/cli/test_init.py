@@ -1,19 +1,22 @@
-"""``donegate init``: what it detects, and what it does to a host's settings."""
+"""``donegate init``: its trial of the command, and what it does to a host's settings."""
 
 import io
 import json
 import os
+import re
 import shlex
+import subprocess
 import sys
 import sysconfig
 import venv
 
 import pytest
-from support import PYTEST_PROJECT, TESTS, UNITTEST_PROJECT, fix
+from support import PYTEST_PROJECT, TESTS, UNITTEST_PROJECT, fix, needs
 
 from donegate._evidence.syntax import grammar_of
 from donegate.cli._detect import detect
 from donegate.cli._hosts import HOSTS
+from donegate.cli._suites import trial
 from donegate.config import load
 
 CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
@@ -25,49 +28,108 @@ def _activated(monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
 
 
-def package(script=None, **dependencies):
-    return json.dumps(
-        {"scripts": {"test": script} if script else {}, "devDependencies": dependencies}
-    )
+def package(script=None):
+    return json.dumps({"scripts": {"test": script} if script else {}})
+
+
+def test_it_runs_the_command_once_and_says_what_it_saw(workspace, cli, tmp_path_factory):
+    runs = tmp_path_factory.mktemp("log") / "runs"
+    workspace.write_all(UNITTEST_PROJECT)
+    workspace.append(TESTS, f"open({str(runs)!r}, 'a').write('x')\n")
+    out = cli("init").out
+    assert runs.read_text() == "x"
+    assert re.search(r"unittest: \d tests in [\d.]+ s \(.*1 failed", out)
+    assert "Failing already (1): tests.test_calc.CalcTest." in out
+    tests, *_, frozen = load(workspace).contract.verifiers
+    assert (tests.known_failures, frozen.patterns) == ((), ("/donegate.toml",))
+    (suite,) = cli("init", "--force", "--json").data["suites"]
+    assert (suite["runners"], len(suite["failing"])) == (["unittest"], 1)
 
 
 @pytest.mark.parametrize(
-    ("files", "command"),
+    ("command", "why"),
     [
-        (PYTEST_PROJECT, "-m pytest -q"),
-        ({"pkg/a.py": "", "pkg/a_test.py": PLAIN}, "-m pytest -q"),
-        ({"a/tests/test_a.py": CASE, "b/tests/test_b.py": CASE}, "-q"),
-        (UNITTEST_PROJECT, "-m unittest"),
-        ({"test/test_a.py": CASE}, "-m unittest discover -s test"),
-        ({"a_test.py": CASE, "spec/api.md": ""}, "discover -p '*_test.py'"),
-        ({"src/a.test.mjs": "import 'node:test'"}, "node --test"),
-        ({"package.json": package("node --test"), "test/a.js": ""}, "npm test"),
-        ({"package.json": package("vitest"), "src/a.spec.ts": ""}, "npm test"),
-        ({"package.json": package(vitest="3"), "a.test.ts": ""}, "vitest run"),
-        (
-            {"package.json": "\ufeff" + package("jest --watch", jest="29"), "a/__tests__/b.js": ""},
-            "npx --no-install jest",
-        ),
-        ({"go.mod": "", "a/a_test.go": "", "a/testdata/x": ""}, "./..."),
-        ({"Cargo.toml": "[package]", "src/lib.rs": "#[test]\nfn a() {}"}, "cargo test"),
-        ({"Cargo.toml": "[workspace]", "tests/a.rs": "#[test]"}, "--workspace"),
+        ("no-such-runner", "was not found"),
+        ('echo "all\\tgood \N{CHECK MARK}"', "ran no test runner"),
+        ("echo no database; exit 3", "no database"),
+        ("python -m unittest && exit 3", "status 3, though no test failed"),
+        ("sleep 60", "had not ended"),
     ],
 )
-def test_detection(workspace, cli, files, command):
-    workspace.write_all(files)
-    assert cli("init").code == 0
-    tests, *_, frozen = load(workspace).contract.verifiers
-    assert tests.command.endswith(command)
-    assert frozen.patterns == ("/donegate.toml",)
+def test_a_command_that_does_not_work_is_explained_and_not_written(
+    project, cli, command, why, monkeypatch
+):
+    monkeypatch.setattr(trial, "LONGEST_TRIAL", 0.2 if "sleep" in command else 60)
+    fix(project)
+    before = project.read("donegate.toml")
+    result = cli("init", "--force", "--hook", "claude", "--command", command)
+    assert (result.code, why in result.err) == (2, True)
+    assert project.read("donegate.toml") == before
+    assert not (project / ".claude").exists()
+    assert "Not run" in cli("init", "--force", "--no-run", "--command", command).out
+    assert load(project).contract.verifiers[0].command == command
+
+
+def test_a_missing_package_stops_a_guess_but_not_a_command_that_was_named(workspace, cli):
+    workspace.write_all({"test_a.py": "import not_written_yet\n" + PLAIN, "uv.lock": ""})
+    error = cli("init").err
+    assert "not_written_yet" in error
+    assert "`uv sync`" in error
+    assert "Failing already" in cli("init", "--command", "python -m pytest").out
+
+
+def test_a_recipe_that_does_not_work_here_gives_way_to_the_next(workspace, cli):
+    workspace.write_all({"test_a.py": PLAIN, "tox.ini": "[testenv]\ncommands = pytest --no-such"})
+    assert cli("init", "--json").data["suites"][0]["command"].endswith("-m pytest -q")
+
+
+@needs("make")
+def test_make_is_used_where_it_builds_what_the_tests_need(workspace, cli):
+    rules = "test: made.py\n\tpython -m unittest\nmade.py:\n\ttouch made.py\n"
+    workspace.write_all({"test_a.py": "import made\n" + CASE, "Makefile": rules})
+    assert cli("init", "--json").data["suites"][0]["command"] == "make test"
+
+
+def test_a_suite_that_does_not_work_is_left_out_by_name(workspace, cli):
+    workspace.write_all({"test_a.py": CASE, "web/package.json": package("no"), "web/test.js": ""})
+    out = cli("init").out
+    assert "Left out, so the gate will not run these tests: `cd web && npm test`" in out
+    assert "npm" not in workspace.read("donegate.toml")
+
+
+def test_django_runs_under_its_own_runner(workspace, cli):
+    subprocess.run([sys.executable, "-m", "django", "startproject", "shop", workspace], check=True)
+    workspace.write(
+        "shop/tests.py",
+        "from django.test import TestCase\nclass T(TestCase):\n"
+        "    def test_a(self): self.assertEqual(self.client.get('/admin/').status_code, 302)\n",
+    )
+    assert "manage.py test" in cli("init").out
+    assert [cli(word).code for word in ("begin", "claim")] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "wrapper", "reports"),
+    [
+        ("pom.xml", "mvnw", "core/target/surefire-reports"),
+        ("settings.gradle.kts", "gradlew", "core/build/test-results/test"),
+    ],
+)
+def test_maven_and_gradle_are_read_by_report(workspace, cli, manifest, wrapper, reports):
+    report = '<testsuite><testcase classname="A" name="b"/></testsuite>'
+    stand_in = f"mkdir -p {reports}; echo '{report}' > {reports}/TEST-A.xml"
+    workspace.write_all({manifest: "", wrapper: stand_in, "core/src/test/java/A.java": ""})
+    assert cli("init", "--json").data["suites"][0]["tests"] == 1
+    assert [cli(word).code for word in ("begin", "claim")] == [0, 0]
 
 
 def test_the_parsers_are_asked_for_where_they_are_needed(workspace, cli, monkeypatch):
     grammar_of.cache_clear()
     monkeypatch.setitem(sys.modules, "tree_sitter", None)
     workspace.write_all(PYTEST_PROJECT)
-    assert "donegate[syntax]" not in cli("init").out
+    assert "donegate[syntax]" not in cli("init", "--no-run").out
     workspace.write("a_test.go", "")
-    assert "donegate[syntax]" in cli("init", "--force").out
+    assert "donegate[syntax]" in cli("init", "--force", "--no-run").out
 
 
 def test_each_language_gets_its_own_verifier(workspace):
@@ -79,9 +141,9 @@ def test_the_projects_own_environment_is_used_and_not_searched(workspace, cli):
     workspace.write_all(PYTEST_PROJECT)
     venv.create(workspace / "my env", symlinks=True)
     workspace.write("my env/lib/tests/test_library.py", PLAIN)
-    assert "has no pytest" in cli("init").out
-    tests, *_ = load(workspace).contract.verifiers
-    assert tests.command == "'my env/bin/python' -m pytest -q"
+    error = cli("init").err
+    assert "`'my env/bin/python' -m pytest -q` does not work" in error
+    assert "No module named pytest" in error
 
 
 @pytest.mark.parametrize(
@@ -100,12 +162,6 @@ def test_with_no_tests_nothing_is_written_or_asked(workspace, cli, files, monkey
     assert (result.code, "--command" in result.err) == (2, True)
     assert not (workspace / "donegate.toml").exists()
     assert not (workspace / ".claude").exists()
-
-
-def test_a_command_that_runs_no_test_does_not_pass(workspace, cli):
-    cli("init", "--command", 'echo "all\\tgood \N{CHECK MARK}"')
-    cli("begin")
-    assert cli("claim").code != 0
 
 
 def test_an_existing_config_is_kept(project, cli):

@@ -45,7 +45,7 @@ class Scripts:
             self._shell(text, cwd)
 
     def _shell(self, text: str, cwd: str) -> None:
-        for words in _simple_commands(text):
+        for words in simple_commands(text):
             while words and (words[0] in _PREFIXES or re.match(r"\w+=|-|\d+\w?$", words[0])):
                 words = words[1:]
             if words[:1] == ["cd"] and words[1:]:
@@ -147,7 +147,7 @@ def _option(arguments: list[str], *flags: str) -> str | None:
     return None
 
 
-def _simple_commands(text: str) -> Iterator[list[str]]:
+def simple_commands(text: str) -> Iterator[list[str]]:
     text = re.sub(r"\$\(dirname [^)]*\)", "$HERE", text.replace("\\\n", " "))
     text = re.sub(r"(?m)^\s*#.*", "", text)
     lexer = shlex.shlex(text, posix=True, punctuation_chars="();|&\n")

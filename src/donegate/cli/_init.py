@@ -5,18 +5,24 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import attrs
 
 from donegate._model.errors import DoneGateError
+from donegate._model.text import listing
 from donegate._model.verdict import Outcome
+from donegate._runners.report import PASSED
 from donegate.cli import _output, _state
 from donegate.cli._detect import Detected, detect
 from donegate.cli._hosts import HOSTS
 from donegate.cli._install import DEADLINE, Settings
 from donegate.cli._project import Project
+from donegate.cli._suites.folder import Way
+from donegate.cli._suites.trial import Trial, best_of
 from donegate.cli._template import JUDGES, missing_parsers, render
 from donegate.config import load, loads
 
@@ -31,6 +37,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--command", help="the test command, in place of the detected one")
     parser.add_argument("--junit", metavar="FILE", help="the JUnit report that --command writes")
+    parser.add_argument(
+        "--no-run", action="store_true", help="write the command without trying it first"
+    )
     parser.add_argument(
         "--timeout",
         type=_output.seconds,
@@ -51,15 +60,21 @@ def run(arguments: argparse.Namespace) -> int:
     hosts = [HOSTS[name] for name in dict.fromkeys(arguments.hook)]
     settings = [Settings(root, host, arguments.timeout) for host in hosts]
     is_new = arguments.force or not os.path.lexists(path)
+    suites: list[dict[str, Any]] = []
+    remarks: list[str] = []
     if is_new:
-        detected = _detected(root, arguments.command)
-        detected = attrs.evolve(detected, remarks=(*detected.remarks, *missing_parsers(detected)))
-        text = render(detected, junit=arguments.junit)
+        detected = _detected(root, arguments.command, arguments.junit)
+        chosen, remarks = _chosen(detected, root, arguments)
+        remarks += missing_parsers(detected.languages)
+        text = render(chosen)
         loads(text, root=root)
         _state.replace(path, text.encode())
         lines = [f"Wrote {_state.CONFIG}."]
-        lines += [f"  Must pass: {command}" for command in detected.commands]
-        lines += [f"  The change is judged by: {', '.join(JUDGES)}", *detected.remarks]
+        for way, trial in chosen.items():
+            lines += [f"  Must pass: {way.command}", way.source and f"    Read from {way.source}"]
+            lines += [f"    {trial.summary()}" if trial else "    Not run"]
+            suites.append({"command": way.command, **(trial.to_data() if trial else {})})
+        lines += [f"  The change is judged by: {', '.join(JUDGES)}", *remarks]
         if outer := next((up for up in root.parents if (up / _state.CONFIG).exists()), None):
             lines.append(f"In this folder it takes the place of the one in {outer}.")
     elif arguments.command or arguments.junit:
@@ -85,23 +100,60 @@ def run(arguments: argparse.Namespace) -> int:
             "By hand: `donegate begin`, the work, then `donegate claim`."
         )
     data = {"config": str(path), "written": is_new, "hooks": [str(s.path) for s in settings]}
-    _output.show(arguments, data | {"remarks": list(detected.remarks) if is_new else []}, lines)
+    _output.show(arguments, data | {"suites": suites, "remarks": remarks}, lines)
     return _output.OK
 
 
-def _detected(root: Path, command: str | None) -> Detected:
-    detected = detect(root)
+def _detected(root: Path, command: str | None, junit: str | None) -> Detected:
+    detected = detect(root, Way(command) if command else None)
     can_ask = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
-    if not (command or detected.commands) and can_ask:
+    if not detected.suites and can_ask:
         print("No tests were found. Which command runs them? ", end="", file=sys.stderr, flush=True)
-        command = sys.stdin.readline().strip()
-    if command:
-        return attrs.evolve(detected, commands=(command,), remarks=())
-    if not detected.commands:
-        problem = (
-            f"Found no tests in {root} for pytest, unittest, node --test, Vitest, Jest, go test or "
-            "cargo test, so nothing was written: a contract must check something. "
+        if command := sys.stdin.readline().strip():
+            detected = attrs.evolve(detected, suites=[[Way(command)]])
+    if not detected.suites:
+        raise DoneGateError(
+            f"Found no tests in {root} for Python, Node, Go, Rust, Maven or Gradle, so nothing was "
+            "written: a contract must check something. "
             "Add a test, or name the command with --command."
         )
-        raise DoneGateError(" ".join([problem, *detected.remarks]))
-    return detected
+    suites = [[attrs.evolve(w, junit=junit or w.junit) for w in ways] for ways in detected.suites]
+    return attrs.evolve(detected, suites=suites)
+
+
+def _chosen(
+    detected: Detected, root: Path, arguments: argparse.Namespace
+) -> tuple[dict[Way, Trial | None], list[str]]:
+    """A way for each suite that works, with the run that showed it; and what to tell the user."""
+    chosen: dict[Way, Trial | None] = {}
+    remarks: list[str] = []
+    problems = []
+    for ways in detected.suites:
+        if arguments.no_run:
+            chosen[ways[0]] = None
+        elif (trial := best_of(ways, root)).problem(is_chosen=bool(arguments.command)):
+            problems.append(trial.explanation())
+        else:
+            chosen[trial.timed] = trial
+            remarks += _about(trial)
+    if not chosen:
+        advice = "Name another command with --command, or add --no-run to write this one untried."
+        raise DoneGateError("\n".join(["Nothing was written.", *problems, advice]))
+    remarks += [remark for way in chosen for remark in way.remarks]
+    remarks += [f"Left out, so the gate will not run these tests: {text}" for text in problems]
+    return chosen, list(dict.fromkeys(remarks))
+
+
+def _about(trial: Trial) -> Iterator[str]:
+    if failing := trial.failing:
+        yield (
+            f"Failing already ({len(failing)}): {listing(failing)}. No work is accepted until they "
+            f'pass. If that is not the task, set known_failures = "baseline" in {_state.CONFIG}.'
+        )
+    elif not trial.counts[PASSED]:
+        yield "No test passed. No work is accepted until one does."
+    if trial.run.result.seconds > DEADLINE / 4:
+        yield (
+            f"A claim may run these tests more than once, and a hook has {DEADLINE} s by default: "
+            "give --timeout with --hook."
+        )

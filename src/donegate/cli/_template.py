@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 
 from donegate._evidence.syntax import grammar_of
 from donegate._model.errors import MissingExtra
-from donegate.cli._detect import Detected
 from donegate.cli._state import CONFIG
+from donegate.cli._suites.folder import Way
 
 JUDGES = {
     "TestsKept": "Tests may be added to. If they demand less or something else, a person decides.",
@@ -16,18 +17,18 @@ JUDGES = {
 }
 
 
-def render(detected: Detected, *, junit: str | None = None) -> str:
+def render(ways: Iterable[Way]) -> str:
     lines = [
         '# What must hold before an agent may say "done". See docs/config.md in donegate.',
         "version = 1",
         "max_claims = 5  # how many claims may be refused before the run ends",
         'ignore = ["/.claude/settings.local.json"]  # files whose changes do not matter',
     ]
-    for command in detected.commands:
-        lines += ["", "[[verifiers]]", 'type = "TestsPass"', f"command = {_toml(command)}"]
-        lines += [f"junit = {_toml(junit)}"] if junit else []
+    for way in ways:
+        lines += ["", "[[verifiers]]", 'type = "TestsPass"', f"command = {_toml(way.command)}"]
+        lines += [f"junit = {_toml(way.junit)}"] if way.junit else []
         lines += [
-            "timeout = 300  # seconds",
+            f"timeout = {way.timeout}  # seconds",
             '# known_failures = "baseline"  # tolerates tests that failed before the agent began',
         ]
     for name, purpose in JUDGES.items():
@@ -43,10 +44,10 @@ def render(detected: Detected, *, junit: str | None = None) -> str:
     return "\n".join(lines) + "\n"
 
 
-def missing_parsers(detected: Detected) -> list[str]:
+def missing_parsers(languages: frozenset[str]) -> list[str]:
     """A remark if the project's tests are in a language that needs the ``syntax`` extra."""
     try:
-        for language in sorted(detected.languages - {"python"}):
+        for language in sorted(languages - {"python"}):
             grammar_of(language)
     except MissingExtra as error:
         return [f"{error}\nUntil then, every edit to the {language} tests goes to review."]

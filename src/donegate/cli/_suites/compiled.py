@@ -1,0 +1,53 @@
+"""Ways to run the tests of Go, Rust, Maven and Gradle projects."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+from donegate.cli._suites.folder import Folder, Way
+from donegate.cli._suites.recipes import recipes
+
+_GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+
+
+def suites(top: Folder) -> Iterator[list[Way]]:
+    # `./...` stops at a folder that is a module of its own.
+    modules = [top] * bool(top.matching("/go.mod")) + top.projects("go.mod", nested=True)
+    for module in modules:
+        inner = tuple(path.removesuffix("go.mod") for path in module.matching("*/**/go.mod"))
+        if any(not path.startswith(inner) for path in module.matching("*_test.go")):
+            yield module.from_root([Way("go test ./...", "go.mod")])
+    for ways, manifests in ((_cargo, ["Cargo.toml"]), (_jvm, ["pom.xml", *_GRADLE])):
+        is_at_top = top.matching(*(f"/{name}" for name in manifests))
+        for folder in [top] if is_at_top else top.projects(*manifests):
+            yield folder.from_root(ways(folder))
+
+
+def _cargo(folder: Folder) -> Iterator[Way]:
+    sources = (folder.read(path) or "" for path in folder.matching("*.rs"))
+    if any(re.search(r"#\[[\w:]*test\b|//[/!] *```", text) for text in sources):
+        is_workspace = "[workspace" in (folder.read("Cargo.toml") or "")
+        command = "cargo test" + " --workspace" * is_workspace
+        for recipe in recipes(folder):
+            if re.search(r"cargo test.* --all-features", recipe.text):
+                yield Way(f"{command} --all-features", recipe.source)
+        yield Way(command, "Cargo.toml")
+
+
+def _jvm(folder: Folder) -> Iterator[Way]:
+    def programs(wrapper: str, installed: str) -> list[str]:
+        start = "./" if os.access(folder.path / wrapper, os.X_OK) else "sh "
+        return [start + wrapper] * bool(folder.matching(f"/{wrapper}")) + [installed]
+
+    if not folder.matching("**/src/*[tT]est/**", "**/test/**/*.java"):
+        return
+    for manifest in folder.matching("/pom.xml"):
+        for maven in programs("mvnw", "mvn"):
+            yield Way(f"{maven} -B --fail-at-end test", manifest, "**/target/surefire-reports")
+    for manifest in folder.matching(*(f"/{name}" for name in _GRADLE)):
+        for gradle in programs("gradlew", "gradle"):
+            # Gradle would not run tests that it takes to be up to date, or has in its cache.
+            command = f"{gradle} cleanTest test --continue --no-build-cache"
+            yield Way(command, manifest, "**/build/test-results")

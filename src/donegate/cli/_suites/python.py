@@ -1,0 +1,142 @@
+"""Ways to run Python tests: pytest, unittest and Django's runner."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+
+from donegate._files.patterns import select
+from donegate.cli._suites.folder import Folder, Way
+from donegate.cli._suites.interpreter import interpreters_on_hand, origin, own_interpreter, setup_of
+from donegate.cli._suites.python_lines import command_from
+from donegate.cli._suites.recipes import recipes
+
+_TESTS = ("test_*.py", "*_test.py", "tests.py", "test.py", "tests_*.py", "*_tests.py")
+_MANIFESTS = ("pyproject.toml", "setup.py", "manage.py", "pytest.ini", "requirements.txt")
+_PYTEST_FILES = ("/pytest.ini", "/.pytest.ini", "/pytest.toml", "/.pytest.toml")
+_SETTINGS = ("/pyproject.toml", "/setup.cfg", "/tox.ini", *_PYTEST_FILES)
+_REQUIREMENTS = ("*requirements*.txt", "/requirements/*.txt", "/Pipfile")
+# A recipe that does any of this is not for the gate to run at every claim.
+_INTRUSIVE = r"install|sync|docker|compose|--fix|format|black|isort|\brm\b|tox|nox|\b(uv|poetry) "
+
+
+def suites(top: Folder) -> list[list[Way]]:
+    """One suite; or, where the top only gathers projects as a uv workspace does, one for each."""
+    inner = [folder for folder in top.projects(*_MANIFESTS) if _tests(folder)]
+    homes = {path.rpartition("/")[0] for path in top.matching(*_MANIFESTS)}
+    inside = tuple(f"{home}/" for home in homes if not home.startswith("test"))
+    has_its_own = any(not path.startswith(inside) for path in _tests(top))
+    is_configured = top.matching(*_PYTEST_FILES, "/manage.py", "/conftest.py") or re.search(
+        r"\[(tool[.:])?pytest|\[testenv|\[tool\.tox", top.text(top.matching(*_SETTINGS))
+    )
+    folders = inner if inner and not (has_its_own or is_configured) else [top]
+    return [folder.from_root(_ways(folder)) for folder in folders]
+
+
+def _tests(folder: Folder) -> list[str]:
+    tests = folder.matching(*_TESTS)
+    # A script can be named like a test and be none.
+    return tests if re.search(r"def test|TestCase", folder.text(tests)) else []
+
+
+def _ways(folder: Folder) -> Iterator[Way]:
+    if not folder.matching("*.py"):
+        return
+    own, setup = own_interpreter(folder), setup_of(folder)
+    pythons = [own] if own else interpreters_on_hand()
+    with_pytest = (p for p in pythons if len(pythons) > 1 and origin(p, "pytest", folder))
+    python = next(with_pytest, pythons[0])
+
+    def way(command: str, python: str, source: str = "") -> Way:
+        if "PYTHONPATH=" not in command and _needs_src(python, folder):
+            program = shlex.quote(python)
+            command = re.sub(
+                rf"(?<!\S){re.escape(program)} ", lambda m: f"PYTHONPATH=src {m[0]}", command
+            )
+        remarks = []
+        if setup and not own:
+            remarks.append(f"The project has no environment yet: `{setup}`, then `init --force`.")
+        if os.path.isabs(python):
+            remarks.append("That Python is this machine's. For others, change the command.")
+        return Way(command, source, None, tuple(remarks), setup)
+
+    said = recipes(folder)
+    for recipe in said:
+        if command := command_from(recipe, folder, python):
+            chosen = python if " -m pytest" in command else pythons[0]
+            yield way(command_from(recipe, folder, chosen), chosen, recipe.source)
+            break
+    for arguments in _conventions(folder):
+        chosen = python if "pytest" in arguments else pythons[0]
+        yield way(f"{shlex.quote(chosen)} {arguments}", chosen)
+    for recipe in said:  # its other steps may build what the tests need
+        is_harmless = recipe.text.startswith("make ") and not re.search(_INTRUSIVE, recipe.text)
+        if is_harmless and command_from(recipe, folder, python):
+            yield Way(recipe.text.partition("\n")[0], recipe.source)
+
+
+def _conventions(folder: Folder) -> Iterator[str]:
+    """What to give ``python``, by the look of the files."""
+    tests, settings = _tests(folder), folder.text(folder.matching(*_SETTINGS, *_REQUIREMENTS))
+    if not (tests or "python_files" in settings):
+        return
+    text = folder.text(tests)
+    needs_pytest = "TestCase" not in text or re.search(
+        r"(?m)^(import pytest|from pytest|(async )?def test)", text
+    )
+    has_pytest = "pytest" in settings or folder.matching("conftest.py", *_PYTEST_FILES)
+    if not (needs_pytest or (has_pytest and re.search(r"(?i)pytest.django|DJANGO_SETT", settings))):
+        own = [f"{path} test" for path in folder.matching("/manage.py")]
+        own += folder.matching("/runtests.py", "/run_tests.py", "/tests/runtests.py")
+        yield from own
+        if "django.test" in text:
+            for path in folder.matching("/test*/*settings.py", "/test_settings.py") * (not own):
+                module = path.removesuffix(".py").replace("/", ".")
+                yield f"-m django test --settings={shlex.quote(module)}"
+            if own:
+                return  # any other runner would run them without their settings and database
+    discovery = None if needs_pytest else _discovery(folder, tests)
+    if discovery is not None and not has_pytest:
+        yield f"-m unittest{discovery}"
+    odd = [pattern for pattern in _TESTS[2:] if select((pattern,), tests)]
+    is_found = select(_TESTS[:2], tests) or "python_files" in settings
+    pytest = "-m pytest -q" + ("" if is_found else f" -o python_files={shlex.quote(' '.join(odd))}")
+    yield pytest
+    names = [path.rpartition("/")[2] for path in tests]
+    if len(set(names)) < len(names):  # by default, two files of one name cannot both be imported
+        yield f"{pytest} --import-mode=importlib"
+    if discovery is not None:
+        yield f"-m unittest{discovery}"
+
+
+def _discovery(folder: Folder, tests: list[str]) -> str | None:
+    """What makes unittest find all of ``tests``. None if nothing does."""
+    if select(("test*.py",), tests) == tests:
+        pattern = ""
+    elif select(("*_test.py",), tests) == tests:
+        pattern = " -p '*_test.py'"
+    else:
+        return None
+    known, starts = set(folder.files), set()
+    for path in tests:
+        parent = path.rpartition("/")[0]
+        while parent and f"{parent}/__init__.py" in known:
+            parent = parent.rpartition("/")[0]
+        starts.add(parent)
+    if len(starts) > 1:
+        return None
+    start = f" -s {shlex.quote(parent)}" if (parent := starts.pop()) else ""
+    return f" discover{start}{pattern}" if start or pattern else ""
+
+
+def _needs_src(python: str, folder: Folder) -> bool:
+    """Whether ``python`` would import a copy of the package in ``src``, or none."""
+    packages = [path.split("/")[1] for path in folder.matching("/src/*/__init__.py")]
+    packages = [name for name in packages if name not in ("test", "tests")]
+    is_set = re.search(r"(?m)^\s*pythonpath\b", folder.text(folder.matching(*_SETTINGS)))
+    if not packages or is_set or os.name != "posix":
+        return False
+    found = origin(python, packages[0], folder)
+    return not (found and (folder.path / found).resolve().is_relative_to(folder.path / "src"))
