@@ -5,7 +5,7 @@
 DATA holds git clones named `django` and `sympy`, which are checked out and cleaned;
 `hybrid_all_preds.jsonl` and `FINAL_RESULTS.json` from backspacevenkat/polydev-swe-bench (MIT);
 and `instances_verified500.json` from fastxyz/SWE-bench. PYTHON is a Python 3.9 with asgiref,
-sqlparse, pytz, mpmath and pytest. A run goes on where the results file ends.
+sqlparse, pytz, mpmath 1.3 and pytest. A run goes on where the results file ends.
 
 The test command names the patch's own test modules. For a patch without any it names those that
 the project's next commit to the same files changed, as they were before it.
@@ -67,6 +67,11 @@ def judge(clone, base, patch, python, seconds):
         git(clone, "apply", "--recount", "--check", text=patch)
     except subprocess.CalledProcessError:
         return {"verdict": "does not apply"}
+    module = "django.test" if clone.name == "django" else "sympy"
+    if subprocess.run(
+        [python, "-c", f"import {module}"], cwd=clone, capture_output=True
+    ).returncode:
+        return {"verdict": "needs another Python"}
     if not (command := command_for(clone, patch, python)):
         return {"verdict": "no test module"}
     tests = TestsPass(command, known_failures="baseline", env={"PYTHONPATH": str(clone)})

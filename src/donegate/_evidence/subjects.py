@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from donegate._evidence.baseline import looks_like_a_test
+from donegate._evidence.baseline import compiled_name, looks_like_a_test
 from donegate._evidence.definitions import Function, Source
 from donegate._evidence.functions import ChangedFunctions, changed_functions
 from donegate._evidence.marks import Fault, faults_for, watch_list
@@ -141,7 +141,11 @@ def idle_tests(tests: Iterable[Function], cases: Iterable[Case]) -> dict[Functio
     """The tests that did not run, each with what became of it."""
     idle, cases = {}, list(cases)
     for test in filter(_is_test, tests):
-        own = [case for case in cases if case.file == test.path]
+        # What ran may be the compiler's output.
+        built = compiled_name(test.path)
+        own = [c for c in cases if c.file == test.path] or [
+            c for c in cases if built and posixpath.basename(c.file) == built
+        ]
         if not test.is_callback:
             named = re.compile(rf"(?:^|[:.]){re.escape(test.short_name)}(?:$|[\[/])")
             # A test in a mixin runs under the name of another file.
