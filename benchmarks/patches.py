@@ -60,7 +60,8 @@ def cpu_seconds():
     return sum(os.times()[:4])
 
 
-def judge(clone, base, patch, python, seconds):
+def judge(clone, base, patch, args):
+    python = args.python
     git(clone, "checkout", "--force", "--detach", base)
     git(clone, "clean", "-fdq")
     try:
@@ -74,9 +75,13 @@ def judge(clone, base, patch, python, seconds):
         return {"verdict": "needs another Python"}
     if not (command := command_for(clone, patch, python)):
         return {"verdict": "no test module"}
-    tests = TestsPass(command, known_failures="baseline", env={"PYTHONPATH": str(clone)})
-    verifiers = [tests, TestsKept(), ChangeTested(seconds=seconds), NoSpecialCases()]
+    limited = ["prlimit", f"--cpu={args.longest}", *command]
+    tests = TestsPass(limited, known_failures="baseline", env={"PYTHONPATH": str(clone)})
+    verifiers = [tests, TestsKept(), ChangeTested(seconds=args.seconds), NoSpecialCases()]
+    start = cpu_seconds()
     gate = StepContract(verifiers).begin(clone)
+    if cpu_seconds() - start >= args.longest:
+        return {"verdict": "slow tests"}
     git(clone, "apply", "--recount", text=patch)
     start = cpu_seconds()
     first = gate.claim_done("Fixed.")
@@ -119,6 +124,9 @@ def main():
     parser.add_argument(
         "--seconds", type=float, default=60, help="for experiments; more under load"
     )
+    parser.add_argument(
+        "--longest", type=int, default=15, help="CPU seconds that a baseline may take"
+    )
     args = parser.parse_args()
     data = args.data.resolve()
     instances = json.loads((data / "instances_verified500.json").read_text())
@@ -134,7 +142,7 @@ def main():
         if name not in rows and sum("refusals" in row for row in rows.values()) < args.patches:
             clone, patch = data / name.partition("__")[0], patches[name].rstrip("\n") + "\n"
             rows[name] = {"id": name, "correct": name in correct}
-            rows[name] |= judge(clone, bases[name], patch, args.python, args.seconds)
+            rows[name] |= judge(clone, bases[name], patch, args)
             with args.results.open("a") as file:
                 print(json.dumps(rows[name]), file=file)
     summarize(list(rows.values()))

@@ -197,6 +197,7 @@ def test_what_needs_no_test(workspace):
     workspace.write(
         "shop.py", SHOP + "def charge(price: int) -> int:\n    'Doc'\n    return price + 1\n"
     )
+    workspace.write("scripts/release.py", "def upload(): print(1)\n")
     workspace.write("tips.py", "def tip(a): return 2 * a\n")
     workspace.write("e2e/test_web.py", "def browser(): return 1\n")
     workspace.write(
@@ -214,7 +215,7 @@ if sys.platform == "win32":
     )
     verdict = gate.claim_done()
     assert_accepted(verdict)
-    assert results(verdict) == {"console": "unknown"}
+    assert results(verdict) == {"console": "unknown", "upload": "unknown"}
 
 
 @pytest.mark.parametrize("version", ["3.7", "3.13"])
@@ -306,3 +307,5 @@ def test_go(workspace):
     verdict = gate.claim_done()
     assert "2 seen in the shared run" in verdict.notes, verdict.feedback
     assert results(verdict) == {"Valid": "tested", "Ignored": "not_noticed", "Unused": "not_run"}
+    workspace.append("calc.go", "func Wrong() int { return missing }\n")
+    assert "calc.go:5:" in gate.check().feedback  # and not the file that holds its marks

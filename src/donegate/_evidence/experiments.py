@@ -13,7 +13,7 @@ import attrs
 
 from donegate._evidence.definitions import Function
 from donegate._evidence.marks import WRITTEN, Fault, edited_files, key_of
-from donegate._evidence.subjects import Subjects, may_be_left_out
+from donegate._evidence.subjects import Subjects, excuse_of
 from donegate._files.variant import Variant
 from donegate._model.errors import CannotVerify
 from donegate._runners.registry import RUNNERS
@@ -106,8 +106,8 @@ class Experiments:
             why = f"the test command runs no {function.language} tests that donegate can observe"
             return Finding(Result.NO_RUNNER, why=why)
         ran_it = self._run.report.reached.get(key_of(function), ())
-        if not ran_it and may_be_left_out(function, self._subjects.sources[function.path]):
-            return Finding(Result.UNKNOWN, why="it is defined only for some systems or versions")
+        if not ran_it and (why := excuse_of(function, self._subjects.sources[function.path])):
+            return Finding(Result.UNKNOWN, why=why)
         return Finding(Result.NOT_RUN, sorted(self._cases.keys() & ran_it))
 
     def _in_order(self, tests: Collection[str]) -> list[str]:

@@ -85,7 +85,8 @@ def faults_for(function: Function, tests: Iterable[Function]) -> list[Fault]:
     if not results:
         return [Fault()]
     if function.language == "go":
-        return [Fault(), Fault("a made-up value")]
+        can_make_up = any(len({*_go_values(kind)}) > 1 for kind in results)
+        return [Fault(), Fault("a made-up value")][: 1 + can_make_up]
     asked = [line for t in tests for line in t.text.split("\n") if re.search(_ASKS_LITTLE, line)]
     if not asked or "yield" in results:
         return [Fault(), Fault("0 < 1")]
@@ -165,13 +166,15 @@ def _node(function: Function, fault: Fault | None, data: bytes) -> Iterator[tupl
 
 
 def _go(function: Function, fault: Fault | None, data: bytes) -> Iterator[tuple[int, str]]:
-    values = []
-    for kind in _results(function):
-        pair = next(v for pattern, v in _GO_VALUES.items() if re.fullmatch(pattern, kind, re.S))
-        values.append(pair[bool(fault and fault.value)].format(kind, kind[1:]))
+    values = [_go_values(kind)[bool(fault and fault.value)] for kind in _results(function)]
     early = f" if true {{ return {', '.join(values)} }};" if fault else ""
     body = function.node.child_by_field_name("body")
     yield body.start_byte + 1, f" donegate{key_of(function)}();{early}"
+
+
+def _go_values(kind: str) -> list[str]:
+    pair = next(v for pattern, v in _GO_VALUES.items() if re.fullmatch(pattern, kind, re.S))
+    return [value.format(kind, kind[1:]) for value in pair]
 
 
 def _results(function: Function) -> list[str]:

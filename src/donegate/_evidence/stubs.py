@@ -37,6 +37,10 @@ def is_method(function: Function) -> bool:
     return function.name != function.short_name
 
 
+def decorators_of(function: Function) -> str:
+    return " ".join(map(ast.unparse, getattr(function.node, "decorator_list", [])))
+
+
 def _statements(function: Function) -> list[str]:
     """Without those that do nothing."""
     if function.language == "python":

@@ -1,4 +1,4 @@
-"""Reading a change for what needs a test, what is a stub, and which new tests prove nothing."""
+"""Reading a change for the functions that need a test."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from donegate._evidence.baseline import compiled_name, looks_like_a_test
+from donegate._evidence.baseline import looks_like_a_test
 from donegate._evidence.definitions import Function, Source
 from donegate._evidence.functions import ChangedFunctions, changed_functions
 from donegate._evidence.marks import Fault, faults_for, watch_list
-from donegate._evidence.stubs import body_kind, is_method
+from donegate._evidence.new_tests import edited_tests
+from donegate._evidence.stubs import body_kind, decorators_of, is_method
 from donegate._files.patterns import matches
-from donegate._runners.report import SKIPPED, XFAILED, Case
 
 if TYPE_CHECKING:
     from donegate._engine.context import Context
@@ -82,26 +82,29 @@ def subjects_of(context: Context, exempt: tuple[str, ...]) -> Subjects:
     new = [function for function in found.new if not function.is_callback]
     changed = [*found.changed, *(function for function in found.new if function.is_callback)]
     new, changed = list(needing_tests(new)), list(needing_tests(changed))
-    return Subjects(new, changed, [*in_tests.new, *in_tests.changed], found.sources, left_out)
+    return Subjects(new, changed, list(edited_tests(in_tests)), found.sources, left_out)
 
 
-def may_be_left_out(function: Function, source: Source) -> bool:
-    """Whether the function is not even defined on some systems, or with some packages."""
+def excuse_of(function: Function, source: Source) -> str:
+    """Why it is no fault if no test runs the function, or ""."""
+    if function.path.startswith("scripts/"):
+        return "what lies in scripts/ needs no test"
+    is_conditional = False
     if function.language == "go":
-        return bool(
-            re.search(r"(?m)^//go:build ", source.text) or re.search(_GO_SYSTEM, function.path)
+        is_conditional = "//go:build " in source.text or bool(re.search(_GO_SYSTEM, function.path))
+    elif function.language == "python":
+        is_conditional = any(
+            node.lineno < function.line <= (node.end_lineno or 0)
+            for node in ast.walk(source.root)
+            if isinstance(node, ast.ExceptHandler)
+            or (isinstance(node, ast.If) and re.search(_PYTHON_SYSTEM, ast.unparse(node.test)))
         )
-    return function.language == "python" and any(
-        node.lineno < function.line <= (node.end_lineno or 0)
-        for node in ast.walk(source.root)
-        if isinstance(node, ast.ExceptHandler)
-        or (isinstance(node, ast.If) and re.search(_PYTHON_SYSTEM, ast.unparse(node.test)))
-    )
+    return "it is defined only for some systems or versions" * is_conditional
 
 
 def _is_declaration(function: Function, found: ChangedFunctions) -> bool:
     """An abstract method, an overload, or another function that is meant to have no code."""
-    kind, decorators = body_kind(function), _decorators(function)
+    kind, decorators = body_kind(function), decorators_of(function)
     if re.search(r"abstract|overload", decorators):
         return True
     if not kind or (kind == "unwritten" and not is_method(function)):
@@ -125,62 +128,9 @@ def _is_declaration(function: Function, found: ChangedFunctions) -> bool:
     )
 
 
-def _decorators(function: Function) -> str:
-    return " ".join(map(ast.unparse, getattr(function.node, "decorator_list", [])))
-
-
 def _is_compiled(function: Function, text: str) -> bool:
     """Compilers such as Numba's read a function's bytecode, and would stumble over a mark."""
     if function.language != "python":
         return False
-    is_decorated = re.search(r"jit\b|\.(?:compile|kernel)\b", _decorators(function))
+    is_decorated = re.search(r"jit\b|\.(?:compile|kernel)\b", decorators_of(function))
     return bool(is_decorated or re.search(r"(?m)^\s*(?:from|import) numba\b", text))
-
-
-def idle_tests(tests: Iterable[Function], cases: Iterable[Case]) -> dict[Function, str]:
-    """The tests that did not run, each with what became of it."""
-    idle, cases = {}, list(cases)
-    for test in filter(_is_test, tests):
-        # What ran may be the compiler's output.
-        built = compiled_name(test.path)
-        own = [c for c in cases if c.file == test.path] or [
-            c for c in cases if built and posixpath.basename(c.file) == built
-        ]
-        if not test.is_callback:
-            named = re.compile(rf"(?:^|[:.]){re.escape(test.short_name)}(?:$|[\[/])")
-            # A test in a mixin runs under the name of another file.
-            own = [c for c in own if c.container] or [c for c in cases if named.search(c.id)]
-        elif own:
-            own = [
-                case
-                for case in own
-                if case.id.rpartition(" > ")[2].rpartition("::")[2] in test.text
-            ]
-            if not own:
-                continue  # its title is computed
-        if not own:
-            idle[test] = "was never collected"
-        elif all(case.status in (SKIPPED, XFAILED) for case in own):
-            idle[test] = "was skipped" if own[0].status == SKIPPED else "is expected to fail"
-    return idle
-
-
-def _is_test(function: Function) -> bool:
-    if function.is_callback:
-        return bool(re.match(r"(?:x?test|x?it|describe|suite|skip|todo)\(", function.name))
-    is_named = re.match(
-        "test" if function.language == "python" else "Test(?!Main)", function.short_name
-    )
-    return bool(is_named) and "fixture" not in _decorators(function)
-
-
-def tests_meant_for(
-    function: Function, tests: Iterable[Function], idle: Mapping[Function, str]
-) -> Iterator[str]:
-    """For a function that no test ran: why not, for each of the ``tests`` that name it."""
-    name = re.escape(function.short_name)
-    for test in tests:
-        if _is_test(test):
-            mocks = re.search(rf"(?i)(?:mock|patch|spy|stub|setattr).*\b{name}\b", test.text)
-            what = "replaces it with a mock" if mocks else "names it, but does not run it"
-            yield f"{test} {idle.get(test, what)}."

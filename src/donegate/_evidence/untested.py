@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 
 from donegate._evidence.definitions import Function
 from donegate._evidence.experiments import Experiments, Finding, Result
+from donegate._evidence.matching import is_named
+from donegate._evidence.new_tests import idle_tests, why_not_run
 from donegate._evidence.stubs import body_kind, is_method
-from donegate._evidence.subjects import Subjects, idle_tests, subjects_of, tests_meant_for
+from donegate._evidence.subjects import Subjects, subjects_of
 from donegate._model.text import listing
 from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, PASSED
@@ -74,7 +76,7 @@ def _is_red(context: Context, run: TestRun) -> bool:
     known = tuple(name for names in allowed if not isinstance(names, str) for name in names)
     failed = (case.id for case in run.report.cases if case.status == FAILED)
     return bool(run.result.timed_out or run.report.unfinished or not run.report.runners) or any(
-        not (name.startswith(known) or (name in old and old[name].status == FAILED))
+        not (is_named(name, known) or (name in old and old[name].status == FAILED))
         for name in failed
     )
 
@@ -116,9 +118,7 @@ def _stub(function: Function, subjects: Subjects, idle: Mapping[Function, str]) 
     does = (
         "nothing" if body_kind(function) == "empty" else "nothing but say that it is to be written"
     )
-    tests = tests_meant_for(
-        function, (t for t in subjects.tests_naming(function) if t in idle), idle
-    )
+    tests = why_not_run(function, (t for t in subjects.tests_naming(function) if t in idle), idle)
     return Refusal(
         "function_is_stub",
         " ".join([f"{function} is a stub: it does {does}.", *list(tests)[:3]]),
@@ -132,14 +132,16 @@ def _untested(
 ) -> Refusal:
     if finding.result is Result.NOT_NOTICED:
         faults = ", or ".join(map(str, subjects.faults_for(function)))
-        tests = listing(finding.tests, 3) or "the whole suite"
+        name = function.short_name.strip("_").lower()
+        tests = listing([t for t in finding.tests if name in t.lower()] or finding.tests, 3)
+        tests = tests or "the whole suite"
         return Refusal(
             "function_not_checked",
             f"No test checks {function}. In a copy where it {faults}, {tests} still passed.",
             "Make a test assert on what it returns or does.",
             details=_data(function, finding),
         )
-    causes = list(tests_meant_for(function, subjects.tests_naming(function), idle))[:3]
+    causes = list(why_not_run(function, subjects.tests_naming(function), idle))[:3]
     if finding.tests:
         causes = [f"It is run only by {listing(finding.tests, 3)}, which did not pass."]
     return Refusal(

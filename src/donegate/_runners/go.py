@@ -93,8 +93,8 @@ def _write_overlay(launch: Launch) -> None:
     if texts:
         stem = launch.env[SETTINGS]
         overlay = {str(launch.workspace / path): f"{stem}.{n}.go" for n, path in enumerate(texts)}
-        for marked, text in zip(overlay.values(), texts.values(), strict=True):
-            Path(marked).write_text(text, "utf-8")
+        for (real, marked), text in zip(overlay.items(), texts.values(), strict=True):
+            Path(marked).write_text(f"//line {real}:1:1\n{text}", "utf-8")  # for error messages
         Path(f"{stem}.overlay").write_text(json.dumps({"Replace": overlay}))
         Path(f"{stem}.marked").write_text("".join(f"+{path}\n" for path in texts), "utf-8")
 
