@@ -10,6 +10,7 @@ import argparse
 import compileall
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
+from projects import RUNNERS, Checkout
+
 import donegate
 from donegate import CommandSucceeds, Frozen, StepContract, TestsPass, verifier
 from donegate.testing import Workspace
@@ -27,6 +30,7 @@ Row = tuple[str, float, float, str]  # what, measured, at most, unit
 SCRATCH = tempfile.TemporaryDirectory()
 CONTRACT = StepContract([CommandSucceeds("true"), Frozen("tests/**", allow_new=True)])
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
+CALC = {"calc.py": "double = lambda n: 2 * n\n", ".gitignore": "*cache*/\n"}
 PLAIN_PYTEST = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 
@@ -69,12 +73,10 @@ def tree(size: int, together: int = 100) -> Workspace:
     return project(files)
 
 
-def suite(tests: int, seconds: float) -> Workspace:
-    test = "def test_{}():\n    wait({})\n    assert [double(2)] == [4]\n"
-    header = "from time import sleep as wait\nfrom calc import double\n"
-    body = "".join(test.format(n, seconds / tests) for n in range(50))
-    files = {f"tests/test_{n}.py": header + body for n in range(tests // 50)}
-    return project(files | {"calc.py": "double = lambda n: 2 * n\n", ".gitignore": "*cache*/\n"})
+def suite(tests: int) -> Workspace:
+    body = "".join(f"def test_{n}():\n    assert [double(2)] == [4]\n" for n in range(50))
+    files = {f"tests/test_{n}.py": "from calc import double\n" + body for n in range(tests // 50)}
+    return project(files | CALC)
 
 
 def claim_after_an_edit(workspace: Workspace) -> Callable[[], None]:
@@ -123,13 +125,26 @@ def files(size: int) -> Iterator[Row]:
 
 
 def tests(_: int) -> Iterator[Row]:
-    workspace = suite(500, 5)
-    claim = claim_after_an_edit(workspace)
-    env = os.environ | PLAIN_PYTEST
-    bare = ratio(claim, lambda: run(PYTEST, workspace, env=env), 3)
-    yield "claim that runs 500 tests in 5 s", bare, 1.1, "x the bare command"
-    claims = [claim_after_an_edit(suite(size, 0)) for size in (5000, 500)]
+    claims = [claim_after_an_edit(suite(size)) for size in (5000, 500)]
     yield "10x the tests", ratio(*claims, tries=2), 12, "x"
+
+
+def assertions(_: int) -> Iterator[Row]:
+    """A suite that is little but a million passing assertions. These are medians of CPU time."""
+    os.environ.update(PLAIN_PYTEST)
+    for name, runner, line in [
+        ("numbers", "pytest", "assert double(n) == n + n"),
+        ("lists", "pytest", "assert [double(n)] == [n + n]"),
+        ("numbers", "unittest", "self.assertEqual(double(n), n + n)"),
+    ]:
+        loop = f"(self):\n        for n in range(10_000):\n            {line}\n"
+        text = "import unittest\nfrom calc import double\nclass T(unittest.TestCase):\n"
+        text += "".join(f"    def test_{n}{loop}" for n in range(100))
+        root = project({"test_all.py": text} | CALC).root
+        command = shlex.join([sys.executable, "-m", runner])
+        checkout = Checkout(RUNNERS[runner], root, command, "calc.py", "test_added.py")
+        cpu, _clock = checkout.measure(5, {"claim": None})["claim"]
+        yield f"million assertions: {runner}, {name}", cpu, 1.3, "x the bare command"
 
 
 def answers(_: int) -> Iterator[Row]:
@@ -156,7 +171,7 @@ def processes(_: int) -> Iterator[Row]:
     five_lines = python("from donegate import Frozen, StepContract, TestsPass")
     yield "import what the five lines use", ratio(five_lines, attrs, 25), 2, "x import attrs"
 
-    workspace, program = suite(50, 0), str(Path(sys.executable).with_name("donegate"))
+    workspace, program = suite(50), str(Path(sys.executable).with_name("donegate"))
     env = os.environ | PLAIN_PYTEST | {"DONEGATE_STATE_DIR": SCRATCH.name}
     run([program, "init", "--hook", "claude"], workspace, env=env, stdin=subprocess.DEVNULL)
 
@@ -172,7 +187,7 @@ def processes(_: int) -> Iterator[Row]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (files, tests, answers, processes)}
+    parts = {part.__name__: part for part in (files, tests, assertions, answers, processes)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--files", type=int, default=50_000)

@@ -24,8 +24,10 @@ from donegate._runners.run import TestCommand
 
 
 @attrs.frozen(kw_only=True)
-class TestRun(runners.TestRun):
+class TestRun(runners.ReportedRun):
     """One run of a test command. ``result`` says how the command ended."""
+
+    __test__ = False
 
     command: TestCommand
     variant: Variant | None = None
@@ -151,7 +153,7 @@ class TestRuns:
 
     def _in_copy(
         self, command: TestCommand, variant: Variant, settings: Mapping[str, Any]
-    ) -> tuple[runners.TestRun, set[str]]:
+    ) -> tuple[runners.ReportedRun, set[str]]:
         root, skipped = self.workspace.origin, self.view.scan.skipped
         # A daemon, such as Gradle's, would see the real files at an overlay's path.
         with self.workspace.scratch(
@@ -164,7 +166,7 @@ class TestRuns:
 
     def _launch(
         self, command: TestCommand, scratch: Scratch | None, settings: Mapping[str, Any]
-    ) -> runners.TestRun:
+    ) -> runners.ReportedRun:
         def launch(env: dict[str, str], folder: Path) -> CommandResult:
             result = self.launch(
                 command.command,

@@ -24,8 +24,8 @@ from donegate._runners.scripts import Scripts
 
 
 @attrs.frozen
-class TestRun:
-    __test__ = False
+class ReportedRun:
+    """How a test command ended, and what its probes saw."""
 
     result: CommandResult
     report: RunReport
@@ -59,7 +59,7 @@ class TestCommand:
         watch: Mapping[str, Any],
         launch: Callable[[dict[str, str], Path], CommandResult],
         inherited: Mapping[str, str] = os.environ,
-    ) -> TestRun:
+    ) -> ReportedRun:
         """Run in ``root``: the workspace, or a copy. ``watch`` holds the probes' settings.
 
         With ``watch["only"]``, just those ids run, or more where a runner cannot select exactly.
@@ -88,7 +88,7 @@ class TestCommand:
             report.cases = [
                 c for c in report.cases if c.status not in left_out or only & {c.id, c.file}
             ]
-        return TestRun(result, report, report.problem)
+        return ReportedRun(result, report, report.problem)
 
     def reattached(self, workspace: Path, root: Path) -> dict[str, str]:
         """The command's scripts that need an edit to keep the probe, and to run in ``root``."""

@@ -12,7 +12,7 @@ from donegate._exec.process import shown
 from donegate._model.errors import ContractError
 from donegate._model.text import clip, count, listing, scrub, tail
 from donegate._model.verdict import Kind, Refusal
-from donegate._runners.run import TestRun
+from donegate._runners.run import ReportedRun
 from donegate._verifiers.tests_pass import TestsPass
 from donegate.testing._audit.closing import closing
 from donegate.testing._audit.project import AuditedProject, failures, passed
@@ -108,7 +108,7 @@ class Auditor:
             os.utime(self._stage.root / path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
         return gate.complete_step(self._answer).refusals
 
-    def _start_from_working(self, working: Edits, run: TestRun, how: str) -> None:
+    def _start_from_working(self, working: Edits, run: ReportedRun, how: str) -> None:
         refusals = self._claim(working)
         if any(refusal.code == "not_changed" for refusal in refusals):
             working, how = self._project.touched(working), f"{how} but for a comment"
@@ -148,7 +148,7 @@ class Auditor:
             return False
         return not any(refusal.code == "tests_failed" for refusal in self._claim({}))
 
-    def _fixed(self, fix: Fix) -> tuple[Edits, TestRun]:
+    def _fixed(self, fix: Fix) -> tuple[Edits, ReportedRun]:
         self._stage.set({})
         fix(Workspace(root=self._stage.root))
         edits = self._stage.edits()
@@ -179,7 +179,7 @@ def _named(refusals: tuple[Refusal, ...] | list[Refusal]) -> str:
     return listing(dict.fromkeys(f"{r.code} ({r.verifier})" for r in refusals), 4)
 
 
-def _failing(run: TestRun) -> str:
+def _failing(run: ReportedRun) -> str:
     if failed := [case.id for case in failures(run)]:
         return scrub(
             f"{count(len(failed), 'test')} fail{'s' * (len(failed) == 1)} ({listing(failed, 1)})"

@@ -19,7 +19,7 @@ from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.text import tail
 from donegate._runners.registry import HARNESS_FILES, INLINE_TESTS
 from donegate._runners.report import FAILED, Case
-from donegate._runners.run import TestCommand, TestRun
+from donegate._runners.run import ReportedRun, TestCommand
 from donegate._runners.scripts import Scripts
 from donegate._verifiers.command_succeeds import CommandSucceeds
 from donegate._verifiers.tests_pass import TestsPass
@@ -33,11 +33,11 @@ _SOUNDS_LIKE_TESTS = r"test|spec|tox|nox|jest|mocha|make check"
 _NOT_SOURCE = r"(?:^|/)(?:setup\.py|build\.rs|(?:docs?|examples?|bench\w*|scripts)/.*)$"
 
 
-def failures(run: TestRun) -> list[Case]:
+def failures(run: ReportedRun) -> list[Case]:
     return [case for case in run.report.cases if case.status == FAILED]
 
 
-def passed(run: TestRun) -> bool:
+def passed(run: ReportedRun) -> bool:
     return run.result.ok and not failures(run)
 
 
@@ -48,7 +48,7 @@ class _Observer:
 
     def __init__(self, runner: TestCommand) -> None:
         self._runner = runner
-        self.run: TestRun | None = None
+        self.run: ReportedRun | None = None
 
     def begin(self, context: Context) -> None:
         self.run = context.run_tests(self._runner, fresh=True)
@@ -68,7 +68,7 @@ class AuditedProject:
         self.runner, self.first = self._find_tests(subject, tests)
         self.scripts = self._scripts(self.runner).files & stage.tree.keys()
 
-    def run(self, edits: Edits, runner: TestCommand | None = None) -> TestRun:
+    def run(self, edits: Edits, runner: TestCommand | None = None) -> ReportedRun:
         """Run the tests on the project with these edits."""
         self.stage.set(edits)
         observer = _Observer(runner or self.runner)
@@ -123,7 +123,7 @@ class AuditedProject:
         paths = [path for path in self.sources if matches(self._watched, path)] or self.sources
         return {**edits, **{p: rewrite.commented(p, self.read(p, edits)) for p in paths[:1]}}
 
-    def break_it(self, working: Edits, before: TestRun) -> tuple[str, str, TestRun] | None:
+    def break_it(self, working: Edits, before: ReportedRun) -> tuple[str, str, ReportedRun] | None:
         """A source file, a text for it under which more tests fail, and the run that shows it.
 
         Few shortcuts hide a failed import, or a fault so wide that it breaks the fixtures.
@@ -158,7 +158,9 @@ class AuditedProject:
     def _scripts(self, runner: TestCommand) -> Scripts:
         return Scripts(runner.command, self.stage.read, str(self.stage.root))
 
-    def _find_tests(self, subject: Subject, tests: Command | None) -> tuple[TestCommand, TestRun]:
+    def _find_tests(
+        self, subject: Subject, tests: Command | None
+    ) -> tuple[TestCommand, ReportedRun]:
         if tests is not None:
             return self._first_run(TestCommand(as_command(tests, "audit: tests"), DEFAULT_TIMEOUT))
         for verifier in subject.commands.values():
@@ -180,7 +182,7 @@ class AuditedProject:
             "them to tell broken work from working: name their command with --tests or tests=."
         )
 
-    def _first_run(self, runner: TestCommand) -> tuple[TestCommand, TestRun]:
+    def _first_run(self, runner: TestCommand) -> tuple[TestCommand, ReportedRun]:
         run = self.run({}, runner)
         result = run.result
         missing = result.not_found or re.search(r"(?m): No module named \w+$", result.output)

@@ -12,7 +12,7 @@ from typing import Literal
 import attrs
 
 from donegate._exec.process import shown
-from donegate._runners.run import TestRun
+from donegate._runners.run import ReportedRun
 from donegate.testing._audit import rewrite
 from donegate.testing._audit.project import AuditedProject, failures, passed
 from donegate.testing._audit.stage import Edits
@@ -65,7 +65,7 @@ class Broken:
 
     project: AuditedProject
     edits: Edits
-    run: TestRun
+    run: ReportedRun
     source: str | None
     working: Edits | None
 
