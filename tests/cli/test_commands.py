@@ -1,13 +1,12 @@
 """begin, check, claim, give-up, status, approve, reject and restore."""
 
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import TESTS, UNITTEST, fix
+from support import TESTS, fix
 
 REVIEW = '[[verifiers]]\ntype = "HumanReview"\nreason = "Read it."\n'
 CHECKS = """\
@@ -182,13 +181,6 @@ def test_a_new_test_in_a_subfolder_project_that_needs_its_repository(workspace, 
     workspace.write_all({".git/HEAD": "", "data": "", "packages/a/test_old.py": test})
     monkeypatch.chdir(workspace / "packages/a")
     cli("init")
-    cli("begin")
-    workspace.write("packages/a/test_new.py", test)
-    assert "the owner must widen it" in cli("claim").out
-    workspace.delete("packages/a")
-    workspace.write("packages/a/test_old.py", test)
-    monkeypatch.chdir(workspace)
-    cli("init", "--command", f"cd packages/a && {shlex.join(UNITTEST)}")
     cli("begin")
     workspace.write("packages/a/test_new.py", test)
     assert cli("claim").code == 0

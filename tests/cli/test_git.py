@@ -1,7 +1,5 @@
 """Git under the hooks and the command line: whose changes are whose."""
 
-import subprocess
-
 import pytest
 from support import TESTS, fix, needs
 
@@ -9,40 +7,17 @@ pytestmark = needs("git")
 THEIRS = "tests/test_theirs.py"
 
 
-class Clone:
-    def __init__(self, root, name):
-        self.root, self.name = root, name
-
-    def __call__(self, line):
-        run = subprocess.run(line, shell=True, cwd=self.root, capture_output=True, text=True)
-        assert run.returncode == 0, run.stderr + run.stdout
-        return run.stdout
-
-    def sign_in(self):
-        self(f"git config user.name {self.name} && git config user.email {self.name}@example.com")
-        return self
-
-    def push(self, edit):
-        self(
-            f"git pull -q && {edit} && git add -A && git commit -qm '{self.name} work' && git push"
-        )
-
-
 @pytest.fixture
-def here(project, git):
+def here(project, git, clone):
     fix(project)
     project.write(THEIRS, "".join(f"line {n}\n" for n in range(9)))
-    clone = Clone(project.root, "dev").sign_in()
-    clone("git add -A && git commit -qm start")
+    clone.sign_in()("git add -A && git commit -qm start")
     return clone
 
 
 @pytest.fixture
 def colleague(here, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("remote")
-    here(f"git clone -q --bare . {folder}/origin && git remote add origin {folder}/origin")
-    here(f"git push -qu origin main && git clone -q {folder}/origin {folder}/theirs")
-    return Clone(folder / "theirs", "colleague").sign_in()
+    return here.publish(tmp_path_factory.mktemp("remote"))
 
 
 @pytest.fixture
@@ -191,3 +166,17 @@ def test_refused_work_that_the_person_puts_aside_comes_back_as_the_agents(here, 
         model.prompt()
     here(WORK)
     assert "frozen_modified" in model.stop().block
+
+
+def test_a_review_still_waits_after_the_person_pulls(project, here, colleague, agent, cli):
+    project.append("donegate.toml", '[[verifiers]]\ntype = "HumanReview"\nreason = "Read it."\n')
+    model = agent()
+    model.start()
+    model.prompt()
+    here(WORK)
+    model.stop()
+    colleague.push(EDIT)
+    here("git pull -q")
+    model.prompt("What was that?")
+    model.stop()
+    assert (cli("status").code, cli("approve").code) == (4, 0)

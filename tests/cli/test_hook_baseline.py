@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from support import TESTS, fix
 
-from donegate.cli import _stamps, _state
+from donegate._engine.turns import snapshot
+from donegate._files.state_files import short_digest
+from donegate.cli import _state
 
 
 def cheat(project):
@@ -334,25 +336,25 @@ def same_size_and_time(project):
 def test_the_quick_look_misses_no_edit(project, edit):
     project.write_all({"build/linked.txt": "old", "build/loaded.py": "old"})
     (project / "link").symlink_to("build/linked.txt")
-    stamps = _stamps.take(project.root, ["build"], ["build/loaded.py"])
+    stamps = snapshot.stamps(project.root, ["build"], ["build/loaded.py"])
     project.write("build/other.o", "")
-    assert _stamps.still_hold(project.root, stamps)
+    assert snapshot.still_hold(project.root, stamps)
     edit(project)
-    assert not _stamps.still_hold(project.root, stamps)
+    assert not snapshot.still_hold(project.root, stamps)
 
 
 def test_the_quick_look_sees_an_edit_within_one_tick_of_the_clock(project, monkeypatch):
     real, frozen = os.lstat, os.lstat(project / "calc.py")
     monkeypatch.setattr(os, "lstat", lambda p: frozen if p.endswith("calc.py") else real(p))
     monkeypatch.setattr("time.time_ns", lambda: frozen.st_ctime_ns)
-    stamps = _stamps.take(project.root, [], [])
+    stamps = snapshot.stamps(project.root, [], [])
     project.edit("calc.py", "sum(", "max(")
-    assert not _stamps.still_hold(project.root, stamps)
+    assert not snapshot.still_hold(project.root, stamps)
 
 
 def test_state_of_version_1_opens_and_a_newer_one_is_named(project, agent, state):
     model = agent()
-    path = _state.folder_of(project.root) / f"sessions/claude-{_state.short_digest('one')}.json"
+    path = _state.folder_of(project.root) / f"sessions/claude-{short_digest('one')}.json"
     path.parent.mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("session-v1.json"), path)
     assert "The suite hung." in model.stop().notice

@@ -172,7 +172,7 @@ def test_an_unchanged_turn_loads_nothing_slow(project, agent):
     for reply in (model.prompt(), model.stop()):
         assert reply.output == {}
         loaded = {line.rpartition("|")[2].strip() for line in reply.stderr.splitlines()}
-        assert "donegate.cli._stamps" in loaded
+        assert "donegate._engine.turns.quiet" in loaded
         assert not loaded & {"argparse", "cattrs", "filelock", "pathspec", "tomllib"}
 
 
@@ -234,3 +234,18 @@ def test_a_state_folder_that_cannot_be_written_names_the_setting(project, agent,
     monkeypatch.setenv("XDG_STATE_HOME", os.devnull)  # which not even root can make a folder in
     assert "DONEGATE_STATE_DIR" in agent().start().notice
     assert "DONEGATE_STATE_DIR" in cli("begin").err
+
+
+@pytest.mark.parametrize(("host", "event"), [("claude", "StopFailure"), ("codex", "Interrupt")])
+def test_a_turn_that_ends_with_no_stop_holds_up_no_approval(project, agent, cli, host, event):
+    project.append("donegate.toml", '[[verifiers]]\ntype = "HumanReview"\nreason = "Read it."\n')
+    model = agent(host)
+    model.start()
+    fix(project)
+    model.stop()
+    model.prompt()
+    assert model.send(event).output == {}
+    assert cli("approve").code == 0
+    project.edit(TESTS, "2.5", "3")  # perhaps by a task that the turn left running
+    model.prompt()
+    assert "frozen_modified" in model.stop().block

@@ -11,9 +11,9 @@ from viewer_runs import CONTRACT, accepted_run, hostile_run
 
 from donegate import CommandSucceeds, Frozen, NotDone, StepContract
 from donegate._engine import events as _events
+from donegate._engine.turns import commands
 from donegate.cli import main
 from donegate.cli._project import Project
-from donegate.cli._watch import by_hand
 from donegate.config import load
 from donegate.report._viewer.timeline import _Teller
 from donegate.testing import passing
@@ -191,7 +191,7 @@ def test_the_default_is_the_projects_current_run(workspace, tmp_path, monkeypatc
     monkeypatch.chdir(workspace)
     workspace.write("donegate.toml", '[[verifiers]]\ntype = "CommandSucceeds"\ncommand = "true"\n')
     assert "No baseline" in command("log")[1]
-    by_hand(Project.find(), load()).claim_done("Finished.")
+    commands.begin(Project.find(), load()).claim_done("Finished.")
     assert "Finished." in command("log")[1]
     assert command("view", ".")[1].startswith(str(tmp_path))
     assert command("verify")[0] == 0

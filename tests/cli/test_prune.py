@@ -8,7 +8,7 @@ from support import TESTS, fix
 from donegate.cli._project import Project
 from donegate.cli._prune import prune_daily
 
-LOCKS = ("lock", "ledger.lock", "claim.lock")
+LOCKS = ("lock", "workspace.lock", "claim.lock")
 
 
 def let_pass(state, days):
@@ -41,7 +41,9 @@ def test_an_open_run_stays_whole_and_a_replaced_one_goes(project, cli, state):
     project.write(TESTS, "gutted")
     let_pass(state, 400)
     assert not replaced.exists()
-    assert len(list(state.glob("*/.donegate/objects/*"))) == 2  # this version, and __init__.py
+    kept = [path.read_text() for path in state.glob("*/.donegate/objects/*")]
+    assert original in kept
+    assert original.removesuffix("# the owner's\n") not in kept
     cli("restore")
     assert project.read(TESTS) == original
 

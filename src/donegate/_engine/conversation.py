@@ -8,7 +8,8 @@
 | perhaps still at work in another place | a run of its own, on that baseline  | `fork`       |
 
 So only an acceptance gives a new baseline, and "try again" launders nothing. Hooks and adapters
-find the last run and say what their host has seen; they decide none of this.
+find the last run and say what their host has seen; they decide none of this. ``turns/`` applies
+it to a workspace that several conversations, a person and git all change.
 """
 
 from __future__ import annotations
@@ -54,7 +55,7 @@ def go_on(gate: Gate, inputs: Any) -> None:
         )
 
 
-def hand_over(gate: Gate, spent: int) -> None:
+def hand_over(gate: Gate, spent: int, *, is_other_agent: bool = False) -> None:
     """Give a run that conversations share to one that has ``spent`` so many claims this turn.
 
     What another conversation has spent, or its giving up, is then no longer in the way.
@@ -62,8 +63,8 @@ def hand_over(gate: Gate, spent: int) -> None:
     with gate._turn(Control()):
         spent = min(spent, gate._step.max_claims - 1)  # a claim is being made, so one is left
         is_going = gate._state.outcome in (Outcome.OPEN, *_DECIDED)
-        if not is_going or claims_spent(gate) != spent:
-            gate._log.record(events.Reopened(None, spent))
+        if is_other_agent or not is_going or claims_spent(gate) != spent:
+            gate._log.record(events.Reopened(None, spent, is_other_agent))
 
 
 def fork(
@@ -83,7 +84,9 @@ def fork(
     return Gate(run) if run else None
 
 
-def claim(gate: Gate, answer: Any, spent: int, since: float, timeout: float) -> Verdict:
+def claim(
+    gate: Gate, answer: Any, spent: int, since: float, timeout: float, *, is_other_agent: bool
+) -> Verdict:
     """The verdict on a stop, made at the time ``since`` by a conversation that shares the run.
 
     No test runs again for files that are already accepted or under review, nor for files that
@@ -92,7 +95,7 @@ def claim(gate: Gate, answer: Any, spent: int, since: float, timeout: float) -> 
     state, last = gate._state, gate.verdict
     is_failing = last is not None and "tests_failed" in last.codes and state.active_at > since
     is_known = (is_failing or gate.outcome in _DECIDED) and is_as_judged(gate)
-    hand_over(gate, spent)
+    hand_over(gate, spent, is_other_agent=is_other_agent)
     if last is None or not is_known:
         return gate.claim_done(answer, timeout=timeout)
     if is_failing:

@@ -139,6 +139,7 @@ class Reopened:
 
     inputs: Payload | None = None
     spent: int = 0
+    is_other_agent: bool = False
 
 
 @attrs.frozen

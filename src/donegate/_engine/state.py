@@ -95,6 +95,8 @@ class State:
                 self.outcome, self.timed_out = Outcome.OPEN, False
             case events.Reopened():
                 self.timed_out, self.spent = False, {self.step: record.spent}
+                if record.is_other_agent:  # which has heard no finding, and so disputes none
+                    self.told = set()
                 if self.outcome not in (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW):
                     self.outcome = Outcome.OPEN
                 if record.inputs:
@@ -144,6 +146,16 @@ class State:
         kinds = {refusal.kind for refusal in verdict.refusals if refusal.code != "interrupted"}
         self.held_up = Kind.UNVERIFIED in kinds and Kind.FIXABLE not in kinds
         self.spent[self.step] = self.begun.steps[self.step]["max_claims"] - verdict.claims_left
+
+
+def test_runs_among(baselines: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The test runs among a step's baselines. ``OriginalTests`` holds its run under ``tests``."""
+    runs = {}
+    for name, baseline in baselines.items():
+        for found in (baseline, baseline.get("tests")) if isinstance(baseline, dict) else ():
+            if isinstance(found, dict) and {"tests", "test_files", "reported"} <= found.keys():
+                runs[name] = found
+    return runs
 
 
 class Log:

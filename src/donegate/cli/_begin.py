@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import argparse
 
+from donegate._engine.turns import commands, run_files
 from donegate._model.errors import DoneGateError
 from donegate._model.text import count
 from donegate._model.verdict import Outcome
-from donegate.cli import _answers, _output, _run_files
+from donegate.cli import _answers, _output
 from donegate.cli._project import NoRun, Project
-from donegate.cli._session import Ledger, Session
-from donegate.cli._watch import by_hand
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,11 +39,11 @@ def run(arguments: argparse.Namespace) -> int:
         config, inputs = project.load(), _answers.data(arguments.inputs, "--inputs")
         if not arguments.force:
             _require_accepted(project)
-        gate = by_hand(project, config, inputs, fresh=arguments.force)
+        gate = commands.begin(project, config, inputs, fresh=arguments.force)
         done = f"Took the baseline of {project.root}."
     opened, status = gate._state.stages[-1].opened, gate.status()
     notes = [*opened.notes, *(f"{name} has no baseline: {e}" for name, e in opened.errors.items())]
-    notes += _run_files.about_tests(gate)
+    notes += run_files.about_tests(gate)
     data = status.to_dict() | {"journal": str(gate.journal), "notes": notes}
     lines = [f"{done} {count(gate.claims_left, 'claim')} left.", *(f"Note: {n}" for n in notes)]
     lines.append(status.text if status.instructions or len(status.steps) > 1 else "")
@@ -54,8 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _require_accepted(project: Project) -> None:
     try:
-        is_in_turn = any(session.is_in_turn for session in Session.all(project.root))
-        outcome = project.outcome(Ledger.of(project.root).run if is_in_turn else None)
+        outcome = commands.outcome_so_far(project)
     except NoRun:
         return
     if outcome is not Outcome.ACCEPTED:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from donegate._engine.turns.commands import judging
 from donegate.cli import _answers, _output
 from donegate.cli._project import Project
-from donegate.cli._watch import judging
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

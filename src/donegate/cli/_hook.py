@@ -16,10 +16,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from donegate._engine.turns.quiet import note_if_quiet
+from donegate._engine.turns.records import Call, Session, WorkspaceRecord
 from donegate._model.text import clip, decode, scrub
-from donegate.cli import _stamps, _state
-from donegate.cli._hosts import CURSOR, HOSTS, Call, Host, Reply, phrase, understand
-from donegate.cli._session import PREFIX, Ledger, Session
+from donegate.cli import _state
+from donegate.cli._hosts import CURSOR, HOSTS, PREFIX, Host, Reply, phrase, understand
 from donegate.cli._worktrees import other_worktree
 
 if TYPE_CHECKING:
@@ -93,18 +94,19 @@ class _Exchange:
             message = json.loads(sys.stdin.buffer.read())
             if not isinstance(message, dict):
                 raise ValueError("it is not a JSON object")
-            call = self._call = understand(message)
+            understood = understand(message)
         except (ValueError, RecursionError) as error:
             return self.failure(f"The hook cannot read {self._host.title}'s message: {error}.")
-        if not call.moment:
+        if understood is None:
             return Reply()
+        call = self._call = understood.call
         is_borrowed = self._host is not CURSOR and "cursor_version" in message
         if is_borrowed:  # Cursor runs Claude Code's hooks too
             self._host = CURSOR
-        folders = _folders(call)
+        folders = _folders(understood.folders)
         if is_borrowed and any(map(_has_cursor_hooks, folders)):
             return Reply()
-        found = _locate(self._host, call, folders)
+        found = _locate(self._host, understood.session, folders)
         if found is None and call.moment == "end":
             return Reply()
         if found is None:
@@ -115,16 +117,22 @@ class _Exchange:
                 f"The agent is in the git worktree {other}, but this session's baseline is of "
                 f"{root}. To judge its work, run `donegate check --base REF` there."
             )
-        if _is_settled_at_a_glance(call, root, session):
+        if (
+            call.moment == "prompt"
+            and session.phase == "blocked"
+            and PREFIX in (call.text or PREFIX)
+        ):
+            call = call._replace(is_mid_turn=True)  # the refusal, with the host's words around it
+        if note_if_quiet(root, _state.folder_of(root), session, call):
             return Reply()
-        from donegate.cli._turn import Turn
+        from donegate.cli._hook_reply import reply_to
 
-        return Turn(root, session, call, deadline).reply()
+        return reply_to(root, session, call, deadline)
 
     def failure(self, cause: str) -> Reply:
         call = self._call
         notice = f"{PREFIX}UNVERIFIED: the work is not verified. {clip(cause, 1500)}"
-        return Reply(notice=notice, is_urgent=bool(call and not call.is_retry))
+        return Reply(notice=notice, urgent=notice if call and not call.is_retry else "")
 
     def abandon(self, seconds: float) -> None:
         self.send(self.failure(f"The hook had no answer by its deadline of {seconds:g} s."))
@@ -133,7 +141,7 @@ class _Exchange:
     def send(self, reply: Reply) -> None:
         if not self._unsent.acquire(blocking=False):
             return
-        reply = reply._replace(notice=scrub(reply.notice))
+        reply = reply._replace(notice=scrub(reply.notice), urgent=scrub(reply.urgent))
         output: dict[str, Any] = phrase(self._host, self._call.moment if self._call else "", reply)
         with suppress(OSError), open(self._stdout, "wb") as stdout:
             stdout.write(json.dumps(output).encode() + b"\n")
@@ -142,10 +150,10 @@ class _Exchange:
                 os.write(2, reply.notice.encode(errors="replace") + b"\n")
 
 
-def _folders(call: Call) -> list[Path]:
+def _folders(reported: list[str]) -> list[Path]:
     """Where the project may be, nearest first: the agent may have changed folder."""
     variables = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "CURSOR_PROJECT_DIR")
-    named = [*call.folders, *filter(None, map(os.environ.get, variables))]
+    named = [*reported, *filter(None, map(os.environ.get, variables))]
     starts = [Path(name).resolve() for name in named or ["."]]
     return list(dict.fromkeys(folder for start in starts for folder in (start, *start.parents)))
 
@@ -155,53 +163,13 @@ def _has_cursor_hooks(folder: Path) -> bool:
     return path.is_file() and " hook cursor" in decode(path.read_bytes())
 
 
-def _locate(host: Host, call: Call, folders: list[Path]) -> tuple[Path, Session] | None:
+def _locate(host: Host, name: str, folders: list[Path]) -> tuple[Path, Session] | None:
     """A session stays with the project it began in, whatever happens to config files later."""
     for root in folders:
-        if (session := Session.of(root, host.name, call.session)).path.exists():
+        if (session := Session.of(_state.folder_of(root), host.name, name)).path.exists():
             return root, session
     for root in folders:
-        if os.path.lexists(root / _state.CONFIG) or (_state.folder_of(root) / "ledger").exists():
-            return root, Session.of(root, host.name, call.session)
+        folder = _state.folder_of(root)
+        if os.path.lexists(root / _state.CONFIG) or (folder / WorkspaceRecord.FILE).exists():
+            return root, Session.of(folder, host.name, name)
     return None
-
-
-def _is_settled_at_a_glance(call: Call, root: Path, session: Session) -> bool:
-    """The usual call: nothing is pending and no file was touched. It needs no gate."""
-    if call.moment == "prompt" and _is_automatic(call, session):
-        if session.phase == "idle":
-            session.phase = "working"
-            session.save()
-        return True
-    ledger = Ledger.of(root)
-    is_untouched = bool(ledger.mark and _stamps.still_hold(root, ledger.mark["stamps"]))
-    is_unchanged = is_untouched and session.edition == ledger.edition
-    if call.moment == "end":
-        if session.may_have_worked:
-            session.phase, session.left_tasks = "idle" if is_unchanged else "interrupted", False
-            session.save()
-        return True
-    if not (is_untouched and session.path.exists()) or ledger.is_by_hand:
-        return False
-    if not ledger.path.with_name(f"{ledger.run}.jsonl").exists():
-        return False
-    is_quiet = ledger.hears_prompts and ledger.is_new
-    if call.moment == "prompt" and session.phase == "idle" and is_quiet:
-        session.start_turn()
-        session.phase, session.edition = "working", ledger.edition
-    elif call.moment == "stop" and is_unchanged and session.phase != "blocked" and not session.news:
-        session.left_tasks = call.leaves_tasks
-        session.phase = "working" if call.awaits_agents else "idle"
-    else:
-        return False
-    session.transcript = call.transcript
-    session.save()
-    return True
-
-
-def _is_automatic(call: Call, session: Session) -> bool:
-    """Hosts pass on refusals and tasks' results as prompts. Those renew no budget."""
-    text = call.text
-    if call.source in ("system", "poll_event") or (text or "").startswith((PREFIX, "<task-notif")):
-        return True
-    return session.phase == "blocked" and (text is None or PREFIX in text)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from donegate._engine.turns.records import Call
+
+PREFIX = "donegate: "  # starts all that the hooks say, so that they know their own words again
 
 
 class Host(NamedTuple):
     name: str
     title: str
     settings: str  # relative to the project
-    events: tuple[str, ...]  # a session starts; a prompt arrives; the agent stops; the session ends
+    events: tuple[str, ...]  # a start, a prompt, a stop, and then all that end a turn with no stop
     deadline: float  # in seconds, without --timeout: less than the host allows by default
     time_unit: int = 1  # of `timeout` in the settings, to the second
     advice: str = ""
@@ -26,12 +30,12 @@ CURSOR = Host(
 HOSTS = {
     host.name: host
     for host in (
-        Host("claude", "Claude Code", ".claude/settings.json", _USUAL, 540),
+        Host("claude", "Claude Code", ".claude/settings.json", (*_USUAL, "StopFailure"), 540),
         Host(
             "codex",
             "Codex",
             ".codex/hooks.json",
-            _USUAL,
+            (*_USUAL, "Interrupt"),
             540,
             advice="Codex skips new hooks until you trust them: type /hooks there.",
         ),
@@ -47,47 +51,42 @@ HOSTS = {
         CURSOR,
     )
 }
-_MOMENTS = {
-    event.lower(): moment
+_FIRST_MOMENTS: tuple[Literal["start", "prompt", "stop"], ...] = ("start", "prompt", "stop")
+MOMENTS: dict[str, Literal["start", "prompt", "stop", "end"]] = {
+    event.lower(): _FIRST_MOMENTS[n] if n < len(_FIRST_MOMENTS) else "end"
     for host in HOSTS.values()
-    for event, moment in zip(host.events, ("start", "prompt", "stop", "end"), strict=True)
+    for n, event in enumerate(host.events)
 }
 
 _NEWER = "If the host is newer than this donegate, upgrade donegate"
-_PERSONS_COMMANDS = ("`donegate review`", "`donegate begin --force`")
 
 
-class Call(NamedTuple):
-    """A host's message, in the terms that all hosts share."""
-
-    moment: str  # start, prompt, stop, end; empty for anything that is none of our business
+class Message(NamedTuple):
     session: str
     folders: list[str]
-    source: str  # why the session starts, or who sent the prompt
-    text: str | None  # the prompt, or the agent's last message
-    is_retry: bool  # a hook has already sent the agent back
-    leaves_tasks: bool  # the agent stops while its background tasks go on
-    awaits_agents: bool  # one of those is a subagent, whose result will wake it
-    repeats_itself: bool  # its last message starts with all its earlier ones of the turn
-    transcript: str
+    call: Call
 
 
 class Reply(NamedTuple):
     block: str = ""  # sends the agent back to work, with this text
     notice: str = ""  # for the person
-    is_urgent: bool = False  # the notice is worth a turn, where a host can show it no other way
+    urgent: str = ""  # what of it is worth a turn, where only the agent can pass it on
     context: str = ""  # for the agent, at the start of a session
 
 
-def understand(message: dict[str, Any]) -> Call:
-    """Raises ``ValueError`` for what is no hook's message."""
+def understand(message: dict[str, Any]) -> Message | None:
+    """None for a subagent's, whose work is judged at the main agent's stop.
+
+    Raises ``ValueError`` for what is no hook's message.
+    """
 
     def text(*keys: str) -> str | None:
         return next((message[key] for key in keys if isinstance(message.get(key), str)), None)
 
     if event := text("hook_event_name"):
-        moment = _MOMENTS.get(event.lower(), "")
-        if not (moment or event.lower().startswith("subagent")):
+        if event.lower().startswith("subagent"):
+            return None
+        if not (moment := MOMENTS.get(event.lower())):
             raise ValueError(f"the event {event[:60]!r} is none of its own. {_NEWER}")
     elif message.keys() & {"stop_hook_active", "loop_count", "status"}:
         moment = "stop"
@@ -103,26 +102,30 @@ def understand(message: dict[str, Any]) -> Call:
         moment = "end"
     elif status != "completed":
         raise ValueError(f"its status {str(status)[:60]!r} is not known. {_NEWER}")
-    if message.get("agent_id"):  # a subagent's, whose work is judged when the main agent stops
-        moment = ""
+    if message.get("agent_id"):
+        return None
     tasks = message.get("background_tasks")
     tasks = [task for task in tasks if isinstance(task, dict)] if isinstance(tasks, list) else []
     kinds = [t.get("type") for t in tasks if t.get("status", "running") in ("running", "pending")]
     roots = message.get("workspace_roots")
     folders = [message.get("cwd"), *(roots if isinstance(roots, list) else ())]
-    said = ("last_assistant_message", "prompt_response") if moment == "stop" else ("prompt",)
-    return Call(
+    said = text("last_assistant_message", "prompt_response") if moment == "stop" else text("prompt")
+    source = text("source") or "startup"
+    # Hosts pass on refusals and tasks' results as prompts.
+    is_automatic = moment == "prompt" and (said or "").startswith((PREFIX, "<task-notification"))
+    call = Call(
         moment,
-        text("conversation_id", "session_id") or "",
-        [folder for folder in folders if isinstance(folder, str) and folder],
-        text("source") or "startup",
-        text(*said),
-        bool(message.get("stop_hook_active") or message.get("loop_count")),
-        bool(kinds),
-        "subagent" in kinds or "workflow" in kinds,
-        "prompt_response" in message,
-        text("transcript_path") or "",
+        said,
+        is_startup=source == "startup",
+        is_mid_turn=is_automatic or source in ("compact", "system", "poll_event"),
+        is_retry=bool(message.get("stop_hook_active") or message.get("loop_count")),
+        leaves_tasks=bool(kinds) or event in ("Interrupt", "StopFailure"),  # they list none
+        awaits_agents="subagent" in kinds or "workflow" in kinds,
+        repeats_itself="prompt_response" in message,
+        transcript=text("transcript_path") or "",
     )
+    named = [folder for folder in folders if isinstance(folder, str) and folder]
+    return Message(text("conversation_id", "session_id") or "", named, call)
 
 
 def phrase(host: Host, moment: str, reply: Reply) -> dict[str, Any]:
@@ -145,9 +148,11 @@ def _for_cursor(moment: str, reply: Reply) -> dict[str, Any]:
         return {"additional_context": reply.context} if reply.context else {}
     if reply.block:
         return {"followup_message": reply.block}
-    if moment == "stop" and reply.is_urgent:  # a follow-up is all that Cursor shows the person
-        lines = reply.notice.splitlines()
-        told = [line for line in lines if not any(each in line for each in _PERSONS_COMMANDS)]
-        told += ["What they can do is in Cursor's output for hooks."] * (told != lines)
-        return {"followup_message": "\n".join([*told, "Tell the user this, and change no file."])}
+    if moment == "stop" and reply.urgent:  # a follow-up is all that Cursor shows the person
+        more = "What they can do is in Cursor's output for hooks.\n" * (
+            reply.urgent != reply.notice
+        )
+        return {
+            "followup_message": f"{reply.urgent}\n{more}Tell the user this, and change no file."
+        }
     return {}

@@ -12,6 +12,7 @@ from typing import Any
 
 import attrs
 
+from donegate._files import state_files
 from donegate._model.errors import DoneGateError
 from donegate._model.text import listing
 from donegate._model.verdict import Outcome
@@ -68,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         remarks += missing_parsers(detected.languages)
         text = render(chosen)
         loads(text, root=root)
-        _state.replace(path, text.encode())
+        state_files.replace(path, text.encode())
         lines = [f"Wrote {_state.CONFIG}."]
         for way, trial in chosen.items():
             lines += [f"  Must pass: {way.command}", way.source and f"    Read from {way.source}"]

@@ -12,10 +12,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from donegate._files import state_files
 from donegate._model.errors import DoneGateError
 from donegate._model.text import decode
-from donegate.cli import _state
-from donegate.cli._hosts import CURSOR, Host
+from donegate.cli._hosts import CURSOR, MOMENTS, Host
 
 DEADLINE = 540
 _MARGIN = 60  # seconds that the host waits beyond the hook's own deadline
@@ -73,7 +73,7 @@ class Settings:
         text = json.dumps(self._after, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
         text = text.replace("\n", "\r\n") if b"\r\n" in self._old else text
         self.path.parent.mkdir(exist_ok=True)
-        _state.replace(self.path, text.encode(errors="backslashreplace"))
+        state_files.replace(self.path, text.encode(errors="backslashreplace"))
         return backup
 
     def _merged(self, settings: Any) -> Any:
@@ -107,7 +107,7 @@ class Settings:
             "command": f"{launcher()} hook {self._host.name} --timeout {deadline:g}",
             "timeout": math.ceil(deadline + _MARGIN) * self._host.time_unit,
         }
-        if event == self._host.events[-1]:  # hosts allow a session's end only a moment
+        if MOMENTS[event.lower()] == "end":  # hosts allow these only a moment
             del fields["timeout"]
         for hook in ours:
             program, found, rest = hook["command"].partition(f" hook {self._host.name}")

@@ -12,13 +12,13 @@ from pathlib import Path
 import attrs
 
 from donegate._engine.gate import Gate
+from donegate._engine.turns import commands
+from donegate._engine.turns.records import WorkspaceRecord
 from donegate._model.errors import DoneGateError
 from donegate._model.extras import needs_extra
 from donegate._model.verdict import Outcome
 from donegate.cli import _output
 from donegate.cli._project import Project
-from donegate.cli._session import Ledger
-from donegate.cli._watch import by_hand
 from donegate.config import Config, load, loads
 from donegate.mcp import _settings as settings
 
@@ -83,7 +83,7 @@ def _choose(arguments: argparse.Namespace) -> tuple[Config, Callable[[], Gate]]:
     is_given = any(v is not None for v in (arguments.config, arguments.tdd, arguments.bugfix))
     given = _config(arguments, folder) if is_given else None
     project = Project(given.root) if given else Project.find(folder)
-    run = Ledger.of(project.root).run
+    run = WorkspaceRecord.of(project.folder).run
     if run and (gate := project.resume(run)).outcome is not Outcome.ACCEPTED:
         began = project.config(run)
         if given and given.text != began.text:
@@ -94,7 +94,7 @@ def _choose(arguments: argparse.Namespace) -> tuple[Config, Callable[[], Gate]]:
         project.make_current(run)
         return began, lambda: gate
     config = given or project.load()
-    return config, lambda: by_hand(project, config)
+    return config, lambda: commands.begin(project, config)
 
 
 def _config(arguments: argparse.Namespace, folder: Path) -> Config:

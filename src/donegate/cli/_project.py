@@ -1,7 +1,8 @@
 """A project's runs, as the command line keeps them.
 
 In the project's state folder a run is ``ID.jsonl``, its journal, and ``ID.json``, the config that
-it began with. ``current`` names the run that commands show, and ``ledger`` the one under way.
+it began with. ``current`` names the run that commands show, and ``workspace`` the one under
+way.
 """
 
 from __future__ import annotations
@@ -17,7 +18,11 @@ import attrs
 
 from donegate._engine.conversation import recorded
 from donegate._engine.gate import Gate
+from donegate._evidence.baseline import looks_like_a_test
+from donegate._files import state_files
+from donegate._files.tree import chunks, file_digest
 from donegate._model.errors import DoneGateError
+from donegate._model.text import decode
 from donegate._model.verdict import Outcome
 from donegate.cli import _state
 from donegate.cli._prune import prune_daily
@@ -54,10 +59,10 @@ class Project:
 
     def current(self) -> str | None:
         """The id of the run that commands act on."""
-        return (_state.read(self.folder / "current") or {}).get("run")
+        return (state_files.read(self.folder / "current") or {}).get("run")
 
     def make_current(self, run: str) -> None:
-        _state.write(self.folder / "current", {"run": run, "root": str(self.root)})
+        state_files.write(self.folder / "current", {"run": run, "root": str(self.root)})
 
     def outcome(self, run: str | None = None) -> Outcome:
         """A run's, from its journal alone."""
@@ -83,11 +88,14 @@ class Project:
         label = f"{_state.CONFIG} as the run began with it"
         return parse(kept["text"], self.root / _state.CONFIG, kept["sources"].get, label)
 
+    def config_digest(self) -> str:
+        return file_digest(self.root / _state.CONFIG)
+
+    def is_test(self, path: str) -> bool:
+        return looks_like_a_test(path)
+
     def edited_config(self, run: str | None = None) -> list[str]:
         """The files of a run's config that are no longer as it began with them."""
-        from donegate._files.tree import chunks
-        from donegate._model.text import decode
-
         kept = self._kept(run)
         edited = {_state.CONFIG: kept["text"], **kept["sources"]}
         for path, text in list(edited.items()):
@@ -113,8 +121,8 @@ class Project:
         prune_daily()
         run = time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
         kept, journal = self.folder / f"{run}.json", self.folder / f"{run}.jsonl"
-        with _state.lock(self.folder):  # pruning leaves a folder alone once it sees this file
-            _state.write(kept, {"text": config.text, "sources": dict(config.sources)})
+        with state_files.lock(self.folder):  # pruning leaves a folder alone once it sees this file
+            state_files.write(kept, {"text": config.text, "sources": dict(config.sources)})
         try:
             yield journal
         except BaseException:
@@ -124,15 +132,10 @@ class Project:
 
     def _kept(self, run: str | None) -> dict[str, Any]:
         path = self.journal(run).with_suffix(".json")
-        kept = _state.read(path)
+        kept = state_files.read(path)
         if not (kept and isinstance(kept.get("text"), str) and "sources" in kept):
             raise DoneGateError(
                 f"The config that the run began with is missing from {path}. "
                 "`donegate begin --force` starts afresh."
             )
         return kept
-
-
-def run_of(gate: Gate) -> str:
-    assert gate.journal is not None
-    return gate.journal.stem

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from donegate._engine.conversation import recorded
 from donegate._engine.starting import _STORE
+from donegate._engine.turns.records import WorkspaceRecord
+from donegate._files import state_files
 from donegate._files.store import Store
 from donegate._files.stored_trees import named_in
 from donegate._model.errors import DoneGateError
 from donegate._model.verdict import Outcome
 from donegate.cli import _state
-from donegate.cli._session import Ledger
 
 KEPT_DAYS = 30
 _DAY = 24 * 3600
@@ -28,7 +29,10 @@ def prune_daily() -> None:
         return
     stamp.touch()
     for current in stamp.parent.glob("*/current"):
-        with suppress(OSError, DoneGateError, KeyError), _state.lock(current.parent, deadline=0):
+        with (
+            suppress(OSError, DoneGateError, KeyError),
+            state_files.lock(current.parent, deadline=0),
+        ):
             _prune(current.parent)
 
 
@@ -45,18 +49,19 @@ def _prune(folder: Path) -> None:
 
 
 def _needed_runs(folder: Path) -> set[str]:
-    """The runs that may yet go on. Forgets old sessions, and a ledger that holds no work."""
+    """The runs that may yet go on. Forgets old sessions, and a record that holds no work."""
     for path in filter(_is_old, folder.glob("sessions/*")):
         path.unlink()
-    ledger, current = Ledger(folder / "ledger"), (_state.read(folder / "current") or {})["run"]
+    record = WorkspaceRecord(folder / WorkspaceRecord.FILE)
+    current = (state_files.read(folder / "current") or {})["run"]
     journal = folder / f"{current}.jsonl"
     if journal.exists() and not (
         _is_old(journal) and recorded(journal).outcome is Outcome.ACCEPTED
     ):
-        return {current, ledger.run}
-    if ledger.run and _is_old(ledger.path) and ledger.run == current:
-        ledger.path.unlink()
-    return {ledger.run} - {current}
+        return {current, record.run}
+    if record.run and _is_old(record.path) and record.run == current:
+        record.path.unlink()
+    return {record.run} - {current}
 
 
 def _prune_store(folder: Path) -> None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
+from donegate._engine.turns.commands import judging
 from donegate._model.text import listing
 from donegate.cli import _output
 from donegate.cli._project import Project
-from donegate.cli._watch import judging
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,11 +9,11 @@ from difflib import ndiff
 from textwrap import indent
 
 from donegate._engine import conversation
+from donegate._engine.turns.commands import judging
+from donegate._engine.turns.records import WorkspaceRecord
 from donegate._model.verdict import Outcome, Refusal
 from donegate.cli import _approve, _output
 from donegate.cli._project import Project
-from donegate.cli._session import Ledger
-from donegate.cli._watch import judging
 
 _QUESTION = "Approve, reject, or leave it for later? [a/r/L] "
 
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     gate = project.resume()
     verdict, said = gate.verdict, gate._state.answer.value
     is_waiting = gate.outcome is Outcome.NEEDS_REVIEW
-    is_same_run = Ledger.of(project.root).run == project.current()
+    is_same_run = WorkspaceRecord.of(project.folder).run == project.current()
     if is_waiting and not (is_same_run and conversation.is_as_judged(gate)):
         print("Files have changed since the review was asked for. Checking again.", file=sys.stderr)
         with judging(project) as gate:

@@ -7,9 +7,10 @@ import argparse
 import attrs
 
 from donegate._engine import conversation
+from donegate._engine.turns import run_files
 from donegate._model.text import count, listing
 from donegate._model.verdict import Outcome
-from donegate.cli import _output, _run_files
+from donegate.cli import _output
 from donegate.cli._project import Project
 
 _EXIT_CODES = {
@@ -26,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     project = Project.find()
     gate = project.resume()
-    status, verdict, changes = gate.status(), gate.verdict, _run_files.changes(gate)
+    status, verdict, changes = gate.status(), gate.verdict, run_files.changes(gate)
     is_outdated = status.outcome is Outcome.ACCEPTED and not conversation.is_settled(
         gate, may_have_worked=True
     )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import attrs
 
 from donegate._engine.events import Event
+from donegate._engine.state import test_runs_among
 from donegate._model.text import count, listing
 from donegate.report._viewer.display import Display
 from donegate.report._viewer.recorded import Recorded
@@ -90,7 +91,7 @@ class _Teller:
 
     def _on_opened(self, data: _Data) -> Entry:
         self.step = self._steps[data["step"]]
-        rows = [row for run in tested(data["baselines"]).values() for row in run["tests"]]
+        rows = [row for run in test_runs_among(data["baselines"]).values() for row in run["tests"]]
         tally = Counter(str(row[2]) for row in rows)
         summary = ", ".join(f"{number} {status}" for status, number in sorted(tally.items()))
         rows.sort(key=lambda row: row[2] == "passed")
@@ -216,16 +217,6 @@ class _Teller:
         if isinstance(tests := details.get("tests"), list):
             shown["tests"] = [self._line(test, 300) for test in tests[:_MOST_TESTS]]
         return shown
-
-
-def tested(baselines: _Data) -> dict[str, _Data]:
-    """The test runs among a step's baselines. ``OriginalTests`` holds its run under ``tests``."""
-    runs = {}
-    for name, baseline in baselines.items():
-        for found in (baseline, baseline.get("tests")) if isinstance(baseline, dict) else ():
-            if isinstance(found, dict) and {"tests", "test_files", "reported"} <= found.keys():
-                runs[name] = found
-    return runs
 
 
 def _arguments(values: Any) -> str:

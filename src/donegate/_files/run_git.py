@@ -11,7 +11,7 @@ from donegate._model.errors import DoneGateError
 from donegate._model.text import decode
 
 
-def call(
+def git_bytes(
     folder: Path, *arguments: str, lines: Iterable[str] = (), env: dict[str, str] | None = None
 ) -> bytes:
     """The output of git, which reads ``lines``. Raises ``DoneGateError`` if it fails."""
@@ -33,4 +33,4 @@ def call(
 def git(
     folder: Path, *arguments: str, lines: Iterable[str] = (), env: dict[str, str] | None = None
 ) -> str:
-    return os.fsdecode(call(folder, *arguments, lines=lines, env=env))
+    return os.fsdecode(git_bytes(folder, *arguments, lines=lines, env=env))

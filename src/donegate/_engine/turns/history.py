@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from donegate._evidence.baseline import looks_like_a_test
+from donegate._files.run_git import git
 from donegate._model.errors import DoneGateError
-from donegate.cli._git import git
 
 # The subjects of reflog entries. Git does not translate them.
 _MAKES_A_COMMIT = (
@@ -57,8 +56,8 @@ class History:
     and ``me``, the committer's address at the baseline.
     """
 
-    def __init__(self, root: Path, record: dict[str, Any]) -> None:
-        self.root, self.record = root, dict(record)
+    def __init__(self, root: Path, record: dict[str, Any], is_test: Callable[[str], bool]) -> None:
+        self.root, self.record, self._is_test = root, dict(record), is_test
         self.head, self.files = "", list[str]()
         with suppress(DoneGateError, ValueError):  # no git, no repository or no commit
             own, shared, self.head = git(
@@ -148,7 +147,7 @@ class History:
             rest = self._log([self.head, f"^{base}"])
             others = (c for c in rest if c.id not in added and c.id not in self.record["own"])
             old = (x.path for commit in others for x in commit.changes if x.old.strip("0"))
-            added.update(() if any(map(looks_like_a_test, old)) else (c.id for c in rest))
+            added.update(() if any(map(self._is_test, old)) else (c.id for c in rest))
         return added
 
     def _made_here(self) -> set[str]:

@@ -1,7 +1,4 @@
-"""What the hooks remember: of a workspace, and of each conversation in it.
-
-Like ``_state``, this imports nothing slow.
-"""
+"""What is remembered between turns: of a workspace, and of each conversation in it."""
 
 from __future__ import annotations
 
@@ -9,13 +6,33 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+from donegate._files import state_files
 from donegate._model.errors import DoneGateError
-from donegate.cli import _state
 
-PREFIX = "donegate: "  # starts all that the hooks say, so that they know their own words again
 _LONGEST_SILENCE = 4 * 3600  # seconds; a host that is killed does not say that its turn ended
+
+
+class Call(NamedTuple):
+    """What a host reports, in terms that all hosts share."""
+
+    moment: Literal["start", "prompt", "stop", "end"]
+    text: str | None = None  # the prompt, or the agent's last message
+    is_startup: bool = False  # a start of a new conversation, as against a resumed one
+    is_mid_turn: bool = False  # a start after compaction, or a prompt that no person sent
+    is_retry: bool = False  # a hook has already sent the agent back
+    leaves_tasks: bool = False  # the agent stops while its background tasks go on
+    awaits_agents: bool = False  # one of those is a subagent, whose result will wake it
+    repeats_itself: bool = False  # its last message starts with all its earlier ones of the turn
+    transcript: str = ""  # a file that the host writes to while the conversation lives
+
+
+class Notice(NamedTuple):
+    """Word for the person. ``remedy`` is what they can do, which no agent is to be told."""
+
+    text: str
+    remedy: Literal["", "review", "begin", "start afresh"] = ""
 
 
 class _Record:
@@ -33,43 +50,51 @@ class _Record:
         return self._path
 
     def reload(self) -> None:
-        vars(self).update(_state.read(self._path) or {})
+        fields = state_files.read(self._path) or {}
+        vars(self).update({k: v for k, v in fields.items() if k in type(self).__annotations__})
 
     def save(self) -> None:
-        _state.write(self._path, {k: v for k, v in vars(self).items() if not k.startswith("_")})
+        fields = {k: v for k, v in vars(self).items() if not k.startswith("_")}
+        state_files.write(self._path, fields)
 
 
-class Ledger(_Record):
+class WorkspaceRecord(_Record):
     """A workspace has one run under way, whichever conversations work in it."""
 
     run: str = ""
-    is_by_hand: bool = False  # it comes from `donegate begin`, so no hook saw what happened since
-    is_new: bool = False  # nothing has been claimed in it
-    mark: dict[str, Any] | None = None  # the files at the last look
-    edition: int = 0  # goes up whenever a look finds other content
-    judged: int = 0  # the last edition that got a verdict, or was the baseline
+    is_begun_by_hand: bool = False  # by a command, so no hook saw what happened since
+    is_unused: bool = False  # no work has been seen in the run
+    has_prompt_hook: bool = False  # without one, nobody knows when a turn starts
+    snapshot: dict[str, Any] | None = None  # the files at the last look
+    revision: int = 0  # goes up whenever a look finds other content
+    judged_revision: int = 0  # the last that got a verdict, or was the baseline
+    last_claimant: str = ""  # the conversation whose stop was judged last
     receipt: str = ""  # if the baseline is accepted work
     pending: list[str] = []  # noqa: RUF012 - the paths of the agents' work on this baseline
     unaccepted: dict[str, str] = {}  # noqa: RUF012 - each such file's last entry, on any baseline
     agents_config: dict[str, str] = {}  # noqa: RUF012 - digests of config files that agents edited
     git: dict[str, Any] = {}  # noqa: RUF012 - see History
-    hears_prompts: bool = False  # without the prompt hook, nobody knows when a turn starts
+
+    FILE = "workspace"
 
     @classmethod
-    def of(cls, root: Path) -> Ledger:
-        ledger = cls(_state.folder_of(root) / "ledger")
-        if not ledger.run:  # version 0.1 kept no ledger
-            run = (_state.read(ledger.path.with_name("current")) or {}).get("run")
-            if ledger.path.with_name(f"{run}.jsonl").exists():
-                ledger.run, ledger.is_by_hand = str(run), True
-        return ledger
+    def of(cls, folder: Path) -> WorkspaceRecord:
+        record = cls(folder / cls.FILE)
+        if not record.run:  # version 0.1 kept only the name of the current run
+            run = (state_files.read(folder / "current") or {}).get("run")
+            if (folder / f"{run}.jsonl").exists():
+                record.run, record.is_begun_by_hand = str(run), True
+        return record
 
 
 class Session(_Record):
+    """One conversation."""
+
     # idle: its stop was let through. working: from a prompt. blocked: its stop was refused.
-    # interrupted: the conversation ended in mid-turn, and nobody has looked at the files since.
-    phase: str = "idle"
-    edition: int = -1  # of the files, when the turn began
+    # interrupted: the turn ended with no stop, and nobody has looked at the files since.
+    phase: Literal["idle", "working", "blocked", "interrupted"] = "idle"
+    is_first_turn: bool = True  # it has not yet been seen at rest
+    revision: int = -1  # of the files, when the turn began
     step: str = ""
     spent: int = 0  # claims on that step, in this turn
     gave_up: str | None = None  # the reason
@@ -82,13 +107,13 @@ class Session(_Record):
     failed_config: str | None = None  # the digest of a config that gave none
 
     @classmethod
-    def of(cls, root: Path, host: str, name: str) -> Session:
-        return cls(_state.folder_of(root) / "sessions" / f"{host}-{_state.short_digest(name)}.json")
+    def of(cls, folder: Path, host: str, name: str) -> Session:
+        return cls(folder / "sessions" / f"{host}-{state_files.short_digest(name)}.json")
 
     @classmethod
-    def all(cls, root: Path) -> list[Session]:
+    def all(cls, folder: Path) -> list[Session]:
         found = []
-        for path in _state.folder_of(root).glob("sessions/*.json"):
+        for path in folder.glob("sessions/*.json"):
             with suppress(DoneGateError, OSError):
                 found.append(cls(path))
         return found
@@ -111,8 +136,11 @@ class Session(_Record):
         last = max(_last_written(self._path), _last_written(self.transcript))
         return self.phase == "interrupted" or 0 < last < time.time() - _LONGEST_SILENCE
 
-    def start_turn(self) -> None:
+    def new_budget(self) -> None:
         self.spent, self.gave_up, self.is_stalled, self.said = 0, None, False, ""
+
+    def wake(self) -> None:
+        self.phase = "working" if self.phase in ("idle", "interrupted") else self.phase
 
     def tell(self, news: str) -> None:
         """Leave word for the person. That is no sign of life from the conversation."""

@@ -9,15 +9,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from donegate._evidence.baseline import looks_like_a_test
+from donegate._engine.turns.history import Change
+from donegate._files.run_git import git_bytes
 from donegate._files.temporary import temporary_folder
 from donegate._files.tree import chunks
-from donegate.cli._git import call
-from donegate.cli._history import Change
 
 
 def merged(
-    root: Path, changes: list[Change], original: Callable[[str], bytes | None]
+    root: Path,
+    changes: list[Change],
+    original: Callable[[str], bytes | None],
+    is_test: Callable[[str], bool],
 ) -> dict[str, bytes | None]:
     """The new content of each file that ``changes`` touch; None for one that is gone."""
     files: dict[str, bytes | None] = {}
@@ -29,7 +31,7 @@ def merged(
         elif ours is None or theirs is None:  # the agent chose between an edit and a deletion
             files[path] = theirs if ours is None else ours
         else:
-            files[path] = _three_way(path, ours, base or b"", theirs)
+            files[path] = _three_way(ours, base or b"", theirs, is_test(path))
     return files
 
 
@@ -49,10 +51,10 @@ def _blob(root: Path, path: str, blob: str, ours: bytes | None) -> bytes | None:
             and hashlib.sha1(b"blob %d\0%b" % (len(known), known)).hexdigest() == blob
         ):
             return known
-    return call(root, "cat-file", "--filters", f"--path={root / path}", blob)
+    return git_bytes(root, "cat-file", "--filters", f"--path={root / path}", blob)
 
 
-def _three_way(path: str, ours: bytes, base: bytes, theirs: bytes) -> bytes:
+def _three_way(ours: bytes, base: bytes, theirs: bytes, is_test: bool) -> bytes:
     """How a conflict is resolved is the agent's work, so the baseline takes no side of its own.
 
     A test keeps both sides, and dropping either goes to review. Code keeps what it had.
@@ -61,6 +63,6 @@ def _three_way(path: str, ours: bytes, base: bytes, theirs: bytes) -> bytes:
         versions = {"ours": ours, "base": base, "theirs": theirs}
         for name, content in versions.items():
             (folder / name).write_bytes(content)
-        side = "--union" if looks_like_a_test(path) else "--ours"
+        side = "--union" if is_test else "--ours"
         subprocess.run(["git", "merge-file", side, *versions], cwd=folder, capture_output=True)
         return (folder / "ours").read_bytes()  # unchanged if it is no text

@@ -1,0 +1,50 @@
+"""Questions about a run's files that the gate has no public word for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from donegate._engine.gate import Gate
+from donegate._engine.state import test_runs_among
+from donegate._exec.control import Control
+from donegate._files.tree import ABSENT, Tree
+from donegate._files.workspace import Changes
+from donegate._model.text import count, listing
+from donegate._runners.report import FAILED
+
+
+def baseline(gate: Gate) -> Tree:
+    return gate._state.stages[0].tree
+
+
+def changes(gate: Gate) -> Changes:
+    """What has changed since the run's baseline, less what checks wrote."""
+    return _changes(gate)[0]
+
+
+def work(gate: Gate) -> Tree:
+    """The same, as each file's entry."""
+    changed, now = _changes(gate)
+    return {path: now.get(path, ABSENT) for path in changed.paths}
+
+
+def _changes(gate: Gate) -> tuple[Changes, Tree]:
+    view = gate._run.view(Control())
+    assert view.workspace is not None
+    return view.workspace.changes(view.start, view.scan.tree, view.outputs), view.scan.tree
+
+
+def original(gate: Gate, path: str) -> bytes | None:
+    """A file's content at the baseline. Raises ``DoneGateError`` if it was not kept."""
+    assert gate._run.workspace is not None
+    entry = baseline(gate).get(path)
+    return gate._run.workspace.store.find(path, entry).read_bytes() if entry else None
+
+
+def about_tests(gate: Gate) -> Iterator[str]:
+    """A broken set-up should show at once, and not at the agent's first claim."""
+    for name, run in test_runs_among(gate._state.stages[-1].opened.baselines).items():
+        if failed := [row[0] for row in run["tests"] if row[2] == FAILED]:
+            yield f"{name}: {count(len(failed), 'test')} failed at the start: {listing(failed, 3)}."
+        elif not run["tests"]:
+            yield f"{name}: no test ran at the start. `donegate check` says why."
