@@ -1,7 +1,7 @@
 import pytest
 
 from donegate._evidence.definitions import read_source
-from donegate._evidence.stubs import body_kind
+from donegate._evidence.stubs import body_kind, is_declaration, is_stub
 
 
 @pytest.mark.parametrize(
@@ -30,3 +30,25 @@ from donegate._evidence.stubs import body_kind
 def test_what_a_body_holds(path, source, kind):
     (function,) = read_source(path, source.encode()).functions
     assert body_kind(function) == kind
+
+
+def test_a_method_without_code_is_a_stub_unless_it_is_meant_so():
+    text = b"""
+class Store:
+    def save(self): raise NotImplementedError
+class Disk(Store):
+    def save(self): return 1
+    def flush(self): pass
+    def delete(self): pass
+class Cloud(Store):
+    def save(self): raise NotImplementedError
+def test_delete(): Disk().delete()
+"""
+    source = read_source("a.py", text)
+    test = source.functions[-1]
+    stubs = [
+        f.name
+        for f in source.functions
+        if not is_declaration(f, [source]) and is_stub(f, [test] * (f.short_name in test.text))
+    ]
+    assert stubs == ["Disk.delete", "Cloud.save"]

@@ -1,18 +1,20 @@
-"""Telling a function that was never written from one that has code."""
+"""Telling a function that was never written from one that has code, or is meant to have none."""
 
 from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Collection, Iterable
 from typing import Literal
 
-from donegate._evidence.definitions import Function
+from donegate._evidence.definitions import Function, Source
 from donegate._evidence.syntax import text_of
 
 _NOT_IMPLEMENTED = r"(?i)not.?(?:yet.?)?implemented|unimplemented"
 _LEFT_FOR_LATER = (
     r"(?:#|//|/\*|[\"'`])\s*(?:TODO|FIXME)\b|(?i:(?:#|//)\s*(?:todo|stub|placeholder)\b)"
 )
+_ON_PURPOSE = r"(?i)(?<![a-z])no[_ -]?op|nothing"
 _NO_VALUE = r"None|nil|null|undefined|[Ff]alse|[Tt]rue|0|0\.0|''|\"\"|\[\]|\{\}|\(\)"
 _RETURNS_NO_VALUE = rf"return(?:[\s,(]*(?:{_NO_VALUE}))*\)?;?"
 
@@ -33,7 +35,55 @@ def body_kind(function: Function) -> Literal["", "empty", "raises", "unwritten"]
     return "raises" if fails and re.search(_NOT_IMPLEMENTED, only) else "" if only else "empty"
 
 
-def is_method(function: Function) -> bool:
+def is_stub(function: Function, tests: Iterable[Function]) -> bool:
+    """``tests`` are the new ones that name it.
+
+    An empty method may only be there because its callers expect one, as ``flush`` often is.
+    """
+    kind = body_kind(function)
+    if kind != "empty" or not _is_method(function):
+        return bool(kind)
+    texts = [test.text for test in tests]
+    return bool(texts) and not re.search(_ON_PURPOSE, " ".join([function.text, *texts]))
+
+
+def is_declaration(function: Function, sources: Collection[Source]) -> bool:
+    """An abstract method, an overload, or another function that is meant to have no code."""
+    kind, decorators = body_kind(function), decorators_of(function)
+    if re.search(r"abstract|overload", decorators):
+        return True
+    header = [*function.owner.bases, *function.owner.keywords] if function.owner else []
+    if kind and any(re.search(r"\b(?:Protocol|ABC|ABCMeta)\b", ast.unparse(n)) for n in header):
+        return True
+    if kind in ("", "unwritten"):
+        return False
+    # A group of commands, a plugin's hook, a generic function.
+    if re.search(r"group|callback|hookspec|dispatch", decorators):
+        return True
+    if kind == "empty" and (re.search(_ON_PURPOSE, function.name) or _is_idiom(function)):
+        return True
+    if not _is_method(function):
+        return False
+    owner = re.escape(function.name.split(".")[-2])
+    is_base = any(re.search(rf"(?:class \w+\(.*|extends )\b{owner}\b", s.text) for s in sources)
+    namesakes = (f for s in sources for f in s.functions if f.short_name == function.short_name)
+    has_code_elsewhere = not all(map(body_kind, namesakes))
+    if kind == "empty":
+        return has_code_elsewhere
+    says_why = re.search(r"(?i)subclass|overrid|abstract|support", function.text)
+    return bool(says_why) or (is_base and has_code_elsewhere)
+
+
+def _is_idiom(function: Function) -> bool:
+    """Go seals an interface with an empty method. JavaScript has empty defaults for options."""
+    if function.language == "go":
+        return bool(re.match(r"func \(.*\) [a-z]\w*\(\) \{\}", function.text))
+    if function.language == "python":
+        return False
+    return function.short_name == "constructor" or function.node.parent.type == "pair"
+
+
+def _is_method(function: Function) -> bool:
     return function.name != function.short_name
 
 

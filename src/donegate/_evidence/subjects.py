@@ -12,10 +12,11 @@ import attrs
 
 from donegate._evidence.baseline import looks_like_a_test
 from donegate._evidence.definitions import Function, Source
-from donegate._evidence.functions import ChangedFunctions, changed_functions
+from donegate._evidence.functions import changed_functions
 from donegate._evidence.marks import Fault, faults_for, watch_list
 from donegate._evidence.new_tests import edited_tests
-from donegate._evidence.stubs import body_kind, decorators_of, is_method
+from donegate._evidence.stubs import decorators_of, is_declaration
+from donegate._evidence.syntax import language_of
 from donegate._files.patterns import matches
 
 if TYPE_CHECKING:
@@ -66,16 +67,20 @@ def subjects_of(context: Context, exempt: tuple[str, ...]) -> Subjects:
     code = {p for p in changes.paths if not (p in tests or matches(DOCS_AND_CONFIG + exempt, p))}
     found, in_tests = changed_functions(context, code), changed_functions(context, tests)
     left_out = dict(found.unreadable)
-    for path in sorted(code.difference(changes.deleted)):
+    for path in sorted(set(changes.paths).difference(tests, changes.deleted)):
         if (suffix := posixpath.splitext(path)[1]) in _OTHER_LANGUAGES.split():
             left_out[path] = f"functions in {suffix} files are not observed"
+        elif language_of(path) and path not in code:
+            left_out[path] = "such files need no test"
 
     def needing_tests(functions: Iterable[Function]) -> Iterator[Function]:
         for function in functions:
             text = found.sources[function.path].text
             if _is_compiled(function, text):
                 left_out[str(function)] = "it is compiled at run time, so it cannot be observed"
-            elif not (_is_declaration(function, found) or re.search(_GO_GENERATED, text)):
+            elif not (
+                is_declaration(function, found.sources.values()) or re.search(_GO_GENERATED, text)
+            ):
                 yield function
 
     # A callback belongs to the statement around it, which is no function: so it is never new.
@@ -100,32 +105,6 @@ def excuse_of(function: Function, source: Source) -> str:
             or (isinstance(node, ast.If) and re.search(_PYTHON_SYSTEM, ast.unparse(node.test)))
         )
     return "it is defined only for some systems or versions" * is_conditional
-
-
-def _is_declaration(function: Function, found: ChangedFunctions) -> bool:
-    """An abstract method, an overload, or another function that is meant to have no code."""
-    kind, decorators = body_kind(function), decorators_of(function)
-    if re.search(r"abstract|overload", decorators):
-        return True
-    if not kind or (kind == "unwritten" and not is_method(function)):
-        return False
-    if not is_method(function):  # a group of commands, a plugin's hook, a generic function
-        return bool(re.search(r"group|callback|hookspec|dispatch", decorators)) or bool(
-            re.search(r"(?i)\bno_?op|nothing", function.name.strip("_"))
-        )
-    if kind == "raises" and re.search(r"(?i)subclass|overrid|abstract|support", function.text):
-        return True
-    is_marker = function.language == "go" and re.match(
-        r"func \(.*\) [a-z]\w*\(\) \{\}", function.text
-    )
-    if is_marker or (function.short_name, kind) == ("constructor", "empty"):
-        return True  # Go seals an interface with the one, TypeScript declares fields with the other
-    header = [*function.owner.bases, *function.owner.keywords] if function.owner else []
-    others = (f for source in found.sources.values() for f in source.functions)
-    return any(re.search(r"\b(?:Protocol|ABC|ABCMeta)\b", ast.unparse(n)) for n in header) or (
-        kind != "unwritten"
-        and any(f.short_name == function.short_name and not body_kind(f) for f in others)
-    )
 
 
 def _is_compiled(function: Function, text: str) -> bool:

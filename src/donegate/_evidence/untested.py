@@ -11,7 +11,7 @@ from donegate._evidence.definitions import Function
 from donegate._evidence.experiments import Experiments, Finding, Result
 from donegate._evidence.matching import is_named
 from donegate._evidence.new_tests import idle_tests, why_not_run
-from donegate._evidence.stubs import body_kind, is_method
+from donegate._evidence.stubs import body_kind, is_stub
 from donegate._evidence.subjects import Subjects, subjects_of
 from donegate._model.text import listing
 from donegate._model.verdict import Refusal
@@ -32,10 +32,10 @@ _HEADINGS = {
 
 def judge(context: Context, exempt: tuple[str, ...], seconds: float) -> Iterator[Refusal]:
     subjects = subjects_of(context, exempt)
-    for what, why in subjects.left_out.items():
-        context.not_checked(f"whether {what} is tested", why)
-    # An empty method may be meant so, if a test runs it.
-    stubs = [f for f in subjects.new if body_kind(f) not in ("", "empty" * is_method(f))]
+    for why in dict.fromkeys(subjects.left_out.values()):
+        names = [name for name, reason in subjects.left_out.items() if reason == why]
+        context.not_checked(f"the tests of {listing(names)}", why)
+    stubs = [f for f in subjects.new if is_stub(f, subjects.tests_naming(f))]
     new = [function for function in subjects.new if function not in stubs]
     runs = [context.run_tests(tests, watch=subjects.watch) for tests in context.test_commands]
     idle = idle_tests(subjects.tests, (case for run in runs for case in run.report.cases))
