@@ -104,7 +104,7 @@ def test_version_1_reads_the_same_however_it_is_saved(root, encoding, newline):
 @pytest.mark.parametrize("kind", _built_in_verifiers())
 def test_every_built_in_verifier_is_reachable(root, kind):
     plan = '[[steps]]\nname = "plan"\nverifiers = [{ type = "Plan", fields = { a = "text" } }]\n'
-    tables = table(kind, KEYS[kind]) + table("TestsPass", KEYS["TestsPass"])
+    tables = table(kind, KEYS[kind]) + table("TestsPass", 'command = "make test"')
     step = "[[steps]]\n" + tables.replace("[[verifiers", "[[steps.verifiers")
     steps = loads(plan * (kind == "FromPlan") + step, root=root).contract.steps
     assert type(steps[-1].verifiers[0]).__name__ == kind
