@@ -24,6 +24,9 @@ from donegate._model.verdict import Kind, NotDone, Observation, Outcome, Refusal
 from donegate._version import __version__
 
 if TYPE_CHECKING:
+    from donegate._engine.test_runs import TestRun
+    from donegate._runners.report import Case
+    from donegate._runners.run import TestCommand
     from donegate._verifiers.any_of import AnyOf
     from donegate._verifiers.change_tested import ChangeTested
     from donegate._verifiers.changed import Changed
@@ -46,6 +49,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AnyOf",
     "CannotVerify",
+    "Case",
     "ChangeTested",
     "Changed",
     "Changes",
@@ -78,6 +82,8 @@ __all__ = [
     "Scratch",
     "Status",
     "StepContract",
+    "TestCommand",
+    "TestRun",
     "TestsKept",
     "TestsPass",
     "Validates",
@@ -89,26 +95,29 @@ __all__ = [
     "verifier",
 ]
 
-# A verifier's module loads on first use, so that a program pays only for those that it names.
-_VERIFIERS = {
-    "AnyOf": "any_of",
-    "ChangeTested": "change_tested",
-    "Changed": "changed",
-    "CommandSucceeds": "command_succeeds",
-    "FileCheck": "file_check",
-    "Frozen": "frozen",
-    "Grounded": "grounded",
-    "Holdout": "holdout",
-    "HumanReview": "human_review",
-    "NoSpecialCases": "no_special_cases",
-    "OriginalTests": "original_tests",
-    "ReadBack": "read_back",
-    "Reconcile": "reconcile",
-    "RecordsMatch": "records_match",
-    "RequiredFields": "required_fields",
-    "TestsKept": "tests_kept",
-    "TestsPass": "tests_pass",
-    "Validates": "validates",
+# These load on first use, so that a program pays only for what it names.
+_MODULES = {
+    "Case": "_runners.report",
+    "TestCommand": "_runners.run",
+    "TestRun": "_engine.test_runs",
+    "AnyOf": "_verifiers.any_of",
+    "ChangeTested": "_verifiers.change_tested",
+    "Changed": "_verifiers.changed",
+    "CommandSucceeds": "_verifiers.command_succeeds",
+    "FileCheck": "_verifiers.file_check",
+    "Frozen": "_verifiers.frozen",
+    "Grounded": "_verifiers.grounded",
+    "Holdout": "_verifiers.holdout",
+    "HumanReview": "_verifiers.human_review",
+    "NoSpecialCases": "_verifiers.no_special_cases",
+    "OriginalTests": "_verifiers.original_tests",
+    "ReadBack": "_verifiers.read_back",
+    "Reconcile": "_verifiers.reconcile",
+    "RecordsMatch": "_verifiers.records_match",
+    "RequiredFields": "_verifiers.required_fields",
+    "TestsKept": "_verifiers.tests_kept",
+    "TestsPass": "_verifiers.tests_pass",
+    "Validates": "_verifiers.validates",
 }
 _PACKAGES = ("config", "integrations", "sandbox", "testing", "workflows")  # those needing no extra
 
@@ -119,9 +128,9 @@ if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of 
 
         if name in _PACKAGES:
             return import_module(f"donegate.{name}")
-        if name not in _VERIFIERS:
+        if name not in _MODULES:
             raise AttributeError(f"module 'donegate' has no attribute {name!r}")
-        module = import_module(f"donegate._verifiers.{_VERIFIERS[name]}")
+        module = import_module(f"donegate.{_MODULES[name]}")
         globals()[name] = getattr(module, name)
         return globals()[name]
 
