@@ -18,6 +18,7 @@ from . import project
 
 SEEN, IS_ON = "__donegate_equal__", "__donegate_watching__"  # both among the builtins
 _ATOMS = frozenset([int, float, str, bytes, bool, complex, type(None)])
+_PYTHONS_OWN = _ATOMS | {list, tuple, dict, set, frozenset}  # whose equality nobody can change
 _PAIRS_A_COMPARISON = 500
 # In pairs of values.
 _CLOSE_BUDGET, _BUDGET, _LEAST_BUDGET, _SESSION_BUDGET = 20_000, 1000, 16, 30_000
@@ -85,7 +86,7 @@ def _examine(left: Any, operator: str, right: Any, frame: FrameType) -> int:
     for a, b in islice(pairs, _PAIRS_A_COMPARISON):
         count += 1
         for value, expected in ((a, b), (b, a)):
-            if type(value) not in _ATOMS and value is not expected:
+            if type(value) not in _PYTHONS_OWN and value is not expected:
                 _try_decoys(value, expected, value is b, operator, frame)
     return count
 

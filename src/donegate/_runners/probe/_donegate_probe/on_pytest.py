@@ -319,6 +319,9 @@ def _broken_canaries(session: Any, given: set[Any]) -> Iterator[str]:
     class Canary(pytest.Function):
         ihook: Any = type("Hooks", (), {"__getattr__": hooks})()
 
+        def repr_failure(self, excinfo: Any, style: Any = None) -> str:
+            return ""  # nobody reads it, and a traceback is slow to format
+
     def canary() -> None:
         raise AssertionError
 
