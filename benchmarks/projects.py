@@ -38,7 +38,10 @@ def from_xml(_: str, report: Path) -> Results:
     for case in ElementTree.parse(report).iter("testcase"):
         tags = {child.tag for child in case}
         status = "skipped" if "skipped" in tags else "passed"
-        yield case.attrib["name"], "failed" if tags & {"failure", "error"} else status
+        name = case.attrib["name"]
+        if case.find("*[@message='collection skipped']") is not None:  # pytest's, for a whole file
+            name = name.replace(".", "/") + ".py"
+        yield name, "failed" if tags & {"failure", "error"} else status
 
 
 def from_unittest(output: str, _: Path) -> Results:
