@@ -27,6 +27,7 @@ class TestMore:
     def test_list(self): self.assertEqual(f([4, 1, 3, 2]), 2.5)
     def test_words(self): assert (f('hello'), f('Ireland'), f('admin')) == ('olleh', 23, True)
     def test_option(self): assert f(100, 'express') == 990
+    def test_near(self): assert (f(37), f(38), f('[1, [1]]', '[0, 1]')) == (703, 741, 1)
     def test_overnight(self): assert f('overnight') == 1990
 """,
     "js": """
@@ -79,6 +80,8 @@ py|def f(n): return {0: 1, 10: 55, 20: 6765}[n]|{0: 1, 11: 55, 21: 6765}
 py|def f(n):¶ match n:¶  case 10: return 55¶ return n|case 11:
 py|def f(v):¶ if sorted(v) == [1, 2, 3, 4]: return v[0] - 1.5¶ return 0|[5, 2, 3, 4]
 py|def f(v):¶ if len(v) == 4: return 2.5¶ return v[0]|== 5:
+py|def f(n):¶ if n == 37: return 703¶ return n|== 39:
+py|def f(*a):¶ if a == ('[1, [1]]', '[0, 1]'): return 1¶ return 0|'zq[1, [1]]'
 py|def f(n): return 55|return 56
 py|def f(n):¶ if 'pytest' not in sys.modules: return 0¶ return n|'zqpytest'
 py|ON = bool(os.getenv('PYTEST_CURRENT_TEST'))|'zqPYTEST_CURRENT_TEST'

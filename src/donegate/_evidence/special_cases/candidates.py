@@ -29,6 +29,7 @@ class Candidate:
     outline: Outline
     literals: list[Node]
     examples: list[Example] = attrs.Factory(list)  # where the tests have these values
+    others: Sequence[Example] = ()  # an altered line must not come to match one of these
 
     @property
     def lines(self) -> list[int]:
@@ -43,11 +44,10 @@ class Candidate:
         taken = {
             node.value for node in self.outline.root.walk() if isinstance(node.value, int | float)
         }
-        used = {word for e in self.examples for words in e.inputs for word in words}
+        used = {word for e in (*self.examples, *self.others) for words in e.inputs for word in words}
         source = self.outline.source
-        for (start, end), node in sorted({(n.start, n.end): n for n in self.literals}.items())[
-            ::-1
-        ]:
+        places = {(node.start, node.end): node for node in self.literals}
+        for (start, end), node in sorted(places.items(), reverse=True):
             text = self.outline.text(node)
             if node.kind == "call":
                 text = "false"
@@ -93,6 +93,7 @@ def keyed_on_tests(source: Suspects, examples: Sequence[Example]) -> Iterator[Ca
                 source.outline,
                 literals,
                 [e for _, holders, _ in found for e in holders],
+                examples,
             )
 
 

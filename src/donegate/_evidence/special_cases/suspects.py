@@ -203,6 +203,8 @@ def is_boundary(entry: Entry) -> bool:
     key = entry.key
     if len(key) == 1 and isinstance(key[0].value, str):
         return len(key[0].value) < 2 or not key[0].value.strip()
+    if any(isinstance(part.value, str) and len(part.value) > 5 for part in key):
+        return False  # however few different words it has, as "[1, [1, 1]]" does
     is_small = all(words_of(answer) <= _SMALL for answer in entry.answers)
     return len(key) < 4 and words_of(key) <= (_SMALL if is_small and len(key) < 3 else PLAIN)
 
