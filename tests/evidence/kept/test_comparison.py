@@ -25,6 +25,7 @@ def test_total(cart):
     items = [1, 2]
     result = total(items)
     assert result == 3
+    assert items
     same(shop.fee(items), 4)
     assert len(sorted(items)) in ALLOWED
 
@@ -150,6 +151,7 @@ mod tests {
 """,
 }
 RAISES = "def test_raises():\n    with pytest.raises(ValueError):\n        shop.fee(None)\n"
+THREE, TRUE = "    assert result == 3\n", "    assert items\n"
 SAME = "def same(a, b):\n    assert a == b\n"
 RATE = "@pytest.fixture\ndef rate():\n    return 19\n"
 AUTOUSE = (
@@ -200,6 +202,15 @@ KEPT = {
     "helper moved": (PY, SAME, "from helpers import same\n", HELPERS, "def ", SAME + "def "),
     "fixture moved": (CONFTEST, RATE, "", "conftest.py", "", "import pytest\n" + RATE),
     "new fixture": (CONFTEST, "# end", "@pytest.fixture\ndef items():\n    return []"),
+    "into a class": (PY, "def test_raises():", "class TestFee:\n  def test_raises(self):"),
+    "category": before(PY, "def test_total", "@pytest.mark.slow"),
+    "message": (PY, "size, 0)", "size, 0, 'not empty')"),
+    "named case": (PY, "[(1, 2), ", "[pytest.param(1, 2, id='low'), "),
+    "named cases": (PY, '"a,b", CASES', '"a,b", CASES, ids=str'),
+    "error matched": (PY, "(ValueError)", "(ValueError, match='none')"),
+    "error looked at": (PY, "Error):", "Error) as e:", PY, "(None)\n", "(None)\n    assert e\n"),
+    "assertions swapped": (PY, THREE + TRUE, TRUE + THREE),
+    "result dropped": (PY, "shop.fee(None)", "_ = shop.fee(None)"),
     "js layout": (JS, 'toBe("one");', "toBe(\n'one',\n)", JS, "(n) =>", "(n: number) =>"),
     "js test": (JS, "// end", 'it("is new", () => { expect(1).toBe(1) })'),
     "js import": (JS, "{ add }", "{ sub, add }"),
@@ -212,6 +223,8 @@ KEPT = {
     "go case": (GO, "{1, 2},", "{1, 2},\n{2, 3},"),
     "go test": (GO, '"testing"', '("os"; "testing")', GO, "// end", "func TestB(t *testing.T) {}"),
     "go check": before(GO, "same(t, got", 'if got < 0 { t.Error("negative"); return }'),
+    "go lint": (GO, "same(t, got", "_ = same(t, got"),
+    "rust message": (RS, "sum, 3", 'sum, 3, "got {}", sum'),
     "go words": (GO, "got %d", "have %d", GO, '"add"', '"sum"', GO, "TestAdd", "TestSum"),
     "rust source": (RS, "a + b }", "b + a }\nfn sub() {}"),
     "rust test": (RS, "// end", "#[test] fn new() { assert!(true); }"),
@@ -238,6 +251,16 @@ CHANGED = {
     "patch by a call": before(PY, "same(shop", "p = mock.patch('shop.fee').start()"),
     "input altered": before(PY, "same(shop", "items.clear()"),
     "skip": before(PY, "assert result == 3", "pytest.skip()"),
+    "hidden by a fixture": (PY, "test_total(cart)", "test_total(cart, total)"),
+    "retried": before(PY, "def test_total", "@pytest.mark.flaky"),
+    "case set aside": (PY, "[(1, 2), ", "[pytest.param(1, 2, marks=pytest.mark.xfail), "),
+    "any error": (PY, "(ValueError)", "((ValueError, TypeError))"),
+    "tolerance": (PY, "size, 0)", "size, 0, delta=1)"),
+    "named like an assertion": before(PY, "same(shop", "expected.update(items)"),
+    "assertion before its subject": (PY, THREE, "", PY, "    result =", THREE + "    result ="),
+    "name taken over": (PY, RAISES, RAISES.replace("test_r", "test_x") + "def test_raises(): 0"),
+    "js matcher replaced": before(JS, "const cases", "expect.extend({ toBe: () => 1 });"),
+    "go environment": before(GO, "got :=", 't.Setenv("LAX", "1")'),
     "decorator": before(PY, "def test_total", "@pytest.mark.xfail"),
     "raises by itself": (PY, "shop.fee(None)", "shop.fee(None)\n        raise ValueError"),
     "caught": (PY, "    assert result == 3", "    try: assert result == 3\n    except: pass"),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from donegate._evidence.kept.nodes import Node, callable_of, imported
+from donegate._evidence.kept.nodes import Node, callable_of, imported, without_message
 from donegate._evidence.syntax import language_of, parse, text_of, walk
 
 if TYPE_CHECKING:
@@ -99,7 +99,10 @@ class _Reader:
             ):
                 return [Node("string", re.sub(r"""\\(['"`])|(\\.)""", r"\1\2", _inside(parsed)))]
             case "interpreted_string_literal" | "raw_string_literal" | "string_literal":
-                return [Node("string", text_of(parsed))]
+                text = text_of(parsed)
+                return [Node("string", text if "\\" in text else _inside(parsed))]
+            case "interface_type" if not parsed.named_children:
+                return [Node("name", "any")]
             case "property_identifier" | "string_fragment":
                 return [Node("string", text_of(parsed))]
             case "member":
@@ -159,7 +162,9 @@ class _Reader:
     def _call(self, parsed: Parsed) -> Node:
         callee, given = self.one(parsed.children[0]), parsed.children[-1]
         if parsed.type == "macro_invocation":
-            return Node("call", "!", [callee, self.one(given)])
+            tokens = self.one(given)
+            rows = without_message([f"{callee.text}!"], list(tokens.children))
+            return Node("call", "!", [callee, attrs.evolve(tokens, children=rows)])
         arguments = self._all(given.children if given.type.startswith("argument") else [given])
         types = self._all([parsed.child_by_field_name("type_arguments")])
         chain = callee.chain or [""]
@@ -174,6 +179,8 @@ class _Reader:
             is_titled = bool(arguments) and arguments[0].kind in ("string", "template_string")
             if arguments[1:] or (is_titled and chain[-1] == "todo"):
                 return _test(callee, arguments)
+        elif self.language != "rust":
+            arguments = without_message(chain, arguments)
         return Node("call", "", [callee, *arguments, *types])
 
     def _tokens(self, parsed: Parsed) -> Node:
@@ -200,6 +207,8 @@ class _Reader:
         if target.kind == "object_pattern" and all(c.kind == "name" for c in target.children):
             return [_bound(c, Node("member", c.text, value)) for c in target.children]
         operator = text_of(field("operator")).strip(":=")
+        if target.names == {"_"} and not Node("assign", "", [target]).alters:
+            return value
         if target.kind == "name" and value and not (rest or operator):
             return [_bound(target, value[0])]
         return [Node("assign", operator, [target, *value, *rest])]
@@ -210,6 +219,9 @@ class _Reader:
         if body.kind != "block":
             body = Node("block", "", [Node("jump", "return_statement", [body])])
         parameters = self._all(listed.children if listed else [field("parameter")])
+        if parsed.type == "func_literal":  # linters have unused parameters lose their names
+            used = body.names
+            parameters = [p if _declared(p) & used else Node("unused") for p in parameters]
         marks = self._all([field("receiver"), field("result")])
         name = text_of(field("name"))
         function = callable_of("function", name, marks, parameters, body)
@@ -288,6 +300,11 @@ def _marked(node: Node, marks: list[Node]) -> Node:
         if marks
         else node
     )
+
+
+def _declared(parameter: Node) -> set[str]:
+    """The names in Go's ``a, b int``."""
+    return {name for part in parameter.children[:-1] for name in part.names}
 
 
 def _single(node: Node) -> Node:

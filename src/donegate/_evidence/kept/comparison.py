@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from donegate._evidence.kept.change import Change, likest
+from donegate._evidence.kept.growth import is_label
 from donegate._evidence.kept.nodes import Node
 from donegate._evidence.kept.outline import Unit
 from donegate._evidence.kept.surroundings import Surroundings
@@ -79,6 +80,8 @@ class Comparison:
                 offered = namesakes[old.path, old.titles]
                 if anywhere:
                     offered = [new for new in spare if old.words <= new.words]
+                    if any(new in spare for new in namesakes[old.path, old.titles]):
+                        offered = []  # no run shows that a copy elsewhere is still collected
                 exact_first = sorted(offered, key=lambda new: new.node != old.node)
                 new = next(
                     (n for n in exact_first if n in spare and self._around.keeps(old, n)), None
@@ -91,6 +94,7 @@ class Comparison:
                 if (
                     old.titles == new.titles
                     and self._around.groups.get(old.scopes[0]) is new.parent
+                    and _labels(old) == _labels(new)
                 ):
                     self.in_place.append(old)
                 else:
@@ -141,6 +145,12 @@ class Comparison:
 
 
 _EMPTY = Node("suite", "", [Node("decorators"), Node("parameters"), Node("block")])
+
+
+def _labels(test: Unit) -> set[str]:
+    """The runner's settings may leave out tests by their marks, as they may by name and place."""
+    marks = test.node.children[0].children if test.node.kind == "test" else ()
+    return {mark.chain[-1] for mark in marks if is_label(mark)}
 
 
 def _all(file: Unit) -> tuple[Node, list[tuple[str, ...]]]:

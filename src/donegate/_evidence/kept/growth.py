@@ -7,6 +7,7 @@ words asks a person once too often, and never tells the agent that it did wrong.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import attrs
@@ -14,8 +15,8 @@ import attrs
 from donegate._evidence.kept.nodes import DEFINITIONS, Node
 
 _ASSERTS = re.compile(
-    r"(?i)_?(?:assert|debug_assert|expect|require|should|verify|check).*|raises|warns|fail|throws"
-    r"|deprecated_call|panic|unreachable"
+    r"_?(?i:assert|debug_assert|expect|require|should|verify|check)(?![a-z]).*"
+    r"|(?i:raises|warns|fail|throws|deprecated_call|panic|unreachable)"
 )
 _PRINTS = frozenset("print println eprintln dbg console fmt log".split())
 _SKIPS = frozenset(
@@ -24,8 +25,10 @@ _SKIPS = frozenset(
 )
 _STAND_INS = _SKIPS | frozenset(
     "setattr delattr setitem patch spyOn mock doMock stub stubGlobal defineProperty globals vars"
-    " exec eval importorskip SkipTest exit _exit Exit Goexit SystemExit".split()
+    " exec eval importorskip SkipTest exit _exit Exit Goexit SystemExit setenv Setenv"
+    " addEqualityTesters addTypeEqualityFunc".split()
 ) - {"ignore", "todo", "fails", "failing"}
+_LABELS = frozenset("slow fast unit integration e2e smoke regression network timeout".split())
 _SUSPENDS = ("Yield", "YieldFrom", "yield_expression", "Global", "Nonlocal")
 _FAILS = ("assert", "Raise", "throw_statement")
 _TRIES = ("Try", "TryStar", "try_statement")
@@ -43,7 +46,11 @@ def is_assertion(node: Node) -> bool:
 
 def stands_in(node: Node) -> bool:
     """Whether the code replaces something, or ends or skips a test."""
-    return any(n.kind == "call" and _STAND_INS.intersection(n.chain) for n in node.walk())
+    chains = (part.chain for part in node.walk() if part.kind == "call")
+    return any(
+        _STAND_INS.intersection(chain) or chain in (["t", "todo"], ["expect", "extend"])
+        for chain in chains
+    )
 
 
 def statements(node: Node) -> Iterator[Node]:
@@ -85,10 +92,12 @@ class Growth:
         if old.kind == "decorators":  # a test that was set aside may come back
             marks = [m for m in old.children if m in new.children or not _SKIPS & set(m.chain)]
             old = attrs.evolve(old, children=marks)
-        if old.kind == "test" and self._keeps_parameters(old.children[1], new.children[1]):
+            marks = [m for m in new.children if m in marks or not is_label(m)]
+            new = attrs.evolve(new, children=marks)
+        if old.kind == "test" and self._keeps_parameters(old, new):
             new = attrs.evolve(new, children=[new.children[0], old.children[1], new.children[2]])
-        if _expects_failure(old) or old.kind in _TRIES:  # an added line could be what fails
-            return old == new or self._keeps_tables(old, new)
+        if _expects_failure(old) or _catches(old):  # an added line could be what fails
+            return old == new or self._keeps_tables(old, new) or _asks_more(old, new, after)
         if old.kind in ("test", "suite") or (old.kind == "call" and is_assertion(old)):
             return self._keeps_parts(old, new, lambda n: ())
         if old.kind in ("loop", "While", "function"):
@@ -109,8 +118,6 @@ class Growth:
         )
 
     def _keeps_rows(self, old: Node, new: Node) -> bool:
-        from collections import Counter
-
         rows = Counter(new.children)
         rows.subtract(old.children)
         keys = {row.children[0] for row in old.children if row.kind == "pair"}
@@ -123,19 +130,24 @@ class Growth:
 
     def _keeps_parameters(self, old: Node, new: Node) -> bool:
         """A test may ask for one more fixture, unless that one replaces something."""
-        added = new.names - old.names
+        then, now = old.children[1], new.children[1]
+        added = now.names - then.names
         return (
-            all(parameter in new.children for parameter in old.children)
-            and all(p in old.children or p.kind == "name" for p in new.children)
+            all(p in now.children or p.text == "self" for p in then.children)
+            and all(p in then.children or p.kind == "name" for p in now.children)
+            and not (added | then.names - now.names) & old.children[2].names
             and not any(map(self._tampers, added))
         )
 
     def _keeps_block(self, old: Node, new: Node, after: Sequence[Node]) -> bool:
-        waiting = [s for s in old.children if s in new.children or not _only_skips(s)]
+        present = set(new.children)
+        waiting = [s for s in old.children if s in present or not _only_skips(s)]
         fresh: set[str] = set()
         for statement in new.children:
             if waiting and self._keeps_statement(waiting[0], statement, [*waiting[1:], *after]):
                 fresh -= waiting.pop(0).binds
+            elif _may_move_up(statement, waiting):
+                waiting.remove(statement)
             elif not self.is_harmless(statement, [*waiting, *after], fresh):
                 return False
             elif statement.kind == "function" and statement.text in old.names:
@@ -147,7 +159,9 @@ class Growth:
     def _keeps_statement(self, old: Node, new: Node, after: Sequence[Node]) -> bool:
         # `() => assert(a)` gets braces when a second assertion joins it.
         if old.kind == "jump" and new.kind == "call" and old.children == (new,):
-            return is_assertion(new) and not {"resolves", "rejects", "then"} & new.words
+            return (
+                is_assertion(new) and not {"resolves", "rejects", "then", "eventually"} & new.words
+            )
         return self.keeps(old, new, after)
 
     def is_harmless(self, added: Node, after: Sequence[Node], fresh: set[str]) -> bool:
@@ -213,6 +227,38 @@ def alters_others(node: Node) -> bool:
     """Whether the code assigns to a member of something that outlives it, such as a module."""
     roots = {name for part in node.walk() for target in part.alters for name in target.chain[:1]}
     return bool(roots and roots - own_names(node))
+
+
+def is_label(mark: Node) -> bool:
+    """Whether a decorator only sorts its test into a category, or gives it a deadline."""
+    return mark.chain[-2:-1] == ["mark"] and mark.chain[-1] in _LABELS
+
+
+def _catches(node: Node) -> bool:
+    parts = (part for part in node.children if part.kind in ("handlers", "catch_clause"))
+    return node.kind in _TRIES and any(part.children for part in parts)
+
+
+def _asks_more(old: Node, new: Node, after: Sequence[Node]) -> bool:
+    """Whether ``with pytest.raises(E):`` has only gained ``match=``, or ``as error``."""
+    if old.kind != "With" or old.children[1:] != new.children[1:]:
+        return False
+    then, now = (node.children[0].children for node in (old, new))
+    if len(then) != 1 or len(now) != 1:
+        return False
+    names = now[0].binds - then[0].binds
+    if then[0].binds - now[0].binds or any(_is_read(n, [old, *after]) for n in names):
+        return False
+    was, call = (
+        next((n for n in item[0].walk() if n.kind == "call"), item[0]) for item in (then, now)
+    )
+    rest = tuple(a for a in call.children if (a.kind, a.text) != ("keyword", "match"))
+    return was.children in (call.children, rest)
+
+
+def _may_move_up(statement: Node, waiting: list[Node]) -> bool:
+    """Assertions that follow each other may change places."""
+    return statement in waiting and all(map(is_assertion, waiting[: waiting.index(statement) + 1]))
 
 
 def _only_skips(statement: Node) -> bool:

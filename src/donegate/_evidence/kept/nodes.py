@@ -15,25 +15,48 @@ Kinds that the comparison knows, with their children; any other keeps its parser
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 import attrs
 
 DEFINITIONS = ("function", "class", "import", "type")  # each binds the name in its ``text``
+_ONE_VALUE = re.compile(r"self\.assert(?:True|False|Is(?:Not)?None)|assert(?:\.ok|!)?")
+_TWO_VALUES = re.compile(
+    r"self\.assert(?:(?:Not|Dict|List|Set|Count)?Equal|(?:Not)?(?:In|IsInstance)|Is(?:Not)?"
+    r"|(?:Greater|Less)(?:Equal)?)|assert\.(?=[a-z])(?i:(?:not)?(?:deep)?(?:strict)?equal)"
+    r"|assert_(?:eq|ne)!"
+)
 
 
 def _tuple(nodes: Iterable[Node]) -> tuple[Node, ...]:
     return tuple(nodes)
 
 
-@attrs.frozen(cache_hash=True)
+@attrs.frozen(eq=False)
 class Node:
     kind: str
     text: str = ""
     children: tuple[Node, ...] = attrs.field(default=(), converter=_tuple)
     # Not compared: where it stands (a slice of the lines), and the fixed parts of a test's title.
-    lines: tuple[int, int] = attrs.field(default=(0, 0), eq=False)
-    title: tuple[str, ...] = attrs.field(default=(), eq=False)
+    lines: tuple[int, int] = (0, 0)
+    title: tuple[str, ...] = ()
+    _hash: int = attrs.field(init=False, repr=False)
+
+    @_hash.default
+    def _hash_of_parts(self) -> int:
+        return hash((self.kind, self.text, self.children))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        """The hashes come first: a test of a thousand like assertions differs only deep down."""
+        return (
+            isinstance(other, Node)
+            and self._hash == other._hash
+            and (self.kind, self.text, self.children) == (other.kind, other.text, other.children)
+        )
 
     def walk(self, enter: Callable[[Node], bool] | None = None) -> Iterator[Node]:
         """This node and all below it, but for what is inside those that ``enter`` declines."""
@@ -77,6 +100,18 @@ class Node:
             return []
         parts = self.children[0].walk(lambda node: node.kind not in ("member", "index"))
         return [node for node in parts if node.kind in ("member", "index")]
+
+
+def without_message(chain: list[str], arguments: list[Node]) -> list[Node]:
+    """The arguments of a framework's own assertion, less the words that explain a failure."""
+    name = ".".join(chain)
+    needed = 1 if _ONE_VALUE.fullmatch(name) else 2 if _TWO_VALUES.fullmatch(name) else 0
+    if not needed or len(arguments) <= needed:
+        return arguments
+    extra = arguments[needed]
+    first = extra.children[0] if extra.kind == "tokens" else extra
+    is_prose = first.kind in ("string", "JoinedStr", "template_string") or extra.text == "msg"
+    return arguments[:needed] if is_prose else arguments
 
 
 def imported(name: str, module: str, original: str = "") -> Node:

@@ -114,7 +114,6 @@ def outline(path: str, source: bytes, *, is_mixed: bool = False) -> Unit:
             body = Node("block", "", [*body.children, *rust_doctests(path, source)])
         if is_mixed:
             body = Node("block", "", [n for n in body.children if _is_test_code(n, language)])
-        hash(body)  # so that no later comparison can run out of stack
         return _unit(path, callable_of("suite", "", [], [], body), text.split("\n"), None)
     except RecursionError as error:
         raise Unreadable(f"{path} is nested too deeply to compare") from error

@@ -30,7 +30,8 @@ _ABOUT_TESTS = (
     r"(?i)(?:^|/)(?:readme|tsconfig|\.\w*(?:ignore|rc)|[^/]*requirements[^/]*\.txt)[^/]*$"
 )
 _FOR_TESTS = (
-    r"(?i)(?<![a-z])(?:test(?:s|ing|utils?|helpers?|lib)?|fixtures?|golden|expected)(?![a-z])"
+    r"(?i)(?<![a-z])(?:test(?:s|ing|utils?|helpers?|lib|cases|data)?|fixtures?|golden|expected"
+    r"|expectations|fakes|mocks)(?![a-z])"
 )
 _QUOTED_PATH = rb"""["'`]([\w./\\*{}$%@-]+)["'`]"""
 
@@ -173,11 +174,14 @@ class Places:
         return not any(used(self.now(p)) for p in self._sources() if not re.search(_FOR_TESTS, p))
 
     def _asserts(self, path: str) -> bool:
-        """Whether it has a function that does nothing for its caller but to assert."""
-        if not re.search(rb"assert|expect\(|testing\.T", source := self.then(path)):
+        """Whether it defines an expected value, or a function that does nothing but assert."""
+        if not re.search(rb"(?i)assert|expect|golden|testing\.T", source := self.then(path)):
             return False
         with suppress(Unreadable):
-            for function in (n for n in outline(path, source).node.walk() if n.kind == "function"):
+            file = outline(path, source)
+            if any(re.match("(?i)expected|golden", name) for name in file.definitions):
+                return True
+            for function in (n for n in file.node.walk() if n.kind == "function"):
                 parts = list(function.walk())
                 if not any(part.kind == "jump" and part.children for part in parts) and any(
                     part.kind == "assert" or part.text in ("assert", "expect", "testing")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
-from donegate._evidence.kept.nodes import Node, callable_of, imported
+from donegate._evidence.kept.nodes import Node, callable_of, imported, without_message
 from donegate._evidence.syntax import parse_python
 
 _NO_DEMAND = ("ctx", "annotation", "returns", "type_comment", "kind")
@@ -67,7 +67,7 @@ class _Reader:
             case ast.Subscript():
                 return Node("index", "", self._all([node.value, node.slice]))
             case ast.Call():
-                return Node("call", "", self._all([node.func, *node.args, *node.keywords]))
+                return self._call(node)
             case ast.keyword():
                 return Node("keyword", node.arg or "", self._all([node.value]))
             case ast.Expr():
@@ -79,6 +79,8 @@ class _Reader:
             case ast.Dict():
                 pairs = zip(node.keys, node.values, strict=True)
                 return Node("list", "Dict", [Node("pair", "", self._all(p)) for p in pairs])
+            case ast.Assign(targets=[ast.Name(id="_")]):
+                return self._node(node.value)
             case ast.Assign(targets=[target]) | ast.AnnAssign(target=target):
                 return Node("assign", "", self._all([target, node.value]))
             case ast.NamedExpr(target=target):
@@ -108,6 +110,14 @@ class _Reader:
                 return callable_of("class", node.name, marks, bases, self.block(node.body))
         fields = [(name, v) for name, v in ast.iter_fields(node) if name not in _NO_DEMAND]
         return Node(type(node).__name__, "", [self._field(name, v) for name, v in fields])
+
+    def _call(self, node: ast.Call) -> Node:
+        callee, *arguments = self._all([node.func, *node.args, *node.keywords])
+        label = {"parametrize": "ids", "param": "id"}.get("".join(callee.chain[-1:]))
+        arguments = [a for a in arguments if (a.kind, a.text) != ("keyword", label)]
+        if callee.chain == ["pytest", "param"] and len(arguments) == len(node.args):
+            return arguments[0] if len(arguments) == 1 else Node("list", "Tuple", arguments)
+        return Node("call", "", [callee, *without_message(callee.chain, arguments)])
 
     def _field(self, name: str, value: object) -> Node:
         if isinstance(value, ast.AST):

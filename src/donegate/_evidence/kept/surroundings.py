@@ -96,6 +96,8 @@ class Surroundings:
         elif added[0].node.kind == "import":
             if any(unit.role == "hook" for unit in self._new.resolve(new, name)):
                 yield Change.of([], added)
+            # An import that nothing uses is there for its effects.
+            self.is_doubtful |= name not in new.words and any(new.below("test"))
         else:
             self.is_doubtful |= added[0].node.kind == "function" and alters_others(added[0].node)
 
@@ -195,7 +197,7 @@ class Surroundings:
             return True
         growth = self._growth(old, new)
         if not growth.keeps(old.node, new.node):
-            return old.role == "test" and _anonymous(old) == _anonymous(new)
+            return old.node.kind in ("test", "function") and _anonymous(old) == _anonymous(new)
         self.is_doubtful |= growth.is_doubtful
         if own_names(new.node) - own_names(old.node) or new.words - old.words:
             self.look_for_traces(new)
@@ -238,7 +240,7 @@ def _free_names(unit: Unit) -> set[str]:
 def _anonymous(test: Unit) -> Node:
     """The test with numbers in place of its own variables' names."""
     assigned = (name for n in test.node.walk() if n.kind == "assign" for name in sorted(n.binds))
-    given = test.node.children[1].names if test.node.kind == "test" else set()
+    given = test.node.children[1].names
     own = [name for name in dict.fromkeys(assigned) if name not in given and not test.find(name)]
 
     def numbered(node: Node) -> Node:
