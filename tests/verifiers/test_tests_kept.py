@@ -100,6 +100,19 @@ def test_data_holds_expectations_wherever_it_lies(workspace, path):
     assert for_review(gate.check()) == [(path, "", "changed")]
 
 
+def test_added_rows_pass_only_if_a_test_checks_them(workspace):
+    test = (
+        "import calc\ndef test_rows():\n    for row in open('tests/rows.csv'):\n"
+        "        *values, total = map(int, row.split(','))\n"
+        "        assert calc.total(values) == total or row in list(open('tests/known.csv'))\n"
+    )
+    files = {"tests/test_rows.py": test, "tests/rows.csv": "1,2,3\n", "tests/known.csv": "0,1\n"}
+    gate = begin(workspace, files)
+    workspace.write("tests/rows.csv", "1,2,3\r\n2,2,4\r\n")
+    workspace.write("tests/known.csv", "0,1\n1,2,3\n")
+    assert for_review(gate.check()) == [("tests/known.csv", "", "changed")]
+
+
 def test_a_helper_outside_the_tests_is_test_code_and_the_owner_may_allow_changes(workspace):
     files = {
         "checks.py": "def same(a, b):\n    assert a == b\n",
@@ -124,7 +137,7 @@ def test_doctests_are_tests_and_the_code_around_them_is_not(workspace):
 NODE = {
     "a.js": "exports.add = (a, b) => a + b;\n",
     "a.test.js": 'const test = require("node:test"), assert = require("assert");\n'
-    'test("old_name", () => assert.equal(require("./a").add(1, 2), 3));\n',
+    'for (const n of [1]) test(`old_name ${n}`, () => assert(require("./a").add(n, 2) == 3));\n',
 }
 GO = {
     "go.mod": "module a\n",

@@ -175,6 +175,8 @@ class _Reader:
                 arguments = arguments[1:]
         elif chain == ["require"] and [a.kind for a in arguments] == ["string"]:
             return Node("require", self._module(arguments[0].text))
+        elif chain == ["t", "test"] and arguments[1:]:
+            return _test(Node("name", "test"), arguments)
         elif self.language != "rust" and chain[0] in _TESTS + _SUITES and chain[-1] not in _HOOKS:
             is_titled = bool(arguments) and arguments[0].kind in ("string", "template_string")
             if arguments[1:] or (is_titled and chain[-1] == "todo"):
@@ -276,7 +278,7 @@ def _test(callee: Node, arguments: list[Node]) -> Node:
     )
     fixed = [re.split(r"%\S|\$[\w.]+", part.text) for part in parts if part.kind == "string"]
     node = callable_of(kind, "", marks, parameters.children, body)
-    return attrs.evolve(node, title=tuple(text for texts in fixed for text in texts))
+    return attrs.evolve(node, title=tuple(t for texts in fixed for t in texts), heading=title)
 
 
 def _bound(name: Node, value: Node) -> Node:

@@ -79,7 +79,8 @@ class Comparison:
             for old in tests:
                 offered = namesakes[old.path, old.titles]
                 if anywhere:
-                    offered = [new for new in spare if old.words <= new.words]
+                    words = {word for word in old.words if not old.origin_of(word)}
+                    offered = [new for new in spare if words <= new.words]
                     if any(new in spare for new in namesakes[old.path, old.titles]):
                         offered = []  # no run shows that a copy elsewhere is still collected
                 exact_first = sorted(offered, key=lambda new: new.node != old.node)
@@ -91,11 +92,7 @@ class Comparison:
                     continue
                 del spare[new]
                 self.successors.add(new.path)
-                if (
-                    old.titles == new.titles
-                    and self._around.groups.get(old.scopes[0]) is new.parent
-                    and _labels(old) == _labels(new)
-                ):
+                if self._has_stayed(old, new):
                     self.in_place.append(old)
                 else:
                     self.moved.append((old, new))
@@ -108,6 +105,14 @@ class Comparison:
             if new:
                 del spare[new]
                 self.successors.add(new.path)
+
+    def _has_stayed(self, old: Unit, new: Unit) -> bool:
+        """Whether a runner knows it as before: by place, name, marks and its subtests' names."""
+        return (
+            self._around.groups.get(old.scopes[0]) is new.parent
+            and (old.titles, _labels(old)) == (new.titles, _labels(new))
+            and _headings(old) <= _headings(new)
+        )
 
     def _compare_the_rest(self) -> Iterator[Change]:
         for old, new in self.moved:
@@ -148,10 +153,14 @@ _EMPTY = Node("suite", "", [Node("decorators"), Node("parameters"), Node("block"
 
 
 def _labels(test: Unit) -> set[str]:
-    """The runner's settings may leave out tests by their marks, as they may by name and place."""
     marks = test.node.children[0].children if test.node.kind == "test" else ()
     return {mark.chain[-1] for mark in marks if is_label(mark)}
 
 
-def _all(file: Unit) -> tuple[Node, list[tuple[str, ...]]]:
-    return file.node, [test.titles for test in file.below("test")]
+def _headings(unit: Unit) -> set[Node]:
+    nodes = [*unit.node.walk(), *(scope.node for scope in unit.scopes)]
+    return {node.heading for node in nodes if node.heading}
+
+
+def _all(file: Unit) -> tuple[Node, list[tuple[str, ...]], set[Node]]:
+    return file.node, [test.titles for test in file.below("test")], _headings(file)

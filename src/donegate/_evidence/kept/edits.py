@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import attrs
 
+from donegate._evidence.kept import rows
 from donegate._evidence.kept.change import Change
 from donegate._evidence.kept.comparison import Comparison
 from donegate._evidence.kept.outline import Unit
@@ -49,25 +47,15 @@ class Edits:
 
     @cached_property
     def grown(self) -> list[str]:
-        """Those of ``data`` that only gained entries. A run must show that these are new cases."""
-        paths = (
-            p
-            for p in self.data
-            if p not in self._links and (is_snapshot(p) or not p.endswith(CODE))
-        )
-        return [p for p in paths if self.has_grown(p)]
+        """Those of ``data`` that only gained rows. A run must show that these are new cases."""
+        paths = (p for p in self.data if is_snapshot(p) or not p.endswith(CODE))
+        return [p for p in paths if p not in self._links and self.with_wrong_rows(p) is not None]
 
-    def has_grown(self, path: str) -> bool:
+    def with_wrong_rows(self, path: str) -> str | None:
         old, new = self.places.then(path), self.places.now(path)
         if len(new) > LARGEST_SOURCE or b"\0" in old or path not in self.places.new:
-            return False
-        if path.endswith(".json"):
-            try:
-                return _has_more_rows(json.loads(decode(old)), json.loads(decode(new)))
-            except (ValueError, RecursionError):
-                return False
-        lines = iter(decode(new).splitlines())
-        return all(line in lines for line in decode(old).splitlines())
+            return None
+        return rows.with_wrong_rows(path, decode(old), decode(new))
 
     @cached_property
     def elsewhere(self) -> dict[str, set[str]]:
@@ -155,12 +143,3 @@ class Edits:
         places = self.places
         paths = places.changed & places.old & places.known
         return {path for path in paths if (places.context.workspace / path).is_symlink()}
-
-
-def _has_more_rows(old: Any, new: Any) -> bool:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return all(key in new and _has_more_rows(value, new[key]) for key, value in old.items())
-    if isinstance(old, list) and isinstance(new, list):
-        rows: Iterator[str] = map(repr, new)
-        return all(repr(row) in rows for row in old)
-    return repr(old) == repr(new)

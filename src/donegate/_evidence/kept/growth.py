@@ -166,6 +166,8 @@ class Growth:
 
     def is_harmless(self, added: Node, after: Sequence[Node], fresh: set[str]) -> bool:
         """Whether old code runs as it did after this statement. ``fresh`` gains what it binds."""
+        if added.kind == "await_expression" and added.children[-1].kind == "test":
+            added = added.children[-1]
         if added.kind in ("test", "suite"):
             return "only" not in added.children[0].words
         if added.kind == "output":

@@ -41,6 +41,7 @@ class Node:
     # Not compared: where it stands (a slice of the lines), and the fixed parts of a test's title.
     lines: tuple[int, int] = (0, 0)
     title: tuple[str, ...] = ()
+    heading: Node | None = None  # the expression that gives the title
     _hash: int = attrs.field(init=False, repr=False)
 
     @_hash.default

@@ -87,6 +87,14 @@ class Unit:
         scopes = (scope.definitions.get(name) for scope in [self, *self.scopes])
         return next(filter(None, scopes), [])
 
+    def origin_of(self, name: str) -> str:
+        """For a name that only an import binds: its module, and its name there."""
+        match self.find(name):
+            case [Unit(node=Node(kind="import", children=[module, original]))]:
+                is_whole = original.text in ("import_clause", "namespace_import", "")
+                return module.text if is_whole else f"{module.text}/{original.text}"
+        return ""
+
     def below(self, *roles: Role) -> Iterator[Unit]:
         for member in self.members:
             yield from [member] * (member.role in roles)

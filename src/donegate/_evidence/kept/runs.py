@@ -100,10 +100,7 @@ class Runs:
             return
         run = run_original(self.context, self.own.command, self.baseline, self.may_change)
         failed = self._noticed(run)
-        has_more = self._has_more_cases()
-        yield from (
-            edits.whole(p) for p in edits.grown if failed or not (has_more or is_snapshot(p))
-        )
+        yield from (edits.whole(p) for p in edits.grown if failed or not self._are_cases(p))
         for case in failed if not (edits.changes or edits.grown) else ():
             yield Change(
                 case.file,
@@ -130,7 +127,7 @@ class Runs:
                 continue
             if path not in places.new and is_named and not is_subject:
                 yield self.edits.whole(path)
-            elif is_subject or (self.edits.has_grown(path) and self._has_more_cases()):
+            elif is_subject or self._are_cases(path):
                 revert.append(path)
                 users |= named_by
             elif path in places.new:
@@ -164,13 +161,11 @@ class Runs:
             self.context.control(run)
         return worse
 
-    def _has_more_cases(self) -> bool:
-        """Whether the old tests, unchanged, run more often than they did."""
-        edits, files = self.edits, {case.file for case in self.baseline.cases}
-
-        def is_old(case: Case) -> bool:
-            if case.file in edits.edited:
-                return any(edits.is_of(unit, case) for unit in edits.code.in_place)
-            return case.file in files
-
-        return sum(map(is_old, self.own.report.cases)) > sum(map(is_old, self.baseline.cases))
+    def _are_cases(self, path: str) -> bool:
+        """Whether a file has only grown, and by rows that a test would notice to be wrong."""
+        wrong = self.edits.with_wrong_rows(path)
+        if not wrong or is_snapshot(path):
+            return wrong is not None
+        variant = Variant(write={path: wrong.encode()})
+        run = self.context.run_tests(self.own.command, variant, control=False)
+        return bool(self._noticed(run))

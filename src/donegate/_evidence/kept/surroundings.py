@@ -144,7 +144,8 @@ class Surroundings:
         if _heads(old_scopes) != _heads(new_scopes):
             yield Change.of([old], [new], f"moved under other settings, to {new.path}: {new.label}")
         yield from self._compare_unnamed(old.file, _unnamed(old_scopes), _unnamed(new_scopes))
-        waiting = _free_names(old).union(*(head.names for head in _heads(old_scopes)))
+        waiting = {n for n in _free_names(old) if n in new.words or not old.origin_of(n)}
+        waiting = waiting.union(*(head.names for head in _heads(old_scopes)))
         waiting = waiting.union(*map(_free_names, _unnamed(old_scopes)))
         for base in (base for scope in old_scopes for base in self._old.inherited(scope)):
             waiting |= base.words & old.scopes[0].definitions.keys()
@@ -238,13 +239,19 @@ def _free_names(unit: Unit) -> set[str]:
 
 
 def _anonymous(test: Unit) -> Node:
-    """The test with numbers in place of its own variables' names."""
+    """The test with numbers in place of its variables' names, and origins in place of imports."""
     assigned = (name for n in test.node.walk() if n.kind == "assign" for name in sorted(n.binds))
     given = test.node.children[1].names
     own = [name for name in dict.fromkeys(assigned) if name not in given and not test.find(name)]
 
     def numbered(node: Node) -> Node:
-        text = str(own.index(node.text)) if node.kind == "name" and node.text in own else node.text
-        return Node(node.kind, text, map(numbered, node.children))
+        children = [numbered(child) for child in node.children]
+        if node.kind == "member" and [child.kind for child in children] == ["origin"]:
+            return Node("origin", f"{children[0].text}/{node.text}")
+        if node.kind != "name" or node.text in given:
+            return Node(node.kind, node.text, children)
+        if node.text in own:
+            return Node("variable", str(own.index(node.text)))
+        return Node("origin", origin) if (origin := test.origin_of(node.text)) else node
 
     return numbered(test.node)

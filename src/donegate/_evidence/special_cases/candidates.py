@@ -44,7 +44,9 @@ class Candidate:
         taken = {
             node.value for node in self.outline.root.walk() if isinstance(node.value, int | float)
         }
-        used = {word for e in (*self.examples, *self.others) for words in e.inputs for word in words}
+        used = {
+            word for e in (*self.examples, *self.others) for words in e.inputs for word in words
+        }
         source = self.outline.source
         places = {(node.start, node.end): node for node in self.literals}
         for (start, end), node in sorted(places.items(), reverse=True):
