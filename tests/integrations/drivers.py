@@ -121,6 +121,7 @@ class ChatModel(BaseChatModel):
 def pydantic_model(script):
     def move_for(messages, info):
         seen = [info.instructions, *(getattr(p, "content", "") for m in messages for p in m.parts)]
+        seen.append(info.model_request_parameters.output_object)
         return script.next(seen, [tool.name for tool in info.function_tools])
 
     def respond(messages, info):
@@ -137,7 +138,8 @@ def pydantic_model(script):
 
 def openai_model(script):
     def respond(request):
-        move = script.next(request.input, [tool.name for tool in request.tools])
+        shape = request.output_schema and request.output_schema.json_schema()
+        move = script.next([request.input, shape], [tool.name for tool in request.tools])
         if isinstance(move, Call):
             return [function_call(*move, call_id=uuid.uuid4().hex)]
         return [assistant_message(move, item_id=uuid.uuid4().hex)]

@@ -4,10 +4,11 @@ import asyncio
 import json
 import pickle
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 import pytest
-from integrations.drivers import RIGHT, WAYS, LangGraph, call, is_right, restart
+from integrations.drivers import RIGHT, WAYS, LangChain, LangGraph, call, is_right, restart
 
 from donegate import ContractError, Frozen, NotDone, StepContract, Workflow, verifier
 from donegate.testing import crashing, passing, refusing
@@ -67,6 +68,31 @@ def test_a_returned_failure_does_not_read_as_the_answer(build):
     assert str(driver.run("a", "b", "All done!")).startswith("Not done.")
     assert not driver.report
     assert (driver.report.outcome, driver.report.answer) == ("exhausted", None)
+
+
+@dataclass
+class Reply:
+    word_of_the_day: str
+
+
+def test_a_typed_answer_is_asked_for_and_a_misfit_is_sent_back(build):
+    driver = build(StepContract([is_right], answer=Reply))
+    output = driver.run('{"word": 1}', '{"word_of_the_day": "right"}')
+    assert driver.report.answer == Reply("right")
+    assert "schema_violated" in driver.script.prompts[1]
+    assert ("word_of_the_day" in driver.script.prompts[0]) != isinstance(driver, LangGraph)
+    assert output == Reply("right") or isinstance(driver, LangChain)  # that gives a message
+
+
+def test_fresh_and_timeout_reach_checks_and_claims(build):
+    seen = []
+
+    @verifier
+    def notes_how(context):
+        seen.append((context.fresh, context.time_left <= 30))
+
+    build(StepContract([notes_how]), tools=True, fresh=True, timeout=30).run(call("check"), "done")
+    assert seen == [(True, True)] * 2
 
 
 def test_the_agent_can_check_for_free(build):

@@ -24,14 +24,14 @@ def test_a_missing_framework_names_its_extra():
 import importlib, sys
 from donegate import MissingExtra
 
-for name in "agents langchain langchain_core langgraph pydantic_ai smolagents".split():
+for name in "agents claude_agent_sdk langchain langchain_core langgraph pydantic_ai smolagents".split():
     sys.modules[name] = None
 import donegate.integrations.tools
-for name in "langchain langgraph openai_agents pydantic_ai smolagents".split():
+for name in "claude_agent_sdk langchain langgraph openai_agents pydantic_ai smolagents".split():
     try:
         importlib.import_module(f"donegate.integrations.{name}")
     except MissingExtra as error:
         print(f"[{name.replace('_', '-')}]" in str(error))
 """
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert ran.stdout.split() == ["True"] * 5, ran.stderr
+    assert ran.stdout.split() == ["True"] * 6, ran.stderr

@@ -168,6 +168,16 @@ def test_a_cancelled_stream_is_not_done(mode):
     assert not stream.final_output
 
 
+def test_a_stream_has_no_refused_output_before_or_after_its_end():
+    stream = guard(agent_of(Script()), RIGHT, on_not_done="return").run_streamed("Do it.")
+
+    async def read():
+        return {stream.final_output_as(str) async for _ in stream.stream_events()}
+
+    assert asyncio.run(read()) == {None}
+    assert stream.final_output_as(str) is stream.final_output is stream.donegate
+
+
 def test_concurrent_runs_of_one_agent_keep_apart():
     class Wanted:
         def verify(self, context):

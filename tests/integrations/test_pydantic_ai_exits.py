@@ -44,6 +44,20 @@ def test_run_stream_cannot_retry_so_it_raises(on_not_done):
     assert raised.value.verdict.codes == ("stopped_early", "wrong_answer")
 
 
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda stream: stream.get_output(),
+        lambda stream: list(stream.stream_text())[-1],
+        lambda stream: list(stream.stream_output())[-1],
+    ],
+)
+def test_a_sync_stream_outside_a_with_block_gives_no_refused_answer(read):
+    assert read(build("right").run_stream_sync("Do it.")) == "right"
+    with pytest.raises(NotDone, match="wrong_answer"):
+        read(build("guess").run_stream_sync("Do it."))
+
+
 def test_leaving_run_stream_early_stays_unverified(reports):
     streamed(build("right", gate=DoneGate(RIGHT, on_end=reports.append)), is_read=False)
     assert [report.outcome for report in reports] == ["unverified"]
