@@ -11,8 +11,18 @@ import attrs
 import pydantic
 import pytest
 
-from donegate import ContractError, Reconcile, StepContract, Workflow, verifier
+from donegate import (
+    ContractError,
+    ReadBack,
+    Reconcile,
+    RequiredFields,
+    StepContract,
+    Validates,
+    Workflow,
+    verifier,
+)
 from donegate.testing import Stub, assert_accepted, assert_refused, passing, refusing
+from donegate.workflows import Plan
 
 
 class Unit(enum.Enum):
@@ -145,3 +155,26 @@ def test_what_is_past_the_limit_is_refused_or_cut_and_never_journalled(tmp_path)
     assert gate.restart(reason=text)
     assert gate.give_up(text).codes == ("gave_up",)
     assert gate.journal.stat().st_size < 50_000
+
+
+@pytest.mark.parametrize(
+    "contract",
+    [
+        StepContract([], answer=AsDataclass),
+        StepContract([], answer=AsModel),
+        StepContract([RequiredFields("total", "due")]),
+        StepContract([Reconcile("total", parts="lines[*]")]),
+        StepContract([Validates({"properties": {"total": {"type": "string"}}})]),
+        StepContract([ReadBack(lambda _: {"total": 1}, expect="answer", timeout=0.01)]),
+        StepContract([Plan({"total": "text"})]),
+    ],
+)
+def test_no_answer_is_so_deep_or_so_long_that_a_built_in_check_crashes(contract, tmp_path):
+    deep, cycle = [], []
+    for _ in range(5000):
+        deep = [deep]
+    cycle.append(cycle)
+    texts = ['{"total":' + text + "}" for text in ("[" * 5000 + "]" * 5000, "9" * 6000)]
+    gate = contract.begin(journal=tmp_path / "run.jsonl")
+    for answer in [*texts, deep, *({"total": value} for value in (deep, cycle, 10**6000))]:
+        assert_refused(gate.check(answer))  # which a crash would not satisfy

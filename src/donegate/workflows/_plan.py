@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 import attrs
 
+from donegate._data.faults import shown
 from donegate._engine.context import Context
 from donegate._model.arguments import as_flag
 from donegate._model.errors import ContractError
@@ -133,7 +134,7 @@ def read_values(
     )
     answer = _as_object(context.answer)
     if answer is None:
-        message = f"The answer must be an object, not {clip(repr(context.answer), 100)}."
+        message = f"The answer must be an object, not {shown(context.answer)}."
         return {}, [Refusal("plan_invalid", message, hint)]
     values, refusals = {}, []
     for key in [*fields, *(key for key in answer if key not in fields)]:
@@ -167,7 +168,7 @@ def _value(field: Field, value: Any, context: Context) -> Any:
     if field.type not in _LISTS:
         return _item(field.type, field.choices, value, context)
     if not isinstance(value, list | tuple) or not 0 < len(value) <= _LONGEST_LIST:
-        why = f"must be a list of at most {_LONGEST_LIST} {field.type}, not {_shown(value)}"
+        why = f"must be a list of at most {_LONGEST_LIST} {field.type}, not {shown(value)}"
         raise _Wrong("plan_invalid", why)
     items, faults = [], []
     for item in value:
@@ -190,11 +191,11 @@ def _item(kind: str, choices: tuple[Any, ...], value: Any, context: Context) -> 
         "boolean": type(value) is bool,
     }
     if not fits[_JSON_TYPES[kind]]:
-        raise _Wrong("plan_invalid", f"must be of type {kind}, not {_shown(value)}")
+        raise _Wrong("plan_invalid", f"must be of type {kind}, not {shown(value)}")
     value = _path(value, context) if kind == "path" else value
     if choices and value not in choices:
         allowed = listing(map(repr, choices), 20)
-        raise _Wrong("plan_invalid", f"must be one of {allowed}, not {_shown(value)}")
+        raise _Wrong("plan_invalid", f"must be one of {allowed}, not {shown(value)}")
     return value
 
 
@@ -205,22 +206,18 @@ def _path(given: str, context: Context) -> str:
     if root and posixpath.isabs(path):
         path = posixpath.relpath(path, root.as_posix())
     if re.search(_NOT_A_NAME, path) or not path.isprintable():
-        raise _Wrong("plan_path", f"has {_shown(given)}, which is not the plain path of a file")
+        raise _Wrong("plan_path", f"has {shown(given)}, which is not the plain path of a file")
     outside = path == "." or path.split("/")[0] in ("", "..") or path[1:2] == ":"
     if root and not outside:
         real = os.path.relpath(os.path.realpath(root / path), root).replace(os.sep, "/")
         path, outside = real, real == "." or real.split("/")[0] == ".."
         if not outside and re.search(_NOT_A_NAME, path):
-            raise _Wrong("plan_path", f"has {_shown(given)}, a link to {_shown(path)}")
+            raise _Wrong("plan_path", f"has {shown(given)}, a link to {shown(path)}")
     if outside:
-        raise _Wrong("plan_path", f"has {_shown(given)}, which is not inside the workspace")
+        raise _Wrong("plan_path", f"has {shown(given)}, which is not inside the workspace")
     if root and not context.sees(path):
-        raise _Wrong("plan_path", f"has {_shown(given)}, whose changes the gate would not see")
+        raise _Wrong("plan_path", f"has {shown(given)}, whose changes the gate would not see")
     return path
-
-
-def _shown(value: Any) -> str:
-    return clip(repr(value), 100)
 
 
 def texts_in(plan: Mapping[str, Any]) -> Iterator[str]:
