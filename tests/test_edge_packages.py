@@ -39,7 +39,7 @@ def test_they_import_without_posix():
 import asyncio, importlib, multiprocessing, os, signal, subprocess, sys
 sys.modules.update(dict.fromkeys(["fcntl", "grp", "pwd", "resource", "termios"]))
 del os.fork, os.getuid, os.killpg, os.setsid, signal.SIGKILL
-for name in {[*names, "donegate._exec.warden", "donegate.integrations._threads"]}:
+for name in {[*names, "donegate._exec.warden", "donegate.integrations._adapter"]}:
     importlib.import_module(name)
 """
     done = subprocess.run(python(program), capture_output=True, text=True)

@@ -36,12 +36,12 @@ class _Start:
     inputs: Any = None
     journal: Path | None = None
     is_forgotten: bool = False
-    places: list[Hashable] = attrs.Factory(list)
+    retry_keys: list[Hashable] = attrs.Factory(list)
     earlier: Session | None = None
     gate: Gate | None = None
 
 
-class Threads:
+class Adapter:
     """One adapter's contract and options, and the runs that it has not seen accepted."""
 
     def __init__(self, contract: Contract, options: Options) -> None:
@@ -56,14 +56,16 @@ class Threads:
         self.tool_names = {tool["name"] for tool in self.tools}
         self.contract = contract
         self.options = options
-        self.judging: dict[str, Any] = {
+        self.claim_options: dict[str, Any] = {
             k: value for k, value in options.items() if k in ("fresh", "timeout")
         }
         last = contract.steps[-1]
         self.answer_schema = last.answer_schema if last.answer and not self.is_workflow else None
         self._unfinished: dict[tuple[str | None, Path | None], Session] = {}
         self._forgotten: set[str | None] = set()
-        self._remembers = any(hasattr(v, "begin") for s in contract.steps for v in s.verifiers)
+        self._takes_baselines = any(
+            hasattr(v, "begin") for s in contract.steps for v in s.verifiers
+        )
         self._digest = fingerprint([[s._described() for s in contract.steps], contract._options()])
 
     def open(self, run: RunInfo, **how: Any) -> Session:
@@ -71,20 +73,20 @@ class Threads:
         with self._starting(run) as start:
             self._find(start, **how)
             gate = start.gate or self.contract.begin(start.workspace, **self._arguments(start))
-            return self.track(Session(self, gate, run.thread, start.places))
+            return self.track(Session(self, gate, run.thread, start.retry_keys))
 
     aopen = twin(open)
 
     def resume(self, paused: Session) -> Session:
         """Go on with exactly this run, and its budget."""
         self.withhold(paused)
-        return self.track(Session(self, paused.gate, paused.thread, paused.places))
+        return self.track(Session(self, paused.gate, paused.thread, paused.retry_keys))
 
     def track(self, session: Session) -> Session:
         """Count a session as at work, and hold its baseline until it is accepted."""
         session.report = None
         journals.use(session.gate.journal, session)
-        for place in session.places if conversation.has_baseline(session.gate) else ():
+        for place in session.retry_keys if conversation.has_baseline(session.gate) else ():
             UNACCEPTED.put(place, session)
         return session
 
@@ -119,20 +121,20 @@ class Threads:
             )
         )
 
-    def announce(self, report: Report) -> None:
+    def call_on_end(self, report: Report) -> None:
         if on_end := self.options.get("on_end"):
             try:
                 on_end(report)
             except Exception as error:  # an observer has no say in the run
                 log_crash("on_end", error, report.verdict.run_id, report.answer)
 
-    def deliver(self, report: Report) -> Report:
+    def raise_unless_done(self, report: Report) -> Report:
         """Raise for a run that is not done, unless the caller chose to get the report."""
         if not report and self.options.get("on_not_done") != "return":
             raise not_done(report)
         return report
 
-    def require_free(self, names: Iterable[str]) -> None:
+    def require_unused_names(self, names: Iterable[str]) -> None:
         if taken := sorted(self.tool_names.intersection(names)):
             raise ContractError(
                 f"The agent has a tool named {taken[0]!r}, and so has the gate: rename the agent's"
@@ -146,7 +148,7 @@ class Threads:
             yield start
         except BaseException:
             if start.earlier:
-                start.earlier.threads.keep(start.earlier)
+                start.earlier.adapter.keep(start.earlier)
             if start.is_forgotten:
                 self._forgotten.add(run.thread)
             raise
@@ -178,11 +180,13 @@ class Threads:
         start.workspace, start.inputs = self._path("workspace", run), self._value("inputs", run)
         self._take_earlier(start, previous)
         last, place = None, self._path("journal", run)
-        start.places = self._places(start, place, is_unnamed)
+        start.retry_keys = self._retry_keys(start, place, is_unnamed)
         if place:
             first = journals.first_of(place, self.contract, run.thread, start.workspace)
             last, start.journal = journals.reserve(
-                first, start, lambda holder: _gives_way(holder, run.thread, is_resuming)
+                first,
+                start,
+                lambda holder: _has_finished_with_journal(holder, run.thread, is_resuming),
             )
         if start.is_forgotten:
             return
@@ -191,34 +195,36 @@ class Threads:
             start.gate = None if start.earlier.is_settled() else self._same_contract(start.earlier)
         elif path and ((journal and is_resuming) or journals.is_left_open(path, start.workspace)):
             start.gate = self._resume(path, start, is_resuming)
-        elif origin := self._origin(start):
+        elif origin := self._unaccepted_earlier(start):
             start.gate = conversation.fork(
                 origin.gate, self.contract.steps, **self._arguments(start)
             )
             return
-        elif is_unfinished and (start.workspace or self._remembers) and not (path or previous):
+        elif (
+            is_unfinished and (start.workspace or self._takes_baselines) and not (path or previous)
+        ):
             verdict = baseline_lost(run.thread, self.contract.steps[0].name)
-            self.announce(report := Report(verdict=verdict, thread=run.thread))
+            self.call_on_end(report := Report(verdict=verdict, thread=run.thread))
             raise not_done(report)
         if start.gate and not is_resuming:
             conversation.go_on(start.gate, start.inputs)
 
-    def _places(self, start: _Start, journal: Path | None, is_unnamed: bool) -> list[Hashable]:
+    def _retry_keys(self, start: _Start, journal: Path | None, is_unnamed: bool) -> list[Hashable]:
         """What makes a later run a retry of this one: for this adapter, or any of its contract."""
         thread, workspace = start.run.thread, start.workspace
         if workspace is None:
             return [] if thread is None or is_unnamed else [(self, thread)]
-        places: list[Hashable] = [] if thread is None else [(self._digest, thread, workspace)]
+        retry_keys: list[Hashable] = [] if thread is None else [(self._digest, thread, workspace)]
         if thread is None or is_unnamed:
             is_file = journal is not None and journal.suffix == ".jsonl"
-            places.append(
+            retry_keys.append(
                 (self._digest, None, workspace, journal) if is_file else (self, None, workspace)
             )
-        return places
+        return retry_keys
 
-    def _origin(self, start: _Start) -> Session | None:
+    def _unaccepted_earlier(self, start: _Start) -> Session | None:
         """A run in the same place that is not accepted, and whose gate is not to be had."""
-        held = filter(None, map(UNACCEPTED.get, start.places))
+        held = filter(None, map(UNACCEPTED.get, start.retry_keys))
         return next((session for session in held if not session.is_settled()), None)
 
     def _take_earlier(self, start: _Start, previous: Session | None) -> None:
@@ -229,7 +235,7 @@ class Threads:
             if not (previous and previous.key == (thread, start.workspace)):
                 previous = self._unfinished.pop((thread, start.workspace), None)
         if previous:
-            previous.threads.withhold(previous)
+            previous.adapter.withhold(previous)
             start.earlier = None if start.is_forgotten else previous
 
     def _resume(self, journal: Path, start: _Start, is_resuming: bool) -> Gate:
@@ -241,7 +247,7 @@ class Threads:
         return gate
 
     def _same_contract(self, earlier: Session) -> Gate:
-        old, new = ([s._described() for s in t.contract.steps] for t in (earlier.threads, self))
+        old, new = ([s._described() for s in t.contract.steps] for t in (earlier.adapter, self))
         if old != new:
             raise ContractError(
                 f"The thread {earlier.thread!r} has an unfinished run of another contract. "
@@ -265,7 +271,7 @@ class Threads:
             raise ContractError(f"The {option} function must give a path, not {value!r}") from None
 
 
-def _gives_way(holder: object, thread: str | None, is_resuming: bool) -> bool:
+def _has_finished_with_journal(holder: object, thread: str | None, is_resuming: bool) -> bool:
     """Whether a journal's user is this thread's ended run. A paused one waits to be resumed."""
     if not isinstance(holder, Session) or holder.report is None or holder.thread != thread:
         return False

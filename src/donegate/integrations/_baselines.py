@@ -9,7 +9,7 @@ from typing import Any
 from donegate.integrations._session import Session
 
 
-class Held:
+class SessionTable:
     """Sessions for the whole process, since many hosts build their agent anew for each request.
 
     Nobody says when one is no longer wanted, so the oldest are dropped.
@@ -37,5 +37,5 @@ class Held:
                 del self._sessions[key]
 
 
-UNACCEPTED = Held(10_000)
+UNACCEPTED = SessionTable(10_000)
 """The last session to start in each place, from its start until it is accepted."""

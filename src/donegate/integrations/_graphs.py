@@ -18,10 +18,10 @@ from langgraph.config import get_config
 from donegate._engine.gate import Gate
 from donegate._model.errors import ContractError
 from donegate._model.serial import plain
-from donegate.integrations._baselines import Held
+from donegate.integrations._adapter import Adapter
+from donegate.integrations._baselines import SessionTable
 from donegate.integrations._options import Report, RunInfo
 from donegate.integrations._session import Session
-from donegate.integrations._threads import Threads
 
 KEY = "donegate"
 State = Mapping[str, Any]
@@ -29,50 +29,50 @@ _OURS = "donegate-"  # starts the ids of the messages that the gate adds
 
 
 # By run id. Those that are dropped are resumed from their journals, or refused.
-_UNFINISHED = Held(10_000)
-_ENDED = Held(100)  # a later hook may yet send the agent back to work
+_UNFINISHED = SessionTable(10_000)
+_ENDED = SessionTable(100)  # a later hook may yet send the agent back to work
 _RECOVERY = threading.Lock()
 
 
-def held(state: State) -> Session | None:
+def session_of(state: State) -> Session | None:
     run = (state.get(KEY) or {}).get("run", "")
     return _UNFINISHED.get(run) or _ENDED.get(run)
 
 
 def gate_of(state: State) -> Gate:
-    session = held(state)
+    session = session_of(state)
     if session is None:
         raise ContractError("This process no longer holds that run: use contract.resume(journal)")
     return session.gate
 
 
-def begin(threads: Threads, state: State, context: Any) -> dict[str, Any]:
+def begin(adapter: Adapter, state: State, context: Any) -> dict[str, Any]:
     """Start a turn of the conversation. Gives the update to the state."""
-    return _begun(threads.open(_info(state, context), **_earlier(state)), state)
+    return _begun(adapter.open(_info(state, context), **_earlier(state)), state)
 
 
-def current(threads: Threads, state: State, context: Any) -> Session:
+def current(adapter: Adapter, state: State, context: Any) -> Session:
     """The turn's session, which may have begun in another process."""
-    if session := held(state):
+    if session := session_of(state):
         return session
     if not state.get(KEY):
         raise ContractError("The gate took no baseline: a hook jumped past it. List the gate first")
     with _RECOVERY:  # parallel tool calls arrive here together
-        if not (session := held(state)):
+        if not (session := session_of(state)):
             how = _earlier(state) | {"is_unfinished": True, "is_resuming": True}
-            session = threads.open(_info(state, context), **how)
+            session = adapter.open(_info(state, context), **how)
             _UNFINISHED.put(state[KEY]["run"], session)
         return session
 
 
-def conclude(threads: Threads, state: State, report: Report) -> dict[str, Any]:
+def conclude(adapter: Adapter, state: State, report: Report) -> dict[str, Any]:
     """The update that ends a turn, or ``NotDone``."""
-    record, session = dict(state.get(KEY) or {}), held(state)
+    record, session = dict(state.get(KEY) or {}), session_of(state)
     # Without a thread, only a caller that has the result can ask for the run again.
     if session and (report or report.thread is None):
         _ENDED.put(record["run"], session)
         _UNFINISHED.put(record["run"], None)
-    threads.deliver(report)
+    adapter.raise_unless_done(report)
     if report.gate is None and record.get("accepted"):
         record = {}  # that run was an earlier turn's
     # A checkpointer stores an enum by its class, and may refuse to load that.
@@ -90,7 +90,7 @@ def conclude(threads: Threads, state: State, report: Report) -> dict[str, Any]:
 
 def back_at_work(session: Session, state: State) -> dict[str, Any]:
     """A later hook has sent an accepted agent back, so the turn is not done after all."""
-    _UNFINISHED.put(state[KEY]["run"], session.threads.track(session))
+    _UNFINISHED.put(state[KEY]["run"], session.adapter.track(session))
     return {KEY: still_open(state)}
 
 
@@ -144,7 +144,7 @@ def thread_id() -> str | None:
 
 
 def _begun(session: Session, state: State) -> dict[str, Any]:
-    earlier = held(state)
+    earlier = session_of(state)
     is_same = earlier is not None and earlier.gate is session.gate
     run = state[KEY]["run"] if is_same else uuid.uuid4().hex
     _UNFINISHED.put(run, session)
@@ -157,7 +157,7 @@ def _earlier(state: State) -> dict[str, Any]:
     record = state.get(KEY) or {}
     if not record.get("run") or record["accepted"]:
         return {}
-    return {"previous": held(state), "journal": record["journal"], "is_unfinished": True}
+    return {"previous": session_of(state), "journal": record["journal"], "is_unfinished": True}
 
 
 def _info(state: State, context: Any) -> RunInfo:

@@ -32,7 +32,7 @@ def first_of(place: Path, contract: Contract, thread: str | None, workspace: Pat
 
 
 def reserve(
-    first: Path, user: object, gives_way: Callable[[object], bool]
+    first: Path, user: object, may_take_from: Callable[[object], bool]
 ) -> tuple[Path | None, Path]:
     """Of the numbered journals from ``first``: the last, unless it is in use, and the next."""
     with _LOCK:
@@ -41,7 +41,7 @@ def reserve(
             number += 1
             last, free = free, first.with_suffix(f".{number}.jsonl")
         _USERS[free] = user
-        if last is None or ((holder := _USERS.get(last)) and not gives_way(holder)):
+        if last is None or ((holder := _USERS.get(last)) and not may_take_from(holder)):
             return None, free
         _USERS[last] = user
         return last, free

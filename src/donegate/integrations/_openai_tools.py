@@ -16,7 +16,7 @@ from agents import FunctionTool, RunHooks, ToolGuardrailFunctionOutput, ToolInpu
 from donegate._exec.control import offload
 from donegate.integrations._session import Session
 
-CURRENT: ContextVar[Governor | None] = ContextVar("donegate_governor", default=None)
+CURRENT: ContextVar[ToolGuard | None] = ContextVar("donegate_tool_guard", default=None)
 _FAILED = "An error occurred while "  # the SDK turns a tool's exception into this text
 
 
@@ -24,7 +24,7 @@ class Blocked(Exception):
     """A tool that has no guardrails was called out of turn; only ending the run prevents it."""
 
 
-class Governor:
+class ToolGuard:
     """One gated run's say over tools."""
 
     def __init__(self, session: Session) -> None:
@@ -32,18 +32,18 @@ class Governor:
         self.said: list[str] = []  # every text that stood in for a tool's result
         self.blocked: str | None = None  # why the run had to be ended
         self._agents: dict[int, Any] = {}
-        self._tools = [self._tool(definition) for definition in session.threads.tools]
+        self._tools = [self._tool(definition) for definition in session.adapter.tools]
 
-    def enlist(self, agent: Any) -> None:
+    def attach(self, agent: Any) -> None:
         self._agents[id(agent)] = agent
-        lister = vars(agent).get("get_all_tools")
-        if not (isinstance(lister, _Lister) and lister.agent is agent):
-            agent.get_all_tools = _Lister(agent)
+        own = vars(agent).get("get_all_tools")
+        if not (isinstance(own, _GetAllTools) and own.agent is agent):
+            agent.get_all_tools = _GetAllTools(agent)
 
-    def govern(self, agent: Any, tools: list[Any]) -> list[Any]:
+    def guard_all(self, agent: Any, tools: list[Any]) -> list[Any]:
         if id(agent) not in self._agents:  # it runs inside a tool, as a run of its own
             return tools
-        self.session.threads.require_free(tool.name for tool in tools)
+        self.session.adapter.require_unused_names(tool.name for tool in tools)
         return [*map(self._guarded, tools), *self._tools]
 
     def hooks(self, theirs: Any) -> RunHooks[Any]:
@@ -55,7 +55,7 @@ class Governor:
         on_tool_start, on_tool_end = hooks.on_tool_start, hooks.on_tool_end
 
         async def handoff(context: Any, from_agent: Any, to_agent: Any) -> None:
-            self.enlist(to_agent)
+            self.attach(to_agent)
             await on_handoff(context, from_agent, to_agent)
 
         async def tool_start(context: Any, agent: Any, tool: Any) -> None:
@@ -89,8 +89,8 @@ class Governor:
 
     def _tool(self, definition: dict[str, Any]) -> FunctionTool:
         async def call(context: Any, arguments: str) -> str:
-            governor = CURRENT.get() or self  # a resumed run calls the tool made before its pause
-            governor.said.append(text := await governor.session.acall(name, arguments))
+            tool_guard = CURRENT.get() or self  # a resumed run calls the tool made before its pause
+            tool_guard.said.append(text := await tool_guard.session.acall(name, arguments))
             return text
 
         name = definition["name"]
@@ -104,9 +104,9 @@ class Governor:
 
 
 async def _authorize(data: Any) -> ToolGuardrailFunctionOutput:
-    governor = CURRENT.get()
-    if governor and (refusal := await governor.refusal(data.context.tool_name, data.context)):
-        governor.said.append(refusal)
+    tool_guard = CURRENT.get()
+    if tool_guard and (refusal := await tool_guard.refusal(data.context.tool_name, data.context)):
+        tool_guard.said.append(refusal)
         return ToolGuardrailFunctionOutput.reject_content(refusal)
     return ToolGuardrailFunctionOutput.allow()
 
@@ -114,11 +114,11 @@ async def _authorize(data: Any) -> ToolGuardrailFunctionOutput:
 _GUARDRAIL = ToolInputGuardrail[Any](_authorize, name="donegate")
 
 
-class _Lister:
+class _GetAllTools:
     def __init__(self, agent: Any) -> None:
         self.agent = agent
 
     async def __call__(self, *arguments: Any, **options: Any) -> Any:
         tools = await type(self.agent).get_all_tools(self.agent, *arguments, **options)
-        governor = CURRENT.get()
-        return governor.govern(self.agent, tools) if governor else tools
+        tool_guard = CURRENT.get()
+        return tool_guard.guard_all(self.agent, tools) if tool_guard else tools

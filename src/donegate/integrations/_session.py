@@ -20,35 +20,39 @@ from donegate.integrations.tools import dispatch
 _OVER = (Outcome.GAVE_UP, Outcome.EXHAUSTED, Outcome.UNVERIFIED)
 
 
-class Adapter(Protocol):
-    """What a session, and those who hold it, need of the ``Threads`` that opened it."""
+class SessionOwner(Protocol):
+    """What a session, and those who hold it, need of the ``Adapter`` that opened it."""
 
     contract: Contract
     is_workflow: bool
     tools: list[dict[str, Any]]
     tool_names: set[str]
-    judging: dict[str, Any]  # the options of each check and claim
+    claim_options: dict[str, Any]  # the options of each check and claim
     answer_schema: dict[str, Any] | None  # of a plain contract's answer type
 
     def track(self, session: Session) -> Session: ...
     def release(self, session: Session) -> None: ...
     def keep(self, session: Session) -> None: ...
     def withhold(self, session: Session) -> None: ...
-    def announce(self, report: Report) -> None: ...
-    def deliver(self, report: Report) -> Report: ...
-    def require_free(self, names: Iterable[str]) -> None: ...
+    def call_on_end(self, report: Report) -> None: ...
+    def raise_unless_done(self, report: Report) -> Report: ...
+    def require_unused_names(self, names: Iterable[str]) -> None: ...
 
 
 class Session:
     """Lasts from a call of the agent to its end. A thread's next session may get the same gate."""
 
     def __init__(
-        self, threads: Adapter, gate: Gate, thread: str | None, places: Sequence[Hashable] = ()
+        self,
+        adapter: SessionOwner,
+        gate: Gate,
+        thread: str | None,
+        retry_keys: Sequence[Hashable] = (),
     ) -> None:
-        self.threads = threads
+        self.adapter = adapter
         self.gate = gate
         self.thread = thread
-        self.places = places  # where a later run would be a retry of this one
+        self.retry_keys = retry_keys  # where a later run would be a retry of this one
         self.report: Report | None = None
         self._earlier = gate.verdict
         self._claimed: tuple[Any, ...] = ()  # the last claim's answer and its fingerprint
@@ -59,7 +63,7 @@ class Session:
     @property
     def gives_output(self) -> bool:
         """Whether the gate's answer, and not what the model last said, is the agent's output."""
-        return self.is_answered_by_tool or self.threads.contract.steps[-1].answer is not None
+        return self.is_answered_by_tool or self.adapter.contract.steps[-1].answer is not None
 
     @property
     def key(self) -> tuple[str | None, Path | None]:
@@ -83,24 +87,24 @@ class Session:
         return conversation.is_settled(self.gate, may_have_worked=may_have_worked)
 
     @property
-    def last_words(self) -> str:
+    def last_feedback(self) -> str:
         return self.gate.verdict.feedback if self.gate.verdict is not None else ""
 
     def briefing(self) -> str:
         """What the model must know before it starts: a workflow's open step."""
-        return dispatch(self.gate, "status").text if self.threads.is_workflow else ""
+        return dispatch(self.gate, "status").text if self.adapter.is_workflow else ""
 
     def blocked(self, tool: str, arguments: Any) -> str | None:
         """Record a call of any tool. Gives the text for the model if it must not be executed."""
-        if tool in self.threads.tool_names:
+        if tool in self.adapter.tool_names:
             return None
         verdict = self.gate.authorize(tool, arguments)
         if self.is_over:
-            return f"{tool} was not run. {self.last_words}"
+            return f"{tool} was not run. {self.last_feedback}"
         return None if verdict else verdict.feedback
 
     @contextmanager
-    def watching(self, tool: str, *, signals: tuple[type, ...] = ()) -> Iterator[None]:
+    def recording_failure(self, tool: str, *, signals: tuple[type, ...] = ()) -> Iterator[None]:
         """Record a tool's failure. ``signals`` are the framework's exceptions that are none."""
         try:
             yield
@@ -110,7 +114,9 @@ class Session:
             raise
 
     @asynccontextmanager
-    async def awatching(self, tool: str, *, signals: tuple[type, ...] = ()) -> AsyncIterator[None]:
+    async def arecording_failure(
+        self, tool: str, *, signals: tuple[type, ...] = ()
+    ) -> AsyncIterator[None]:
         try:
             yield
         except Exception as error:
@@ -119,7 +125,7 @@ class Session:
             raise
 
     def call(self, tool: str, arguments: Any) -> str:
-        result = dispatch(self.gate, tool, arguments, **self.threads.judging)
+        result = dispatch(self.gate, tool, arguments, **self.adapter.claim_options)
         if tool in ("complete_step", "claim_done") and result and self.gate.outcome == "accepted":
             self._handed_in, self._was_accepted = (self.gate._answer,), True
         return result.text
@@ -131,7 +137,7 @@ class Session:
         """
         if self.is_over:
             return None
-        how = self.threads.judging
+        how = self.adapter.claim_options
         is_closing = self._may_be_closing(answer) and not self.gate.check(answer, **how)
         claim = self.gate.complete_step if is_step else self.gate.claim_done
         verdict = claim(self._handed_in[0] if is_closing else answer, **how)
@@ -197,8 +203,8 @@ class Session:
             gate=self.gate,
             result=result,
         )
-        self.threads.release(self)
-        self.threads.announce(self.report)
+        self.adapter.release(self)
+        self.adapter.call_on_end(self.report)
         return self.report
 
 

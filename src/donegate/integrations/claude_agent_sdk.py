@@ -13,9 +13,9 @@ from donegate._engine.contract import Contract
 from donegate._exec.control import offload
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
+from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options, RunInfo
 from donegate.integrations._session import Session
-from donegate.integrations._threads import Threads
 
 with needs_extra("claude-agent-sdk"):
     import claude_agent_sdk as sdk
@@ -24,7 +24,7 @@ __all__ = ["GatedAgent", "guard"]
 
 _TOOL_PREFIX = "mcp__donegate__"
 _OUTPUT_TOOL = "StructuredOutput"  # how the model hands in what output_format asks for
-_PATIENCE = 7 * 24 * 3600  # seconds; a hook that outlasts its timeout counts as having agreed
+_HOOK_TIMEOUT = 7 * 24 * 3600  # seconds; a hook that outlasts its timeout counts as having agreed
 # The contract's budget bounds the refusals, so Claude Code's own caps must not come first.
 _NO_CAPS = {"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "0", "MAX_STRUCTURED_OUTPUT_RETRIES": "100"}
 _NOTHING = object()
@@ -37,14 +37,14 @@ def guard(
     """The agent that ``options`` describe, under a gate. Run it with the result's ``query``."""
     if not isinstance(options, sdk.ClaudeAgentOptions):
         raise ContractError(f"guard takes a ClaudeAgentOptions, not {options!r}")
-    return GatedAgent(options, Threads(contract, gate_options))
+    return GatedAgent(options, Adapter(contract, gate_options))
 
 
 class GatedAgent:
     """Has the SDK's ``query``. Each ``ResultMessage`` has its ``Report`` as ``donegate``."""
 
-    def __init__(self, options: sdk.ClaudeAgentOptions, threads: Threads) -> None:
-        self._options, self._threads = options, threads
+    def __init__(self, options: sdk.ClaudeAgentOptions, adapter: Adapter) -> None:
+        self._options, self._adapter = options, adapter
 
     async def query(
         self, prompt: Any, *, transport: sdk.Transport | None = None, **changes: Any
@@ -56,7 +56,7 @@ class GatedAgent:
         if is_unnamed:  # so that a query which resumes this one finds its baseline
             thread = options.session_id = str(uuid.uuid4())
         task = prompt if isinstance(prompt, str) else ""
-        session = await self._threads.aopen(
+        session = await self._adapter.aopen(
             RunInfo(thread=thread, task=task), is_unnamed=is_unnamed
         )
         try:
@@ -70,13 +70,13 @@ class GatedAgent:
             finally:
                 await _close(messages)
             if session.report is None:
-                self._threads.deliver(session.stop("It ended without a result."))
+                self._adapter.raise_unless_done(session.stop("It ended without a result."))
         finally:
             session.abandon()
 
     def forget(self, thread: str | None = None) -> None:
         """Have the session's next run take a new baseline, though its last was not accepted."""
-        self._threads.forget(thread)
+        self._adapter.forget(thread)
 
 
 class _Run:
@@ -88,7 +88,7 @@ class _Run:
         self._error: Exception | None = None
 
     def gated(self, options: sdk.ClaudeAgentOptions) -> sdk.ClaudeAgentOptions:
-        threads, hooks = self._session.threads, dict(options.hooks or {})
+        adapter, hooks = self._session.adapter, dict(options.hooks or {})
         ours: dict[Any, Callable[[_Data], _Data]] = {
             "UserPromptSubmit": self._brief,
             "PreToolUse": self._authorize,
@@ -96,15 +96,15 @@ class _Run:
             "Stop": self._on_stop,
         }
         for event, method in ours.items():
-            matcher = sdk.HookMatcher(hooks=[self._hook(method)], timeout=_PATIENCE)
+            matcher = sdk.HookMatcher(hooks=[self._hook(method)], timeout=_HOOK_TIMEOUT)
             hooks[event] = [*hooks.get(event, ()), matcher]
         options = dataclasses.replace(options, hooks=hooks, env=_NO_CAPS | options.env)
-        if threads.answer_schema and not options.output_format:
-            options.output_format = {"type": "json_schema", "schema": threads.answer_schema}
-        if threads.tools:
+        if adapter.answer_schema and not options.output_format:
+            options.output_format = {"type": "json_schema", "schema": adapter.answer_schema}
+        if adapter.tools:
             if not isinstance(options.mcp_servers, dict):
                 raise ContractError("The gate's tools need mcp_servers as a dict, not as a file")
-            tools = [self._tool(definition) for definition in threads.tools]
+            tools = [self._tool(definition) for definition in adapter.tools]
             server = sdk.create_sdk_mcp_server("donegate", tools=tools)
             options.mcp_servers = {**options.mcp_servers, "donegate": server}
             options.allowed_tools = [
@@ -135,7 +135,7 @@ class _Run:
         elif session.gives_output:
             is_text = isinstance(report.answer, str)
             setattr(result, "result" if is_text else "structured_output", report.answer)
-        session.threads.deliver(report)
+        session.adapter.raise_unless_done(report)
 
     def _hook(self, method: Callable[[_Data], _Data]) -> Callable[..., Awaitable[Any]]:
         async def hook(data: _Data, *_: object) -> _Data:
@@ -150,7 +150,7 @@ class _Run:
     def _at_work(self) -> Session:
         """After a result, another prompt or a background task may start another turn."""
         session = self._session
-        return session.threads.track(session) if session.report is not None else session
+        return session.adapter.track(session) if session.report is not None else session
 
     def _brief(self, data: _Data) -> _Data:
         briefing = self._at_work().briefing()
@@ -163,7 +163,7 @@ class _Run:
         else:  # once this call has run, Claude Code ends whatever the Stop hook says
             refusal = None if data.get("agent_id") else self._claim(data["tool_input"])
         if session.is_over:
-            return _halt(data, session.last_words)
+            return _halt(data, session.last_feedback)
         return _denial(data, refusal) if refusal else {}
 
     def _note_failure(self, data: _Data) -> _Data:

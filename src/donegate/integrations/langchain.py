@@ -13,9 +13,9 @@ from donegate._engine.contract import Contract
 from donegate._engine.gate import Gate
 from donegate._exec.control import offload
 from donegate._model.extras import needs_extra
+from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options, Report
 from donegate.integrations._session import Session, asking_for, stopped_early
-from donegate.integrations._threads import Threads
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, AgentState, hook_config
@@ -56,8 +56,8 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
     state_schema = _State
 
     def __init__(self, contract: Contract, **options: Unpack[Options]) -> None:
-        self._threads = Threads(contract, options)
-        self.tools = graphs.as_tools(self._threads.tools, _CALLER.get)
+        self._adapter = Adapter(contract, options)
+        self.tools = graphs.as_tools(self._adapter.tools, _CALLER.get)
         self._direct: set[str] = set()  # the names of tools whose result is the answer
 
     def gate(self, result: Mapping[str, Any]) -> Gate:
@@ -66,11 +66,11 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def forget(self, thread: str | None = None) -> None:
         """Have the thread's next run take a new baseline, though its last was not accepted."""
-        self._threads.forget(thread)
+        self._adapter.forget(thread)
 
     def before_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
-        update = graphs.begin(self._threads, state, runtime.context)
-        session = graphs.held(update)
+        update = graphs.begin(self._adapter, state, runtime.context)
+        session = graphs.session_of(update)
         if session and (briefing := session.briefing()):
             update["messages"] = [graphs.from_gate(briefing)]
         return update | {"donegate_model": None}
@@ -98,7 +98,10 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         if refusal := self._blocked(session, request):
             return refusal
         try:
-            with _calling(session), session.watching(request.tool_call["name"], signals=_SIGNALS):
+            with (
+                _calling(session),
+                session.recording_failure(request.tool_call["name"], signals=_SIGNALS),
+            ):
                 result = handler(request)
         except ParentCommand as raised:
             result = _as_returned(raised)
@@ -110,7 +113,7 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
             return refusal
         try:
             with _calling(session):
-                async with session.awatching(request.tool_call["name"], signals=_SIGNALS):
+                async with session.arecording_failure(request.tool_call["name"], signals=_SIGNALS):
                     result = await handler(request)
         except ParentCommand as raised:
             result = _as_returned(raised)
@@ -126,8 +129,8 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
             update = {"jump_to": "model", "messages": [graphs.from_gate(feedback)]}
             update |= {graphs.KEY: graphs.still_open(state), **graphs.without_answer(state)}
         else:
-            update = graphs.conclude(self._threads, state, report := session.finish())
-            if report and self._threads.contract.steps[-1].answer:
+            update = graphs.conclude(self._adapter, state, report := session.finish())
+            if report and self._adapter.contract.steps[-1].answer:
                 update["structured_response"] = _storable(report.answer)
         return update | {"donegate_model": None}
 
@@ -136,20 +139,22 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         return await offload(self.after_agent, state, runtime)
 
     def _session(self, state: Any, runtime: Any) -> Session:
-        return graphs.current(self._threads, state, runtime.context)
+        return graphs.current(self._adapter, state, runtime.context)
 
     def _before_model(self, request: Any) -> tuple[Any, dict[str, Any]]:
         """The response that stands in for the model's, if any, and an update of the state."""
         session, state = self._session(request.state, request.runtime), request.state
         update = graphs.back_at_work(session, state) if state[graphs.KEY]["accepted"] else {}
         theirs = [t for t in request.tools if hasattr(t, "name") and t not in self.tools]
-        self._threads.require_free(tool.name for tool in theirs)
+        self._adapter.require_unused_names(tool.name for tool in theirs)
         self._direct.update(t.name for t in theirs if getattr(t, "return_direct", False))
-        return ModelResponse([AIMessage(session.last_words)]) if session.is_over else None, update
+        return ModelResponse(
+            [AIMessage(session.last_feedback)]
+        ) if session.is_over else None, update
 
     def _structured(self, request: Any) -> Any:
         """Ask for the contract's answer type, unless the agent has a ``response_format``."""
-        schema = self._threads.answer_schema
+        schema = self._adapter.answer_schema
         if not schema or request.response_format:
             return request
         if (getattr(request.model, "profile", None) or {}).get("structured_output"):
@@ -172,13 +177,15 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
             session.gate.record_tool_failure(result.name or "", str(result.text))
         if not (jump := _jump_to_parent(result)):
             return result
-        feedback = _not_alone(request) or session.claim(_handed(jump, request.state))
+        feedback = _refusal_unless_alone(request) or session.claim(
+            _answer_in_jump(jump, request.state)
+        )
         if feedback or session.is_over:
-            return _refusal(request.tool_call, feedback or session.last_words)
+            return _refusal(request.tool_call, feedback or session.last_feedback)
         report = session.finish()
         if not report:
             return _refusal(request.tool_call, str(report))
-        graphs.conclude(self._threads, request.state, report)
+        graphs.conclude(self._adapter, request.state, report)
         return result
 
     def _has_answer(self, state: _State) -> bool:
@@ -194,19 +201,19 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _without_answer(self, state: _State) -> dict[str, Any]:
         """Going back after a limit would spin, and after a guardrail would overrule it."""
-        session = graphs.held(state)
+        session = graphs.session_of(state)
         if session and session.report is not None and state.get("donegate_model") is None:
             session = None  # an earlier turn's: this one was ended before the gate's first hook
         if session is None:
-            verdict = stopped_early(_CUT_SHORT, self._threads.contract.steps[0].name)
-            self._threads.announce(report := Report(verdict=verdict, thread=graphs.thread_id()))
+            verdict = stopped_early(_CUT_SHORT, self._adapter.contract.steps[0].name)
+            self._adapter.call_on_end(report := Report(verdict=verdict, thread=graphs.thread_id()))
         elif state.get("jump_to") != "end" and self._is_direct(state) and state["donegate_model"]:
             return {"jump_to": "model", "donegate_model": None}  # a blocked return_direct tool
         elif session.gate.outcome == "accepted":  # through complete_step
             report = session.finish()
         else:
             report = session.stop(_CUT_SHORT)
-        return graphs.conclude(self._threads, state, report) | {"donegate_model": None}
+        return graphs.conclude(self._adapter, state, report) | {"donegate_model": None}
 
 
 def _storable(answer: Any) -> Any:
@@ -254,14 +261,14 @@ def _jump_to_parent(result: Any) -> Command[Any] | None:
     return next((r for r in results if isinstance(r, Command) and r.graph == Command.PARENT), None)
 
 
-def _not_alone(request: Any) -> str | None:
+def _refusal_unless_alone(request: Any) -> str | None:
     """Calls of one reply run side by side, so the others could edit files after the claim."""
     if len(_last_calls(request.state)) < 2:
         return None
     return f"{request.tool_call['name']} had no effect beside other calls. Call it on its own."
 
 
-def _handed(jump: Command[Any], state: _State) -> Any:
+def _answer_in_jump(jump: Command[Any], state: _State) -> Any:
     """The answer that the parent graph gets: the jump's own, or else the model's text."""
     update = jump.update if isinstance(jump.update, Mapping) else {}
     has_answer = update.get("messages") or update.get("structured_response") is not None

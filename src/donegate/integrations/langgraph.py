@@ -15,9 +15,9 @@ from donegate._engine.gate import Gate
 from donegate._exec.control import offload, twin
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
+from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options
 from donegate.integrations._session import Session
-from donegate.integrations._threads import Threads
 
 with needs_extra("langgraph"):
     from langchain_core.callbacks import BaseCallbackHandler
@@ -65,12 +65,12 @@ def guard(
     if not isinstance(getattr(graph, "builder", None), StateGraph):
         raise ContractError(f"guard takes a StateGraph, compiled or not, and not {graph!r}")
     kind = _DictGuard if _ROOT in graph.builder.channels else Guard
-    return kind(graph, Threads(contract, options), answer, feedback)._compile()
+    return kind(graph, Adapter(contract, options), answer, feedback)._compile()
 
 
 def gate_tools(contract: Contract) -> list[BaseTool]:
     """``check`` and ``give_up``, and a workflow's tools, to bind inside a guarded graph."""
-    return graphs.as_tools(Threads(contract, {"tools": True}).tools, _working)
+    return graphs.as_tools(Adapter(contract, {"tools": True}).tools, _working)
 
 
 def _working() -> Session:
@@ -85,11 +85,11 @@ class Guard:
     def __init__(
         self,
         graph: Any,
-        threads: Threads,
+        adapter: Adapter,
         answer: Callable[[_Values], Any] | None,
         feedback: Callable[[str], _Values] | None,
     ) -> None:
-        self._graph, self._threads = graph, threads
+        self._graph, self._adapter = graph, adapter
         self._answer = answer or self._usual_answer
         self._feedback = feedback or self._usual_feedback
         self._ours = {graphs.KEY} if feedback else {graphs.KEY, "feedback"}  # no part of an answer
@@ -111,7 +111,7 @@ class Guard:
 
     def forget(self, thread: str | None = None) -> None:
         """Have the thread's next run take a new baseline, though its last was not accepted."""
-        self._threads.forget(thread)
+        self._adapter.forget(thread)
 
     def _inner(self, *, has_feedback: bool) -> Any:
         builder = self._graph.builder
@@ -163,16 +163,16 @@ class Guard:
         return TypedDict("GatedState", fields, total=False)  # type: ignore[operator]
 
     def _begin(self, state: _Values) -> dict[str, Any]:
-        update = graphs.begin(self._threads, state, get_runtime().context)
+        update = graphs.begin(self._adapter, state, get_runtime().context)
         briefing = self._session(update).briefing()
         return self._updating(state, update | dict(self._feedback(briefing) if briefing else {}))
 
     def _work(self, state: _Values) -> dict[str, Any]:
-        with _governing(self._session(state)) as config:
+        with _guarding_tools(self._session(state)) as config:
             return self._worked(state, self._nested.invoke(self._replacing(state), config))
 
     async def _awork(self, state: _Values) -> dict[str, Any]:
-        with _governing(await offload(self._session, state)) as config:
+        with _guarding_tools(await offload(self._session, state)) as config:
             return self._worked(state, await self._nested.ainvoke(self._replacing(state), config))
 
     def _worked(self, state: _Values, result: _Values | None) -> dict[str, Any]:
@@ -188,7 +188,7 @@ class Guard:
 
     def _claim(self, state: _Values) -> Any:
         session = self._session(state)
-        is_cut_short, is_step = graphs.answer_of(state) == _OUT_OF_STEPS, self._threads.is_workflow
+        is_cut_short, is_step = graphs.answer_of(state) == _OUT_OF_STEPS, self._adapter.is_workflow
         feedback = None if is_cut_short else session.claim(self._answer(state), is_step=is_step)
         if feedback is not None:
             update = {**graphs.without_answer(state), **self._feedback(feedback)}
@@ -196,10 +196,10 @@ class Guard:
             writes = [(_ROOT, update)] if _ROOT in self._channels else update
             return Command(update=writes, goto="work")
         report = session.stop("It ran out of steps.") if is_cut_short else session.finish()
-        return self._updating(state, graphs.conclude(self._threads, state, report))
+        return self._updating(state, graphs.conclude(self._adapter, state, report))
 
     def _session(self, state: _Values) -> Session:
-        return graphs.current(self._threads, state, get_runtime().context)
+        return graphs.current(self._adapter, state, get_runtime().context)
 
     def _usual_answer(self, state: _Values) -> Any:
         if "messages" in self._channels:
@@ -260,7 +260,7 @@ def _has_reducer(channel: Any) -> bool:
 
 
 @contextmanager
-def _governing(session: Session) -> Iterator[Any]:
+def _guarding_tools(session: Session) -> Iterator[Any]:
     token = _WORKING.set(session)
     try:
         yield merge_configs(get_config(), {"callbacks": [_Authorizer(session)]})

@@ -14,26 +14,26 @@ from donegate._engine.contract import Contract
 from donegate._exec.control import offload
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
+from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options, Report, RunInfo
 from donegate.integrations._session import Session, not_done
-from donegate.integrations._threads import Threads
 
 with needs_extra("openai-agents"):
     from agents import Agent, AgentOutputSchemaBase, Runner, RunResult, RunState
 
-    from donegate.integrations._openai_tools import CURRENT, Governor
+    from donegate.integrations._openai_tools import CURRENT, ToolGuard
 
 __all__ = ["GatedAgent", "GatedStream", "guard"]
 
 _LOOPS = threading.local()
-_MOST_DETOURS = 20  # max_turns starts again with each pass, so it cannot bound these
+_MOST_PASSES_WITHOUT_ANSWER = 20  # max_turns starts again with each pass, so it cannot bound these
 
 
 def guard(agent: Agent[Any], contract: Contract, **options: Unpack[Options]) -> GatedAgent:
     """The agent under a gate. Run it with the result's methods, not with ``Runner``."""
     if not isinstance(agent, Agent):
         raise ContractError(f"guard takes an agents.Agent, not {agent!r}")
-    return GatedAgent(agent, Threads(contract, options))
+    return GatedAgent(agent, Adapter(contract, options))
 
 
 class GatedAgent:
@@ -42,11 +42,11 @@ class GatedAgent:
     ``thread`` names the conversation; by default it is the ``session``'s or ``conversation_id``.
     """
 
-    def __init__(self, agent: Agent[Any], threads: Threads) -> None:
-        threads.require_free(tool.name for tool in agent.tools)
-        if threads.answer_schema and agent.output_type in (None, str):
-            agent = agent.clone(output_type=_Output(threads.answer_schema))
-        self._agent, self._threads = agent, threads
+    def __init__(self, agent: Agent[Any], adapter: Adapter) -> None:
+        adapter.require_unused_names(tool.name for tool in agent.tools)
+        if adapter.answer_schema and agent.output_type in (None, str):
+            agent = agent.clone(output_type=_Output(adapter.answer_schema))
+        self._agent, self._adapter = agent, adapter
         self._paused: dict[tuple[Any, ...], Session] = {}
 
     async def run(self, input: Any, *, thread: str | None = None, **options: Any) -> RunResult:
@@ -54,7 +54,7 @@ class GatedAgent:
         await loop.begin()
         with loop.ending():
             while True:
-                with loop.governing() as arguments:
+                with loop.guarding_tools() as arguments:
                     result = await Runner.run(loop.agent, loop.input, **arguments)
                 if await loop.is_last(result):
                     return result
@@ -75,7 +75,7 @@ class GatedAgent:
 
     def forget(self, thread: str | None = None) -> None:
         """Have the thread's next run take a new baseline, though its last was not accepted."""
-        self._threads.forget(thread)
+        self._adapter.forget(thread)
 
 
 class GatedStream:
@@ -126,7 +126,7 @@ class GatedStream:
         await loop.begin()
         with loop.ending():
             while not self._is_cancelled:
-                with loop.governing() as arguments:
+                with loop.guarding_tools() as arguments:
                     self._result = Runner.run_streamed(loop.agent, loop.input, **arguments)
                 try:
                     async for event in self._result.stream_events():
@@ -136,18 +136,20 @@ class GatedStream:
                     raise
                 if not self._is_cancelled and await loop.is_last(self._result):
                     return
-            loop.threads.deliver(loop.session.stop("Its stream was cancelled.", self._result))
+            loop.adapter.raise_unless_done(
+                loop.session.stop("Its stream was cancelled.", self._result)
+            )
 
 
 class _Loop:
     """What one gated run carries from pass to pass."""
 
     session: Session
-    _governor: Governor
+    _tool_guard: ToolGuard
 
     def __init__(self, gated: GatedAgent, input: Any, thread: str | None, options: dict[str, Any]):
-        self.agent, self.threads, self.input = gated._agent, gated._threads, input
-        self._paused, self._options, self._detours = gated._paused, options, 0
+        self.agent, self.adapter, self.input = gated._agent, gated._adapter, input
+        self._paused, self._options, self._passes_without_answer = gated._paused, options, 0
         thread = thread or getattr(options.get("session"), "session_id", None)
         thread = thread or options.get("conversation_id")
         self._thread = None if thread is None else str(thread)
@@ -157,26 +159,29 @@ class _Loop:
         context, asked = self._options.get("context"), self.input
         if state is None:
             run = RunInfo(thread=self._thread, task=_task(asked), context=context)
-            self.session = await self.threads.aopen(run)
+            self.session = await self.adapter.aopen(run)
         elif paused := self._paused.pop(self._pause(state.get_interruptions()), None):
-            self.session = self.threads.resume(paused)
+            self.session = self.adapter.resume(paused)
         else:
             context = getattr(state._context, "context", None) if context is None else context
             run = RunInfo(thread=self._thread, task=_task(state._original_input), context=context)
-            self.session = await self.threads.aopen(run, is_resuming=True, is_unfinished=True)
-        self._governor = Governor(self.session)
+            self.session = await self.adapter.aopen(run, is_resuming=True, is_unfinished=True)
+        self._tool_guard = ToolGuard(self.session)
         if state is not None:
-            self._governor.enlist(state._current_agent)
+            self._tool_guard.attach(state._current_agent)
         elif briefing := await offload(self.session.briefing):
-            self.input = [*([_said(asked)] if isinstance(asked, str) else asked), _said(briefing)]
+            self.input = [
+                *([_user_message(asked)] if isinstance(asked, str) else asked),
+                _user_message(briefing),
+            ]
 
     @contextmanager
-    def governing(self) -> Iterator[dict[str, Any]]:
+    def guarding_tools(self) -> Iterator[dict[str, Any]]:
         """Gives the arguments for one pass, which must start inside the block."""
-        self._governor.enlist(self.agent)
-        token = CURRENT.set(self._governor)
+        self._tool_guard.attach(self.agent)
+        token = CURRENT.set(self._tool_guard)
         try:
-            yield self._options | {"hooks": self._governor.hooks(self._options.get("hooks"))}
+            yield self._options | {"hooks": self._tool_guard.hooks(self._options.get("hooks"))}
         finally:
             CURRENT.reset(token)
 
@@ -185,8 +190,8 @@ class _Loop:
         try:
             yield
         except Exception as error:
-            if self.session.report is None and (self._governor.blocked or self.session.is_over):
-                raise not_done(self.session.stop(self._governor.blocked or "")) from error
+            if self.session.report is None and (self._tool_guard.blocked or self.session.is_over):
+                raise not_done(self.session.stop(self._tool_guard.blocked or "")) from error
             raise
         finally:
             self.session.abandon()
@@ -198,13 +203,13 @@ class _Loop:
             result.donegate = session.pause(result)
             self._paused[self._pause(result.interruptions)] = session
             if session.thread is None:
-                self.threads.withhold(session)
+                self.adapter.withhold(session)
             return True
         # With tool_use_behavior, a text of the gate's can end a pass. That is no answer to judge.
-        is_detour = isinstance(output, str) and output in self._governor.said
-        self._detours += is_detour
-        if is_detour and not session.is_over:
-            if self._detours > _MOST_DETOURS:
+        is_gates_text = isinstance(output, str) and output in self._tool_guard.said
+        self._passes_without_answer += is_gates_text
+        if is_gates_text and not session.is_over:
+            if self._passes_without_answer > _MOST_PASSES_WITHOUT_ANSWER:
                 return self._end(result, session.stop("It kept calling tools in vain.", result))
             self._go_on(result, "Go on.")
         elif feedback := await session.aclaim(output):
@@ -219,7 +224,7 @@ class _Loop:
             result.final_output = report
         elif self.session.gives_output:
             result.final_output = report.answer
-        self.threads.deliver(report)
+        self.adapter.raise_unless_done(report)
         return True
 
     def _go_on(self, result: Any, text: str) -> None:
@@ -236,7 +241,7 @@ class _Loop:
             is_chained or options.get("conversation_id") or options.get("session") is not None
         )
         history = [] if is_stored else result.to_input_list(mode="normalized")
-        self.agent, self.input = result.last_agent, [*history, _said(text)]
+        self.agent, self.input = result.last_agent, [*history, _user_message(text)]
 
     def _pause(self, interruptions: list[Any]) -> tuple[Any, ...]:
         """What a paused run is known by: its state has no room for an id of ours."""
@@ -265,7 +270,7 @@ class _Output(AgentOutputSchemaBase):
         return json_str
 
 
-def _said(text: str) -> dict[str, str]:
+def _user_message(text: str) -> dict[str, str]:
     return {"role": "user", "content": text}
 
 

@@ -11,9 +11,9 @@ from donegate._engine.contract import Contract
 from donegate._exec.control import offload
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
+from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options, RunInfo
 from donegate.integrations._session import Session, not_done
-from donegate.integrations._threads import Threads
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import (
@@ -44,7 +44,7 @@ class DoneGate(AbstractCapability[Any]):
 
     def __init__(self, contract: Contract, **options: Unpack[Options]) -> None:
         super().__init__()
-        self._threads = Threads(contract, options)
+        self._adapter = Adapter(contract, options)
         self._session: Session | None = None  # these three belong to the copy that serves a run
         self._has_output = self._is_streamed = False
 
@@ -53,7 +53,7 @@ class DoneGate(AbstractCapability[Any]):
 
         Without ``thread``, that is the next run that has no history or ``conversation_id``.
         """
-        self._threads.forget(thread)
+        self._adapter.forget(thread)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -66,10 +66,10 @@ class DoneGate(AbstractCapability[Any]):
         return copy.copy(self)
 
     def get_instructions(self) -> Any:
-        return self._status if self._threads.is_workflow else None
+        return self._status if self._adapter.is_workflow else None
 
     def get_toolset(self) -> Any:
-        tools = [self._tool(definition) for definition in self._threads.tools]
+        tools = [self._tool(definition) for definition in self._adapter.tools]
         return FunctionToolset(tools) if tools else None
 
     async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
@@ -80,7 +80,7 @@ class DoneGate(AbstractCapability[Any]):
         # Calls that still wait for their results mean that this run resumes a paused one.
         is_resuming = _is_paused(ctx.messages)
         is_unnamed = not ctx.messages and _is_generated(ctx.conversation_id)
-        self._session = await self._threads.aopen(
+        self._session = await self._adapter.aopen(
             run, is_resuming=is_resuming, is_unfinished=is_resuming, is_unnamed=is_unnamed
         )
         try:
@@ -90,7 +90,7 @@ class DoneGate(AbstractCapability[Any]):
 
     async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
         """Ask for the contract's answer type, unless the agent has an ``output_type``."""
-        schema, asked = self._threads.answer_schema, request_context.model_request_parameters
+        schema, asked = self._adapter.answer_schema, request_context.model_request_parameters
         if schema and asked.output_mode == "text":
             # The one mode that every model takes, beside tools too.
             request_context.model_request_parameters = dataclasses.replace(
@@ -104,7 +104,7 @@ class DoneGate(AbstractCapability[Any]):
         refusal = await offload(self._current.blocked, call.tool_name, call.args_as_dict())
         if refusal:
             return refusal
-        async with self._current.awatching(
+        async with self._current.arecording_failure(
             call.tool_name, signals=(ApprovalRequired, CallDeferred)
         ):
             return await handler(args)
@@ -158,7 +158,7 @@ class DoneGate(AbstractCapability[Any]):
                 raise not_done(report)
         elif session.gives_output:
             result.output = report.answer
-        self._threads.deliver(report)
+        self._adapter.raise_unless_done(report)
         return result
 
     @property

@@ -11,9 +11,9 @@ from typing import Any, TypeVar, Unpack
 from donegate._engine.contract import Contract
 from donegate._model.errors import ContractError
 from donegate._model.extras import needs_extra
+from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options, Report, RunInfo
 from donegate.integrations._session import Session, asking_for
-from donegate.integrations._threads import Threads
 
 with needs_extra("smolagents"):
     import smolagents  # type: ignore[import-untyped]
@@ -30,7 +30,7 @@ def guard(agent: AgentT, contract: Contract, **options: Unpack[Options]) -> Agen
         raise ContractError(f"guard takes a CodeAgent or a ToolCallingAgent, not {agent!r}")
     if hasattr(agent, "donegate"):
         raise ContractError("This agent is already gated: put all the verifiers in one contract")
-    vars(agent)["donegate"] = Guard(agent, Threads(contract, options))
+    vars(agent)["donegate"] = Guard(agent, Adapter(contract, options))
     return agent
 
 
@@ -45,18 +45,18 @@ class Guard:
     it, streams announce the answer before it, and it cannot end a run.
     """
 
-    def __init__(self, agent: Any, threads: Threads) -> None:
-        threads.require_free([*agent.tools, *agent.managed_agents])
+    def __init__(self, agent: Any, adapter: Adapter) -> None:
+        adapter.require_unused_names([*agent.tools, *agent.managed_agents])
         executor = getattr(agent, "python_executor", None)
         self._runs_code_here = isinstance(executor, smolagents.LocalPythonExecutor)
-        if threads.tools and executor and not self._runs_code_here:
+        if adapter.tools and executor and not self._runs_code_here:
             raise ContractError("The gate's tools and workflows need the local Python executor")
-        self._agent, self._threads = agent, threads
+        self._agent, self._adapter = agent, adapter
         self._session: Session | None = None
         self._callers = threading.local()
         self._turn = threading.RLock()  # an agent has one memory, so its runs take turns
         self._said: list[str] = []  # by the gate's tools, during this step
-        agent.tools.update({tool["name"]: _GateTool(tool, self._call) for tool in threads.tools})
+        agent.tools.update({tool["name"]: _GateTool(tool, self._call) for tool in adapter.tools})
         self._own_run, agent.run = agent.run, self._run
         self._own_stream, agent._run_stream = agent._run_stream, self._stream
         self._own_step, agent._step_stream = agent._step_stream, self._step
@@ -73,7 +73,7 @@ class Guard:
         """Have the next run take a new baseline, though the last was not accepted."""
         if self._session:
             self._session.abandon()
-        self._threads.forget()
+        self._adapter.forget()
 
     def _run(
         self,
@@ -91,10 +91,10 @@ class Guard:
             if previous:
                 previous.abandon("Its stream was not read to the end.")
             run = RunInfo(task=task, context=additional_args or {})
-            session = self._threads.open(run, previous=None if reset else previous)
+            session = self._adapter.open(run, previous=None if reset else previous)
             self._session = self._callers.session = session
             try:
-                asked = [task, session.briefing(), asking_for(self._threads.answer_schema)]
+                asked = [task, session.briefing(), asking_for(self._adapter.answer_schema)]
                 task = "\n\n".join(filter(None, asked))
                 result = self._own_run(
                     task, stream, reset, images, additional_args, *arguments, **options
@@ -109,8 +109,8 @@ class Guard:
     def _stream(self, *arguments: Any, **options: Any) -> Iterator[Any]:
         if self._runs_code_here:
             tools = {**self._agent.tools, **self._agent.managed_agents}
-            governed = {name: self._governed(name, tool) for name, tool in tools.items()}
-            self._agent.python_executor.send_tools(governed)
+            guarded = {name: self._guarded(name, tool) for name, tool in tools.items()}
+            self._agent.python_executor.send_tools(guarded)
         return self._judged(self._current(), self._own_stream(*arguments, **options))
 
     def _judged(self, session: Session, steps: Generator[Any]) -> Iterator[Any]:
@@ -133,7 +133,9 @@ class Guard:
                 session.claim(answer)
             is_cut_short = session.gate.outcome == "open"
             why = "It reached max_steps, or a callback replaced its answer."
-            report = self._threads.deliver(session.stop(why) if is_cut_short else session.finish())
+            report = self._adapter.raise_unless_done(
+                session.stop(why) if is_cut_short else session.finish()
+            )
             if report and session.gives_output:
                 final = smolagents.FinalAnswerStep(report.answer)
             yield final if report else smolagents.FinalAnswerStep(report)
@@ -163,16 +165,16 @@ class Guard:
             if unseen := [text for text in self._said if text not in seen]:
                 memory_step.observations = "\n".join([seen, *unseen]).strip()
         if session.is_over:
-            memory_step.observations = f"{memory_step.observations or ''}\n{session.last_words}"
+            memory_step.observations = f"{memory_step.observations or ''}\n{session.last_feedback}"
             raise _Over
 
     def _execute(self, tool_name: str, arguments: Any) -> Any:
         if refusal := self._blocked(tool_name, arguments):
             return refusal
-        with self._current().watching(tool_name):
+        with self._current().recording_failure(tool_name):
             return self._own_execute(tool_name, arguments)
 
-    def _governed(self, name: str, tool: Any) -> Callable[..., Any]:
+    def _guarded(self, name: str, tool: Any) -> Callable[..., Any]:
         def call(*values: Any, **named: Any) -> Any:
             inputs = list(getattr(tool, "inputs", ()))
             if len(values) == 1 and isinstance(values[0], dict) and set(values[0]) <= set(inputs):
@@ -182,7 +184,7 @@ class Guard:
             if refusal := self._blocked(name, arguments):
                 self._said.append(refusal)
                 raise PermissionError(f"{name} was not run.")
-            with self._current().watching(name):
+            with self._current().recording_failure(name):
                 return tool(*values, **named)
 
         return call
