@@ -103,7 +103,10 @@ class SmolModel(smolagents.Model):
 
 class ChatModel(BaseChatModel):
     script: Any
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **options):
         self.script.offered = sorted(tool.name for tool in tools)
