@@ -24,10 +24,11 @@ def test_a_missing_framework_names_its_extra():
 import importlib, sys
 from donegate import MissingExtra
 
-for name in "agents claude_agent_sdk langchain langchain_core langgraph pydantic_ai smolagents".split():
+same = "claude_agent_sdk langchain langgraph pydantic_ai smolagents".split()
+for name in [*same, "agents", "langchain_core"]:
     sys.modules[name] = None
 import donegate.integrations.tools
-for name in "claude_agent_sdk langchain langgraph openai_agents pydantic_ai smolagents".split():
+for name in [*same, "openai_agents"]:
     try:
         importlib.import_module(f"donegate.integrations.{name}")
     except MissingExtra as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from donegate._exec.control import twin
 from donegate._model.errors import ContractError
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Outcome
+from donegate._remote.address import Remote
 from donegate.integrations import _journals as journals
 from donegate.integrations._baselines import UNACCEPTED
 from donegate.integrations._options import Options, Report, RunInfo, check_options
@@ -32,7 +34,7 @@ class _Start:
     """The options' values for one run, and what it goes on with, as they are found."""
 
     run: RunInfo
-    workspace: Path | None = None
+    workspace: Path | Remote | None = None
     inputs: Any = None
     journal: Path | None = None
     is_forgotten: bool = False
@@ -61,7 +63,7 @@ class Adapter:
         }
         last = contract.steps[-1]
         self.answer_schema = last.answer_schema if last.answer and not self.is_workflow else None
-        self._unfinished: dict[tuple[str | None, Path | None], Session] = {}
+        self._unfinished: dict[tuple[str | None, Path | Remote | None], Session] = {}
         self._forgotten: set[str | None] = set()
         self._takes_baselines = any(
             hasattr(v, "begin") for s in contract.steps for v in s.verifiers
@@ -72,7 +74,9 @@ class Adapter:
         """Start a session. ``how`` is as for ``_find``."""
         with self._starting(run) as start:
             self._find(start, **how)
-            gate = start.gate or self.contract.begin(start.workspace, **self._arguments(start))
+            gate = start.gate or self.contract.begin(
+                start.workspace, fresh=self.options.get("fresh", False), **self._arguments(start)
+            )
             return self.track(Session(self, gate, run.thread, start.retry_keys))
 
     aopen = twin(open)
@@ -177,9 +181,10 @@ class Adapter:
         One that ``is_unnamed`` has a thread id that the framework has just made up.
         """
         run = start.run
-        start.workspace, start.inputs = self._path("workspace", run), self._value("inputs", run)
+        given, start.inputs = self._value("workspace", run), self._value("inputs", run)
+        start.workspace = given if isinstance(given, Remote) else _as_path(given, "workspace")
         self._take_earlier(start, previous)
-        last, place = None, self._path("journal", run)
+        last, place = None, _as_path(self._value("journal", run), "journal")
         start.retry_keys = self._retry_keys(start, place, is_unnamed)
         if place:
             first = journals.first_of(place, self.contract, run.thread, start.workspace)
@@ -239,12 +244,12 @@ class Adapter:
             start.earlier = None if start.is_forgotten else previous
 
     def _resume(self, journal: Path, start: _Start, is_resuming: bool) -> Gate:
+        remote = start.workspace if isinstance(start.workspace, Remote) else None
         on_event = self.options.get("on_event")
-        gate = self.contract.resume(journal, on_event=on_event)
+        resume = partial(self.contract.resume, journal, on_event=on_event, workspace=remote)
+        gate = resume()
         is_reopened = not is_resuming and gate.outcome is not Outcome.NEEDS_REVIEW
-        if not (gate._state.inputs.exact or is_reopened):
-            gate = self.contract.resume(journal, inputs=start.inputs, on_event=on_event)
-        return gate
+        return gate if gate._state.inputs.exact or is_reopened else resume(inputs=start.inputs)
 
     def _same_contract(self, earlier: Session) -> Gate:
         old, new = ([s._described() for s in t.contract.steps] for t in (earlier.adapter, self))
@@ -263,12 +268,12 @@ class Adapter:
         value = self.options.get(option)
         return value(run) if callable(value) else value
 
-    def _path(self, option: str, run: RunInfo) -> Path | None:
-        value = self._value(option, run)
-        try:
-            return None if value is None else Path(value).expanduser().resolve()
-        except TypeError:
-            raise ContractError(f"The {option} function must give a path, not {value!r}") from None
+
+def _as_path(value: Any, option: str) -> Path | None:
+    try:
+        return None if value is None else Path(value).expanduser().resolve()
+    except TypeError:
+        raise ContractError(f"The {option} function must give a path, not {value!r}") from None
 
 
 def _has_finished_with_journal(holder: object, thread: str | None, is_resuming: bool) -> bool:

@@ -13,6 +13,7 @@ from donegate._engine.contract import Contract
 from donegate._engine.conversation import recorded
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Outcome
+from donegate._remote.address import Remote
 
 # Who in this process writes each journal, or is about to, so that runs side by side in one
 # thread, such as parallel subagents, never take each other's.
@@ -20,7 +21,9 @@ _USERS: weakref.WeakValueDictionary[Path, object] = weakref.WeakValueDictionary(
 _LOCK = threading.Lock()
 
 
-def first_of(place: Path, contract: Contract, thread: str | None, workspace: Path | None) -> Path:
+def first_of(
+    place: Path, contract: Contract, thread: str | None, workspace: Path | Remote | None
+) -> Path:
     """The file that ``place`` names, or else the thread's first journal in that folder."""
     if place.suffix == ".jsonl":
         return place
@@ -60,7 +63,7 @@ def leave(user: object) -> None:
             del _USERS[path]
 
 
-def is_left_open(journal: Path, workspace: Path | None) -> bool:
+def is_left_open(journal: Path, workspace: Path | Remote | None) -> bool:
     """Whether the journal's run worked in this workspace, and was not accepted."""
     state = recorded(journal)
     if not state.stages or state.outcome is Outcome.ACCEPTED:

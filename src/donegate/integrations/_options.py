@@ -15,6 +15,7 @@ from donegate._engine.step import _takes_context
 from donegate._model.arguments import as_seconds
 from donegate._model.errors import ContractError
 from donegate._model.verdict import Outcome, Verdict
+from donegate._remote.address import Remote
 
 
 @attrs.frozen(kw_only=True)
@@ -74,7 +75,7 @@ _Path: TypeAlias = str | os.PathLike[str] | None
 class Options(TypedDict, total=False):
     """The keyword options of every adapter. ``docs/integrations/README.md`` describes them."""
 
-    workspace: _Path | Callable[[RunInfo], _Path]
+    workspace: _Path | Remote | Callable[[RunInfo], _Path | Remote]
     inputs: Any
     journal: _Path | Callable[[RunInfo], _Path]
     tools: bool
@@ -88,7 +89,7 @@ class Options(TypedDict, total=False):
 def check_options(options: Mapping[str, Any]) -> None:
     """Raise for a slip now, rather than in the middle of the first run."""
     kinds: dict[str, tuple[str, Callable[[Any], bool]]] = {
-        "workspace": ("a path or a function of the run", _is_place),
+        "workspace": ("a path, a Remote or a function of the run", _is_workspace),
         "inputs": ("anything", lambda _: True),
         "journal": ("a path or a function of the run", _is_place),
         "tools": ("True or False", lambda value: isinstance(value, bool)),
@@ -113,6 +114,10 @@ def check_options(options: Mapping[str, Any]) -> None:
 
 def _is_place(value: Any) -> bool:
     return value is None or isinstance(value, str | os.PathLike) or callable(value)
+
+
+def _is_workspace(value: Any) -> bool:
+    return isinstance(value, Remote) or _is_place(value)
 
 
 def _is_async(value: Any) -> bool:

@@ -14,6 +14,7 @@ from donegate._engine.gate import Gate
 from donegate._exec.control import twin
 from donegate._model.serial import fingerprint
 from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
+from donegate._remote.address import Remote
 from donegate.integrations._options import Report
 from donegate.integrations.tools import dispatch
 
@@ -66,8 +67,10 @@ class Session:
         return self.is_answered_by_tool or self.adapter.contract.steps[-1].answer is not None
 
     @property
-    def key(self) -> tuple[str | None, Path | None]:
-        return self.thread, self.gate.workspace
+    def key(self) -> tuple[str | None, Path | Remote | None]:
+        """The conversation, and the workspace as it was given: not a remote one's local mirror."""
+        workspace = self.gate._run.workspace
+        return self.thread, workspace.place if workspace else None
 
     @property
     def is_over(self) -> bool:
