@@ -68,8 +68,9 @@ async def measure(runs: int, folder: Path | None) -> bool:
     stalls = await stalls_during(asyncio.gather(*map(run, range(runs))))
     seconds = time.perf_counter() - started
     idle = await stalls_during(asyncio.sleep(seconds))
+    kind = "journals" if folder else "in memory"
     print(
-        f"{'journals' if folder else 'in memory':10} {sum(right)} of {runs} right in {seconds:.1f} s;"
+        f"{kind:10} {sum(right)} of {runs} right in {seconds:.1f} s;"
         f" longest stall {stalls[-1] * 1000:.0f} ms (idle loop: {idle[-1] * 1000:.0f} ms)",
         flush=True,
     )

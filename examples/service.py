@@ -97,7 +97,9 @@ class Service:
         if not by:
             raise HTTPException(400, "by= must name the reviewer")
         reason = query.get("reject")
-        verdict = await (gate.aapprove(by=by) if reason is None else gate.areject(by=by, reason=reason))
+        verdict = await (
+            gate.aapprove(by=by) if reason is None else gate.areject(by=by, reason=reason)
+        )
         if "nothing_to_review" in verdict.codes:
             raise HTTPException(409, verdict.refusals[0].message)
         self.start(gate)  # after a rejection it is the agent's turn again

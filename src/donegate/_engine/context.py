@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from copy import copy, deepcopy
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal
 
 from donegate._engine.calling import call, name_of, refusals_of, settings_of
 from donegate._engine.view import RunView, Trace
@@ -21,6 +21,7 @@ from donegate._files.scratch import Scratch
 from donegate._files.tree import CACHES, chunks, file_digest
 from donegate._files.variant import Variant
 from donegate._files.workspace import Changes, Workspace
+from donegate._model.answer_type import AnswerT
 from donegate._model.arguments import as_seconds
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.serial import fingerprint, plain
@@ -34,13 +35,13 @@ if TYPE_CHECKING:
     from donegate._runners.run import TestCommand
 
 
-class Context:
+class Context(Generic[AnswerT]):
     """A verifier's view of one run. The gate makes these; verifiers receive them."""
 
     def __init__(self, view: RunView, name: str) -> None:
         stage = view.stage_of(name)
-        self.answer: Any = view.answer
-        """What the agent gave to ``check`` or ``claim_done``."""
+        self.answer: AnswerT = view.answer
+        """What the agent gave to ``check`` or ``claim_done``, as the contract's type."""
         self.baseline: Any = (view.baselines or stage.opened.baselines).get(name)
         """What this verifier's ``begin`` returned. Read it; do not change it."""
         self.is_claim: bool = view.is_claim

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic
 
 import attrs
 
@@ -18,6 +18,7 @@ from donegate._engine.step import Step, name_verifiers, require_tests
 from donegate._engine.verifier import Verifier
 from donegate._exec.control import Control, twin
 from donegate._files.patterns import Patterns, as_patterns
+from donegate._model.answer_type import AnswerT
 from donegate._model.arguments import as_flag, as_texts
 from donegate._model.errors import ContractError
 from donegate._remote.address import Remote
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _Path = str | os.PathLike[str]
 
 
-class Contract:
+class Contract(Generic[AnswerT]):
     """Starting and resuming runs, for anything that is made of steps."""
 
     __slots__ = ()
@@ -50,7 +51,7 @@ class Contract:
         on_event: Callable[[Event], object] | None = None,
         fresh: bool = False,
         continued: bool = False,
-    ) -> Gate:
+    ) -> Gate[AnswerT]:
         """Start a run and take its baseline. Call this before the agent works.
 
         Without ``journal``, the path of a new file, the run lives in memory. A green test run on
@@ -72,13 +73,14 @@ class Contract:
         inputs: Any = None,
         on_event: Callable[[Event], object] | None = None,
         workspace: Remote | None = None,
-    ) -> Gate:
+    ) -> Gate[AnswerT]:
         """Go on with a journal's run: the same baseline, evidence and budget.
 
         ``inputs`` are needed only if they were objects that a journal cannot hold, and
         ``workspace`` only if it is a ``Remote`` with a function, or is now reached another way.
         """
-        gate = Gate(resume_run(self.steps, self._options(), journal, inputs, on_event, workspace))
+        run = resume_run(self.steps, self._options(), journal, inputs, on_event, workspace)
+        gate: Gate[AnswerT] = Gate(run)
         gate._recover()
         return gate
 
@@ -87,7 +89,7 @@ class Contract:
 
 
 @attrs.frozen(init=False)
-class StepContract(Step, Contract):
+class StepContract(Step, Contract[AnswerT]):
     """Verifiers that must all pass. Immutable, so one contract serves many runs and threads.
 
     ``max_claims`` is how many claims may be refused before the run ends. ``ignore`` names files
@@ -112,7 +114,7 @@ class StepContract(Step, Contract):
         allowed_tools: str | Iterable[str] | None = None,
         block_tools: bool = True,
         uses: str | Iterable[str] | None = None,
-        answer: type | None = None,
+        answer: type[AnswerT] | None = None,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise ContractError(f"A contract's name must be text, not {name!r}")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal
 
 import attrs
 
@@ -18,6 +18,7 @@ from donegate._engine.limits import excerpt, require_recordable, too_large
 from donegate._engine.state import State, WouldBlock
 from donegate._engine.status import Status, status_of
 from donegate._exec.control import Control, OutOfTime, twin
+from donegate._model.answer_type import AnswerT
 from donegate._model.arguments import as_flag
 from donegate._model.errors import CannotVerify, ContractError, DoneGateError, JournalError
 from donegate._model.serial import Payload, fingerprint, is_opaque
@@ -35,7 +36,7 @@ _RESUME = "The work is not done. Resume the run to go on with it."
 _Call = Literal["check", "complete_step", "claim_done"]
 
 
-class Gate:
+class Gate(Generic[AnswerT]):
     """One run of a contract. Get one from ``contract.begin`` or ``contract.resume``.
 
     Threads and processes may share a run: their checks and claims take turns.
@@ -74,6 +75,12 @@ class Gate:
     def claims_left(self) -> int:
         self._log.refresh()
         return self._left
+
+    @property
+    def inputs(self) -> Any:
+        """This run's data, so that a process which resumes it can go on with the task."""
+        self._log.refresh()
+        return self._run.inputs.value
 
     @property
     def workspace(self) -> Path | None:
@@ -241,7 +248,7 @@ class Gate:
                 self._log.record(restored)
             return restored
 
-    def ensure_done(self) -> Any:
+    def ensure_done(self) -> AnswerT:
         """The accepted answer. Raises ``NotDone`` if there is none, or files have changed since."""
         state = self._state
         try:
@@ -542,9 +549,10 @@ class Gate:
         return self._run.steps[self._state.step]
 
     @property
-    def _answer(self) -> Any:
+    def _answer(self) -> AnswerT:
         """The last claim's, as the verifiers saw it."""
-        return self._run.answers.of(self._state.step, self._state.answer.value)
+        answer: AnswerT = self._run.answers.of(self._state.step, self._state.answer.value)
+        return answer
 
     @property
     def _is_last(self) -> bool:

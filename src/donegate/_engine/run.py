@@ -43,6 +43,11 @@ class Run:
     workspace: Workspace | None
     passed_again: tuple[Payload, Payload] | None = None  # a journal's inputs, and the real ones
 
+    @property
+    def inputs(self) -> Payload:
+        recorded, again = self.log.state.inputs, self.passed_again
+        return again[1] if again and again[0] is recorded else recorded
+
     @cached_property
     def answers(self) -> Answers:
         return Answers(self.steps)
@@ -75,13 +80,11 @@ class Run:
         """The same, with a remote workspace as it was when it was last read."""
         state = self.log.state
         index = state.step if index is None else index
-        step, inputs = self.steps[index], state.inputs
-        if self.passed_again and self.passed_again[0] is inputs:
-            inputs = self.passed_again[1]
+        step = self.steps[index]
         return RunView(
             self.workspace,
             control,
-            inputs,
+            self.inputs,
             _scan(self.workspace, fresh),
             state.stages[: index + 1],
             state.outputs,
