@@ -45,18 +45,18 @@ class Guard:
     it, streams announce the answer before it, and it cannot end a run.
     """
 
-    def __init__(self, agent: Any, adapter: Adapter) -> None:
-        adapter.require_unused_names([*agent.tools, *agent.managed_agents])
+    def __init__(self, agent: Any, threads: Adapter) -> None:
+        threads.require_unused_names([*agent.tools, *agent.managed_agents])
         executor = getattr(agent, "python_executor", None)
         self._runs_code_here = isinstance(executor, smolagents.LocalPythonExecutor)
-        if adapter.tools and executor and not self._runs_code_here:
+        if threads.tools and executor and not self._runs_code_here:
             raise ContractError("The gate's tools and workflows need the local Python executor")
-        self._agent, self._adapter = agent, adapter
+        self._agent, self._adapter = agent, threads
         self._session: Session | None = None
         self._callers = threading.local()
         self._turn = threading.RLock()  # an agent has one memory, so its runs take turns
         self._said: list[str] = []  # by the gate's tools, during this step
-        agent.tools.update({tool["name"]: _GateTool(tool, self._call) for tool in adapter.tools})
+        agent.tools.update({tool["name"]: _GateTool(tool, self._call) for tool in threads.tools})
         self._own_run, agent.run = agent.run, self._run
         self._own_stream, agent._run_stream = agent._run_stream, self._stream
         self._own_step, agent._step_stream = agent._step_stream, self._step
