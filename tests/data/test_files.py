@@ -92,7 +92,7 @@ def test_a_total_row_is_reached_by_index(workspace):
         ("a.csv", "item,amount\nShell,2\nTotal,2\n", "[0:].amount"),
         ("a.json", '```json\n// mine\n[{"a": 4, "b": "//,]",}, /* last */]\n```', "[*].a"),
         ("a.json", '{"lines": {"a": 4}}', "lines[*].a"),
-        ("a.toml", "[[lines]]\r\na = 3.9\r\n[[lines]]\r\na = 0.1\r\n", "lines[*].a"),
+        ("a.toml", "[[lines]]\r\na =\u00a03.9\r\n[[lines]]\r\na = 0.1\r\n", "lines[*].a"),
     ],
 )
 def test_other_forms_of_a_list(workspace, name, content, path):

@@ -141,7 +141,9 @@ def from_file(data: bytes, name: str, columns: Collection[str], *, strict: bool 
         text = "\n" + fence[2]
     if suffix == ".toml":
         try:
-            return tomllib.loads(text, parse_float=Decimal)
+            return tomllib.loads(
+                text if strict else text.replace("\u00a0", " "), parse_float=Decimal
+            )
         except (ValueError, RecursionError) as error:
             raise Fault("data_unreadable", f"{name} is not TOML: {error}.", "Mend it.") from None
     if suffix in (".jsonl", ".ndjson"):
