@@ -1,4 +1,4 @@
-"""How long a long run takes to write and to open, against a short one, in headless Chromium.
+"""How a page's time to open grows with the events of a run and with the runs of a folder.
 
 python benchmarks/viewer.py
 """
@@ -20,43 +20,57 @@ from donegate.testing import refusing
 PAINTED = "new Promise(done => requestAnimationFrame(() => done(performance.now())))"
 
 
-def record(journal, events):
-    """A scripted run: tool calls, with a failed check after every ninth."""
-    gate = StepContract([refusing()]).begin(journal=journal)
+def long_run(folder, events):
+    """Scripted tool calls, with a failed check after every ninth."""
+    gate = StepContract([refusing()]).begin(journal=folder / "run.jsonl")
     for number in range(events - 2):
         if number % 10 == 9:
             gate.check()
         else:
-            gate.authorize(
-                "write_file", {"path": f"src/file{number}.py", "content": "x = 1\n" * 30}
-            )
+            gate.authorize("write_file", {"path": f"file{number}.py", "content": "x = 1\n" * 30})
+    return gate.journal
 
 
-def opening_time(browser, file):
-    """Seconds from navigation to the first frame, once the browser's process has started."""
-    with browser.new_page() as page:
-        page.goto(file.as_uri())
-        times = []
-        for _ in range(7):
-            page.reload()
-            times.append(page.evaluate(PAINTED) / 1000)
-            assert page.locator(".row").count()
-        return statistics.median(times)
+def many_runs(folder, runs):
+    """Scripted runs on a small project, each with three claims and an edit before each."""
+    (workspace := folder / "project").mkdir(parents=True)
+    for number in range(runs):
+        gate = StepContract([refusing()]).begin(workspace, journal=folder / f"runs/{number}.jsonl")
+        for claim in range(3):
+            lines = (f"value_{n} = {n * number + claim}\n" for n in range(10))
+            (workspace / f"file{claim}.py").write_text("".join(lines))
+            gate.claim_done("The work is done, and all the tests pass.")
+    return folder / "runs"
+
+
+def written(source):
+    started = time.process_time()
+    with redirect_stdout(io.StringIO()) as printed:
+        main(["view", str(source)])
+    return Path(printed.getvalue().strip()), time.process_time() - started
+
+
+def opening_time(page, file):
+    """Seconds from navigation to the first frame after the whole page has loaded."""
+    page.goto("about:blank")
+    page.goto(file.as_uri())
+    seconds = page.evaluate(PAINTED) / 1000
+    assert page.locator(".row, tbody tr").count()
+    return seconds
 
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    opened = []
-    for events in (100, 10_000):
-        journal = Path(folder, f"{events}.jsonl")
-        record(journal, events)
-        started = time.process_time()
-        with redirect_stdout(io.StringIO()):
-            main(["view", str(journal)])
-        written, file = time.process_time() - started, journal.with_suffix(".html")
-        opened.append(opening_time(browser, file))
-        size = file.stat().st_size / 1e6
-        print(
-            f"{events} events: {size:.1f} MB, {written:.2f} s of CPU, opens in {opened[-1]:.2f} s"
-        )
-    print(f"100 times the events take {opened[1] / opened[0]:.1f} times as long to open.")
+    page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    for make, noun, sizes in (
+        (many_runs, "runs", (100, 1000)),
+        (long_run, "events", (100, 10_000)),
+    ):
+        pages = [written(make(Path(folder, f"{noun}{size}"), size)) for size in sizes]
+        turns = [[opening_time(page, file) for file, _ in pages] for _ in range(9)]
+        medians = [statistics.median(times) for times in zip(*turns, strict=True)]
+        for size, (file, cpu), seconds in zip(sizes, pages, medians, strict=True):
+            megabytes = file.stat().st_size / 1e6
+            print(
+                f"{size} {noun}: {megabytes:.1f} MB, {cpu:.1f} s of CPU, opens in {seconds:.2f} s"
+            )
+        print(f"The larger takes {medians[1] / medians[0]:.1f} times as long to open.", flush=True)

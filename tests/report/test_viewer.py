@@ -1,17 +1,19 @@
 """``donegate view``, and its pages in a real browser."""
 
 import shutil
+import subprocess
 from contextlib import contextmanager
 
 import pytest
-from support import needs
+from support import TESTS, UNITTEST, UNITTEST_PROJECT, needs
 from viewer_runs import HOSTILE, accepted_run, benchmark, hostile_run
 
-from donegate import Changed, StepContract
+from donegate import Changed, Reconcile, StepContract, TestsKept, TestsPass, verifier
 from donegate._engine import events as _events
+from donegate._files import edits as _edits
 from donegate.cli import main
-from donegate.report import wilson
-from donegate.testing import passing
+from donegate.report import summarize, to_table, wilson
+from donegate.testing import passing, refusing
 
 sync_api = pytest.importorskip("playwright.sync_api")
 expect = sync_api.expect
@@ -65,7 +67,7 @@ def test_a_run_shows_its_claims_refusals_diffs_and_tests(workspace, journal, vie
         expect(inspector.locator(".diff .good")).to_contain_text("ordered[~middle]")
         rows.filter(has_text="frozen_modified").click()
         expect(inspector).to_contain_text("The test was wrong.")
-        expect(inspector.locator(".diff .bad")).to_contain_text("2.5")
+        expect(inspector.locator(".card.bad .diff .bad")).to_contain_text("2.5")
         page.reload()
         expect(inspector).to_contain_text("frozen_modified")
         page.keyboard.press("Home")
@@ -84,7 +86,69 @@ def test_files_that_changed_since_are_not_shown_as_accepted(workspace, journal, 
     workspace.write("calc.py", "later = 'unjudged'\n")
     with viewed(journal) as page:
         expect(page.locator(".banner")).to_contain_text("no longer those that were accepted")
-        assert "unjudged" not in page.content()
+        expect(page.locator(".change .good")).to_contain_text("ordered[~middle]")
+    assert "unjudged" not in (journal.parent / "page.html").read_text()
+
+
+def test_every_claim_keeps_its_diffs_when_the_workspace_is_gone(workspace, journal, viewed):
+    workspace.write_all({"app.js": "let a = 1;\n", "old.md": "Bye\n"})
+    gate = StepContract([refusing()]).begin(workspace, journal=journal)
+    workspace.write("app.js", "let a = 2;\n")
+    gate.claim_done()
+    workspace.write_all({"app.js": "let a = 3;\n", "big.txt": "x\n" * 200_000, "b.png": b"\0"})
+    (workspace / "old.md").unlink()
+    gate.claim_done()
+    shutil.rmtree(workspace.root)
+    with viewed(journal) as page:
+        cards, edits = page.locator(".change"), page.locator(".change :is(.good, .bad)")
+        expect(cards).to_contain_text(["app.js", "not text", "over 256 KiB", "deleted"])
+        expect(edits).to_have_text(["-let a = 1;", "+let a = 3;", "-Bye"])
+        page.locator(".row").filter(has_text="Claim 1").click()
+        expect(edits).to_have_text(["-let a = 1;", "+let a = 2;"])
+        page.go_back()
+        expect(cards).to_have_count(4)
+
+
+@needs("git")
+def test_a_large_tree_takes_its_originals_from_git(workspace, journal, viewed, monkeypatch):
+    monkeypatch.setattr(_edits, "_MOST_COPIED", 1)
+    git = ["git", "-C", workspace.root, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    workspace.write_all({"a.txt": "one\n", "b.txt": "two\n"})
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        subprocess.run(git + arguments, check=True)
+    gate = StepContract([Changed()]).begin(workspace, journal=journal)
+    workspace.write_all({"a.txt": "three\n", "b.txt": "four\n"})
+    subprocess.run([*git, "commit", "-am", "Work"], check=True)
+    gate.claim_done()
+    with viewed(journal) as page:
+        expect(page.locator(".change .bad")).to_have_text(["-one", "-two"])
+
+
+def test_a_review_shows_the_expectation_before_and_after(workspace, journal, viewed):
+    workspace.write_all(UNITTEST_PROJECT)
+    gate = StepContract([TestsPass(UNITTEST), TestsKept()]).begin(workspace, journal=journal)
+    workspace.edit(TESTS, "2.5)", "3)")
+    gate.claim_done("The upper median is wanted.")
+    with viewed(journal) as page:
+        expect(page.locator(".facts")).to_contain_text("1 review")
+        expect(page.locator(".facts")).not_to_contain_text("refusal")
+        expect(page.locator(".sides .bad")).to_contain_text("2.5)")
+        expect(page.locator(".sides .good")).to_contain_text("3)")
+        expect(page.get_by_label("Seen")).to_contain_text("TestsPass")
+
+
+def test_a_verdict_shows_its_receipt_and_the_values_that_were_withheld(journal, viewed):
+    @verifier
+    def partly(context):
+        context.saw("one was flaky", caveat=True)
+        context.not_checked("the tax", "no rate is given")
+
+    contract = StepContract([partly, Reconcile("total", parts=["inputs.paid"])])
+    contract.begin(inputs={"paid": "15.42"}, journal=journal).claim_done({"total": 1})
+    with viewed(journal) as page:
+        expect(page.get_by_label("Seen")).to_contain_text("Tolerated one was flaky")
+        expect(page.get_by_label("Not checked")).to_contain_text("the tax: no rate is given")
+        expect(page.locator(".card pre")).to_contain_text("15.42")
 
 
 def test_a_forged_acceptance_is_not_shown_as_one(journal, viewed):
@@ -92,7 +156,7 @@ def test_a_forged_acceptance_is_not_shown_as_one(journal, viewed):
     journal.write_text(journal.read_text().replace('"outcome":"gave_up"', '"outcome":"accepted"'))
     with viewed(journal) as page:
         expect(page.locator("#chain")).to_have_text("Chain broken")
-        expect(page.locator("#outcome")).to_have_text("Outcome unknown")
+        expect(page.locator("#outcome")).to_have_text("Damaged: outcome unknown")
         expect(page.locator(".inspector")).to_contain_text("may be forged")
         expect(page.locator(".row.untrusted")).to_have_count(1)
 
@@ -128,13 +192,59 @@ def test_ten_thousand_events_keep_only_the_visible_rows_in_the_page(journal, vie
         expect(page.locator(".inspector")).to_contain_text("file7777.py")
 
 
-def test_a_folder_of_journals_has_a_picker(tmp_path, viewed):
-    hostile_run(tmp_path / "a.jsonl")
-    StepContract([passing()]).begin(journal=tmp_path / "b.jsonl").claim_done()
-    with viewed(tmp_path) as page:
-        expect(page.locator("#outcome")).to_have_text("Accepted")
-        page.get_by_label("Run", exact=True).select_option(label="a.jsonl: gave_up")
+@pytest.fixture
+def runs(tmp_path):
+    folder = tmp_path / "runs"
+    gate = StepContract([refusing("too_slow")]).begin(journal=folder / "a.jsonl")
+    for _ in range(2):
+        gate.claim_done("Mine is first.")
+    gate.give_up("No way.")
+    StepContract([passing()]).begin(journal=folder / "deep/b.jsonl").claim_done()
+    return folder
+
+
+def test_a_folder_opens_on_an_overview_that_damage_does_not_hide(runs, viewed):
+    (runs / "c.jsonl").write_text((runs / "a.jsonl").read_text().replace("No way", "Easy"))
+    (runs / "d.jsonl").write_bytes(b"\xff\0")
+    with viewed(runs) as page:
+        rows, files = page.locator("tbody tr"), page.locator("tbody b")
+        expect(rows).to_contain_text(["Accepted", "Gave up", "Damaged", "Unreadable"])
+        expect(rows.nth(1)).to_contain_text("2too_slow")
+        page.get_by_role("button", name="Claims").click()
+        expect(files).to_have_text(["a.jsonl", "c.jsonl", "deep/b.jsonl", "d.jsonl"])
+        page.get_by_role("searchbox").fill("too_slow")
+        expect(rows).to_have_count(2)
+        page.get_by_label("Outcome").select_option("gave_up")
+        rows.click()
         expect(page.locator("#outcome")).to_have_text("Gave up")
+        page.go_back()
+        expect(files).to_have_text(["a.jsonl"])
+        expect(rows).to_be_focused()
+
+
+def test_a_link_outlasts_new_runs_and_the_picker_keeps_the_focus(runs, viewed):
+    with viewed(runs) as page:
+        page.get_by_text("a.jsonl").click()
+        page.locator(".row").filter(has_text="Claim 1").click()
+        link = "#" + page.url.partition("#")[2]
+    StepContract([passing()]).begin(journal=runs / "new.jsonl")
+    with viewed(runs, link) as page:
+        expect(page.locator(".inspector")).to_contain_text("Claim 1")
+        page.get_by_label("Run", exact=True).focus()
+        for outcome in ("Accepted", "Open: not done"):
+            page.keyboard.press("ArrowUp")
+            expect(page.locator("#outcome")).to_have_text(outcome)
+        page.go_back()
+        expect(page.locator("#outcome")).to_have_text("Accepted")
+    (runs / "a.jsonl").unlink()
+    with viewed(runs, link) as page:
+        expect(page.locator(".banner")).to_contain_text("not on this page")
+
+
+def test_an_empty_folder_says_where_runs_are_kept(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("DONEGATE_STATE_DIR", str(tmp_path / "state"))
+    assert main(["view", str(tmp_path)]) == 2
+    assert str(tmp_path / "state") in capsys.readouterr().err
 
 
 def test_the_theme_follows_the_system_and_the_page_fits_a_phone(journal, viewed):
@@ -171,6 +281,25 @@ def test_a_benchmark_has_a_chart_scorecards_and_conversations(tmp_path, viewed):
         page.get_by_text("Details from the suite").click()
 
 
+def test_a_benchmark_shows_its_effects_and_keeps_its_address_on_a_phone(tmp_path, viewed):
+    table = " ".join(to_table(summarize(benchmark(tmp_path / "out"))).split())
+    with viewed(tmp_path / "out", viewport={"width": 380, "height": 700}) as page:
+        effects = page.locator("#effects tbody tr").all_inner_texts()
+        assert len(effects) == 2
+        assert all(" ".join(row.split()) in table for row in effects)
+        is_whole = "labels => labels.every(node => node.scrollWidth <= node.clientWidth)"
+        assert page.locator(".chart .label").evaluate_all(is_whole)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+        title = page.locator(".inspector h2")
+        page.locator("#trials tbody tr").filter(has_text="task2").filter(has_text="ungated").click()
+        page.get_by_label("Condition", exact=True).select_option("gated")
+        page.reload()
+        expect(title).to_have_text("task5 · gated")
+        page.go_back()
+        expect(title).to_have_text("task2 · ungated")
+
+
 def test_an_unfinished_benchmark_counts_only_what_completed(tmp_path, viewed):
     benchmark(tmp_path / "out")
     for path in (tmp_path / "out/trials").glob("*-gated-*"):
@@ -185,10 +314,13 @@ def test_a_page_holds_no_secrets_and_does_not_outdate_its_run(workspace, capsys,
     journal = workspace / "run.jsonl"
     gate = StepContract([Changed()]).begin(workspace, journal=journal)
     workspace.write_all({".env": "URL=swordfish\n", "a.sh": "DB_PASSWORD=swordfish\necho hello\n"})
+    workspace.write("a.js", 'const c = {apiKey: "swordfish", key: "kept", token: next_token};\n')
+    workspace.write("a.yml", "password: swordfish\npem: -----BEGIN PRIVATE KEY-----\n swordfish\n")
     gate.claim_done("I used hunter2secret.")
     assert main(["view", str(journal)]) == 0
     html = (workspace / capsys.readouterr().out.strip()).read_text()
     assert "echo hello" in html
+    assert "next_token" in html
     assert "swordfish" not in html
     assert "hunter2secret" not in html
     gate.ensure_done()

@@ -110,12 +110,15 @@ class Judged:
     """The verdict on a claim, with two fingerprints if it needs a person's approval.
 
     ``answer`` is the answer's; ``review`` is that of all that the person is asked to approve.
+    ``edited`` files differ from the baseline, and ``edits`` has the entries of the first of them.
     """
 
     verdict: Verdict
     digest: str
     answer: str = ""
     review: str = ""
+    edits: dict[str, str] = attrs.Factory(dict)
+    edited: int = 0
 
 
 @_record

@@ -362,7 +362,7 @@ class Gate(Generic[AnswerT]):
             else self._finish(view, found.notes)
         )
         verdict = _with_measurements(verdict, view.control, found)
-        judged = events.Judged(verdict, found.digest, given, review)
+        judged = events.Judged(verdict, found.digest, given, review, *self._run.edits(view))
         return verdict, [*found.evidence(), judged, *then]
 
     def _finish(

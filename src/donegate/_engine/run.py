@@ -19,9 +19,10 @@ from donegate._engine.judge import Judgement, out_of_time, take_baselines
 from donegate._engine.state import Log, Stage
 from donegate._engine.view import RunView
 from donegate._exec.control import Control, OutOfTime
+from donegate._files.edits import keep_edits
 from donegate._files.scanner import Scan
 from donegate._files.scratch import restore
-from donegate._files.tree import Tree, difference, has_content
+from donegate._files.tree import ABSENT, Tree, difference, has_content
 from donegate._files.workspace import Workspace
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.serial import Payload, fingerprint
@@ -229,6 +230,15 @@ class Run:
                     if (root / path).lstat().st_size <= _LARGEST_KEPT:
                         small.append((path, entry))
             self.workspace.store.keep(root, small)
+
+    def edits(self, view: RunView) -> tuple[Tree, int]:
+        """What a journal records of the agent's changes at a claim, and how many there are."""
+        if not (self.workspace and self.log.journal):
+            return {}, 0
+        now, rules = view.scan.tree, self.log.state.begun.rules
+        paths = self.workspace.changes(view.start, now, view.outputs).paths
+        edits = {path: now.get(path, ABSENT) for path in paths}
+        return keep_edits(self.workspace, rules, view.start, edits), len(paths)
 
     def roll_back(self, control: Control) -> events.Restored:
         """Undo all that the agent has changed since the run began."""

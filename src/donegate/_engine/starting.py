@@ -14,6 +14,7 @@ from donegate._engine.journal import Journal
 from donegate._engine.run import Run
 from donegate._engine.state import Log
 from donegate._exec.control import Control
+from donegate._files.edits import keep_originals
 from donegate._files.ignore import Rules
 from donegate._files.patterns import as_patterns
 from donegate._files.scanner import Scanner
@@ -63,6 +64,8 @@ def begin_run(
     tree, view.fresh, view.reuses_failures = view.scan.tree, fresh, continued
     if options:  # only a workflow pays for being able to go back
         run.keep(tree)
+    elif journal and workspace:
+        keep_originals(workspace, rules, tree)
     if unmet := run.unmet(view):
         causes = " ".join(refusal.message for refusal in unmet)
         raise ContractError(f"A precondition of {steps[0].name!r} does not hold: {causes}")

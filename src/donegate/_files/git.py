@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -53,15 +56,31 @@ def _content(file: Path) -> bytes:
     return b""
 
 
+def recent_contents(root: Path, paths: Iterable[str]) -> Iterator[bytes]:
+    """The versions of these files in the index and in the last few commits."""
+    revisions = ("", *(f"HEAD~{n}" for n in range(10)))
+    names = "".join(f"{rev}:./{path}\n" for path in paths if "\n" not in path for rev in revisions)
+    listed = _output(root, "cat-file", "--batch-check", given=os.fsencode(names))
+    blobs = dict(re.findall(rb"(?m)^([0-9a-f]+) blob (\d{1,6})$", listed))  # under a megabyte
+    output = io.BytesIO(_output(root, "cat-file", "--batch", given=b"\n".join(blobs)))
+    for size in blobs.values():
+        output.readline()
+        yield output.read(int(size) + 1)[:-1]
+
+
 def _git(root: Path, *arguments: str) -> list[str]:
+    return os.fsdecode(_output(root, *arguments)).split("\0")[:-1]
+
+
+def _output(root: Path, *arguments: str, given: bytes = b"") -> bytes:
     import subprocess
 
     env = {name: text for name, text in os.environ.items() if name not in _NAMES_ANOTHER_CHECKOUT}
     line = ["git", "-c", "core.fsmonitor=", *arguments]  # that setting names a program to run
     with suppress(OSError, subprocess.TimeoutExpired):
-        done = subprocess.run(line, cwd=root, env=env, input=b"", capture_output=True, timeout=60)
-        return os.fsdecode(done.stdout).split("\0")[:-1]
-    return []
+        done = subprocess.run(line, cwd=root, env=env, input=given, capture_output=True, timeout=60)
+        return done.stdout
+    return b""
 
 
 def repository_top(folder: Path) -> Path | None:

@@ -41,6 +41,10 @@ class Store:
                 if has_content(entry):
                     _save(f"{objects}/{entry[1:65]}", _content(f"{root}/{path}", entry))
 
+    def has(self, entry: str) -> bool:
+        """Whether something is kept for an entry. It is checked only when it is read."""
+        return os.path.exists(f"{self.path or _temporary(os.getpid())}/objects/{entry[1:65]}")
+
     def put(self, data: bytes) -> str:
         """Keep some bytes, and return their digest."""
         digest = blake3(data).hexdigest()

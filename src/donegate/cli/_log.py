@@ -80,6 +80,9 @@ def _details(entry: Entry, full: bool) -> Iterator[str]:
             yield from (f"  {line}" for line in f"Next: {refusal['hint']}".splitlines())
         elif not full and rest[_MOST_LINES:]:
             yield f"  ({count(len(rest) - _MOST_LINES, 'more line')}: see --full)"
+    for title, receipt in (("Seen", entry.seen), ("Not checked", entry.not_checked)):
+        for each in receipt if full else ():
+            yield from f"{title}: {each['text']}".splitlines()
     for note in entry.notes:
         yield from f"Note: {note}".splitlines()
 

@@ -8,13 +8,16 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from donegate._files.tree import CACHES
 from donegate._model.errors import DoneGateError, JournalError
 from donegate._model.text import scrub
 from donegate.cli._journals import journal_at
 from donegate.cli._output import OK
+from donegate.cli._project import Project
+from donegate.cli._state import home
 from donegate.report._viewer.page import page
 from donegate.report._viewer.recorded import Recorded, read_journal
-from donegate.report._viewer.run_data import run_data
+from donegate.report._viewer.run_data import runs_data
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,11 +49,16 @@ def run(arguments: argparse.Namespace) -> int:
         data = benchmark_data(Results.load(source))
         html, default = page("benchmark", data["suite"], data), source / "index.html"
     else:
-        many = _journals_in(source) if is_folder else []
-        runs = many or [read_journal(journal_at(source))]
-        shown = [run_data(recorded) for recorded in runs]
-        html = page("run", shown[0]["name"], shown)
-        default = source / "index.html" if many else runs[0].path.with_suffix(".html")
+        many = _journals_in(source) if is_folder else {}
+        if many:
+            journals, default = many, source / "index.html"
+        else:
+            one = read_journal(journal_at(source))
+            journals, default = {one.path.name: one}, one.path.with_suffix(".html")
+        lines, stories = runs_data(journals)
+        title = source.resolve().name if many else lines[0]["name"]
+        html = page("run", scrub(title), {"is_folder": bool(many), "runs": lines}, stories)
+        runs = [run for run in journals.values() if isinstance(run, Recorded)]
         default = _out_of_the_way(default.resolve(), runs)
     if arguments.out == Path("-"):
         sys.stdout.buffer.write(html.encode())
@@ -65,17 +73,30 @@ def run(arguments: argparse.Namespace) -> int:
     return OK
 
 
-def _journals_in(folder: Path) -> list[Recorded]:
-    """A folder's journals, newest first. A project's own ``.jsonl`` files are just data."""
+def _journals_in(folder: Path) -> dict[str, Recorded | JournalError]:
+    """By their paths in a folder; none if it is a project's, whose ``.jsonl`` files are data."""
     if (folder / "donegate.toml").exists():
-        return []
-    runs = []
-    for path in sorted(folder.glob("*.jsonl")):
-        try:
-            runs.append(read_journal(path))
-        except JournalError as error:
-            print(scrub(f"donegate: left out: {error}"), file=sys.stderr)
-    return sorted(runs, key=lambda recorded: -recorded.events[0].time)
+        return {}
+    found: dict[str, Recorded | JournalError] = {}
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(set(folders) - {*CACHES, ".git", "node_modules"})
+        for path in (Path(parent, name) for name in sorted(files) if name.endswith(".jsonl")):
+            name = path.relative_to(folder).as_posix()
+            try:
+                found[name] = read_journal(path)
+            except JournalError as error:
+                found[name] = error
+    if any(isinstance(run, Recorded) for run in found.values()):
+        return found
+    with suppress(DoneGateError):
+        if Project.find(folder).current():
+            return {}
+    if found:
+        return found
+    raise DoneGateError(
+        f"There are no runs in {folder} or its subfolders. The command line and hooks keep theirs "
+        f"in {home()}. In Python, a run is kept only if it is begun with journal=PATH.jsonl."
+    )
 
 
 def _out_of_the_way(target: Path, runs: list[Recorded]) -> Path:

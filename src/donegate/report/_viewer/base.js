@@ -66,8 +66,16 @@ function header(...children) {
   return el("header.top", el("span.brand", "done", el("b", "gate")), children, theme);
 }
 
-// The part of the address after "#" names what is selected, so that a link can point at it.
+// The part of the address after "#" names what is shown, so that a link can point at it.
 const address = {
   get: (name) => new URLSearchParams(location.hash.slice(1)).get(name),
-  set: (values) => history.replaceState(null, "", `#${new URLSearchParams(values)}`),
+  // A new view is one that Back returns from. Typing and arrow keys only adjust the present one.
+  set(values, { isNew = false } = {}) {
+    const hash = `#${new URLSearchParams(Object.entries(values).filter(([, value]) => value || value === 0))}`;
+    if (hash !== (location.hash || "#")) history[isNew ? "pushState" : "replaceState"](null, "", hash);
+  },
+  follow(open) {
+    window.addEventListener("popstate", open);
+    open();
+  },
 };

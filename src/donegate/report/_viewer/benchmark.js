@@ -1,6 +1,5 @@
 // The page of a benchmark: a chart, scorecards, and each trial's conversation.
 
-const PAGE = 200; // trials that are listed at a time
 const RESULTS = {
   false_success: ["bad", "False success", "It was accepted, but the work is not correct."],
   false_refusal: ["warn", "False refusal", "The work is correct, but the gate refused it."],
@@ -14,71 +13,6 @@ const hasModels = new Set(DATA.rows.map((row) => row.model)).size > 1;
 const percent = (share) => `${number(100 * share)}%`;
 const rate = (row, name) => (row.completed ? row[name] / row.completed : null);
 const labelOf = (row) => (hasModels ? `${row.condition} · ${row.model}` : row.condition);
-const collator = new Intl.Collator("en", { numeric: true });
-
-// A table that sorts by any column. A column is {title, value(item), cell(item), numeric}.
-class Table {
-  constructor(columns, onPick) {
-    Object.assign(this, { columns, onPick, items: [], body: el("tbody") });
-    this.heads = columns.map((column) =>
-      el(`th${column.numeric ? ".numeric" : ""}`, { scope: "col", onclick: () => this.sort(column) }, el("button", column.title)),
-    );
-    this.more = el("button.control.more", { onclick: () => ((this.limit += PAGE), this.draw()) });
-    this.none = el("p.empty", "No trial matches.");
-    this.node = el("div.scroll", el("table", el("thead", el("tr", this.heads)), this.body), this.more, this.none);
-  }
-
-  list(items) {
-    Object.assign(this, { items, limit: PAGE });
-    this.draw();
-  }
-
-  sort(column) {
-    this.direction = column === this.sorted ? -this.direction : column.numeric ? -1 : 1;
-    this.sorted = column;
-    this.heads.forEach((head) => head.removeAttribute("aria-sort"));
-    this.heads[this.columns.indexOf(column)].setAttribute("aria-sort", this.direction > 0 ? "ascending" : "descending");
-    this.draw();
-  }
-
-  compare(first, second) {
-    const [a, b] = [first, second].map(this.sorted.value);
-    if (a === null || b === null) return (a === null) - (b === null); // what is unknown goes last
-    return this.direction * (this.sorted.numeric ? a - b : collator.compare(a, b));
-  }
-
-  draw() {
-    const items = this.sorted ? this.items.toSorted((a, b) => this.compare(a, b)) : this.items;
-    this.shown = items.slice(0, this.limit);
-    show(this.body, this.shown.map((item) => this.row(item)));
-    this.more.hidden = items.length <= this.limit;
-    this.more.textContent = `Show more (${number(items.length - this.limit)} left)`;
-    this.none.hidden = items.length > 0;
-    this.mark(this.marked);
-  }
-
-  row(item) {
-    const onkeydown = (event) => {
-      const next = { ArrowDown: row.nextSibling, ArrowUp: row.previousSibling }[event.key];
-      if (next) (next.focus(), event.preventDefault());
-      else if (event.key === "Enter") this.onPick(item);
-    };
-    const cells = this.columns.map(({ numeric, cell, value }) => el(`td${numeric ? ".numeric" : ""}`, (cell ?? value)(item)));
-    const row = el("tr", { tabindex: 0, onclick: () => this.onPick(item), onkeydown }, cells);
-    return row;
-  }
-
-  mark(item) {
-    this.marked = item;
-    this.shown.forEach((other, n) => this.body.children[n].setAttribute("aria-current", other === item));
-  }
-}
-
-function amount(title, name) {
-  const cell = (item) => (item[name] === null ? "–" : number(name === "tokens" ? Math.round(item[name]) : item[name]));
-  return { title, numeric: true, value: (item) => item[name], cell };
-}
-
 function rateColumn(title, name) {
   const cell = (row) => {
     if (!row.completed) return "–";
@@ -149,8 +83,8 @@ function inspect(trial) {
   inspector.scrollTop = 0;
 }
 
-const text = (title, name) => ({ title, value: (item) => item[name] });
 const trials = new Table(
+  "trial",
   present([
     text("Task", "task"),
     text("Condition", "condition"),
@@ -164,19 +98,26 @@ const trials = new Table(
     amount("Turns", "turns"),
     amount("Tokens", "tokens"),
   ]),
-  (trial) => (inspect(trial), address.set({ trial: trial.id })),
+  (trial) => (inspect(trial), remember({ isNew: true })),
 );
 
-const choice = (label, all, options) =>
-  el("select.control", { "aria-label": label, onchange: refilter }, el("option", { value: "" }, all), options.map(([value, name]) => el("option", { value }, name)));
 const occurring = Object.entries(RESULTS).filter(([result]) => DATA.trials.some((trial) => trial.result === result));
-const byRow = choice("Condition", "All conditions", DATA.rows.map((row, n) => [n, labelOf(row)]));
-const byResult = choice("Result", "All results", occurring.map(([result, [, name]]) => [result, name]));
-const search = el("input.control", { type: "search", placeholder: "Task", "aria-label": "Search tasks", oninput: refilter });
+const byRow = choice("Condition", "All conditions", DATA.rows.map((row, n) => [labelOf(row), labelOf(row)]), filtered);
+const byResult = choice("Result", "All results", occurring.map(([result, [, name]]) => [result, name]), filtered);
+const search = el("input.control", { type: "search", placeholder: "Task", "aria-label": "Search tasks", oninput: () => (refilter(), remember()) });
 const tally = el("span.soft", { role: "status" });
 
+function remember(options) {
+  address.set({ trial: trials.marked?.id, condition: byRow.value, result: byResult.value, task: search.value }, options);
+}
+
+function filtered() {
+  refilter();
+  remember({ isNew: true });
+}
+
 function refilter() {
-  const row = DATA.rows[byRow.value];
+  const row = DATA.rows.find((other) => labelOf(other) === byRow.value);
   const word = search.value.trim().toLowerCase();
   const found = DATA.trials.filter(
     (trial) =>
@@ -191,6 +132,7 @@ function refilter() {
 }
 
 const scorecards = new Table(
+  "condition",
   present([
     { ...text("Condition", "condition"), cell: (row) => [el("b", row.condition), el("small", row.description)] },
     hasModels && text("Model", "model"),
@@ -204,40 +146,59 @@ const scorecards = new Table(
     amount("Seconds", "seconds"),
   ]),
   (row) => {
-    byRow.value = DATA.rows.indexOf(row);
-    refilter();
+    byRow.value = labelOf(row);
+    filtered();
     inspector.scrollIntoView({ block: "nearest" });
   },
 );
+
+const points = (share) => `${share < 0 ? "" : "+"}${(100 * share).toFixed(2)}`;
+const effects = new Table(
+  "effect",
+  present([
+    text("Effect", "comparison"),
+    hasModels && text("Model", "model"),
+    { title: "On", value: (effect) => effect.outcome.replaceAll("_", " ") },
+    { title: "Points", numeric: true, value: (effect) => effect.bounds[0], cell: (effect) => [...new Set(effect.bounds.map(points))].join(" to ") },
+    { title: "95% interval", numeric: true, value: (effect) => effect.interval[0], cell: (effect) => `[${effect.interval.map(points).join(", ")}]` },
+    {
+      title: "Note",
+      value: (effect) => present([effect.includes_zero && "includes zero: no effect is shown", effect.missing > 0 && `${effect.missing} missing`]).join("; "),
+    },
+  ]),
+);
+effects.list(DATA.effects);
 
 const models = [...new Set(DATA.rows.map((row) => row.model))];
 const total = (name) => DATA.rows.reduce((sum, row) => sum + row[name], 0);
 const missing = total("assigned") - total("completed");
 const heading = (title, note) => el("div.heading", el("h2", title), el("p.soft", note));
 const caveat = DATA.repeats > 1 ? " They take a task's repeats as independent, and so are too narrow." : "";
+const rough = DATA.tasks < 20 ? " With so few tasks, the intervals are rough." : "";
 show(
   document.body,
   header(
     el("h1", DATA.suite),
     models.map((model) => badge(model.startsWith("scripted") ? "warn" : "accent", model)),
     el("span.grow"),
-    el("span.soft", `${number(DATA.tasks)} ${plural(DATA.tasks, "task")} · ${DATA.repeats} ${plural(DATA.repeats, "repeat")}`),
+    el("span.soft", `${number(DATA.tasks)} ${plural(DATA.tasks, "task")} · ${DATA.repeats} ${plural(DATA.repeats, "repeat")} · rules ${DATA.rules}`),
   ),
   el(
     "main",
     missing > 0 && el("p.banner.warn", `${number(missing)} of ${number(total("assigned"))} trials have not completed, and count in no rate.`),
     el("section.panel", { id: "chart" }, heading("By condition", `Shares of completed trials. Bars are 95% Wilson intervals.${caveat}`), chart()),
     el("section.panel", { id: "scorecards" }, heading("Scorecards", "Pick a heading to sort, or a row to see its trials. The last three columns are means."), scorecards.node),
+    DATA.effects.length > 0 &&
+      el("section.panel", { id: "effects" }, heading("Effects", `Over assigned trials, by a bootstrap paired by task.${rough}`), effects.node),
     el("div.split", el("section.panel.trials", { id: "trials" }, el("div.toolbar", byRow, byResult, search, tally), trials.node), inspector),
   ),
 );
 scorecards.list(DATA.rows);
 
-function openAddress() {
+address.follow(() => {
   const linked = DATA.trials.find((trial) => trial.id === address.get("trial"));
-  if (linked) [trials.marked, byRow.value, byResult.value, search.value] = [linked, "", "", ""];
+  [trials.marked, byRow.value, byResult.value, search.value] = [linked, ...["condition", "result", "task"].map((name) => address.get(name) ?? "")];
   refilter();
   if (linked) inspector.scrollIntoView({ block: "nearest" });
-}
-window.addEventListener("hashchange", openAddress);
-openAddress();
+  if (address.get("trial")) remember(); // it may have named a trial that is not there
+});

@@ -27,6 +27,8 @@ def benchmark_data(results: Results) -> dict[str, Any]:
         "tasks": summary["tasks"],
         "repeats": summary["repeats"],
         "rows": [display.data(row | {"false_claims": []}) for row in summary["rows"]],
+        "rules": summary["rules"],
+        "effects": [display.data(effect) for effect in summary["effects"]],
         "trials": trials,
         "texts": [display.text(text) for text in texts],
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from base64 import b64encode
+from collections.abc import Sequence
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
@@ -23,25 +24,34 @@ _PAGE = """\
 <body>
 <noscript>This page needs JavaScript. In a terminal, use donegate log or donegate report.</noscript>
 <script id="data" type="application/json">{data}</script>
-<script>{script}</script>
+{stories}<script>{script}</script>
 </body>
 </html>
 """
 
 
-def page(kind: Literal["run", "benchmark"], title: str, data: Any) -> str:
-    """The data reaches the document as text nodes only, and the policy allows no other script."""
-    style = _asset("base.css") + _asset(f"{kind}.css")
-    script = _asset("base.js") + _asset(f"{kind}.js")
+def page(
+    kind: Literal["run", "benchmark"], title: str, data: Any, stories: Sequence[Any] = ()
+) -> str:
+    """The data reaches the document as text nodes only, and the policy allows no other script.
+
+    Of the ``stories``, the browser parses only those that are opened.
+    """
+    style = "".join(_asset(f"{name}.css") for name in ("base", "table", kind))
+    scripts = ("base", "table", *(("inspector", "timeline", "run") if kind == "run" else (kind,)))
+    script = "".join(_asset(f"{name}.js") for name in scripts)
     policy = (
         f"default-src 'none'; base-uri 'none'; form-action 'none'; style-src {_hash(style)}; "
         f"script-src {_hash(script)}; require-trusted-types-for 'script'"
     )
-    payload = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    payload = payload.replace("<", "\\u003c").replace(">", "\\u003e")
-    return _PAGE.format(
-        policy=policy, title=escape(title), style=style, script=script, data=payload
-    )
+    later = "".join(f'<script type="application/json">{_json(s)}</script>\n' for s in stories)
+    parts = {"style": style, "script": script, "data": _json(data), "stories": later}
+    return _PAGE.format(policy=policy, title=escape(title), **parts)
+
+
+def _json(data: Any) -> str:
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    return text.replace("<", "\\u003c").replace(">", "\\u003e")
 
 
 def _asset(name: str) -> str:

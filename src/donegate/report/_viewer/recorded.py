@@ -13,7 +13,7 @@ from donegate._engine.journal import FORMAT, Journal, _is_torn
 from donegate._engine.state import Log, State
 from donegate._files.scanner import Scanner
 from donegate._files.store import Store
-from donegate._files.tree import Tree
+from donegate._files.tree import Tree, chunks
 from donegate._files.workspace import Workspace
 from donegate._model.errors import JournalError
 
@@ -45,9 +45,10 @@ def read_journal(path: str | os.PathLike[str]) -> Recorded:
     """Read what can be read. Raises ``JournalError`` for a file that is no journal, or a newer."""
     journal = Journal(path)
     try:
-        data = journal.path.read_bytes()
+        data = b"".join(chunks(journal.path))
     except OSError as error:
-        raise JournalError(f"Cannot read the journal {journal.path}: {error.strerror}") from error
+        why = error.strerror or "it is not a regular file"
+        raise JournalError(f"Cannot read the journal {journal.path}: {why}") from error
     events: list[Event] = []
     trusted, head, damage, is_torn = 0, "", "", False
     for raw in data.splitlines(keepends=True):

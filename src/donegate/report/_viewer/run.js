@@ -1,8 +1,7 @@
-// The page of a run: a timeline, and an inspector for the selected event.
+// The page of runs: an overview, and for each run a timeline with an inspector.
 
-const ROW = 46;
-const STEP = 28;
-const DRAWN_WHOLE = 300; // a longer timeline keeps only the rows in sight in the document
+const STORIES = [...document.querySelectorAll('script[type="application/json"]:not(#data)')];
+const FOLDER = document.title.replace(/ · donegate$/, "");
 const OUTCOMES = {
   accepted: ["good", "Accepted"],
   open: ["accent", "Open: not done"],
@@ -10,7 +9,8 @@ const OUTCOMES = {
   gave_up: ["warn", "Gave up"],
   exhausted: ["bad", "Exhausted: not done"],
   unverified: ["warn", "Unverified"],
-  unknown: ["bad", "Outcome unknown"],
+  unknown: ["bad", "Damaged: outcome unknown"],
+  unreadable: ["bad", "Unreadable"],
 };
 const FILTERS = {
   All: () => true,
@@ -19,152 +19,8 @@ const FILTERS = {
   Tools: (entry) => entry.group === "tools",
   Problems: (entry) => entry.tone === "bad" || entry.tone === "warn" || !entry.trusted,
 };
-const ICONS = {
-  good: "M3.5 8.5l3 3 6-7",
-  bad: "M4.5 4.5l7 7m0-7l-7 7",
-  warn: "M8 3.5v5.5m0 3.2v.1",
-  claims: "M3 3.5h10v7H8l-3 2.5v-2.5H3z",
-  tools: "M3.5 4.5L7 8l-3.5 3.5M9 12h4",
-  files: "M8 2.5v7m-3.5-3.5h7m-7 7h7",
-  other: "M8 6.5a1.5 1.5 0 100 3 1.5 1.5 0 000-3",
-};
-const TEST_TONES = new Map([["passed", "good"], ["failed", "bad"]]);
-
-// The files of the last claim, as one more entry at the end of the timeline.
-function filesEntry(run) {
-  if (!run.files?.same || !run.files.count) return [];
-  const { count, changes } = run.files;
-  return {
-    seq: "files",
-    title: `${number(count)} ${plural(count, "file")} changed`,
-    summary: changes.map((change) => change.path).join(", "),
-    group: "files",
-    tone: "plain",
-    step: run.entries.at(-1).step,
-    trusted: true,
-    changes,
-    more: count - changes.length,
-  };
-}
-
-function refusalCard(refusal) {
-  const { tests = [] } = refusal;
-  return el(
-    `section.card.${refusal.kind === "fixable" ? "bad" : "warn"}`,
-    el("header", el("code", refusal.code), el("span.soft", `${refusal.verifier} · ${refusal.kind}`)),
-    refusal.message.includes("\n") ? el("pre", refusal.message) : el("p", refusal.message),
-    refusal.diff && diff(refusal.diff),
-    tests.some((id) => !refusal.message.includes(id)) &&
-      folded(`${number(tests.length)} ${plural(tests.length, "test")}`, () => el("pre", tests.join("\n"))),
-    refusal.hint && el("p.soft", el("b", "Next: "), refusal.hint),
-  );
-}
-
-function changeCard(change) {
-  return el(
-    "section.card.accent",
-    el("header", el("code", change.path), el("span.soft", change.status)),
-    change.diff ? diff(change.diff) : el("p.soft", change.why),
-  );
-}
-
-function inspection(entry, run) {
-  const { sections = [], refusals = [], notes = [], tests = [] } = entry;
-  const files = entry.type === "judged" && entry === run.entries.findLast((e) => e.type === "judged");
-  const changes = entry.changes ?? (files ? run.files?.changes : null) ?? [];
-  const place = entry.changes
-    ? "From the baseline to the content of the last claim"
-    : `Event ${entry.seq} · step ${entry.step} · ${duration(entry.seconds)} into the run`;
-  return [
-    el("h2", entry.title),
-    el("p.soft", place),
-    !entry.trusted && el("p.banner.bad", "The chain is broken at or before this event. It may be forged."),
-    !(sections.length || refusals.length || changes.length) && el("p.lead", entry.summary),
-    sections.map(([title, text]) => [el("h3", title), el("pre", text)]),
-    refusals.map(refusalCard),
-    notes.length > 0 && [el("h3", "Notes"), notes.map((note) => el("p", note))],
-    tests.length > 0 && [
-      el("h3", "Tests"),
-      el("div.tests", tests.map(([id, status]) => [badge(TEST_TONES.get(status) ?? "plain", status), el("code", id)])),
-    ],
-    changes.length > 0 && !entry.changes && el("h3", "Files changed since the baseline"),
-    changes.map(changeCard),
-    entry.more > 0 && el("p.lead", `And ${number(entry.more)} more.`),
-    entry.data && json("Event data", entry.data),
-  ];
-}
-
-function row(entry, isSelected, onclick) {
-  const isVerdict = entry.group === "claims" && entry.tone !== "plain";
-  const icon = ICONS[entry.tone] ?? ICONS[entry.group] ?? ICONS.other;
-  const tone = entry.type === "claimed" ? "accent" : entry.tone;
-  return el(
-    `div.row.${tone}${isVerdict ? ".major" : ""}${entry.trusted ? "" : ".untrusted"}`,
-    { role: "option", id: `event-${entry.seq}`, "aria-selected": isSelected, onclick },
-    el("span.mark", svg("svg", { viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d: icon }))),
-    el("div.words", el("div.title", entry.title), entry.summary && el("div.summary", entry.summary)),
-    entry.seconds !== undefined && el("time", duration(entry.seconds)),
-  );
-}
-
-class Timeline {
-  constructor(onSelect) {
-    this.onSelect = onSelect;
-    this.rows = el("div.rows");
-    this.node = el("div.timeline", { role: "listbox", tabindex: 0, "aria-label": "Timeline" }, this.rows);
-    this.items = [];
-    this.node.addEventListener("scroll", () => this.draw());
-    new ResizeObserver(() => this.draw()).observe(this.node);
-  }
-
-  list(entries) {
-    this.entries = entries;
-    this.items = [];
-    let top = 0;
-    const add = (item, height) => (this.items.push({ ...item, top, height }), (top += height));
-    entries.forEach((entry, n) => {
-      if (entry.step !== entries[n - 1]?.step) add({ step: entry.step }, STEP);
-      add({ entry }, ROW);
-    });
-    this.rows.style.height = entries.length ? `${top}px` : "";
-    this.draw(true);
-  }
-
-  draw(always = false) {
-    let items = this.items;
-    if (items.length > DRAWN_WHOLE) {
-      const { scrollTop, clientHeight } = this.node;
-      items = items.filter(({ top }) => top > scrollTop - 400 && top < scrollTop + clientHeight + 400);
-    }
-    if (!always && items[0] === this.drawn?.[0] && items.length === this.drawn?.length) return;
-    this.drawn = items;
-    const nodes = items.map(({ entry, step, top, height }) => {
-      const node = entry
-        ? row(entry, entry === this.selected, () => this.select(entry))
-        : el("div.step", { role: "presentation" }, `Step: ${step}`);
-      Object.assign(node.style, { top: `${top}px`, height: `${height}px` });
-      return node;
-    });
-    show(this.rows, this.items.length ? nodes : el("p.empty", "No event matches."));
-  }
-
-  select(entry) {
-    const item = this.items.find((candidate) => candidate.entry === entry);
-    if (!entry || !item) return;
-    this.selected = entry;
-    const { node } = this;
-    const lowest = item.top + 2 * ROW - node.clientHeight;
-    node.scrollTop = Math.min(Math.max(node.scrollTop, lowest), item.top - STEP);
-    node.setAttribute("aria-activedescendant", `event-${entry.seq}`);
-    this.draw(true);
-    this.onSelect(entry);
-  }
-
-  move(by) {
-    const index = this.entries.indexOf(this.selected) + by;
-    this.select(this.entries[Math.max(0, Math.min(this.entries.length - 1, index))]);
-  }
-}
+const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const when = (run) => (run.began === undefined ? "–" : dates.format(run.began * 1000));
 
 // Buttons of which one is pressed.
 function chips(names, onPick) {
@@ -175,11 +31,10 @@ function chips(names, onPick) {
 
 function banners(run) {
   const { damage, torn } = run.chain;
-  const moved = run.files && !run.files.same;
   return [
     damage && el("p.banner.bad", `The journal is damaged: ${damage}. Nothing from there on can be trusted.`),
     torn && el("p.banner.warn", "The journal's last line was cut short, and is left out."),
-    moved && run.outcome === "accepted" &&
+    run.outdated && run.outcome === "accepted" &&
       el("p.banner.warn", "When this page was written, the files were no longer those that were accepted."),
   ];
 }
@@ -200,33 +55,47 @@ function facts(run, onStep) {
     "div.facts",
     steps.length > 1 && el("nav.steps", { "aria-label": "Steps" }, steps),
     fact(having("claimed").length, "claim"),
-    fact(having("judged").filter((entry) => entry.tone !== "good").length, "refusal"),
+    fact(having("judged").filter((entry) => entry.tone !== "good" && !entry.is_review).length, "refusal"),
+    fact(entries.filter((entry) => entry.is_review).length, "review"),
     fact(having("checked").length, "check"),
     fact(having("tool_called").length, "tool call"),
     el("span", el("b", duration(entries.at(-1).seconds))),
     el("span.grow"),
-    el("span", `${run.file} · ${new Date(run.began * 1000).toLocaleString()}`),
+    el("span", `${run.file} · ${when(run)}`),
   );
 }
 
-let timeline;
+let timeline; // of the run that is open, if one is
+let picker; // made once, so that it can keep the focus from run to run
 
-function openRun(index, seq) {
-  const run = DATA[index];
-  const entries = run.entries.concat(filesEntry(run));
+function runPicker(run) {
+  const readable = DATA.runs.filter((other) => other.outcome !== "unreadable");
+  picker ??= el(
+    "select.control",
+    { "aria-label": "Run", onchange: () => go({ run: picker.value }) },
+    readable.map((other) => el("option", { value: other.id }, `${other.file}: ${other.outcome}`)),
+  );
+  picker.value = run.id;
+  return picker;
+}
+
+function openRun(line, seq, notice) {
+  const run = { ...line, ...JSON.parse(STORIES[DATA.runs.indexOf(line)].textContent) };
+  const { entries } = run;
   const inspector = el("section.panel.inspector", { "aria-label": "Inspector", tabindex: 0 });
-  timeline = new Timeline((entry) => {
+  timeline = new Timeline((entry, options) => {
     show(inspector, inspection(entry, run));
     inspector.scrollTop = 0;
-    address.set({ ...(DATA.length > 1 && { run: index }), event: entry.seq });
+    address.set({ run: run.id, event: entry.seq }, options);
   });
 
   let filter = "All";
   const texts = new Map();
   const textOf = (entry) => {
-    const { title, summary, sections, refusals = [], notes, tests, changes = [] } = entry;
-    const parts = [title, summary, sections, notes, tests, [...refusals, ...changes].map(Object.values)];
-    return parts.flat(Infinity).join("\n").toLowerCase();
+    const { title, summary, sections, notes, tests, refusals, seen, not_checked, changes = [] } = entry;
+    const words = (part) => (part && typeof part === "object" ? Object.values(part).flatMap(words) : (part ?? []));
+    const parts = [title, summary, sections, notes, tests, refusals, seen, not_checked, changes.map((n) => run.changes[n])];
+    return words(parts).join("\n").toLowerCase();
   };
   const mentions = (entry, word) => (texts.get(entry) ?? texts.set(entry, textOf(entry)).get(entry)).includes(word);
   const refilter = () => {
@@ -237,39 +106,37 @@ function openRun(index, seq) {
   };
   const search = el("input.control", { type: "search", placeholder: "Search", "aria-label": "Search", oninput: refilter });
   const useful = Object.keys(FILTERS).filter((name) => run.entries.some(FILTERS[name]));
-  const picker = chips(useful, (name) => ((filter = name), refilter()));
-  const reveal = (entry) => {
+  const kinds = chips(useful, (name) => ((filter = name), refilter()));
+  const reveal = (entry, options) => {
     [filter, search.value] = ["All", ""];
-    picker.press(filter);
+    kinds.press(filter);
     timeline.list(entries);
-    timeline.select(entry);
+    timeline.select(entry, options);
   };
 
-  const runs = el(
-    "select.control",
-    { "aria-label": "Run", onchange: () => openRun(runs.selectedIndex) },
-    DATA.map((other) => el("option", `${other.file}: ${other.outcome}`)),
-  );
-  runs.selectedIndex = index;
+  const hadFocus = document.activeElement === picker;
   const { damage, head } = run.chain;
   show(
     document.body,
     header(
+      DATA.is_folder && el("button.control", { onclick: () => go({}) }, "‹ All runs"),
       el("h1", run.name),
       badge(...OUTCOMES[run.outcome], { id: "outcome" }),
       el("span.grow"),
-      DATA.length > 1 && runs,
+      DATA.runs.length > 1 && runPicker(run),
       damage
         ? badge("bad", "Chain broken", { id: "chain" })
         : badge("plain", "✓ Chain verified", { id: "chain", title: `Last hash: ${head}` }),
     ),
     el(
       "main",
+      notice,
       banners(run),
-      facts(run, reveal),
-      el("div.split", el("section.panel.left", el("div.toolbar", picker.buttons, search), timeline.node), inspector),
+      facts(run, (entry) => reveal(entry, { isNew: true })),
+      el("div.split", el("section.panel.left", el("div.toolbar", kinds.buttons, search), timeline.node), inspector),
     ),
   );
+  if (hadFocus) picker.focus();
   reveal(
     entries.find((entry) => String(entry.seq) === seq) ??
       entries.find((entry) => !entry.trusted) ??
@@ -278,8 +145,57 @@ function openRun(index, seq) {
   );
 }
 
+const table = new Table(
+  "run",
+  [
+    { ...text("Run", "file"), cell: (run) => [el("b", run.file), el("small", run.why ?? run.name)] },
+    { ...text("Outcome", "outcome"), cell: (run) => badge(...OUTCOMES[run.outcome]) },
+    { ...amount("Began", "began"), cell: when },
+    { ...amount("Took", "seconds"), cell: (run) => (run.seconds === undefined ? "–" : duration(run.seconds)) },
+    amount("Claims", "claims"),
+    { ...text("Top refusal", "refusal"), cell: (run) => run.refusal && el("code", run.refusal) },
+  ],
+  (run) => run.outcome !== "unreadable" && go({ run: run.id }),
+);
+
+function openOverview(notice) {
+  const refilter = () => {
+    const word = search.value.trim().toLowerCase();
+    const mentions = (run) => [run.file, run.name, run.refusal].join("\n").toLowerCase().includes(word);
+    table.list(DATA.runs.filter((run) => (!outcome.value || run.outcome === outcome.value) && mentions(run)));
+    tally.textContent = `${number(table.items.length)} ${plural(table.items.length, "run")}`;
+    address.set({ outcome: outcome.value, find: search.value });
+  };
+  const counted = Object.entries(Object.groupBy(DATA.runs, (run) => run.outcome));
+  const outcome = choice("Outcome", "All outcomes", counted.map(([name, runs]) => [name, `${OUTCOMES[name][1]} (${runs.length})`]), refilter);
+  const search = el("input.control", { type: "search", placeholder: "File, project or refusal", "aria-label": "Search", oninput: refilter });
+  const tally = el("span.soft", { role: "status" });
+  [timeline, outcome.value, search.value] = [null, address.get("outcome") ?? "", address.get("find") ?? ""];
+  refilter();
+  show(
+    document.body,
+    header(el("h1", FOLDER), el("span.grow")),
+    el("main", notice, el("section.panel.overview", el("div.toolbar", outcome, search, tally), table.node)),
+  );
+  table.body.querySelector('[aria-current="true"]')?.focus();
+}
+
+function openAddress() {
+  const id = address.get("run");
+  const line = DATA.runs.find((run) => run.id === id && run.outcome !== "unreadable");
+  const notice = id && !line && el("p.banner.warn", "The link names a run that is not on this page.");
+  if (line) table.marked = line;
+  if (line || !DATA.is_folder) openRun(line ?? DATA.runs[0], notice ? null : address.get("event"), notice);
+  else openOverview(notice);
+}
+
+function go(values) {
+  address.set(values, { isNew: true });
+  openAddress();
+}
+
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
+  if (!timeline || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
   const isTyping = event.target.matches("input");
   const arrows = event.target.closest(".inspector") ? {} : { ArrowDown: 1, ArrowUp: -1 };
   const others = isTyping ? {} : { j: 1, k: -1, Home: -Infinity, End: Infinity };
@@ -290,6 +206,4 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-const openAddress = () => openRun(DATA[Number(address.get("run"))] ? Number(address.get("run")) : 0, address.get("event"));
-window.addEventListener("hashchange", openAddress);
-openAddress();
+address.follow(openAddress);

@@ -1,8 +1,11 @@
-"""What the page shows of one run."""
+"""What the page shows of runs: a line of the overview for each, and its whole story."""
 
 from __future__ import annotations
 
-from difflib import unified_diff
+import os
+from collections import Counter
+from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,73 +13,87 @@ import attrs
 from blake3 import blake3
 
 from donegate._engine.state import State
-from donegate._files.tree import chunks
-from donegate._model.text import decode
-from donegate._verifiers.frozen import _masked
+from donegate._files.edits import MOST_EDITS
+from donegate._files.tree import ABSENT
+from donegate._model.errors import JournalError
+from donegate.report._viewer.changes import Diffs
 from donegate.report._viewer.display import Display
 from donegate.report._viewer.recorded import Compared, Recorded, compare_tree
-from donegate.report._viewer.timeline import timeline
+from donegate.report._viewer.timeline import Entry, timeline
 
-_MOST_FILES = 100
-_LARGEST_DIFFED = 256 * 1024
+_Data = dict[str, Any]
 
 
-def run_data(recorded: Recorded) -> dict[str, Any]:
-    display, state = Display(), recorded.state
-    entries = [
+def runs_data(journals: Mapping[str, Recorded | JournalError]) -> tuple[list[_Data], list[_Data]]:
+    """The overview's lines, newest first, and the story of each. The keys are the files' names."""
+    display, lines, stories = Display(), list[_Data](), list[_Data]()
+    ids, workspaces = set[str](), set[str | None]()
+    for file, run in sorted(journals.items(), key=lambda pair: -_began(pair[1])):
+        of_file = blake3(os.fsencode(file)).hexdigest(6)
+        if isinstance(run, JournalError):
+            line = {"id": of_file, "outcome": "unreadable", "why": display.line(str(run), 500)}
+            story = {}
+        else:
+            run_id = display.line(run.events[0].run_id)[:12] or of_file
+            run_id += f"-{of_file}" * (run_id in ids)  # a copy of a journal
+            ids.add(run_id)
+            # A comparison reads a whole workspace, and later runs are expected to have changed it.
+            workspace = run.state.begun.workspace if run.state else None
+            now = _compared(run.state) if run.state and workspace not in workspaces else None
+            workspaces.add(workspace)
+            entries = timeline(run, display)
+            name = display.line(Path(workspace).name if workspace else run.path.stem)
+            line = {"id": run_id, "name": name, **_figures(run, entries)}
+            story = _story(run, entries, now, display)
+        lines.append(line | {"file": display.line(file)})
+        stories.append(story)
+    return lines, stories
+
+
+def _began(run: Recorded | JournalError) -> float:
+    return run.events[0].time if isinstance(run, Recorded) else 0
+
+
+def _compared(state: State) -> Compared | None:
+    root = Path(state.begun.workspace or "")
+    is_there = state.begun.workspace and state.digest and not state.lost_tree and root.is_dir()
+    return compare_tree(state, root) if is_there else None
+
+
+def _figures(run: Recorded, entries: list[Entry]) -> _Data:
+    refused = [entry for entry in entries if entry.type == "judged" and not entry.is_review]
+    codes = Counter(c for e in refused for c in dict.fromkeys(r["code"] for r in e.refusals))
+    return {
+        "outcome": run.outcome,
+        "began": _began(run),
+        "seconds": entries[-1].seconds,
+        "claims": sum(entry.type == "claimed" for entry in entries),
+        "refusal": max(codes, key=codes.__getitem__, default=None),
+    }
+
+
+def _story(run: Recorded, entries: list[Entry], now: Compared | None, display: Display) -> _Data:
+    state = run.state
+    shown = [
         {key: value for key, value in attrs.asdict(entry, recurse=False).items() if value != []}
         | {"data": display.data(event.data)}
-        for entry, event in zip(timeline(recorded, display), recorded.events, strict=True)
+        for entry, event in zip(entries, run.events, strict=True)
     ]
-    workspace = state.begun.workspace if state else None
-    return {
-        "name": display.line(Path(workspace).name if workspace else recorded.path.stem),
-        "file": display.line(recorded.path.name),
-        "began": display.data(recorded.events[0].time),
-        "outcome": recorded.outcome,
+    story = {
         "steps": [display.line(step["name"]) for step in state.begun.steps] if state else [],
-        "chain": {"head": recorded.head, "damage": recorded.damage, "torn": recorded.is_torn},
-        "files": _files(state, display) if state and workspace and state.digest else None,
-        "entries": entries,
+        "chain": {"head": run.head, "damage": run.damage, "torn": run.is_torn},
+        "outdated": bool(now and not now.is_same),
+        "entries": shown,
     }
-
-
-def _files(state: State, display: Display) -> dict[str, Any] | None:
-    """A journal holds digests, not content. So diffs exist only while the files are as judged."""
-    root = Path(state.begun.workspace or "")
-    if state.lost_tree or not root.is_dir():
-        return None
-    found = compare_tree(state, root)
-    changed = found.changed if found.is_same else ()
-    return {
-        "same": found.is_same,
-        "count": len(changed),
-        "changes": [_change(path, state, found, display) for path in changed[:_MOST_FILES]],
-    }
-
-
-def _change(path: str, state: State, found: Compared, display: Display) -> dict[str, str]:
-    begun = state.begun
-    old, new = begun.tree.get(path), found.tree.get(path)
-    status = "added" if old is None else "deleted" if new is None else "modified"
-    change = {"path": display.line(path, 300), "status": status}
-    if begun.rules.is_ignored(path) or Path(path).name.startswith(".env"):
-        return change | {"why": "Not shown: such a file may hold secrets."}
-    before = _content(Path(begun.store or "", "objects", old[1:65]), old) if old else ""
-    after = _content(found.root / path, new) if new else ""
-    if before is None or after is None:
-        return change | {"why": "Not shown: its original was not kept, or it is not a small text."}
-    lines = list(unified_diff(before.splitlines(), after.splitlines(), lineterm=""))[2:]
-    if not lines:
-        return change | {"why": "No line differs."}
-    return change | {"diff": display.text("\n".join(map(_masked, lines)))}
-
-
-def _content(file: Path, entry: str) -> str | None:
-    try:
-        if entry[0] not in "fx" or file.stat().st_size > _LARGEST_DIFFED:
-            return None
-        data = b"".join(chunks(file))
-    except OSError:
-        return None
-    return decode(data) if blake3(data).hexdigest() == entry[1:] and b"\0" not in data else None
+    if not state or state.lost_tree:
+        return story
+    diffs = Diffs(state.begun, run.path, display)
+    claims = [event for event in run.events if event.type == "judged"]
+    for event in reversed(claims):  # where the room runs out, the last claim matters most
+        edits, count = event.data.get("edits", {}), event.data.get("edited", 0)
+        if "edits" not in event.data and event is claims[-1] and now and now.is_same:
+            # A journal of 0.1.0 names no edits, but the workspace is still as it was judged.
+            edits = {path: now.tree.get(path, ABSENT) for path in islice(now.changed, MOST_EDITS)}
+            count = len(now.changed)
+        shown[event.seq] |= {"changes": diffs.of(edits), "changed": count}
+    return story | {"changes": diffs.cards}

@@ -37,6 +37,9 @@ class Entry:
     refusals: list[_Data] = attrs.Factory(list)
     notes: list[str] = attrs.Factory(list)
     tests: list[tuple[str, str]] = attrs.Factory(list)
+    seen: list[_Data] = attrs.Factory(list)
+    not_checked: list[_Data] = attrs.Factory(list)
+    is_review: bool = False  # the claim waits for a person, and nothing in it was refused
     seq: int = 0
     seconds: float = 0.0  # since the run began
     type: str = ""
@@ -61,7 +64,7 @@ class _Teller:
 
     def __init__(self, display: Display) -> None:
         self.step = ""
-        self._text, self._line = display.text, display.line
+        self._text, self._line, self._file_text = display.text, display.line, display.file_text
         self._steps: list[str] = []
         self._claims = 0
         self._answer: list[tuple[str, str]] = []  # of the claim that is being judged
@@ -119,6 +122,7 @@ class _Teller:
         title = accepted if verdict["accepted"] else _ENDINGS.get(verdict["outcome"], "Refused")
         entry = self._verdict(title, "claims", verdict)
         entry.sections, self._answer = self._answer, []
+        entry.is_review = verdict["outcome"] == "needs_review"
         return entry
 
     def _on_checked(self, data: _Data) -> Entry:
@@ -205,7 +209,13 @@ class _Teller:
             "good" if verdict["accepted"] else "bad" if "fixable" in kinds else "warn",
             refusals=refusals,
             notes=[self._text(note) for note in verdict["notes"]],
+            seen=[self._observation(each) for each in verdict.get("seen", ())],
+            not_checked=[self._observation(each) for each in verdict.get("not_checked", ())],
         )
+
+    def _observation(self, each: _Data) -> _Data:
+        words = {key: self._text(each[key]) for key in ("text", "verifier")}
+        return words | {"caveat": bool(each["caveat"])}
 
     def _refusal(self, refusal: _Data) -> _Data:
         shown: _Data = {key: self._line(refusal[key]) for key in ("code", "kind", "verifier")}
@@ -216,6 +226,13 @@ class _Teller:
             shown["message"] = shown["message"].replace(shown["diff"], "").rstrip()
         if isinstance(tests := details.get("tests"), list):
             shown["tests"] = [self._line(test, 300) for test in tests[:_MOST_TESTS]]
+        if isinstance(revealed := details.get("revealed"), str) and revealed != refusal["message"]:
+            shown["revealed"] = self._text(revealed)
+        if refusal["code"] == "tests_changed" and "changes" in details:
+            shown["expectations"] = [
+                {key: self._file_text(str(text), change["path"]) for key, text in change.items()}
+                for change in details["changes"]
+            ]
         return shown
 
 

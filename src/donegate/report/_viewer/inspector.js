@@ -1,0 +1,78 @@
+// All that there is to say about one event of a run.
+
+const TEST_TONES = new Map([["passed", "good"], ["failed", "bad"]]);
+const WHO_ACTS = new Map([["fixable", "for the agent to fix"], ["unverified", "for the operator"], ["needs_review", "for a person to review"]]);
+
+// A test's demand before and after, with the lines marked that the other side lacks.
+function expectation({ path, test, what, before, after }) {
+  const side = (title, ours, theirs, tone) => {
+    const others = new Set(theirs.split("\n"));
+    const lines = ours.split("\n").map((line) => el(others.has(line) ? "span" : `span.${tone}`, line));
+    return el("div", el("h3", title), ours ? el("pre.diff", lines) : el("p.soft", "Nothing"));
+  };
+  return el(
+    "div.expectation",
+    el("p", el("code", present([path, test]).join(": ")), el("span.soft", ` ${what}`)),
+    (before || after) && el("div.sides", side("Before", before, after, "bad"), side("After", after, before, "good")),
+  );
+}
+
+function refusalCard(refusal) {
+  const { tests = [], expectations = [] } = refusal;
+  const message = expectations.length ? refusal.message.split("\n")[0] : refusal.message;
+  return el(
+    `section.card.${refusal.kind === "fixable" ? "bad" : "warn"}`,
+    el("header", el("code", refusal.code), el("span.soft", `${refusal.verifier} · ${WHO_ACTS.get(refusal.kind) ?? refusal.kind}`)),
+    el(message.includes("\n") ? "pre" : "p", message),
+    expectations.map(expectation),
+    refusal.diff && diff(refusal.diff),
+    refusal.revealed && [el("p.soft", "With the values, which the agent was not told:"), el("pre", refusal.revealed)],
+    tests.some((id) => !message.includes(id)) &&
+      folded(`${number(tests.length)} ${plural(tests.length, "test")}`, () => el("pre", tests.join("\n"))),
+    refusal.hint && el("p.soft", el("b", "The agent was told: "), refusal.hint),
+  );
+}
+
+function changeCard(change) {
+  return el(
+    "section.card.change.accent",
+    el("header", el("code", change.path), el("span.soft", change.status)),
+    change.diff ? diff(change.diff) : el("p.soft", change.why),
+  );
+}
+
+function receipt(title, lines = []) {
+  const item = (line) => el("li", line.caveat && badge("warn", "Tolerated"), ` ${line.text} `, el("span.soft", line.verifier));
+  return lines.length > 0 && [el("h3", title), el("ul.receipt", { "aria-label": title }, lines.map(item))];
+}
+
+// The verdict that has the files of this claim, or of the claim that this review answers.
+function judgedFor(entry, { entries }) {
+  const isJudged = (other) => other.type === "judged";
+  if (entry.type === "claimed") return entries.slice(entry.seq).find(isJudged);
+  return entry.type === "reviewed" ? entries.slice(0, entry.seq).findLast(isJudged) : entry;
+}
+
+function inspection(entry, run) {
+  const { sections = [], refusals = [], notes = [], tests = [] } = entry;
+  const { changes = [], changed = 0 } = judgedFor(entry, run) ?? {};
+  return [
+    el("h2", entry.title),
+    el("p.soft", `Event ${entry.seq} · step ${entry.step} · ${duration(entry.seconds)} into the run`),
+    !entry.trusted && el("p.banner.bad", "The chain is broken at or before this event. It may be forged."),
+    !(sections.length || refusals.length || changed) && el("p.lead", entry.summary),
+    sections.map(([title, text]) => [el("h3", title), el("pre", text)]),
+    refusals.map(refusalCard),
+    receipt("Seen", entry.seen),
+    receipt("Not checked", entry.not_checked),
+    notes.length > 0 && [el("h3", "Notes"), notes.map((note) => el("p", note))],
+    tests.length > 0 && [
+      el("h3", "Tests"),
+      el("div.tests", tests.map(([id, status]) => [badge(TEST_TONES.get(status) ?? "plain", status), el("code", id)])),
+    ],
+    changed > 0 && el("h3", `${number(changed)} ${plural(changed, "file")} changed between the baseline and this claim`),
+    changes.map((n) => changeCard(run.changes[n])),
+    changed > changes.length && el("p.lead", `And ${number(changed - changes.length)} more.`),
+    json("Event data", entry.data),
+  ];
+}
