@@ -171,6 +171,7 @@ class _Reader:
         if self.language == "go":
             if chain[0] in ("t", "b") and chain[-1] in _GO_REPORTS:
                 arguments = []
+                callee = callee if "Log" in callee.text else attrs.evolve(callee, text="Error")
             elif chain == ["t", "Run"] and arguments and arguments[0].kind == "string":
                 arguments = arguments[1:]
         elif chain == ["require"] and [a.kind for a in arguments] == ["string"]:
@@ -206,8 +207,12 @@ class _Reader:
         rest = self._all(
             [field("alternative"), field("type") if self.language != "typescript" else None]
         )
-        if target.kind == "object_pattern" and all(c.kind == "name" for c in target.children):
-            return [_bound(c, Node("member", c.text, value)) for c in target.children]
+        pairs = [
+            (c.children[0], c.children[-1]) if c.kind == "pair_pattern" else (c, c)
+            for c in target.children
+        ]
+        if target.kind == "object_pattern" and all(name.kind == "name" for _, name in pairs):
+            return [_bound(name, Node("member", key.text, value)) for key, name in pairs]
         operator = text_of(field("operator")).strip(":=")
         if target.names == {"_"} and not Node("assign", "", [target]).alters:
             return value
@@ -271,6 +276,7 @@ def _test(callee: Node, arguments: list[Node]) -> Node:
     function = next((node for node in rest if node.kind == "function"), None)
     for option in (node for node in rest if node is not function and node.kind != "number"):
         marks += option.children if option.kind == "list" else [option]
+    marks = [m for m in marks if m.children[:1] != (Node("string", "timeout"),)]
     _, parameters, body = function.children if function else (None, Node(""), Node("block"))
     kind = "suite" if root in _SUITES else "test"
     parts = (

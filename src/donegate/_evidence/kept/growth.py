@@ -29,6 +29,11 @@ _STAND_INS = _SKIPS | frozenset(
     " addEqualityTesters addTypeEqualityFunc".split()
 ) - {"ignore", "todo", "fails", "failing"}
 _LABELS = frozenset("slow fast unit integration e2e smoke regression network timeout".split())
+_MUTATORS = frozenset(
+    "pop popitem update clear append extend insert remove discard setdefault sort reverse push"
+    " shift unshift splice write write_text write_bytes writeFileSync WriteFile".split()
+)
+_ALIASES = ("name", "member", "index", "unary_expression", "reference_expression")
 _SUSPENDS = ("Yield", "YieldFrom", "yield_expression", "Global", "Nonlocal")
 _FAILS = ("assert", "Raise", "throw_statement")
 _TRIES = ("Try", "TryStar", "try_statement")
@@ -46,10 +51,11 @@ def is_assertion(node: Node) -> bool:
 
 def stands_in(node: Node) -> bool:
     """Whether the code replaces something, or ends or skips a test."""
-    chains = (part.chain for part in node.walk() if part.kind == "call")
+    chains = (part.chain for part in node.walk() if part.kind in ("call", "Raise"))
     return any(
         _STAND_INS.intersection(chain) or chain in (["t", "todo"], ["expect", "extend"])
         for chain in chains
+        if "mark" not in chain  # a mark does nothing until a test carries it
     )
 
 
@@ -180,10 +186,12 @@ class Growth:
         binds = {name for node in running for name in node.binds}
         if "*" in binds or any(_is_read(name, after) for name in binds) or _jumps(added):
             return False
-        fresh |= binds
+        is_alias = added.kind == "assign" and any(v.kind in _ALIASES for v in added.children[1:])
+        fresh |= set() if is_alias else binds
         if added.kind in DEFINITIONS:
             return True
-        if stands_in(added) or "recover" in added.names:
+        is_opaque = any(node.kind in ("delete", "Match") for node in running)
+        if is_opaque or stands_in(added) or "recover" in added.names:
             return False
         for target in (target for node in added.walk() for target in node.alters):
             root = "".join(target.chain[:1])
@@ -193,7 +201,11 @@ class Growth:
         calls = [node for node in running if node.kind == "call"]
         if any(self._tampers(name) for call in calls for name in call.chain[-1:]):
             return False
-        self.is_doubtful |= bool(calls) and not is_assertion(added)
+        if any(_mutates(call) and fresh.isdisjoint(call.chain[:1]) for call in calls):
+            return False
+        self.is_doubtful |= not is_assertion(added) and any(
+            _PRINTS.isdisjoint(call.chain[:1]) for call in calls
+        )
         bare = (call for call in statements(added) if call.kind == "call")
         return all(self.only_checks(call, fresh) for call in bare)
 
@@ -234,6 +246,13 @@ def alters_others(node: Node) -> bool:
 def is_label(mark: Node) -> bool:
     """Whether a decorator only sorts its test into a category, or gives it a deadline."""
     return mark.chain[-2:-1] == ["mark"] and mark.chain[-1] in _LABELS
+
+
+def _mutates(call: Node) -> bool:
+    """Whether it changes a variable in place. What another call has just made is no variable."""
+    callee = call.children[0]
+    is_stored = all(part.kind != "call" for part in callee.walk())
+    return callee.kind == "member" and callee.text in _MUTATORS and is_stored
 
 
 def _catches(node: Node) -> bool:

@@ -21,6 +21,7 @@ from collections.abc import Callable, Iterable, Iterator
 import attrs
 
 DEFINITIONS = ("function", "class", "import", "type")  # each binds the name in its ``text``
+_PLACES = ("member", "index", "unary_expression")  # the last is what a pointer leads to
 _ONE_VALUE = re.compile(r"self\.assert(?:True|False|Is(?:Not)?None)|assert(?:\.ok|!)?")
 _TWO_VALUES = re.compile(
     r"self\.assert(?:(?:Not|Dict|List|Set|Count)?Equal|(?:Not)?(?:In|IsInstance)|Is(?:Not)?"
@@ -91,7 +92,7 @@ class Node:
         """The variables that this statement gives a value."""
         if self.kind != "assign":
             return {self.text} if self.kind in DEFINITIONS else set()
-        parts = self.children[0].walk(lambda node: node.kind not in ("member", "index"))
+        parts = self.children[0].walk(lambda node: node.kind not in _PLACES)
         return {node.text for node in parts if node.kind == "name"} - {"_"}
 
     @property
@@ -99,8 +100,8 @@ class Node:
         """The members and elements that this statement assigns."""
         if self.kind != "assign":
             return []
-        parts = self.children[0].walk(lambda node: node.kind not in ("member", "index"))
-        return [node for node in parts if node.kind in ("member", "index")]
+        parts = self.children[0].walk(lambda node: node.kind not in _PLACES)
+        return [node for node in parts if node.kind in _PLACES]
 
 
 def without_message(chain: list[str], arguments: list[Node]) -> list[Node]:

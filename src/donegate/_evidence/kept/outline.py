@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -23,9 +24,10 @@ _PYTHON_HOOK = re.compile(
     r"(?i:(?:async)?_?(?:set_?up|tear_?down).*)|pytest_?(?:mark|plugins)|pytest_generate_tests"
     r"|load_tests|__test__"
 )
-_METHOD_HOOK = re.compile(r"__\w+__|_?(?:assert|fail|call|add|do)[A-Z_].*|run|fail|subTest")
+_METHOD_HOOK = re.compile(r"__\w+__|_?(?:assert|fail|failure|call|add|do)[A-Z_].*|run|fail|subTest")
 _GO_HOOK = re.compile(r"init|TestMain|(?:Setup|TearDown|Before|After)(?:Test|Suite|SubTest)")
 _GO_TEST = re.compile(r"(?:Test|Example|Fuzz|Benchmark)(?![a-z])")
+_DEEPEST = 150
 _SPREADS = ("spread_element", "Starred")
 _ONE_BY_ONE = frozenset(
     "items values keys entries enumerate iter into_iter sorted list tuple product vec Object"
@@ -111,7 +113,7 @@ class Unit:
 def outline(path: str, source: bytes, *, is_mixed: bool = False) -> Unit:
     """Of a file that ``is_mixed`` with code under test, only the tests. Raises ``Unreadable``."""
     text, language = decode(source), language_of(path)
-    try:
+    with suppress(RecursionError):
         if language == "python":
             body = read_docstrings(path, source) if is_mixed else read_python(path, source)
         elif language:
@@ -122,9 +124,17 @@ def outline(path: str, source: bytes, *, is_mixed: bool = False) -> Unit:
             body = Node("block", "", [*body.children, *rust_doctests(path, source)])
         if is_mixed:
             body = Node("block", "", [n for n in body.children if _is_test_code(n, language)])
-        return _unit(path, callable_of("suite", "", [], [], body), text.split("\n"), None)
-    except RecursionError as error:
-        raise Unreadable(f"{path} is nested too deeply to compare") from error
+        if not _is_deep(body):
+            return _unit(path, callable_of("suite", "", [], [], body), text.split("\n"), None)
+    raise Unreadable(f"{path} is nested too deeply to compare")
+
+
+def _is_deep(root: Node) -> bool:
+    """Whether a comparison, which recurses, could run out of stack."""
+    level = [root]
+    for _ in range(_DEEPEST):
+        level = [child for node in level for child in node.children]
+    return bool(level)
 
 
 def _unit(path: str, node: Node, source: list[str], parent: Unit | None) -> Unit:

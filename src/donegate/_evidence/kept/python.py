@@ -11,10 +11,26 @@ from donegate._evidence.kept.nodes import Node, callable_of, imported, without_m
 from donegate._evidence.syntax import parse_python
 
 _NO_DEMAND = ("ctx", "annotation", "returns", "type_comment", "kind")
+_PROSE = {"parametrize": "ids", "param": "id", "skipif": "reason", "xfail": "reason"}
 
 
 def read_python(path: str, source: bytes | str) -> Node:
     return _Reader(path).block(parse_python(path, source).body)
+
+
+def _table(names: Node, rows: Node) -> list[Node]:
+    """The arguments of ``parametrize``, whichever brackets a linter prefers."""
+    if names.kind == "string" and "," in names.text.strip(", "):
+        names = Node("list", "", [Node("string", n.strip()) for n in names.text.split(",")])
+    if names.kind == "list":
+        names = attrs.evolve(names, text="")
+    if rows.kind == "list" and rows.text in ("List", "Tuple"):
+        is_spread = names.kind == "list"  # only then is a row not itself an argument
+        cells = (
+            attrs.evolve(r, text="") if is_spread and r.kind == "list" else r for r in rows.children
+        )
+        rows = Node("list", "List", cells)
+    return [names, rows]
 
 
 @attrs.frozen
@@ -113,8 +129,10 @@ class _Reader:
 
     def _call(self, node: ast.Call) -> Node:
         callee, *arguments = self._all([node.func, *node.args, *node.keywords])
-        label = {"parametrize": "ids", "param": "id"}.get("".join(callee.chain[-1:]))
-        arguments = [a for a in arguments if (a.kind, a.text) != ("keyword", label)]
+        name = "".join(callee.chain[-1:])
+        arguments = [a for a in arguments if (a.kind, a.text) != ("keyword", _PROSE.get(name))]
+        if name == "parametrize" and len(node.args) == 2:
+            arguments[:2] = _table(*arguments[:2])
         if callee.chain == ["pytest", "param"] and len(arguments) == len(node.args):
             return arguments[0] if len(arguments) == 1 else Node("list", "Tuple", arguments)
         return Node("call", "", [callee, *without_message(callee.chain, arguments)])

@@ -31,11 +31,12 @@ class Surroundings:
         """A new test may leave something behind that the old ones then pass by."""
         growth, own = self._growth(unit, unit), own_names(unit.node)
         calls = (node for node in statements(unit.node) if node.kind == "call")
+        shared = (definition for name in own for definition in unit.file.find(name))
         self.is_doubtful |= (
             alters_others(unit.node)
             or not all(growth.only_checks(call, own) for call in calls)
             or any(replaces_something(n) for n in statements(unit.node) if n.kind == "assign")
-            or (not unit.path.endswith(".py") and any(map(unit.file.find, own)))
+            or (not unit.path.endswith(".py") and any(d.node.kind == "assign" for d in shared))
             or any(node.kind == "Global" for node in unit.node.walk())
         )
 
