@@ -46,7 +46,7 @@ PROJECTS = {
     "cachetools": Project("tkem/cachetools", "28d4506", python=("pytest",)),
     "tomli": Project("hukkin/tomli", "920e20b", python=(), worktree=True),
     "itsdangerous": Project("pallets/itsdangerous", "672971d", python=("pytest", "freezegun")),
-    "sqlparse": Project("andialbrecht/sqlparse", "60cdc64", python=("pytest",)),
+    "schedule": Project("dbader/schedule", "82a43db", python=("pytest", "pytz", "mock")),
     "strsim-rs": Project("rapidfuzz/strsim-rs", "43d4443"),
     # For these two `npm test` also runs linters, whose verdicts depend on their versions.
     "ufo": Project(

@@ -93,7 +93,7 @@ class Runs:
         edits, now = self.edits, self.own.tests
         is_mended = any(
             case.status in (FAILED, UNRUN)
-            and (case.container or now.get(case.id, case).status == PASSED)
+            and (now[case.id].status == PASSED if case.id in now else case.container)
             for case in self.baseline.cases
         )
         if not (edits.grown or edits.code.is_doubtful or (is_mended and edits.edited)):
