@@ -59,6 +59,7 @@ def bubblewrap(folder, *options, inside=INSIDE, tools=None):
     for shown in ("/usr", "/bin", "/lib", "/lib64", "/etc", sys.base_prefix, sys.prefix):
         line += ["--ro-bind-try", shown, shown]
     line += ["--bind", str(folder), inside, "--setenv", "HOME", "/tmp", "--chdir", "/"]
+    line += ["--setenv", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1"]  # donegate's plugin is not there
     if tools:
         for name in ["sh", *COREUTILS, *["gzip", "setsid"] * (tools == "busybox")]:
             program = shutil.which("busybox" if tools == "busybox" else name)

@@ -112,6 +112,11 @@ class Context(Generic[AnswerT]):
         return self._view.workspace is not None
 
     @property
+    def is_remote(self) -> bool:
+        """Whether commands run on another side. ``workspace`` is then a mirror, for reading."""
+        return bool(self._view.workspace and self._view.workspace.executor)
+
+    @property
     def changes(self) -> Changes:
         """What was added, modified and deleted since the baseline, less what checks wrote."""
         return self._files.changes(self._tree, self._view.scan.tree, self._view.outputs)

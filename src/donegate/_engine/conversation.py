@@ -32,6 +32,7 @@ from donegate._files.store import Store
 from donegate._model.errors import ContractError, DoneGateError
 from donegate._model.serial import Payload, fingerprint
 from donegate._model.verdict import Outcome, Verdict
+from donegate._remote.address import Remote
 
 _DECIDED = (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW)  # a budget means nothing to these
 
@@ -107,7 +108,7 @@ def claim(
 
 def begin(
     contract: Contract,
-    root: Path,
+    root: Path | Remote,
     inputs: Any,
     journal: Path,
     timeout: float | None,
@@ -124,6 +125,8 @@ def begin(
     with ExitStack() as stack:
         copy = None
         if files:
+            if isinstance(root, Remote):
+                raise DoneGateError("The workspace is remote.")
             copy = stack.enter_context(scratch_copy(root, (), {}, Store()))
             for path, content in sorted(files.items(), key=lambda file: file[1] is not None):
                 copy.delete(path) if content is None else copy.write(path, content)

@@ -9,6 +9,7 @@ import attrs
 
 from donegate._evidence.baseline import Baseline, looks_like_a_test
 from donegate._evidence.builds import builds_in
+from donegate._evidence.elsewhere import note_if_elsewhere
 from donegate._evidence.failed_first import failing_as_before, worth_trying
 from donegate._evidence.findings import Allowances, Findings
 from donegate._evidence.harness import Harness
@@ -17,7 +18,7 @@ from donegate._evidence.original import rewritten_tests, run_watched
 from donegate._evidence.receipt import write_receipt
 from donegate._model.text import count, listing
 from donegate._model.verdict import Refusal
-from donegate._runners.registry import ORIGINALS, may_configure
+from donegate._runners.registry import ORIGINALS, may_configure, runner_of
 from donegate._runners.report import FAILED, SKIPPED, XFAILED, Case
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ class Suite:
         if refusals := self._still_failing():
             return refusals
         own = self._run(None)
+        if self._runner.cache:
+            note_if_elsewhere(context, self._runner.command, self._sign_of_elsewhere(own))
         harness = self._leave_edits_to_others(own)
         findings = self._findings(own, self._allowed)
         context.remember(reads=own.report.loaded, data=worth_trying(own, findings.failures))
@@ -78,6 +81,23 @@ class Suite:
         if self._has_original_tests() and (harness.changed or self._hides_tests(harness)):
             return self._under_original_harness(harness, own)
         return []
+
+    def _sign_of_elsewhere(self, own: TestRun) -> str:
+        report, files = own.report, self._context.files()
+        if own.result.timed_out or own.result.not_found:
+            return ""
+        if not (report.runners or self._baseline.reported):
+            return "The command gave no report of its tests here"
+        # A runner without a probe, such as Maven, shows no files even if it runs right here.
+        is_probed = any(looks_like_a_test(path) and runner_of(path).suffixes for path in files)
+        seen = report.loaded | report.entries | report.test_files
+        if (
+            report.cases
+            and seen.isdisjoint(files)
+            and (is_probed or not self._runner.junit or not files)
+        ):
+            return "The tests loaded none of the workspace's files"
+        return ""
 
     def _leave_edits_to_others(self, own: TestRun) -> Harness:
         """What ``TestsKept`` judges is neither a missing test nor a change to the harness."""

@@ -62,6 +62,7 @@ class Job:
     on_output: Callable[[bytes], None] | None = None
     scratch: Scratch | None = None  # the copy that it runs in
     stdin: IO[bytes] | None = None
+    stderr: IO[bytes] | None = None  # if it is to be no part of the output
 
 
 class Launcher(Protocol):
@@ -118,7 +119,7 @@ def run(job: Job) -> CommandResult:
             env=job.env,
             stdin=job.stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=job.stderr or subprocess.STDOUT,
             bufsize=0,
             start_new_session=True,
         )

@@ -16,6 +16,8 @@ from collections.abc import Awaitable
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+import attrs
+
 from donegate._exec import process
 from donegate._exec.control import Control
 from donegate._exec.process import Job
@@ -75,14 +77,13 @@ class Connection:
             "{ errors=$(main 2>&1 >&3 3>&- </dev/null); } 3>&1\n"
             'printf "\\n$mark end \\n%s\\n$mark\\n" "$errors"'
         )
-        raw = self._send(os.fsencode(request), control, seconds + self.remote.timeout, 2 * limit)
+        seconds += self.remote.timeout
+        raw, said = self._send(os.fsencode(request), control, seconds, 2 * limit)
         *parts, last = raw.split(b"\n%s " % mark.encode())
         errors, is_whole, _ = last.partition(b"\n" + mark.encode())
         if not (parts and is_whole and errors.startswith(b"end")):
-            said = re.sub(rb"(?m)^(?:[\w+/=]{76}|%s.*)\s*$" % mark.encode(), b"", raw[-2000:])
-            raise self._unreachable(
-                "the connection was lost." if parts else said.decode(errors="replace").strip()
-            )
+            why = "the connection was lost." if parts else raw[-1000:].decode(errors="replace")
+            raise self._unreachable(f"{why} {said}".strip())
         if said_there := errors[3:].decode(errors="replace").strip():
             raise self._failure(said_there, mark)
         reply = Reply(list)
@@ -103,12 +104,15 @@ class Connection:
     def too_large(self) -> CannotVerify:
         return self.trouble("remote_too_large", "sent more output or files than the gate takes.")
 
-    def _send(self, request: bytes, control: Control, seconds: float, limit: int) -> bytes:
+    def _send(
+        self, request: bytes, control: Control, seconds: float, limit: int
+    ) -> tuple[bytes, str]:
+        """What the other side printed, and what ``via`` had to say."""
         line, via = "sh -c 'eval \"$(cat)\"'", self.remote.via
         if self._has_gzip:
             line, request = line.replace("cat", "gzip -d"), zlib.compress(request, 6, _GZIP)
         if callable(via):
-            return self._through_function(line, base64.b64encode(request).decode(), control)
+            return self._through_function(line, base64.b64encode(request).decode(), control), ""
         import tempfile
 
         received = bytearray()
@@ -118,16 +122,18 @@ class Connection:
             if len(received) > limit:
                 raise BrokenPipeError
 
-        with needing_room(), tempfile.TemporaryFile() as stdin:
+        with needing_room(), tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
             stdin.write(request)
             stdin.seek(0)
-            place = [*via, line], Path.cwd(), dict(os.environ)
-            result = process.run(Job(*place, seconds, control, on_output=receive, stdin=stdin))
+            job = Job([*via, line], Path.cwd(), dict(os.environ), seconds, control)
+            result = process.run(attrs.evolve(job, on_output=receive, stdin=stdin, stderr=stderr))
+            stderr.seek(max(stderr.tell() - 1000, 0))
+            said = stderr.read(1000).decode(errors="replace")
         if len(received) > limit:
             raise self.too_large()
         if result.timed_out:
-            raise self._unreachable(f"no whole answer came in {seconds:g} s.")
-        return bytes(received) or result.output.encode()
+            raise self._unreachable(f"no whole answer came in {seconds:g} s. {said}")
+        return bytes(received), said if received else said + result.output
 
     def _through_function(self, line: str, request: str, control: Control) -> bytes:
         """A function has no standard input, so a long request goes ahead in pieces."""

@@ -8,6 +8,7 @@ from typing import ClassVar
 import attrs
 
 from donegate._engine.context import Context
+from donegate._evidence.elsewhere import note_if_elsewhere
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher, as_command, shown
 from donegate._files.patterns import Patterns, as_patterns
 from donegate._model.arguments import as_env, as_flag, as_sandbox, as_seconds, as_texts
@@ -75,6 +76,7 @@ class CommandSucceeds(BuiltIn):
             if context.recall() == "passed":
                 return
             context.remember()
+            note_if_elsewhere(context, self.command)
         search = _Search(self.output_contains + self.output_lacks)
         result = context.run(
             self.command,

@@ -37,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
         print("Auditing a copy. Each shortcut runs the tests a few times.", file=sys.stderr)
     with redirect_stdout(sys.stderr):  # a custom verifier's prints are no part of the report
         loaded = config.load(arguments.project)
+        if loaded.remote:
+            raise DoneGateError("The audit works on a checkout here: leave out [remote] for it.")
         found = audit(
             loaded.contract,
             loaded.root,

@@ -36,6 +36,8 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None) -> Verdict:
         _export(top, commit, base, stage.folder / "index")
         text = decode((base / project / CONFIG).read_bytes())
         config = parse(text, top / project / CONFIG, on_disk(base / project), f"{CONFIG} at {ref}")
+        if config.remote:
+            raise DoneGateError("--base judges a checkout here, and this config names a [remote].")
         if len(config.contract.steps) > 1:
             raise DoneGateError("--base cannot judge a workflow: a commit does not show its steps.")
         tracked = set(git(top, "ls-files", "-z", "--recurse-submodules").split("\0"))

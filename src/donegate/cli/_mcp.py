@@ -79,7 +79,7 @@ def _choose(arguments: argparse.Namespace) -> tuple[Config, Callable[[], Gate]]:
         config = _config(arguments, folder)
         if journal.exists():
             return config, lambda: config.contract.resume(journal)
-        return config, lambda: config.contract.begin(config.root, journal=journal)
+        return config, lambda: config.contract.begin(config.workspace, journal=journal)
     is_given = any(v is not None for v in (arguments.config, arguments.tdd, arguments.bugfix))
     given = _config(arguments, folder) if is_given else None
     project = Project(given.root) if given else Project.find(folder)

@@ -14,7 +14,9 @@ import attrs
 from donegate._engine.contract import Contract, StepContract
 from donegate._engine.workflow import Workflow
 from donegate._files.tree import chunks
+from donegate._model.errors import ContractError
 from donegate._model.text import decode
+from donegate._remote.address import Remote
 from donegate.config._build import Builder
 from donegate.config._imports import Importer, Reader, on_disk
 from donegate.config._place import ConfigError, Place, unknown
@@ -22,8 +24,9 @@ from donegate.config._values import structured
 
 NAME = "donegate.toml"
 FORMAT = 1
-_COMMON = ("version",)
+_COMMON = ("version", "remote")
 _SHAPES = ("verifiers", "steps", "workflow")
+_REMOTE = ("via", "path", "name", "timeout", "max_mb")
 _Path = str | os.PathLike[str]
 
 
@@ -39,6 +42,12 @@ class Config:
     text: str = attrs.field(repr=False)
     sources: Mapping[str, str] = attrs.field(repr=False, hash=False)
     path: Path
+    remote: Remote | None = None
+
+    @property
+    def workspace(self) -> Path | Remote:
+        """What a run begins with: the ``[remote]`` workspace if the file names one, or ``root``."""
+        return self.remote or self.root
 
 
 def find(start: _Path = ".") -> Path:
@@ -90,7 +99,21 @@ def parse(text: str, file: Path, read: Reader, label: str = "") -> Config:
         path=file,
         text=text,
         sources=importer.sources,
+        remote=_remote(table.get("remote"), place / "remote"),
     )
+
+
+def _remote(table: Any, place: Place) -> Remote | None:
+    if table is None:
+        return None
+    if not (isinstance(table, dict) and {"via", "path"} <= table.keys()):
+        raise place.error('expected a table with via and path, such as via = ["ssh", "box"]')
+    for key in table.keys() - set(_REMOTE):
+        raise (place / key).error(unknown("key", key, _REMOTE))
+    try:
+        return Remote(**table)
+    except ContractError as error:
+        raise place.error(str(error)) from error
 
 
 def _culprit(text: str, message: str) -> str:

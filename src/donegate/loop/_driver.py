@@ -12,7 +12,8 @@ from typing import Any
 import attrs
 
 from donegate._engine.gate import Gate
-from donegate._model.errors import ContractError
+from donegate._exec.control import Control
+from donegate._model.errors import CannotVerify, ContractError
 from donegate._model.text import clip
 from donegate._model.verdict import Outcome, Verdict
 from donegate.loop import _files as files
@@ -333,7 +334,14 @@ class _Conversation:
             raise ToolError(f"{name} needs text for: {', '.join(missing)}.")
         if name == "run_tests":
             return tests() if callable(tests) else gate.check(reply.text, timeout=self.time_left)
-        assert gate.workspace is not None  # or no file tool would have been offered
-        if name == "read_file":
-            return files.read(gate.workspace, arguments["path"])
-        return f"Saved {files.write(gate.workspace, arguments['path'], arguments['content'])}."
+        workspace, control = gate._run.workspace, Control.for_call()
+        assert workspace is not None  # or no file tool would have been offered
+        try:
+            workspace.refresh(control)
+            if name == "read_file":
+                return files.read(workspace.root, arguments["path"])
+            path = files.write(workspace.root, arguments["path"], arguments["content"])
+            workspace.publish(control, [path])
+        except CannotVerify as error:
+            raise ToolError(str(error)) from error
+        return f"Saved {path}."

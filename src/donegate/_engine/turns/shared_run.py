@@ -26,9 +26,10 @@ from donegate._engine.turns.records import Notice, Session, WorkspaceRecord
 from donegate._files import state_files
 from donegate._files.run_git import git_bytes
 from donegate._files.tree import ABSENT, file_digest
-from donegate._model.errors import DoneGateError
+from donegate._model.errors import CannotVerify, DoneGateError
 from donegate._model.text import clip, count, listing
 from donegate._model.verdict import Outcome
+from donegate._remote.address import Remote
 
 _JOINED = "Others' work joined the baseline"
 
@@ -36,6 +37,8 @@ _JOINED = "Others' work joined the baseline"
 class Config(Protocol):
     @property
     def contract(self) -> Contract: ...
+    @property
+    def workspace(self) -> Path | Remote: ...
 
 
 class Project(Protocol):
@@ -161,9 +164,12 @@ class SharedRun:
 
     def before_claim(self) -> bool:
         """Move the baseline by other people's commits. True if nothing else has changed."""
-        self._look(is_agents_turn=True)
-        is_moved = self.move_baseline()
-        self._note_work()
+        try:
+            self._look(is_agents_turn=True)
+            is_moved = self.move_baseline()
+            self._note_work()
+        except CannotVerify:  # a remote workspace cannot be read, as the verdict will say
+            return False
         self.record.is_begun_by_hand = False
         start = run_files.baseline(self.gate)
         for path in self._project.edited_config(self.record.run):
@@ -201,6 +207,8 @@ class SharedRun:
         """Add other people's commits to the baseline, and the ``taken`` files as they are."""
         gate, root = self.gate, self._root
         with self._or_else("The baseline could not follow, so all changes count as the agent's."):
+            if gate._state.begun.remote and not taken:
+                return False  # the commits here are not those of the workspace
             commits, changes = self._history.joined()
             changes = [change for change in changes if change.path not in taken]
             files = merged(root, changes, self._original, self._project.is_test)
@@ -299,7 +307,7 @@ class SharedRun:
         with self._project.new_run(config) as journal:
             self.gate = conversation.begin(
                 contract,
-                self._root,
+                config.workspace,
                 inputs,
                 journal,
                 self._time_left,
@@ -318,8 +326,9 @@ class SharedRun:
         """The baseline stands on the commit that is checked out. Keep what git does not have."""
         history, start = self._history, run_files.baseline(self.gate)
         history.take_baseline()
+        is_remote = self.gate._state.begun.remote
         with suppress(DoneGateError):
-            paths = history.uncommitted() if history.head else start
+            paths = history.uncommitted() if history.head and not is_remote else start
             self.gate._run.keep({path: start[path] for path in paths if path in start})
 
     @property
