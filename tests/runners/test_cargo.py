@@ -173,3 +173,9 @@ def test_the_build_layout_that_has_no_deps_folder(workspace):
     os.utime(workspace / "src/lib.rs", (0, 0))
     refusal = assert_refused(gate.claim_done(), "tests_failed")
     assert sorted(refusal.details["tests"]) == ["src/lib.rs::tests::sums", "tests/outer.rs::big"]
+
+
+def test_the_projects_own_runner_still_starts_the_tests(workspace):
+    test = '#[test]\nfn wrapped() { assert_eq!(std::env::var("MODE").unwrap(), "a b"); }\n'
+    settings = """[target.'cfg(unix)']\nrunner = ["env", "MODE=a b"]\n"""
+    assert_accepted(begin(workspace, {"src/lib.rs": test, ".cargo/config.toml": settings}).check())

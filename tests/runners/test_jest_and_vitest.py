@@ -219,3 +219,13 @@ def test_a_new_test_file_gains_nothing_from_a_worker_that_it_shares(workspace):
     test = 'test("new", () => { globalThis.exact = true; });\n' + "// the longest runs first\n" * 40
     workspace.write("tests/a.test.js", project.imports + test)
     assert_refused(gate.check(), "harness_changed", mentions="a worker that it shares")
+
+
+def test_the_reporters_in_vitests_settings_still_report(workspace):
+    link_packages(workspace, PACKAGES["vitest"])
+    project = Project("vitest", workspace)
+    project.settings(reporters=[["json", {"outputFile": "out/all.json"}], "./mine.js"])
+    mine = 'import fs from "fs";\nexport default class { onInit() { fs.mkdirSync("out/mine") } }'
+    workspace.write_all({"mine.js": mine, ".gitignore": "out/\nnode_modules\n"})
+    command = "rm -rf out; mkdir out; node_modules/.bin/vitest && ls out/all.json out/mine"
+    assert_accepted(project.begin(FIXED, command).claim_done())

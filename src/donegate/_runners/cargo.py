@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+import shlex
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -29,6 +30,7 @@ from donegate._runners.settings import Settings, sections
 
 _STATUSES = {"ok": PASSED, "ignored": SKIPPED}
 _SYSTEMS = ("UNKNOWN_LINUX_GNU", "UNKNOWN_LINUX_MUSL", "APPLE_DARWIN", "UNKNOWN_FREEBSD")
+_CONFIGS = ("config", "config.toml")
 _MESSAGE_LIMIT = 2000
 
 
@@ -70,6 +72,7 @@ class Cargo(TestRunner):
             # Cargo keeps the builds of each wrapper apart, so ours and the user's never mix.
             "RUSTC_WORKSPACE_WRAPPER": str(PROBE / "on_cargo.sh"),
             "_DONEGATE_BUILD": folder.name,
+            "_DONEGATE_CARGO_RUNNER": shlex.join(_own_runner(launch, machine)),
             **_package_stamps(launch.root, launch.files),
         }
 
@@ -127,6 +130,24 @@ def _package_stamps(root: Path, files: list[str]) -> dict[str, str]:
                 if file.is_dir():  # a link to a folder, whose files are not listed here
                     stamp.update(os.urandom(16))
     return {f"_DONEGATE_BUILD_{name}": stamp.hexdigest(16) for name, stamp in stamps.items()}
+
+
+def _own_runner(launch: Launch, machine: str) -> list[str]:
+    """The program through which the project has Cargo start its tests. Ours takes its place."""
+    system = os.uname().sysname.lower()
+    host = rf"{machine.lower()}[-_][a-z]+[-_]{system}(?:[-_]gnu)?"
+    for name, value in launch.env.items():
+        is_the_hosts = re.fullmatch(f"cargo_target_{host}_runner", name.lower())
+        if is_the_hosts and "donegate-cargo-runner" not in value:
+            return value.split()
+    text = next(filter(None, (read_text(launch.root, f".cargo/{n}") for n in _CONFIGS)), "")
+    condition = rf'cfg\((?:all\(\)|unix|target_os ?= ?"{system.replace("darwin", "macos")}")\)'
+    with suppress(ValueError, AttributeError):  # Cargo will say what is wrong with the file
+        for target, table in sorted(tomllib.loads(text).get("target", {}).items()):
+            if re.fullmatch(f"{host}|{condition}", target) and (runner := table.get("runner")):
+                program, *words = runner.split() if isinstance(runner, str) else runner
+                return [str(launch.root / program) if "/" in program else program, *words]
+    return []
 
 
 def _beside_cargo(scripts: str) -> str:

@@ -39,9 +39,9 @@ _NO_PASS = {
 class TestsPass(RunsTests):
     """The tests pass: all of the baseline's, under the original harness, on the source on disk.
 
-    pytest, unittest, ``node --test``, Vitest, Jest, ``go test`` and ``cargo test`` are read
-    directly, also through make, npm or a shell. For any other runner, ``junit`` names the report
-    that the command writes.
+    pytest, unittest, ``node --test``, Vitest, Jest, Mocha, ``go test`` and ``cargo test`` are
+    read directly, also through make, npm or a shell. For any other runner, ``junit`` names the
+    report that the command writes.
 
     With ``run=False`` a claim only demands that ``gate.check()`` passed on the same content.
     ``known_failures`` are test ids, or ``"baseline"`` for whatever failed at the start except

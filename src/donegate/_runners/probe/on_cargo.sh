@@ -7,7 +7,7 @@ is_outermost() { [ -z "$_DONEGATE_NESTED" ] && [ -n "$_DONEGATE_SETTINGS" ]; }
 record() {
     pwd -P >"$here/folder"
     echo "$CARGO" >"$here/cargo"
-    _DONEGATE_NESTED=1 "$@" >"$here/output" 2>&1
+    (export _DONEGATE_NESTED=1; "$@") >"$here/output" 2>&1
     status=$?
     echo $status >"$here/status"
     cat "$here/output"
@@ -36,24 +36,26 @@ cargo)  # First on the PATH, so that a failing test binary does not hide the lat
 
 donegate-cargo-runner)  # Cargo starts each binary through this: tests, `cargo run`, doc tests.
     binary=$1
+    shift
+    # Through the project's own runner, if it has one.
+    pass_on() { eval "exec $_DONEGATE_CARGO_RUNNER \"\$binary\" \"\$@\""; }
     # Only a test binary keeps the hash in its name. Its folder depends on Cargo's version.
     hash=${binary##*-}
-    case ${#hash}:$hash in 16:*[!0-9a-f]*) exec "$@" ;; 16:*) ;; *) exec "$@" ;; esac
-    case " $* " in *" --list "* | *" --bench "*) exec "$@" ;; esac
-    is_outermost && [ -f "$binary.d" ] || exec "$@"
-    shift
+    case ${#hash}:$hash in 16:*[!0-9a-f]*) pass_on "$@" ;; 16:*) ;; *) pass_on "$@" ;; esac
+    case " $* " in *" --list "* | *" --bench "*) pass_on "$@" ;; esac
+    is_outermost && [ -f "$binary.d" ] || pass_on "$@"
     here=$(session cargo-test) || exit
     cp "$binary.d" "$here/sources"
     [ -z "$_DONEGATE_WHOLE" ] || : >"$here/whole"
     # A binary with a main() of its own (harness = false) knows none of libtest's options.
-    grep -q RUST_TEST_NOCAPTURE "$binary" || record "$binary" "$@"
+    grep -q RUST_TEST_NOCAPTURE "$binary" || record pass_on "$@"
     if [ -f "$only" ]; then
         case " $* " in *" --exact "*) ;; *) set -- "$@" --exact ;; esac
         while read -r name; do set -- "$@" "$name"; done <"$only"
     fi
-    _DONEGATE_NESTED=1 "$binary" --list "$@" >"$here/list" 2>/dev/null
+    (export _DONEGATE_NESTED=1; pass_on --list "$@") >"$here/list" 2>/dev/null
     # The log file is libtest's own, whatever the tests print.
-    record "$binary" --logfile "$here/log" "$@"
+    record pass_on --logfile "$here/log" "$@"
     ;;
 
 donegate-rustdoc)

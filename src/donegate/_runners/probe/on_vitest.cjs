@@ -1,8 +1,9 @@
 // Reporting Vitest's results: a reporter added to its command line, and a set-up file that the
 // reporter adds to every project.
 "use strict";
-const { readFileSync } = require("node:fs");
+const { readFileSync, realpathSync } = require("node:fs");
 const path = require("node:path");
+const { pathToFileURL } = require("node:url");
 const { explain, isNew, nest, open, relative, selection, settings } = require("./node_report.cjs");
 
 const SETUP = path.join(__dirname, "vitest_setup.mjs");
@@ -16,6 +17,7 @@ exports.attach = ({ isOutermost }) => {
   if (!hasOwn && settings().junit) return;
   const ours = [`--reporter=${path.join(__dirname, "vitest_reporter.mjs")}`];
   if (!hasOwn) ours.push("--reporter=default");
+  Reporter.hidesOthers = !hasOwn;
   if (!args.some((word) => /^(?:run|--run|--watch.*|--no-watch|-w)$/.test(word))) ours.push("--run");
   ours.push(...(selection()?.files ?? []));
   process.argv.splice(args.includes("--") ? args.indexOf("--") + 2 : Infinity, 0, ...ours);
@@ -43,6 +45,7 @@ class Reporter {
       vite.server.fs.allow.push(__dirname);
     }
     this.emit("plugins", { plugins: harness.flat().map(relative) });
+    return Reporter.hidesOthers ? addConfiguredReporters(vitest) : undefined;
   }
 
   onTestModuleStart(module) {
@@ -92,6 +95,24 @@ class Reporter {
     else if (task.mode !== "run" || state === "skip") fields = { status: "skipped" };
     if (state === "pass" && retryCount) this.emit("case", { id, status: "rerun" });
     this.emit("case", { id, file, repeats: true, ...fields });
+  }
+}
+
+// Those of the settings, which ours replaced by being named on the command line.
+async function addConfiguredReporters(vitest) {
+  const { resolve } = require("node:module").createRequire(realpathSync(process.argv[1]));
+  const builtIn = async (entry) => (await import(pathToFileURL(resolve(entry)))).ReportersMap;
+  const load = async (id) => (await (vitest.import ? vitest.import(id) : vitest.runner.executeId(id))).default;
+  for (const entry of [(vitest.vite ?? vitest.server).config.test?.reporters ?? []].flat()) {
+    const [name, options = {}] = [entry].flat();
+    if (name === "default") continue;
+    let reporter = name;
+    if (typeof name === "string") {
+      const known = (await builtIn("vitest/node")) ?? (await builtIn("vitest/reporters"));
+      reporter = new (known[name] ?? (await load(name === "html" ? "@vitest/ui/reporter" : name)))(options);
+    }
+    vitest.reporters.push(reporter);
+    await reporter.onInit?.(vitest);
   }
 }
 
