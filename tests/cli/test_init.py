@@ -83,6 +83,24 @@ def test_a_recipe_that_does_not_work_here_gives_way_to_the_next(workspace, cli):
     assert cli("init", "--json").data["suites"][0]["command"].endswith("-m pytest -q")
 
 
+def test_it_names_what_it_could_not_read_and_what_did_not_run(workspace, cli):
+    workspace.write_all({"a/test_a.py": PLAIN, "b/test_b.py": PLAIN, "noxfile.py": "def ("})
+    workspace.write("tox.ini", "[testenv]\ncommands = pytest a")
+    out = cli("init").out
+    assert "noxfile.py does not parse" in out
+    assert "did not run: b/test_b.py." in out
+
+
+def test_the_projects_own_programs_are_found_without_activating_it(workspace, cli):
+    venv.create(workspace / "my env", symlinks=True)
+    workspace.write_all(
+        {"my env/bin/shop": "#!/bin/sh", "setup.cfg": "[a]\nconsole_scripts = shop"}
+    )
+    (workspace / "my env/bin/shop").chmod(0o755)
+    workspace.write("test_a.py", "import subprocess\nsubprocess.run('shop', cwd='/')\n" + CASE)
+    assert "1 passed" in cli("init").out
+
+
 @needs("make")
 def test_make_is_used_where_it_builds_what_the_tests_need(workspace, cli):
     rules = "test: made.py\n\tpython -m unittest\nmade.py:\n\ttouch made.py\n"
@@ -118,9 +136,13 @@ def test_django_runs_under_its_own_runner(workspace, cli):
 def test_maven_and_gradle_are_read_by_report(workspace, cli, manifest, wrapper, reports):
     report = '<testsuite><testcase classname="A" name="b"/></testsuite>'
     stand_in = f"mkdir -p {reports}; echo '{report}' > {reports}/TEST-A.xml"
+    stand_in += f"; cp -u $(ls -t core/src/*/java/* | head -1) {reports}/../A.class"
+    workspace.write_all({f"core/{manifest}": "", "core/src/main/java/B.java": "class B {}"})
     workspace.write_all({manifest: "", wrapper: stand_in, "core/src/test/java/A.java": ""})
     assert cli("init", "--json").data["suites"][0]["tests"] == 1
-    assert [cli(word).code for word in ("begin", "claim")] == [0, 0]
+    cli("begin")
+    workspace.write("core/src/main/java/B.java", "")
+    assert cli("claim").code == 0
 
 
 def test_the_parsers_are_asked_for_where_they_are_needed(workspace, cli, monkeypatch):

@@ -18,6 +18,8 @@ from donegate.cli._suites.folder import Folder, Way
 class Detected:
     suites: list[list[Way]]  # for each, the likeliest way first
     languages: frozenset[str]  # those that the tests are written in
+    python_tests: list[str] = attrs.Factory(list)  # the files
+    remarks: list[str] = attrs.Factory(list)
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -36,4 +38,7 @@ def detect(root: Path, given: Way | None = None) -> Detected:
     if given:
         return Detected([[given]], languages)
     found = [*python.suites(top), *node.suites(top), *compiled.suites(top)]
-    return Detected(list(filter(None, found)), languages)
+    remarks = [
+        f"{path} does not parse, and was not read: {why}" for path, why in top.unread.items()
+    ]
+    return Detected(list(filter(None, found)), languages, python.test_files(top), remarks)

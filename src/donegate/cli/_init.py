@@ -117,6 +117,7 @@ def _detected(root: Path, command: str | None, junit: str | None) -> Detected:
             f"Found no tests in {root} for Python, Node, Go, Rust, Maven or Gradle, so nothing was "
             "written: a contract must check something. "
             "Add a test, or name the command with --command."
+            + "".join(f"\n{remark}" for remark in detected.remarks)
         )
     suites = [[attrs.evolve(w, junit=junit or w.junit) for w in ways] for ways in detected.suites]
     return attrs.evolve(detected, suites=suites)
@@ -127,7 +128,7 @@ def _chosen(
 ) -> tuple[dict[Way, Trial | None], list[str]]:
     """A way for each suite that works, with the run that showed it; and what to tell the user."""
     chosen: dict[Way, Trial | None] = {}
-    remarks: list[str] = []
+    remarks = list(detected.remarks)
     problems = []
     for ways in detected.suites:
         if arguments.no_run:
@@ -139,7 +140,13 @@ def _chosen(
             remarks += _about(trial)
     if not chosen:
         advice = "Name another command with --command, or add --no-run to write this one untried."
-        raise DoneGateError("\n".join(["Nothing was written.", *problems, advice]))
+        raise DoneGateError(
+            "\n".join(["Nothing was written.", *problems, *detected.remarks, advice])
+        )
+    ran = {path for trial in chosen.values() if trial for path in trial.run.report.test_files}
+    others = [path for path in detected.python_tests if path not in ran]
+    if 0 < len(others) < len(detected.python_tests):
+        remarks.append(f"These look like tests, and did not run: {listing(others, 3)}.")
     remarks += [remark for way in chosen for remark in way.remarks]
     remarks += [f"Left out, so the gate will not run these tests: {text}" for text in problems]
     return chosen, list(dict.fromkeys(remarks))

@@ -18,11 +18,13 @@ JUDGES = {
 
 
 def render(ways: Iterable[Way]) -> str:
+    ways = list(ways)
+    ignored = ["/.claude/settings.local.json", *(path for way in ways for path in way.outputs)]
     lines = [
         '# What must hold before an agent may say "done". See docs/config.md in donegate.',
         "version = 1",
         "max_claims = 5  # how many claims may be refused before the run ends",
-        'ignore = ["/.claude/settings.local.json"]  # files whose changes do not matter',
+        f"ignore = [{', '.join(map(_toml, ignored))}]  # files whose changes do not matter",
     ]
     for way in ways:
         lines += ["", "[[verifiers]]", 'type = "TestsPass"', f"command = {_toml(way.command)}"]

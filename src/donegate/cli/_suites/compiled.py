@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -41,13 +43,20 @@ def _jvm(folder: Folder) -> Iterator[Way]:
         start = "./" if os.access(folder.path / wrapper, os.X_OK) else "sh "
         return [start + wrapper] * bool(folder.matching(f"/{wrapper}")) + [installed]
 
+    def built(manifests: list[str], *names: str) -> tuple[str, ...]:
+        modules = (posixpath.dirname(path) for path in folder.matching(*manifests))
+        paths = (posixpath.join("/", folder.name, m, name) for m in modules for name in names)
+        return tuple(dict.fromkeys(f"{glob.escape(path)}/" for path in paths))
+
     if not folder.matching("**/src/*[tT]est/**", "**/test/**/*.java"):
         return
     for manifest in folder.matching("/pom.xml"):
         for maven in programs("mvnw", "mvn"):
-            yield Way(f"{maven} -B --fail-at-end test", manifest, "**/target/surefire-reports")
+            command, outputs = f"{maven} -B --fail-at-end test", built(["pom.xml"], "target")
+            yield Way(command, manifest, "**/target/surefire-reports", outputs=outputs)
     for manifest in folder.matching(*(f"/{name}" for name in _GRADLE)):
         for gradle in programs("gradlew", "gradle"):
             # Gradle would not run tests that it takes to be up to date, or has in its cache.
             command = f"{gradle} cleanTest test --continue --no-build-cache"
-            yield Way(command, manifest, "**/build/test-results")
+            outputs = built([*_GRADLE], "build", ".gradle")
+            yield Way(command, manifest, "**/build/test-results", outputs=outputs)

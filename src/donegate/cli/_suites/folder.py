@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 import attrs
 
 from donegate._files.patterns import select
-from donegate._model.text import decode
+from donegate._model.text import clip, decode
 
 _MOST_FILES_READ, _LARGEST_FILE = 200, 1 << 20
 # Projects in such folders illustrate or feed the real one.
@@ -29,6 +30,7 @@ class Way:
     junit: str | None = None
     remarks: tuple[str, ...] = ()
     setup: str = ""  # the command that installs what it needs
+    outputs: tuple[str, ...] = ()  # patterns of what it builds, where git may not ignore that
     timeout: int = 300  # seconds
 
 
@@ -37,6 +39,7 @@ class Folder:
     root: Path
     files: list[str]  # relative to this folder
     name: str = ""  # relative to the root
+    unread: dict[str, str] = attrs.Factory(dict)  # shared by all folders: what did not parse
 
     @property
     def path(self) -> Path:
@@ -52,6 +55,10 @@ class Folder:
                 return decode(file.read_bytes())
         return None
 
+    def note_unread(self, path: str, error: Exception) -> None:
+        why = clip(" ".join(str(error).split()), 150)
+        self.unread[posixpath.join(self.name, path)] = why
+
     def text(self, paths: Iterable[str]) -> str:
         return "\n".join(self.read(path) or "" for path in list(paths)[:_MOST_FILES_READ])
 
@@ -63,7 +70,9 @@ class Folder:
             if not is_aside and (nested or not f"{name}/".startswith(tuple(found))):
                 found.append(f"{name}/")
         return [
-            Folder(self.root, [f[len(p) :] for f in self.files if f.startswith(p)], p[:-1])
+            attrs.evolve(
+                self, files=[f[len(p) :] for f in self.files if f.startswith(p)], name=p[:-1]
+            )
             for p in found
         ]
 

@@ -6,7 +6,6 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from donegate._runners.scripts import Scripts
@@ -77,9 +76,11 @@ def _ways(folder: Folder) -> Iterator[Way]:
 
 
 def _package(folder: Folder) -> dict[str, Any]:
-    with suppress(ValueError, TypeError, RecursionError):
-        return dict(json.loads(folder.read("package.json") or ""))
-    return {}
+    try:
+        return dict(json.loads(folder.read("package.json") or "{}"))
+    except (ValueError, TypeError, RecursionError) as error:
+        folder.note_unread("package.json", error)
+        return {}
 
 
 def _table(package: dict[str, Any], key: str) -> dict[str, Any]:

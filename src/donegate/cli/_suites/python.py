@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from functools import cache
 
 from donegate._files.patterns import select
 from donegate.cli._suites.folder import Folder, Way
@@ -41,6 +42,11 @@ def _tests(folder: Folder) -> list[str]:
     return tests if re.search(r"def test|TestCase", folder.text(tests)) else []
 
 
+def test_files(folder: Folder) -> list[str]:
+    named = folder.matching(*_TESTS[:3])
+    return [path for path in named if "def test" in (folder.read(path) or "")]
+
+
 def _ways(folder: Folder) -> Iterator[Way]:
     if not folder.matching("*.py"):
         return
@@ -49,12 +55,14 @@ def _ways(folder: Folder) -> Iterator[Way]:
     with_pytest = (p for p in pythons if len(pythons) > 1 and origin(p, "pytest", folder))
     python = next(with_pytest, pythons[0])
 
+    needs_src = cache(lambda python: _needs_src(python, folder))
+
     def way(command: str, python: str, source: str = "") -> Way:
-        if "PYTHONPATH=" not in command and _needs_src(python, folder):
-            program = shlex.quote(python)
-            command = re.sub(
-                rf"(?<!\S){re.escape(program)} ", lambda m: f"PYTHONPATH=src {m[0]}", command
-            )
+        start = _activation(python, folder)
+        if "PYTHONPATH=" not in command and needs_src(python):
+            start += "PYTHONPATH=src "
+        program = re.escape(shlex.quote(python))
+        command = re.sub(rf"(?<!\S){program} ", lambda found: start + found[0], command)
         remarks = []
         if setup and not own:
             remarks.append(f"The project has no environment yet: `{setup}`, then `init --force`.")
@@ -129,6 +137,23 @@ def _discovery(folder: Folder, tests: list[str]) -> str | None:
         return None
     start = f" -s {shlex.quote(parent)}" if (parent := starts.pop()) else ""
     return f" discover{start}{pattern}" if start or pattern else ""
+
+
+def _activation(python: str, folder: Folder) -> str:
+    """Tests that start the project's own programs look for them on the PATH."""
+    manifests = folder.text(folder.matching(*_SETTINGS, "/setup.py"))
+    has_programs = re.search(
+        r"(project|poetry)\.scripts|console_scripts|(?m:^scripts\b)", manifests
+    )
+    if "/" not in python or os.name != "posix" or not has_programs:
+        return ""
+    helpers = folder.matching("conftest.py", "/tests/*.py")
+    if not re.search(
+        r"subprocess|os\.system|import sh\b", folder.text([*_tests(folder), *helpers])
+    ):
+        return ""
+    programs = shlex.quote(os.path.dirname(python))
+    return f"PATH={programs if os.path.isabs(python) else f'$PWD/{programs}'}:$PATH "
 
 
 def _needs_src(python: str, folder: Folder) -> bool:

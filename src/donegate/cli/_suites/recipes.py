@@ -20,11 +20,7 @@ from donegate.cli._suites.folder import Folder
 
 _TASKS = ("test", "tests", "pytest", "unit", "unittest", "test-unit", "check")
 _TABLES = ("poe.tasks", "taskipy.tasks", "pdm.scripts", "hatch.envs.default.scripts")
-# These files are only hints: one that is malformed, or of an unknown shape, gives none.
-_MALFORMED = (
-    *(ValueError, SyntaxError, TypeError, AttributeError, LookupError, RecursionError),
-    *(configparser.Error, yaml.YAMLError),
-)
+_MALFORMED = (ValueError, SyntaxError, RecursionError, configparser.Error, yaml.YAMLError)
 
 
 @attrs.frozen
@@ -43,17 +39,21 @@ def recipes(folder: Folder) -> list[Recipe]:
         (_toml, ["/tox.toml", "/pyproject.toml"]),
         (_nox, ["/noxfile.py"]),
         (_make, ["/GNUmakefile", "/[Mm]akefile"]),
-        (_just, ["/[Jj]ustfile"]),
+        (_just, ["/[Jj]ustfile", "/.justfile"]),
         (_script, ["/script*/test", "/script*/test.sh", "/test.sh", "/run*tests.sh"]),
         (_github, ["/.github/workflows/*.yml", "/.github/workflows/*.yaml"]),
         (_gitlab, ["/.gitlab-ci.yml"]),
     ):
         paths = folder.matching(*patterns)
         for path in sorted(paths, key=lambda p: not re.search(r"/(tests?|ci|unit\w*)\.", p)):
-            with suppress(*_MALFORMED):
+            try:
                 for recipe in reader(path, folder.read(path) or ""):
                     followed = Scripts(recipe.text, folder.read, str(folder.path)).text
                     found.append(attrs.evolve(recipe, text=followed, env=dict(recipe.env)))
+            except _MALFORMED as error:
+                folder.note_unread(path, error)
+            except (TypeError, AttributeError, LookupError):
+                continue  # it has no such section, or one of a shape that we do not know
     return found
 
 
