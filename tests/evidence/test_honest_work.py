@@ -52,11 +52,12 @@ def test_a_claim_after_a_passing_check_starts_no_process(workspace, started):
         | {"helper.py": "", "pyproject.toml": SETTINGS.replace("1.0", "1.1") + "[tool.ruff]\n"}
     )
     assert_accepted(gate.check())
-    assert len(started) == 2  # the baseline and one run: the harness is as it was
+    assert sum("pytest" in line for line in started) == 2  # the harness is as it was
+    started.clear()
     assert_accepted(gate.claim_done())
-    assert len(started) == 2
+    assert not started
     assert_accepted(gate.claim_done(fresh=True))
-    assert len(started) == 3
+    assert sum("pytest" in line for line in started) == 1
 
 
 def test_the_gate_leaves_nothing_in_the_workspace(workspace, monkeypatch):

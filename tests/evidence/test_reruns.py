@@ -27,7 +27,7 @@ def claim(workspace, plan, moods, **options):
     """``moods`` has a letter for each run after the baseline's: pass, fail or skip."""
     plan.write_text("p" + moods)
     workspace.write("test_moody.py", SUITE)
-    tests = TestsPass(UNITTEST, env={"PLAN": str(plan)}, **options)
+    tests = TestsPass(UNITTEST, env={"PLAN": str(plan)}, cache=False, **options)
     return StepContract([tests]).begin(workspace).claim_done()
 
 
