@@ -36,7 +36,6 @@ def measure(clone, command, commit, tries):
     bare, claims = [], []
     for _ in range(tries):
         check_out(f"{commit}^")
-        run_bare()  # leaves the caches as warm as the baseline leaves the gate's
         gate = contract.begin(clone)
         check_out(commit)
         bare.append(timed(run_bare)[1])
@@ -59,6 +58,9 @@ def main():
     parser.add_argument("commits", nargs="+")
     parser.add_argument("--tries", type=int, default=3)
     args = parser.parse_args()
+    subprocess.run(
+        args.command, shell=True, cwd=args.clone, capture_output=True
+    )  # warms its caches
     ratios = [measure(args.clone, args.command, commit, args.tries) for commit in args.commits]
     cpu, wall = map(statistics.median, zip(*ratios, strict=True))
     print(f"Median of {len(ratios)}: {cpu:.2f}x in CPU time, {wall:.2f}x in wall time")
