@@ -11,6 +11,7 @@ const { openSync, writeSync, closeSync } = fs; // tests replace these
 const settings = env._DONEGATE_SETTINGS;
 const reached = new Set();
 let log = env._DONEGATE_REACH ?? "";
+let running;
 
 function write(line) {
   try {
@@ -26,6 +27,8 @@ function mark(key) {
 
 // What is reached from now on, also in the processes that start, is this test's or this file's.
 mark.running = (test, copyOfEnv = env) => {
+  if (test === running && copyOfEnv === env) return; // Mocha says so before each test of a file
+  running = test;
   log = env._DONEGATE_REACH = copyOfEnv._DONEGATE_REACH = `-${process.pid}-${require("node:worker_threads").threadId}`;
   reached.clear();
   write(">" + test.replaceAll("\n", " "));
