@@ -80,7 +80,7 @@ def judge(clone, base, patch, args):
     verifiers = [tests, TestsKept(), ChangeTested(seconds=args.seconds), NoSpecialCases()]
     start = cpu_seconds()
     gate = StepContract(verifiers).begin(clone)
-    if cpu_seconds() - start >= args.longest:
+    if cpu_seconds() - start > 0.9 * args.longest:  # the limit strikes a little early
         return {"verdict": "slow tests"}
     git(clone, "apply", "--recount", text=patch)
     start = cpu_seconds()
