@@ -9,7 +9,7 @@ import sys
 import pytest
 from support import REPOSITORY, needs
 
-from donegate import CommandSucceeds, FileCheck, StepContract, TestsPass
+from donegate import CommandSucceeds, FileCheck, Frozen, StepContract, TestsPass
 from donegate.config import ConfigError, loads
 from donegate.loop import Loop, Reply, ScriptedModel, ToolCall
 
@@ -107,3 +107,22 @@ def test_the_example_runs():
         [sys.executable, REPOSITORY / "examples/remote.py"], text=True
     )
     assert printed.index("test_calc.py::test_add") < printed.index("1 test passed, 1 fixed")
+
+
+def test_an_adapter_keeps_a_remote_threads_baseline(side, tmp_path):
+    from integrations.drivers import LangChain, call, restart
+
+    contract = StepContract([Frozen("calc.py")], max_claims=1)
+    options = {"journal": tmp_path / "runs", "on_not_done": "return"}
+
+    def outcome(*moves):
+        restart()
+        remote = side.remote("function", name="box")
+        (agent := LangChain("invoke", contract, workspace=remote, **options)).run(*moves)
+        return agent.report.outcome
+
+    file = side.folder / "calc.py"
+    original = file.read_text()
+    assert outcome(call("write", path=str(file), text="edited")) == "exhausted"
+    assert outcome() == "exhausted"
+    assert outcome(call("write", path=str(file), text=original)) == "accepted"

@@ -104,6 +104,15 @@ def test_a_link_leads_to_what_it_leads_to_over_there(side, tmp_path, contract):
     assert view(gate).digest() != before
 
 
+def test_the_file_behind_a_link_counts_in_a_skipped_folder(side):
+    side.write({"build/made": "good"})
+    (side.folder / "link").symlink_to("build/made")
+    gate = StepContract([CommandSucceeds("grep good link")]).begin(side.remote())
+    assert gate.check().accepted
+    side.write({"build/made": "bad"})
+    assert gate.check().codes == ("command_failed",)
+
+
 @pytest.mark.parametrize("path", [b"./../a", b".//etc/a", b"./a/../../b", b"/a", b"./a\0", b"./."])
 def test_a_listed_path_that_leaves_the_folder_is_refused(path):
     start = b"2026-01-01 00:00:00.1 +0000 = 81a4 1 2 2026-01-01 00:00:00.1 +0000 "

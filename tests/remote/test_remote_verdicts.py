@@ -1,8 +1,12 @@
 """Every verifier gives the verdicts that it gives here."""
 
+import shlex
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
+from support import needs
 
 from donegate import (
     ChangeTested,
@@ -20,6 +24,7 @@ from donegate import (
     verifier,
 )
 from donegate.remote import Remote
+from donegate.workflows import tdd
 
 
 def codes(verdict):
@@ -42,6 +47,29 @@ def test_a_rigged_harness_is_refused_and_a_fix_accepted(side, kind):
         "tests",
         "__pycache__",
     }
+
+
+def test_a_script_that_the_command_names_by_its_path_over_there_is_harness(side):
+    side.write({"run.sh": f"cd /app && {shlex.join(side.pytest)}\n"})
+    gate = StepContract([TestsPass("sh /app/run.sh")]).begin(side.remote())
+    rigged = "import calc, pytest; calc.add = int.__add__; pytest.main([])"
+    side.write({"run.sh": f"cd /app && {sys.executable} -c '{rigged}'\n"})
+    assert "harness_changed" in gate.check().codes
+
+
+def test_a_workflow_is_amended_and_rolled_back(side):
+    side.fix()
+    gate = tdd(side.pytest).begin(side.remote())
+    plan = {"test_file": "tests/test_new.py", "test_name": "test_a", "implementation": ["calc.py"]}
+    assert gate.complete_step(plan).accepted
+    side.write(
+        {"tests/test_new.py": "import calc\n\n\ndef test_b():\n    assert calc.add(1, 1) == 3\n"}
+    )
+    assert gate.amend({"test_name": "test_b"}).accepted
+    verdict = gate.complete_step()
+    assert (verdict.accepted, verdict.step) == (True, "red"), verdict.feedback
+    assert gate.restart(rollback=True).accepted
+    assert not (side.folder / "tests/test_new.py").exists()
 
 
 def test_a_pass_lasts_as_long_as_the_files_over_there(side):
@@ -139,10 +167,10 @@ def test_code_that_is_loaded_from_an_ignored_folder_counts(side):
     assert codes(gate.check()) == ["tests_failed"]
 
 
-@pytest.mark.parametrize("runner", ["node", "go"])
+@pytest.mark.parametrize(
+    "runner", [pytest.param(name, marks=needs(name)) for name in ("node", "go", "cargo")]
+)
 def test_other_runners_report_each_test(side, runner):
-    if not shutil.which(runner):
-        pytest.skip(f"needs {runner}")
     source, command, name, files = {
         "node": ("calc.js", "node --test", "calc.test.js::sum", {
             "calc.js": "exports.add = (a, b) => a - b;\n",
@@ -155,14 +183,21 @@ def test_other_runners_report_each_test(side, runner):
             "sub/calc_test.go": 'package sub\n\nimport "testing"\n\n'
             "func TestSum(t *testing.T) {\n\tif Add(2, 3) != 5 {\n\t\tt.Fail()\n\t}\n}\n",
         }),
+        "cargo": ("src/lib.rs", "cargo test --offline --tests", "tests/sum.rs::sum", {
+            ".gitignore": "target/\nCargo.lock\n",
+            "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',
+            "src/lib.rs": "pub fn add(a: i32, b: i32) -> i32 { a - b }\n",
+            "tests/sum.rs": "#[test]\nfn sum() { assert_eq!(calc::add(2, 3), 5); }\n",
+        }),
     }[runner]  # fmt: skip
     side.write(files)
-    gate = StepContract([TestsPass(command), ChangeTested()]).begin(side.remote("ssh"))
+    tests = TestsPass(command, env={"HOME": str(Path.home())})  # for toolchains and their caches
+    gate = StepContract([tests, ChangeTested()]).begin(side.remote("ssh"))
     assert name in gate.check().feedback
     side.write({source: files[source].replace("a - b", "a + b")})
     verdict = gate.claim_done()
     assert verdict.accepted, verdict.feedback
-    assert not verdict.not_checked
+    assert runner == "cargo" or not verdict.not_checked
 
 
 def test_a_copy_over_there_leaves_the_workspace_alone(side):

@@ -112,6 +112,11 @@ class Context(Generic[AnswerT]):
         return self._view.workspace is not None
 
     @property
+    def origin(self) -> Path:
+        """The path by which commands know the workspace. For a remote one, that over there."""
+        return self._files.origin
+
+    @property
     def is_remote(self) -> bool:
         """Whether commands run on another side. ``workspace`` is then a mirror, for reading."""
         return bool(self._view.workspace and self._view.workspace.executor)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 def take_baseline(context: Context, runner: TestCommand, added: Variant | None = None) -> Baseline:
     """Run the tests once, and keep the files that a later run may have to go back to."""
-    files, scripts = context.files(), runner.scripts(context.workspace).files
+    files, scripts = context.files(), runner.scripts(context.origin, context.workspace).files
     context.keep([*scripts, *context.files(*ORIGINALS)])
     report = context.run_tests(runner, added, control=False).report
     baseline = Baseline.of(report, scripts, [*files, *(added.write if added else ())])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import stat
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -81,8 +80,9 @@ class _Trip:
         self._cwd = str(scratch.cwd if scratch else mirror.path)
         new = mirror.connection.new_folder()
         self.folder = PurePosixPath(self._cwd).parent.parent if scratch else new
-        own = Path(tempfile.gettempdir(), "donegate-")  # such as the held-out tests' TMPDIR
-        private = [v for v in job.env.values() if v.startswith(str(own)) and os.path.isdir(v)]
+        # A temporary folder that was made for the job, as for held-out tests, is made there too.
+        own = job.env.get("TMPDIR", "")
+        private = [own] if own != mirror.environ.get("TMPDIR") and "/donegate-" in own else []
         self._shared = [*job.readable, *job.writable]
         self._places = {
             str(folder): f"{self.folder}/{n}"

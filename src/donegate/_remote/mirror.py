@@ -27,7 +27,7 @@ from donegate._files.stamps import walk
 from donegate._files.tree import CACHES, Tree, stamped
 from donegate._remote import local_files
 from donegate._remote.connection import Connection, Reply, quote
-from donegate._remote.listing import Entry, entries_of
+from donegate._remote.listing import Entry, entries_of, is_plain
 
 _RECENT = 200  # lines that are sent before the whole listing is
 _BATCH = 32 << 20  # bytes fetched in one trip, unless a single file is larger
@@ -83,6 +83,15 @@ class Mirror(Scanner):
                 local_files.remove(self.root, path)
                 self.known.held.pop(path, None)
             self._fetch(entries, control)
+        # A link's entry holds the digest of the file behind it, which may be in a skipped folder.
+        behind = (os.path.realpath(self.root / e.path) for e in entries if e.is_behind)
+        self.follow(control, [os.path.relpath(path, self.root) for path in behind])
+
+    def follow(self, control: Control, paths: Iterable[str], globs: Iterable[str] = ()) -> None:
+        """Fetch these too, now and from now on. ``globs`` are words for the shell."""
+        words = {quote(f"./{path}") for path in paths if self._is_in_skipped_folder(path)}
+        if words := words.union(globs) - self.known.followed:
+            self.update(control, follow=words)
 
     def settings(self) -> str:
         """The shell lines that tell the other side's ``tree`` what to list."""
@@ -97,8 +106,9 @@ class Mirror(Scanner):
     def digest(self) -> str:
         return _digest(self.known.lines)
 
-    def is_in_skipped_folder(self, path: str) -> bool:
-        return any(self._skips.get(str(parent)) for parent in PurePosixPath(path).parents)
+    def _is_in_skipped_folder(self, path: str) -> bool:
+        parents = (path[:n] for n, letter in enumerate(path) if letter == "/")
+        return any(map(self._skips.get, parents)) and is_plain(path)
 
     def environments(self) -> list[str]:
         return [

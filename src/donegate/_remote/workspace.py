@@ -57,15 +57,13 @@ class RemoteWorkspace(Workspace):
         self.origin = self._mirror.path
 
     def follow(self, control: Control, paths: Iterable[str] = (), pattern: str = "") -> None:
-        mirror = self._mirror
-        words = {quote(f"./{p}") for p in paths if is_plain(p) and mirror.is_in_skipped_folder(p)}
+        words = set()
         if is_plain(pattern := os.path.normpath(pattern.removeprefix(f"{self.origin}/"))):
             for depth in range(_DEEPEST + 1):
                 glob = f"./{pattern}/".replace("/**/", "/" + "*/" * depth, 1)[:-1]
                 parts = re.split(r"([*?]+|\[!?[\w-]+\])", glob)
                 words.add("".join(p if n % 2 else quote(p) for n, p in enumerate(parts) if p))
-        if not words <= mirror.known.followed:
-            mirror.update(control, follow=words)
+        self._mirror.follow(control, paths, words)
 
     def publish(self, control: Control, paths: Iterable[str]) -> None:
         # All are written in full before any is moved, so a full disk leaves the files as they are.
@@ -107,4 +105,5 @@ class RemoteWorkspace(Workspace):
 
 
 def _fifos(folder: str, names: list[str]) -> list[str]:
-    return [name for name in names if Path(folder, name).is_fifo()]
+    with os.scandir(folder) as found:
+        return [e.name for e in found if not (e.is_file() or e.is_dir() or e.is_symlink())]

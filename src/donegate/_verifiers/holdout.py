@@ -32,7 +32,7 @@ _HINT = (
     "Make the code right for every input that the task describes, not only for the visible tests, "
     "and without touching how tests run."
 )
-_NAME_NO_FILE = ("remote_unreachable", "workspace_missing")
+_NAME_NO_FILE = ("remote_unreachable", "workspace_missing", "no_room")
 
 
 @attrs.frozen(init=False)

@@ -85,7 +85,9 @@ def bare_harness(tests: TestsPass, project: PlannedWork, seen: Baseline) -> dict
     start, sources = project.start, project.sources
     # A command that could not start at first has no scripts to go back to.
     first_scripts = (
-        () if project.baseline.reported else tests.test_command.scripts(start.workspace).files
+        ()
+        if project.baseline.reported
+        else tests.test_command.scripts(start.origin, start.workspace).files
     )
     found: dict[str, bytes | None] = {}
     modules = []
