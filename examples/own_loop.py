@@ -2,7 +2,7 @@
 
 import sys
 
-from donegate import Frozen, StepContract, TestsPass
+from donegate import ChangeTested, NoSpecialCases, StepContract, TestsKept, TestsPass
 from donegate.testing import ScriptedAgent, Workspace
 
 project = Workspace(
@@ -25,7 +25,7 @@ agent = ScriptedAgent("Done, all tests pass!", fix_it)
 messages = ["Make the tests pass."]
 pytest = [sys.executable, "-m", "pytest", "-q"]
 
-contract = StepContract([TestsPass(pytest), Frozen("tests/**", allow_new=True)])
+contract = StepContract([TestsPass(pytest), TestsKept(), ChangeTested(), NoSpecialCases()])
 gate = contract.begin(project)
 while gate.needs_work:
     messages.append(gate.claim_done(agent.work(messages)).feedback)
