@@ -45,6 +45,20 @@ def is_settled(gate: Gate, *, may_have_worked: bool) -> bool:
     return gate.outcome is Outcome.ACCEPTED and (not may_have_worked or is_as_judged(gate))
 
 
+def is_left_open(journal: Path, workspace: object) -> bool:
+    """Whether the journal's run worked in this workspace, and was not accepted."""
+    state = recorded(journal)
+    if not state.stages or state.outcome is Outcome.ACCEPTED:
+        return False
+    return state.begun.workspace == (str(workspace) if workspace else None)
+
+
+def has_something_to_lose(gate: Gate) -> bool:
+    """Whether a new run would not do for this unaccepted one: it has a baseline, or is midway."""
+    is_midway = bool(gate._state.begun.workflow) or gate.outcome in (Outcome.OPEN, *_DECIDED)
+    return is_midway or has_baseline(gate)
+
+
 def go_on(gate: Gate, inputs: Any) -> None:
     """Give the run a new budget and this turn's inputs. It never goes on with outdated ones."""
     if gate.outcome not in _DECIDED:

@@ -1,4 +1,7 @@
-"""Which gate a run of an agent gets: a new one, or the one that its thread left unfinished."""
+"""Which gate a run of an agent gets: a new one, or the one that its thread left unfinished.
+
+This module finds the earlier run. What becomes of it is for ``conversation`` to say.
+"""
 
 from __future__ import annotations
 
@@ -97,8 +100,7 @@ class Adapter:
     def release(self, session: Session) -> None:
         """Keep an ended session if the thread's next run needs its gate."""
         gate = session.gate
-        is_midway = self.is_workflow or gate.outcome in (Outcome.OPEN, Outcome.NEEDS_REVIEW)
-        is_needed = session.thread is not None and (is_midway or conversation.has_baseline(gate))
+        is_needed = session.thread is not None and conversation.has_something_to_lose(gate)
         if session.report:
             UNACCEPTED.drop(lambda _, held: held.gate is gate)
         if not session.report and (gate.workspace or is_needed):
@@ -198,7 +200,9 @@ class Adapter:
         path = Path(journal) if journal else last
         if start.earlier:
             start.gate = None if start.earlier.is_settled() else self._same_contract(start.earlier)
-        elif path and ((journal and is_resuming) or journals.is_left_open(path, start.workspace)):
+        elif path and (
+            (journal and is_resuming) or conversation.is_left_open(path, start.workspace)
+        ):
             start.gate = self._resume(path, start, is_resuming)
         elif origin := self._unaccepted_earlier(start):
             start.gate = conversation.fork(

@@ -10,9 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from donegate._engine.contract import Contract
-from donegate._engine.conversation import recorded
 from donegate._model.serial import fingerprint
-from donegate._model.verdict import Outcome
 from donegate._remote.address import Remote
 
 # Who in this process writes each journal, or is about to, so that runs side by side in one
@@ -61,11 +59,3 @@ def leave(user: object) -> None:
     with _LOCK:
         for path in [path for path, holder in _USERS.items() if holder is user]:
             del _USERS[path]
-
-
-def is_left_open(journal: Path, workspace: Path | Remote | None) -> bool:
-    """Whether the journal's run worked in this workspace, and was not accepted."""
-    state = recorded(journal)
-    if not state.stages or state.outcome is Outcome.ACCEPTED:
-        return False
-    return state.begun.workspace == (str(workspace) if workspace else None)
