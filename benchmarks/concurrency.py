@@ -1,6 +1,6 @@
 """Many runs at once on one event loop: is any verdict lost, and how long is the loop held up?
 
-python benchmarks/concurrency.py [--runs 1000] [--rounds 3]
+python benchmarks/concurrency.py [--runs 1000] [--rounds 3] [--rare-gc]
 
 Each run has a typed answer, a sync and an async verifier, and an async observer. It is refused
 once and then accepted, and all the first claims are in flight at the same moment. A stall is how
@@ -9,6 +9,7 @@ late a timer of one millisecond fires. It exits with 1 if a verdict is lost or a
 
 import argparse
 import asyncio
+import gc
 import resource
 import sys
 import tempfile
@@ -33,14 +34,26 @@ def is_right(context: Context[Answer]) -> Refusal | None:
     return None if context.answer.number == context.inputs else Refusal("wrong", "Not this one.")
 
 
-async def stalls_during(work: Awaitable[object]) -> list[float]:
-    task, stalls = asyncio.ensure_future(work), []
+async def longest_stalls(work: Awaitable[object]) -> tuple[float, float]:
+    """The longest of all, and the longest once the garbage collector's pauses are taken out."""
+    collecting = longest = longest_own = 0.0
+
+    def on_collection(phase: str, _: object) -> None:
+        nonlocal collecting
+        collecting += time.perf_counter() * (1 if phase == "stop" else -1)
+
+    gc.callbacks.append(on_collection)
+    task = asyncio.ensure_future(work)
     while not task.done():
-        due = time.perf_counter() + TICK
+        due, before = time.perf_counter() + TICK, collecting
         await asyncio.sleep(TICK)
-        stalls.append(time.perf_counter() - due)
+        late, paused = time.perf_counter() - due, collecting - before
+        longest = max(longest, late)
+        if 0 <= paused <= late + TICK:  # else another thread is inside the callback
+            longest_own = max(longest_own, late - paused)
+    gc.callbacks.remove(on_collection)
     await task
-    return sorted(stalls)
+    return longest, longest_own
 
 
 async def measure(runs: int, folder: Path | None) -> bool:
@@ -65,23 +78,26 @@ async def measure(runs: int, folder: Path | None) -> bool:
         right.append(seen == ([("wrong",), ()], Answer(number), 2))
 
     started = time.perf_counter()
-    stalls = await stalls_during(asyncio.gather(*map(run, range(runs))))
+    longest, own = await longest_stalls(asyncio.gather(*map(run, range(runs))))
     seconds = time.perf_counter() - started
-    idle = await stalls_during(asyncio.sleep(seconds))
-    kind = "journals" if folder else "in memory"
+    idle, _ = await longest_stalls(asyncio.sleep(1))
     print(
-        f"{kind:10} {sum(right)} of {runs} right in {seconds:.1f} s;"
-        f" longest stall {stalls[-1] * 1000:.0f} ms (idle loop: {idle[-1] * 1000:.0f} ms)",
+        f"{'journals' if folder else 'in memory'}: {sum(right)} of {runs} right in {seconds:.1f} s."
+        f" Longest stall {longest * 1000:.0f} ms; without garbage collection {own * 1000:.0f} ms;"
+        f" of an idle loop {idle * 1000:.0f} ms",
         flush=True,
     )
-    return sum(right) == runs and stalls[-1] <= LONGEST_STALL
+    return sum(right) == runs and longest <= LONGEST_STALL
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rare-gc", action="store_true", help="put off full garbage collections")
     arguments = parser.parse_args()
+    if arguments.rare_gc:
+        gc.set_threshold(700, 10, 1000)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a claim holds a lock
     results = []
