@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-fast lint
+.PHONY: demo test test-fast test-minimum lint
 
 demo: $(VENV)/.core
 	@$(BIN)/donegate demo
@@ -12,6 +12,17 @@ test: $(VENV)/.dev
 
 test-fast: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -n auto --dist worksteal --fast
+
+# The adapters and the gate, with each dependency at the lowest version that pyproject.toml allows.
+EXTRAS := claude-agent-sdk documents jsonschema langchain langgraph mcp openai-agents otel \
+	pydantic-ai smolagents
+test-minimum: $(VENV)/.dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(VENV)-minimum
+	$(BIN)/uv pip install -q --python $(VENV)-minimum --resolution lowest-direct \
+		-r pyproject.toml $(EXTRAS:%=--extra %) 'opentelemetry-sdk>=1.20' 'pytest>=8'
+	$(BIN)/uv pip install -q --python $(VENV)-minimum -e . hypothesis pytest-xdist
+	$(VENV)-minimum/bin/python -m pytest -q -n auto --dist worksteal tests/integrations \
+		$(patsubst %,tests/engine/test_%.py,answers gate journal telemetry)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
