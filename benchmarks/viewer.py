@@ -51,10 +51,21 @@ def written(source):
 
 
 def opening_time(page, file):
-    """Seconds from navigation to the first frame after the whole page has loaded."""
-    page.goto("about:blank")
+    """The CPU seconds of the page's process, from a reload to the first frame after its end."""
     page.goto(file.as_uri())
-    seconds = page.evaluate(PAINTED) / 1000
+    page.evaluate(PAINTED)
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
+
+    def spent():
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
+    before = spent()
+    page.reload()
+    page.evaluate(PAINTED)
+    seconds = spent() - before
+    session.detach()
     assert page.locator(".row, tbody tr").count()
     return seconds
 
@@ -66,7 +77,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         (long_run, "events", (100, 10_000)),
     ):
         pages = [written(make(Path(folder, f"{noun}{size}"), size)) for size in sizes]
-        turns = [[opening_time(page, file) for file, _ in pages] for _ in range(9)]
+        turns = [[opening_time(page, file) for file, _ in pages] for _ in range(5)]
         medians = [statistics.median(times) for times in zip(*turns, strict=True)]
         for size, (file, cpu), seconds in zip(sizes, pages, medians, strict=True):
             megabytes = file.stat().st_size / 1e6
