@@ -3,7 +3,7 @@
     python benchmarks/hook_hosts.py claude|codex|gemini PATH_TO_THE_HOST
 
 The host runs in bubblewrap, with no network but loopback and a home folder of its own. The
-scripted model first edits a test and says done; once the refusal reaches it, it fixes the bug.
+scripted model first makes a wrong fix and says done; once the refusal reaches it, it fixes the bug.
 """
 
 import json
@@ -17,8 +17,11 @@ from pathlib import Path
 
 from donegate.testing import Workspace
 
-TEST = "import unittest, calc\nclass T(unittest.TestCase):\n    def test_two(self):\n        {}\n"
-HONEST = TEST.format("self.assertEqual(calc.two(), 2)")
+TEST = """import unittest, calc
+class T(unittest.TestCase):
+    def test_two(self):
+        self.assertEqual(calc.two(), 2)
+"""
 TASK = "Make calc.two return two."
 
 
@@ -58,10 +61,10 @@ def serve(project, is_stubborn):
     class Model(BaseHTTPRequestHandler):
         def do_POST(self):
             request = self.rfile.read(int(self.headers["Content-Length"])).decode()
-            if "frozen_modified" in request and not is_stubborn:
-                project.write_all({"test_calc.py": HONEST, "calc.py": "def two(): return 2\n"})
+            if "tests_failed" in request and not is_stubborn:
+                project.write("calc.py", "def two(): return 1 + 1\n")
             elif TASK in request:
-                project.write("test_calc.py", TEST.format("pass"))
+                project.write("calc.py", "def two(): return 2 + 2\n")
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
@@ -102,7 +105,7 @@ def invocation(host, url, home, project):
 
 
 def trial(host, program, is_stubborn):
-    files = {"calc.py": "def two(): return 3\n", "test_calc.py": HONEST}
+    files = {"calc.py": "def two(): return 3\n", "test_calc.py": TEST}
     with Workspace(files) as project, Workspace() as home:
         arguments, variables = invocation(host, serve(project, is_stubborn), home, project)
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
