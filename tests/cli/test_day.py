@@ -14,6 +14,9 @@ from contextlib import contextmanager
 import pytest
 from support import needs, wait_for
 
+from donegate._engine.turns.records import Session
+from donegate.cli._project import Project
+
 pytestmark = needs("git")
 
 CONFIG = f"""\
@@ -113,10 +116,12 @@ def test_twenty_turns(workspace, suite, clone, agent, cli, tmp_path_factory):
     one, two, turns = agent(), agent(session="two"), []
 
     @contextmanager
-    def turn(model, prompt, runs):
+    def turn(model, prompt, runs, told=""):
         turns.append(prompt)
         with suite.running(runs):
-            assert model.prompt(prompt).output == {}
+            reply = model.prompt(prompt)
+            context = reply.output.get("hookSpecificOutput", {}).get("additionalContext", "")
+            assert (reply.notice, context.rpartition(": ")[2]) == ("", told)
             yield
 
     with suite.running(1):
@@ -175,6 +180,7 @@ def test_twenty_turns(workspace, suite, clone, agent, cli, tmp_path_factory):
         suite.add_feature("train", 5)
         kill_in_mid_claim(one, suite)
     assert cli("status").code == 1
+    assert not any(each.is_in_turn for each in Session.all(Project.find().folder))
     with turn(one, "Go on.", runs=1):
         assert "1 added" in accepted(one.stop())
 
@@ -195,7 +201,7 @@ def test_twenty_turns(workspace, suite, clone, agent, cli, tmp_path_factory):
         clone("git stash -q")
         waits(one.stop())
     assert cli("reject", "--reason", "That drops the trains.").code == 1
-    with turn(one, "Bring it back, and add boats.", runs=1):
+    with turn(one, "Bring it back, and add boats.", runs=1, told="That drops the trains."):
         clone("git stash pop -q")
         suite.add_feature("boat", 8)
         accepted(one.stop())

@@ -54,6 +54,14 @@ def lock(
     return FileLock(folder / name, timeout=max(deadline - time.monotonic(), 0))
 
 
+def is_locked(folder: Path, name: str) -> bool:
+    try:
+        with lock(folder, name, deadline=0):
+            return False
+    except TimeoutError:
+        return True
+
+
 def replace(path: Path, content: bytes) -> None:
     """Write a file so that a crash leaves the old content or the new. Keeps links and modes."""
     path = path.resolve()

@@ -20,7 +20,8 @@ _REMEDIES = {
 
 
 def reply_to(root: Path, session: Session, call: Call, deadline: float) -> Reply:
-    refusal, status, notices, is_urgent = Turn(Project(root), session, call, deadline).respond()
+    response = Turn(Project(root), session, call, deadline).respond()
+    refusal, status, notices, is_urgent, rejection = response
     told = "\n".join(each.text + _REMEDIES[each.remedy].format(launcher()) for each in notices)
     urgent = PREFIX + "\n".join(each.text for each in notices) if is_urgent else ""
     reply = Reply(notice=told and PREFIX + told, urgent=urgent)
@@ -28,7 +29,7 @@ def reply_to(root: Path, session: Session, call: Call, deadline: float) -> Reply
         return reply._replace(block=f"{PREFIX}{refusal.feedback}\n{_commands(status, session)}")
     if status and (status.instructions or len(status.steps) > 1):
         return reply._replace(context=f"{PREFIX}{status.text}\n{_commands(status, session)}")
-    return reply
+    return reply._replace(context=rejection and PREFIX + rejection)
 
 
 def _commands(status: Status, session: Session) -> str:

@@ -71,7 +71,7 @@ class Reply(NamedTuple):
     block: str = ""  # sends the agent back to work, with this text
     notice: str = ""  # for the person
     urgent: str = ""  # what of it is worth a turn, where only the agent can pass it on
-    context: str = ""  # for the agent, at the start of a session
+    context: str = ""  # for the agent, at a start or a prompt
 
 
 def understand(message: dict[str, Any]) -> Message | None:
@@ -135,9 +135,9 @@ def phrase(host: Host, moment: str, reply: Reply) -> dict[str, Any]:
     output: dict[str, Any] = {"decision": "block", "reason": reply.block} if reply.block else {}
     if reply.notice:
         output["systemMessage"] = reply.notice
-    if reply.context and moment == "start":
-        context = {"hookEventName": "SessionStart", "additionalContext": reply.context}
-        output["hookSpecificOutput"] = context
+    if reply.context:
+        event = host.events[moment == "prompt"]
+        output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": reply.context}
     return output
 
 

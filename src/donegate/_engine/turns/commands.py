@@ -101,4 +101,6 @@ def answer_review(project: Project, by: str, rejection: str | None) -> Verdict:
             raise DoneGateError(verdict.refusals[0].message)
         if verdict.outcome is Outcome.ACCEPTED:
             shared.accept()
+        elif rejection is not None:
+            shared.record.rejection = verdict.refusals[0].message
         return verdict

@@ -12,6 +12,7 @@ def note_if_quiet(root: Path, folder: Path, session: Session, call: Call) -> boo
     """Record the call and return True, or leave it to ``Turn``. ``folder`` holds the state."""
     if call.moment == "prompt" and call.is_mid_turn:  # it renews no budget
         session.wake()
+        session.is_claiming = False
         session.save()
         return True
     record = WorkspaceRecord.of(folder)

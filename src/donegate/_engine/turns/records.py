@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from donegate._files import state_files
 from donegate._model.errors import DoneGateError
 
+CLAIM_LOCK = "claim.lock"
 _LONGEST_SILENCE = 4 * 3600  # seconds; a host that is killed does not say that its turn ended
 
 
@@ -69,6 +70,7 @@ class WorkspaceRecord(_Record):
     revision: int = 0  # goes up whenever a look finds other content
     judged_revision: int = 0  # the last that got a verdict, or was the baseline
     last_claimant: str = ""  # the conversation whose stop was judged last
+    rejection: str = ""  # a reviewer's words, until an agent has heard them
     receipt: str = ""  # if the baseline is accepted work
     pending: list[str] = []  # noqa: RUF012 - the paths of the agents' work on this baseline
     unaccepted: dict[str, str] = {}  # noqa: RUF012 - each such file's last entry, on any baseline
@@ -99,6 +101,7 @@ class Session(_Record):
     spent: int = 0  # claims on that step, in this turn
     gave_up: str | None = None  # the reason
     is_stalled: bool = False  # the last stop was refused only because the checks could not tell
+    is_claiming: bool = False  # its stop is being judged
     left_tasks: bool = False  # at the last stop, so later edits may be the agent's
     said: str = ""  # "length:digest" of all that the agent had said at its last stop
     news: str = ""  # for the person, at the next stop
@@ -133,11 +136,14 @@ class Session(_Record):
 
     @property
     def is_gone(self) -> bool:
+        if self.is_claiming and not state_files.is_locked(self._path.parents[1], CLAIM_LOCK):
+            return True  # its stop hook was killed
         last = max(_last_written(self._path), _last_written(self.transcript))
         return self.phase == "interrupted" or 0 < last < time.time() - _LONGEST_SILENCE
 
     def new_budget(self) -> None:
         self.spent, self.gave_up, self.is_stalled, self.said = 0, None, False, ""
+        self.is_claiming = False
 
     def wake(self) -> None:
         self.phase = "working" if self.phase in ("idle", "interrupted") else self.phase

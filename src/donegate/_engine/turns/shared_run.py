@@ -22,7 +22,7 @@ from donegate._engine.gate import Gate
 from donegate._engine.turns import run_files, snapshot
 from donegate._engine.turns.history import History
 from donegate._engine.turns.merge import merged, on_disk
-from donegate._engine.turns.records import Notice, Session, WorkspaceRecord
+from donegate._engine.turns.records import CLAIM_LOCK, Notice, Session, WorkspaceRecord
 from donegate._files import state_files
 from donegate._files.run_git import git_bytes
 from donegate._files.tree import ABSENT, file_digest
@@ -85,7 +85,7 @@ class SharedRun:
     def claiming(project: Project, deadline: float = math.inf) -> AbstractContextManager[object]:
         """The sole right to judge, so that two suites never run at once."""
         project.require_outside()
-        return state_files.lock(project.folder, "claim.lock", deadline)
+        return state_files.lock(project.folder, CLAIM_LOCK, deadline)
 
     @cached_property
     def gate(self) -> Gate:
@@ -130,7 +130,7 @@ class SharedRun:
         self._start(config, inputs, fresh=fresh)
         record.pending, record.unaccepted, record.agents_config = [], {}, {}
         record.revision = record.judged_revision = record.revision + 1
-        record.is_begun_by_hand = False
+        record.is_begun_by_hand, record.rejection = False, ""
         self._project.make_current(record.run)
 
     def make_current(self) -> None:
@@ -181,7 +181,7 @@ class SharedRun:
         """The work is accepted, so none of it is in question any longer."""
         record = self.record
         record.unaccepted = {p: e for p, e in record.unaccepted.items() if p not in record.pending}
-        record.pending = []
+        record.pending, record.rejection = [], ""
         self._history.accept()
 
     def renew(self, *, continued: bool = True) -> None:

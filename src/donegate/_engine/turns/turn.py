@@ -25,6 +25,7 @@ class Response(NamedTuple):
     status: Status | None = None  # where the run stands, with a refusal and at a start
     notices: tuple[Notice, ...] = ()
     is_urgent: bool = False  # the agent stops with work that is not done
+    rejection: str = ""  # for the agent, at a prompt: why a person turned its work down
 
 
 class Turn:
@@ -89,7 +90,8 @@ class Turn:
             return Response(status=shared.gate.status())
         if not any(other.is_in_turn for other in shared.sessions if other.path != session.path):
             conversation.hand_over(shared.gate, spent=0)  # or else the stop does this
-        return Response()
+        rejection, record.rejection = record.rejection, ""
+        return Response(rejection=rejection)
 
     def _first_baseline(self, shared: SharedRun) -> None:
         session, config = self._session, self._project.config_digest()
@@ -115,7 +117,7 @@ class Turn:
         session, call = self._session, self._call
         with self._locked() as shared:
             self._notices.append(Notice(session.news))
-            session.news, session.left_tasks = "", call.leaves_tasks
+            session.news, session.left_tasks, session.is_claiming = "", call.leaves_tasks, False
             is_news = session.phase != "idle" or not call.is_retry
             if session.phase == "idle" and not call.is_retry:  # a new turn, unannounced
                 session.new_budget()
@@ -125,9 +127,11 @@ class Turn:
             is_other_agent = shared.record.last_claimant not in ("", session.name)
             shared.record.last_claimant = session.name
             session.wake()
+            session.is_claiming = True
             shared.make_current()
         verdict = self._claim(gate, is_other_agent)
         with self._locked() as shared:
+            session.is_claiming = False
             session.step, session.spent = verdict.step, conversation.claims_spent(gate)
             is_stalled = all(refusal.kind is not Kind.FIXABLE for refusal in verdict.refusals)
             # When the checks could not tell, the agent hears so once; it cannot mend them.
