@@ -189,6 +189,17 @@ def test_a_fix_whose_only_new_test_is_skipped_does_not_read_as_done(workspace):
     assert gate.claim_done().feedback.startswith(start)
 
 
+def test_a_branch_that_is_not_implemented_is_named(workspace):
+    gate = begin(workspace)
+    workspace.edit("shop.py", ":\n", ":\n    if not prices: raise NotImplementedError  # TODO\n")
+    workspace.append("shop.py", "half = lambda price: price // 2\n")
+    assert_refused(gate.claim_done(), "function_is_stub", mentions="A part of total (shop.py:1)")
+    workspace.edit("shop.py", "  # TODO", "")
+    feedback = gate.claim_done().feedback
+    assert feedback.startswith("Accepted, but a part of total (shop.py:1) is not implemented")
+    assert "half (shop.py): a lambda is not observed" in feedback
+
+
 def test_what_needs_no_test(workspace):
     files = {"shop.py": SHOP + "def fee(a): return a + 1\ndef tip(a): return 2 * a\n"}
     gate = begin(

@@ -30,9 +30,23 @@ def body_kind(function: Function) -> Literal["", "empty", "raises", "unwritten"]
     only = "".join(statements)
     fails = re.match(r"(?:raise|throw|panic)\b|return .*(?:errors\.New|Errorf)\(", only)
     is_trivial = fails or not only or re.fullmatch(_RETURNS_NO_VALUE, only)
-    if is_trivial and re.search(_LEFT_FOR_LATER, function.text):
+    if is_trivial and is_for_later(function.text):
         return "unwritten"
     return "raises" if fails and re.search(_NOT_IMPLEMENTED, only) else "" if only else "empty"
+
+
+def gap_in(function: Function, before: str) -> str:
+    """A line, new since ``before``, that says that a part of the function is not implemented."""
+    if body_kind(function):
+        return ""
+    old = {line.strip() for line in before.split("\n")}
+    lines = (line.strip() for line in function.text.split("\n"))
+    pattern = r"\b(?:raise|throw|panic)\b.*(?:(?i:not.?(?:yet.?)?implemented)|TODO)"
+    return next((line for line in lines if line not in old and re.search(pattern, line)), "")
+
+
+def is_for_later(text: str) -> bool:
+    return bool(re.search(_LEFT_FOR_LATER, text))
 
 
 def is_stub(function: Function, tests: Iterable[Function]) -> bool:

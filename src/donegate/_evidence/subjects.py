@@ -15,7 +15,7 @@ from donegate._evidence.definitions import Function, Source
 from donegate._evidence.functions import changed_functions
 from donegate._evidence.marks import Fault, faults_for, watch_list
 from donegate._evidence.new_tests import edited_tests
-from donegate._evidence.stubs import decorators_of, is_declaration
+from donegate._evidence.stubs import decorators_of, gap_in, is_declaration
 from donegate._evidence.syntax import language_of
 from donegate._files.patterns import matches
 
@@ -30,6 +30,7 @@ DOCS_AND_CONFIG = (
     *"vendor/ _vendor/ /dist/ *.min.js *_pb2*.py".split(),
 )
 _OTHER_LANGUAGES = ".rs .c .cc .cpp .h .cs .java .kt .scala .swift .rb .php .ex .pyx .vue .svelte"
+_LAMBDA = r"(?m)^\w+ *= *lambda\b.*"
 _GO_GENERATED = r"(?m)^// Code generated .* DO NOT EDIT\.$"  # Go's own convention
 _GO_SYSTEM = r"_(?:windows|darwin|linux|\w+bsd|plan9|solaris|js|wasm|arm|arm64|386|amd64)\.go$"
 _PYTHON_SYSTEM = r"platform|version|os\.name|TYPE_CHECKING|(?i:\b_?(?:is_)?win|\bpy\d|pypy)"
@@ -44,6 +45,7 @@ class Subjects:
     tests: list[Function]  # new or changed, with their helpers
     sources: Mapping[str, Source]
     left_out: dict[str, str]  # files and functions, and why nothing can be said of them
+    gaps: dict[Function, str]  # new lines that raise "not implemented"
 
     @property
     def watch(self) -> dict[str, Any]:
@@ -72,6 +74,10 @@ def subjects_of(context: Context, exempt: tuple[str, ...]) -> Subjects:
             left_out[path] = f"functions in {suffix} files are not observed"
         elif language_of(path) and path not in code:
             left_out[path] = "such files need no test"
+    for path, source in found.sources.items():
+        for line in re.findall(_LAMBDA, source.text) if path.endswith(".py") else ():
+            if line.encode() not in (context.original(path) or b""):
+                left_out[f"{line.split()[0]} ({path})"] = "a lambda is not observed"
 
     def needing_tests(functions: Iterable[Function]) -> Iterator[Function]:
         for function in functions:
@@ -87,7 +93,9 @@ def subjects_of(context: Context, exempt: tuple[str, ...]) -> Subjects:
     new = [function for function in found.new if not function.is_callback]
     changed = [*found.changed, *(function for function in found.new if function.is_callback)]
     new, changed = list(needing_tests(new)), list(needing_tests(changed))
-    return Subjects(new, changed, list(edited_tests(in_tests)), found.sources, left_out)
+    before = {function: old.text for function, old in found.changed.items()}
+    gaps = {f: gap for f in (*new, *changed) if (gap := gap_in(f, before.get(f, "")))}
+    return Subjects(new, changed, list(edited_tests(in_tests)), found.sources, left_out, gaps)
 
 
 def excuse_of(function: Function, source: Source) -> str:

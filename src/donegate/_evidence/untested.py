@@ -11,9 +11,9 @@ from donegate._evidence.definitions import Function
 from donegate._evidence.experiments import Experiments, Finding, Result
 from donegate._evidence.matching import is_named
 from donegate._evidence.new_tests import idle_tests, why_not_run
-from donegate._evidence.stubs import body_kind, is_stub
+from donegate._evidence.stubs import body_kind, is_for_later, is_stub
 from donegate._evidence.subjects import Subjects, subjects_of
-from donegate._model.text import listing
+from donegate._model.text import clip, listing
 from donegate._model.verdict import Refusal
 from donegate._runners.report import FAILED, PASSED
 
@@ -40,6 +40,15 @@ def judge(context: Context, exempt: tuple[str, ...], seconds: float) -> Iterator
     runs = [context.run_tests(tests, watch=subjects.watch) for tests in context.test_commands]
     idle = idle_tests(subjects.tests, (case for run in runs for case in run.report.cases))
     yield from (_stub(function, subjects, idle) for function in stubs)
+    for function, line in subjects.gaps.items():
+        said = f"a part of {function} is not implemented: {clip(line, 100)}"
+        if is_for_later(line):
+            details = _data(function, Finding(Result.UNKNOWN))
+            yield Refusal(
+                "function_is_stub", f"A{said[1:]}", "Write it, with a test.", details=details
+            )
+        else:  # it may be a limit that is meant
+            context.saw(said, caveat=True)
     if any(_is_red(context, run) for run in runs):
         if new or subjects.changed:
             context.not_checked("whether the change is tested", "the tests must pass first")
