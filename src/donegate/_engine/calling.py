@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping
+from inspect import isasyncgenfunction, iscoroutinefunction
 from typing import Any
 
 from donegate._engine.telemetry import log_crash
@@ -47,6 +48,8 @@ def call(
         is_stream = isinstance(result, Iterable) and not isinstance(result, str | bytes | Mapping)
         return list(_with_return_value(result)) if drain and is_stream else result
 
+    if control.loop and (iscoroutinefunction(function) or isasyncgenfunction(function)):
+        return resolve()  # it runs on the caller's event loop, and needs no thread of its own
     return control.call(resolve)
 
 
