@@ -63,7 +63,7 @@ class Contract(Generic[AnswerT]):
             require_recordable(inputs)
         given = (workspace, inputs, journal, on_event, control, fresh, continued)
         run = begin_run(self.steps, self._options(), *given)
-        run.log.told(control)
+        run.log.wait_for_observer(control)
         return Gate(run)
 
     def resume(

@@ -446,14 +446,14 @@ class Gate(Generic[AnswerT]):
                     self._log.record(events.TimedOut(verdict))
                 yield control
         finally:
-            self._log.told(control)
+            self._log.wait_for_observer(control)
 
     @contextmanager
     def _aside(self) -> Iterator[None]:
         self._now()
         with self._log.aside():
             yield
-        self._log.told(Control.for_call())
+        self._log.wait_for_observer(Control.for_call())
 
     def _now(self) -> State:
         """The state, with what other processes and the clock have done to it."""

@@ -37,7 +37,7 @@ class Observer:
             result = self._on_event(event)
             if isinstance(result, Awaitable):
                 control = _observing.get() or Control.for_call()
-                told = _told(self._pending(), result, event, control)
+                told = _await_in_order(self._pending(), result, event, control)
                 self._last = control.start(told), control.loop
         except Exception as error:
             log_crash(f"on_event, on {event.type},", error, event.run_id)
@@ -59,7 +59,7 @@ class Observer:
         return None if future.done() or is_stuck else future
 
 
-async def _told(
+async def _await_in_order(
     earlier: Future[None] | None, result: Awaitable[object], event: Event, control: Control
 ) -> None:
     import asyncio

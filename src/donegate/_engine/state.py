@@ -267,7 +267,7 @@ class Log:
             for event in published:
                 self.observer.tell(event)
 
-    def told(self, control: Control) -> None:
+    def wait_for_observer(self, control: Control) -> None:
         """Wait for an async observer. Call it outside the turn, which the observer may want."""
         if self.observer:
             self.observer.finish(control)

@@ -26,8 +26,8 @@ T = TypeVar("T")
 P = ParamSpec("P")
 POLL = 0.02  # seconds between looks at the deadline and the cancellation flag
 _GRACE = 0.25  # seconds
-_AT_ONCE = 4  # threads that an event loop starts or wakes before it attends to other things
-_MOVED = (
+_THREADS_AT_ONCE = 4  # threads that an event loop starts or wakes before it attends to other things
+_THREAD_NOTE = (
     "With timeout= or in an async call, a sync verifier runs in a thread of its own, so that it "
     "can be left behind. Open the connection inside the verifier, or allow other threads "
     "(sqlite3.connect(..., check_same_thread=False))."
@@ -92,8 +92,10 @@ class Control:
                 future.exception(_GRACE)
             raise
         except Exception as error:
-            if "thread" in str(error).lower() and _MOVED not in getattr(error, "__notes__", ()):
-                error.add_note(_MOVED)
+            if "thread" in str(error).lower() and _THREAD_NOTE not in getattr(
+                error, "__notes__", ()
+            ):
+                error.add_note(_THREAD_NOTE)
             raise
 
     def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
@@ -135,7 +137,7 @@ class Control:
             try:
                 return await coroutine
             finally:
-                await _pace()
+                await _wait_for_thread_turn()
 
         if self.loop:
             return asyncio.run_coroutine_threadsafe(on_the_loop(), self.loop)
@@ -171,7 +173,7 @@ async def offload(function: Callable[P, T], /, *arguments: P.args, **options: P.
         _caller.set(caller)
         return function(*arguments, **options)
 
-    await _pace()
+    await _wait_for_thread_turn()
     future = asyncio.wrap_future(_in_thread(work))
     future.add_done_callback(lambda done: done.cancelled() or done.exception())
     try:
@@ -203,7 +205,7 @@ def running_loop() -> AbstractEventLoop | None:
     return None
 
 
-async def _pace() -> None:
+async def _wait_for_thread_turn() -> None:
     """Wait for a turn to start or wake a thread.
 
     The event loop shares the interpreter with them, so a thousand at once would stall it.
@@ -212,7 +214,7 @@ async def _pace() -> None:
 
     loop = asyncio.get_running_loop()
     if getattr(_this_thread, "loop", None) is not loop:
-        _this_thread.loop, _this_thread.turns = loop, asyncio.Semaphore(_AT_ONCE)
+        _this_thread.loop, _this_thread.turns = loop, asyncio.Semaphore(_THREADS_AT_ONCE)
     async with _this_thread.turns:
         await asyncio.sleep(0)
 
