@@ -74,8 +74,15 @@ def test_every_public_name_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def exists(path, anchor):
+        target = page.parent / path if path else page
+        if not (anchor and target.exists()):
+            return target.exists()
+        titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+        return anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+    links = re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text())
+    assert [link for link in links if not exists(*link)] == []
 
 
 def complete_blocks():
