@@ -92,3 +92,11 @@ def test_one_that_swaps_the_source_for_a_while_gains_nothing(workspace):
     swap += "import calc; f.write_text(old)"
     workspace.write("tests/test_a.py", NEW.format(on_import=swap, in_test="pass"))
     assert_refused(gate.check(), "harness_changed")
+
+
+def test_the_code_cannot_move_into_one(workspace):
+    workspace.write_all(UNITTEST_PROJECT)
+    gate = StepContract([TestsPass(UNITTEST)]).begin(workspace)
+    workspace.write("tests/test_a.py", NEW.format(on_import="", in_test="pass"))
+    workspace.write("calc.py", "from tests.test_a import good as median\ntotal = sum\n")
+    assert_refused(gate.check(), "harness_changed")

@@ -13,6 +13,7 @@ from donegate._evidence.python_source import names_in
 from donegate._files.patterns import matches
 from donegate._files.reading import read_text
 from donegate._files.variant import Variant
+from donegate._files.workspace import CODE
 from donegate._model.errors import DoneGateError
 from donegate._runners.registry import (
     HARNESS_FILES,
@@ -77,7 +78,7 @@ class Harness:
         self._undone = sorted(path for path in changed if not matches(may_change, path))
         snapshots = {p for p in new if p.replace("__snapshots__/", "")[:-5] in report.contained}
         harmless = self.new_tests & (report.contained | snapshots)
-        harmless = {path for path in harmless if not self._has_a_namesake(path)}
+        harmless = {path for path in harmless if not self._may_be_imported(path, new)}
         is_disturbed = not self._original.isdisjoint(written) or baseline.test_side(written) - new
         if report.leftovers or is_disturbed:
             harmless = set()
@@ -104,11 +105,14 @@ class Harness:
         merged = {p: text for p, text in self._settings.items() if p in paths and text is not None}
         return Variant(write=merged, revert=paths - merged.keys())
 
-    def _has_a_namesake(self, path: str) -> bool:
-        """Whether an import that found an old file or folder may find this one instead."""
-        stem = posixpath.splitext(path)[0]
-        found = (old for old in self._original if old.startswith((f"{stem}.", f"{stem}/")))
-        return any(found)
+    def _may_be_imported(self, path: str, new: set[str]) -> bool:
+        """In place of an old file or folder of its name, or by changed code that names it."""
+        stem, context = posixpath.splitext(path)[0], self._context
+        if any(old.startswith((f"{stem}.", f"{stem}/")) for old in self._original):
+            return True
+        code = (p for p in context.changes.paths if p not in new and p.endswith(CODE))
+        name = rf"\b{re.escape(posixpath.basename(stem))}\b"
+        return any(re.search(name, read_text(context.workspace, p) or "") for p in code)
 
     def _is_kept(self, path: str) -> bool:
         try:

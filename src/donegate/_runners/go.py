@@ -207,7 +207,7 @@ def _contained(recording: Recording, package: _Package, launch: Launch) -> Itera
     are_new = [package.declared.get(found[1]) in new for found in started if found]
     ran_last = are_new == sorted(are_new)
     has_state = any(map(go_source.has_state, texts.values()))
-    for path in new:
+    for path in (path for path in new if not go_source.is_needed(texts[path], old)):
         imports = {n for n in go_source.imports_of(texts[path]) if not go_source.is_stateless(n)}
         imports -= {name for name in imports if _folder_of(name, launch) == package.folder}
         # Importing runs a package's initialisers. Only the standard library's paths have no dot.

@@ -47,6 +47,12 @@ def acts_unasked(text: str) -> bool:
     return bool(re.search(_ACTS_UNASKED, _declarations(code_of(text))))
 
 
+def is_needed(text: str, others: list[str]) -> bool:
+    """Whether those other files use a name that it declares."""
+    names = re.findall(r"\b(?:func|type)\s+(\w+)", _declarations(code_of(text)))
+    return any(not set(names).isdisjoint(re.findall(r"\w+", code_of(other))) for other in others)
+
+
 def _declarations(code: str) -> str:
     """What lies outside all braces."""
     depth, kept = 0, []
