@@ -364,6 +364,12 @@ def test_an_edit_that_may_not(name):
     assert ("does not parse" in change.what) == (name == "does not parse")
 
 
+@pytest.mark.parametrize(("first", "is_kept"), [("got = 1", True), ("assert got", False)])
+def test_a_variable_is_free_if_the_next_block_sets_it_first(monkeypatch, first, is_kept):
+    monkeypatch.setitem(FILES, PY, f"def test_a():\n    with a:\n        {first}\n")
+    assert (not compare(*before(PY, "with a", "got = 2")).changes) is is_kept
+
+
 def test_a_change_shows_the_test_before_and_after_even_if_renamed():
     (change,) = compare(PY, "== 3", "== 4", PY, "test_total", "test_sum").changes
     assert (change.path, change.test, change.what) == (PY, "test_total", "changed")

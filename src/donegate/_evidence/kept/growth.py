@@ -291,6 +291,8 @@ def _is_read(name: str, after: Sequence[Node]) -> bool:
     """Whether the code reads a variable before it gives it a new value."""
     for node in after:
         if name in node.names or name in node.binds:
+            if node.kind == "With":  # its lines run in order, like any others
+                return _is_read(name, [line for part in node.children for line in part.children])
             is_reset = node.kind == "assign" and not node.text and name in node.binds
             return not is_reset or any(name in value.names for value in node.children[1:])
     return False
