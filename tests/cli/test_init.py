@@ -281,3 +281,8 @@ def test_init_says_when_a_run_still_has_the_old_config(project, cli):
     assert "begin --force" not in cli("init", "--hook", "claude").out
     cli("begin")
     assert "begin --force" in cli("init", "--force").out
+
+
+def test_a_test_named_after_a_url_with_a_password_is_not_missed(workspace, cli):
+    workspace.write("test_a.py", CASE + "setattr(T, 'test_http://me:word@host', T.test_a)\n")
+    assert [cli(word).code for word in ("init", "begin", "claim")] == [0, 0, 0]

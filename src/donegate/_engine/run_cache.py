@@ -85,6 +85,8 @@ def remember(workspace: Workspace, tree: Tree, control: Control, runs: Iterable[
         fields = (run.problem, plain(run.watch), run.written, reads, installed)
         data = plain(_Record(result, run.report, *fields))
         data["report"] = scrub_data(data["report"])
+        if [case["id"] for case in data["report"]["cases"]] != [c.id for c in run.report.cases]:
+            continue  # with a password masked in its id, a test would be taken for another
         with suppress(OSError):
             file = _file(workspace, tree, run.command)
             file.write_text(json.dumps(data))
