@@ -63,7 +63,7 @@ def test_cancelling_a_claim_ends_its_processes_and_leaves_the_run_usable(workspa
     async def main():
         gate = await StepContract([CommandSucceeds(command)]).abegin(workspace)
         claim = asyncio.create_task(gate.aclaim_done())
-        while not mark.exists():
+        while not (mark.exists() or claim.done()):  # it ends early if the command cannot start
             await asyncio.sleep(0.01)
         claim.cancel()
         await asyncio.wait([claim])
