@@ -1,7 +1,9 @@
 """Git under the hooks and the command line: whose changes are whose."""
 
+import json
+
 import pytest
-from support import TESTS, fix, needs
+from support import TESTS, UNITTEST, fix, needs
 
 pytestmark = needs("git")
 THEIRS = "tests/test_theirs.py"
@@ -180,3 +182,28 @@ def test_a_review_still_waits_after_the_person_pulls(project, here, colleague, a
     model.prompt("What was that?")
     model.stop()
     assert (cli("status").code, cli("approve").code) == (4, 0)
+
+
+def test_a_failure_that_only_a_copy_has_does_not_become_a_known_one(workspace, agent):
+    beside = workspace.root.with_name(f"{workspace.root.name}-expected")
+    beside.write_text("1")
+    test = (
+        "import pathlib, unittest\nfrom m import f\n\nclass T(unittest.TestCase):\n"
+        "    def test_other(self):\n        self.assertTrue(f())\n"
+        "    def test_f(self):\n"
+        f"        self.assertEqual(f(), int(pathlib.Path('../{beside.name}').read_text()))\n"
+    )
+    config = f'type = "TestsPass"\ncommand = {json.dumps(UNITTEST)}\nknown_failures = "baseline"'
+    workspace.write_all({"m.py": "def f():\n    return 1\n", "test_m.py": test})
+    workspace.write("donegate.toml", f"[[verifiers]]\n{config}\n")
+    first, second = agent(), agent(session="two")
+    first.start()
+    first.prompt()
+    workspace.edit("m.py", "1", "2")
+    assert "test_f" in first.stop().block
+    first.send("SessionEnd", reason="other")
+    second.start()
+    workspace.write("NOTES", "by the person, which moves the baseline")
+    assert "in a copy alone" in second.prompt().notice
+    workspace.edit("m.py", "2", "3")
+    assert "test_f" in second.stop().block

@@ -209,3 +209,12 @@ def test_the_receipt_names_what_is_skipped_or_failing_all_along(workspace, runs)
     assert EVEN in failing.details["still_failing"]
     assert "2 known failures not fixed" in verdict.feedback
     assert verdict.not_checked[0].details["tests"] == [f"{TESTS}::test_later"]
+
+
+def test_a_baseline_is_not_remembered_for_content_that_changed_under_it(workspace, runs):
+    fix(workspace)
+    # Stands for a person who saves a file while the baseline's tests run.
+    workspace.append(TESTS, "\n\ndef test_last():\n    open('calc.py', 'w').close()\n")
+    contract = StepContract([TestsPass(PYTEST)])
+    contract.begin(workspace)
+    assert_refused(contract.begin(workspace).claim_done(), "tests_failed")

@@ -88,6 +88,27 @@ def test_the_command_line_and_the_stop_hook_judge_the_configs_remote(side, works
     assert donegate("claim", "Done.").returncode == 0
 
 
+def test_work_that_a_stop_could_not_see_never_joins_the_baseline(side, workspace, tmp_path):
+    def hook(event, **fields):
+        fields |= {"hook_event_name": event, "session_id": "s", "cwd": str(workspace.root)}
+        env = os.environ | {"DONEGATE_STATE_DIR": str(tmp_path / "state")}
+        line = [sys.executable, "-m", "donegate", "hook", "claude"]
+        return subprocess.check_output(line, env=env, input=json.dumps(fields), text=True)
+
+    (wire := tmp_path / "wire").write_text('"$@"')
+    via = json.dumps(["sh", str(wire), *side.via()], ensure_ascii=False)
+    frozen = '[[verifiers]]\ntype = "Frozen"\npatterns = ["calc.py"]\n'
+    workspace.write("donegate.toml", f'{frozen}[remote]\nvia = {via}\npath = "/app"\n')
+    hook("SessionStart", source="startup")
+    hook("UserPromptSubmit", prompt="Go.")
+    side.fix()
+    wire.write_text("exit 255")
+    assert "cannot be reached" in hook("Stop")
+    wire.write_text('"$@"')
+    hook("UserPromptSubmit", prompt="Go on.")
+    assert "frozen_modified" in hook("Stop")
+
+
 @pytest.mark.parametrize(
     ("table", "said"),
     [

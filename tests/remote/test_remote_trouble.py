@@ -9,10 +9,11 @@ import time
 
 import pytest
 
-from donegate import CommandSucceeds, ContractError, FileCheck, Kind, StepContract
+from donegate import CommandSucceeds, ContractError, FileCheck, Kind, StepContract, Workflow
 from donegate._model.errors import CannotVerify
 from donegate.remote import Remote
 from donegate.sandbox import Sandbox
+from donegate.testing import passing
 
 CONTRACT = StepContract([CommandSucceeds("grep -q + calc.py")])
 LINGERS = "sleep 600 & echo $! >pid.log; wait"
@@ -178,3 +179,29 @@ def test_a_local_sandbox_is_not_silently_dropped(side):
 def test_bad_arguments_are_named(via, path, said):
     with pytest.raises(ContractError, match=said):
         Remote(via, path)
+
+
+def test_a_connection_that_is_lost_while_the_next_step_opens(side, tmp_path):
+    class CutsTheWire:
+        def begin(self, context):
+            wire.write_text("exit 255")
+            context.run("true")
+
+        def verify(self, context):
+            return None
+
+    (wire := tmp_path / "wire").write_text('"$@"')
+    steps = [StepContract([passing()], name="a"), StepContract([CutsTheWire()], name="b")]
+    gate = Workflow(steps).begin(Remote(["sh", wire, *side.via()], "/app"))
+    assert unverified(gate.complete_step()).startswith("remote_unreachable")
+
+
+def test_a_rollback_deletes_nothing_that_it_has_no_backup_of(side):
+    side.write({".gitignore": "out/\n", "data": "a file"})
+    steps = [StepContract([passing()], name=name) for name in "ab"]
+    gate = Workflow(steps).begin(side.remote())
+    (side.folder / "data").unlink()
+    side.write({"data/seen": "", "data/out/results": "precious"})
+    gate.restart(rollback=True)
+    assert (side.folder / "data").read_text() == "a file"
+    assert [p.read_text() for p in side.folder.glob("data.replaced-*/out/*")] == ["precious"]

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterat
 from inspect import isasyncgenfunction, iscoroutinefunction
 from typing import Any
 
+from donegate._engine.refusals import cannot_verify
 from donegate._engine.telemetry import log_crash
 from donegate._exec.control import Cancelled, Control, OutOfTime
 from donegate._model.errors import CannotVerify
@@ -30,7 +31,7 @@ def refusals_of(name: str, verifier: Any, context: Any, control: Control) -> lis
     except (KeyboardInterrupt, Cancelled, OutOfTime):
         raise
     except CannotVerify as error:
-        return [Refusal(error.code, str(error), error.hint, kind=Kind.UNVERIFIED)]
+        return [cannot_verify(error)]
     except BaseException as error:  # also SystemExit, and pytest's skip and fail
         log_crash(name, error, context._view.run_id, context.answer)
         return [crashed(name, f"failed: {describe(error)}")]

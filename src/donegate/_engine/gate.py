@@ -388,7 +388,7 @@ class Gate(Generic[AnswerT]):
         try:
             view = self._run.view(control, fresh=fresh)
         except CannotVerify as error:
-            trouble = Refusal(error.code, str(error), error.hint, kind=Kind.UNVERIFIED)
+            trouble = refuse.cannot_verify(error)
         except OutOfTime:
             trouble = out_of_time(control, "The workspace had not been read")
         if trouble:

@@ -55,7 +55,9 @@ def take_baselines(step: int, verifiers: Mapping[str, Verifier], view: RunView) 
         after = view.workspace.scan()
         written = {path for run in view.test_runs if not run.variant for path in run.written}
         outputs = view.workspace.baseline_outputs(view.scan, after, written)
-        _remember_test_runs(view, after.tree)
+        writes = view.workspace.writes(view.scan, after, view.scan.tree, {}, {})
+        if not (writes.disturbed or writes.doubtful):  # or the tests ran on other content
+            _remember_test_runs(view, after.tree)
     notes = [scrub(n) for t in traces if t.name in baselines for e in t.all() for n in e.notes]
     planned = [trace.name for trace in traces if trace.any("planned")]
     tree = difference(view.start, view.stages[-1].tree)

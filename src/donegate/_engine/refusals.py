@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from donegate._model.errors import CannotVerify
 from donegate._model.text import listing, scrub
 from donegate._model.verdict import Kind, Outcome, Refusal
 
@@ -98,3 +99,7 @@ def cannot_roll_back(error: Exception) -> Refusal:
 def idle_timeout(seconds: float) -> Refusal:
     message = f"Nothing happened for {seconds:g} s, so the run timed out."
     return _refusal("idle_timeout", message, "Resume the run to go on.", Kind.UNVERIFIED)
+
+
+def cannot_verify(error: CannotVerify) -> Refusal:
+    return Refusal(error.code, str(error), error.hint, kind=Kind.UNVERIFIED)

@@ -24,7 +24,7 @@ from donegate._files.scanner import Scan
 from donegate._files.scratch import restore
 from donegate._files.tree import ABSENT, Tree, difference, has_content
 from donegate._files.workspace import Workspace
-from donegate._model.errors import ContractError, DoneGateError
+from donegate._model.errors import CannotVerify, ContractError, DoneGateError
 from donegate._model.serial import Payload, fingerprint
 from donegate._model.verdict import Refusal
 
@@ -133,6 +133,8 @@ class Run:
             return (None, unmet) if unmet else (self.open(view), ())
         except ContractError as error:  # such as a file to freeze that the agent never wrote
             return None, [refuse.cannot_open(step.name, error)]
+        except CannotVerify as error:
+            return None, [refuse.cannot_verify(error)]
         except OutOfTime:
             return None, [out_of_time(view.control, f"The step {step.name!r} had not opened")]
 

@@ -164,6 +164,11 @@ clear() {
     rm -rf "$1"
 }
 
+# Files that are still in a folder which must go lie in a skipped one, so no backup has them.
+spare() {
+    [ -L "$1" ] || [ ! -d "$1" ] || [ -z "$(find "$1" ! -type d)" ] || mv "$1" "$1.replaced-$$"
+}
+
 # A file that is put back belongs to the workspace's owner, whoever the gate logs in as.
 adopt() { chown -h "$(stat -c %u:%g .)" "$1" 2>/dev/null || :; }
 

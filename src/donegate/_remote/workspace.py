@@ -73,6 +73,7 @@ class RemoteWorkspace(Workspace):
             if os.path.lexists(self.root / path):
                 staged = f"./.donegate/ready/{n}"
                 ready.append(creating(self.root, path, staged, {}))
+                moves.append(f"spare {there}")
                 moves.append(f"clear {there} && adopt {staged} && mv {staged} {there}")
             else:
                 moves.append(f"clear {there}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from donegate._engine import conversation
@@ -11,7 +11,7 @@ from donegate._engine.gate import Gate
 from donegate._engine.refusals import gave_up
 from donegate._engine.turns.records import Session, WorkspaceRecord
 from donegate._engine.turns.shared_run import Config, Project, SharedRun
-from donegate._model.errors import DoneGateError
+from donegate._model.errors import CannotVerify, DoneGateError
 from donegate._model.verdict import Outcome, Verdict
 
 _REPLACED = (
@@ -55,7 +55,8 @@ def judging(project: Project, *, is_claim: bool = True) -> Iterator[Gate]:
             if shared.gate.outcome not in (Outcome.OPEN, Outcome.ACCEPTED, Outcome.NEEDS_REVIEW):
                 pass  # a moved baseline would open the run again
             elif is_claim or is_by_hand or any(s.may_have_worked for s in shared.sessions):
-                shared.before_claim()
+                with suppress(CannotVerify):  # the verdict will say so
+                    shared.before_claim()
             else:  # a person's check between turns makes none of their edits the agent's
                 shared.move_baseline()
             shared.record.is_begun_by_hand, gate = is_by_hand, shared.gate

@@ -41,6 +41,12 @@ def original(gate: Gate, path: str) -> bytes | None:
     return gate._run.workspace.store.find(path, entry).read_bytes() if entry else None
 
 
+def failures(gate: Gate) -> set[str]:
+    """The tests that failed at the baseline."""
+    runs = test_runs_among(gate._state.stages[0].opened.baselines).values()
+    return {row[0] for run in runs for row in run["tests"] if row[2] == FAILED}
+
+
 def about_tests(gate: Gate) -> Iterator[str]:
     """A broken set-up should show at once, and not at the agent's first claim."""
     for name, run in test_runs_among(gate._state.stages[-1].opened.baselines).items():

@@ -25,8 +25,9 @@ from donegate._engine.turns.merge import merged, on_disk
 from donegate._engine.turns.records import CLAIM_LOCK, Notice, Session, WorkspaceRecord
 from donegate._files import state_files
 from donegate._files.run_git import git_bytes
+from donegate._files.temporary import temporary_folder
 from donegate._files.tree import ABSENT, file_digest
-from donegate._model.errors import CannotVerify, DoneGateError
+from donegate._model.errors import DoneGateError
 from donegate._model.text import clip, count, listing
 from donegate._model.verdict import Outcome
 from donegate._remote.address import Remote
@@ -163,13 +164,14 @@ class SharedRun:
             session.save()
 
     def before_claim(self) -> bool:
-        """Move the baseline by other people's commits. True if nothing else has changed."""
-        try:
-            self._look(is_agents_turn=True)
-            is_moved = self.move_baseline()
-            self._note_work()
-        except CannotVerify:  # a remote workspace cannot be read, as the verdict will say
-            return False
+        """Move the baseline by other people's commits. True if nothing else has changed.
+
+        Raises ``CannotVerify`` if a remote workspace cannot be read, so that the turn stays open:
+        were it to end, the agent's unseen edits would later pass for the person's.
+        """
+        self._look(is_agents_turn=True)
+        is_moved = self.move_baseline()
+        self._note_work()
         self.record.is_begun_by_hand = False
         start = run_files.baseline(self.gate)
         for path in self._project.edited_config(self.record.run):
@@ -305,7 +307,7 @@ class SharedRun:
         """Go on with a new run, whose baseline is the workspace with ``files`` replaced."""
         record, contract = self.record, config.contract
         with self._project.new_run(config) as journal:
-            self.gate = conversation.begin(
+            gate = conversation.begin(
                 contract,
                 config.workspace,
                 inputs,
@@ -315,12 +317,26 @@ class SharedRun:
                 notes,
                 **options,
             )
+            if files:
+                self._control(gate, config, inputs)
+        self.gate = gate
         self._follow_head()
         record.last_claimant = ""
         record.run, record.receipt, record.is_unused = journal.stem, "", not files
         record.snapshot = snapshot.take(self.gate, record.snapshot, self._history.files)
         if not files and run_files.work(self.gate):  # edited since the baseline was taken
             record.snapshot = None
+
+    def _control(self, moved: Gate, config: Config, inputs: Any) -> None:
+        """A moved baseline is taken in a copy. What fails only there must not count as known."""
+        if not (new := run_files.failures(moved) - run_files.failures(self.gate)):
+            return
+        files = {path: self._original(path) for path in run_files.work(self.gate)}
+        with temporary_folder() as folder:
+            place = config.contract, config.workspace, inputs, folder / "control.jsonl"
+            unmoved = conversation.begin(*place, self._time_left, files, ())
+            if lost := sorted(new & run_files.failures(unmoved)):
+                raise DoneGateError(f"These tests fail in a copy alone: {listing(lost, 3)}.")
 
     def _follow_head(self) -> None:
         """The baseline stands on the commit that is checked out. Keep what git does not have."""
