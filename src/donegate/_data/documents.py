@@ -87,12 +87,14 @@ class Document:
         if self._decimal:
             return self._decimal
         shown = {
-            mark for key in ("", fold(name), *self._names) for mark in self._marks.get(key, ())
+            mark
+            for key in ("", fold(name), *self._names)
+            for mark in self._decimal_marks.get(key, ())
         }
         return shown.pop() if len(shown) == 1 else None
 
     @cached_property
-    def _marks(self) -> dict[str, set[str]]:
+    def _decimal_marks(self) -> dict[str, set[str]]:
         """The marks that each field shows, and under "" those of texts that look like money.
 
         So a version "2.10" or an address "10.100.200.100" settles nothing for the amounts.
