@@ -16,7 +16,7 @@ _TEST_FOLDER = (
     r"(?i)(?:.*[_.-])?(?:tests?|testing|specs?|test_?(?:cases|suites?|data))_*(?:[_.-].*)?"
 )
 _USUAL_FOLDER = r"(?:^|/)(?:tests?|__tests__|spec)/"
-_DATA_FOLDER = rf"(?:^|/)(?:{'|'.join(TEST_DATA)})/"
+_DATA_FOLDER = re.compile(rf"/(?:{'|'.join(TEST_DATA)})/")
 _TEST_NAME = r"(?:^|/)(?:test[_-][^/]*|tests?\.\w+|[^/]*[._-](?:test|spec)\.\w+|[^/]*Tests?\.\w+)$"
 
 
@@ -86,7 +86,7 @@ class Baseline:
         return {
             path
             for path in paths
-            if path in files or path.startswith(folders) or re.search(_DATA_FOLDER, path)
+            if path in files or path.startswith(folders) or _DATA_FOLDER.search(f"/{path}")
         }
 
 

@@ -88,14 +88,12 @@ class Suite:
             return ""
         if not (report.runners or self._baseline.reported):
             return "The command gave no report of its tests here"
+        seen = report.loaded | report.entries | report.test_files
+        if not (report.cases and seen.isdisjoint(files)):
+            return ""
         # A runner without a probe, such as Maven, shows no files even if it runs right here.
         is_probed = any(looks_like_a_test(path) and runner_of(path).suffixes for path in files)
-        seen = report.loaded | report.entries | report.test_files
-        if (
-            report.cases
-            and seen.isdisjoint(files)
-            and (is_probed or not self._runner.junit or not files)
-        ):
+        if is_probed or not self._runner.junit or not files:
             return "The tests loaded none of the workspace's files"
         return ""
 
