@@ -172,6 +172,18 @@ def test_find(): assert shop.find("a") is not None and shop.find("b") is None
     assert "where it returns 0, or returns 1, test_shop.py::test_tax still" in verdict.feedback
 
 
+@pytest.mark.parametrize(
+    ("known", "code"), [((), "tests_failed"), ("baseline", "change_not_tested")]
+)
+def test_a_fix_that_still_fails_is_refused_for_one_cause(workspace, known, code):
+    tests = TESTS + "def test_other(): pass\n"
+    workspace.write_all({"shop.py": SHOP.replace("sum", "max"), "test_shop.py": tests})
+    contract = StepContract([TestsPass(PYTEST, known_failures=known), ChangeTested()])
+    gate = contract.begin(workspace)
+    workspace.write("shop.py", SHOP.replace("sum", "min"))
+    assert [refusal.code for refusal in gate.claim_done().refusals] == [code]
+
+
 def test_a_claim_that_is_repeated_goes_to_a_person(workspace):
     gate = begin(workspace)
     workspace.append("shop.py", "def beep():\n    print('\\a')\n")

@@ -80,8 +80,8 @@ def judge(context: Context, exempt: tuple[str, ...], seconds: float) -> Iterator
 
 def _is_red(context: Context, run: TestRun) -> bool:
     """Whether TestsPass has failures to refuse, which would distort all that is said here."""
-    old = context.tests_at_start
     allowed = [getattr(verifier, "known_failures", ()) for verifier in context.verifiers]
+    old = context.tests_at_start if "baseline" in allowed else {}
     known = tuple(name for names in allowed if not isinstance(names, str) for name in names)
     failed = (case.id for case in run.report.cases if case.status == FAILED)
     return bool(run.result.timed_out or run.report.unfinished or not run.report.runners) or any(
