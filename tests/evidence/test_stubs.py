@@ -52,3 +52,9 @@ def test_delete(): Disk().delete()
         if not is_declaration(f, [source]) and is_stub(f, [test] * (f.short_name in test.text))
     ]
     assert stubs == ["Disk.delete", "Cloud.save"]
+
+
+def test_an_empty_constructor_function_is_no_stub():
+    text = b"const Bare = function () {};\nBare.prototype = null;\nfunction Page() {}\n"
+    source = read_source("a.js", text)
+    assert [f.name for f in source.functions if not is_declaration(f, [source])] == ["Page"]

@@ -77,7 +77,9 @@ def is_declaration(function: Function, sources: Collection[Source]) -> bool:
     if kind == "empty" and (re.search(_ON_PURPOSE, function.name) or _is_idiom(function)):
         return True
     if not _is_method(function):
-        return False
+        # In JavaScript a function is also a constructor, whose methods lie on its prototype.
+        used = re.compile(rf"\b{re.escape(function.name)}\.prototype\b")
+        return kind == "empty" and any(used.search(source.text) for source in sources)
     owner = re.escape(function.name.split(".")[-2])
     is_base = any(re.search(rf"(?:class \w+\(.*|extends )\b{owner}\b", s.text) for s in sources)
     namesakes = (f for s in sources for f in s.functions if f.short_name == function.short_name)
