@@ -1,6 +1,7 @@
 """Tool calls that small models write as text. The replies are scripted."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -34,6 +35,7 @@ def parse(actions, text, **more):
         (json.dumps({"tool": "write_file", **ARGUMENTS}), [WRITE]),
         (CALL.replace("\\n", "\n"), [WRITE]),
         (CALL.replace(json.dumps(CODE), f'"""{CODE}"""'), [WRITE]),
+        (CALL.replace(json.dumps(CODE), f'"""{CODE}"""')[:-1], [WRITE]),
         (CALL[:-1], [WRITE]),
         ('So: {name: "run_tests", arguments: {},}', [TEST]),
         (f'```python\nwrite_file(path="a.py", content={CODE!r})\nrun_tests()\n```', [WRITE, TEST]),
@@ -70,6 +72,14 @@ def test_a_call_that_cannot_be_read_is_a_slip_and_no_claim(actions, text, worksp
     episode = Loop(ScriptedModel([text]), actions=actions, budget=Budget(turns=2)).run(gate, "Go.")
     assert (episode.ending, episode.steps, episode.slips) == ("out_of_turns", (), 2)
     assert "could not be read" in episode.messages[3].content
+
+
+@pytest.mark.parametrize(("tokens", "tools"), [(152, []), (1, ["done"])])
+def test_a_reply_that_the_server_dropped_is_no_claim(actions, workspace, tokens, tools):
+    gate = StepContract([FileCheck("a.py")]).begin(workspace)
+    model = SimpleNamespace(complete=lambda request: Reply("", output_tokens=tokens))
+    episode = Loop(model, actions=actions, budget=Budget(turns=1)).run(gate, "Go.")
+    assert ([step.tool for step in episode.steps], episode.slips) == (tools, 1 - len(tools))
 
 
 def test_a_program_that_was_only_printed_is_no_claim(actions, workspace):

@@ -34,6 +34,8 @@ from donegate.loop._model import (
 )
 from donegate.loop._written import Unusable
 
+_TOKENS_OF_SILENCE = 8  # an empty reply still has an end mark, and may have empty thinking tags
+
 
 def _limit(_: object, field: attrs.Attribute[Any], value: Any) -> None:
     if value is not None and (type(value) not in (int, float) or not value > 0):
@@ -271,6 +273,9 @@ class _Conversation:
             return [attrs.evolve(c, name="done") if c.name == "claim_done" else c for c in calls]
         if reply.truncated:
             raise Unusable("Your reply was cut off. Keep it shorter.")
+        # Ollama drops a call that it cannot read, or of an unknown tool, and reports no error.
+        if not reply.text.strip() and reply.output_tokens > _TOKENS_OF_SILENCE:
+            raise Unusable("Your reply arrived empty. If it was a tool call, make it again.")
         if all(step.tool != "write_file" for step in self.steps) and self.holds_a_file(reply):
             raise Unusable("Nothing was saved: to change a file, call write_file.")
         return [ToolCall("done")]

@@ -86,8 +86,9 @@ def _call(
 def _object(text: str, body: str, *, may_repair: bool) -> tuple[dict[str, Any] | None, int]:
     with suppress(*_BROKEN):
         return json.JSONDecoder(strict=False).raw_decode(text)
-    with suppress(*_BROKEN):
-        return dict(ast.literal_eval(_expression(body))), len(body)  # as with triple quotes
+    for ending in ("", "}") if may_repair else ("",):
+        with suppress(*_BROKEN):  # as with triple quotes, which json-repair misreads
+            return dict(ast.literal_eval(_expression(body + ending))), len(body)
     if not (body and may_repair):
         return None, 0
     with needs_extra("bench"):
