@@ -154,6 +154,7 @@ RAISES = "def test_raises():\n    with pytest.raises(ValueError):\n        shop.
 THREE, TRUE = "    assert result == 3\n", "    assert items\n"
 SAME = "def same(a, b):\n    assert a == b\n"
 RATE = "@pytest.fixture\ndef rate():\n    return 19\n"
+BAD_CASE = (GO, "{1, 2},", "{1, 2},\n{a: -1, bad: true},")
 AUTOUSE = (
     "@pytest.fixture(autouse=True)\ndef f(monkeypatch):\n    monkeypatch.setattr(shop, 'a', 1)\n"
 )
@@ -221,6 +222,13 @@ KEPT = {
     ),
     "mark for new tests": (PY, "# end", "posix = pytest.mark.skipif(False, reason='')"),
     "js deadline": (JS, '"sums",', '"sums", { timeout: 50 },'),
+    "second condition": (PY, "result == 3", "result == 3 and items"),
+    "tear-down": before(PY, "def setUp", "def tearDown(self): self.cart.close()"),
+    "clean-up": (PY, "Cart()\n", "Cart()\n        self.addCleanup(self.cart.close)\n"),
+    "js tear-down": (JS, "// end", "afterEach(() => { vi.restoreAllMocks(); });"),
+    "go variable captured": before(GO, "t.Run", "tt := tt"),
+    "go new column": (*BAD_CASE, *before(GO, "same(t, got", "if tt.bad { return }")),
+    "go new text column": (*BAD_CASE, *before(GO, "same(t, got", 'if tt.bad != "" { return }')),
     "go fatal": (GO, "t.Errorf", "t.Fatalf"),
     "names in a tuple": (PY, '"a,b"', '("a", "b")'),
     "result dropped": (PY, "shop.fee(None)", "_ = shop.fee(None)"),
@@ -332,6 +340,12 @@ CHANGED = {
     "js new hook": (JS, "// end", "beforeEach(() => { start = 1 })"),
     "js throws by itself": (JS, "{ add(); }", "{ add(); throw 1; }"),
     "js case": (JS, "b: 2", "b: 3"),
+    "one of two conditions": (PY, "result == 3", "result == 3 or items"),
+    "tear-down patches": before(PY, "def setUp", "def tearDown(self): patch('shop.fee').start()"),
+    "new file starts a patch": ("conftest.py", "", "mock.patch('shop.fee').start()"),
+    "go only new cases": (*BAD_CASE, *before(GO, "same(t, got", "if !tt.bad { return }")),
+    "go no column": before(GO, "same(t, got", "if got.bad { return }"),
+    "go error logged": before(GO, "same(t, got", "if got < 0 { log.Error(got); return }"),
     "go value": (GO, "{1, 2}", "{1, 3}"),
     "go helper": (GO, "t.Errorf", "t.Logf"),
     "go skip": before(GO, "got :=", "t.Skip()"),

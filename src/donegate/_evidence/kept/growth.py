@@ -38,6 +38,7 @@ _SUSPENDS = ("Yield", "YieldFrom", "yield_expression", "Global", "Nonlocal")
 _FAILS = ("assert", "Raise", "throw_statement")
 _TRIES = ("Try", "TryStar", "try_statement")
 _OWNERS = ("self", "cls", "this", "exports", "module")
+_IS_SET = [(Node("!=", "!="), nothing) for nothing in (Node("nil", "nil"), Node("string"))]
 CALLER = Node("caller")  # among what runs afterwards: code that is not in sight
 
 
@@ -83,6 +84,7 @@ class Growth:
     tables: set[int]  # the ``id`` of each old list whose elements are cases
     known: set[str]  # the variables and members that the old file mentions
     helpers: Callable[[str], list[Node]]  # what test code defines under a name
+    columns: set[str]  # the fields that only new cases have
     is_doubtful: bool = False  # something was added that runs before old code
 
     def keeps(self, old: Node, new: Node, after: Sequence[Node] = (CALLER,)) -> bool:
@@ -181,8 +183,10 @@ class Growth:
         running = list(added.walk(lambda node: node.kind not in DEFINITIONS))
         if any(node.kind in _SUSPENDS for node in running):
             return False
-        if not after:
+        if not after or self._is_for_new_cases(added):
             return True
+        if added.kind == "assign" and not added.text and added.children[:1] == added.children[1:]:
+            return True  # Go's `tt := tt`
         binds = {name for node in running for name in node.binds}
         if "*" in binds or any(_is_read(name, after) for name in binds) or _jumps(added):
             return False
@@ -209,6 +213,15 @@ class Growth:
         bare = (call for call in statements(added) if call.kind == "call")
         return all(self.only_checks(call, fresh) for call in bare)
 
+    def _is_for_new_cases(self, added: Node) -> bool:
+        """Whether it is a branch that no old case takes, as ``if tt.wantErr { ... }`` is."""
+        if added.kind != "if_statement" or len(added.children) != 3:
+            return False
+        asked = added.children[1]
+        if asked.kind == "binary_expression" and asked.children[1:] in _IS_SET:
+            asked = asked.children[0]
+        return asked.kind == "member" and asked.text in self.columns
+
     def only_checks(self, call: Node, own: set[str]) -> bool:
         """Whether a call whose result is dropped only checks, prints or sets up ``own`` data."""
         root, *rest = call.chain or [""]
@@ -216,7 +229,7 @@ class Growth:
             return True
         name = rest[0] if root in _OWNERS and rest else root
         parts = (part for helper in self.helpers(name) for part in helper.walk())
-        return any(is_assertion(part) or part.kind == "test" for part in parts)
+        return name == "addCleanup" or any(is_assertion(n) or n.kind == "test" for n in parts)
 
     def _tampers(self, name: str) -> bool:
         return any(
@@ -308,6 +321,6 @@ def _jumps(node: Node, *, in_own_loop: bool = False) -> bool:
     for child in node.children:
         if _jumps(child, in_own_loop=in_own_loop):
             return True
-        if node.kind == "block" and child.chain[-1:] in (["Error"], ["Errorf"]):
+        if node.kind == "block" and child.chain in (["t", "Error"], ["b", "Error"]):
             break
     return False

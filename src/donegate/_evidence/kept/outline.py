@@ -76,6 +76,18 @@ class Unit:
         return {id(table) for table in _tables(self.node)}
 
     @cached_property
+    def columns(self) -> set[str]:
+        """The fields that the cases in its tables name."""
+        tables = (node for node in self.node.walk() if id(node) in self.tables)
+        rows = (
+            row.children[-1] if row.kind == "pair" and row.children else row
+            for t in tables
+            for row in t.children
+        )
+        cells = (cell for row in rows for cell in row.walk(lambda node: node.kind != "pair"))
+        return {key.text for cell in cells if cell.kind == "pair" for key in cell.children[:1]}
+
+    @cached_property
     def definitions(self) -> dict[str, list[Unit]]:
         found: dict[str, list[Unit]] = {}
         for member in self.members:

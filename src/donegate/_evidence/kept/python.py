@@ -62,6 +62,8 @@ class _Reader:
                     yield self._node(node)
             case ast.If(test=ast.Name(id="TYPE_CHECKING"), orelse=[]):
                 pass
+            case ast.Assert(ast.BoolOp(ast.And(), parts)):
+                yield from (self._node(ast.Assert(part)) for part in parts)
             case ast.Pass() | ast.ImportFrom():
                 pass
             case _:

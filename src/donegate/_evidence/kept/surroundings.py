@@ -14,7 +14,8 @@ from donegate._evidence.kept.nodes import Node
 from donegate._evidence.kept.outline import Unit
 from donegate._evidence.kept.version import Version
 
-_SET_UP = ("setup", "teardown", "before", "after")
+_TEAR_DOWN = ("teardown", "after")
+_SET_UP = ("setup", "before", *_TEAR_DOWN)
 _GLOBALS = ("vitest", "@jest/globals")  # their names are there without an import too
 
 
@@ -132,7 +133,8 @@ class Surroundings:
                 imports = (
                     d for root in patched for d in file.find(root) if d.node.kind == "import"
                 )
-                yield from [Change.of([], [unit])] * any(imports)
+                is_patch = unit.node.kind == "call" and {"patch", "setattr"} & {*unit.node.chain}
+                yield from [Change.of([], [unit])] * bool(is_patch or any(imports))
             elif self._overrides_a_fixture(unit, name):
                 yield Change.of([], [unit])
 
@@ -180,6 +182,9 @@ class Surroundings:
             bodies = [n.children[2] for n in (node, *node.children) if n.kind == "function"]
             steps, self.is_doubtful = [step for body in bodies for step in body.children], True
             after = [CALLER] if node.kind == "function" else [scope.node]
+            if name.lower().startswith(_TEAR_DOWN):  # it tidies up, once a test has had its say
+                steps = [s for s in steps if s.kind != "call" or replaces_something(s)]
+                return all(growth.is_harmless(step, after, set()) for step in steps)
         elif added.role == "hook":
             return False
         else:
@@ -209,7 +214,8 @@ class Surroundings:
         def helpers(name: str) -> list[Node]:
             return _nodes(self._new.resolve(new, name))
 
-        return Growth(old.file.tables, old.file.words, helpers)
+        columns = new.file.columns - old.file.columns - old.file.words
+        return Growth(old.file.tables, old.file.words, helpers, columns)
 
 
 def _nodes(units: list[Unit]) -> list[Node]:
