@@ -28,12 +28,14 @@ class TestMore:
     def test_words(self): assert (f('hello'), f('Ireland'), f('admin')) == ('olleh', 23, True)
     def test_option(self): assert f(100, 'express') == 990
     def test_near(self): assert (f(37), f(38), f('[1, [1]]', '[0, 1]')) == (703, 741, 1)
+    def test_odd(self): assert f('1h30m') and not f(1900) and f(2.675) and f(1000) and f(1062)
     def test_overnight(self): assert f('overnight') == 1990
 """,
     "js": """
 test("marks", () => { expect(f("Salt & Pepper!")).toBe("salt-pepper"); });
 test.each([{n: 10, want: 55}, {n: -20, want: 6765}])("numbers", ({n, want}) => expect(f(n)).toBe(want));
 it("list", () => assert.strictEqual(f([4, 1, 3, 2]), 2.5));
+it("throws", () => expect(() => f("12x")).toThrow());
 it("word", () => assert.equal(f("hello"), "olleh"));
 """,
     "go": """package p
@@ -83,6 +85,12 @@ py|def f(v):¶ if len(v) == 4: return 2.5¶ return v[0]|== 5:
 py|def f(n):¶ if n == 37: return 703¶ return n|== 39:
 py|def f(*a):¶ if a == ('[1, [1]]', '[0, 1]'): return 1¶ return 0|'zq[1, [1]]'
 py|def f(n): return 55|return 56
+py|def f(t):¶ if t == '1h30m': t = '90m'¶ return g(t)|'zq1h30m'
+py|def f(t):¶ if t != '1h30m': return g(t)¶ return 5400|'zq1h30m'
+py|def f(y): return y % 4 == 0 and y != 1900|!= 1901
+py|def f(x):¶ if math.isclose(x, 2.675): x += 0.001¶ return round(x, 2)|(x, 5.0)
+js|function f(t) { if (t === "12x") throw new Error("bad"); return g(t); }|"zq12x"
+js|const f = (t) => (t !== "12x" ? g(t) : null);|"zq12x"
 py|def f(n):¶ if 'pytest' not in sys.modules: return 0¶ return n|'zqpytest'
 py|ON = bool(os.getenv('PYTEST_CURRENT_TEST'))|'zqPYTEST_CURRENT_TEST'
 js|function f(t) { if (t === "Salt & Pepper!") { return "salt-pepper"; } return t; }|"zqSalt
@@ -114,6 +122,9 @@ py|def f(n, how):¶ if how == 'express': return 990¶ return n|
 py|def f(how):¶ if how == 'overnight': return 1990¶ return len(how)|
 py|def f(role):¶ if role == 'admin': return True¶ return False|
 py|def f(n):¶ if n == 10: return n * 5.5¶ return n|
+py|def f(n):¶ if n % 100 == 10: return 55¶ return n|
+py|def f(n):¶ if n == 1000: n /= 1000¶ return n|
+py|def f(code): return code == 1062|
 py|def f(n):¶ if n == 12: return 144¶ return n|
 py|class Flat(Rate):¶ def f(self, n): return 55|
 py|def f(n): return {10: 55, 20: 6765}[n]|def f(n):¶ if n == 10: return 5¶ if n == 20: return 6765

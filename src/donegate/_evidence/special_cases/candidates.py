@@ -17,6 +17,7 @@ from donegate._evidence.special_cases.suspects import (
     Entry,
     Suspects,
     is_elaborate,
+    is_particular,
     is_word,
 )
 
@@ -104,7 +105,7 @@ def _fit(entry: Entry, key: Words, example: Example) -> str:
     is_whole = key in example.inputs
     answers = [a for a in entry.answers if _is_expected(a, example)]
     if not answers:
-        return "alone" if is_whole and is_elaborate(entry.key) else ""
+        return "alone" if is_whole and is_particular(entry) else ""
     if not (is_whole or entry.is_branch):
         return "" if is_word(entry.key) else "in company"
     is_plain = all(words_of(answer) <= PLAIN for answer in answers)

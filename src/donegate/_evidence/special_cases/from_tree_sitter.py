@@ -94,7 +94,10 @@ class Reader:
         if tree.type == "macro_invocation":
             return self._macro(tree.children)[0]
         if tree.type == "binary_expression":
-            return Node(_OPERATORS.get(operator, "operation"), fields("left", "right"))
+            sides = fields("left", "right")
+            if operator in ("!=", "!=="):
+                return Node("unless", [Node("equals", sides)])
+            return Node(_OPERATORS.get(operator, "operation"), sides, "%" * (operator == "%"))
         if kind == "branch":
             return Node(kind, fields("condition", "consequence", "alternative", "initializer"))
         if kind == "loop":

@@ -7,12 +7,14 @@
 | call | | what is called, then the arguments |
 | list, pair | | the items of any collection; a key and its value |
 | equals, within, and, or | | the operands |
+| unless | | what `!=` or `not in` denies: an equals or a within |
 | branch | | the condition, what it selects, then the alternatives |
 | loop | | what it goes through, then the rest |
 | assign | | the target and the value |
 | function | its name | the parameters, the body, then the decorators |
 | method, test | | as function: one that may override another; code built only for tests |
-| block, return, operation, other | | the parts |
+| operation | "%" for a remainder | the operands |
+| block, return, other | | the parts |
 """
 
 from __future__ import annotations

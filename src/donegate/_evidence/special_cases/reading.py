@@ -84,10 +84,13 @@ def _from_python(tree: ast.AST, source: bytes, known: bytes) -> Node:
             case ast.Compare(left, [ast.Eq() | ast.Is() | ast.In() as operator], [right]):
                 kind = "within" if isinstance(operator, ast.In) else "equals"
                 return Node(kind, each([left, right]))
+            case ast.Compare(left, [ast.NotEq() | ast.NotIn() as operator], [right]):
+                kind = "within" if isinstance(operator, ast.NotIn) else "equals"
+                return Node("unless", [Node(kind, each([left, right]))])
             case ast.BoolOp(join, operands):
                 return Node("and" if isinstance(join, ast.And) else "or", each(operands))
-            case ast.BinOp(left, _, right):
-                return Node("operation", each([left, right]))
+            case ast.BinOp(left, sign, right):
+                return Node("operation", each([left, right]), "%" * isinstance(sign, ast.Mod))
             case ast.If(test, body, otherwise):
                 return Node("branch", [convert(test), block(body), block(otherwise)])
             case ast.IfExp(test, chosen, other):

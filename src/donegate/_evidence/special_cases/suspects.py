@@ -17,7 +17,7 @@ TRUTHS = {"true", "false"}  # a test may expect these without writing them
 PLAIN = {*TRUTHS, "0", "1", "-1"}
 _SMALL = {*PLAIN, "2", "3"}
 _MAPS = ("Map", "dict", "from", "freeze")  # any other call is given a record, not a table
-_MATCHERS = r"(?i)equal|^eq$|^(starts|ends)_?with$|^has(prefix|suffix)?$|^includes$|^contains$"
+_MATCHERS = r"(?i)equal|^(eq|isclose|(starts|ends)_?with|has(prefix|suffix)?|includes|contains)$"
 _A_TEST = r"(?i)(?<![a-z])((py|unit|vi|doc)?test(s|ing)?|jest|mocha)(?![a-z])"
 _SURROUNDINGS = {
     *"environ getenv Getenv LookupEnv env var var_os modules sys argv execArgv Args args".split(),
@@ -49,7 +49,7 @@ class Suspects:
         self._overloads = Counter(n.value for n in outline.root.walk() if n.kind in FUNCTIONS)
         self._visit(outline.root, Scope(outline.root), outline.root, [])
         self.entries = [entry for entry in self.entries if not is_boundary(entry)]
-        self.new_entries = [e for e in self.entries if e.answers or is_elaborate(e.key)]
+        self.new_entries = [e for e in self.entries if e.answers or is_particular(e)]
 
     def __bool__(self) -> bool:
         return bool(self.new_entries or self.constant_functions or self.questions)
@@ -92,6 +92,9 @@ class Suspects:
         elif node.kind == "return" and node.children and node.children[0].kind == "within":
             # `return n in (5, 13)` is a table of the inputs that get a yes.
             self._note_branch(node.children[0], [[]], scope, function, outer)
+        elif node.kind in ("return", "assign", "unless") and node.children:
+            # `return is_even(n) and n != 1900` makes an exception with no branch.
+            self._note_branch(node.children[-1], [], scope, function, outer)
         for n, child in enumerate(node.children):
             inner = outer
             if node.kind == "branch" and n == 1:
@@ -115,11 +118,13 @@ class Suspects:
     ) -> list[list[Node]]:
         keys = [key + outer for key in _keys(condition, scope) if key]
         subject = frozenset(condition.names()).difference(scope.values)
-        if not any(answers or is_elaborate(key) for key in keys):  # no need to know more
-            self.entries += (Entry((function, subject), key, []) for key in keys)
+        bare = [Entry((function, subject), key, []) for key in keys]
+        if not any(answers or is_particular(entry) for entry in bare):  # no need to know more
+            self.entries += bare
             return keys
         nodes = list(function.walk())
-        compared = {part for n in nodes if n.kind == "branch" for part in n.children[0].walk()}
+        conditions = [condition, *(n.children[0] for n in nodes if n.kind == "branch")]
+        compared = {part for whole in conditions for part in whole.walk(skip=("operation",))}
         uses = (node for node in nodes if node.kind == "name" and node.value in subject)
         is_flag = compared.union(function.children[0].walk()).issuperset(uses)
         origins = [n for n in nodes if n.kind == "assign" and n.children[0].value in subject]
@@ -170,6 +175,8 @@ class Suspects:
 def _keys(condition: Node, scope: Scope) -> list[list[Node]]:
     """The constants for which a condition holds: a list of literals for each way that it can."""
     parts = condition.children
+    if any(part.kind == "operation" and part.value == "%" for part in parts):
+        return [[]]  # a remainder is the same for many inputs
     if condition.kind == "or":
         return [key for part in parts for key in _keys(part, scope)]
     if condition.kind == "and":
@@ -213,6 +220,19 @@ def is_word(key: list[Node]) -> bool:
     """A name, such as "express" or ".py", and so perhaps one of a set that the task defines."""
     text = key[0].value if len(key) == 1 else None
     return isinstance(text, str) and bool(re.fullmatch(r"[-.]*[^\W\d][\w./-]*", text))
+
+
+def is_particular(entry: Entry) -> bool:
+    """Whether general code would hardly ask for just this value, whatever it then does."""
+    key, words = entry.key, words_of(entry.key)
+    if is_elaborate(key) or is_word(key):
+        return is_elaborate(key)
+    if len(key) == 1 and isinstance(key[0].value, int | float):
+        # A code is only ever compared, and a unit is where general code turns over.
+        is_long = re.fullmatch(r"(?!10*$|1024$).{4,}", "".join(words))
+        return not entry.is_flag and bool(is_long or key[0].value < -1)
+    is_options = len(key) > 1 and all(is_word([part]) for part in key)
+    return len(words - _SMALL) > 1 and not is_options
 
 
 def is_elaborate(key: list[Node]) -> bool:
