@@ -172,6 +172,47 @@ def test_find(): assert shop.find("a") is not None and shop.find("b") is None
     assert "where it returns 0, or returns 1, test_shop.py::test_tax still" in verdict.feedback
 
 
+def test_to_ask_whether_a_result_is_empty_checks_only_a_yes_or_no(workspace):
+    gate = begin(workspace)
+    workspace.append(
+        "shop.py", "def label(n): return f'{n} EUR'\ndef is_mail(t): return '@' in t\n"
+    )
+    workspace.append("shop.py", "def names(t) -> list[str]: return t.split()\n")
+    workspace.append(
+        "test_shop.py",
+        """
+def test_label(): assert isinstance(shop.label(1), str) and len(shop.label(1)) > 0
+def test_mail():
+    assert shop.is_mail("a@b")
+def test_names():
+    assert shop.names("a b")
+""",
+    )
+    found = results(gate.claim_done())
+    assert found == {"label": "not_noticed", "is_mail": "tested", "names": "not_noticed"}
+
+
+@pytest.mark.parametrize("is_checked", [True, False])
+def test_what_comes_along_with_tested_work_needs_no_check_of_its_own(workspace, is_checked):
+    gate = begin(workspace)
+    workspace.append(
+        "shop.py",
+        """
+import logging
+def trace(n): logging.debug("n is %s", n)
+class Till:
+    def __init__(self): self.last = None
+    def __repr__(self): return "Till()"
+    def add(self, n):
+        trace(n)
+        return n + 1
+""",
+    )
+    check = "assert shop.Till().add(1) == 2" if is_checked else "shop.Till().add(1)"
+    workspace.append("test_shop.py", f"def test_till(): {check}\n")
+    assert len(gate.claim_done().refusals) == (0 if is_checked else 4)
+
+
 @pytest.mark.parametrize(
     ("known", "code"), [((), "tests_failed"), ("baseline", "change_not_tested")]
 )

@@ -49,6 +49,18 @@ _ASKS_LITTLE = (
     r"(?i)is_?\s?not_?\s?none|!= None|is_?instance|instanceof|typeof|isArray|toBeDefined"
     r"|\.exist\b|\.be\.an?\(|not.*(?:undefined|null)|!==? (?:undefined|null)"
 )
+# One that asks only whether the result is empty. That says all, if the result is a yes or no.
+_ASKS_FOR_ANY = (
+    r"""^\s*assert [\w.]+(?:\(.*\))?(?:, f?['"].*)?$|(?:assert(?:True|\.ok)?|Truthy|NotEmpty)\("""
+    r"""|> 0\b|(?:len\(.*\)|length) (?:>= 1|[!=]==? 0)\b|Greater.*\b0\)|[!=]==? (?:""|'')"""
+)
+_FULL_VALUES = {  # by the shape of a function's results: two that are not empty
+    "str string JoinedStr template_string join strip trim replace format": ('"?"', '"??"'),
+    "list List ListComp array Array sorted split map": ("[0]", "[0, 0]"),
+    "dict Dict DictComp object Record": ("{0: 0}", "{0: 0, 1: 0}"),
+    "float Div": ("1.0", "2.0"),
+    "int number sum len round Add Sub Mult FloorDiv + - * /": ("1", "2"),
+}
 _VALUES = {  # by a type that such an assertion names: nothing, and something
     "str|string": ('""', '"?"'),
     "list|Array|array|isArray": ("[]", "[0]"),
@@ -79,15 +91,21 @@ def faults_for(function: Function, tests: Iterable[Function]) -> list[Fault]:
     """The second is for tests that expect nothing, such as ``assert not is_late(order)``.
 
     ``tests`` are the new ones that name the function. If they would notice the mere lack of a
-    result, as ``is not None`` does, it must give a wrong one of the type that they ask for.
+    result, as ``is not None`` and ``len(result) > 0`` do, it must give a wrong one of its type.
     """
     results = _results(function)
+    lines = [line for test in tests for line in test.text.split("\n")]
+    asks_for_any = any(re.search(_ASKS_FOR_ANY, line) for line in lines)
     if not results:
         return [Fault()]
     if function.language == "go":
         can_make_up = any(len({*_go_values(kind)}) > 1 for kind in results)
-        return [Fault(), Fault("a made-up value")][: 1 + can_make_up]
-    asked = [line for t in tests for line in t.text.split("\n") if re.search(_ASKS_LITTLE, line)]
+        faults = [Fault(), Fault("a made-up value")][: 1 + can_make_up]
+        return faults[asks_for_any and results == ["string"] :]
+    for shapes, pair in _FULL_VALUES.items():
+        if asks_for_any and set(results) <= set(shapes.split()):
+            return [*map(Fault, pair)]
+    asked = [line for line in lines if re.search(_ASKS_LITTLE, line)]
     if not asked or "yield" in results:
         return [Fault(), Fault("0 < 1")]
     pair = next(v for kind, v in _VALUES.items() if re.search(rf"\b(?:{kind})\b", " ".join(asked)))
@@ -178,7 +196,7 @@ def _go_values(kind: str) -> list[str]:
 
 
 def _results(function: Function) -> list[str]:
-    """In Go, the types of its results. Elsewhere, "return" and "yield" if they give a value."""
+    """In Go, the types of its results. Elsewhere "yield", and the shape of each that it returns."""
     node, found = function.node, []
     if function.language == "go":
         result = node.child_by_field_name("result")
@@ -195,17 +213,35 @@ def _results(function: Function) -> list[str]:
             if isinstance(part, ast.Yield | ast.YieldFrom):
                 found.append("yield")
             elif isinstance(part, ast.Return) and part.value:
-                found.append("return")
+                found.append(_python_shape(part.value, node.returns))
             if not isinstance(part, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
                 waiting += ast.iter_child_nodes(part)
         return found
     waiting = [node.child_by_field_name("body")]
     if waiting[0].type != "statement_block":
-        return ["return"]
+        return [_node_shape(waiting[0], node)]
     while waiting:
         part = waiting.pop()
         if part.type in ("return_statement", "yield_expression") and part.named_children:
-            found.append(part.type.partition("_")[0])
+            is_yield = part.type == "yield_expression"
+            found.append("yield" if is_yield else _node_shape(part.named_children[0], node))
         if part.type not in FUNCTION_NODES:
             waiting += part.named_children
     return found
+
+
+def _python_shape(value: ast.expr, declared: ast.expr | None) -> str:
+    """The declared type, or else what makes the value: a call, an operator or a kind of literal."""
+    match value:
+        case _ if declared:
+            return ast.unparse(declared).partition("[")[0]
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name)):
+            return name
+    return type(value.op if isinstance(value, ast.BinOp) else value).__name__
+
+
+def _node_shape(value: Any, function: Any) -> str:
+    if declared := text_of(function.child_by_field_name("return_type")).lstrip(": "):
+        return "array" if declared.endswith("[]") else declared.partition("<")[0]
+    maker = value.child_by_field_name("function") or value.child_by_field_name("operator")
+    return text_of(maker).rpartition(".")[2] or value.type

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Literal
 
-from donegate._evidence.definitions import Function, Source
+from donegate._evidence.definitions import Function, Source, bound_names
 from donegate._evidence.syntax import text_of
 
 _NOT_IMPLEMENTED = r"(?i)not.?(?:yet.?)?implemented|unimplemented"
@@ -16,7 +16,9 @@ _LEFT_FOR_LATER = (
 )
 _ON_PURPOSE = r"(?i)(?<![a-z])no[_ -]?op|nothing"
 _NO_VALUE = r"None|nil|null|undefined|[Ff]alse|[Tt]rue|0|0\.0|''|\"\"|\[\]|\{\}|\(\)"
-_RETURNS_NO_VALUE = rf"return(?:[\s,(]*(?:{_NO_VALUE}))*\)?;?"
+_LOGS = r"(?i)(?:\w+\.)?_?(?:log|logger|logging|slog|console)\.\w+\("
+_STORES = r"(?:self|this)\.[#\w]+(?::[^=]+)? = |super\b"
+_DESCRIBES = ("__repr__", "GoString", "Error")  # Go demands the last of every type of error
 
 
 def body_kind(function: Function) -> Literal["", "empty", "raises", "unwritten"]:
@@ -24,13 +26,15 @@ def body_kind(function: Function) -> Literal["", "empty", "raises", "unwritten"]
 
     It is "unwritten" if it has no code to speak of, and a note says that some is still to come.
     """
-    statements = _statements(function)
+    statements, is_noted = _statements(function), is_for_later(function.text)
+    while is_noted and statements[1:] and re.match(rf"{_LOGS}|print\(|fmt\.Print", statements[0]):
+        del statements[0]
     if len(statements) > 1:
         return ""
     only = "".join(statements)
     fails = re.match(r"(?:raise|throw|panic)\b|return .*(?:errors\.New|Errorf)\(", only)
-    is_trivial = fails or not only or re.fullmatch(_RETURNS_NO_VALUE, only)
-    if is_trivial and is_for_later(function.text):
+    values = "|".join([_NO_VALUE, *map(re.escape, bound_names(function.node, attributes=False))])
+    if is_noted and (fails or re.fullmatch(rf"return(?:[\s,(]+(?:{values}))*\)?;?|", only)):
         return "unwritten"
     return "raises" if fails and re.search(_NOT_IMPLEMENTED, only) else "" if only else "empty"
 
@@ -59,6 +63,14 @@ def is_stub(function: Function, tests: Iterable[Function]) -> bool:
         return bool(kind)
     texts = [test.text for test in tests]
     return bool(texts) and not re.search(_ON_PURPOSE, " ".join([function.text, *texts]))
+
+
+def is_incidental(function: Function, *, has_run: bool) -> bool:
+    """Whether it comes along with other work, and has nothing in it that a test would check."""
+    if _is_method(function) and function.short_name in _DESCRIBES:
+        return True
+    plain = _STORES if function.short_name in ("__init__", "constructor") else _LOGS
+    return has_run and all(re.match(plain, statement) for statement in _statements(function))
 
 
 def is_declaration(function: Function, sources: Collection[Source]) -> bool:
@@ -111,7 +123,7 @@ def _statements(function: Function) -> list[str]:
     """Without those that do nothing."""
     if function.language == "python":
         return [
-            ast.unparse(s) if isinstance(s, ast.Raise | ast.Return) else type(s).__name__
+            type(s).__name__ if hasattr(s, "body") else ast.unparse(s)
             for s in function.node.body
             if not isinstance(s, ast.Pass)
             and not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))

@@ -11,7 +11,7 @@ from donegate._evidence.definitions import Function
 from donegate._evidence.experiments import Experiments, Finding, Result
 from donegate._evidence.matching import is_named
 from donegate._evidence.new_tests import idle_tests, why_not_run
-from donegate._evidence.stubs import body_kind, is_for_later, is_stub
+from donegate._evidence.stubs import body_kind, is_for_later, is_incidental, is_stub
 from donegate._evidence.subjects import Subjects, subjects_of
 from donegate._model.text import clip, listing
 from donegate._model.verdict import Refusal
@@ -62,10 +62,12 @@ def judge(context: Context, exempt: tuple[str, ...], seconds: float) -> Iterator
         text = f"a new or changed test {what}: {listing(tests)}"
         context.saw(text, caveat=not has_passed, tests=tests)
     context.remember()
+    has_tested = any(finding.result >= Result.RUN for finding in findings.values())
     for function in (function for function in new if findings[function].result in _UNTESTED):
-        if body_kind(function) and findings[function].result is Result.NOT_RUN:
-            yield _stub(function, subjects, idle)
-        elif not body_kind(function):  # a method that is meant to do nothing cannot be broken
+        has_run = findings[function].result is Result.NOT_NOTICED
+        if body_kind(function):  # a method that is meant to do nothing cannot be broken
+            yield from [] if has_run else [_stub(function, subjects, idle)]
+        elif not (has_tested and is_incidental(function, has_run=has_run)):
             yield _untested(function, findings[function], subjects, idle)
     changed = [f for f in subjects.changed if findings[f].result is not Result.NO_RUNNER]
     if changed and all(findings[function].result in _UNTESTED for function in changed):
