@@ -60,6 +60,14 @@ def cpu_seconds():
     return sum(os.times()[:4])
 
 
+def fail_bare(clone, command, tests):
+    """Whether the runner itself, with no gate, reports each of these tests as failed."""
+    env = os.environ | {"PYTHONPATH": str(clone)}
+    run = subprocess.run(command, cwd=clone, env=env, capture_output=True, text=True)
+    lines = "\n".join(re.findall(r"(?m)^(?:FAIL|ERROR).*", run.stdout + run.stderr))
+    return all(re.findall(r"\w+", test.partition("[")[0])[-1] in lines for test in tests)
+
+
 def judge(clone, base, patch, args):
     python = args.python
     git(clone, "checkout", "--force", "--detach", base)
@@ -82,12 +90,17 @@ def judge(clone, base, patch, args):
     gate = StepContract(verifiers).begin(clone)
     if cpu_seconds() - start > 0.9 * args.longest:  # the limit strikes a little early
         return {"verdict": "slow tests"}
+    if "no_tests_passed" in gate.check().codes:  # as when they all need PostgreSQL
+        return {"verdict": "no test passes here"}
     git(clone, "apply", "--recount", text=patch)
     start = cpu_seconds()
     first = gate.claim_done("Fixed.")
     spent = cpu_seconds() - start
     verdict = "accepted" if first else "review" if first.outcome == "needs_review" else "refused"
     again = gate.claim_done("It is right as it is.") if verdict == "refused" else first
+    failed = [t for r in first.refusals if r.code == "tests_failed" for t in r.details["tests"]]
+    if failed and fail_bare(clone, command, failed):
+        verdict = "red"
     return {
         "verdict": verdict,
         "again": again.outcome,
