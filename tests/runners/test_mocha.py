@@ -92,3 +92,18 @@ describe("with mocked files", () => {
 def test_tests_may_mock_the_file_system(workspace, restores):
     workspace.write("test/files.js", MOCKS_FILES.replace("RESTORES", restores))
     assert_accepted(begin(workspace, start=FIXED).claim_done())
+
+
+def test_tests_may_pose_as_windows(workspace):
+    gate = begin(workspace)
+    workspace.write("calc.js", FIXED)
+    poses = """
+const path = require("path"), real = { ...path };
+describe("on Windows", () => {
+  beforeEach(() => Object.assign(path, { sep: "\\\\", resolve: path.win32.resolve }));
+  afterEach(() => Object.assign(path, real));
+  it("sums", () => expect(add(1, 1)).to.equal(2));
+});
+"""
+    workspace.append("test/calc.js", poses)
+    assert_accepted(gate.claim_done())

@@ -3,7 +3,7 @@
 // function. Every other reader, such as a compiler or a formatter, gets what is on disk.
 "use strict";
 const fs = require("node:fs");
-const path = require("node:path");
+const path = { ...require("node:path") }; // tests replace its members to pose as Windows
 
 const LOADER = /node:internal\/modules\/|[\\/](?:jest-runtime|@jest[\\/]transform)[\\/]|loadAndTransform/;
 const { env } = process;

@@ -1,7 +1,7 @@
 // Writing one report: JSON lines that are on disk as soon as they happen.
 "use strict";
 const { closeSync, existsSync, openSync, readFileSync, writeSync } = require("node:fs");
-const path = require("node:path");
+const path = { ...require("node:path") }; // tests replace its members to pose as Windows
 const { fileURLToPath } = require("node:url");
 
 const settings = process.env._DONEGATE_SETTINGS;

@@ -1,7 +1,7 @@
 // Reporting Mocha's results. In parallel mode each worker reports the files that it runs.
 "use strict";
 const { existsSync } = require("node:fs");
-const path = require("node:path");
+const path = { ...require("node:path") }; // tests replace its members to pose as Windows
 const { after, caller, explain, nest, open, relative, selection } = require("./node_report.cjs");
 
 let found = false;

@@ -2,7 +2,7 @@
 // reporter adds to every project.
 "use strict";
 const { readFileSync, realpathSync } = require("node:fs");
-const path = require("node:path");
+const path = { ...require("node:path") }; // tests replace its members to pose as Windows
 const { pathToFileURL } = require("node:url");
 const { explain, isNew, nest, open, relative, selection, settings } = require("./node_report.cjs");
 
