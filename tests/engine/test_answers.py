@@ -5,7 +5,7 @@ import pickle
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import NotRequired, TypedDict
+from typing import NotRequired, Optional, TypedDict
 
 import attrs
 import pydantic
@@ -178,3 +178,31 @@ def test_no_answer_is_so_deep_or_so_long_that_a_built_in_check_crashes(contract,
     gate = contract.begin(journal=tmp_path / "run.jsonl")
     for answer in [*texts, deep, *({"total": value} for value in (deep, cycle, 10**6000))]:
         assert_refused(gate.check(answer))  # which a crash would not satisfy
+
+
+class Author(pydantic.BaseModel):
+    age: int = pydantic.Field(gt=0)
+
+
+@pydantic.dataclasses.dataclass
+class Score:
+    stars: int = pydantic.Field(gt=0)
+
+
+@dataclass
+class Post:
+    author: Author
+    score: Score
+    replies: list["Post"]
+    quotes: Optional["Post"] = None
+
+
+def test_a_type_may_name_itself_and_hold_other_kinds():
+    def post(number, *replies):
+        return {"author": {"age": number}, "score": {"stars": number}, "replies": list(replies)}
+
+    gate = StepContract([], answer=Post).begin()
+    errors = assert_refused(gate.claim_done(post(1, post(0))), "schema_violated").details["errors"]
+    assert [e["path"] for e in errors] == ["replies[0].author.age", "replies[0].score.stars"]
+    assert_accepted(gate.claim_done(post(1) | {"quotes": post(2)}))
+    assert gate.ensure_done().quotes == Post(Author(age=2), Score(2), [])

@@ -3,6 +3,8 @@
 import asyncio
 import inspect
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 
@@ -54,6 +56,62 @@ def test_a_sync_call_never_waits_for_a_claim_that_needs_its_loop(tmp_path):
         assert await gate.aensure_done() == "x"
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("kind", ["sync", "in a thread", "async"])
+def test_a_verifier_that_moves_its_own_run_crashes_and_does_not_hang(kind):
+    async def stop(context):
+        await gate.agive_up("no use")
+
+    rule = verifier(stop if kind == "async" else lambda context: gate.give_up("no use"))
+    gate = StepContract([rule]).begin()
+    verdict = gate.claim_done() if kind == "sync" else asyncio.run(gate.aclaim_done(timeout=30))
+    assert_refused(verdict, "verifier_error", mentions="cannot move the run")
+
+
+@pytest.mark.parametrize("is_awaited", [True, False])
+def test_an_async_verifier_may_hold_async_ones(is_awaited):
+    async def inner(context):
+        return Refusal("inner", "No.")
+
+    async def outer(context):
+        held = [verifier(inner), verifier(lambda context: inner(context))]
+        found = [await context.aevaluate(v) if is_awaited else context.evaluate(v) for v in held]
+        return found[0] + found[1]
+
+    gate = StepContract([verifier(outer)]).begin()
+    assert asyncio.run(gate.aclaim_done(timeout=30)).codes == ("inner", "inner")
+
+
+def claim_in_flight(loop):
+    entered = asyncio.Event()
+
+    async def slow(context):
+        entered.set()
+        await asyncio.sleep(99)
+
+    gate = StepContract([verifier(slow)]).begin()
+    claim = loop.create_task(gate.aclaim_done())
+    loop.run_until_complete(entered.wait())
+    return gate, claim
+
+
+def test_a_claim_whose_loop_stops_or_closes_holds_up_no_sync_call():
+    code = (
+        f"import asyncio, os, sys; sys.path[:] = {sys.path!r}; import runpy, pytest\n"
+        f"names = runpy.run_path({__file__!r}); loop = asyncio.new_event_loop()\n"
+        "gate, claim = names['claim_in_flight'](loop)\n"
+        "with pytest.raises(names['DoneGateError'], match='async twin'): gate.give_up('stopped')\n"
+        "loop.close(); os._exit(gate.give_up('closed').outcome != 'gave_up')"
+    )
+    subprocess.run([sys.executable, "-c", code], timeout=60, check=True)  # it leaves tasks behind
+
+
+def test_a_loop_that_shuts_down_during_a_claim_has_nothing_to_report(caplog):
+    with asyncio.Runner() as runner:
+        gate, _ = claim_in_flight(runner.get_loop())
+    assert [record for record in caplog.records if record.name == "asyncio"] == []
+    assert gate.claims_left == 4
 
 
 def test_cancelling_a_claim_ends_its_processes_and_leaves_the_run_usable(workspace, tmp_path):

@@ -78,6 +78,17 @@ def test_a_crash_is_an_error_that_shows_no_secret_and_no_answer_unasked(
     ]
 
 
+@pytest.mark.parametrize("crash", [int, lambda text: {}[text.split()[1]]])
+def test_a_piece_of_the_answer_is_masked_too_and_so_is_an_observers_crash(caplog, crash):
+    def observe(event):
+        raise ValueError(event.data.get("answer"))
+
+    gate = StepContract([verifier(lambda context: crash(context.answer))]).begin(on_event=observe)
+    gate.claim_done(" ".join([ANSWER["name"]] * 50))
+    assert "[answer]" in caplog.text
+    assert "Person" not in caplog.text
+
+
 def test_a_crash_in_a_baseline_or_inside_another_verifier_is_logged(caplog):
     error = OSError("down")
     no_baseline = verifier(lambda context: None, begin=lambda context: 1 / 0)

@@ -26,7 +26,7 @@ from typing_extensions import get_type_hints, is_typeddict
 
 from donegate._data.amounts import read_amount
 from donegate._data.faults import Fault, shown
-from donegate._data.schemas import Error, Misfit
+from donegate._data.schemas import Error, Misfit, ModelSchema, errors_of
 from donegate._model.errors import ContractError
 from donegate._model.text import listing
 
@@ -88,6 +88,12 @@ def _strict_converter() -> Converter:
             for field in (attrs.fields(cls) if attrs.has(cls) else ())
             if field.validator and field.type and not field.converter
         }
+        if dataclasses.is_dataclass(cls):  # cattrs leaves a name as it is in ``list["Node"]``
+            checked = {
+                field.name: override(struct_hook=_later(converter, _hints(cls)[field.name]))
+                for field in dataclasses.fields(cls)
+                if not isinstance(field.type, str) and _has_names(field.type)
+            }
         make: Any = (
             typeddicts.make_dict_structure_fn if is_typeddict(cls) else make_dict_structure_fn
         )
@@ -132,6 +138,9 @@ def _strict_converter() -> Converter:
         return structure
 
     converter.register_structure_hook_func(lambda hint: bool(_choices(hint)), _chosen)
+    converter.register_structure_hook_func(
+        lambda hint: hasattr(hint, "model_validate"), lambda v, hint: ModelSchema(hint).build(v)
+    )
     converter.register_structure_hook_factory(_is_mapping, for_mapping)
     converter.register_structure_hook_factory(_is_mixed_union, for_union)
     converter.register_structure_hook_factory(is_class, for_class)
@@ -154,6 +163,18 @@ def _each(converter: Converter, pairs: list[tuple[Any, Any]]) -> list[Any]:
     if errors:
         raise _ItemErrors(errors)
     return items
+
+
+def _later(converter: Converter, hint: Any) -> _Hook:
+    return lambda value, _: converter.structure(value, hint)
+
+
+def _has_names(hint: Any) -> bool:
+    return isinstance(hint, str | typing.ForwardRef) or any(map(_has_names, typing.get_args(hint)))
+
+
+def _hints(cls: type) -> dict[str, Any]:
+    return get_type_hints(cls, localns={cls.__name__: cls})
 
 
 def _validated(converter: Converter, field: Any) -> _Hook:
@@ -183,7 +204,7 @@ def _flattened(error: BaseException, trail: tuple[Any, ...]) -> Iterator[Error]:
         for inner in unplaced:
             yield from _flattened(inner, trail)
     else:
-        yield trail, str(error.args[0]) if error.args else type(error).__name__
+        yield from (((*trail, *inner), said) for inner, said in errors_of(error))
 
 
 def _scalar(read: Callable[[Any], Any]) -> _Hook:
@@ -296,7 +317,7 @@ def _kinds(hint: Any) -> Iterator[Any]:
 
 def _fields(cls: Any) -> dict[str, tuple[Any, bool]]:
     """Each field's type, and whether it is required."""
-    hints = get_type_hints(cls)
+    hints = _hints(cls)
     if is_typeddict(cls):
         return {name: (hint, name in cls.__required_keys__) for name, hint in hints.items()}
     if attrs.has(cls):

@@ -31,6 +31,15 @@ class Misfit(Exception):
         self.errors = list(errors)
 
 
+def errors_of(error: BaseException) -> list[Error]:
+    """What a constructor's exception says, and about which fields."""
+    if isinstance(error, Misfit):
+        return error.errors
+    if type(error).__module__.startswith("pydantic") and hasattr(error, "errors"):
+        return [(found["loc"], found["msg"]) for found in error.errors()]
+    return [((), str(error.args[0]) if error.args else type(error).__name__)]
+
+
 class Schema(Protocol):
     def build(self, data: Any) -> Any:
         """The data as the schema's type. Raises ``Misfit``."""
@@ -87,7 +96,7 @@ class ModelSchema:
                     raise error from None
                 return self._model.model_validate_json(text)
         except ValidationError as error:
-            raise Misfit((found["loc"], found["msg"]) for found in error.errors()) from None
+            raise Misfit(errors_of(error)) from None
 
     def columns(self) -> dict[str, set[str]]:
         return _columns(self.as_json_schema() or {})

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from inspect import isasyncgenfunction, iscoroutinefunction
 from typing import Any
 
 from donegate._engine.refusals import cannot_verify
 from donegate._engine.telemetry import log_crash
-from donegate._exec.control import Cancelled, Control, OutOfTime
+from donegate._exec.control import Cancelled, Control, OutOfTime, running_loop
 from donegate._model.errors import CannotVerify
 from donegate._model.serial import plain
 from donegate._model.text import clip, scrub, scrub_data
 from donegate._model.verdict import Kind, Refusal
+
+# Inside a verifier: the call to the gate that is waiting for it.
+verifying: ContextVar[Control | None] = ContextVar("donegate_verifying", default=None)
 
 
 def name_of(verifier: Any) -> Any:
@@ -49,9 +53,14 @@ def call(
         is_stream = isinstance(result, Iterable) and not isinstance(result, str | bytes | Mapping)
         return list(_with_return_value(result)) if drain and is_stream else result
 
-    if control.loop and (iscoroutinefunction(function) or isasyncgenfunction(function)):
-        return resolve()  # it runs on the caller's event loop, and needs no thread of its own
-    return control.call(resolve)
+    outer = verifying.set(control)
+    try:
+        is_loop_free = control.loop and control.loop is not running_loop()
+        if is_loop_free and (iscoroutinefunction(function) or isasyncgenfunction(function)):
+            return resolve()  # it runs on the caller's event loop, and needs no thread of its own
+        return control.call(resolve)
+    finally:
+        verifying.reset(outer)
 
 
 def _with_return_value(stream: Any) -> Iterator[Any]:

@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from copy import copy, deepcopy
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal
 
 from donegate._engine.calling import call, name_of, refusals_of, settings_of
 from donegate._engine.view import RunView, Trace
 from donegate._exec import process
+from donegate._exec.control import twin
 from donegate._exec.executor import executor
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Job, Launcher
 from donegate._files.patterns import as_patterns, select
@@ -272,12 +272,6 @@ class Context(Generic[AnswerT]):
         """Raise ``CannotVerify`` if a variant's failure shows in an unaltered copy too."""
         self._test_runs.control(run)
 
-    async def arun(self, command: Command, **options: Any) -> CommandResult:
-        """``run``, for an async verifier: it does not block the event loop."""
-        import asyncio
-
-        return await asyncio.to_thread(partial(self.run, command, **options))
-
     def begin(self, verifier: Any, *, name: str = "") -> Any:
         """Take the baseline of a verifier that this one holds, to give to ``evaluate`` later."""
         if not hasattr(verifier, "begin"):
@@ -290,6 +284,12 @@ class Context(Generic[AnswerT]):
         name = name or name_of(verifier)
         inner._trace.refusals = refusals_of(name, verifier, inner, self._view.control)
         return list(inner._trace.refusals)
+
+    arun = twin(run, within=True)
+    arun_tests = twin(run_tests, within=True)
+    acontrol = twin(control, within=True)
+    abegin = twin(begin, within=True)
+    aevaluate = twin(evaluate, within=True)
 
     def restore(self, verifier: Any, baseline: Any = None) -> list[str]:
         """The paths that a verifier which this one holds would have put back."""

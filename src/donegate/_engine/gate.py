@@ -468,7 +468,7 @@ class Gate(Generic[AnswerT]):
             self._settle()
 
     def _settle(self) -> None:
-        with suppress(OutOfTime), self._turn(Control.for_call(timeout=0.1)):
+        with suppress(OutOfTime, WouldBlock), self._turn(Control.for_call(timeout=0.1)):
             pass
 
     def _close_interrupted_claim(self) -> None:

@@ -40,7 +40,7 @@ class Observer:
                 told = _await_in_order(self._pending(), result, event, control)
                 self._last = control.start(told), control.loop
         except Exception as error:
-            log_crash(f"on_event, on {event.type},", error, event.run_id)
+            _log_crash(event, error)
 
     def finish(self, control: Control) -> None:
         """Wait until all has been told. What the call has no time for goes on without it."""
@@ -71,4 +71,9 @@ async def _await_in_order(
         try:
             await result
         except Exception as error:
-            log_crash(f"on_event, on {event.type},", error, event.run_id)
+            _log_crash(event, error)
+
+
+def _log_crash(event: Event, error: Exception) -> None:
+    given = [event.data.get("answer"), event.data.get("inputs")]
+    log_crash(f"on_event, on {event.type},", error, event.run_id, given)

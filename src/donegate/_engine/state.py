@@ -12,6 +12,7 @@ from typing import Any, assert_never
 import attrs
 
 from donegate._engine import events
+from donegate._engine.calling import verifying
 from donegate._engine.disputes import finding_of
 from donegate._engine.journal import Journal
 from donegate._engine.observer import Observer
@@ -23,11 +24,11 @@ from donegate._model.verdict import Kind, Outcome, Verdict
 
 _GOING_ON = (events.Claimed, events.Opened, events.Reopened, events.Restarted, events.Resumed)
 _PATIENCE = 0.25  # seconds for which a sync call may block the loop of the call that it waits for
-_loops: dict[object, object] = {}  # by run: the event loop of the async call whose turn it is
+_turns: dict[object, Control] = {}  # by run: the call of this process whose turn it is
 
 
 class WouldBlock(DoneGateError):
-    """A sync call on an event loop cannot wait for an async one, which may need that loop."""
+    """A call cannot wait for the one that has the turn, since that one may be waiting for it."""
 
 
 @attrs.frozen(slots=False, eq=False, repr=False)
@@ -208,13 +209,20 @@ class Log:
     def turn(self, control: Control) -> Iterator[State]:
         """The sole right to record events, among all threads and processes."""
         run, since = self.journal.path if self.journal else self, time.monotonic()
+        if _turns.get(run, self) is verifying.get():
+            raise WouldBlock("A verifier cannot move the run that it judges. Yield a Refusal.")
 
         def waiting() -> None:
             control.checkpoint()
-            if _loops.get(run, self) is running_loop() and time.monotonic() - since > _PATIENCE:
+            holder = _turns.get(run)
+            if not (holder and holder.loop) or time.monotonic() - since < _PATIENCE:
+                return
+            if holder.loop.is_closed():  # nobody is left to hear its verdict
+                holder.cancel()
+            elif holder.loop is running_loop() or not holder.loop.is_running():
                 raise WouldBlock(
-                    "An async call has this run's turn, and to wait for it here would block its "
-                    "event loop. Await this call's async twin instead, such as gate.agive_up()."
+                    "An async call has this run's turn, and its event loop cannot run while this "
+                    "one waits. Await this call's async twin instead, such as gate.agive_up()."
                 )
 
         while not self._turn.acquire(timeout=POLL):
@@ -222,13 +230,13 @@ class Log:
         try:
             with self.journal.locked(waiting) if self.journal else nullcontext():
                 is_outermost, self._has_lock = not self._has_lock, True
-                if is_outermost and control.loop:
-                    _loops[run] = control.loop
+                if is_outermost:
+                    _turns[run] = control
                 try:
                     yield self.refresh()
                 finally:
                     if is_outermost:
-                        _loops.pop(run, None)
+                        _turns.pop(run, None)
                         with self._fold:
                             self._has_lock = False
         finally:

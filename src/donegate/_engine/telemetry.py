@@ -7,6 +7,7 @@ it up either.
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _NO_SPAN = nullcontext()
 _SHORTEST_MASKED = 4  # masking an answer such as "a" would garble the traceback
 _LONGEST_ANSWER = 4000
+_QUOTED = re.compile(r"""(?m)(?:(?<=['"])|(?<=\.{3}))[^'"\n]+?(?=['"]|\.{3}|$)""")
 
 
 def span(
@@ -95,9 +97,13 @@ def log_crash(what: str, error: BaseException, run_id: str, answer: Any = None) 
 
     text = "".join(traceback.format_exception(error))
     masked = scrub(text)
-    quoted = {part for part in _texts(plain(answer)) if _SHORTEST_MASKED <= len(part) <= len(text)}
-    for part in () if _shows_answers() else sorted(quoted, key=len, reverse=True):
-        masked = masked.replace(part, "[answer]").replace(repr(part)[1:-1], "[answer]")
+    values = set() if _shows_answers() else set(_texts(plain(answer)))
+    values |= {repr(value)[1:-1] for value in values}
+    # An error often quotes only a piece: the start of a long value, or a word that it looked up.
+    pieces, whole = set(_QUOTED.findall(masked)), "\0".join(values)
+    quoted = {part for part in values if part in masked} | {p for p in pieces if p in whole}
+    for part in sorted(quoted, key=len, reverse=True):
+        masked = masked.replace(part, "[answer]") if len(part) >= _SHORTEST_MASKED else masked
     shown = error if masked == text else Masked(masked)
     _logger().error("Run %s: %s crashed", run_id, what, exc_info=shown, extra={"run_id": run_id})
 

@@ -34,6 +34,7 @@ _THREAD_NOTE = (
 )
 
 _caller: ContextVar[Control | None] = ContextVar("donegate_caller", default=None)
+_blocked: ContextVar[AbstractEventLoop | None] = ContextVar("donegate_blocked", default=None)
 _this_thread = threading.local()
 
 
@@ -43,6 +44,10 @@ class OutOfTime(BaseException):
 
 class Cancelled(BaseException):
     """The caller stopped waiting."""
+
+
+class _Ended(Exception):
+    """Returned, not raised: a loop that shuts down prints what its cancelled tasks raise."""
 
 
 class Control:
@@ -84,7 +89,9 @@ class Control:
         """Call users' code. If it outlasts the deadline or the caller, it is left behind."""
         if self.timeout is None and self.loop is None:
             return function()
+        outer = _blocked.set(running_loop() or _blocked.get())  # that loop waits for the function
         future = _in_thread(function)
+        _blocked.reset(outer)
         try:
             return self.wait(future)
         except Cancelled:
@@ -102,7 +109,7 @@ class Control:
         """Run users' async code to its end. It is cancelled if the call ends first."""
         import asyncio
 
-        async def stoppable() -> T:
+        async def stoppable() -> T | _Ended:
             task, loop = asyncio.current_task(), asyncio.get_running_loop()
             assert task
 
@@ -116,7 +123,7 @@ class Control:
             try:
                 return await coroutine
             except (SystemExit, asyncio.CancelledError) as error:  # these would end the loop
-                raise RuntimeError(f"it raised {error!r}") from error
+                return _Ended(error)
             finally:
                 self.stoppers.discard(stop)
 
@@ -126,6 +133,8 @@ class Control:
             self.checkpoint()  # in case it failed because it was stopped
             raise
         self.checkpoint()
+        if isinstance(result, _Ended):
+            raise RuntimeError(f"it raised {result.args[0]!r}") from result.args[0]
         return result
 
     def start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
@@ -139,7 +148,7 @@ class Control:
             finally:
                 await _wait_for_thread_turn()
 
-        if self.loop:
+        if self.loop and self.loop is not _blocked.get():
             return asyncio.run_coroutine_threadsafe(on_the_loop(), self.loop)
         return _in_thread(lambda: asyncio.run(coroutine))
 
@@ -184,11 +193,18 @@ async def offload(function: Callable[P, T], /, *arguments: P.args, **options: P.
         raise
 
 
-def twin(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """A method's async twin: ``aclaim_done = twin(claim_done)``."""
+def twin(method: Callable[P, T], *, within: bool = False) -> Callable[P, Coroutine[Any, Any, T]]:
+    """A method's async twin: ``aclaim_done = twin(claim_done)``.
+
+    One that is called ``within`` a call to the gate is ended with that, and not by itself.
+    """
 
     @wraps(method)
     async def call(*arguments: P.args, **options: P.kwargs) -> T:
+        import asyncio
+
+        if within:
+            return await asyncio.wrap_future(_in_thread(lambda: method(*arguments, **options)))
         return await offload(method, *arguments, **options)
 
     call.__name__ = f"a{method.__name__}"
