@@ -246,20 +246,35 @@ def test_the_agent_can_report_that_the_source_does_not_add_up():
     assert_refused(verdict, kind="needs_review", mentions="The scan says 34.")
 
 
-@pytest.mark.parametrize("filler", ["none", "N/A", "-", "No issues found.", False, [], ["null"]])
+@pytest.mark.parametrize(
+    "filler",
+    [
+        *["none", "N/A", "n. a.", "-", "No issues found.", "None (N/A)", "no comment"],
+        *["There were no discrepancies. All totals match.", False, [], ["null"], float("nan")],
+    ],
+)
 def test_a_filler_reports_nothing(filler):
     rule = changed(TOTAL, discrepancy="problem")
     assert_refused(claim(rule, BROKEN | {"problem": filler}), "totals_differ")
     assert_accepted(claim(rule, GOOD | {"problem": filler}))
 
 
-@pytest.mark.parametrize("note", ["None of the lines is legible.", "No VAT is shown", True])
+@pytest.mark.parametrize(
+    "note",
+    [
+        "None of the lines is legible.",
+        "No VAT is shown",
+        "No match",
+        "OK, but line 2 is a guess",
+        True,
+    ],
+)
 def test_a_real_note_goes_to_review_though_the_sum_is_right(note):
     verdict = claim(changed(TOTAL, discrepancy="problem"), GOOD | {"problem": note})
     assert_refused(verdict, "source_inconsistent", kind="needs_review")
 
 
-@pytest.mark.parametrize("credit", ["30.00 CR", "(30.00)", "(€30)"])
+@pytest.mark.parametrize("credit", ["30.00 CR", "(30.00)", "(€30)", "30,00- €"])
 @pytest.mark.parametrize(
     "rule", [Reconcile("due", ["net"], ["credit"]), Reconcile("due", ["net", "credit"])]
 )

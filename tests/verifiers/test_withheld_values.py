@@ -55,6 +55,7 @@ def test_it_is_in_the_details_and_is_told_only_if_the_owner_says_so(rule, answer
         for reveal in (False, True)
     )
     assert not leaks(verdict.feedback)
+    assert not leaks(str(verdict.refusals))
     assert not leaks(verdict.to_dict(details=False)["refusals"])
     assert leaks([refusal.details for refusal in verdict.refusals])
     assert leaks(revealed.feedback)

@@ -54,7 +54,7 @@ class Amount(NamedTuple):
     currency: Currency | None = None
     mark: str | None = None  # the decimal mark that this way of writing it proves
     is_percent: bool = False  # "25%" has the value 25
-    is_credit: bool = False  # negative by brackets or CR, and not by a minus sign
+    is_credit: bool = False  # negative as ledgers mark it: by brackets, CR or a minus after it
 
 
 def read_amount(value: Any, settle: Callable[[], str | None] = lambda: None) -> Amount:
@@ -146,7 +146,8 @@ def _from_text(text: str, settle: Callable[[], str | None]) -> Amount:
             veiled=f"is ambiguous: its mark may set off decimals or thousands, {tail}",
         )
     value = _within_limits(readings[mark], text).copy_sign(_SIGNS[sign])
-    return Amount(value, currency, proven, is_percent, sign in ("()", "CR"))
+    is_credit = sign in ("()", "CR") or "-" in parts["after"]
+    return Amount(value, currency, proven, is_percent, is_credit)
 
 
 def _reading(digits: str, mark: str, *, may_group: bool) -> str | None:

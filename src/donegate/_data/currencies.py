@@ -68,6 +68,11 @@ def currency_of(text: str) -> Currency | None:
     return _KNOWN.get(text.strip().rstrip(".").upper())
 
 
+def symbols_of(code: str) -> list[str]:
+    """Such as ``€`` for ``EUR``."""
+    return [sign for sign, codes in _KNOWN.items() if code in codes and not sign[0].isalpha()]
+
+
 @lru_cache(maxsize=256)
 def currency_named(text: str) -> Currency:
     """What a currency field says, as in ``EUR (€)`` or ``US Dollar``. Unknown, it is itself."""

@@ -17,23 +17,27 @@ from donegate._model.extras import needs_extra
 
 _LANGUAGES = "en de de_AT fr es it pt nl sv da nb fi pl cs ro hu tr el ru uk".split()
 _YEAR, _MONTH = r"(?:19|20)\d\d", r"(?:[^\W\d_]{3,12}\.?)"
+# Beside a short year, or after the year, just any word would find dates in "9 Desks 25".
+_ENGLISH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:\w*(?:ary|ber)|ch|il|[ey]|ust)?"
 _DAY = r"\d\d?(?:st|nd|rd|th|er|\.)?"
 _TIME = (
     r"\d\d?(?::\d\d(?::\d\d(?:\.\d+)?)?|(?=\s?[ap]\.?m\b))(?:\s?[ap]\.?m\b\.?)?"
-    r"(?:\s?(?:Z|UTC|GMT)\b|\s?[+-](?:0\d|1[0-4]):?(?:00|30|45))?"
+    r"(?:\s?(?:(?:UTC|GMT)[+-]\d\d?(?::?\d\d)?|(?:Z|UTC|GMT)\b|[+-](?:0\d|1[0-4]):?(?:00|30|45)))?"
 )
 _YEAR_LAST = r"\d\d?(?P<mark>[./-])\d\d?(?P=mark)\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
 _DATE = (
-    rf"\d{{4}}[./年-]\d\d?[./月-]\d\d?日?|(?P<year_last>{_YEAR_LAST})|\d\d?\.\s\d\d?\.\s{_YEAR}"
+    rf"\d{{4}}[./年\u2010-\u2013-]\d\d?[./月\u2010-\u2013-]\d\d?日?|(?P<year_last>{_YEAR_LAST})"
+    rf"|\d\d?\.\s\d\d?\.\s{_YEAR}|{_YEAR}[.년]\s\d\d?[.월]\s\d\d?[.일]"
     rf"|{_DAY}\s*(?:(?:of|de)\s+)?{_MONTH},?\s*(?:de\s+)?{_YEAR}|{_MONTH}\s+{_DAY},?\s+{_YEAR}"
-    rf"|\d\d?[/-]{_MONTH}[/-](?:{_YEAR}|\d\d)"
+    rf"|\d\d?[/-]{_MONTH}[/-](?:{_YEAR}|\d\d)|{_MONTH}[/-]\d\d?[/-]{_YEAR}"
+    rf"|(?:\d\d? ?{_ENGLISH} ?'?\d\d|{_YEAR}[ /-]{_ENGLISH}[ /-]\d\d?)(?![:,]\d|,?\s{_YEAR})"
 )
 MOMENT = re.compile(
     rf"(?i)(?<![^\W\u2e80-\uffff])(?:(?<!\d[.:/-])|(?<=[./]\d{{4}}-))"  # a range goes on
     rf"(?:(?P<date>{_DATE})(?:(?:T|,?\s(?:at\s)?)(?P<time>{_TIME}))?|(?P<clock>{_TIME}))"
     r"(?!\d|[./]\d)"
 )
-_WEEKDAY = re.compile(r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
+_WEEKDAY = re.compile(r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?(?:the )?")
 _NUMERIC = re.compile(r"(?<![\d./-])(\d\d?)([./-])(\d\d?)\2(?:\d{4}|(?<=/)\d\d)(?!\d|[./-]\d)")
 
 
@@ -43,8 +47,7 @@ def read_moment(value: Any, settle: Callable[[], bool | None]) -> date | time | 
     ``settle`` says whether the day comes first in one like ``03/04/2026``.
     """
     if not isinstance(value, str):
-        is_date = isinstance(value, datetime) and value.timetz() == time()
-        return value.date() if is_date else value if isinstance(value, date | time) else None
+        return _without_midnight(value) if isinstance(value, date | time) else None
     found = readings(value) if len(value) < 80 else ()
     if len(found) < 2:
         return found[0] if found else None
@@ -66,6 +69,9 @@ def read_moment(value: Any, settle: Callable[[], bool | None]) -> date | time | 
 @lru_cache(maxsize=1 << 14)
 def readings(text: str) -> tuple[date | time, ...]:
     """What a text may mean. Of two, the one with the day first comes first."""
+    if re.match(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d", text):
+        with suppress(ValueError):
+            return (_without_midnight(datetime.fromisoformat(text)),)
     match = MOMENT.fullmatch(_WEEKDAY.sub("", " ".join(text.split())))
     if not match:
         return ()
@@ -76,17 +82,31 @@ def readings(text: str) -> tuple[date | time, ...]:
     if not all(map(parser.info.month, words)):
         return ()
     # Separators differ more widely than dateutil knows, and say nothing that is still needed.
-    plain = " ".join(
-        [*re.findall(r"\d+|[^\W\d_]{3,}", day), re.sub(r"\.(?!\d)", "", clock.upper())]
-    )
+    # It reads "GMT+1" as POSIX does, as an hour behind.
+    clock = re.sub(r"\.(?!\d)|(?:UTC|GMT)(?=[+-])", "", clock.upper())
+    plain = " ".join([*re.findall(r"\d+|[^\W\d_]{3,}", day), clock])
     found: list[Any] = []
     for dayfirst in (True, False) if match["year_last"] else (not is_iso,):
         with suppress(ValueError, OverflowError):
             moment = parser.parse(plain, dayfirst=dayfirst)
             # It would rather move the parts about than fail, as with 31/02/26.
             if words or moment.month == int(plain.split()[is_iso or dayfirst]):
-                found.append(moment.timetz() if match["clock"] else read_moment(moment, bool))
+                found.append(moment.timetz() if match["clock"] else _without_midnight(moment))
     return tuple(dict.fromkeys(found))
+
+
+def same_moment(one: date | time | None, other: date | time | None) -> bool:
+    """A bare date is also midnight in any zone, as which many systems store it."""
+    if date in (type(one), type(other)):
+        one, other = (
+            _without_midnight(each.replace(tzinfo=None)) if isinstance(each, datetime) else each
+            for each in (one, other)
+        )
+    return one == other
+
+
+def _without_midnight(moment: date | time) -> date | time:
+    return moment.date() if isinstance(moment, datetime) and moment.timetz() == time() else moment
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:

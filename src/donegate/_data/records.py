@@ -13,7 +13,7 @@ from unicodedata import normalize
 from uuid import UUID
 
 from donegate._data.amounts import EXACT, is_code, read_amount
-from donegate._data.dates import read_moment
+from donegate._data.dates import read_moment, same_moment
 from donegate._data.documents import Document
 from donegate._data.faults import MOST_DETAILS, Fault, discreet, shown
 from donegate._data.paths import EVERY, Found, follow
@@ -193,7 +193,7 @@ class Comparison(NamedTuple):
         ours, theirs = (_reading(doc, doc.moment, value, name) for value, doc in sides)
         if ours is None and theirs is None:
             return False
-        return bool((ours or _serial(got)) == (theirs or _serial(want)))
+        return same_moment(ours or _serial(got), theirs or _serial(want))
 
     def _truth(self, value: Any) -> bool | None:
         if isinstance(value, str):
@@ -238,13 +238,18 @@ def _may_be_an_amount(value: Any) -> bool:
 
 
 def _may_be_a_moment(value: Any, document: Document) -> bool:
-    is_serial = isinstance(document.value, Table) and _serial(value)
+    is_serial = _serial(value) and (isinstance(document.value, Table) or len(str(value)) == 8)
     return bool(is_serial) or read_moment(value, lambda: True) is not None
 
 
 def _serial(cell: Any) -> date | None:
-    is_serial = isinstance(cell, str) and len(cell) == 5 and cell.isdecimal()
-    return _SERIAL_ZERO + timedelta(int(cell)) if is_serial else None
+    """The day that a number stands for beside a date: a spreadsheet's 46106, or 20260325."""
+    if type(cell) in (str, int):
+        with suppress(ValueError):
+            if (text := str(cell)).isdecimal() and len(text) in (5, 8):
+                is_count = len(text) == 5
+                return _SERIAL_ZERO + timedelta(int(text)) if is_count else date.fromisoformat(text)
+    return None
 
 
 def _plain(value: Any) -> Any:

@@ -28,6 +28,7 @@ _TIGHT = re.compile(rf"(?:\.(?<![\w.]\.))?{_NUMBER}")
 _SPACED = re.compile(
     rf"[1-9](?<!\w.)(?<!\w[/-].)\d{{0,2}}(?: \d{{3}}(?!\d))+(?:[.,]\d+)?|{_TIGHT.pattern}"
 )
+_MARK = re.compile(r"([.,])(?:\d\d(?<!\.\d\d\.\d\d)(?![.,]?\d|\.)|(?<=\d.)-(?![\w-]))")
 _MONEY = r"[^\W\d]*\$|[^\W\d_]+\.?|[^\w\s]"
 _BEFORE, _AFTER = re.compile(rf"({_MONEY})\s?[{_DASH}]?$"), re.compile(rf"\s?({_MONEY})")
 _CURRENCY = r"(?:[A-Z]{0,3}[^\w\s()-]|[A-Z]{3})?"
@@ -49,7 +50,7 @@ class Source:
     @cached_property
     def mark(self) -> str | None:
         """The decimal mark, if the source's amounts show one and only one."""
-        marks = set(re.findall(r"([.,])\d\d(?<!\.\d\d\.\d\d)(?![.,]?\d|\.)", self.text[:_SAMPLE]))
+        marks = set(_MARK.findall(self.text[:_SAMPLE]))
         return self._decimal or (marks.pop() if len(marks) == 1 else None)
 
     @cached_property
@@ -115,7 +116,8 @@ class Source:
         start, end = match.span()
         before, after = self.text[max(start - 12, 0) : start], self.text[end : end + 12]
         beside = [m[1] for m in (_BEFORE.search(before), _AFTER.match(after)) if m]
-        if match[0].isdigit() and _is_part_of_a_code(before, after):
+        is_cut = re.match(r"[eE][+-]?\d| ?[\u00bc-\u00be\u2150-\u215e]", after)  # 2e3, 2½
+        if is_cut or (match[0].isdigit() and _is_part_of_a_code(before, after)):
             return False
         if _MINUS.search(before) or re.match(rf"[{_DASH}](?![\w-])", after):
             signs = [-1]
@@ -123,6 +125,9 @@ class Source:
             signs = [1, -1] if _MAYBE_MINUS.search(before) or _MAYBE_CREDIT.match(after) else [1]
         named = [c for word in beside if (c := currency_of(word)) and not word.islower()]
         if wanted.currency and named and not any(c & wanted.currency for c in named):
+            return False
+        is_rate = after.lstrip().startswith("%")
+        if (wanted.currency and is_rate) or (wanted.is_percent and named and not is_rate):
             return False
 
         def fits(mark: str | None) -> bool:
@@ -206,7 +211,7 @@ def _needles(value: Amount | date | time) -> set[bytes]:
 def _date_forms(day: date) -> Iterator[str]:
     years = str(day.year), f"{day:%y}"
     for d, m, y, gap in product(_padded(day.day), _padded(day.month), years, ("", " ")):
-        yield from map(gap.join, [(d, m, y), (m, d, y), (years[0], m, d), (d, y)])
+        yield from map(gap.join, [(d, m, y), (m, d, y), (years[0], m, d), (d, y), (years[0], d)])
 
 
 def _padded(number: int) -> set[str]:

@@ -14,10 +14,13 @@ from donegate._data.tables import Row, Table, fold
 MISSING: Any = object()
 _SCALARS = frozenset([str, int, float, bool, type(None)])
 _FILLER = re.compile(
-    r"(?:none|null|nil|nan|undefined|n ?a|not applicable|false|ok(?:ay)?|all (?:good|ok)|[0 ]*"
-    r"|nothing|keine?|aucune?|ningun[ao]"
-    r"|no(?: (?:discrepanc(?:y|ies)|(?:issue|problem|difference|error|mismatch|note)e?s?))?)"
-    r"(?: (?:found|noted|detected|reported|identified|to report))?"
+    r"(?:none|null|nil|nan|undefined|empty|blank|[nk] ?a|not (?:applicable|available)|false|[0 ]*"
+    r"|nothing|keine?|entfällt|aucune?|néant|ningun[ao]|nessun[ao]|geen"
+    r"|(?:there (?:is|are|was|were) )?no(?: (?:(?:discrepanc|inconsistenc|anomal)(?:y|ies)"
+    r"|(?:issue|problem|difference|error|mismatch|note|comment|remark)e?s?))?)"
+    r"(?: (?:was |were )?(?:found|noted|detected|reported|identified|to report))?"
+    r"|(?:(?:all|the|everything|(?:total|amount|figure|sum)s?|is|are|looks?) )*"
+    r"(?:ok(?:ay)?|good|fine|correct|match(?:es)?|adds? up)"
 )
 
 
@@ -61,8 +64,13 @@ def is_blank(value: Any) -> bool:
 def is_filler(value: Any) -> bool:
     """What is written in a field that has nothing to say: ``none``, ``N/A``, a dash."""
     if isinstance(value, str):
-        return bool(_FILLER.fullmatch(" ".join(re.findall(r"\w+", value.casefold()))))
-    return is_blank(value) or not value
+        readings = [value], re.split(r"[,;.(\u2013\u2014-]", value)  # as one phrase, or several
+        return any(all(map(_says_nothing, phrases)) for phrases in readings)
+    return is_blank(value) or not value or value != value
+
+
+def _says_nothing(phrase: str) -> bool:
+    return bool(_FILLER.fullmatch(" ".join(re.findall(r"\w+", phrase.casefold()))))
 
 
 def field(record: Mapping[Any, Any], name: str, *, loosely: bool = False) -> Any:

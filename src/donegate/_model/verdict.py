@@ -54,7 +54,8 @@ class Refusal:
     """One reason why the work is not done.
 
     ``code`` is stable, for programs. ``message`` says what was seen and ``hint`` what to do
-    next. ``details`` is JSON data. The gate fills in ``verifier``.
+    next. ``details`` is JSON data, and is not printed: it may hold what the agent was to find.
+    The gate fills in ``verifier``.
     """
 
     code: str
@@ -63,7 +64,7 @@ class Refusal:
     kind: Kind = attrs.field(default=Kind.FIXABLE, converter=_kind, kw_only=True)
     verifier: str = attrs.field(default="", kw_only=True)
     details: dict[str, Any] = attrs.field(
-        default=None, converter=_details, kw_only=True, hash=False
+        default=None, converter=_details, kw_only=True, hash=False, repr=False
     )
 
     def __attrs_post_init__(self) -> None:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import attrs
 
 from donegate._data.amounts import as_mark, is_code, read_amount
+from donegate._data.currencies import symbols_of
 from donegate._data.dates import read_moment
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted, grouped, shown
@@ -150,7 +151,8 @@ def _meanings(item: Found, document: Document, source: Source) -> list[Value]:
             # A long row of digits may be an account's number, which is printed in groups.
             is_account = isinstance(value, str) and re.fullmatch(r"[\d ]{7,}", value)
             return [amount, value] if is_account else [amount]
-    return [value.strip() if isinstance(value, str) else shown(value)]
+    text = value.strip() if isinstance(value, str) else shown(value)
+    return [text, *(symbols_of(text) if len(text) == 3 else ())]
 
 
 def _places(text: str, spans: dict[str, range]) -> Iterator[tuple[str, dict[str, Any]]]:
