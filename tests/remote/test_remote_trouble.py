@@ -68,6 +68,15 @@ def test_a_run_goes_on_once_the_connection_is_mended(side, tmp_path, fault, said
         gate.ensure_done()
 
 
+def test_a_function_may_strip_its_output_but_not_cut_it(side):
+    remote, cut = side.remote("function"), [0]
+    via = Remote(lambda line: remote.via(line).strip()[cut[0] :], remote.path)
+    gate = StepContract([CommandSucceeds("true")]).begin(via)
+    assert gate.check()
+    cut[0] = 10
+    assert "cut off" in unverified(gate.check())
+
+
 def test_a_function_may_be_async_and_may_raise(side):
     blocking, faults = side.remote("function").via, []
 

@@ -74,21 +74,24 @@ class Connection:
         request = (
             f"mark={mark} tmp={quote(folder or self.new_folder())}\n{_functions()}\n"
             f"main() {{\nenter {quote(self.remote.path)}\n{script}\npart done :\n}}\n"
+            'printf "\\n$mark begin \\n"\n'
             "{ errors=$(main 2>&1 >&3 3>&- </dev/null); } 3>&1\n"
             'printf "\\n$mark end \\n%s\\n$mark\\n" "$errors"'
         )
         seconds += self.remote.timeout
         raw, said = self._send(os.fsencode(request), control, seconds, 2 * limit)
-        *parts, last = raw.split(b"\n%s " % mark.encode())
+        *parts, last = (b"\n" + raw).split(b"\n%s " % mark.encode())  # an SDK may strip it
         errors, is_whole, _ = last.partition(b"\n" + mark.encode())
         if not (parts and is_whole and errors.startswith(b"end")):
             why = "the connection was lost." if parts else raw[-1000:].decode(errors="replace")
             raise self._unreachable(f"{why} {said}".strip())
+        if not b"".join(parts[1:2]).startswith(b"begin"):
+            raise self._unreachable("the start of its answer was cut off.")
         if said_there := errors[3:].decode(errors="replace").strip():
             raise self._failure(said_there, mark)
         reply = Reply(list)
         reply.mark = mark.encode()
-        for part in parts[1:]:
+        for part in parts[2:]:
             head, _, body = part.partition(b"\n")
             name, _, packer = head.decode(errors="replace").strip().partition(" ")
             self._has_gzip = packer == "gzip"
