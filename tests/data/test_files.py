@@ -90,6 +90,8 @@ def test_a_total_row_is_reached_by_index(workspace):
     [
         ("a.csv", "item,city,amount\nShell,Linz,2\nTotal,Graz,2\n", "amount"),
         ("a.csv", "item,amount\nShell,2\nTotal,2\n", "[0:].amount"),
+        *(("a.csv", f"item,amount\na,1\nb,3\n{s},4", "amount") for s in ("", "Total (2 items)")),
+        ("a.csv", "item,amount\na,1\nb,2\n,1", "amount"),
         ("a.json", '```json\n// mine\n[{"a": 4, "b": "//,]",}, /* last */]\n```', "[*].a"),
         ("a.json", '{"lines": {"a": 4}}', "lines[*].a"),
         ("a.toml", "[[lines]]\r\na =\u00a03.9\r\n[[lines]]\r\na = 0.1\r\n", "lines[*].a"),

@@ -175,6 +175,11 @@ def test_what_is_no_list_of_records_proves_nothing_gone(body):
     assert claim(lambda: body, None, gone=[7]).codes == ("read_failed",)
 
 
+def test_rows_without_names_are_named_as_the_cause():
+    verdict = claim(lambda: [(1, "open")], None, gone=[7])
+    assert_refused(verdict, "read_failed", mentions="row_factory")
+
+
 @pytest.mark.parametrize(
     "get",
     [

@@ -87,11 +87,21 @@ def test_the_document_or_the_owner_settles_an_ambiguous_date():
         "id;city\n1;Graz",
         "Here:\r\n```csv\r\nid,city\r\n1,Graz\r\n```\r\nRun:\n```sh\nls\n```",
         "Here, by id:\n\n| **ID** | City |\n|:--|--|\n| 1 | Graz |\n\nDone.",
+        "| `id` | `city` |\n|-|-|\n| 1 | Graz |",
+        "~~~csv\nid,city\n1,Graz\n~~~",
+        "````\nid,city\n1,Graz\n````",
+        "Here:\nid,city\n1,Graz\n\nAsk, if you need more.\n",
     ],
 )
 def test_an_answer_may_be_a_table_or_one_record(answer):
     assert_accepted(claim(answer, [{"id": 1, "city": "Graz"}]))
     assert_refused(claim(answer, "id,city\n1,Linz"), "records_differ")
+
+
+def test_a_last_row_is_not_taken_for_closing_words():
+    assert_refused(
+        claim("id,city\n1,Graz\n\nA2, St. Veit a. d.", "id,city\n1,Graz"), "records_extra"
+    )
 
 
 @pytest.mark.parametrize("table", ["```\nid\n{}\n```\n", "| id |\n|--|\n| {} |\n\n"])

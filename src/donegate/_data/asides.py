@@ -15,7 +15,8 @@ from donegate._data.faults import Fault
 _Row = Mapping[str, str]
 _TOTAL = re.compile(
     r"(?i)\W*(?:(?:grand|sub|sous)[ -]?)?(?:total[es]?|totaal|sum(?:me|ma)?|somme|suma|razem|итого"
-    r"|(?:gesamt|zwischen|end)(?:summe|betrag)|gesamt|合計|合计)(?: (?:amount|due|général))?\W*"
+    r"|(?:gesamt|zwischen|end)(?:summe|betrag)|gesamt|合計|合计)"
+    r"(?: (?:amount|due|général|eur|usd|gbp|chf|\(.*\)))?\W*"
 )
 _UNIT = re.compile(r"\(\D+\)|\[\D+\]|%|-|[kmc]?[glm]|t|h|s|pcs|kWh")
 
@@ -33,8 +34,13 @@ def total_rows(rows: Sequence[_Row]) -> dict[int, bool]:
     """The rows with only a label such as "Total" and amounts, and whether each is a true sum.
 
     That is, in some column, of all the data above it or of what follows the total before.
+    A last row whose label is left blank is among them only if it is a true sum.
     """
     totals = {n: False for n, row in enumerate(rows) if n and _is_labelled(row)}
+    last = len(rows) - 1
+    is_blank = last > 1 and not _first(rows[last]) and all(map(_first, rows[:last]))
+    unlabelled = is_blank and last not in totals and _has_only_amounts(rows[last], "")
+    totals |= {last: False} if unlabelled else {}
     names = {name for n in totals for name, cell in rows[n].items() if cell}
     with localcontext(EXACT):
         for name, mark in product(names, ".,"):
@@ -44,13 +50,21 @@ def total_rows(rows: Sequence[_Row]) -> dict[int, bool]:
             sums = list(accumulate(0 if n in totals else x or 0 for n, x in enumerate(column)))
             for before, n in zip([None, *totals], totals, strict=False):
                 totals[n] |= column[n] in (sums[n], sums[n] - sums[before] if before else sums[n])
+    if unlabelled and not totals[last]:
+        del totals[last]
     return totals
+
+
+def _first(row: _Row) -> str:
+    return next(iter(row.values()), "")
 
 
 def _is_labelled(row: _Row) -> bool:
     label = next(filter(None, row.values()), "")
-    if not _TOTAL.fullmatch(label):
-        return False
+    return bool(_TOTAL.fullmatch(label)) and _has_only_amounts(row, label)
+
+
+def _has_only_amounts(row: _Row, label: str) -> bool:
     cells = [cell for cell in row.values() if cell != label and cell.strip("-")]
     amounts = [cell for cell in cells if not currency_of(cell)]
     return bool(amounts) and all(_amount(cell, ".") is not None for cell in amounts)

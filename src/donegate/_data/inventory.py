@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 from donegate._data.documents import Document
-from donegate._data.faults import bulleted
+from donegate._data.faults import Fault, bulleted
 from donegate._data.parsing import from_text
 from donegate._data.records import Key, Record, Records, about_keys, index, key_listing, key_name
 from donegate._data.values import MISSING, field, fields_of, is_list, require_shallow
@@ -35,6 +35,9 @@ def inventory(value: Any, key: tuple[str, ...], what: str, *, is_owners: bool = 
             value = [{key[0]: name, **(row or {})} for name, row in inner.items()]
     rows = [row for row in (value if is_list(value) else [value]) if row is not None]
     rows = [row[0] if is_list(row) and len(row) == 1 else row for row in rows]
+    if any(map(is_list, rows)):
+        message = f"The rows of {what} have no field names, so their keys are not known."
+        raise Fault("data_unreadable", f"{message} Give dicts, or set row_factory = sqlite3.Row.")
     if is_list(value):
         rows = [{key[0]: row} if fields_of(row) is None else row for row in rows]
     return index(Document(rows, what, is_owners=is_owners), rows, key, what)

@@ -20,7 +20,9 @@ from donegate._model.text import decode
 _AS_JSON = "Give the data as one valid JSON document."
 _START = re.compile(r'\{\s*"|\[\s*\{')
 _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx is a zip archive, .xls a compound file
-_FENCED = re.compile(r"(?ms)^[ \t]*```[ \t]*(\w*)[ \t\r]*\n(.*?)^[ \t]*```")
+_FENCED = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})[ \t]*\w*[ \t\r]*\n(.*?)^[ \t]*\1")
+# A sentence that stands apart after a table. A comma before a small letter is no delimiter.
+_CLOSING = re.compile(r"\n\n[A-Z](?:[^\n,;|\t]|, (?=[a-z]))*+(?<=[.!?])\s*\Z")
 # A string is matched whole, so that nothing inside it is taken for a comment or a last comma.
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
 _LAX = re.compile(rf'("(?:[^"\\\n]|\\.)*+"?)|{_COMMENT}|,(?=(?:\s|{_COMMENT})*+[\]}}])')
@@ -41,9 +43,9 @@ def from_prose(text: str | bytes, name: str, columns: Collection[str]) -> Any:
         text = text.rpartition("</think>")[2]
         if fault.code != "data_unreadable" or _START.search(text):
             raise
-        blocks = dict.fromkeys(body for _, body in _FENCED.findall(text)) or [text]
+        blocks = {body: None for _, body in _FENCED.findall(text)} or [_CLOSING.sub("", text)]
         wanted = set(map(fold, columns))
-        named = [b for b in blocks if wanted & set(map(fold, re.split(r'[,;|\t\n"*]', b[:9999])))]
+        named = [b for b in blocks if wanted & set(map(fold, re.split(r'[,;|\t\n"*`]', b[:9999])))]
         tables: list[Table] = [t for block in named if (t := read_table(block, name, columns))]
         if not tables:
             raise

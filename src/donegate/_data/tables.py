@@ -17,7 +17,7 @@ from donegate._data.faults import MOST_CELLS, Fault, shown, too_large
 _DELIMITERS = ",;\t|"
 _HEAD = 50  # the header is among this many rows that are not empty
 _SAMPLE = 1 << 18  # characters that show the layout
-_MARKDOWN = re.compile(r"(?m)^(?=.*\|).*\n(?=.*\|)[ |:]*--[ |:-]*$")
+_MARKDOWN = re.compile(r"(?m)^(?=.*\|).*\n(?=.*\|)[ |:]*-[ |:-]*$")
 _HINT = "Save it as CSV: one header row, and quotes around cells that hold the delimiter."
 
 
@@ -68,7 +68,7 @@ def read_table(text: str, name: str, columns: Collection[str] = ()) -> Table:
             message = f"{name} has more than one table, which is ambiguous."
             raise Fault("data_unreadable", message, "Give the data as one table.")
         rows[1] = ""
-        text = "\n" * first + "\n".join(row.removeprefix("|").replace("**", "") for row in rows)
+        text = "\n" * first + re.sub(r"(?m)^\||\*\*|`", "", "\n".join(rows))
         delimiters = "|"
     wanted = set(map(fold, columns))
     sample = text[:_SAMPLE]
