@@ -3,7 +3,7 @@
 import pytest
 from support import BUG, CALC, FIX, PYTEST, PYTEST_PROJECT, TESTS, UNITTEST, UNITTEST_PROJECT, needs
 
-from donegate import ContractError, Outcome, StepContract, TestsKept, TestsPass
+from donegate import Context, ContractError, Outcome, StepContract, TestsKept, TestsPass
 from donegate.testing import assert_accepted, assert_refused
 
 GREEN = {"calc.py": CALC.replace(BUG, FIX)}
@@ -168,3 +168,20 @@ def test_other_languages(workspace, command, files, code, tests):
     workspace.edit(code, "a + b", "a * b")
     workspace.edit(tests, "3", "2")
     assert [(path, what) for path, _, what in for_review(gate.check())] == [(tests, "changed")]
+
+
+def test_an_old_file_is_read_once_however_many_tests_it_lost(workspace, monkeypatch):
+    base = "import shop\nclass Base:\n" + "".join(
+        f"    def test_{n}(self): pass\n" for n in range(30)
+    )
+    tests = "from test_base import Base\nclass TestShop(Base):\n    def test_stays(self): pass\n"
+    workspace.write_all({"shop.py": "", "test_base.py": base, "test_shop.py": tests})
+    gate = StepContract([TestsPass(PYTEST), TestsKept()]).begin(workspace)
+    workspace.write("test_base.py", "class Base: pass\n")
+    workspace.append("test_shop.py", "    def test_new(self): pass\n")
+    reads, original = [], Context.original
+    monkeypatch.setattr(
+        Context, "original", lambda c, path: reads.append(path) or original(c, path)
+    )
+    assert gate.claim_done().codes == ("tests_changed",)
+    assert reads.count("test_shop.py") < 10

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
+from typing import Literal
 
 import attrs
 
@@ -98,22 +99,38 @@ class Edits:
         ``indirectly`` counts edits to helpers and data in other files.
         """
         code = self.code
-        if any(self.is_of(unit, case) for unit in [*code.altered, *(old for old, _ in code.moved)]):
+        if self.sources(case, "altered") or self.sources(case, "moved"):
             return True
         homes = self.homes(case)
         if homes & code.helped or (indirectly and (code.helped or self.data or self._is_fed(case))):
             return True
-        return bool(homes) and not any(self.is_of(unit, case) for unit in code.in_place)
+        return bool(homes) and not self.sources(case, "in_place")
 
-    def is_of(self, unit: Unit, case: Case) -> bool:
-        """Whether an old unit is the source of a case, perhaps by way of a subclass."""
-        if unit.path in self.homes(case) and unit.is_in(case.id):
-            return True
-        owner = unit.scopes[0].node
-        is_method = owner.kind == "class" and case.file.endswith(".py")
-        if not (is_method and unit.is_in(case.id, own=True)):
-            return False
-        return unit.path == case.file or owner.text.encode() in self.places.then(case.file)
+    def sources(self, case: Case, fate: Literal["altered", "moved", "in_place"]) -> list[Unit]:
+        """The old units with this fate that are the source of a case, perhaps by inheritance."""
+        homes, words = self.homes(case), set(re.findall(r"\w+", case.id))
+
+        def is_source(unit: Unit) -> bool:
+            if unit.path in homes and unit.is_in(case.id):
+                return True
+            owner = unit.scopes[0].node
+            is_method = owner.kind == "class" and case.file.endswith(".py")
+            if not (is_method and unit.is_in(case.id, own=True)):
+                return False
+            return unit.path == case.file or owner.text.encode() in self.places.then(case.file)
+
+        return [u for needed, u in self._by_fate[fate] if needed <= words and is_source(u)]
+
+    @cached_property
+    def _by_fate(self) -> dict[str, list[tuple[set[str], Unit]]]:
+        """Each unit with the words of its title, which rule it out quickly for most cases."""
+        code = self.code
+        moved = [old for old, _ in code.moved]
+        fates = {"altered": code.altered, "moved": moved, "in_place": code.in_place}
+        return {
+            fate: [(set(re.findall(r"\w+", " ".join(unit.node.title))), unit) for unit in units]
+            for fate, units in fates.items()
+        }
 
     def homes(self, case: Case) -> set[str]:
         """The edited files that may hold a case. A runner may name none, or compiled output."""

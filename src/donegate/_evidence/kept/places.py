@@ -71,6 +71,7 @@ class Places:
     quoted: dict[
         str, list[str]
     ]  # the names of other files and folders, and the tests that say them
+    _originals: dict[str, bytes] = attrs.field(factory=dict, init=False)
 
     @cached_property
     def old(self) -> set[str]:
@@ -110,7 +111,11 @@ class Places:
         return sorted(p for p in paths if re.search(_DATA_FOLDER, p) or not is_prose(p))
 
     def then(self, path: str) -> bytes:
-        return (self.context.original(path) or b"") if path in self.changed else self.now(path)
+        if path not in self._originals:
+            is_changed = path in self.changed
+            content = self.context.original(path) if is_changed else self.now(path)
+            self._originals[path] = content or b""
+        return self._originals[path]
 
     def now(self, path: str) -> bytes:
         """Cut off just past what a parser takes. A file that cannot be read is empty."""

@@ -40,14 +40,11 @@ class Runs:
 
     def allows(self, change: Change) -> bool:
         """Whether the owner has said that this may change."""
-        units = [
-            u for u in self.edits.code.altered if (u.path, u.label) == (change.path, change.test)
-        ]
         cases = [
-            c
-            for u in units * bool(self.may_remove)
-            for c in self.baseline.cases
-            if self.edits.is_of(u, c)
+            case
+            for case in (self.baseline.cases if self.may_remove else ())
+            for unit in self.edits.sources(case, "altered")
+            if (unit.path, unit.label) == (change.path, change.test)
         ]
         if cases and all(map(self._may_go, cases)):
             return True
@@ -63,10 +60,10 @@ class Runs:
         known = {case.id for case in before if not case.container}
         spare = [case for case in now if case.id not in known]
         unlisted = {case.file for case in before if case.container}
-        moved = edits.code.moved
+        moved = dict(edits.code.moved)
         # The baseline could not list these, so they are missed nowhere else.
-        missing += [Case(old.label, old.path) for old, _ in moved if old.path in unlisted]
-        if unlisted and any(old.path in unlisted for old, _ in moved):
+        missing += [Case(old.label, old.path) for old in moved if old.path in unlisted]
+        if unlisted and any(old.path in unlisted for old in moved):
             missing = [case for case in missing if not case.container]
         lost = defaultdict(list)
         for case in missing + set_aside:
@@ -74,8 +71,8 @@ class Runs:
                 continue
             successors = (
                 other
-                for old, new in moved
-                if edits.is_of(old, case)
+                for old in edits.sources(case, "moved")
+                for new in [moved[old]]
                 for other in spare
                 if new.is_in(other.id, own=True)
                 and (other.file == new.path or case.file != old.path)
@@ -83,7 +80,7 @@ class Runs:
             )
             if successor := next(successors, None):
                 spare.remove(successor)
-            elif not any(edits.is_of(unit, case) for unit in edits.code.altered):
+            elif not edits.sources(case, "altered"):
                 lost[case.file or case.id.partition("::")[0]].append(case.id)
         for path, names in lost.items():
             yield Change(path, "", "has tests that no longer run", "\n".join(names))
