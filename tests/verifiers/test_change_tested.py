@@ -139,6 +139,22 @@ def test_one_of_the_changed_functions_must_be_tested(workspace):
 
 
 @pytest.mark.parametrize(
+    ("fixed", "call", "codes"),
+    [
+        ("def log(text): print((text or '').strip())", "log(None)", ()),
+        ("def log(text): print(text.lower())", "log('A')", ("change_not_tested",)),
+        ("def log(text, end=''): print(text, end)", "log('A', '!')", ("change_not_tested",)),
+    ],
+)
+def test_a_test_that_only_calls_counts_if_the_old_code_crashed(workspace, fixed, call, codes):
+    old = "def log(text): print(text.strip())"
+    gate = begin(workspace, {"shop.py": SHOP + old, "test_shop.py": TESTS})
+    workspace.edit("shop.py", old, fixed)
+    workspace.append("test_shop.py", f"def test_log(): shop.{call}\n")
+    assert gate.claim_done().codes == codes
+
+
+@pytest.mark.parametrize(
     ("options", "check", "why"),
     [
         ({"seconds": 1e-9}, "pass", "time for experiments ran out"),

@@ -6,6 +6,7 @@ import posixpath
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -86,7 +87,22 @@ class Experiments:
         self._break([f for f in functions if self._reach[f]])
         unseen = [f for f in functions if not self._reach[f] and self._has_runner(f)]
         self._break(self._look_again([f for f in unseen if self._is_open(f)]))
+        self._try_the_old_code()
         return {f: self._findings.get(f) or self._untried(f) for f in functions}
+
+    def _try_the_old_code(self) -> None:
+        """A test of a crash may assert nothing, yet it fails where the fix is taken back."""
+        found = {f: self._findings[f] for f in self._one_of if f in self._findings}
+        results = {finding.result for finding in found.values()}
+        if self._subjects.adds_interface or results != {Result.NOT_NOTICED}:
+            return
+        tests = self._in_order({test for finding in found.values() for test in finding.tests})
+        variant = Variant(revert=sorted({function.path for function in self._one_of}))
+        with suppress(_CannotRun):
+            after = self._in_copy(variant, tests, {}).tests
+            for function, finding in found.items():
+                if lost := [t for t in finding.tests if t in after and after[t].status == FAILED]:
+                    self._findings[function] = Finding(Result.TESTED, lost)
 
     def _is_open(self, function: Function) -> bool:
         if function in self._findings:
@@ -212,26 +228,30 @@ class Experiments:
         return batch
 
     def _try(self, faults: Mapping[Function, Fault | None], tests: list[str]) -> TestRun:
+        files = edited_files(faults, self._subjects.sources)
+        run = self._in_copy(Variant(write=files), tests, {"reach": {path: [] for path in files}})
+        if not (any(faults.values()) or any(c.status == PASSED for c in run.report.cases)):
+            raise _CannotRun("the tests fail in a copy of the workspace")
+        return run
+
+    def _in_copy(self, variant: Variant, tests: list[str], watch: Mapping[str, object]) -> TestRun:
         left = min(self._deadline - time.monotonic(), self._context.time_left - 2)
         is_whole = len(tests) == len(self._passed)
         if left <= (self._run.result.seconds if is_whole else 0):
             raise _CannotRun("the time for experiments ran out")
-        files = edited_files(faults, self._subjects.sources)
         try:
             run = self._context.run_tests(
                 self._run.command,
-                Variant(write=files),
+                variant,
                 only=() if is_whole else tests,
                 timeout=min(left, 3 * self._run.result.seconds + 20),  # a broken loop may not end
-                watch={"reach": {path: [] for path in files}},
+                watch=watch,
                 control=False,
             )
         except CannotVerify as error:
             raise _CannotRun(str(error)) from error
         if run.result.timed_out:
             raise _CannotRun("the experiment did not end in time")
-        if not (any(faults.values()) or any(c.status == PASSED for c in run.report.cases)):
-            raise _CannotRun("the tests fail in a copy of the workspace")
         return run
 
 

@@ -16,7 +16,7 @@ from donegate._evidence.functions import changed_functions
 from donegate._evidence.marks import Fault, faults_for, watch_list
 from donegate._evidence.new_tests import edited_tests
 from donegate._evidence.stubs import decorators_of, gap_in, is_declaration
-from donegate._evidence.syntax import language_of
+from donegate._evidence.syntax import language_of, text_of
 from donegate._files.patterns import matches
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class Subjects:
     sources: Mapping[str, Source]
     left_out: dict[str, str]  # files and functions, and why nothing can be said of them
     gaps: dict[Function, str]  # new lines that raise "not implemented"
+    adds_interface: bool  # a function or a parameter, without which new tests cannot even call it
 
     @property
     def watch(self) -> dict[str, Any]:
@@ -95,7 +96,14 @@ def subjects_of(context: Context, exempt: tuple[str, ...]) -> Subjects:
     new, changed = list(needing_tests(new)), list(needing_tests(changed))
     before = {function: old.text for function, old in found.changed.items()}
     gaps = {f: gap for f in (*new, *changed) if (gap := gap_in(f, before.get(f, "")))}
-    return Subjects(new, changed, list(edited_tests(in_tests)), found.sources, left_out, gaps)
+    adds = bool(new) or any(_parameters(f) != _parameters(old) for f, old in found.changed.items())
+    return Subjects(new, changed, list(edited_tests(in_tests)), found.sources, left_out, gaps, adds)
+
+
+def _parameters(function: Function) -> str:
+    if function.language == "python":
+        return ast.dump(function.node.args)
+    return text_of(function.node.child_by_field_name("parameters"))
 
 
 def excuse_of(function: Function, source: Source) -> str:
