@@ -65,6 +65,41 @@ def test_a_pull_hides_no_edit_of_the_same_file(project, here, colleague, cli, en
     assert cli("claim").code == 0
 
 
+RENAME = f"git mv {THEIRS} tests/test_renamed.py"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(EDIT, RENAME), (RENAME, EDIT), ("echo > NOTES", f"chmod +x {THEIRS}")]
+)
+def test_the_baseline_follows_renames_and_modes_as_git_does(here, colleague, cli, ours, theirs):
+    here(f"{ours} && git add -A && git commit -qm earlier")
+    cli("begin")
+    colleague.push(theirs)
+    here(f"git pull -q --rebase && {WORK}")
+    assert cli("claim").code == 0
+    assert cli("status", "--json").data["changes"]["modified"] == ["calc.py"]
+
+
+def test_a_submodule_joins_the_baseline_at_the_commit_that_others_name(here, colleague, cli):
+    git, inside = "git -c protocol.file.allow=always", "git -C tests/lib -c user.name=a"
+    commit = f"{inside} -c user.email=a@example.com commit -qam change"
+    here(
+        f"git clone -q . {colleague.root}-lib && {git} submodule add {colleague.root}-lib tests/lib"
+    )
+    here("git commit -qm lib && git push -q")
+    colleague(f"git pull -q && {git} submodule update --init")
+    colleague.push(
+        f"echo more >> tests/lib/{THEIRS} && {commit} && {inside} push origin @:refs/heads/new"
+    )
+    cli("begin")
+    here(f"{git} pull -q && {WORK}")
+    assert cli("check").code == 0
+    here(f"{git} submodule update")
+    assert cli("check").code == 0
+    here(f"echo lax >> tests/lib/{THEIRS} && {commit} && git commit -qam lax")
+    assert cli("claim", "--json").codes == ["frozen_modified"]
+
+
 def test_the_owners_uncommitted_edit_stays_in_a_baseline_that_moves(here, colleague, cli):
     here(f"echo task >> {THEIRS}")
     cli("begin")

@@ -23,16 +23,19 @@ _MAKES_A_COMMIT = (
     r"|(?:pull|rebase).*(?:\((?:pick|reword|edit|squash|fixup|continue|merge)\)|: Merge made)"
 )
 _JOINS = r"pull|merge|rebase|commit \(merge\)"
-_DIFF = ("--raw", "-z", "--no-abbrev", "--no-renames", "--relative")
-_CHANGE = r":\d+ (?!160000)\d+ (\w+) (\w+) \w\0([^\0]+)"  # a submodule has no content to merge
+_DIFF = ("--raw", "-z", "--no-abbrev", "--relative")
+_CHANGE = r":(\d+ \d+) (\w+) (\w+) (?:R\d+\0([^\0]+)|\w)\0([^\0]+)"
+_SUBMODULE = "160000"  # its mode
 _MOST_OWN = 1000
 
 
 class Change(NamedTuple):
     """A file's blob before and after. A missing file has an id of zeros."""
 
+    modes: str
     old: str
     new: str
+    source: str  # its former path, if it was renamed
     path: str
 
 
@@ -53,7 +56,7 @@ class History:
     """``record`` is JSON data that the caller keeps between looks.
 
     It holds ``head``, the commit of the baseline; ``seen``, the tips at the last look; ``own``;
-    and ``me``, the committer's address at the baseline.
+    and, as at the baseline, ``submodules`` with their commits and ``me``, the committer's address.
     """
 
     def __init__(self, root: Path, record: dict[str, Any], is_test: Callable[[str], bool]) -> None:
@@ -91,7 +94,8 @@ class History:
         self.record |= {"seen": tips, "own": own}
 
     def take_baseline(self) -> None:
-        self.record |= {"head": self.head, "me": self._me() if self.head else ""}
+        me = self._me() if self.head else ""
+        self.record |= {"head": self.head, "me": me, "submodules": self._submodules()}
 
     def accept(self) -> None:
         """The commits that are checked out are no longer in question."""
@@ -114,8 +118,10 @@ class History:
         """Other people's commits that have joined the work, oldest first, and what they change."""
         base, own = self.record.get("head"), set(self.record.get("own", ()))
         merging = self._listed("MERGE_HEAD") if self.head else []
-        if not (base and self.head) or (base == self.head and not merging):
+        if not (base and self.head):
             return [], []
+        if base == self.head and not merging:
+            return [], self._in_submodules(base, [])
         new = self._log([self.head, *merging, f"^{base}"], "--topo-order", "--reverse")
         added = self._added(base, merging)
         theirs = [c for c in new if c.id in added and c.id not in own]
@@ -129,9 +135,36 @@ class History:
         changes, merged = [], [base]
         for tip in (c.id for c in whole if c.id not in parents):
             with suppress(DoneGateError):  # unrelated histories
-                changes += self._diff(git(self.root, "merge-base", tip, *merged).strip(), tip)
+                fork = git(self.root, "merge-base", tip, *merged).strip()
+                moved = {c.source: c.path for c in self._diff(fork, base) if c.source}
+                changes += [
+                    c._replace(path=moved.get(c.path, c.path)) for c in self._diff(fork, tip)
+                ]
                 merged.append(tip)
-        return theirs, changes + [change for c in theirs if c.id in apart for change in c.changes]
+        changes += [change for c in theirs if c.id in apart for change in c.changes]
+        files = [change for change in changes if _SUBMODULE not in change.modes]
+        return theirs, files + self._in_submodules(base, changes)
+
+    def _in_submodules(self, base: str, theirs: list[Change]) -> list[Change]:
+        """What checking out a submodule changed, at a commit that ``base`` or ``theirs`` names."""
+        changes = []
+        for path, now in self._submodules().items():
+            before = self.record.get("submodules", {}).get(path)
+            if now != before and (
+                any((change.path, change.new) == (path, now) for change in theirs)
+                or now in git(self.root, "ls-tree", base, "--", path)
+            ):
+                before = before or git(self.root, "hash-object", "-t", "tree", "--stdin").strip()
+                changes += self._diff(before, now, path)
+        return [change for change in changes if _SUBMODULE not in change.modes]
+
+    def _submodules(self) -> dict[str, str]:
+        """The commit that each has checked out."""
+        with suppress(DoneGateError):
+            if (self.root / ".gitmodules").exists():
+                text = git(self.root, "submodule", "status")
+                return {p: c for c, p in re.findall(r"(?m)^[ +](\w+) (.+?)(?: \(.*\))?$", text)}
+        return {}
 
     def _added(self, base: str, merging: list[str]) -> set[str]:
         """The commits that a pull, merge or rebase has added since ``base`` was checked out."""
@@ -163,9 +196,8 @@ class History:
         if not span:
             return []
         form = "--format=%x00%x00%H%n%P%n%ae%n%ce%n%s"
-        text = git(
-            self.root, "log", "--ignore-missing", form, *_DIFF, *options, "--stdin", lines=span
-        )
+        options = ("--ignore-missing", "--no-renames", *_DIFF, *options)
+        text = git(self.root, "log", form, *options, "--stdin", lines=span)
         commits = []
         for part in re.split(r"\0\0(?=[0-9a-f]{40})", text)[1:]:
             header, _, diff = part.partition("\0")
@@ -177,9 +209,13 @@ class History:
     def _ids(self, span: list[str]) -> set[str]:
         return set(git(self.root, "rev-list", "--ignore-missing", "--stdin", lines=span).split())
 
-    def _diff(self, old: str, new: str) -> list[Change]:
-        text = git(self.root, "diff-tree", "-r", *_DIFF, old, new)
-        return [Change(*found) for found in re.findall(_CHANGE, text)]
+    def _diff(self, old: str, new: str, submodule: str = "") -> list[Change]:
+        text = git(self.root / submodule, "diff-tree", "-r", "--find-renames", *_DIFF, old, new)
+        inside = submodule and f"{submodule}/"
+        return [
+            Change(modes, before, after, source and inside + source, inside + path)
+            for modes, before, after, source, path in re.findall(_CHANGE, text)
+        ]
 
     def _listed(self, name: str) -> list[str]:
         with suppress(OSError):

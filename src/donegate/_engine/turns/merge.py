@@ -23,8 +23,14 @@ def merged(
 ) -> dict[str, bytes | None]:
     """The new content of each file that ``changes`` touch; None for one that is gone."""
     files: dict[str, bytes | None] = {}
-    for old, new, path in changes:
-        ours = files[path] if path in files else original(path)
+
+    def content(path: str) -> bytes | None:
+        return files[path] if path in files else original(path)
+
+    for _, old, new, source, path in changes:
+        ours = content(path)
+        if source and ours is None:  # our edits follow the file
+            ours, files[source] = content(source), None
         base, theirs = (_blob(root, path, blob, ours) for blob in (old, new))
         if ours in (base, theirs):
             files[path] = theirs
@@ -51,7 +57,8 @@ def _blob(root: Path, path: str, blob: str, ours: bytes | None) -> bytes | None:
             and hashlib.sha1(b"blob %d\0%b" % (len(known), known)).hexdigest() == blob
         ):
             return known
-    return git_bytes(root, "cat-file", "--filters", f"--path={root / path}", blob)
+    folder = next((up for up in (root / path).parents if (up / ".git").exists()), root)
+    return git_bytes(folder, "cat-file", "--filters", f"--path={root / path}", blob)
 
 
 def _three_way(ours: bytes, base: bytes, theirs: bytes, is_test: bool) -> bytes:

@@ -212,15 +212,18 @@ class SharedRun:
             if gate._state.begun.remote and not taken:
                 return False  # the commits here are not those of the workspace
             commits, changes = self._history.joined()
-            changes = [change for change in changes if change.path not in taken]
+            changes = [c for c in changes if c.path not in taken and c.source not in taken]
+            if not (changes or taken):
+                return False
             files = merged(root, changes, self._original, self._project.is_test)
-            files = {path: new for path, new in files.items() if new != self._original(path)}
+            work = set(run_files.work(gate))
+            modes = work & {c.path for c in changes if c.old == c.new}  # as in the workspace
+            files = {p: new for p, new in files.items() if new != self._original(p) or p in modes}
             if not (files or taken):
                 return False
             if gate.status().finished and gate.outcome is not Outcome.ACCEPTED:
                 raise DoneGateError("A workflow's finished steps rest on it.")
-            work = run_files.work(gate).keys() - {*files, *taken}
-            files |= {path: self._original(path) for path in work}
+            files |= {path: self._original(path) for path in work - {*files, *taken}}
             files = {path: old for path, old in files.items() if old != on_disk(root / path)}
             names = [f"{commit.id[:7]} {clip(commit.subject, 50)}" for commit in commits]
             notes = [f"{_JOINED}, {count(len(names), 'commit')}: {listing(names)}."]
