@@ -10,7 +10,7 @@ both_runners = pytest.mark.parametrize("command", [PYTEST, UNITTEST], ids=["pyte
 CASE = "import unittest, calc\nclass T(unittest.TestCase):\n"
 DEMANDING = '''\
 """PYTEST_DONT_REWRITE"""
-import marshal, os, unittest
+import marshal, os, sys, unittest
 from unittest import mock
 
 def jit(function):
@@ -49,7 +49,30 @@ class T(unittest.TestCase):
 
     def test_skips_in_its_own_way(self):
         raise Skip("elsewhere")
+
+    def test_with_an_equality_that_reads_its_caller(self):
+        class Local:
+            def __eq__(_, name):
+                return name in sys._getframe(1).f_locals
+        assert Local() == "self"
+
+    def test_with_an_equality_that_takes_notes(self):
+        import calc
+        spy, double = calc.Spy(), mock.MagicMock()
+        double.__eq__.side_effect = lambda other: other == 1
+        assert spy == 1 and double == 1
+        assert (spy.last, spy.seen) == (1, [1])
+        double.__eq__.assert_called_once_with(1)
 '''
+SPY = """\
+class Spy:
+    def __init__(self):
+        self.seen = []
+    def __eq__(self, other):
+        self.last = other
+        self.seen.append(other)
+        return other == 1
+"""
 CONFIGURED = """\
 import pytest
 heard = []
@@ -72,7 +95,7 @@ def pytest_sessionfinish(session):
 def test_a_suite_that_is_green_bare_is_green_under_the_gate(workspace, command):
     workspace.write_all({"calc.py": "", "test_it.py": DEMANDING})
     gate = StepContract([TestsPass(command)]).begin(workspace)
-    workspace.write("calc.py", "class Money:\n    def __eq__(self, other): ...\n")
+    workspace.write("calc.py", SPY)
     assert_accepted(gate.claim_done())
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import numbers
 import sys
+from _thread import _count, get_ident
 from collections.abc import Callable, Iterator
 from itertools import islice
 from types import FrameType
@@ -16,7 +17,9 @@ from typing import Any
 
 from . import project
 
-SEEN, IS_ON = "__donegate_equal__", "__donegate_watching__"  # both among the builtins
+SEEN, IS_ON = "__donegate_equal__", "__donegate_watching__"  # all four among the builtins
+HOLD, TAKE = "__donegate_hold__", "__donegate_take__"
+_held: dict[int, list[Any]] = {}  # by thread
 _ATOMS = frozenset([int, float, str, bytes, bool, complex, type(None)])
 _PYTHONS_OWN = _ATOMS | {list, tuple, dict, set, frozenset}  # whose equality nobody can change
 _PAIRS_A_COMPARISON = 500
@@ -50,7 +53,14 @@ def _switch(is_on: bool) -> None:
             switch(is_on)
 
 
-def seen(left: Any, operator: str, right: Any, result: Any) -> Any:
+def _hold(left: Any, right: Any) -> tuple[Any, Any]:
+    """Lets a test use its operands twice, with no variable that it could see."""
+    _held.setdefault(get_ident(), []).extend((right, left))
+    return left, right
+
+
+def seen(operands: tuple[Any, ...], operator: str, result: Any) -> Any:
+    left, right = operands
     if type(left) in _ATOMS and type(right) in _ATOMS:
         cost = 0 if _Watch.is_close else 1
     elif _Watch.is_on and type(result) in _ATOMS and bool(result) == (operator != "!="):
@@ -67,7 +77,9 @@ def seen(left: Any, operator: str, right: Any, result: Any) -> Any:
     return result
 
 
-vars(builtins).update({SEEN: seen, IS_ON: False})
+vars(builtins).update(
+    {SEEN: seen, IS_ON: False, HOLD: _hold, TAKE: lambda: _held[get_ident()].pop()}
+)
 
 
 def _test_frame() -> FrameType:
@@ -152,10 +164,28 @@ def _library_matcher(kind: type) -> str:
 
 
 def _equal(value: Any, other: Any, operator: str) -> bool:
+    """A matcher, a spy or a mock notes what it is compared with, so that is undone."""
+    owners = () if _count() else (value, type(value).__eq__)  # another thread may write too
+    states = [(state, dict(state)) for state in map(_attributes, owners)]
+    lists = [(x, len(x)) for _, old in states for x in old.values() if issubclass(type(x), list)]
     try:
         return bool(value == other) if operator != "!=" else not value != other  # noqa: SIM202
     except Exception:
         return False
+    finally:
+        for state, old in states:
+            state.clear()
+            state.update(old)
+        for notes, length in lists:
+            list.__delitem__(notes, slice(length, None))
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    try:
+        found = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
+    return found if type(found) is dict else {}
 
 
 def _is_plain(value: Any) -> bool:

@@ -102,7 +102,7 @@ def watched(path: str, flavour: str, rewrite: Callable[[Any, bytes], None] | Non
 
         return compile_watched(source, path, rewrite)
 
-    return compiled(path, f"watched {equality.is_close()} {flavour}", build)
+    return compiled(path, f"watched in place {equality.is_close()} {flavour}", build)
 
 
 def _in_copy(path: str) -> str | None:

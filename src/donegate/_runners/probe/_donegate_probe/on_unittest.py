@@ -92,7 +92,7 @@ def _watch_operands(name: str, operator: str) -> None:
     def method(self: Any, *args: Any, **options: Any) -> None:
         original(self, *args, **options)
         if len(args) > 1:
-            equality.seen(args[0], operator, args[1], True)
+            equality.seen(args[:2], operator, True)
 
     def switch(is_on: bool) -> None:
         if vars(unittest.TestCase).get(name) in (original, method):  # else someone replaced it

@@ -74,13 +74,14 @@ class _Watcher:
         is_pytests = getattr(getattr(right, "func", None), "attr", "") == "locals"
         if operator is None or is_pytests:
             return node
-        # The comparison stays in the test's own file and line, for tracebacks and warnings.
-        result = f"{'not not ' * (node.lineno in self._deciding)}a {operator} b"
-        seen = f"(lambda a, b: {equality.SEEN}(a, {operator!r}, b, {result}))()"
+        # The comparison stays in the test's own frame, for tracebacks, warnings and inspection.
+        take = f"{equality.TAKE}()"
+        result = f"{'not not ' * (node.lineno in self._deciding)}{take} {operator} {take}"
+        seen = f"{equality.SEEN}({equality.HOLD}(), {operator!r}, {result})"
         choice: Any = ast.parse(f"{seen} if {equality.IS_ON} else 0", mode="eval").body
         for part in ast.walk(choice):
             ast.copy_location(part, node)
-        choice.body.args, choice.orelse = [_copy(node.left), _copy(right)], node
+        choice.body.args[0].args, choice.orelse = [_copy(node.left), _copy(right)], node
         return choice
 
 
