@@ -100,6 +100,48 @@ def test_a_submodule_joins_the_baseline_at_the_commit_that_others_name(here, col
     assert cli("claim", "--json").codes == ["frozen_modified"]
 
 
+@pytest.mark.parametrize(
+    ("name", "follows"), [(".coverage", True), ("app.db", True), (".env", False)]
+)
+def test_only_ignored_settings_hold_the_baseline_back(here, colleague, cli, name, follows):
+    here(f"echo {name} >> .git/info/exclude && echo old > {name}")
+    cli("begin")
+    colleague.push(EDIT)
+    here(f"echo new > {name} && git pull -q && {WORK}")
+    assert (cli("claim").code == 0) is follows
+
+
+def test_an_ignored_log_is_nobodys_work(here, colleague, agent):
+    here("echo '*.log' >> .git/info/exclude && echo old > server.log")
+    model = agent()
+    model.prompt()
+    here("echo new > server.log && echo new > other.log")
+    reply = model.stop()
+    assert (reply.block, reply.notice) == ("", "")
+
+
+def test_a_reviewer_may_run_the_tests_before_approving(project, here, cli):
+    write = "date +%N >> coverage.xml"
+    here("echo coverage.xml >> .git/info/exclude")
+    project.append(
+        "donegate.toml", f'[[verifiers]]\ntype = "CommandSucceeds"\ncommand = "{write}"\n'
+    )
+    project.append("donegate.toml", '[[verifiers]]\ntype = "HumanReview"\nreason = "Read it."\n')
+    cli("begin")
+    here(WORK)
+    assert cli("claim").code == 4
+    here(write)
+    assert cli("approve").code == 0
+
+
+def test_an_accepted_claim_in_a_turn_allows_no_baseline_on_later_edits(here, model, cli):
+    here(WORK)
+    assert cli("claim").code == 0
+    here(CHEAT)
+    assert cli("begin").code == 2
+    assert "frozen_modified" in model.stop().block
+
+
 def test_the_owners_uncommitted_edit_stays_in_a_baseline_that_moves(here, colleague, cli):
     here(f"echo task >> {THEIRS}")
     cli("begin")

@@ -22,10 +22,10 @@ CODE = tuple(
     ".py .pyi .pyx .pth .js .cjs .mjs .jsx .ts .cts .mts .tsx .go .rs .c .h .cc .cpp .hpp .java "
     ".kt .cs .rb .php .pl .lua .swift .sh .bash .mk .toml .ini .cfg Makefile package.json".split()
 )
-_REPORTS = (
-    *("*.log", ".coverage", ".coverage.*", "coverage.*", "coverage/", "htmlcov/", "lcov.info"),
-    *("junit*.xml", "TEST-*.xml", "report.*", "*-report.*", "test-results/", "*.prof"),
+_LOGS = tuple(
+    "*.log .coverage .coverage.* coverage.* lcov.info junit*.xml TEST-*.xml *.prof".split()
 )
+_REPORTS = (*_LOGS, "coverage/", "htmlcov/", "report.*", "*-report.*", "test-results/")
 _RESULTS = ("result.*", "results.*", "output.*", "*.out", "results/", "output/", "reports/")
 # In place of an output's entry:
 _COUNTS = ""  # checks write this file, yet its content counts
@@ -145,13 +145,28 @@ class Workspace:
         return Changes(tuple(added), tuple(modified), tuple(deleted))
 
     def _edits(self, baseline: Tree, now: Tree, outputs: Tree) -> Tree:
-        """A file is output only while it holds what a check wrote, and never if it is frozen."""
+        """A file is output only while it holds what a check wrote, and never if it is frozen.
+
+        A log that checks write is output whoever ran the tests last.
+        """
         return {
             path: entry
             for path, entry in self._difference(baseline, now).items()
-            if (outputs.get(path) != entry and not self._is_ignored(path))
+            if not (
+                outputs.get(path) == entry
+                or self._is_ignored(path)
+                or (outputs.get(path) and self.is_log(path))
+            )
             or (path in baseline and self._is_protected(path))
         }
+
+    def is_local(self, path: str) -> bool:
+        """Whether git ignores this file, it is no code, and no verifier names it."""
+        is_named = any(matches((pattern,), path) for pattern in self._rules.watched)
+        return not (is_named or path.endswith(CODE)) and self._rules.is_ignored(path)
+
+    def is_log(self, path: str) -> bool:
+        return matches(_LOGS, path) and self.is_local(path)
 
     def _difference(self, old: Tree, new: Tree) -> Tree:
         for known_old, known_new, found in self._differences:

@@ -39,10 +39,13 @@ def begin(project: Project, config: Config, inputs: Any = None, *, fresh: bool =
 
 
 def outcome_so_far(project: Project) -> Outcome:
-    """Of the work that a new baseline would take in. During a turn that is never accepted."""
+    """Of the work that a new baseline would take in. In a turn, that is all up to this moment."""
     is_in_turn = any(session.is_in_turn for session in Session.all(project.folder))
     run = WorkspaceRecord.of(project.folder).run if is_in_turn else None
-    return conversation.recorded(project.journal(run)).outcome
+    outcome = conversation.recorded(project.journal(run)).outcome
+    if is_in_turn and outcome is Outcome.ACCEPTED:
+        return outcome if conversation.is_as_judged(project.resume(run)) else Outcome.OPEN
+    return outcome
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from donegate._engine.gate import Gate
 from donegate._engine.state import test_runs_among
 from donegate._exec.control import Control
-from donegate._files.tree import ABSENT, Tree
-from donegate._files.workspace import Changes
+from donegate._files.tree import ABSENT, Tree, difference
+from donegate._files.workspace import Changes, Workspace
 from donegate._model.text import count, listing
 from donegate._runners.report import FAILED
 
@@ -18,7 +18,7 @@ def baseline(gate: Gate) -> Tree:
 
 
 def changes(gate: Gate) -> Changes:
-    """What has changed since the run's baseline, less what checks wrote."""
+    """What has changed since the run's baseline, less logs and what checks wrote."""
     return _changes(gate)[0]
 
 
@@ -28,10 +28,30 @@ def work(gate: Gate) -> Tree:
     return {path: now.get(path, ABSENT) for path in changed.paths}
 
 
+def digest(gate: Gate) -> str:
+    """Identifies the work."""
+    workspace, *trees = _view(gate)
+    return workspace.digest(*trees)
+
+
 def _changes(gate: Gate) -> tuple[Changes, Tree]:
+    workspace, start, now, outputs = _view(gate)
+    return workspace.changes(start, now, outputs), now
+
+
+def _view(gate: Gate) -> tuple[Workspace, Tree, Tree, Tree]:
+    """A development server's log, or the agent's own coverage run, is nobody's work."""
     view = gate._run.view(Control())
-    assert view.workspace is not None
-    return view.workspace.changes(view.start, view.scan.tree, view.outputs), view.scan.tree
+    workspace, now = view.workspace, view.scan.tree
+    assert workspace is not None
+    logs = {p: entry for p, entry in difference(view.start, now).items() if workspace.is_log(p)}
+    return workspace, view.start, now, view.outputs | logs
+
+
+def is_local(gate: Gate, path: str) -> bool:
+    """Whether it is a database or a build, say. Hidden files, such as ``.env``, hold settings."""
+    assert gate._run.workspace is not None
+    return "/." not in f"/{path}" and gate._run.workspace.is_local(path)
 
 
 def original(gate: Gate, path: str) -> bytes | None:

@@ -223,7 +223,7 @@ class SharedRun:
                 return False
             if gate.status().finished and gate.outcome is not Outcome.ACCEPTED:
                 raise DoneGateError("A workflow's finished steps rest on it.")
-            files |= {path: self._original(path) for path in work - {*files, *taken}}
+            files |= self._originals(work - {*files, *taken})
             files = {path: old for path, old in files.items() if old != on_disk(root / path)}
             names = [f"{commit.id[:7]} {clip(commit.subject, 50)}" for commit in commits]
             notes = [f"{_JOINED}, {count(len(names), 'commit')}: {listing(names)}."]
@@ -277,6 +277,13 @@ class SharedRun:
                 self._start(self._config(), gate._state.inputs.value)
                 record.pending, record.judged_revision = [], record.revision
                 self.notices += self.about_tests()
+
+    def _originals(self, paths: Collection[str]) -> dict[str, bytes | None]:
+        """What undoes the work. Local data stays as it is: no original of it is kept."""
+        gate, is_test = self.gate, self._project.is_test
+        start = run_files.baseline(gate)
+        data = {p for p in paths if p in start and run_files.is_local(gate, p) and not is_test(p)}
+        return {path: self._original(path) for path in paths if path not in data}
 
     def _original(self, path: str) -> bytes | None:
         """A file's content at the baseline: kept by the run, or else in the baseline's commit."""
@@ -334,7 +341,7 @@ class SharedRun:
         """A moved baseline is taken in a copy. What fails only there must not count as known."""
         if not (new := run_files.failures(moved) - run_files.failures(self.gate)):
             return
-        files = {path: self._original(path) for path in run_files.work(self.gate)}
+        files = self._originals(run_files.work(self.gate))
         with temporary_folder() as folder:
             place = config.contract, config.workspace, inputs, folder / "control.jsonl"
             unmoved = conversation.begin(*place, self._time_left, files, ())

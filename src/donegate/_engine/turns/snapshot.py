@@ -14,6 +14,7 @@ from blake3 import blake3
 
 from donegate._engine.gate import Gate
 from donegate._engine.state import test_runs_among
+from donegate._engine.turns import run_files
 from donegate._exec.control import Control
 from donegate._files.stamps import Stamps, walk
 from donegate._files.tree import file_digest
@@ -36,7 +37,7 @@ def take(gate: Gate, earlier: Snapshot | None, others: Iterable[str]) -> Snapsho
     reads.update(earlier["reads"] if earlier else ())
     return {
         "stamps": stamps(root, gate._run.view(Control()).scan.skipped, [*reads, *others]),
-        "digest": gate._run.view(Control()).digest(),
+        "digest": run_files.digest(gate),
         "reads": {path: file_digest(root / path) for path in reads},
     }
 
