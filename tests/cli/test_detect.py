@@ -45,6 +45,8 @@ def programs(tmp_path_factory, monkeypatch):
 
 
 RECIPES = [
+    ("noxfile.py", "@nox.session(name='tests')\ndef everything(s):\n    s.run('pytest', '-m', 'fast')", f"{PYTEST} -m fast"),
+    ("pyproject.toml", "[tool.hatch.envs.test.scripts]\nrun = 'pytest -m fast {args}'", f"{PYTEST} -m fast"),
     ("tox.ini", "[testenv]\nchangedir = .tox\ncommands = pytest --doctest-modules {envsitepackagesdir}/pkg {toxinidir}/tests {posargs}", f"{PYTEST} --doctest-modules pkg tests"),
     ("tox.ini", "[testenv]\nsetenv =\n  SLOW = 1\n  COVERAGE_FILE = x\ncommands =\n  lint: ruff .\n  {envpython} -m coverage run -m pytest --cov pkg -n auto \\\n    {posargs:tests}\n  coverage report", f"SLOW=1 {PYTEST} tests"),
     ("tox.ini", "[testenv]\nchangedir = tests\ncommands = python -m unittest -v", f"(cd tests && ../{PY} -m unittest)"),
@@ -98,6 +100,10 @@ def test_a_malformed_recipe_gives_no_hint(workspace, text):
         ({"src/a.test.mjs": "import 'node:test'"}, ["node --test"]),
         ({"go.mod": "", "a_test.go": "", "b/go.mod": "", "b/b_test.go": ""}, ["go test ./...", "cd b && go test ./..."]),
         ({"Cargo.toml": "[package]", "src/lib.rs": "#[test]\nfn a() {}"}, ["cargo test"]),
+        ({"Cargo.toml": "[package]", "src/lib.rs": "#[test]", CI: workflow("run: cargo test -v --features 'a b'")}, ["cargo test --features 'a b'"]),
+        ({"go.mod": "", "a_test.go": "", "Makefile": "test:\n\tgo test -v -short -tags=unit ./...\n"}, ["go test -short -tags=unit ./..."]),
+        ({"go.mod": "", "a_test.go": "", CI: workflow("run: go test -tags integration ./...")}, ["go test ./..."]),
+        ({"package.json": package("mocha spec"), "spec/calcSpec.js": ""}, ["npm test"]),
         ({"Cargo.toml": "[workspace]", "tests/a.rs": "#[test]", CI: workflow("run: cargo test --all-features")}, ["cargo test --workspace --all-features"]),
         ({"pom.xml": "", "src/test/java/A.java": ""}, ["mvn -B --fail-at-end test"]),
     ],
@@ -116,6 +122,8 @@ MEMBER = {"packages/a/package.json": package("vitest run"), "packages/a/a.test.t
         (package("vitest"), {"pnpm-lock.yaml": ""}, "pnpm test"),
         (package("jest", packageManager="yarn@4.1.0"), {}, "yarn test"),
         (package(devDependencies={"vitest": "3"}), {}, "npx --no-install vitest run"),
+        (package("TZ=UTC jest --watchAll -c conf.js"), {}, "TZ=UTC npx --no-install jest -c conf.js"),
+        (package("vitest watch --dir src"), {}, "npx --no-install vitest run --dir src"),
         (package("jest --watch", devDependencies={"jest": "29"}), {}, "npx --no-install jest"),
         (package("jest -u", {"test:ci": "jest"}), {}, "npm run test:ci"),
         (package("react-scripts test"), {}, "CI=true npm test"),

@@ -7,6 +7,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from donegate.cli._suites.folder import Folder, Way
 from donegate.cli._suites.recipes import recipes
@@ -20,11 +21,22 @@ def suites(top: Folder) -> Iterator[list[Way]]:
     for module in modules:
         inner = tuple(path.removesuffix("go.mod") for path in module.matching("*/**/go.mod"))
         if any(not path.startswith(inner) for path in module.matching("*_test.go")):
-            yield module.from_root([Way("go test ./...", "go.mod")])
+            said = _with_options(module, "go test {} ./...", r"-short|-tags[= ][\w,]+")
+            yield module.from_root([*islice(said, 1), Way("go test ./...", "go.mod")])
     for ways, manifests in ((_cargo, ["Cargo.toml"]), (_jvm, ["pom.xml", *_GRADLE])):
         is_at_top = top.matching(*(f"/{name}" for name in manifests))
         for folder in [top] if is_at_top else top.projects(*manifests):
             yield folder.from_root(ways(folder))
+
+
+def _with_options(folder: Folder, command: str, options: str) -> Iterator[Way]:
+    """The command with the options that choose tests, as each of the recipes' lines has them."""
+    start = " ".join(command.split()[:2])
+    for recipe in recipes(folder):
+        for line in re.findall(rf"\b{start}\b.*", recipe.text):
+            found = re.findall(rf"(?<= )(?:{options})(?!\S)", line)
+            if found and not re.search(r"integration|e2e|nightly|unstable", line):
+                yield Way(command.format(" ".join(found)), recipe.source)
 
 
 def _cargo(folder: Folder) -> Iterator[Way]:
@@ -32,9 +44,9 @@ def _cargo(folder: Folder) -> Iterator[Way]:
     if any(re.search(r"#\[[\w:]*test\b|//[/!] *```", text) for text in sources):
         is_workspace = "[workspace" in (folder.read("Cargo.toml") or "")
         command = "cargo test" + " --workspace" * is_workspace
-        for recipe in recipes(folder):
-            if re.search(r"cargo test.* --all-features", recipe.text):
-                yield Way(f"{command} --all-features", recipe.source)
+        features = r"""--all-features|--features[= ](?:[\w,/-]+|"[\w ,/-]+"|'[\w ,/-]+')"""
+        said = _with_options(folder, f"{command} {{}}", features)
+        yield from sorted(said, key=lambda way: "--all-features" not in way.command)[:1]
         yield Way(command, "Cargo.toml")
 
 

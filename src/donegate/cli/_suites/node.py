@@ -11,7 +11,10 @@ from typing import Any
 from donegate._runners.scripts import Scripts
 from donegate.cli._suites.folder import Folder, Way
 
-_STEMS = "*.test *.spec *_test *-test test-* test **/test/**/* **/tests/**/* **/__tests__/**/*"
+_STEMS = (
+    "*.test *.tests *[._-]spec *Spec *[_-]test test[_-]* test tests "
+    "**/test/**/* **/tests/**/* **/spec/**/* **/specs/**/* **/__tests__/**/*"
+)
 _TESTS = [
     f"{stem}.{suffix}"
     for stem in _STEMS.split()
@@ -20,6 +23,7 @@ _TESTS = [
 _SCRIPTS = ("test", "test:unit", "test:ci", "test:run", "unit")
 _RUNNER = r"\b(_?mocha|vitest|jest|borp)\b|\s--test\b|\b(react-scripts|craco|tsdx|vp) test"
 _WATCHES = r"--watch(?!\w*[= ]false)|vitest (watch|dev)|--ui\b|(jest|vitest).* (-u|--update\w*)\b"
+_WATCH_OPTION = r" (--watch\w*(=true)?|--ui|-u|--update\w*)(?!\S)|(?<=vitest) (watch|dev|run)\b"
 _LINTER = r"lint\b|\b(prettier|biome|xo|standard|tsd|tstyche|knip|attw)\b|--noEmit"
 _CACHES = r"\b(turbo|nx|wireit)\b"  # they may replay an old result, and run no test
 _EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run"}
@@ -65,6 +69,12 @@ def _ways(folder: Folder) -> Iterator[Way]:
         unknown.append(way)
     if members:
         yield Way(_in_each_member(manager, folder), "the workspace's packages", setup=setup)
+    if re.search(_WATCHES, script := scripts.get("test", "")):  # its other options still hold
+        once = re.sub(r"\bvitest(?!\S)", "vitest run", re.sub(_WATCH_OPTION, "", script))
+        if re.search(_RUNNER, once) and not re.search(
+            f"{_WATCHES}|[&|;]|(scripts|co|dx) test", once
+        ):
+            yield Way(_outside_a_script(once, manager), "package.json", setup=setup)
     installed = {*_table(package, "devDependencies"), *_table(package, "dependencies")}
     for runner, arguments in (("vitest", " run"), ("jest", ""), ("mocha", "")):
         if runner in installed:

@@ -19,7 +19,11 @@ from donegate._runners.scripts import Scripts
 from donegate.cli._suites.folder import Folder
 
 _TASKS = ("test", "tests", "pytest", "unit", "unittest", "test-unit", "check")
-_TABLES = ("poe.tasks", "taskipy.tasks", "pdm.scripts", "hatch.envs.default.scripts")
+_TABLES = (
+    *("poe.tasks.test", "taskipy.tasks.test", "pdm.scripts.test"),
+    *("hatch.envs.default.scripts.test", "hatch.envs.test.scripts.test"),
+    "hatch.envs.test.scripts.run",
+)
 _MALFORMED = (ValueError, SyntaxError, RecursionError, configparser.Error, yaml.YAMLError)
 
 
@@ -90,7 +94,7 @@ def _toml(path: str, text: str) -> Iterator[Recipe]:
         commands = "\n".join(map(shlex.join, lines))
         yield _from_tox(path, commands, base.get("set_env", {}), base.get("change_dir", ""))
     for table in _TABLES:
-        task = _at(data, f"tool.{table}").get("test", "")
+        task = _at(data, f"tool.{table}")
         task = task if isinstance(task, dict) else {"cmd": task}
         if isinstance(line := task.get("cmd") or task.get("shell"), str):
             yield Recipe(path, re.sub(r"\{args:?([^{}]*)\}", r"\1", line), task.get("env", {}))
@@ -108,7 +112,7 @@ def _at(data: Any, keys: str) -> Any:
 
 def _nox(path: str, text: str) -> Iterator[Recipe]:
     for session in ast.parse(text).body:
-        if isinstance(session, ast.FunctionDef) and session.name in _TASKS:
+        if isinstance(session, ast.FunctionDef) and _nox_name(session) in _TASKS:
             lines = []
             env: dict[str, Any] = {}
             for call in ast.walk(session):
@@ -118,6 +122,11 @@ def _nox(path: str, text: str) -> Iterator[Recipe]:
                         with suppress(ValueError):
                             env |= ast.literal_eval(keyword.value) if keyword.arg == "env" else {}
             yield Recipe(path, "\n".join(lines), env)
+
+
+def _nox_name(session: ast.FunctionDef) -> str:
+    keywords = (k for call in session.decorator_list for k in getattr(call, "keywords", ()))
+    return next((_nox_word(k.value) for k in keywords if k.arg == "name"), session.name)
 
 
 def _nox_word(node: ast.expr) -> str:
