@@ -94,6 +94,7 @@ def test_a_value_stands_in_its_spellings(value, source):
         ("2026-03-04", "03/04/2026 to 25/04/2026"),
         ("2026-03-25T14:30", "25 Mar 2026 at 2:30 am"),
         *(("R-104", text) for text in ["R-1045", "AR-104", "R-104-B", "R-104.5", "X-R-104"]),
+        *(("ap@example.com", text) for text in ["ap@example.com.au", "eu.ap@example.com"]),
         ("A 12-3", "A 1-23"),
         ("DE89 3704 0044", "DE89 3704 0044 0532"),
         ("take 15 mg", "take 1.5 mg"),

@@ -160,6 +160,8 @@ class Source:
             spaces = " " if re.search(r"\d \d+$", inside) else _THIN
             if inside[-1].isdigit() and re.match(rf"[.,'{spaces}]\d|[/-]{_WORD}", outside):
                 return False
+            if "@" in value and re.match(r"[._+-][a-z\d]", outside):  # an address goes on
+                return False
         if " " not in value and re.search(r"\d", value) and re.search(rf"{_WORD}-$", before):
             return False
         ours, theirs = _breaks(value), _breaks(text)
