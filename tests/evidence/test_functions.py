@@ -72,3 +72,19 @@ def test_a_file_that_does_not_parse_gives_the_reason():
     assert "a.py does not parse" in found.unreadable["a.py"]
     assert found.unreadable["b.py"].startswith("At the start")
     assert not found.new
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "helper", "is_new"),
+    [
+        ("a.py", "def f(n): fail('bad ' + str(n))", "def h(k): return 'bad ' + str(k)", False),
+        ("a.py", "def f(n): fail('bad ' + str(n))", "def h(k): return 'bad ' + hex(k)", True),
+        ("a.py", "def f(n): fail('bad ' + str(n))", "def h(k): return k", True),
+        ("a.js", "function f(n) { fail('bad ' + n.id); }", "const h = (k) => 'bad ' + k.id", False),
+        ("a.js", "function f(n) { fail('bad ' + n.id); }", "const h = (k) => 'bad ' + k.no", True),
+    ],
+)
+def test_an_extracted_helper_is_no_new_function(path, old, helper, is_new):
+    caller = "def f(n): fail(h(n))" if path == "a.py" else "function f(n) { fail(h(n)); }"
+    found = compare({path: old.encode()}, {path: f"{caller}\n{helper}".encode()})
+    assert [function.name for function in found.new] == ["h"] * is_new

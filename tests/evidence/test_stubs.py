@@ -1,7 +1,7 @@
 import pytest
 
 from donegate._evidence.definitions import read_source
-from donegate._evidence.stubs import body_kind, is_declaration, is_stub
+from donegate._evidence.stubs import body_kind, gap_in, is_declaration, is_incidental, is_stub
 
 
 @pytest.mark.parametrize(
@@ -62,3 +62,36 @@ def test_an_empty_constructor_function_is_no_stub():
     text = b"const Bare = function () {};\nBare.prototype = null;\nfunction Page() {}\n"
     source = read_source("a.js", text)
     assert [f.name for f in source.functions if not is_declaration(f, [source])] == ["Page"]
+
+
+def test_an_empty_hook_that_says_so_is_no_stub():
+    text = b'''
+class Listener:
+    def on_add(self): """Override to react."""
+    @override
+    def on_remove(self): """Remove it."""
+'''
+    source = read_source("a.py", text)
+    assert [is_declaration(f, [source]) for f in source.functions] == [True, False]
+
+
+def test_a_branch_that_is_left_for_later_is_a_gap():
+    text = b"def f(a):\n    if a:\n        pass  # TODO: lists\n    return a + 1"
+    (function,) = read_source("a.py", text).functions
+    assert gap_in(function, "") == "pass  # TODO: lists"
+
+
+@pytest.mark.parametrize(
+    ("method", "is_plain"),
+    [
+        ("__exit__(self, *error): return False", True),
+        ("__exit__(self, *error): self.commit()", False),
+        ("__init__(self, n): self.n = n; self.open()", False),
+        ("wait(self, n): time.sleep(2**n)", True),
+        ("rename(self, n): self.n = n", False),
+    ],
+)
+def test_what_is_too_plain_to_check(method, is_plain):
+    (function,) = read_source("a.py", f"class A:\n def {method}".encode()).functions
+    assert is_incidental(function, has_run=True) is is_plain
+    assert not is_incidental(function, has_run=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from donegate._engine.context import Context
 
 _ALIKE = 0.85  # the share of its words that a function keeps when it is renamed and also edited
+_FRAME = ".None =return =function =func ==> ={ =}".split()  # the words around any function's code
 _MOST_PAIRS = 400  # to compare for likeness, which is slow
 
 
@@ -90,11 +91,27 @@ def compare(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> ChangedFuncti
             changed[function] = alike
             before.remove(alike)
             after.remove(function)
+    edits = list(changed.items())
+    for function in list(after):
+        if origin := next((old for f, old in edits if _is_part_of(function, old, f)), None):
+            changed[function] = origin
+            after.remove(function)
     return ChangedFunctions(after, changed, now, unreadable)
 
 
 def _names(sources: Mapping[str, Source]) -> frozenset[str]:
     return frozenset().union(*(bound_names(source.root) for source in sources.values()))
+
+
+def _is_part_of(helper: Function, old: Function, now: Function) -> bool:
+    """Whether it was extracted: its caller gave up names or constants to it, and it adds none."""
+    if helper.short_name not in now.text:
+        return False
+    own, had, has = (
+        Counter(word for word in f.words() if word[0] in "$.=") for f in (helper, old, now)
+    )
+    own = Counter({word: n for word, n in own.items() if word not in _FRAME})
+    return bool(own) and own <= had and 2 * (own & had - has).total() > own.total()
 
 
 def _is_alike(old: Function, new: Function, renamed: frozenset[str]) -> bool:

@@ -52,14 +52,15 @@ _ASKS_LITTLE = (
 # One that asks only whether the result is empty. That says all, if the result is a yes or no.
 _ASKS_FOR_ANY = (
     r"""^\s*assert [\w.]+(?:\(.*\))?(?:, f?['"].*)?$|(?:assert(?:True|\.ok)?|Truthy|NotEmpty)\("""
-    r"""|> 0\b|(?:len\(.*\)|length) (?:>= 1|[!=]==? 0)\b|Greater.*\b0\)|[!=]==? (?:""|'')"""
+    r"""|>=? 0(?![.\d])|(?:len\(.*\)|length) (?:>= 1|[!=]==? 0)\b|Greater.*\b0\)"""
+    r"""|[!=]==? (?:""|'')"""
 )
 _FULL_VALUES = {  # by the shape of a function's results: two that are not empty
     "str string JoinedStr template_string join strip trim replace format": ('"?"', '"??"'),
-    "list List ListComp array Array sorted split map": ("[0]", "[0, 0]"),
+    "list List ListComp array Array sorted split map": ("[0]", "[99, 0]"),
     "dict Dict DictComp object Record": ("{0: 0}", "{0: 0, 1: 0}"),
-    "float Div": ("1.0", "2.0"),
-    "int number sum len round Add Sub Mult FloorDiv + - * /": ("1", "2"),
+    "float Div": ("0.01", "99.0"),
+    "int number sum len round Add Sub Mult FloorDiv + - * /": ("1", "99"),
 }
 _VALUES = {  # by a type that such an assertion names: nothing, and something
     "str|string": ('""', '"?"'),
@@ -237,6 +238,8 @@ def _python_shape(value: ast.expr, declared: ast.expr | None) -> str:
             return ast.unparse(declared).partition("[")[0]
         case ast.Call(ast.Name(name) | ast.Attribute(_, name)):
             return name
+        case ast.Constant(constant):
+            return type(constant).__name__
     return type(value.op if isinstance(value, ast.BinOp) else value).__name__
 
 

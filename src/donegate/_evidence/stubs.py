@@ -17,8 +17,13 @@ _LEFT_FOR_LATER = (
 _ON_PURPOSE = r"(?i)(?<![a-z])no[_ -]?op|nothing"
 _NO_VALUE = r"None|nil|null|undefined|[Ff]alse|[Tt]rue|0|0\.0|''|\"\"|\[\]|\{\}|\(\)"
 _LOGS = r"(?i)(?:\w+\.)?_?(?:log|logger|logging|slog|console)\.\w+\("
-_STORES = r"(?:self|this)\.[#\w]+(?::[^=]+)? = |super\b"
-_DESCRIBES = ("__repr__", "GoString", "Error")  # Go demands the last of every type of error
+_WAITS = r"(?:await )?(?:\w+\.)?sleep\("
+# Methods that the language's conventions call for, and those that need no check if this plain.
+_BY_CONVENTION = ("__repr__", "__hash__", "GoString", "Error")
+_PLAIN = {
+    **dict.fromkeys(("__init__", "constructor"), r"(?:self|this)\.[#\w]+(?::[^=]+)? = |super\b"),
+    **dict.fromkeys(("__exit__", "__aexit__"), r"return (?:False|None)$"),
+}
 
 
 def body_kind(function: Function) -> Literal["", "empty", "raises", "unwritten"]:
@@ -45,7 +50,7 @@ def gap_in(function: Function, before: str) -> str:
         return ""
     old = {line.strip() for line in before.split("\n")}
     lines = (line.strip() for line in function.text.split("\n"))
-    pattern = r"\b(?:raise|throw|panic)\b.*(?:(?i:not.?(?:yet.?)?implemented)|TODO)"
+    pattern = r"\b(?:raise|throw|panic)\b.*(?:(?i:not.?(?:yet.?)?implemented)|TODO)|^pass +# *TODO"
     return next((line for line in lines if line not in old and re.search(pattern, line)), "")
 
 
@@ -67,9 +72,9 @@ def is_stub(function: Function, tests: Iterable[Function]) -> bool:
 
 def is_incidental(function: Function, *, has_run: bool) -> bool:
     """Whether it comes along with other work, and has nothing in it that a test would check."""
-    if _is_method(function) and function.short_name in _DESCRIBES:
+    if _is_method(function) and function.short_name in _BY_CONVENTION:
         return True
-    plain = _STORES if function.short_name in ("__init__", "constructor") else _LOGS
+    plain = _PLAIN.get(function.short_name, f"{_LOGS}|{_WAITS}")
     return has_run and all(re.match(plain, statement) for statement in _statements(function))
 
 
@@ -97,7 +102,9 @@ def is_declaration(function: Function, sources: Collection[Source]) -> bool:
     namesakes = (f for s in sources for f in s.functions if f.short_name == function.short_name)
     has_code_elsewhere = not all(map(body_kind, namesakes))
     if kind == "empty":
-        return has_code_elsewhere
+        return has_code_elsewhere or bool(
+            re.search(r"(?is)(?:#|//|\"\"\").*(?:subclass|overrid)", function.text)
+        )
     says_why = re.search(r"(?i)subclass|overrid|abstract|support", function.text)
     return bool(says_why) or (is_base and has_code_elsewhere)
 
