@@ -33,14 +33,16 @@ def measure(clone, command, commit, tries):
 
     tests = TestsPass(command, known_failures="baseline")
     contract = StepContract([tests, TestsKept(), ChangeTested(), NoSpecialCases()])
-    bare, claims = [], []
+    bare, claims, unique = [], [], clone / "this-try.txt"
     for _ in range(tries):
         check_out(f"{commit}^")
+        unique.write_text(str(time.time_ns()))  # or the gate would reuse an earlier try's run
         gate = contract.begin(clone)
         check_out(commit)
         bare.append(timed(run_bare)[1])
         verdict, seconds = timed(gate.claim_done)
         claims.append(seconds)
+    unique.unlink()
     (cpu, wall), (our_cpu, our_wall) = (
         map(min, zip(*side, strict=True)) for side in (bare, claims)
     )
