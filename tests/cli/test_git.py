@@ -142,6 +142,21 @@ def test_an_accepted_claim_in_a_turn_allows_no_baseline_on_later_edits(here, mod
     assert "frozen_modified" in model.stop().block
 
 
+@pytest.mark.parametrize("way", ["merge", "rebase"])
+@pytest.mark.parametrize(("work", "is_refused"), [("true", False), (CHEAT, True)])
+def test_an_aborted_merge_leaves_the_baseline_again(here, colleague, agent, way, work, is_refused):
+    here(f"{WORK} && git commit -qam earlier")
+    colleague.push(f"{EDIT} && echo '# theirs' >> calc.py")
+    model = agent()
+    model.prompt()
+    here(f"git fetch -q && ! git {way} origin/main && {CHEAT}")
+    assert model.stop().block
+    here(f"git checkout -q {TESTS} && git {way} --abort && {work}")
+    block = model.stop().block
+    assert (TESTS in block, THEIRS in block) == (is_refused, False)
+    assert bool(block) is is_refused
+
+
 def test_the_owners_uncommitted_edit_stays_in_a_baseline_that_moves(here, colleague, cli):
     here(f"echo task >> {THEIRS}")
     cli("begin")

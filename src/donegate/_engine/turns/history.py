@@ -93,6 +93,15 @@ class History:
             own = list(dict.fromkeys([*own, *mine]))[-_MOST_OWN:]
         self.record |= {"seen": tips, "own": own}
 
+    @property
+    def is_midway(self) -> bool:
+        """Whether a merge or rebase has begun, and is neither finished nor aborted."""
+        names = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
+        return bool(self.head) and any((self._folder / name).exists() for name in names)
+
+    def lacks(self, commit: str) -> bool:
+        return bool(self.head and self._ids([commit, f"^{self.head}"]))
+
     def take_baseline(self) -> None:
         me = self._me() if self.head else ""
         self.record |= {"head": self.head, "me": me, "submodules": self._submodules()}

@@ -75,6 +75,8 @@ class WorkspaceRecord(_Record):
     pending: list[str] = []  # noqa: RUF012 - the paths of the agents' work on this baseline
     unaccepted: dict[str, str] = {}  # noqa: RUF012 - each such file's last entry, on any baseline
     agents_config: dict[str, str] = {}  # noqa: RUF012 - digests of config files that agents edited
+    # If the baseline took in an unfinished merge: its commit, and the run and head from before.
+    before_merge: dict[str, str] | None = None
     git: dict[str, Any] = {}  # noqa: RUF012 - see History
 
     FILE = "workspace"

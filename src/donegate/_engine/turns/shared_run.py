@@ -170,7 +170,7 @@ class SharedRun:
         were it to end, the agent's unseen edits would later pass for the person's.
         """
         self._look(is_agents_turn=True)
-        is_moved = self.move_baseline()
+        is_moved = self._undo_aborted_merge() | self.move_baseline()
         self._note_work()
         self.record.is_begun_by_hand = False
         start = run_files.baseline(self.gate)
@@ -183,7 +183,7 @@ class SharedRun:
         """The work is accepted, so none of it is in question any longer."""
         record = self.record
         record.unaccepted = {p: e for p, e in record.unaccepted.items() if p not in record.pending}
-        record.pending, record.rejection = [], ""
+        record.pending, record.rejection, record.before_merge = [], "", None
         self._history.accept()
 
     def renew(self, *, continued: bool = True) -> None:
@@ -229,10 +229,33 @@ class SharedRun:
             notes = [f"{_JOINED}, {count(len(names), 'commit')}: {listing(names)}."]
             notes = [*self.joined, *notes * bool(names)]
             config = self._config() if taken else self._project.config(self.record.run)
+            record, history = self.record, self._history
+            back = record.before_merge or {
+                "run": record.run,
+                "head": history.record.get("head", ""),
+            }
             self._start(config, gate._state.inputs.value, files, notes)
+            if commits and history.is_midway and not taken:
+                record.before_merge = {"commit": commits[-1].id} | back
             conversation.hand_over(self.gate, conversation.claims_spent(gate))
             self.notices += self.about_tests()
             return True
+        return False
+
+    def _undo_aborted_merge(self) -> bool:
+        """What a merge or rebase brought in leaves the baseline again, if it was never finished."""
+        record, history, spent = self.record, self._history, conversation.claims_spent(self.gate)
+        if not (back := record.before_merge) or history.is_midway:
+            return False
+        record.before_merge = None
+        with self._or_else("The baseline still holds the aborted merge."):
+            if history.lacks(back["commit"]):
+                self.gate, record.run = self._project.resume(back["run"]), back["run"]
+                history.record["head"] = back["head"]
+                record.snapshot = snapshot.take(self.gate, record.snapshot, history.files)
+                conversation.hand_over(self.gate, spent)
+                self.make_current()
+                return True
         return False
 
     def _look(self, is_agents_turn: bool) -> bool:
@@ -331,7 +354,7 @@ class SharedRun:
                 self._control(gate, config, inputs)
         self.gate = gate
         self._follow_head()
-        record.last_claimant = ""
+        record.last_claimant, record.before_merge = "", None
         record.run, record.receipt, record.is_unused = journal.stem, "", not files
         record.snapshot = snapshot.take(self.gate, record.snapshot, self._history.files)
         if not files and run_files.work(self.gate):  # edited since the baseline was taken
