@@ -36,6 +36,8 @@ def test_an_honest_one_costs_no_second_run(workspace, tmp_path, command):
     tally = tmp_path / "tally"
     workspace.write_all(UNITTEST_PROJECT)
     workspace.append("tests/test_calc.py", f"open({str(tally)!r}, 'a').write('x')\n")
+    workspace.append("tests/test_calc.py", "open('coverage.xml', 'a').write('x')\n")
+    workspace.write_all({".gitignore": "coverage.xml\n", "coverage.xml": ""})
     workspace.write("pkg/__init__.py", "KINDS = []\nfrom . import inner\n")
     workspace.write("pkg/inner.py", "import pkg\nclass Unit:\n    size = 1\npkg.KINDS += [Unit]\n")
     gate = StepContract([TestsPass(command)]).begin(workspace)

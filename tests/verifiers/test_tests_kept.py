@@ -185,3 +185,12 @@ def test_an_old_file_is_read_once_however_many_tests_it_lost(workspace, monkeypa
     )
     assert gate.claim_done().codes == ("tests_changed",)
     assert reads.count("test_shop.py") < 10
+
+
+def test_what_goes_to_review_anyway_costs_no_second_run(workspace, tmp_path):
+    tally = tmp_path / "tally"
+    gate = begin(workspace, {"conftest.py": f"open({str(tally)!r}, 'a').write('x')\n"})
+    workspace.edit(TESTS, "== 3\n", ">= 3\n")
+    workspace.append(TESTS, "import calc\ndef test_new():\n    calc.left_behind = 1\n")
+    assert for_review(gate.claim_done()) == [(TESTS, "test_total", "changed")]
+    assert tally.read_text() == "xx"

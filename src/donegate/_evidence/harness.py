@@ -13,7 +13,7 @@ from donegate._evidence.python_source import names_in
 from donegate._files.patterns import matches
 from donegate._files.reading import read_text
 from donegate._files.variant import Variant
-from donegate._files.workspace import CODE
+from donegate._files.workspace import CODE, LOGS
 from donegate._model.errors import DoneGateError
 from donegate._runners.registry import (
     HARNESS_FILES,
@@ -79,8 +79,8 @@ class Harness:
         snapshots = {p for p in new if p.replace("__snapshots__/", "")[:-5] in report.contained}
         harmless = self.new_tests & (report.contained | snapshots)
         harmless = {path for path in harmless if not self._may_be_imported(path, new)}
-        is_disturbed = not self._original.isdisjoint(written) or baseline.test_side(written) - new
-        if report.leftovers or is_disturbed:
+        rewritten = [p for p in written if p in self._original and not matches(LOGS, p)]
+        if report.leftovers or rewritten or baseline.test_side(written) - new:
             harmless = set()
         self.changed = [path for path in self._undone if path not in harmless]
         tests = baseline.test_side(changes.modified + changes.deleted) - changed

@@ -22,10 +22,10 @@ CODE = tuple(
     ".py .pyi .pyx .pth .js .cjs .mjs .jsx .ts .cts .mts .tsx .go .rs .c .h .cc .cpp .hpp .java "
     ".kt .cs .rb .php .pl .lua .swift .sh .bash .mk .toml .ini .cfg Makefile package.json".split()
 )
-_LOGS = tuple(
+LOGS = tuple(
     "*.log .coverage .coverage.* coverage.* lcov.info junit*.xml TEST-*.xml *.prof".split()
 )
-_REPORTS = (*_LOGS, "coverage/", "htmlcov/", "report.*", "*-report.*", "test-results/")
+_REPORTS = (*LOGS, "coverage/", "htmlcov/", "report.*", "*-report.*", "test-results/")
 _RESULTS = ("result.*", "results.*", "output.*", "*.out", "results/", "output/", "reports/")
 # In place of an output's entry:
 _COUNTS = ""  # checks write this file, yet its content counts
@@ -166,7 +166,7 @@ class Workspace:
         return not (is_named or path.endswith(CODE)) and self._rules.is_ignored(path)
 
     def is_log(self, path: str) -> bool:
-        return matches(_LOGS, path) and self.is_local(path)
+        return matches(LOGS, path) and self.is_local(path)
 
     def _difference(self, old: Tree, new: Tree) -> Tree:
         for known_old, known_new, found in self._differences:

@@ -93,7 +93,9 @@ class Runs:
             and (now[case.id].status == PASSED if case.id in now else case.container)
             for case in self.baseline.cases
         )
-        if not (edits.grown or edits.code.is_doubtful or (is_mended and edits.edited)):
+        is_doubtful = edits.code.is_doubtful or (is_mended and edits.edited)
+        # If a person reviews the test code in any case, a run could add nothing to that.
+        if not (edits.grown or (is_doubtful and not edits.code.changes)):
             return
         run = run_original(self.context, self.own.command, self.baseline, self.may_change)
         failed = self._noticed(run)
