@@ -160,6 +160,18 @@ def test_a_call_that_the_server_cannot_parse_is_the_models_slip(kind):
         ToolCalls().parse(reply, ["done"])
 
 
+def test_a_call_that_ollama_drops_in_silence_is_the_models_slip():
+    request = Request(HELLO.messages, Sampling(), ToolCalls().declarations(["done"], None))
+
+    def calls(tokens):
+        answer = {"message": {"content": "To save it, use:"}, "eval_count": tokens}
+        return ToolCalls().parse(ask(Ollama, (200, answer), request=request)[0], ["done"])
+
+    assert calls(7) == []
+    with pytest.raises(Unusable):
+        calls(115)
+
+
 @pytest.mark.parametrize(
     ("host", "url"),
     [

@@ -84,8 +84,8 @@ def test_a_reply_that_the_server_dropped_is_no_claim(actions, workspace, tokens,
 
 def test_a_program_that_was_only_printed_is_no_claim(actions, workspace):
     gate = StepContract([FileCheck("a.py")]).begin(workspace)
-    model = ScriptedModel([f"```python a.py\n{CODE}\n```"])
-    episode = Loop(model, actions=actions, budget=Budget(turns=1)).run(gate, "Go.")
+    model = ScriptedModel([CALL.replace("a.py", "other.py"), f"```python a.py\n{CODE}\n```"])
+    episode = Loop(model, actions=actions, budget=Budget(turns=2)).run(gate, "Go.")
     assert "done" not in [step.tool for step in episode.steps]
 
 

@@ -232,14 +232,15 @@ class _Conversation:
         with suppress(Unusable):
             if ToolCalls().parse(reply, self.tools):
                 self.may_fall_back = False  # from here on, a code block is only a quotation
-            elif self.may_fall_back and self.holds_a_file(reply):
+            elif self.may_fall_back and self.printed_files(reply):
                 self.fall_back()
         return ToolCalls() if reply.tool_calls else self.actions
 
-    def holds_a_file(self, reply: Reply) -> bool:
+    def printed_files(self, reply: Reply) -> set[str]:
         with suppress(Unusable):
-            return any(c.name == "write_file" for c in self.loop.fallback.parse(reply, self.tools))
-        return False
+            calls = self.loop.fallback.parse(reply, self.tools)
+            return {call.arguments["path"] for call in calls if call.name == "write_file"}
+        return set()
 
     def fall_back(self) -> None:
         self.actions, self.may_fall_back = self.loop.fallback, False
@@ -273,10 +274,12 @@ class _Conversation:
             return [attrs.evolve(c, name="done") if c.name == "claim_done" else c for c in calls]
         if reply.truncated:
             raise Unusable("Your reply was cut off. Keep it shorter.")
-        # Ollama drops a call that it cannot read, or of an unknown tool, and reports no error.
         if not reply.text.strip() and reply.output_tokens > _TOKENS_OF_SILENCE:
             raise Unusable("Your reply arrived empty. If it was a tool call, make it again.")
-        if all(step.tool != "write_file" for step in self.steps) and self.holds_a_file(reply):
+        written = {
+            step.arguments["path"] for step in self.steps if step.tool == "write_file" and step.ok
+        }
+        if self.printed_files(reply) - written:
             raise Unusable("Nothing was saved: to change a file, call write_file.")
         return [ToolCall("done")]
 

@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+import attrs
+
 from donegate._model.text import clip, listing, scrub
 from donegate.loop._growth import Growth
 from donegate.loop._http import Refused, Server, UnparsedCall, ollama_url
@@ -30,6 +32,7 @@ _INLINE_THINKING = r"(?s)\s*<think>(.*?)(?:</think>\s*|$)|(.*?)\n</think>\s*"
 _QUICK = 30.0  # seconds, for questions that load no model
 _DENIED = (401, 403)
 _UNREADABLE = "<tool_call>(unreadable)</tool_call>"  # the server keeps what the model wrote
+_TOKENS_OF_A_CALL = 20  # at the least
 
 
 class Ollama:
@@ -103,7 +106,14 @@ class Ollama:
             usage = data.get("prompt_eval_count"), data.get("eval_count")
             if usage[0] == sampling.context_tokens:  # old versions cut the prompt to fit
                 raise ContextOverflow(f"The conversation fills the context of {usage[0]} tokens.")
-            return _reply(request, data["message"], usage, data.get("done_reason"), started)
+            reply = _reply(request, data["message"], usage, data.get("done_reason"), started)
+        # Ollama drops a call that it cannot read, or of an unknown tool, and reports no error. Only
+        # the count of tokens shows it: a token of text has more than two bytes, on average.
+        shown = len((reply.text + reply.thinking).encode(errors="replace"))
+        is_short = reply.output_tokens > shown / 2 + _TOKENS_OF_A_CALL
+        if request.tools and is_short and not (reply.tool_calls or reply.truncated):
+            return attrs.evolve(reply, text=reply.text + _UNREADABLE)
+        return reply
 
     def _lacking(self, error: Refused) -> ModelUnavailable:
         return ModelUnavailable(f"{error}. Get the model with: {self._ollama} pull {self.name}")
