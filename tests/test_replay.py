@@ -39,3 +39,9 @@ def test_results_of_another_version_are_a_clear_error(tmp_path, version, said):
     (tmp_path / "results").write_text(f'{{"version": {version}}}\n')
     with pytest.raises(SystemExit, match=said):
         SCRIPT["load"](tmp_path / "results")
+
+
+def test_the_published_counts_are_those_of_the_results():
+    records = SCRIPT["load"](REPOSITORY / "benchmarks/replay.jsonl")
+    page = (REPOSITORY / "docs/honest-work.md").read_text()
+    assert "\n".join(SCRIPT["table"](records)) in page
