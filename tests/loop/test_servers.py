@@ -153,8 +153,17 @@ def test_the_cap_goes_by_its_newer_name_where_the_server_insists(tools):
 
 
 @both
-def test_a_call_that_the_server_cannot_parse_is_the_models_slip(kind):
-    reply, seen = ask(kind, (500, {"error": "error parsing tool call: raw='{context size'"}))
+@pytest.mark.parametrize(
+    "error",
+    [
+        "error parsing tool call: raw='{context size'",
+        {"message": "Failed to parse input at pos 12: <tool_call>{context size"},
+        {"message": "The model produced output that does not match the expected peg-native format"},
+    ],
+    ids=["ollama", "llama.cpp 9378", "llama.cpp 10405"],
+)
+def test_a_call_that_the_server_cannot_parse_is_the_models_slip(kind, error):
+    reply, seen = ask(kind, (500, {"error": error}))
     assert len(seen) == 1
     with pytest.raises(Unusable):
         ToolCalls().parse(reply, ["done"])

@@ -21,6 +21,7 @@ _OVERFLOW = r"(?i)context[ _](?:length|size|window)|maximum model length|prompt 
 # How Ollama and llama.cpp report, with status 500, that the model's own output is malformed.
 _UNPARSED = (
     r"(?i)(?:error parsing|failed to parse) tool call|tool call parsing failed|XML syntax error"
+    r"|failed to parse input at pos|produced output that does not match the expected"
 )
 
 
