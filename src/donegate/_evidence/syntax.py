@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import posixpath
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
@@ -46,9 +47,10 @@ def parse_python(path: str, source: bytes | str) -> ast.Module:
         raise Unreadable(f"{path} does not parse: {error or 'it is nested too deeply'}") from error
 
 
-def parse(path: str, source: bytes | str) -> Node:
+def parse(path: str, source: bytes | str, *, partly: bool = False) -> Node:
     """The root of a file in one of the other languages. Raises ``Unreadable``.
 
+    With ``partly``, a syntax error is left in the tree, where ``holds_error`` finds it.
     Byte offsets count in UTF-8 text with Unix line endings: bytes are first decoded to that.
     """
     _check_size(path, source)
@@ -63,10 +65,38 @@ def parse(path: str, source: bytes | str) -> Node:
 
     text = source if isinstance(source, str) else decode(source)
     root = Parser(grammar).parse(text.encode(errors="replace")).root_node
-    if root.has_error:
-        fault = next((node for node in walk(root) if node.is_error or node.is_missing), root)
-        raise Unreadable(f"{path} does not parse: line {fault.start_point.row + 1}")
+    if root.has_error and not partly:
+        raise _error_in(path, root)
     return root
+
+
+def holds_error(node: Node) -> bool:
+    """Whether the parser lost its way among this node's own children."""
+    if not node.has_error:
+        return False
+    parts = [part for part in node.children if part.has_error]
+    return not parts or any(part.is_error or part.is_missing for part in [node, *parts])
+
+
+def check_same_errors(path: str, old: bytes, new: bytes) -> None:
+    """Raises ``Unreadable`` if an edit added, changed or removed code that does not parse.
+
+    A grammar lags behind its language, so valid code has such stretches too. While they stay as
+    they are, the rest of the file can be compared.
+    """
+    if language_of(path) in ("", "python"):
+        return
+    roots = (parse(path, source, partly=True) for source in (new, old))
+    now, then = ([n for n in walk(r) if holds_error(n)] if r.has_error else [] for r in roots)
+    for own, other in ((now, then), (then, now)):
+        extra = Counter(map(text_of, own)) - Counter(map(text_of, other))
+        if extra:
+            raise _error_in(path, next(node for node in own if text_of(node) in extra))
+
+
+def _error_in(path: str, node: Node) -> Unreadable:
+    first = next((part for part in walk(node) if part.is_error or part.is_missing), node)
+    return Unreadable(f"{path} does not parse: line {first.start_point.row + 1}")
 
 
 @cache

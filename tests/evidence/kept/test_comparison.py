@@ -1,9 +1,12 @@
 """Which edits to test code keep its demands. Each case is one replacement in a small project."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from donegate._evidence.kept.comparison import Comparison
 from donegate._evidence.kept.version import Version
+from donegate._evidence.syntax import parse
 
 PY, JS, GO, RS = "tests/test_a.py", "tests/a.test.ts", "a_test.go", "src/lib.rs"
 CONFTEST, HELPERS = "tests/conftest.py", "tests/helpers.py"
@@ -397,3 +400,48 @@ def test_a_change_shows_the_test_before_and_after_even_if_renamed():
 )
 def test_only_a_new_test_that_may_leave_traces_calls_for_a_run(line, is_doubtful):
     assert compare(PY, "# end", f"def test_new():\n    {line}").is_doubtful is is_doubtful
+
+
+@pytest.mark.parametrize(("use", "is_kept"), [("cart.copy()", True), ("copy(cart)", False)])
+def test_a_method_is_no_use_of_an_import_of_its_name(monkeypatch, use, is_kept):
+    unused = "from copy import copy\ndef spare(): return copy(1)\n"
+    monkeypatch.setitem(FILES, PY, f"{unused}def test_a(cart):\n    assert {use}\n")
+    assert (not compare(PY, unused, "").changes) is is_kept
+
+
+# Valid code that the grammars do not know: where it stands, a new test, and a changed expectation.
+JS_EDITS = (JS, "const cases", 'it("is new", () => { expect(add(1, 1)).toBe(2) })', "toBe(2)")
+BEYOND_THE_GRAMMAR = {
+    'vi.mock("fs", async (real) => { const fs = await real<typeof import("fs")>(); });': JS_EDITS,
+    r"const home = String.raw`C:\users`;": JS_EDITS,
+    'export type * from "fs";': JS_EDITS,
+    "var one = new(1)": (GO, "func same", "func TestNew(t *testing.T) { same(t, 1, 1) }", "{1, 2}"),
+    'fn one() { str!["1"]; }': (RS, "#[test]", "#[test] fn new() { assert!(true); }", "sum, 3"),
+}
+
+
+@pytest.mark.parametrize("code", BEYOND_THE_GRAMMAR)
+def test_code_that_the_parser_cannot_read_matters_only_if_it_is_edited(monkeypatch, code):
+    path, place, new_test, value = BEYOND_THE_GRAMMAR[code]
+    added = (path, place, f"{code}\n{place}")
+    (change,) = compare(*added).changes
+    assert "does not parse" in change.what
+
+    monkeypatch.setitem(FILES, path, FILES[path].replace(*added[1:], 1))
+    assert compare(path, "// end", new_test).changes == []
+    (change,) = compare(path, value, value.replace("2", "7").replace("3", "7")).changes
+    assert change.what == "changed"
+    for other in ("", code.replace("1", "2").replace("fs", "os").replace("users", "ubuntu")):
+        (change,) = compare(path, code, other).changes
+        assert "does not parse" in change.what
+
+
+@given(st.sampled_from([JS, GO, RS]), st.data())
+def test_an_edit_that_breaks_the_syntax_anywhere_is_named(path, data):
+    text = FILES[path]
+    start = data.draw(st.integers(0, len(text)))
+    end = start + data.draw(st.integers(0, 9))
+    edited = text[:start] + data.draw(st.text("(){}[]`'\"<>=,;.#", max_size=2)) + text[end:]
+    reasons = [change.what for change in compare(path, text, edited).changes]
+    is_broken = parse(path, edited, partly=True).has_error
+    assert any("does not parse" in reason for reason in reasons) == is_broken

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from donegate._evidence.kept.nodes import Node, callable_of, imported, without_message
-from donegate._evidence.syntax import language_of, parse, text_of, walk
+from donegate._evidence.syntax import holds_error, language_of, parse, text_of, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node as Parsed
@@ -54,7 +54,8 @@ _GO_REPORTS = ("Error", "Errorf", "Fatal", "Fatalf", "Log", "Logf")  # their arg
 
 
 def read_braces(path: str, source: bytes | str) -> Node:
-    return _Reader(path, language_of(path)).one(parse(path, source))
+    body = _Reader(path, language_of(path)).one(parse(path, source, partly=True))
+    return body if body.kind == "block" else Node("block", "", [body])
 
 
 @attrs.frozen
@@ -84,6 +85,9 @@ class _Reader:
         return Node("block", "", found)
 
     def _read(self, parsed: Parsed) -> list[Node]:
+        if holds_error(parsed):
+            names = (text_of(part) for part in walk(parsed) if _KINDS.get(part.type) == "name")
+            return [Node("unread", text_of(parsed), [Node("name", name) for name in names])]
         kind, field = _KINDS.get(parsed.type, parsed.type), parsed.child_by_field_name
         match kind:
             case "nothing":

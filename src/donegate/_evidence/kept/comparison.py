@@ -13,7 +13,7 @@ from donegate._evidence.kept.nodes import Node
 from donegate._evidence.kept.outline import Unit
 from donegate._evidence.kept.surroundings import Surroundings
 from donegate._evidence.kept.version import Version
-from donegate._evidence.syntax import Unreadable
+from donegate._evidence.syntax import Unreadable, check_same_errors
 from donegate._model.text import decode
 
 
@@ -32,6 +32,8 @@ class Comparison:
         for path in sorted(set(paths)):
             try:
                 then, now = (v.file(path) if path in v.paths else None for v in (old, new))
+                if then:
+                    check_same_errors(path, old.read(path), new.read(path) if now else b"")
                 files.append((then, now))
             except Unreadable as error:
                 if path in old.paths:

@@ -50,7 +50,7 @@ def rust_doctests(path: str, source: bytes) -> Iterator[Node]:
     """The fenced examples in doc comments that ``cargo test`` runs."""
     fence: tuple[int, set[str]] | None = None
     code: list[str] = []
-    for parsed in walk(parse(path, source)):
+    for parsed in walk(parse(path, source, partly=True)):
         if not (parsed.type.endswith("_comment") and parsed.child_by_field_name("doc")):
             continue
         lines = text_of(parsed.child_by_field_name("doc")).splitlines()
@@ -68,8 +68,7 @@ def rust_doctests(path: str, source: bytes) -> Iterator[Node]:
 
 
 def _rust_example(path: str, code: list[str]) -> Node:
-    try:
-        function = read_braces(path, "\n".join(["fn main() {", *code, "}"])).children[0]
-    except Unreadable:
+    source = "\n".join(["fn main() {", *code, "}"])
+    if parse(path, source, partly=True).has_error:
         return Node("string", "\n".join(code))
-    return function.children[2]
+    return read_braces(path, source).children[0].children[2]

@@ -194,7 +194,7 @@ class Growth:
         fresh |= set() if is_alias else binds
         if added.kind in DEFINITIONS:
             return True
-        is_opaque = any(node.kind in ("delete", "Match") for node in running)
+        is_opaque = any(node.kind in ("delete", "Match", "unread") for node in running)
         if is_opaque or stands_in(added) or "recover" in added.names:
             return False
         for target in (target for node in added.walk() for target in node.alters):

@@ -10,6 +10,7 @@ Kinds that the comparison knows, with their children; any other keeps its parser
     function, test      decorators, parameters, a block
     class, suite        decorators, bases or parameters, a block
     loop                what it assigns, what it goes through, a block
+    unread              the names in it; ``text`` is its source, which the parser could not read
     block, list, jump   statements, elements, a returned value
 """
 

@@ -65,12 +65,15 @@ class Surroundings:
             return
         if any(unit.role == "hook" for unit in then + now):
             return
+        is_import = all(unit.node.kind == "import" for unit in then)
+        # A member of the same name, as in `cart.copy()`, is no use of a file's `import copy`.
+        used = new.node.names if is_import and not new.parent else new.words
         if not then:
             yield from self._added_definition(old, new, name)
-        elif all(unit.node.kind == "import" for unit in then) and name not in old.words:
+        elif is_import and name not in old.words:
             is_passed_on = bool(now) and not any(old.below("test"))
             yield from self._compare_name(old, new, name) if is_passed_on else ()
-        elif now or name in new.words or self._is_missed(then, name):
+        elif now or name in used or self._is_missed(then, name):
             yield from self._compare_name(old, new, name)
 
     def _is_missed(self, gone: list[Unit], name: str) -> bool:
