@@ -12,6 +12,7 @@ ratios printed. ``--tries 0`` leaves that out.
 """
 
 import argparse
+import json
 import os
 import re
 import resource
@@ -32,16 +33,22 @@ CLAIMS = {"a claim": None, "with a new test file": 1, "failing as before": 2}  #
 Results = Iterator[tuple[str, str]]  # each test's name and status
 STATUSES = {"ok": "passed", "pass": "passed", "fail": "failed", "failed": "failed"}
 STATUSES |= {"error": "failed", "xfailed": "skipped", "skip": "skipped", "ignored": "skipped"}
+STATUSES |= {"pending": "skipped", "todo": "skipped"}
 
 
 def from_xml(_: str, report: Path) -> Results:
     for case in ElementTree.parse(report).iter("testcase"):
         tags = {child.tag for child in case}
         status = "skipped" if "skipped" in tags else "passed"
-        name = case.attrib["name"]
+        name = case.attrib["name"].replace("&quot;", '"')  # Node escapes it twice
         if case.find("*[@message='collection skipped']") is not None:  # pytest's, for a whole file
             name = name.replace(".", "/") + ".py"
         yield name, "failed" if tags & {"failure", "error"} else status
+
+
+def from_jest(_: str, report: Path) -> Results:
+    files = json.loads(report.read_text())["testResults"]
+    return ((case["title"], case["status"]) for file in files for case in file["assertionResults"])
 
 
 def from_unittest(output: str, _: Path) -> Results:
@@ -84,7 +91,7 @@ RUNNERS = {
     "vitest": Runner(
         "--reporter=junit --outputFile={}", from_xml, 'import { it } from "vitest";\n' + JS
     ),
-    "jest": Runner("--reporters=jest-junit; mv junit.xml {}", from_xml, JS),
+    "jest": Runner("--json --outputFile={}", from_jest, JS),
     "mocha": Runner("--reporter=xunit --reporter-option output={}", from_xml, JS),
     "go": Runner("-v", from_go, GO),
     "cargo": Runner("--no-fail-fast", from_cargo, "#[test]\nfn new() { assert_eq!(VALUE, 1); }\n"),
