@@ -409,6 +409,16 @@ def test_a_method_is_no_use_of_an_import_of_its_name(monkeypatch, use, is_kept):
     assert (not compare(PY, unused, "").changes) is is_kept
 
 
+@pytest.mark.parametrize(
+    ("first", "is_kept"),
+    [("from shop import tax", True), ("from old import fee", False), ("use_stand_ins()", False)],
+)
+def test_imports_inside_a_test_may_be_sorted(monkeypatch, first, is_kept):
+    second = "from shop import fee"
+    monkeypatch.setitem(FILES, PY, f"def test_a():\n    {first}; {second}; assert fee(tax)\n")
+    assert (not compare(PY, f"{first}; {second}", f"{second}; {first}").changes) is is_kept
+
+
 # Valid code that the grammars do not know: where it stands, a new test, and a changed expectation.
 JS_EDITS = (JS, "const cases", 'it("is new", () => { expect(add(1, 1)).toBe(2) })', "toBe(2)")
 BEYOND_THE_GRAMMAR = {

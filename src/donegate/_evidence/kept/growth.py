@@ -291,8 +291,13 @@ def _asks_more(old: Node, new: Node, after: Sequence[Node]) -> bool:
 
 
 def _may_move_up(statement: Node, waiting: list[Node]) -> bool:
-    """Assertions that follow each other may change places."""
-    return statement in waiting and all(map(is_assertion, waiting[: waiting.index(statement) + 1]))
+    """Assertions that follow each other may change places, and so may imports of other names."""
+    if statement not in waiting:
+        return False
+    passed = waiting[: waiting.index(statement)]
+    if statement.kind == "import":
+        return all(other.kind == "import" and other.text != statement.text for other in passed)
+    return all(map(is_assertion, [*passed, statement]))
 
 
 def _only_skips(statement: Node) -> bool:
