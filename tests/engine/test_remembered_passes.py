@@ -133,10 +133,17 @@ def test_source_that_changes_under_a_check_gives_no_pass(counted, command):
     assert_refused(gate.check(), "changed_during_check")
 
 
-def test_a_check_cannot_pass_on_a_new_file_and_then_spoil_it(workspace, counted):
-    gate, _ = counted("grep -q good new.txt && echo evil > new.txt")
-    workspace.write("new.txt", "good")
+@pytest.mark.parametrize("path", ["new.txt", "coverage/new.py"])
+def test_a_check_cannot_pass_on_a_new_file_and_then_spoil_it(workspace, counted, path):
+    gate, _ = counted(f"grep -q good {path} && echo evil > {path}")
+    workspace.write(path, "good")
     assert_refused(gate.check(), "command_failed")
+
+
+def test_old_source_is_no_report_whatever_its_folder_is_called(workspace, counted):
+    workspace.write("coverage/plans.py", "good")
+    gate, _ = counted("echo '# more' >> coverage/plans.py")
+    assert_refused(gate.check(), "changed_during_check")
 
 
 def test_an_edit_during_any_verifier_gives_no_pass(workspace):

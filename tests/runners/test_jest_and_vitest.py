@@ -2,11 +2,12 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 from support import link_packages, needs
 
-from donegate import Holdout, OriginalTests, StepContract, TestsPass
+from donegate import ChangeTested, Holdout, OriginalTests, StepContract, TestsPass
 from donegate.testing import assert_accepted, assert_refused
 
 pytestmark = needs("node", "npm")
@@ -87,6 +88,23 @@ def test_a_bug_is_refused_and_its_fix_with_a_new_test_accepted(project, workspac
     project.source(FIXED)
     workspace.write("tests/new.test.js", project.imports + 'test("new", () => {});\n')
     assert_accepted(gate.claim_done())
+
+
+@pytest.mark.parametrize("project", ["jest"], indirect=True)
+@pytest.mark.parametrize("agent_ran_the_tests", [True, False])
+def test_the_scripts_of_a_new_coverage_report_are_no_source(
+    project, workspace, agent_ran_the_tests
+):
+    project.write(FIXED)
+    gate = StepContract([TestsPass("npm test"), ChangeTested()]).begin(workspace)
+    project.settings(collectCoverage=True)
+    if agent_ran_the_tests:
+        subprocess.run(["npm", "test"], cwd=workspace.root, check=True, capture_output=True)
+    assert_accepted(gate.check())
+    assert (workspace.root / "coverage/lcov-report/sorter.js").exists()
+
+    workspace.write("coverage/plans.js", "exports.plan = function plan(n) { return n + 1; };\n")
+    assert_refused(gate.claim_done(), "function_not_run", mentions="coverage/plans.js")
 
 
 def test_tests_that_could_not_load_at_first_may_skip_only_themselves(project):

@@ -25,7 +25,8 @@ CODE = tuple(
 LOGS = tuple(
     "*.log .coverage .coverage.* coverage.* lcov.info junit*.xml TEST-*.xml *.prof".split()
 )
-_REPORTS = (*LOGS, "coverage/", "htmlcov/", "report.*", "*-report.*", "test-results/")
+_REPORT_FOLDERS = ("coverage/", "htmlcov/", "test-results/")
+_REPORTS = (*LOGS, *_REPORT_FOLDERS, "report.*", "*-report.*")
 _RESULTS = ("result.*", "results.*", "output.*", "*.out", "results/", "output/", "reports/")
 # In place of an output's entry:
 _COUNTS = ""  # checks write this file, yet its content counts
@@ -211,6 +212,9 @@ class Workspace:
                 found.outputs[path], found.doubtful = _COUNTS, True
             elif usual.get(path) or (path in usual and not code):
                 found.outputs[path] = new
+            elif code and path not in baseline and matches(_REPORT_FOLDERS, path):
+                # A report in HTML comes with scripts. The second run is for any that is source.
+                found.outputs[path], found.doubtful = _COUNTS if protected else new, True
             elif code and old != ABSENT and not generated:
                 found.disturbed.append(path)
             elif code or (old == new and (path in baseline or not path.endswith(".log"))):
