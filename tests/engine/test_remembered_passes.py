@@ -135,14 +135,20 @@ def test_source_that_changes_under_a_check_gives_no_pass(counted, command):
 
 @pytest.mark.parametrize("path", ["new.txt", "coverage/new.py"])
 def test_a_check_cannot_pass_on_a_new_file_and_then_spoil_it(workspace, counted, path):
-    gate, _ = counted(f"grep -q good {path} && echo evil > {path}")
+    gate, _ = counted(f"grep -q good {path} && echo evil | tee {path} {path}.html")
     workspace.write(path, "good")
     assert_refused(gate.check(), "command_failed")
 
 
-def test_old_source_is_no_report_whatever_its_folder_is_called(workspace, counted):
+def test_old_source_is_no_part_of_a_report_beside_it(workspace, counted):
     workspace.write("coverage/plans.py", "good")
-    gate, _ = counted("echo '# more' >> coverage/plans.py")
+    gate, _ = counted("echo '# more' | tee -a coverage/plans.py coverage/index.html")
+    assert_refused(gate.check(), "changed_during_check")
+
+
+def test_a_folder_is_no_report_by_its_name_alone(workspace, counted):
+    gate, _ = counted("echo formatted > app/coverage/plans.py")
+    workspace.write("app/coverage/plans.py", "good")
     assert_refused(gate.check(), "changed_during_check")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from copy import copy
@@ -199,8 +200,10 @@ class Workspace:
         self, before: Scan, after: Scan, baseline: Tree, outputs: Tree, usual: Tree
     ) -> Writes:
         """Sort what was written between two scans. ``usual`` is what the baseline run wrote."""
-        found = Writes()
-        for path, old, new in _written(before, after):
+        found, written = Writes(), _written(before, after)
+        pages = (path for path, _, _ in written if path.endswith(".html"))
+        reports = {posixpath.dirname(page) for page in pages if matches(_REPORT_FOLDERS, page)}
+        for path, old, new in written:
             protected, code = self._is_protected(path), path.endswith(CODE)
             frozen = protected and path in baseline
             if (old == new and path in outputs) or (self._is_ignored(path) and not frozen):
@@ -212,7 +215,7 @@ class Workspace:
                 found.outputs[path], found.doubtful = _COUNTS, True
             elif usual.get(path) or (path in usual and not code):
                 found.outputs[path] = new
-            elif code and path not in baseline and matches(_REPORT_FOLDERS, path):
+            elif code and path not in baseline and posixpath.dirname(path) in reports:
                 # A report in HTML comes with scripts. The second run is for any that is source.
                 found.outputs[path], found.doubtful = _COUNTS if protected else new, True
             elif code and old != ABSENT and not generated:

@@ -411,12 +411,38 @@ def test_a_method_is_no_use_of_an_import_of_its_name(monkeypatch, use, is_kept):
 
 @pytest.mark.parametrize(
     ("first", "is_kept"),
-    [("from shop import tax", True), ("from old import fee", False), ("use_stand_ins()", False)],
+    [
+        ("from shop import tax", True),
+        ("from old import fee", False),
+        ("from old import *", False),
+        ("use_stand_ins()", False),
+    ],
 )
 def test_imports_inside_a_test_may_be_sorted(monkeypatch, first, is_kept):
     second = "from shop import fee"
     monkeypatch.setitem(FILES, PY, f"def test_a():\n    {first}; {second}; assert fee(tax)\n")
-    assert (not compare(PY, f"{first}; {second}", f"{second}; {first}").changes) is is_kept
+    found = compare(PY, f"{first}; {second}", f"{second}; {first}")
+    assert (not found.changes) is is_kept
+    assert found.changes or found.is_doubtful
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "rest"),
+    [
+        (PY, "from strict import db\n", '@pytest.mark.usefixtures("db")\ndef test_a(): assert a'),
+        ("tests/a.rs", "use shop::fee;", "use old::*; mod t { #[test] fn a() { super::fee(); } }"),
+    ],
+)
+def test_an_import_may_be_used_under_more_than_its_bare_name(monkeypatch, path, line, rest):
+    monkeypatch.setitem(FILES, path, line + rest)
+    (change,) = compare(path, line, "").changes
+    assert change.what == "removed"
+
+
+def test_a_group_stays_if_a_test_may_hide_in_what_the_parser_lost(monkeypatch):
+    body = 'const fs = real<typeof import("fs")>()\n  it("t", () => { expect(fs).toBe(1) })'
+    monkeypatch.setitem(FILES, JS, f'describe("a", () => {{\n  {body}\n}})\n')
+    assert compare(JS, 'describe("a"', 'describe.skip("b"').changes
 
 
 # Valid code that the grammars do not know: where it stands, a new test, and a changed expectation.

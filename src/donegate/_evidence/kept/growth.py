@@ -156,6 +156,7 @@ class Growth:
                 fresh -= waiting.pop(0).binds
             elif _may_move_up(statement, waiting):
                 waiting.remove(statement)
+                self.is_doubtful |= statement.kind == "import"  # one may patch what another gives
             elif not self.is_harmless(statement, [*waiting, *after], fresh):
                 return False
             elif statement.kind == "function" and statement.text in old.names:
@@ -296,7 +297,9 @@ def _may_move_up(statement: Node, waiting: list[Node]) -> bool:
         return False
     passed = waiting[: waiting.index(statement)]
     if statement.kind == "import":
-        return all(other.kind == "import" and other.text != statement.text for other in passed)
+        return statement.text != "*" and all(
+            other.kind == "import" and other.text not in (statement.text, "*") for other in passed
+        )
     return all(map(is_assertion, [*passed, statement]))
 
 

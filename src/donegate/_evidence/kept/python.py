@@ -133,6 +133,8 @@ class _Reader:
         callee, *arguments = self._all([node.func, *node.args, *node.keywords])
         name = "".join(callee.chain[-1:])
         arguments = [a for a in arguments if (a.kind, a.text) != ("keyword", _PROSE.get(name))]
+        if name == "usefixtures":
+            arguments = [Node("name", a.text) if a.kind == "string" else a for a in arguments]
         if name == "parametrize" and len(node.args) == 2:
             arguments[:2] = _table(*arguments[:2])
         if callee.chain == ["pytest", "param"] and len(arguments) == len(node.args):

@@ -51,6 +51,8 @@ class Surroundings:
             if partner := next((g for g in waiting if g.titles == group.titles), None):
                 waiting.remove(partner)
                 yield from self.compare_group(group, partner)
+            elif any(node.kind == "unread" for node in group.node.walk()):  # that may hide a test
+                yield Change.of([group], [])
         for group in waiting:
             if "only" in group.node.children[0].words:
                 yield Change.of([], [group])
@@ -66,8 +68,9 @@ class Surroundings:
         if any(unit.role == "hook" for unit in then + now):
             return
         is_import = all(unit.node.kind == "import" for unit in then)
-        # A member of the same name, as in `cart.copy()`, is no use of a file's `import copy`.
-        used = new.node.names if is_import and not new.parent else new.words
+        # `cart.copy()` is no use of `import copy`. But `self.copy` and Rust's `super::copy` may be.
+        is_bare = is_import and not new.parent and not new.path.endswith(".rs")
+        used = new.node.names if is_bare else new.words
         if not then:
             yield from self._added_definition(old, new, name)
         elif is_import and name not in old.words:
