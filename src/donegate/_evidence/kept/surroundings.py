@@ -68,15 +68,12 @@ class Surroundings:
         if any(unit.role == "hook" for unit in then + now):
             return
         is_import = all(unit.node.kind == "import" for unit in then)
-        # `cart.copy()` is no use of `import copy`. But `self.copy` and Rust's `super::copy` may be.
-        is_bare = is_import and not new.parent and not new.path.endswith(".rs")
-        used = new.node.names if is_bare else new.words
         if not then:
             yield from self._added_definition(old, new, name)
         elif is_import and name not in old.words:
             is_passed_on = bool(now) and not any(old.below("test"))
             yield from self._compare_name(old, new, name) if is_passed_on else ()
-        elif now or name in used or self._is_missed(then, name):
+        elif now or _is_used(name, new, is_import=is_import) or self._is_missed(then, name):
             yield from self._compare_name(old, new, name)
 
     def _is_missed(self, gone: list[Unit], name: str) -> bool:
@@ -222,6 +219,12 @@ class Surroundings:
 
         columns = new.file.columns - old.file.columns - old.file.words
         return Growth(old.file.tables, old.file.words, helpers, columns)
+
+
+def _is_used(name: str, scope: Unit, *, is_import: bool) -> bool:
+    """``cart.copy()`` is no use of ``import copy``. ``self.copy`` and ``super::copy`` may be."""
+    is_bare = is_import and not scope.parent and not scope.path.endswith(".rs")
+    return name in scope.words and (not is_bare or name in scope.node.names)
 
 
 def _nodes(units: list[Unit]) -> list[Node]:
