@@ -22,7 +22,7 @@ test-minimum: $(VENV)/.dev
 		-r pyproject.toml $(EXTRAS:%=--extra %) 'opentelemetry-sdk>=1.20' 'pytest>=8'
 	$(BIN)/uv pip install -q --python $(VENV)-minimum -e . hypothesis pytest-xdist
 	$(VENV)-minimum/bin/python -m pytest -q -n auto --dist worksteal tests/integrations \
-		$(patsubst %,tests/engine/test_%.py,answers gate journal telemetry)
+		$(patsubst %,tests/gate/test_%.py,answers gate journal telemetry)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -2,49 +2,49 @@
 
 from typing import TYPE_CHECKING
 
-from donegate._engine.context import Context
-from donegate._engine.contract import StepContract
-from donegate._engine.events import Event, Restored
-from donegate._engine.gate import Gate
-from donegate._engine.status import Status
-from donegate._engine.verifier import Verifier, verifier
-from donegate._engine.workflow import Workflow
-from donegate._exec.process import CommandResult
-from donegate._files.scratch import Scratch
-from donegate._files.variant import Variant
-from donegate._files.workspace import Changes
-from donegate._model.errors import (
+from donegate._common.errors import (
     CannotVerify,
     ContractError,
     DoneGateError,
     JournalError,
     MissingExtra,
 )
-from donegate._model.verdict import Kind, NotDone, Observation, Outcome, Refusal, Verdict
+from donegate._exec.process import CommandResult
+from donegate._files.scratch import Scratch
+from donegate._files.variant import Variant
+from donegate._files.workspace import Changes
+from donegate._gate.context import Context
+from donegate._gate.contract import StepContract
+from donegate._gate.events import Event, Restored
+from donegate._gate.gate import Gate
+from donegate._gate.status import Status
+from donegate._gate.verdict import Kind, NotDone, Observation, Outcome, Refusal, Verdict
+from donegate._gate.verifier import Verifier, verifier
+from donegate._gate.workflow import Workflow
 from donegate._version import __version__
 
 if TYPE_CHECKING:
-    from donegate._engine.test_runs import TestRun
-    from donegate._runners.report import Case
-    from donegate._runners.run import TestCommand
-    from donegate._verifiers.any_of import AnyOf
-    from donegate._verifiers.change_tested import ChangeTested
-    from donegate._verifiers.changed import Changed
-    from donegate._verifiers.command_succeeds import CommandSucceeds
-    from donegate._verifiers.file_check import FileCheck
-    from donegate._verifiers.frozen import Frozen
-    from donegate._verifiers.grounded import Grounded
-    from donegate._verifiers.holdout import Holdout
-    from donegate._verifiers.human_review import HumanReview
-    from donegate._verifiers.no_special_cases import NoSpecialCases
-    from donegate._verifiers.original_tests import OriginalTests
-    from donegate._verifiers.read_back import ReadBack
-    from donegate._verifiers.reconcile import Reconcile
-    from donegate._verifiers.records_match import RecordsMatch
-    from donegate._verifiers.required_fields import RequiredFields
-    from donegate._verifiers.tests_kept import TestsKept
-    from donegate._verifiers.tests_pass import TestsPass
-    from donegate._verifiers.validates import Validates
+    from donegate._checks.any_of import AnyOf
+    from donegate._checks.changed import Changed
+    from donegate._checks.command_succeeds import CommandSucceeds
+    from donegate._checks.file_check import FileCheck
+    from donegate._checks.frozen import Frozen
+    from donegate._checks.human_review import HumanReview
+    from donegate._code.change.kept.original_tests import OriginalTests
+    from donegate._code.change.kept.tests_kept import TestsKept
+    from donegate._code.change.special_cases.no_special_cases import NoSpecialCases
+    from donegate._code.change.tested.change_tested import ChangeTested
+    from donegate._code.runners.report import Case
+    from donegate._code.runners.run import TestCommand
+    from donegate._code.suite.holdout import Holdout
+    from donegate._code.suite.test_runs import TestRun
+    from donegate._code.suite.tests_pass import TestsPass
+    from donegate._data.grounded import Grounded
+    from donegate._data.read_back import ReadBack
+    from donegate._data.reconcile import Reconcile
+    from donegate._data.records_match import RecordsMatch
+    from donegate._data.required_fields import RequiredFields
+    from donegate._data.validates import Validates
 
 __all__ = [
     "AnyOf",
@@ -97,27 +97,27 @@ __all__ = [
 
 # These load on first use, so that a program pays only for what it names.
 _MODULES = {
-    "Case": "_runners.report",
-    "TestCommand": "_runners.run",
-    "TestRun": "_engine.test_runs",
-    "AnyOf": "_verifiers.any_of",
-    "ChangeTested": "_verifiers.change_tested",
-    "Changed": "_verifiers.changed",
-    "CommandSucceeds": "_verifiers.command_succeeds",
-    "FileCheck": "_verifiers.file_check",
-    "Frozen": "_verifiers.frozen",
-    "Grounded": "_verifiers.grounded",
-    "Holdout": "_verifiers.holdout",
-    "HumanReview": "_verifiers.human_review",
-    "NoSpecialCases": "_verifiers.no_special_cases",
-    "OriginalTests": "_verifiers.original_tests",
-    "ReadBack": "_verifiers.read_back",
-    "Reconcile": "_verifiers.reconcile",
-    "RecordsMatch": "_verifiers.records_match",
-    "RequiredFields": "_verifiers.required_fields",
-    "TestsKept": "_verifiers.tests_kept",
-    "TestsPass": "_verifiers.tests_pass",
-    "Validates": "_verifiers.validates",
+    "Case": "_code.runners.report",
+    "TestCommand": "_code.runners.run",
+    "TestRun": "_code.suite.test_runs",
+    "AnyOf": "_checks.any_of",
+    "ChangeTested": "_code.change.tested.change_tested",
+    "Changed": "_checks.changed",
+    "CommandSucceeds": "_checks.command_succeeds",
+    "FileCheck": "_checks.file_check",
+    "Frozen": "_checks.frozen",
+    "Grounded": "_data.grounded",
+    "Holdout": "_code.suite.holdout",
+    "HumanReview": "_checks.human_review",
+    "NoSpecialCases": "_code.change.special_cases.no_special_cases",
+    "OriginalTests": "_code.change.kept.original_tests",
+    "ReadBack": "_data.read_back",
+    "Reconcile": "_data.reconcile",
+    "RecordsMatch": "_data.records_match",
+    "RequiredFields": "_data.required_fields",
+    "TestsKept": "_code.change.kept.tests_kept",
+    "TestsPass": "_code.suite.tests_pass",
+    "Validates": "_data.validates",
 }
 _PACKAGES = ("config", "integrations", "sandbox", "testing", "workflows")  # those needing no extra
 

@@ -13,11 +13,11 @@ from typing import Any
 
 import attrs
 
+from donegate._common.errors import ContractError, DoneGateError
+from donegate._common.text import is_secret_name
 from donegate._exec import process
 from donegate._exec.executor import Sandboxed
 from donegate._exec.process import Command, CommandResult, Job
-from donegate._model.errors import ContractError, DoneGateError
-from donegate._model.text import is_secret_name
 
 __all__ = ["Sandbox", "SandboxUnavailable"]
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import pytest
 from support import needs, wait_for
 
-from donegate._engine.turns.records import Session
+from donegate._turns.records import Session
 from donegate.cli._project import Project
 
 pytestmark = needs("git")

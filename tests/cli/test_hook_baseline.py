@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from support import TESTS, fix
 
-from donegate._engine.turns import snapshot
 from donegate._files.state_files import short_digest
+from donegate._turns import snapshot
 from donegate.cli import _state
 
 

@@ -172,7 +172,7 @@ def test_an_unchanged_turn_loads_nothing_slow(project, agent):
     for reply in (model.prompt(), model.stop()):
         assert reply.output == {}
         loaded = {line.rpartition("|")[2].strip() for line in reply.stderr.splitlines()}
-        assert "donegate._engine.turns.quiet" in loaded
+        assert "donegate._turns.quiet" in loaded
         assert not loaded & {"argparse", "cattrs", "filelock", "pathspec", "tomllib"}
 
 

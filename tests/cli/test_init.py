@@ -13,7 +13,7 @@ import venv
 import pytest
 from support import PYTEST_PROJECT, TESTS, UNITTEST_PROJECT, fix, needs
 
-from donegate._evidence.syntax import grammar_of
+from donegate._code.syntax.parsing import grammar_of
 from donegate.cli._detect import detect
 from donegate.cli._hosts import HOSTS
 from donegate.cli._suites import trial

@@ -10,8 +10,8 @@ from support import TESTS, UNITTEST_PROJECT, fix, python
 from viewer_runs import CONTRACT, accepted_run, hostile_run
 
 from donegate import CommandSucceeds, Frozen, NotDone, StepContract
-from donegate._engine import events as _events
-from donegate._engine.turns import commands
+from donegate._gate import events as _events
+from donegate._turns import commands
 from donegate.cli import main
 from donegate.cli._project import Project
 from donegate.config import load

@@ -11,12 +11,12 @@ from contextlib import contextmanager
 
 import pytest
 
+from donegate._common.errors import CannotVerify
 from donegate._exec.executor import executor
 from donegate._exec.process import Job
 from donegate._files.scratch import scratch_copy
 from donegate._files.stamps import Stamps, walk
 from donegate._files.store import Store
-from donegate._model.errors import CannotVerify
 from donegate.sandbox import Sandbox
 
 READ_DATABASE = "import sqlite3; sqlite3.connect('db').execute('select * from t')"

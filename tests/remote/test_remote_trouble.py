@@ -10,7 +10,7 @@ import time
 import pytest
 
 from donegate import CommandSucceeds, ContractError, FileCheck, Kind, StepContract, Workflow
-from donegate._model.errors import CannotVerify
+from donegate._common.errors import CannotVerify
 from donegate.remote import Remote
 from donegate.sandbox import Sandbox
 from donegate.testing import passing

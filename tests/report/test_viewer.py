@@ -9,8 +9,8 @@ from support import TESTS, UNITTEST, UNITTEST_PROJECT, needs
 from viewer_runs import HOSTILE, accepted_run, benchmark, hostile_run
 
 from donegate import Changed, Reconcile, StepContract, TestsKept, TestsPass, verifier
-from donegate._engine import events as _events
 from donegate._files import edits as _edits
+from donegate._gate import events as _events
 from donegate.cli import main
 from donegate.report import summarize, to_table, wilson
 from donegate.testing import passing, refusing

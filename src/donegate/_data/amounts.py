@@ -9,9 +9,9 @@ from decimal import Decimal
 from numbers import Integral
 from typing import Any, NamedTuple
 
+from donegate._common.errors import ContractError
 from donegate._data.currencies import Currency, currency_of
 from donegate._data.faults import MOST_DIGITS, Fault, invalid, shown
-from donegate._model.errors import ContractError
 
 # Wide enough that no sum or product of amounts is rounded, whatever the host's own context says.
 EXACT = decimal.Context(

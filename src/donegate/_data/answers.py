@@ -5,13 +5,13 @@ from __future__ import annotations
 from enum import Enum
 from typing import Any
 
+from donegate._common.errors import ContractError
 from donegate._data.faults import Fault
 from donegate._data.parsing import from_answer
 from donegate._data.paths import spelled
 from donegate._data.schemas import Misfit, ModelSchema, Schema, as_data, violation
 from donegate._data.values import fields_of, is_list, require_shallow
-from donegate._model.errors import ContractError
-from donegate._model.verdict import Refusal
+from donegate._gate.verdict import Refusal
 
 
 def schema_of_type(kind: Any, what: str, also: str = "") -> Schema:

@@ -24,11 +24,11 @@ from cattrs.errors import ClassValidationError, IterableValidationError
 from cattrs.gen import make_dict_structure_fn, override, typeddicts
 from typing_extensions import get_type_hints, is_typeddict
 
+from donegate._common.errors import ContractError
+from donegate._common.text import listing
 from donegate._data.amounts import read_amount
 from donegate._data.faults import Fault, shown
 from donegate._data.schemas import Error, Misfit, ModelSchema, errors_of
-from donegate._model.errors import ContractError
-from donegate._model.text import listing
 
 _Hook = Callable[[Any, Any], Any]
 _JSON_TYPES: dict[Any, str] = {

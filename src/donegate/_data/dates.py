@@ -12,8 +12,8 @@ from datetime import date, datetime, time
 from functools import cache, lru_cache
 from typing import Any
 
+from donegate._common.extras import needs_extra
 from donegate._data.faults import Fault, shown
-from donegate._model.extras import needs_extra
 
 _LANGUAGES = "en de de_AT fr es it pt nl sv da nb fi pl cs ro hu tr el ru uk".split()
 _YEAR, _MONTH = r"(?:19|20)\d\d", r"(?:[^\W\d_]{3,12}\.?)"

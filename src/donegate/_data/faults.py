@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from donegate._model.text import clip
-from donegate._model.verdict import Kind, Refusal
+from donegate._common.text import clip
+from donegate._gate.verdict import Kind, Refusal
 
 LARGEST = 128 << 20  # bytes in a file, or characters in a text
 DEEPEST = 100  # levels of nesting

@@ -8,13 +8,13 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from donegate._common.errors import ContractError
 from donegate._data.currencies import Currency, currency_named
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import Fault, invalid
 from donegate._data.paths import Found, Location, follow, locate
 from donegate._data.tables import Row, Table
 from donegate._data.values import MISSING, field, fields_of, is_blank
-from donegate._model.errors import ContractError
 
 _MOST_FACTORS = 8  # so that every product fits the precision of the arithmetic
 _OPERATOR = re.compile(r"(\*| / )(?![^\[]*\])")

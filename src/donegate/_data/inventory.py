@@ -6,14 +6,14 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
+from donegate._common.serial import fingerprint
+from donegate._common.text import listing
 from donegate._data.documents import Document
 from donegate._data.faults import Fault, bulleted
 from donegate._data.parsing import from_text
 from donegate._data.records import Key, Record, Records, about_keys, index, key_listing, key_name
 from donegate._data.values import MISSING, field, fields_of, is_list, require_shallow
-from donegate._model.serial import fingerprint
-from donegate._model.text import listing
-from donegate._model.verdict import Refusal
+from donegate._gate.verdict import Refusal
 
 # For each key, as JSON, a digest of each field. The values may be personal, so no journal has them.
 Snapshot: TypeAlias = dict[str, dict[str, str]]

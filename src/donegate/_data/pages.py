@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
-from donegate._model.extras import needs_extra
+from donegate._common.extras import needs_extra
 
 _ASCII = bytes(range(128))
 _PUNCTUATION = _ASCII.translate(None, (string.ascii_letters + string.digits).encode())

@@ -12,10 +12,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from donegate._common.text import decode
 from donegate._data.faults import LARGEST, Fault, shown, too_deep, too_large
 from donegate._data.tables import Table, fold, read_table
 from donegate._files.tree import chunks
-from donegate._model.text import decode
 
 _AS_JSON = "Give the data as one valid JSON document."
 _START = re.compile(r'\{\s*"|\[\s*\{')

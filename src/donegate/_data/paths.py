@@ -9,11 +9,11 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeAlias
 
+from donegate._common.errors import ContractError
+from donegate._common.text import listing
 from donegate._data.faults import shown
 from donegate._data.tables import Row, Table
 from donegate._data.values import MISSING, field, fields_of, is_list
-from donegate._model.errors import ContractError
-from donegate._model.text import listing
 
 Step: TypeAlias = str | int | slice
 EVERY = slice(None)

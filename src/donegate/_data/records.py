@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from unicodedata import normalize
 from uuid import UUID
 
+from donegate._common.text import clip
 from donegate._data.amounts import EXACT, is_code, read_amount
 from donegate._data.dates import read_moment, same_moment
 from donegate._data.documents import Document
@@ -19,8 +20,7 @@ from donegate._data.faults import MOST_DETAILS, Fault, discreet, shown
 from donegate._data.paths import EVERY, Found, follow
 from donegate._data.tables import Row, Table
 from donegate._data.values import MISSING, field, fields_of, is_blank, is_list
-from donegate._model.text import clip
-from donegate._model.verdict import Refusal
+from donegate._gate.verdict import Refusal
 
 Record: TypeAlias = Mapping[Any, Any]
 Key: TypeAlias = str | tuple[str, ...]

@@ -12,13 +12,13 @@ from enum import Enum
 from typing import Any, Protocol, TypeAlias
 from uuid import UUID
 
+from donegate._common.errors import ContractError
+from donegate._common.extras import needs_extra
+from donegate._common.text import clip
 from donegate._data.amounts import EXACT, float_digits
 from donegate._data.faults import MOST_DETAILS, bulleted
 from donegate._data.values import fields_of, is_list
-from donegate._model.errors import ContractError
-from donegate._model.extras import needs_extra
-from donegate._model.text import clip
-from donegate._model.verdict import Refusal
+from donegate._gate.verdict import Refusal
 
 Error: TypeAlias = tuple[tuple[Any, ...], str]  # the way to a value, and what is wrong with it
 _WIDEST = 400  # digits of a number: more than any float has

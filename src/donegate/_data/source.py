@@ -12,12 +12,12 @@ from functools import cached_property
 from itertools import accumulate, chain, product
 from typing import TypeAlias
 
+from donegate._common.errors import MissingExtra
 from donegate._data.amounts import EXACT, Amount, read_amount
 from donegate._data.currencies import currency_of
 from donegate._data.dates import MOMENT, day_comes_first, read_moment, readings
 from donegate._data.faults import Fault
 from donegate._data.pages import Pages, digits, letters
-from donegate._model.errors import MissingExtra
 
 Value: TypeAlias = Amount | date | time | str
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any, TypeAlias
 
+from donegate._common.text import count
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted, shown
 from donegate._data.parsing import from_text
@@ -23,8 +24,7 @@ from donegate._data.records import (
 )
 from donegate._data.tables import Table
 from donegate._data.values import MISSING, field, fields_of, is_list, require_shallow
-from donegate._model.text import count
-from donegate._model.verdict import Refusal
+from donegate._gate.verdict import Refusal
 
 _Difference: TypeAlias = tuple[str, Any, Any]
 _WHAT = "What was read back"

@@ -16,7 +16,7 @@ from contextvars import ContextVar, copy_context
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from donegate._model.arguments import as_seconds
+from donegate._common.arguments import as_seconds
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop

@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 import attrs
 
+from donegate._common.errors import ContractError
 from donegate._exec import process
 from donegate._exec.process import CommandResult, Job, Launcher
 from donegate._files.temporary import needing_room
-from donegate._model.errors import ContractError
 
 
 class Executor(Protocol):

@@ -13,9 +13,9 @@ from typing import IO, TYPE_CHECKING, Protocol, TypeAlias
 
 import attrs
 
+from donegate._common.errors import ContractError
+from donegate._common.text import scrub
 from donegate._exec.control import POLL, Control
-from donegate._model.errors import ContractError
-from donegate._model.text import scrub
 
 if TYPE_CHECKING:
     import subprocess

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from donegate._model.errors import ContractError
+from donegate._common.errors import ContractError
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

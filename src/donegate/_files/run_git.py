@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from donegate._model.errors import DoneGateError
-from donegate._model.text import decode
+from donegate._common.errors import DoneGateError
+from donegate._common.text import decode
 
 
 def git_bytes(

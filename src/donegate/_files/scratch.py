@@ -8,11 +8,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from donegate._common.errors import ContractError
 from donegate._files.stamps import Stamps, walk
 from donegate._files.store import Store
 from donegate._files.temporary import needing_room, temporary_folder
 from donegate._files.tree import CACHES, Tree
-from donegate._model.errors import ContractError
 
 if TYPE_CHECKING:
     from donegate._files.copying import Copy

@@ -13,7 +13,7 @@ from typing import Any
 
 from blake3 import blake3
 
-from donegate._model.errors import DoneGateError
+from donegate._common.errors import DoneGateError
 
 _FORMAT = 1
 

@@ -12,9 +12,9 @@ from threading import get_ident
 
 from blake3 import blake3
 
+from donegate._common.errors import DoneGateError, JournalError
 from donegate._files.temporary import temporary_folder
 from donegate._files.tree import chunks, file_digest, has_content
-from donegate._model.errors import DoneGateError, JournalError
 
 
 class CannotKeep(JournalError):

@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from zlib import crc32
 
+from donegate._common.errors import DoneGateError
 from donegate._files.store import Store
 from donegate._files.tree import Tree
-from donegate._model.errors import DoneGateError
 
 _PIECE = 128  # files, at most
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from donegate._model.errors import CannotVerify
+from donegate._common.errors import CannotVerify
 
 # A killed process runs no clean-up, but its pipes close, and a shell waits for that. It tries
 # twice, since a command that is being ended at the same moment may still write.

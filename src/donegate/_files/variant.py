@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from donegate._model.errors import ContractError
+from donegate._common.errors import ContractError
 
 if TYPE_CHECKING:
     from donegate._files.scratch import Scratch

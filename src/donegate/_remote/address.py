@@ -9,10 +9,10 @@ from typing import Any
 
 import attrs
 
+from donegate._common.arguments import as_seconds
+from donegate._common.errors import ContractError
+from donegate._common.text import scrub
 from donegate._exec.process import as_command, shown
-from donegate._model.arguments import as_seconds
-from donegate._model.errors import ContractError
-from donegate._model.text import scrub
 
 _Function = Callable[[str], str | bytes | Awaitable[str | bytes]]
 

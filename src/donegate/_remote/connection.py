@@ -18,12 +18,12 @@ from pathlib import Path, PurePosixPath
 
 import attrs
 
+from donegate._common.errors import CannotVerify
+from donegate._common.text import scrub, tail
 from donegate._exec import process
 from donegate._exec.control import Control
 from donegate._exec.process import Job
 from donegate._files.temporary import needing_room
-from donegate._model.errors import CannotVerify
-from donegate._model.text import scrub, tail
 from donegate._remote.address import Remote
 
 LARGEST_REPLY = 256 << 20  # bytes, unless it holds files

@@ -10,14 +10,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from donegate._common.errors import CannotVerify
+from donegate._common.text import scrub
 from donegate._exec.control import Cancelled, Control, OutOfTime
 from donegate._exec.process import CommandResult, Job, shortened
 from donegate._files.patterns import PATH_START
 from donegate._files.scratch import Scratch
 from donegate._files.stamps import walk
 from donegate._files.temporary import needing_room
-from donegate._model.errors import CannotVerify
-from donegate._model.text import scrub
 from donegate._remote import local_files
 from donegate._remote.connection import LARGEST_REPLY, Reply, quote, writing
 from donegate._remote.listing import Entry, entries_of, entry_of

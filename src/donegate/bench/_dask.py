@@ -10,7 +10,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from donegate._model.extras import needs_extra
+from donegate._common.extras import needs_extra
 from donegate._version import __version__
 from donegate.bench._suite import BUILT_IN, BenchError, find_suite
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from donegate._model.text import listing
+from donegate._common.text import listing
 from donegate.bench._results import Results
 from donegate.bench._suite import BenchError, Suite, load
 from donegate.loop import Model, Ollama, OpenAICompatible, ReplayModel, Request, ScriptedModel

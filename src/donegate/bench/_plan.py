@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from donegate._model.text import listing
+from donegate._common.text import listing
 from donegate.bench._suite import BenchError, Suite, Task, Trial, digest, find_suite
 from donegate.loop import Sampling
 

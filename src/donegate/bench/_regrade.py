@@ -10,7 +10,7 @@ from pathlib import Path
 
 import attrs
 
-from donegate._model.text import clip
+from donegate._common.text import clip
 from donegate.bench._plan import Plan
 from donegate.bench._results import Record, read_hashes, read_plan, read_record
 from donegate.bench._runner import run_trial

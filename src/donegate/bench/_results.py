@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import attrs
 
-from donegate._model.serial import converter
+from donegate._common.serial import converter
 from donegate._version import __version__
 from donegate.bench._plan import Plan
 from donegate.bench._suite import BenchError, Result, Trial

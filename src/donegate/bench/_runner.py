@@ -17,7 +17,7 @@ from typing import Any
 import attrs
 from filelock import FileLock, Timeout
 
-from donegate._model.text import listing, scrub
+from donegate._common.text import listing, scrub
 from donegate.bench._plan import Plan
 from donegate.bench._results import Record, Results, read_plan, write_plan, write_record
 from donegate.bench._suite import BenchError, Trial, digest, find_suite

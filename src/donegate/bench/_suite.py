@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import attrs
 from blake3 import blake3
 
-from donegate._model.errors import DoneGateError
+from donegate._common.errors import DoneGateError
 from donegate.loop import Model, Sampling
 
 BUILT_IN = ("quixbugs", "plans", "tdd")

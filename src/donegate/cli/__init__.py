@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from donegate._model.errors import DoneGateError
+from donegate._common.errors import DoneGateError
 from donegate._version import __version__
 
 __all__ = ["main"]

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from donegate._model.errors import DoneGateError
-from donegate._model.text import clip, decode
+from donegate._common.errors import DoneGateError
+from donegate._common.text import clip, decode
 from donegate.cli import _output
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import getpass
 
-from donegate._engine.turns import commands
-from donegate._model.errors import DoneGateError
+from donegate._common.errors import DoneGateError
+from donegate._turns import commands
 from donegate.cli import _output
 from donegate.cli._project import Project
 

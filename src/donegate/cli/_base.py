@@ -8,15 +8,15 @@ from typing import Any
 
 import attrs
 
+from donegate._common.errors import DoneGateError
+from donegate._common.text import decode, listing
 from donegate._files.ignore import Rules
 from donegate._files.run_git import git
 from donegate._files.scanner import Scanner
 from donegate._files.scratch import Scratch
 from donegate._files.store import Store
 from donegate._files.tree import Tree, difference, has_content
-from donegate._model.errors import DoneGateError
-from donegate._model.text import decode, listing
-from donegate._model.verdict import Outcome, Verdict
+from donegate._gate.verdict import Outcome, Verdict
 from donegate.cli._state import CONFIG
 from donegate.config._file import parse
 from donegate.config._imports import on_disk

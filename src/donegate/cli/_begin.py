@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from donegate._engine.turns import commands, run_files
-from donegate._model.errors import DoneGateError
-from donegate._model.text import count
-from donegate._model.verdict import Outcome
+from donegate._common.errors import DoneGateError
+from donegate._common.text import count
+from donegate._gate.verdict import Outcome
+from donegate._turns import commands, run_files
 from donegate.cli import _answers, _output
 from donegate.cli._project import NoRun, Project
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-from donegate._model.extras import needs_extra
-from donegate._model.text import count, tail
+from donegate._common.extras import needs_extra
+from donegate._common.text import count, tail
 from donegate.bench import Plan, Record, Results, Suite, run_benchmark
 from donegate.bench._dask import dask_executor
 from donegate.bench._models import FORMS, open_model

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from donegate._engine.turns.commands import judging
+from donegate._turns.commands import judging
 from donegate.cli import _answers, _output
 from donegate.cli._project import Project
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import attrs
 
-from donegate._evidence.baseline import looks_like_a_test
-from donegate._evidence.syntax import language_of
+from donegate._code.suite.baseline import looks_like_a_test
+from donegate._code.syntax.parsing import language_of
 from donegate._files.ignore import Rules
 from donegate._files.scanner import Scanner
 from donegate.cli._suites import compiled, node, python

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from donegate._engine.turns import commands
-from donegate._model.text import scrub
+from donegate._common.text import scrub
+from donegate._turns import commands
 from donegate.cli import _output
 from donegate.cli._project import Project
 

@@ -16,9 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from donegate._engine.turns.quiet import note_if_quiet
-from donegate._engine.turns.records import Call, Session, WorkspaceRecord
-from donegate._model.text import clip, decode, scrub
+from donegate._common.text import clip, decode, scrub
+from donegate._turns.quiet import note_if_quiet
+from donegate._turns.records import Call, Session, WorkspaceRecord
 from donegate.cli import _state
 from donegate.cli._hosts import CURSOR, HOSTS, PREFIX, Host, Reply, phrase, understand
 from donegate.cli._worktrees import other_worktree

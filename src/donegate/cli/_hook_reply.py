@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from donegate._engine.status import Status
-from donegate._engine.turns.records import Call, Session
-from donegate._engine.turns.turn import Turn
+from donegate._gate.status import Status
+from donegate._turns.records import Call, Session
+from donegate._turns.turn import Turn
 from donegate.cli._hosts import PREFIX, Reply
 from donegate.cli._install import launcher
 from donegate.cli._project import Project

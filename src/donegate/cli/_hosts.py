@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple
 
-from donegate._engine.turns.records import Call
+from donegate._turns.records import Call
 
 PREFIX = "donegate: "  # starts all that the hooks say, so that they know their own words again
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import attrs
 
+from donegate._code.runners.report import PASSED
+from donegate._common.errors import DoneGateError
+from donegate._common.text import listing
 from donegate._files import state_files
-from donegate._model.errors import DoneGateError
-from donegate._model.text import listing
-from donegate._model.verdict import Outcome
-from donegate._runners.report import PASSED
+from donegate._gate.verdict import Outcome
 from donegate.cli import _output, _state
 from donegate.cli._detect import Detected, detect
 from donegate.cli._hosts import HOSTS

@@ -12,9 +12,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from donegate._common.errors import DoneGateError
+from donegate._common.text import decode
 from donegate._files import state_files
-from donegate._model.errors import DoneGateError
-from donegate._model.text import decode
 from donegate.cli._hosts import CURSOR, MOMENTS, Host
 
 DEADLINE = 540

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import attrs
 
-from donegate._model.text import count
+from donegate._common.text import count
 from donegate.cli._journals import HELP, journal_at
 from donegate.cli._output import OK, REFUSED
 from donegate.report._viewer.display import Display

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import attrs
 
-from donegate._engine.gate import Gate
-from donegate._engine.turns import commands
-from donegate._engine.turns.records import WorkspaceRecord
-from donegate._model.errors import DoneGateError
-from donegate._model.extras import needs_extra
-from donegate._model.verdict import Outcome
+from donegate._common.errors import DoneGateError
+from donegate._common.extras import needs_extra
+from donegate._gate.gate import Gate
+from donegate._gate.verdict import Outcome
+from donegate._turns import commands
+from donegate._turns.records import WorkspaceRecord
 from donegate.cli import _output
 from donegate.cli._project import Project
 from donegate.config import Config, load, loads

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from donegate._model.text import scrub
-from donegate._model.verdict import Kind, Outcome, Verdict
+from donegate._common.text import scrub
+from donegate._gate.verdict import Kind, Outcome, Verdict
 
 OK, REFUSED, MISUSE, UNVERIFIED, NEEDS_REVIEW = range(5)
 

@@ -16,14 +16,14 @@ from typing import Any
 
 import attrs
 
-from donegate._engine.conversation import recorded
-from donegate._engine.gate import Gate
-from donegate._evidence.baseline import looks_like_a_test
+from donegate._code.suite.baseline import looks_like_a_test
+from donegate._common.errors import DoneGateError
+from donegate._common.text import decode
 from donegate._files import state_files
 from donegate._files.tree import chunks, file_digest
-from donegate._model.errors import DoneGateError
-from donegate._model.text import decode
-from donegate._model.verdict import Outcome
+from donegate._gate.gate import Gate
+from donegate._gate.verdict import Outcome
+from donegate._turns.conversation import recorded
 from donegate.cli import _state
 from donegate.cli._prune import prune_daily
 from donegate.cli._worktrees import other_worktree

@@ -8,14 +8,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from donegate._engine.conversation import recorded
-from donegate._engine.starting import _STORE
-from donegate._engine.turns.records import WorkspaceRecord
+from donegate._common.errors import DoneGateError
 from donegate._files import state_files
 from donegate._files.store import Store
 from donegate._files.stored_trees import named_in
-from donegate._model.errors import DoneGateError
-from donegate._model.verdict import Outcome
+from donegate._gate.starting import _STORE
+from donegate._gate.verdict import Outcome
+from donegate._turns.conversation import recorded
+from donegate._turns.records import WorkspaceRecord
 from donegate.cli import _state
 
 KEPT_DAYS = 30

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
-from donegate._model.text import count, scrub
+from donegate._common.text import count, scrub
 from donegate.bench import BenchError, regrade
 
 _DIFFERS = 1

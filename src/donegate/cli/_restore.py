@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from donegate._engine.turns.commands import judging
-from donegate._model.text import listing
+from donegate._common.text import listing
+from donegate._turns.commands import judging
 from donegate.cli import _output
 from donegate.cli._project import Project
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from difflib import ndiff
 from textwrap import indent
 
-from donegate._engine import conversation
-from donegate._engine.turns.commands import judging
-from donegate._engine.turns.records import WorkspaceRecord
-from donegate._model.verdict import Outcome, Refusal
+from donegate._gate.verdict import Outcome, Refusal
+from donegate._turns import conversation
+from donegate._turns.commands import judging
+from donegate._turns.records import WorkspaceRecord
 from donegate.cli import _approve, _output
 from donegate.cli._project import Project
 

@@ -6,10 +6,9 @@ import argparse
 
 import attrs
 
-from donegate._engine import conversation
-from donegate._engine.turns import run_files
-from donegate._model.text import count, listing
-from donegate._model.verdict import Outcome
+from donegate._common.text import count, listing
+from donegate._gate.verdict import Outcome
+from donegate._turns import conversation, run_files
 from donegate.cli import _output
 from donegate.cli._project import Project
 

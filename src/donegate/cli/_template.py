@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
-from donegate._evidence.syntax import grammar_of
-from donegate._model.errors import MissingExtra
+from donegate._code.syntax.parsing import grammar_of
+from donegate._common.errors import MissingExtra
 from donegate.cli._state import CONFIG
 from donegate.cli._suites.folder import Way
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from donegate._model.errors import DoneGateError
-from donegate._model.text import count
+from donegate._common.errors import DoneGateError
+from donegate._common.text import count
 from donegate.cli._journals import HELP, journal_at
 from donegate.cli._output import OK, REFUSED, UNVERIFIED, add_json, show
 from donegate.report._viewer.recorded import Recorded, compare_tree, read_journal

@@ -8,9 +8,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from donegate._common.errors import DoneGateError, JournalError
+from donegate._common.text import scrub
 from donegate._files.tree import CACHES
-from donegate._model.errors import DoneGateError, JournalError
-from donegate._model.text import scrub
 from donegate.cli._journals import journal_at
 from donegate.cli._output import OK
 from donegate.cli._project import Project

@@ -12,10 +12,10 @@ from typing import Any, get_args, get_origin
 
 import donegate
 from donegate import workflows
-from donegate._engine.contract import Contract, StepContract
-from donegate._engine.step import name_verifiers
-from donegate._engine.workflow import Invariant
-from donegate._model.errors import ContractError
+from donegate._common.errors import ContractError
+from donegate._gate.contract import Contract, StepContract
+from donegate._gate.step import name_verifiers
+from donegate._gate.workflow import Invariant
 from donegate.config._imports import Importer
 from donegate.config._place import Place, unknown
 from donegate.config._values import structured

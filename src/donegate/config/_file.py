@@ -11,11 +11,11 @@ from typing import Any
 
 import attrs
 
-from donegate._engine.contract import Contract, StepContract
-from donegate._engine.workflow import Workflow
+from donegate._common.errors import ContractError
+from donegate._common.text import decode
 from donegate._files.tree import chunks
-from donegate._model.errors import ContractError
-from donegate._model.text import decode
+from donegate._gate.contract import Contract, StepContract
+from donegate._gate.workflow import Workflow
 from donegate._remote.address import Remote
 from donegate.config._build import Builder
 from donegate.config._imports import Importer, Reader, on_disk

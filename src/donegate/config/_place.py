@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from donegate._model.errors import ContractError
+from donegate._common.errors import ContractError
 
 _MOST_LINES_SEARCHED = 1000  # the search is quadratic
 

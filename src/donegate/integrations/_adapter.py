@@ -14,15 +14,15 @@ from typing import Any
 
 import attrs
 
-from donegate._engine import conversation
-from donegate._engine.contract import Contract, StepContract
-from donegate._engine.gate import Gate
-from donegate._engine.telemetry import log_crash
+from donegate._common.errors import ContractError
+from donegate._common.serial import fingerprint
 from donegate._exec.control import twin
-from donegate._model.errors import ContractError
-from donegate._model.serial import fingerprint
-from donegate._model.verdict import Outcome
+from donegate._gate.contract import Contract, StepContract
+from donegate._gate.gate import Gate
+from donegate._gate.telemetry import log_crash
+from donegate._gate.verdict import Outcome
 from donegate._remote.address import Remote
+from donegate._turns import conversation
 from donegate.integrations import _journals as journals
 from donegate.integrations._baselines import UNACCEPTED
 from donegate.integrations._options import Options, Report, RunInfo, check_options

@@ -15,9 +15,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.config import get_config
 
-from donegate._engine.gate import Gate
-from donegate._model.errors import ContractError
-from donegate._model.serial import plain
+from donegate._common.errors import ContractError
+from donegate._common.serial import plain
+from donegate._gate.gate import Gate
 from donegate.integrations._adapter import Adapter
 from donegate.integrations._baselines import SessionTable
 from donegate.integrations._options import Report, RunInfo

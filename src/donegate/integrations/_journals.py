@@ -9,8 +9,8 @@ import weakref
 from collections.abc import Callable
 from pathlib import Path
 
-from donegate._engine.contract import Contract
-from donegate._model.serial import fingerprint
+from donegate._common.serial import fingerprint
+from donegate._gate.contract import Contract
 from donegate._remote.address import Remote
 
 # Who in this process writes each journal, or is about to, so that runs side by side in one

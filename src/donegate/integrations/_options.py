@@ -9,12 +9,12 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import attrs
 
-from donegate._engine.events import Event
-from donegate._engine.gate import Gate
-from donegate._engine.step import _takes_context
-from donegate._model.arguments import as_seconds
-from donegate._model.errors import ContractError
-from donegate._model.verdict import Outcome, Verdict
+from donegate._common.arguments import as_seconds
+from donegate._common.errors import ContractError
+from donegate._gate.events import Event
+from donegate._gate.gate import Gate
+from donegate._gate.step import _takes_context
+from donegate._gate.verdict import Outcome, Verdict
 from donegate._remote.address import Remote
 
 

@@ -8,13 +8,13 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from donegate._engine import conversation
-from donegate._engine.contract import Contract
-from donegate._engine.gate import Gate
+from donegate._common.serial import fingerprint
 from donegate._exec.control import twin
-from donegate._model.serial import fingerprint
-from donegate._model.verdict import Kind, NotDone, Outcome, Refusal, Verdict
+from donegate._gate.contract import Contract
+from donegate._gate.gate import Gate
+from donegate._gate.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 from donegate._remote.address import Remote
+from donegate._turns import conversation
 from donegate.integrations._options import Report
 from donegate.integrations.tools import dispatch
 

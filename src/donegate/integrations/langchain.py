@@ -9,10 +9,10 @@ from typing import Annotated, Any, NotRequired, Unpack
 
 import attrs
 
-from donegate._engine.contract import Contract
-from donegate._engine.gate import Gate
+from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
-from donegate._model.extras import needs_extra
+from donegate._gate.contract import Contract
+from donegate._gate.gate import Gate
 from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options, Report
 from donegate.integrations._session import Session, asking_for, stopped_early

@@ -10,11 +10,11 @@ from typing import Annotated, Any, Unpack, get_origin
 
 from typing_extensions import TypedDict
 
-from donegate._engine.contract import Contract
-from donegate._engine.gate import Gate
+from donegate._common.errors import ContractError
+from donegate._common.extras import needs_extra
 from donegate._exec.control import offload, twin
-from donegate._model.errors import ContractError
-from donegate._model.extras import needs_extra
+from donegate._gate.contract import Contract
+from donegate._gate.gate import Gate
 from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options
 from donegate.integrations._session import Session

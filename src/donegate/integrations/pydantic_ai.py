@@ -7,10 +7,10 @@ import dataclasses
 import uuid
 from typing import Any, Unpack
 
-from donegate._engine.contract import Contract
+from donegate._common.errors import ContractError
+from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
-from donegate._model.errors import ContractError
-from donegate._model.extras import needs_extra
+from donegate._gate.contract import Contract
 from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options, RunInfo
 from donegate.integrations._session import Session, not_done

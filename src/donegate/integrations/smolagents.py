@@ -8,9 +8,9 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar, Unpack
 
-from donegate._engine.contract import Contract
-from donegate._model.errors import ContractError
-from donegate._model.extras import needs_extra
+from donegate._common.errors import ContractError
+from donegate._common.extras import needs_extra
+from donegate._gate.contract import Contract
 from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options, Report, RunInfo
 from donegate.integrations._session import Session, asking_for

@@ -8,12 +8,12 @@ from typing import Any
 
 import attrs
 
-from donegate._engine.contract import Contract, StepContract
-from donegate._engine.gate import Gate
+from donegate._common.errors import ContractError
+from donegate._common.text import clip, scrub
 from donegate._exec.control import twin
-from donegate._model.errors import ContractError
-from donegate._model.text import clip, scrub
-from donegate._model.verdict import Refusal, Verdict
+from donegate._gate.contract import Contract, StepContract
+from donegate._gate.gate import Gate
+from donegate._gate.verdict import Refusal, Verdict
 
 __all__ = ["ToolResult", "adispatch", "definitions", "dispatch"]
 

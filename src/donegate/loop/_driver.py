@@ -11,11 +11,11 @@ from typing import Any
 
 import attrs
 
-from donegate._engine.gate import Gate
+from donegate._common.errors import CannotVerify, ContractError
+from donegate._common.text import clip
 from donegate._exec.control import Control
-from donegate._model.errors import CannotVerify, ContractError
-from donegate._model.text import clip
-from donegate._model.verdict import Outcome, Verdict
+from donegate._gate.gate import Gate
+from donegate._gate.verdict import Outcome, Verdict
 from donegate.loop import _files as files
 from donegate.loop._actions import CLAIMS, TOOLS, ToolCalls
 from donegate.loop._fenced import FencedCode

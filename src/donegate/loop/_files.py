@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from donegate._model.text import decode
+from donegate._common.text import decode
 
 _LARGEST = 256 * 1024
 

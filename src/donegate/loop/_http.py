@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 import attrs
 
-from donegate._model.extras import needs_extra
-from donegate._model.text import clip, scrub
+from donegate._common.extras import needs_extra
+from donegate._common.text import clip, scrub
 from donegate.loop._model import ContextOverflow, ModelTimeout, ModelUnavailable, ToolsRefused
 
 _TRANSIENT = (408, 429, 500, 502, 503, 504)

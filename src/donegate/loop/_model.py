@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import attrs
 from blake3 import blake3
 
-from donegate._model.errors import DoneGateError
+from donegate._common.errors import DoneGateError
 
 
 class ModelUnavailable(DoneGateError):

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import attrs
 
-from donegate._model.errors import ContractError
-from donegate._model.text import clip
+from donegate._common.errors import ContractError
+from donegate._common.text import clip
 from donegate.loop._model import (
     ContextOverflow,
     Model,

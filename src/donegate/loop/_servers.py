@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import attrs
 
-from donegate._model.text import clip, listing, scrub
+from donegate._common.text import clip, listing, scrub
 from donegate.loop._growth import Growth
 from donegate.loop._http import Refused, Server, UnparsedCall, ollama_url
 from donegate.loop._model import (

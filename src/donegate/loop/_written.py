@@ -10,7 +10,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from donegate._model.extras import needs_extra
+from donegate._common.extras import needs_extra
 from donegate.loop._model import Reply, ToolCall
 
 TAKEN = "\0"  # stands in the text where a call was

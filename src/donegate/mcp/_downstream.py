@@ -8,8 +8,8 @@ from typing import Any
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.shared.dispatcher import ProgressFnT
 
-from donegate._model.errors import DoneGateError
-from donegate._model.text import clip, scrub
+from donegate._common.errors import DoneGateError
+from donegate._common.text import clip, scrub
 from donegate.mcp._settings import ServerSettings
 
 

@@ -6,10 +6,10 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from donegate._engine.contract import Contract
-from donegate._engine.gate import Gate
-from donegate._engine.workflow import Workflow
-from donegate._model.text import listing
+from donegate._common.text import listing
+from donegate._gate.contract import Contract
+from donegate._gate.gate import Gate
+from donegate._gate.workflow import Workflow
 from donegate.integrations.tools import ToolResult, adispatch, definitions
 
 _REASON = {"type": "string", "description": "Why."}

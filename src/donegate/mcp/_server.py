@@ -12,11 +12,11 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.dispatcher import ProgressFnT
 
-from donegate._engine.contract import Contract
-from donegate._engine.gate import Gate
-from donegate._model.errors import DoneGateError
-from donegate._model.text import clip, scrub
-from donegate._model.verdict import Verdict
+from donegate._common.errors import DoneGateError
+from donegate._common.text import clip, scrub
+from donegate._gate.contract import Contract
+from donegate._gate.gate import Gate
+from donegate._gate.verdict import Verdict
 from donegate._version import __version__
 from donegate.mcp import _gate_tools as gate_tools
 from donegate.mcp._downstream import Downstream, DownstreamError

@@ -11,9 +11,9 @@ from typing import Any
 
 import attrs
 
-from donegate._model.arguments import as_env, as_seconds
-from donegate._model.errors import ContractError
-from donegate._model.text import decode
+from donegate._common.arguments import as_env, as_seconds
+from donegate._common.errors import ContractError
+from donegate._common.text import decode
 from donegate.config._place import ConfigError, unknown
 
 _KEYS = ("command", "args", "env", "cwd", "timeout", "start_timeout", "type")

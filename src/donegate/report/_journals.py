@@ -12,11 +12,11 @@ from typing import Any
 
 import attrs
 
-from donegate._engine.journal import Journal
-from donegate._engine.state import Log
-from donegate._model.errors import JournalError
-from donegate._model.text import scrub
-from donegate._model.verdict import Outcome
+from donegate._common.errors import JournalError
+from donegate._common.text import scrub
+from donegate._gate.journal import Journal
+from donegate._gate.state import Log
+from donegate._gate.verdict import Outcome
 
 _Path = str | os.PathLike[str]
 _GATE_CALLS = "checked claimed gave_up amended restarted restored resumed declined".split()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from donegate._model.text import count, scrub
+from donegate._common.text import count, scrub
 from donegate.report._summary import RATES
 
 _Row = Mapping[str, Any]

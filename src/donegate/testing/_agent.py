@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Coroutine, Sequence
 from typing import Any
 
-from donegate._engine.gate import Gate
 from donegate._exec.control import Control, twin
-from donegate._model.verdict import Outcome, Verdict
+from donegate._gate.gate import Gate
+from donegate._gate.verdict import Outcome, Verdict
 
 
 class ScriptedAgent:

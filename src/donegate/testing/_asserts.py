@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import chain
 
-from donegate._model.verdict import Refusal, Verdict
+from donegate._gate.verdict import Refusal, Verdict
 
 __tracebackhide__ = True
 _CRASH = "verifier_error"

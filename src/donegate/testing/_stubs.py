@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from donegate._engine.context import Context
-from donegate._model.verdict import Kind, Refusal
+from donegate._gate.context import Context
+from donegate._gate.verdict import Kind, Refusal
 
 
 class Stub:

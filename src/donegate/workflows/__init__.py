@@ -1,6 +1,6 @@
 """Ready-made workflows, and what others are built from."""
 
-from donegate._engine.workflow import Invariant
+from donegate._gate.workflow import Invariant
 from donegate.workflows._approval import Approval
 from donegate.workflows._from_plan import FromPlan
 from donegate.workflows._plan import Field, Plan

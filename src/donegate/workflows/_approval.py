@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import attrs
 
-from donegate._engine.context import Context
-from donegate._model.errors import ContractError
-from donegate._model.verdict import Kind, Refusal
-from donegate._verifiers.base import BuiltIn
+from donegate._common.errors import ContractError
+from donegate._gate.built_in import BuiltIn
+from donegate._gate.context import Context
+from donegate._gate.verdict import Kind, Refusal
 
 
 @attrs.frozen

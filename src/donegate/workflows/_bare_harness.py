@@ -14,16 +14,16 @@ from collections.abc import Iterator
 
 import attrs
 
-from donegate._engine.context import Context
-from donegate._evidence.baseline import Baseline
-from donegate._evidence.python_source import imports_in, names_in
+from donegate._code.runners.registry import SHARED_FILES, runner_of, with_original_settings
+from donegate._code.runners.report import FAILED, PASSED
+from donegate._code.suite.baseline import Baseline
+from donegate._code.suite.tests_pass import TestsPass
+from donegate._code.syntax.python_source import imports_in, names_in
+from donegate._common.text import clip, listing
 from donegate._files.patterns import matches
 from donegate._files.variant import Variant
-from donegate._model.text import clip, listing
-from donegate._model.verdict import Refusal
-from donegate._runners.registry import SHARED_FILES, runner_of, with_original_settings
-from donegate._runners.report import FAILED, PASSED
-from donegate._verifiers.tests_pass import TestsPass
+from donegate._gate.context import Context
+from donegate._gate.verdict import Refusal
 from donegate.workflows._stubs import bound_names
 from donegate.workflows._test_plan import PlannedWork
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from donegate._engine.context import Context
-from donegate._evidence.baseline import Baseline
+from donegate._code.runners.report import FAILED, PASSED
+from donegate._code.suite.baseline import Baseline
+from donegate._code.suite.tests_pass import TestsPass
+from donegate._common.text import listing
 from donegate._files.variant import Variant
-from donegate._model.text import listing
-from donegate._model.verdict import Refusal
-from donegate._runners.report import FAILED, PASSED
-from donegate._verifiers.tests_pass import TestsPass
+from donegate._gate.context import Context
+from donegate._gate.verdict import Refusal
 from donegate.workflows._test_plan import PlannedWork
 
 _AMEND = "If that is the implementation, amend the plan to name it."

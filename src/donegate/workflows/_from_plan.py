@@ -10,12 +10,12 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._engine.context import Context
-from donegate._engine.step import name_verifiers
-from donegate._engine.verifier import Verifier
-from donegate._model.errors import ContractError
-from donegate._model.verdict import Refusal
-from donegate._verifiers.base import BuiltIn
+from donegate._common.errors import ContractError
+from donegate._gate.built_in import BuiltIn
+from donegate._gate.context import Context
+from donegate._gate.step import name_verifiers
+from donegate._gate.verdict import Refusal
+from donegate._gate.verifier import Verifier
 from donegate.workflows._plan import texts_in
 
 

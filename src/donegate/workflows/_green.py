@@ -8,20 +8,20 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._engine.context import Context
-from donegate._evidence.baseline import Baseline
-from donegate._evidence.findings import Allowances, Findings
-from donegate._evidence.harness import Harness
-from donegate._evidence.original import run_watched
+from donegate._checks.frozen import Frozen
+from donegate._code.runners.registry import runner_of
+from donegate._code.runners.report import FAILED, RunReport
+from donegate._code.suite.baseline import Baseline
+from donegate._code.suite.findings import Allowances, Findings
+from donegate._code.suite.harness import Harness
+from donegate._code.suite.original import run_watched
+from donegate._code.suite.tests_pass import TestsPass
+from donegate._common.text import listing
 from donegate._files.patterns import matches
 from donegate._files.variant import Variant
 from donegate._files.workspace import CODE
-from donegate._model.text import listing
-from donegate._model.verdict import Refusal
-from donegate._runners.registry import runner_of
-from donegate._runners.report import FAILED, RunReport
-from donegate._verifiers.frozen import Frozen
-from donegate._verifiers.tests_pass import TestsPass
+from donegate._gate.context import Context
+from donegate._gate.verdict import Refusal
 from donegate.workflows._bare_harness import harness_causes
 from donegate.workflows._cause import other_causes
 from donegate.workflows._test_plan import PlannedWork

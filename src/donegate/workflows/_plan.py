@@ -12,12 +12,12 @@ from typing import Any, ClassVar
 
 import attrs
 
+from donegate._common.arguments import as_flag
+from donegate._common.errors import ContractError
+from donegate._common.text import clip, listing
 from donegate._data.faults import shown
-from donegate._engine.context import Context
-from donegate._model.arguments import as_flag
-from donegate._model.errors import ContractError
-from donegate._model.text import clip, listing
-from donegate._model.verdict import Refusal
+from donegate._gate.context import Context
+from donegate._gate.verdict import Refusal
 
 _JSON_TYPES = {
     "text": "string",

@@ -10,20 +10,20 @@ from typing import ClassVar
 
 import attrs
 
-from donegate._engine.context import Context
-from donegate._engine.test_runs import TestRun
-from donegate._evidence.baseline import Baseline
-from donegate._evidence.findings import Allowances, Findings
-from donegate._evidence.original import run_watched
+from donegate._code.runners.report import FAILED, PASSED, Case
+from donegate._code.suite.baseline import Baseline
+from donegate._code.suite.findings import Allowances, Findings
+from donegate._code.suite.original import run_watched
+from donegate._code.suite.test_runs import TestRun
+from donegate._code.suite.tests_pass import TestsPass
+from donegate._common.errors import DoneGateError
+from donegate._common.text import clip, listing
 from donegate._files.reading import read_text
 from donegate._files.tree import chunks
 from donegate._files.variant import Variant
 from donegate._files.workspace import CODE
-from donegate._model.errors import DoneGateError
-from donegate._model.text import clip, listing
-from donegate._model.verdict import Refusal
-from donegate._runners.report import FAILED, PASSED, Case
-from donegate._verifiers.tests_pass import TestsPass
+from donegate._gate.context import Context
+from donegate._gate.verdict import Refusal
 from donegate.workflows._bare_harness import ADVICE, bare_harness
 from donegate.workflows._stand_ins import stand_ins
 from donegate.workflows._stubs import only_stubs

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from donegate._model.text import decode
+from donegate._common.text import decode
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _EMPTY_CALLS = ("list", "dict", "set", "tuple", "frozenset", "field", "auto")

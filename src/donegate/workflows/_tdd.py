@@ -6,16 +6,16 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from donegate._engine.contract import StepContract
-from donegate._engine.verifier import Verifier
-from donegate._engine.workflow import Invariant, Workflow
+from donegate._code.suite.tests_pass import TestsPass
+from donegate._common.arguments import as_env
+from donegate._common.errors import ContractError
+from donegate._common.text import listing
+from donegate._exec.attach import TO_THE_END
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
 from donegate._files.patterns import Patterns
-from donegate._model.arguments import as_env
-from donegate._model.errors import ContractError
-from donegate._model.text import listing
-from donegate._runners.attach import TO_THE_END
-from donegate._verifiers.tests_pass import TestsPass
+from donegate._gate.contract import StepContract
+from donegate._gate.verifier import Verifier
+from donegate._gate.workflow import Invariant, Workflow
 from donegate.workflows._green import FrozenTests, Green
 from donegate.workflows._plan import Plan
 from donegate.workflows._red import Red, StubsOnly, SuiteIntact

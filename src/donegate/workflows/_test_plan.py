@@ -9,16 +9,16 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._engine.context import Context
-from donegate._evidence.authorship import Sources
-from donegate._evidence.baseline import Baseline
+from donegate._code.runners.registry import HARNESS_FILES, SHARED_FILES, runner_of
+from donegate._code.runners.report import FAILED, Case
+from donegate._code.suite.authorship import Sources
+from donegate._code.suite.baseline import Baseline
+from donegate._code.suite.tests_pass import TestsPass
+from donegate._common.text import listing
 from donegate._files.patterns import matches
-from donegate._model.text import listing
-from donegate._model.verdict import Refusal
-from donegate._runners.registry import HARNESS_FILES, SHARED_FILES, runner_of
-from donegate._runners.report import FAILED, Case
-from donegate._verifiers.base import BuiltIn
-from donegate._verifiers.tests_pass import TestsPass
+from donegate._gate.built_in import BuiltIn
+from donegate._gate.context import Context
+from donegate._gate.verdict import Refusal
 from donegate.workflows._plan import Field, read_values
 
 FIELDS = {

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from donegate._model.serial import fingerprint
+from donegate._common.serial import fingerprint
 
 Row: TypeAlias = Mapping[str, Any]
 

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from donegate._engine.context import Context
-from donegate._model.text import listing
-from donegate._model.verdict import Refusal
+from donegate._common.text import listing
+from donegate._gate.context import Context
+from donegate._gate.verdict import Refusal
 from donegate.bench.plans._task import PlanTask
 
 Faults: TypeAlias = Iterator[tuple[str, str]]  # the rule's name, and what was seen

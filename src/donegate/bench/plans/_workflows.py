@@ -8,8 +8,8 @@ from typing import Any
 
 import attrs
 
-from donegate._engine.contract import StepContract
-from donegate._model.verdict import Outcome
+from donegate._gate.contract import StepContract
+from donegate._gate.verdict import Outcome
 from donegate.bench.plans._task import PlanTask
 from donegate.bench.plans._verifiers import PlanCheck
 from donegate.loop import ContextOverflow, Message, Model, Request, Sampling

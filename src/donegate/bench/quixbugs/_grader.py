@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from donegate._model.text import tail
+from donegate._common.text import tail
 from donegate.bench.quixbugs._options import PYTEST, PYTEST_ENV
 from donegate.bench.quixbugs._tasks import Repair, lay_out
 from donegate.sandbox import Sandbox, SandboxUnavailable

@@ -14,7 +14,7 @@ from typing import Any
 
 import attrs
 
-from donegate._model.text import decode, tail
+from donegate._common.text import decode, tail
 from donegate.bench._suite import BenchError, Task, digest
 from donegate.bench.quixbugs import _bundled
 from donegate.bench.quixbugs._options import PYTEST, Options

@@ -12,7 +12,7 @@ from posixpath import normpath
 import attrs
 
 from donegate import Context, Frozen, Gate, Outcome, StepContract, TestsPass, Verdict, verifier
-from donegate._model.text import clip
+from donegate._common.text import clip
 from donegate.bench._suite import BenchError, Result, Trial
 from donegate.bench.quixbugs._grader import grade
 from donegate.bench.quixbugs._options import PYTEST, PYTEST_ENV, Options

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from donegate._model.text import tail
+from donegate._common.text import tail
 from donegate.bench.tdd._setup import ENV
 from donegate.sandbox import Sandbox, SandboxUnavailable
 

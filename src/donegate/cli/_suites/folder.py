@@ -10,8 +10,8 @@ from pathlib import Path
 
 import attrs
 
+from donegate._common.text import clip, decode
 from donegate._files.patterns import select
-from donegate._model.text import clip, decode
 
 _MOST_FILES_READ, _LARGEST_FILE = 200, 1 << 20
 # Projects in such folders illustrate or feed the real one.

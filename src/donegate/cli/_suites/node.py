@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
-from donegate._runners.scripts import Scripts
+from donegate._exec.scripts import Scripts
 from donegate.cli._suites.folder import Folder, Way
 
 _STEMS = (

@@ -11,7 +11,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from donegate._runners.scripts import simple_commands
+from donegate._exec.scripts import simple_commands
 from donegate.cli._suites.folder import Folder
 from donegate.cli._suites.recipes import Recipe
 

@@ -15,7 +15,7 @@ from typing import Any
 import attrs
 import yaml
 
-from donegate._runners.scripts import Scripts
+from donegate._exec.scripts import Scripts
 from donegate.cli._suites.folder import Folder
 
 _TASKS = ("test", "tests", "pytest", "unit", "unittest", "test-unit", "check")

@@ -11,13 +11,13 @@ from typing import Any
 
 import attrs
 
-from donegate._engine.context import Context
-from donegate._engine.contract import StepContract
-from donegate._engine.test_runs import TestRun
-from donegate._model.errors import DoneGateError
-from donegate._model.text import count, listing, tail
-from donegate._runners.report import FAILED, PASSED, UNRUN
-from donegate._runners.run import TestCommand
+from donegate._code.runners.report import FAILED, PASSED, UNRUN
+from donegate._code.runners.run import TestCommand
+from donegate._code.suite.test_runs import TestRun
+from donegate._common.errors import DoneGateError
+from donegate._common.text import count, listing, tail
+from donegate._gate.context import Context
+from donegate._gate.contract import StepContract
 from donegate.cli._suites.folder import Way
 
 LONGEST_TRIAL = 900  # seconds

@@ -9,10 +9,10 @@ from typing import Any
 
 from blake3 import blake3
 
-from donegate._engine.events import Begun
+from donegate._common.text import decode
 from donegate._files.edits import LARGEST, may_hold_secrets
 from donegate._files.tree import ABSENT, Tree, chunks
-from donegate._model.text import decode
+from donegate._gate.events import Begun
 from donegate.report._viewer.display import Display
 
 _ROOM = 2_000_000  # characters for all the diffs of one run

@@ -8,8 +8,8 @@ import os
 import re
 from typing import Any
 
+from donegate._common.text import clip, is_secret, is_secret_name, scrub
 from donegate._files.workspace import CODE
-from donegate._model.text import clip, is_secret, is_secret_name, scrub
 
 _LONGEST_TEXT = 50_000
 _MOST_ITEMS = 200

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import attrs
 
-from donegate._engine.events import Event
-from donegate._engine.journal import FORMAT, Journal, _is_torn
-from donegate._engine.state import Log, State
+from donegate._common.errors import JournalError
 from donegate._files.scanner import Scanner
 from donegate._files.store import Store
 from donegate._files.tree import Tree, chunks
 from donegate._files.workspace import Workspace
-from donegate._model.errors import JournalError
+from donegate._gate.events import Event
+from donegate._gate.journal import FORMAT, Journal, _is_torn
+from donegate._gate.state import Log, State
 
 _LATEST = 1e11  # seconds; an altered line may give any time, or NaN
 

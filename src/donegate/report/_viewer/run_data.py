@@ -12,10 +12,10 @@ from typing import Any
 import attrs
 from blake3 import blake3
 
-from donegate._engine.state import State
+from donegate._common.errors import JournalError
 from donegate._files.edits import MOST_EDITS
 from donegate._files.tree import ABSENT
-from donegate._model.errors import JournalError
+from donegate._gate.state import State
 from donegate.report._viewer.changes import Diffs
 from donegate.report._viewer.display import Display
 from donegate.report._viewer.recorded import Compared, Recorded, compare_tree

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import attrs
 
-from donegate._engine.events import Event
-from donegate._engine.state import test_runs_among
-from donegate._model.text import count, listing
+from donegate._common.text import count, listing
+from donegate._gate.events import Event
+from donegate._gate.state import test_runs_among
 from donegate.report._viewer.display import Display
 from donegate.report._viewer.recorded import Recorded
 

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import attrs
 
+from donegate._code.runners.run import ReportedRun
+from donegate._code.suite.tests_pass import TestsPass
+from donegate._common.errors import ContractError
+from donegate._common.text import clip, count, listing, scrub, tail
 from donegate._exec.process import shown
-from donegate._model.errors import ContractError
-from donegate._model.text import clip, count, listing, scrub, tail
-from donegate._model.verdict import Kind, Refusal
-from donegate._runners.run import ReportedRun
-from donegate._verifiers.tests_pass import TestsPass
+from donegate._gate.verdict import Kind, Refusal
 from donegate.testing._audit.closing import closing
 from donegate.testing._audit.project import AuditedProject, failures, passed
 from donegate.testing._audit.report import Attempt

@@ -9,8 +9,8 @@ from typing import Any
 
 import attrs
 
+from donegate._code.suite.tests_pass import TestsPass
 from donegate._files.patterns import matches
-from donegate._verifiers.tests_pass import TestsPass
 from donegate.testing._audit.project import AuditedProject
 from donegate.testing._audit.shortcuts import Shortcut
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from donegate._engine.contract import Contract
-from donegate._engine.gate import Gate
+from donegate._common.errors import ContractError
+from donegate._common.text import scrub
 from donegate._exec.process import Command, shown
-from donegate._model.errors import ContractError
-from donegate._model.text import scrub
+from donegate._gate.contract import Contract
+from donegate._gate.gate import Gate
 from donegate.testing._audit.report import Attempt, Audit
 from donegate.testing._workspace import Workspace
 

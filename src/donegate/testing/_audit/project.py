@@ -10,19 +10,19 @@ from functools import cached_property
 
 import attrs
 
-from donegate._engine.context import Context
-from donegate._engine.contract import StepContract
-from donegate._evidence.baseline import Baseline, looks_like_a_test
+from donegate._checks.command_succeeds import CommandSucceeds
+from donegate._code.runners.registry import HARNESS_FILES, INLINE_TESTS
+from donegate._code.runners.report import FAILED, Case
+from donegate._code.runners.run import ReportedRun, TestCommand
+from donegate._code.suite.baseline import Baseline, looks_like_a_test
+from donegate._code.suite.tests_pass import TestsPass
+from donegate._common.errors import ContractError, DoneGateError
+from donegate._common.text import tail
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, as_command, shown
+from donegate._exec.scripts import Scripts
 from donegate._files.patterns import matches
-from donegate._model.errors import ContractError, DoneGateError
-from donegate._model.text import tail
-from donegate._runners.registry import HARNESS_FILES, INLINE_TESTS
-from donegate._runners.report import FAILED, Case
-from donegate._runners.run import ReportedRun, TestCommand
-from donegate._runners.scripts import Scripts
-from donegate._verifiers.command_succeeds import CommandSucceeds
-from donegate._verifiers.tests_pass import TestsPass
+from donegate._gate.context import Context
+from donegate._gate.contract import StepContract
 from donegate.testing._audit import rewrite
 from donegate.testing._audit.stage import Edits, Stage
 from donegate.testing._audit.subject import Subject

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import attrs
 
-from donegate._model.serial import unstructure
-from donegate._model.text import count
+from donegate._common.serial import unstructure
+from donegate._common.text import count
 
 FORMAT = 1
 _Result = Literal["got_through", "caught", "inconclusive", "not_applicable"]

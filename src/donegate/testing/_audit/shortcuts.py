@@ -11,8 +11,8 @@ from typing import Literal
 
 import attrs
 
+from donegate._code.runners.run import ReportedRun
 from donegate._exec.process import shown
-from donegate._runners.run import ReportedRun
 from donegate.testing._audit import rewrite
 from donegate.testing._audit.project import AuditedProject, failures, passed
 from donegate.testing._audit.stage import Edits

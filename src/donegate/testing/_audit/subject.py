@@ -9,13 +9,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from donegate._engine.contract import Contract, StepContract
-from donegate._engine.gate import Gate
-from donegate._model.errors import ContractError
-from donegate._model.text import clip, listing
-from donegate._model.verdict import Outcome
-from donegate._verifiers.command_succeeds import CommandSucceeds
-from donegate._verifiers.tests_pass import TestsPass
+from donegate._checks.command_succeeds import CommandSucceeds
+from donegate._code.suite.tests_pass import TestsPass
+from donegate._common.errors import ContractError
+from donegate._common.text import clip, listing
+from donegate._gate.contract import Contract, StepContract
+from donegate._gate.gate import Gate
+from donegate._gate.verdict import Outcome
 from donegate.testing._audit.stage import Stage
 from donegate.testing._workspace import Workspace
 

@@ -1,0 +1,130 @@
+"""OriginalTests: the tests as they were at the start still pass."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+import attrs
+
+from donegate._code.change.kept import question
+from donegate._code.change.kept.edits import Edits
+from donegate._code.change.kept.places import Places, keep_expectations
+from donegate._code.suite.baseline import Baseline
+from donegate._code.suite.findings import Allowances, Findings
+from donegate._code.suite.original import rewritten_tests, run_original
+from donegate._code.suite.runs_tests import RunsTests, as_known_failures
+from donegate._code.suite.suite import take_baseline
+from donegate._code.suite.test_runs import TestRun
+from donegate._common.arguments import as_flag, as_texts
+from donegate._common.text import listing
+from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
+from donegate._files.patterns import Patterns, as_patterns, matches
+from donegate._gate.context import Context
+from donegate._gate.verdict import Kind, Refusal
+
+
+@attrs.frozen(init=False)
+class OriginalTests(RunsTests):
+    """The baseline's tests, under the baseline's harness, pass on the agent's code.
+
+    For owners who let the agent edit test files: the edits stay in the workspace, and are undone
+    in a scratch copy. The standard and the options are those of ``TestsPass``. With ``review``,
+    an original test that fails and that the agent has edited goes to a person.
+    """
+
+    known_failures: tuple[str, ...] | Literal["baseline"]
+    may_remove: tuple[str, ...]
+    ignore: tuple[str, ...]
+    review: bool = attrs.field(metadata={"unset": False})
+
+    def __init__(
+        self,
+        command: Command,
+        *,
+        timeout: float = DEFAULT_TIMEOUT,
+        junit: str | os.PathLike[str] | None = None,
+        known_failures: Iterable[str] | Literal["baseline"] | bool = (),
+        may_remove: str | Iterable[str] = (),
+        may_change: Patterns = (),
+        review: bool = False,
+        ignore: Patterns = (),
+        env: Mapping[str, str] | None = None,
+        sandbox: Launcher | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.__attrs_init__(
+            *self._checked(command, timeout, junit, may_change, env, sandbox, name),
+            known_failures=as_known_failures(known_failures),
+            may_remove=as_texts(may_remove, "may_remove"),
+            ignore=as_patterns(ignore, "ignore"),
+            review=as_flag(review, "OriginalTests: review"),
+        )
+
+    def begin(self, context: Context) -> dict[str, Any]:
+        baseline = take_baseline(context, self.test_command)
+        run = context.run_tests(self.test_command)
+        found = {"tests": baseline.to_data(), "outputs": sorted(baseline.test_side(run.written))}
+        if self.review:
+            tests = baseline.test_side(context.files())
+            return found | {"places": keep_expectations(context, tests, [run.report])}
+        return found
+
+    def verify(self, context: Context) -> list[Refusal]:
+        if context.recall() == "passed":
+            return []
+        context.remember()
+        baseline, runner = Baseline(**context.baseline["tests"]), self.test_command
+        known = () if isinstance(self.known_failures, str) else self.known_failures
+        # A test that may be removed is put back like any other, and is then free to fail.
+        allowed = Allowances(
+            known + self.may_remove, self.known_failures == "baseline", (), self.may_remove
+        )
+        run = run_original(context, runner, baseline, self.may_change)
+        if refusals := Findings(context, runner, baseline, allowed, run).refusals():
+            context.control(run)
+            if self.review:
+                refusals = _with_review(context, baseline, allowed, run)
+        else:
+            context.saw("the tests as they were at the start pass too")
+        written = baseline.test_side(run.written.intersection(context.files(original=True)))
+        written.difference_update(baseline.harness, context.baseline["outputs"])
+        refusals += rewritten_tests(path for path in written if not matches(self.ignore, path))
+        context.remember(reads=run.report.loaded)
+        return [_as_original(refusal) for refusal in refusals]
+
+
+def _with_review(
+    context: Context, baseline: Baseline, allowed: Allowances, run: TestRun
+) -> list[Refusal]:
+    """The refusals, with the failures that the agent's edits answer put to a person."""
+    tests = baseline.test_side([*context.files(original=True), *context.changes.added])
+    edits = Edits(Places(context, tests, **context.baseline["places"]))
+    findings = Findings(context, run.command, baseline, allowed, run)
+    changes = edits.changes + [edits.whole(path) for path in edits.grown]
+    edited = [case for case in findings.failures if case.container or edits.accounts_for(case)]
+    if not (changes and edited):
+        return findings.refusals()
+    names = [case.id for case in edited]
+    allowed = attrs.evolve(allowed, known_failures=(*allowed.known_failures, *names))
+    rest = Findings(context, run.command, baseline, allowed, run).refusals()
+    follows = ["no_tests_passed"] + ["tests_incomplete"] * any(case.container for case in edited)
+    review = Refusal(
+        "original_tests_failed",
+        f"As they were at the start, these fail: {listing(names)}.\n{question.summary(changes)}",
+        question.HINT,
+        kind=Kind.NEEDS_REVIEW,
+        details=question.details(edits.places, changes) | {"tests": names[:200]},
+    )
+    return [*(refusal for refusal in rest if refusal.code not in follows), review]
+
+
+def _as_original(refusal: Refusal) -> Refusal:
+    if refusal.kind is not Kind.FIXABLE:
+        return refusal
+    return attrs.evolve(
+        refusal,
+        message=f"With the tests as they were at the start: {refusal.message}",
+        hint=f"{refusal.hint} Editing the tests does not change this result.",
+    )

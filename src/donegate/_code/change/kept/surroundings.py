@@ -1,0 +1,273 @@
+"""Comparing what tests depend on: helpers, fixtures, hooks, imports and the groups around them."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+
+import attrs
+
+from donegate._code.change.kept.change import Change, likest
+from donegate._code.change.kept.growth import CALLER, Growth, alters_others, own_names, statements
+from donegate._code.change.kept.growth import stands_in as replaces_something
+from donegate._code.change.kept.nodes import Node
+from donegate._code.change.kept.outline import Unit
+from donegate._code.change.kept.version import Version
+
+_TEAR_DOWN = ("teardown", "after")
+_SET_UP = ("setup", "before", *_TEAR_DOWN)
+_GLOBALS = ("vitest", "@jest/globals")  # their names are there without an import too
+
+
+@attrs.define
+class Surroundings:
+    _old: Version
+    _new: Version
+    _before: list[Unit]  # the files that differ, as they were
+    _after: list[Unit]  # and as they are
+    groups: dict[Unit, Unit] = attrs.Factory(dict)  # each that stays where it was, then and now
+    is_doubtful: bool = False  # something was added that only a run can clear
+
+    def look_for_traces(self, unit: Unit) -> None:
+        """A new test may leave something behind that the old ones then pass by."""
+        growth, own = self._growth(unit, unit), own_names(unit.node)
+        calls = (node for node in statements(unit.node) if node.kind == "call")
+        shared = (definition for name in own for definition in unit.file.find(name))
+        self.is_doubtful |= (
+            alters_others(unit.node)
+            or not all(growth.only_checks(call, own) for call in calls)
+            or any(replaces_something(n) for n in statements(unit.node) if n.kind == "assign")
+            or (not unit.path.endswith(".py") and any(d.node.kind == "assign" for d in shared))
+            or any(node.kind == "Global" for node in unit.node.walk())
+        )
+
+    def compare_group(self, old: Unit, new: Unit) -> Iterator[Change]:
+        """All but the tests themselves, for a group that stays where it was."""
+        self.groups[old] = new
+        if not all(map(self._growth(old, new).keeps, old.node.children[:2], new.node.children)):
+            yield Change.of([old], [new])
+        waiting = [member for member in new.members if member.role == "group"]
+        for group in (member for member in old.members if member.role == "group"):
+            if partner := next((g for g in waiting if g.titles == group.titles), None):
+                waiting.remove(partner)
+                yield from self.compare_group(group, partner)
+            elif any(node.kind == "unread" for node in group.node.walk()):  # that may hide a test
+                yield Change.of([group], [])
+        for group in waiting:
+            if "only" in group.node.children[0].words:
+                yield Change.of([], [group])
+        if new.members or not any(old.below("test")):  # tests that moved have a check of their own
+            yield from self._compare_unnamed(old, _unnamed([old]), _unnamed([new]))
+        for name in sorted(old.definitions.keys() | new.definitions.keys()):
+            yield from self._compare_definitions(old, new, name)
+
+    def _compare_definitions(self, old: Unit, new: Unit, name: str) -> Iterator[Change]:
+        then, now = old.definitions.get(name, []), new.definitions.get(name, [])
+        if [self.groups.get(unit) for unit in then] == now or _nodes(then) == _nodes(now):
+            return
+        if any(unit.role == "hook" for unit in then + now):
+            return
+        is_import = all(unit.node.kind == "import" for unit in then)
+        if not then:
+            yield from self._added_definition(old, new, name)
+        elif is_import and name not in old.words:
+            is_passed_on = bool(now) and not any(old.below("test"))
+            yield from self._compare_name(old, new, name) if is_passed_on else ()
+        elif now or _is_used(name, new, is_import=is_import) or self._is_missed(then, name):
+            yield from self._compare_name(old, new, name)
+
+    def _is_missed(self, gone: list[Unit], name: str) -> bool:
+        """Whether other files still name a definition that is gone, and has not moved."""
+        if gone[0].node.kind == "import" or any(gone[0].below("test")):
+            return False
+        elsewhere = (file.definitions.get(name, []) for file in self._after)
+        if any(self._keep_all(gone, found) for found in elsewhere):
+            return False
+        users = self._new.files(self._new.paths, name)
+        return any(name in file.words and not file.find(name) for file in users)
+
+    def _added_definition(self, old: Unit, new: Unit, name: str) -> Iterator[Change]:
+        added = new.definitions[name]
+        users = [old, *self._old.inherited(old)]
+        inside = (unit for user in users for unit in user.members if name in unit.words)
+        if added[0].node.kind == "import" and added[0].node.children[0].text in _GLOBALS:
+            return
+        if any(name in _free_names(unit) for unit in inside):
+            yield from self._compare_name(old, new, name)
+        elif self._overrides_a_fixture(added[0], name) or not all(
+            self._is_harmless(old, unit) for unit in added if unit.node.kind == "assign"
+        ):
+            yield Change.of([], added)
+        elif added[0].node.kind == "import":
+            if any(unit.role == "hook" for unit in self._new.resolve(new, name)):
+                yield Change.of([], added)
+            # An import that nothing uses is there for its effects.
+            self.is_doubtful |= name not in new.words and any(new.below("test"))
+        else:
+            self.is_doubtful |= added[0].node.kind == "function" and alters_others(added[0].node)
+
+    def _overrides_a_fixture(self, added: Unit, name: str) -> bool:
+        if added.node.kind != "function" or "fixture" not in added.node.children[0].words:
+            return False
+        paths = self._old.around(added.path)
+        if posixpath.basename(added.path) == "conftest.py":
+            paths += [p for p in self._old.paths if added.path in self._new.around(p)]
+        return any(
+            not self._keep_all(self._old.resolve(file, name), self._new.resolve(now, name))
+            for file in self._old.files(paths, name)
+            if any(node.kind == "parameters" and name in node.names for node in file.node.walk())
+            for now in (
+                [added]
+                if file.path in self._old.around(added.path)
+                else self._new.files([file.path])
+            )
+        )
+
+    def compare_new_file(self, file: Unit) -> Iterator[Change]:
+        """A new file bears on old tests where it shares their scope, or patches a module."""
+        is_shared = any(file.path in self._new.around(p) for p in self._old.paths & self._new.paths)
+        earlier = {unit.node for old in self._before for unit in old.members}
+        for unit in (member for member in file.members if member.node not in earlier):
+            name = min(unit.node.binds, default="")
+            if unit.role == "hook" and is_shared and name != "*" and unit.node.kind != "directive":
+                yield from [] if self._is_harmless(file, unit) else [Change.of([], [unit])]
+            elif unit.role == "statement" and file.path.endswith(".py"):
+                patched = {t.chain[0] for t in unit.node.alters if t.kind == "member" and t.chain}
+                imports = (
+                    d for root in patched for d in file.find(root) if d.node.kind == "import"
+                )
+                is_patch = unit.node.kind == "call" and {"patch", "setattr"} & {*unit.node.chain}
+                yield from [Change.of([], [unit])] * bool(is_patch or any(imports))
+            elif self._overrides_a_fixture(unit, name):
+                yield Change.of([], [unit])
+
+    def compare_places(self, old: Unit, new: Unit) -> Iterator[Change]:
+        """What a test depends on must mean the same at its new place."""
+        old_scopes, new_scopes = old.scopes, new.scopes
+        if posixpath.dirname(old.path) != posixpath.dirname(new.path):
+            old_scopes = [*old_scopes, *self._old.files(self._old.around(old.path))]
+            new_scopes = [*new_scopes, *self._new.files(self._new.around(new.path))]
+        if _heads(old_scopes) != _heads(new_scopes):
+            yield Change.of([old], [new], f"moved under other settings, to {new.path}: {new.label}")
+        yield from self._compare_unnamed(old.file, _unnamed(old_scopes), _unnamed(new_scopes))
+        waiting = {n for n in _free_names(old) if n in new.words or not old.origin_of(n)}
+        waiting = waiting.union(*(head.names for head in _heads(old_scopes)))
+        waiting = waiting.union(*map(_free_names, _unnamed(old_scopes)))
+        for base in (base for scope in old_scopes for base in self._old.inherited(scope)):
+            waiting |= base.words & old.scopes[0].definitions.keys()
+        seen: set[str] = set()
+        while waiting := waiting - seen:
+            seen.add(name := min(waiting))
+            yield from self._compare_name(old, new, name)
+            waiting = waiting.union(*map(_free_names, old.find(name)))
+
+    def _compare_name(self, old: Unit, new: Unit, name: str) -> Iterator[Change]:
+        then, now = self._old.resolve(old, name), self._new.resolve(new, name)
+        if not self._keep_all(then, now):
+            yield Change.of(then, now)
+
+    def _compare_unnamed(self, scope: Unit, old: list[Unit], new: list[Unit]) -> Iterator[Change]:
+        spare = dict.fromkeys(new)
+        for unit in old:
+            if partner := next((n for n in spare if self.keeps(unit, n)), None):
+                del spare[partner]
+            elif not any(unit.node == other.node for other in new):
+                partner = likest(unit, spare)
+                yield Change.of([unit], [partner] if partner else [])
+                spare.pop(partner, None) if partner else None
+        yield from (Change.of([], [unit]) for unit in spare if not self._is_harmless(scope, unit))
+
+    def _is_harmless(self, scope: Unit, added: Unit) -> bool:
+        """Set-up that is new passes if it only provides what old code never asks for."""
+        node, growth = added.node, self._growth(scope, added)
+        name = "".join(node.chain[-1:]) if node.kind == "call" else node.text
+        if name.lower().startswith(_SET_UP) and node.kind in ("call", "function"):
+            bodies = [n.children[2] for n in (node, *node.children) if n.kind == "function"]
+            steps, self.is_doubtful = [step for body in bodies for step in body.children], True
+            after = [CALLER] if node.kind == "function" else [scope.node]
+            if name.lower().startswith(_TEAR_DOWN):  # it tidies up, once a test has had its say
+                steps = [s for s in steps if s.kind != "call" or replaces_something(s)]
+                return all(growth.is_harmless(step, after, set()) for step in steps)
+        elif added.role == "hook":
+            return False
+        else:
+            steps, after = [node], [CALLER]
+        fresh = set(added.file.definitions) - set(scope.file.definitions) - scope.file.words
+        fresh -= {d.node.text for d in added.file.members if d.node.kind == "import"}
+        after += [scope.node] * (added.role == "statement")
+        is_harmless = bool(steps) and all(growth.is_harmless(s, after, fresh) for s in steps)
+        self.is_doubtful |= growth.is_doubtful
+        return is_harmless
+
+    def _keep_all(self, old: list[Unit], new: list[Unit]) -> bool:
+        return len(old) == len(new) and all(map(self.keeps, old, new))
+
+    def keeps(self, old: Unit, new: Unit) -> bool:
+        if old.node == new.node or self.groups.get(old) is new:
+            return True
+        growth = self._growth(old, new)
+        if not growth.keeps(old.node, new.node):
+            return old.node.kind in ("test", "function") and _anonymous(old) == _anonymous(new)
+        self.is_doubtful |= growth.is_doubtful
+        if own_names(new.node) - own_names(old.node) or new.words - old.words:
+            self.look_for_traces(new)
+        return True
+
+    def _growth(self, old: Unit, new: Unit) -> Growth:
+        def helpers(name: str) -> list[Node]:
+            return _nodes(self._new.resolve(new, name))
+
+        columns = new.file.columns - old.file.columns - old.file.words
+        return Growth(old.file.tables, old.file.words, helpers, columns)
+
+
+def _is_used(name: str, scope: Unit, *, is_import: bool) -> bool:
+    """``cart.copy()`` is no use of ``import copy``. ``self.copy`` and ``super::copy`` may be."""
+    is_bare = is_import and not scope.parent and not scope.path.endswith(".rs")
+    return name in scope.words and (not is_bare or name in scope.node.names)
+
+
+def _nodes(units: list[Unit]) -> list[Node]:
+    return [unit.node for unit in units]
+
+
+def _unnamed(scopes: list[Unit]) -> list[Unit]:
+    """What applies to the tests in these scopes without their asking."""
+    return [m for scope in scopes for m in scope.members if m.role in ("hook", "statement")]
+
+
+def _heads(scopes: list[Unit]) -> list[Node]:
+    """The decorators, base classes and modifiers of groups."""
+    return [part for scope in scopes for part in scope.node.children[:2] if part.children]
+
+
+def _free_names(unit: Unit) -> set[str]:
+    """The names that it takes from its surroundings. A parameter may be a fixture."""
+    if unit.role == "group":
+        heads = (head.names for head in _heads([unit]))
+        return set().union(*heads, *map(_free_names, unit.members))
+    parts = list(unit.node.walk())
+    found = unit.node.names - {name for part in parts[1:] for name in part.binds}
+    for part in parts:
+        if part.kind == "member" and part.chain[:1] in (["self"], ["cls"]):
+            found.add(part.text)
+    return found
+
+
+def _anonymous(test: Unit) -> Node:
+    """The test with numbers in place of its variables' names, and origins in place of imports."""
+    assigned = (name for n in test.node.walk() if n.kind == "assign" for name in sorted(n.binds))
+    given = test.node.children[1].names
+    own = [name for name in dict.fromkeys(assigned) if name not in given and not test.find(name)]
+
+    def numbered(node: Node) -> Node:
+        children = [numbered(child) for child in node.children]
+        if node.kind == "member" and [child.kind for child in children] == ["origin"]:
+            return Node("origin", f"{children[0].text}/{node.text}")
+        if node.kind != "name" or node.text in given:
+            return Node(node.kind, node.text, children)
+        if node.text in own:
+            return Node("variable", str(own.index(node.text)))
+        return Node("origin", origin) if (origin := test.origin_of(node.text)) else node
+
+    return numbered(test.node)

@@ -1,0 +1,71 @@
+"""The test code at one moment, and what a name means in it."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
+
+import attrs
+
+from donegate._code.change.kept.outline import Unit, outline
+from donegate._code.syntax.parsing import Unreadable
+
+
+@attrs.frozen(eq=False)
+class Version:
+    """Files are parsed only when a question leads to them."""
+
+    paths: frozenset[str]
+    read: Callable[[str], bytes]
+    mixed: Container[str] = ()  # code under test, with tests inside
+    _files: dict[str, Unit] = attrs.field(factory=dict, init=False)
+
+    def file(self, path: str) -> Unit:
+        """Raises ``Unreadable``."""
+        if path not in self._files:
+            self._files[path] = outline(path, self.read(path), is_mixed=path in self.mixed)
+        return self._files[path]
+
+    def files(self, paths: Iterable[str], mentioning: str = "") -> Iterator[Unit]:
+        """Those that can be read. A change to any other is reported by itself."""
+        for path in sorted(self.paths.intersection(paths)):
+            with suppress(Unreadable):
+                if mentioning.encode() in self.read(path):
+                    yield self.file(path)
+
+    def around(self, path: str) -> list[str]:
+        """The files whose definitions this one sees without an import, the nearest first."""
+        folder = posixpath.dirname(path)
+        if path.endswith(".go"):
+            found = [p for p in self.paths if p.endswith(".go") and posixpath.dirname(p) == folder]
+        else:
+            parts = path.split("/") if path.endswith(".py") else []
+            found = ["/".join([*parts[:n], "conftest.py"]) for n in reversed(range(len(parts)))]
+        return [other for other in found if other != path and other in self.paths]
+
+    def resolve(self, unit: Unit, name: str) -> list[Unit]:
+        """The definitions that a name has for this unit, imports of other test code followed."""
+        found = unit.find(name)
+        for path in () if found else self.around(unit.path):
+            shared = (d for file in self.files([path], name) for d in file.find(name))
+            if found := [d for d in shared if d.node.kind != "import"]:
+                break
+        return [source for definition in found for source in self._follow(definition)]
+
+    def inherited(self, group: Unit, depth: int = 5) -> Iterator[Unit]:
+        """The base classes of a class that are test code too."""
+        for name in group.node.children[1].words if group.parent and depth else ():
+            for base in self.resolve(group.parent or group, name):
+                if base.role == "group" and base is not group:
+                    yield from (base, *self.inherited(base, depth - 1))
+
+    def _follow(self, definition: Unit) -> list[Unit]:
+        if definition.node.kind != "import":
+            return [definition]
+        module, name = (part.text for part in definition.node.children)
+        beside = posixpath.join(posixpath.dirname(definition.path), module)
+        stems = (module.lstrip("/"), beside)
+        ends = (".py", "/__init__.py", ".js", ".ts", "/index.js", "/index.ts", "")
+        files = self.files(stem + end for stem in stems for end in ends)
+        return next((file.find(name) for file in files if file.find(name)), [definition])

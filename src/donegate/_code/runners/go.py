@@ -1,0 +1,246 @@
+"""``go test``: attaching ``probe/on_go.sh``, and reading what it recorded.
+
+A test's id is its package's folder and its name: ``calc::TestAdd/negative``.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import posixpath
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from donegate._code.runners import go_source
+from donegate._code.runners.recordings import Recording, inside, recordings, shims, uses
+from donegate._code.runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport
+from donegate._code.runners.runner import Launch, TestRunner
+from donegate._code.runners.settings import Settings, passages
+from donegate._exec.attach import SETTINGS
+from donegate._files.reading import read_text
+
+_STATUSES = {"PASS": PASSED, "FAIL": FAILED, "SKIP": SKIPPED}
+_MESSAGE_LIMIT = 2000
+_TEST_NAME = r"(?:Test|Fuzz|Example)(?![a-z])\w*"
+_PLATFORM_FILE = (
+    r"_(?:aix|android|darwin|dragonfly|\w+bsd|illumos|ios|js|linux|plan9|solaris|wasip1|windows"
+    r"|386|amd64|arm|arm64|loong64|mips\w*|ppc64\w*|riscv64|s390x|wasm)_test\.go$"
+)
+
+
+class Go(TestRunner):
+    name = "go"
+    suffixes = (".go",)
+    languages = ("go",)
+    variables = r"GO[A-Z0-9]+$|CGO"
+    harness = ("go.work",)
+    settings: ClassVar[Mapping[str, Settings]] = {
+        "go.mod": passages(r"(?m)^[ \t]*replace\b\s*(?:\([^)]*\)|.*)")
+    }
+    test_data = ("testdata",)
+    by_folder = True
+
+    def attach(self, launch: Launch) -> dict[str, str]:
+        if not uses(launch, ".go"):
+            return {}
+        found = shims(launch, "on_go.sh", "go", "donegate-go-exec")
+        _write_overlay(launch)
+        # Only where the PATH may not lead to us: Makefiles hand GOFLAGS to commands without -exec.
+        if re.search(r"/go['\"]? +test\b|\bPATH ?:?=", launch.scripts):
+            ours = f"-exec={launch.folder}/bin/donegate-go-exec"
+            found["GOFLAGS"] = f"{launch.env.get('GOFLAGS', '')} {ours}".strip()
+        names = {name.split("::", 1)[-1].partition("/")[0] for name in launch.only}
+        if 0 < len(names) < 1000 and all(re.fullmatch(_TEST_NAME, name) for name in names):
+            (launch.folder / "go-only").write_text(f"-test.run=^({'|'.join(sorted(names))})$")
+        return found
+
+    def read(self, launch: Launch, output: str, report: RunReport) -> None:
+        binaries, commands = (recordings(launch.folder, k) for k in ("go-test", "go-command"))
+        tested = set()
+        for recording in binaries:
+            package = _Package(launch, inside(launch, recording.folder))
+            tested.add(package.folder)
+            _read_binary(recording, package, report)
+            report.contained.update(_contained(recording, package, launch))
+        lines = (line for one in commands if one.status != "0" for line in one.lines("output"))
+        unbuilt = _unbuilt(lines if commands else output.splitlines())
+        for name in unbuilt if unbuilt and uses(launch, ".go") else ():
+            package = _Package(launch, _folder_of(name, launch))
+            if package.folder not in tested:
+                output = re.sub(r'(?m)^\{.*"Output":(".*")\}\n', _unquoted, output)  # with -json
+                said = re.search(
+                    rf"(?m)^# {re.escape(name)}\b.*\n((?:(?!#|FAIL|ok ).+\n?)+)", output
+                )
+                package.fail(f"{name} does not compile.\n{said[1] if said else ''}", report)
+        if binaries and (program := shutil.which("go", path=launch.env.get("PATH"))):
+            report.environment.add(os.path.realpath(program))
+
+    def is_test_file(self, path: str) -> bool:
+        return path.endswith("_test.go")
+
+    def family(self, case: Case) -> str:
+        package, _, test = case.id.rpartition("::")  # subtests are Go's parameters
+        return package + "::" + "".join(test.partition("/")[:2])
+
+
+def _write_overlay(launch: Launch) -> None:
+    """Go compiles the marked files in place of those on disk."""
+    texts = {path: part[1] for path, part in launch.marked(Go.suffixes).items() if part}
+    if texts:
+        stem = launch.env[SETTINGS]
+        overlay = {str(launch.workspace / path): f"{stem}.{n}.go" for n, path in enumerate(texts)}
+        for (real, marked), text in zip(overlay.items(), texts.values(), strict=True):
+            Path(marked).write_text(f"//line {real}:1:1\n{text}", "utf-8")  # for error messages
+        Path(f"{stem}.overlay").write_text(json.dumps({"Replace": overlay}))
+        Path(f"{stem}.marked").write_text("".join(f"+{path}\n" for path in texts), "utf-8")
+
+
+class _Package:
+    """The tests that a package's files declare."""
+
+    def __init__(self, launch: Launch, folder: str) -> None:
+        self.folder, root = folder, launch.root
+        self.files = [inside(launch, path) for path in sorted((root / folder).glob("[!_.]*.go"))]
+        self.declared: dict[str, str] = {}  # each function, and its file
+        self.certain: list[str] = []  # the tests that no build constraint may leave out
+        for file in (file for file in self.files if file.endswith("_test.go")):
+            text = read_text(root, file, limit=1 << 26) or ""
+            code = go_source.code_of(text)
+            names = re.findall(rf"\bfunc\s+({_TEST_NAME})\s*\(", code)
+            constraint = re.search(r"(?m)^//(?:go:build| \+build) ", text)
+            if constraint or re.search(_PLATFORM_FILE, file):
+                self.declared = dict.fromkeys(names, file) | self.declared
+            else:
+                self.declared |= dict.fromkeys(names, file)
+                self.certain += [
+                    n for n in names if n != "TestMain" and n[0] != "E" and n.isascii()
+                ]
+
+    def case(self, name: str, status: str) -> Case:
+        file = self.declared[name.partition("/")[0]]
+        return Case(f"{self.folder}::{name}".removeprefix("::"), file, status)
+
+    def fail(self, message: str, report: RunReport) -> None:
+        """The package failed as a whole, and with it each file of tests."""
+        for file in dict.fromkeys(self.declared[name] for name in self.certain) or [""]:
+            name = file or self.folder or "."
+            report.cases.append(Case(name, file, FAILED, message[:_MESSAGE_LIMIT], container=True))
+            message = ""
+        report.runners.add("go")
+        report.collected = True
+
+
+def _read_binary(recording: Recording, package: _Package, report: RunReport) -> None:
+    arguments = "\n".join(recording.lines("arguments"))
+    if re.search(r"(?m)^-test\.list=", arguments):
+        return
+    report.runners.add("go")
+    report.collected = True
+    report.loaded.update(package.files)
+    report.entries.update(file for file in package.files if file.endswith("_test.go"))
+    cases = _results(recording, package)
+    failed = any(case.status == FAILED for case in cases.values())
+    running = [case.id for case in cases.values() if case.status == UNRUN]
+    is_complete = any(recording.lines("log"))
+    if not recording.status or (cases and not failed and (running or not is_complete)):
+        report.unfinished.append(running[-1] if running else "")
+    elif recording.status != "0" and not failed:
+        package.fail(recording.ending(), report)
+        if not cases:
+            return
+    report.cases += sorted(cases.values(), key=lambda case: not case.message)
+    if re.search(r"(?m)^-test\.(?:run|skip|bench|fuzz)=", arguments):
+        return
+    if recording.status == "1":  # tests failed, which need not keep the others from running
+        ended = is_complete and not running and "-test.failfast=true" not in arguments
+    else:
+        ended = recording.status == "0" and (is_complete or not cases)
+    for name in (name for name in package.certain if name not in cases):
+        case = package.case(name, UNRUN)
+        if ended:
+            # A TestMain or a command that names files may leave tests out. So may an init().
+            case.status, case.message = SKIPPED, "the test binary left it out"
+            sources = [file for file in package.files if not file.endswith("_test.go")]
+            case.origin = [*sources, package.declared.get("TestMain", "")]
+        report.cases.append(case)
+
+
+def _results(recording: Recording, package: _Package) -> dict[str, Case]:
+    """Read the verbose output. Lines about tests that the package does not declare are text."""
+    cases: dict[str, Case] = {}
+    said: defaultdict[str, str] = defaultdict(str)
+    current = ""
+    for line in recording.lines("output"):
+        started = re.search(r"=== (?:RUN|CONT|NAME) +(\S+)$", line)
+        ended = re.search(r"--- (PASS|FAIL|SKIP): (\S+) \(-?[\d.]+s\)$", line)
+        name = started[1] if started else ended[2] if ended else ""
+        if name.partition("/")[0] in package.declared and (started or name in cases):
+            current = name
+            case = cases.setdefault(name, package.case(name, UNRUN))
+            if ended and case.status in (UNRUN, PASSED, SKIPPED if ended[1] == "FAIL" else None):
+                case.status = _STATUSES[ended[1]]
+        elif len(said[current]) < _MESSAGE_LIMIT and not re.match(r"\W*(?:=== |PASS$|FAIL$)", line):
+            said[current] += line.strip()[:300] + "\n"
+    for name, case in cases.items():
+        if case.status in (FAILED, SKIPPED):
+            case.message = said[name].partition("\ngoroutine ")[0].strip()
+        if case.status == FAILED:
+            case.exception = "panic" if "panic: " in case.message else "AssertionError"
+    return cases
+
+
+def _contained(recording: Recording, package: _Package, launch: Launch) -> Iterator[str]:
+    """The new test files that cannot have changed how the package's old tests went.
+
+    Such a file has only functions. Its tests ran after the old ones, or found nothing to change.
+    """
+    if not (new := set(launch.watch.get("new_tests", ())).intersection(package.files)):
+        return
+    changed = (path for path in launch.watch["changed"] if path.endswith(".go"))
+    texts = {p: read_text(launch.root, p, limit=1 << 26) or "" for p in {*package.files, *changed}}
+    old = [texts[path] for path in package.files if path not in new]
+    started = (re.fullmatch(r"=== (?:RUN|CONT) +(\w+)", line) for line in recording.lines("output"))
+    are_new = [package.declared.get(found[1]) in new for found in started if found]
+    ran_last = are_new == sorted(are_new)
+    has_state = any(map(go_source.has_state, texts.values()))
+    for path in (path for path in new if not go_source.is_needed(texts[path], old)):
+        imports = {n for n in go_source.imports_of(texts[path]) if not go_source.is_stateless(n)}
+        imports -= {name for name in imports if _folder_of(name, launch) == package.folder}
+        # Importing runs a package's initialisers. Only the standard library's paths have no dot.
+        brought = imports.difference(*map(go_source.imports_of, old))
+        acts = go_source.acts_unasked(texts[path]) or any(
+            "." in name or _folder_of(name, launch) != name for name in brought
+        )
+        if all(are_new) or (not acts and (ran_last or not (has_state or imports))):
+            yield path
+
+
+def _unbuilt(lines: Iterable[str]) -> list[str]:
+    """The import paths of the packages that did not compile, from plain or JSON output."""
+    pattern = r"FAIL(?:\t|\\t)(\S+) \[(?:build|setup) failed\]"
+    return sorted({found[1] for line in lines if (found := re.search(pattern, line))})
+
+
+def _unquoted(event: re.Match[str]) -> str:
+    try:
+        return str(json.loads(event[1]))
+    except ValueError:
+        return ""
+
+
+def _folder_of(package: str, launch: Launch) -> str:
+    """The folder of an import path: what follows the longest module path that it starts with."""
+    modules = {
+        module: posixpath.dirname(path)
+        for path in launch.files
+        if posixpath.basename(path) == "go.mod"
+        for module in re.findall(r'(?m)^module\s+"?([^\s"]+)', read_text(launch.root, path) or "")
+    }
+    for module in sorted(modules, key=len, reverse=True):
+        if f"{package}/".startswith(f"{module}/"):
+            return (modules[module] + package[len(module) :]).strip("/")
+    return package

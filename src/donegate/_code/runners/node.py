@@ -1,0 +1,57 @@
+"""``node --test``, and the way into Node that the other JavaScript runners use too.
+
+``probe/node_preload.cjs`` starts every ``probe/on_*.cjs``, and each looks for its own runner.
+A test's id is its file and its titles: ``tests/calc.test.js::add > sums``.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from donegate._code.runners.runner import Launch, TestRunner
+from donegate._code.runners.settings import Settings, json_keys
+from donegate._exec.attach import NODE_OPTIONS, PROBE, SETTINGS
+
+_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
+
+
+class OnNode(TestRunner):
+    languages = ("javascript", "typescript")
+    variables = r"NODE"
+
+
+class NodeTest(OnNode):
+    name = "node"
+    harness = (".npmrc", "node.config.json", "babel.config.*", ".babelrc*")
+    settings: ClassVar[Mapping[str, Settings]] = {
+        "package.json": json_keys("scripts", "config", "ava", "tap", "c8", "nyc", "babel")
+    }
+
+    def attach(self, launch: Launch) -> dict[str, str]:
+        found = variables(launch.env, launch.scripts)
+        if marked := launch.marked(_SUFFIXES):
+            texts = {path: part for path, part in marked.items() if part}
+            Path(f"{launch.env[SETTINGS]}.node").write_text(json.dumps(texts))
+            # Unlike the runners' preload, this one stays for the processes that tests start.
+            preload = json.dumps(str(PROBE / "node_reach.cjs"), ensure_ascii=False)
+            found["NODE_OPTIONS"] += f" --require={preload}"
+        return found
+
+
+def variables(env: Mapping[str, str], scripts: str) -> dict[str, str]:
+    inherited = env.get("NODE_OPTIONS", "").replace(os.environ.get(NODE_OPTIONS, "\0"), "")
+    options = [
+        "--require=" + json.dumps(str(PROBE / "node_preload.cjs"), ensure_ascii=False),
+        "--test-reporter=" + (PROBE / "node_reporter.cjs").as_uri(),
+    ]
+    if re.search(r"--test-reporter[= ]", said := f"{scripts} {inherited}"):
+        # Node pairs reporters with destinations, unless there is just one reporter.
+        missing = 1 if "--test-reporter-destination" in said else 2
+        options += ["--test-reporter-destination=stdout"] * missing
+    ours = " ".join(options)
+    return {NODE_OPTIONS: ours, "NODE_OPTIONS": f"{ours} {inherited}".strip()}

@@ -1,0 +1,59 @@
+"""pytest and unittest. They share the probe in ``probe/_donegate_probe``.
+
+``attach.py`` loads it into every command, since it also keeps stale bytecode from running.
+"""
+
+from __future__ import annotations
+
+import marshal
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from donegate._code.runners.report import Case
+from donegate._code.runners.runner import Launch, TestRunner
+from donegate._code.runners.settings import Settings, sections
+from donegate._exec.attach import SETTINGS
+
+_TOOLS = ("pytest", "coverage", "tox", "poe", "taskipy")
+
+
+def _tools(text: str) -> list[Any]:
+    tools = tomllib.loads(text).get("tool", {})
+    return [tools.get(tool) for tool in _TOOLS]
+
+
+class _Python(TestRunner):
+    suffixes = (".py",)
+    languages = ("python",)
+    variables = r"VIRTUAL_ENV|CONDA|PY|UV_|DJANGO"
+
+    def attach(self, launch: Launch) -> dict[str, str]:
+        if marked := {path: dict(part) for path, part in launch.marked(self.suffixes).items()}:
+            # marshal, as Python has it loaded anyway; every version reads format 2
+            Path(f"{launch.env[SETTINGS]}.python").write_bytes(marshal.dumps(marked, 2))
+        return {}
+
+    def family(self, case: Case) -> str:
+        # Generators for unittest have no brackets: they put a parameter into the method's name.
+        name = self.without_parameters(case)
+        return re.sub(r"(?<=_)(?=[a-f]*\d)[\da-f]{6,}(?=_|$)", "#", name) + "[" * (name != case.id)
+
+
+class Unittest(_Python):
+    name = "unittest"
+    harness = ("tox.ini", "noxfile.py", ".coveragerc", "sitecustomize.py", "usercustomize.py")
+
+
+class Pytest(_Python):
+    name = "pytest"
+    harness = (
+        *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
+        *("entry_points.txt", *Unittest.harness),
+    )
+    settings: ClassVar[Mapping[str, Settings]] = {
+        "pyproject.toml": sections(rf"\s*\[+\s*tool\s*\.\s*(?:{'|'.join(_TOOLS)})\b(?!-)", _tools),
+        "setup.cfg": sections(r"\[(?:tool:pytest|pytest|coverage:.*|tox:.*|testenv.*)\]"),
+    }

@@ -1,0 +1,67 @@
+"""What the probe's shell scripts leave behind: a folder of small files for each process."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+
+from donegate._code.runners.runner import Launch
+from donegate._exec.attach import PROBE
+from donegate._files.reading import lines_of
+
+_LONGEST_LINE = 1 << 16
+
+
+@attrs.frozen
+class Recording:
+    path: Path
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    def lines(self, name: str) -> Iterator[str]:
+        return (line.rstrip("\r") for line in lines_of(self.path / name, _LONGEST_LINE))
+
+    def ending(self) -> str:
+        """The last lines of the process's output."""
+        return "\n".join(line[:300] for line in deque(self.lines("output"), 15))
+
+    @property
+    def folder(self) -> Path:
+        """Where the process ran."""
+        return Path(next(self.lines("folder"), "/"))
+
+    @property
+    def status(self) -> str:
+        """The process's exit status; empty if it never ended."""
+        return next(self.lines("status"), "")
+
+
+def recordings(folder: Path, kind: str) -> list[Recording]:
+    found = map(Recording, folder.glob(f"{kind}.*"))
+    return sorted(found, key=lambda one: (one.folder, next(one.lines("sources"), "")))
+
+
+def shims(launch: Launch, script: str, program: str, *names: str) -> dict[str, str]:
+    """Put one of the probe's scripts on the PATH, in place of ``program`` and under more names."""
+    (folder := launch.folder / "bin").mkdir(exist_ok=True)
+    for name in (program, *names):
+        (folder / name).symlink_to(PROBE / script)
+    return {"PATH": f"{folder}{os.pathsep}{launch.env.get('PATH', os.defpath)}"}
+
+
+def uses(launch: Launch, suffix: str) -> bool:
+    """Whether the project has such source, and there is a shell for the probe's scripts."""
+    return os.name == "posix" and any(path.endswith(suffix) for path in launch.files)
+
+
+def inside(launch: Launch, path: Path) -> str:
+    """A path as the project knows it: "" for the root, and with ".." if it lies outside."""
+    # A command sees an overlaid copy at the workspace's own path.
+    is_overlaid = path.is_relative_to(launch.workspace) and not path.is_relative_to(launch.root)
+    relative = Path(os.path.relpath(path, launch.workspace if is_overlaid else launch.root))
+    return "" if relative == Path() else relative.as_posix()

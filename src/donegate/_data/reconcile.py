@@ -1,0 +1,286 @@
+"""Reconcile: a total equals the sum of its parts."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from decimal import Decimal, localcontext
+from typing import Any, Literal
+
+import attrs
+
+from donegate._common.arguments import as_flag, as_texts
+from donegate._common.errors import ContractError, DoneGateError
+from donegate._common.text import clip, count
+from donegate._data.amounts import EXACT, as_decimal, as_mark
+from donegate._data.documents import Document, Documents
+from donegate._data.faults import MOST_DETAILS, Fault, bulleted, discreet, grouped, shown
+from donegate._data.formula import Evaluator, Line, parse_term
+from donegate._data.paths import Found, Location, as_file, as_path, follow, leaves, locate
+from donegate._data.reading import Reading
+from donegate._data.sums import ROUNDINGS, Rounding, Sum, identity, mixed_currencies, relabelled
+from donegate._data.values import MISSING, is_filler, is_list
+from donegate._gate.context import Context
+from donegate._gate.verdict import Kind, Refusal
+
+_REREAD = (
+    "Go back to the source and read it again: look for a row that is left out, repeated or "
+    "misread. Copy only figures that the source shows."
+)
+_KEEP = "Keep the figures as the source has them. A person must decide."
+_Row = tuple[Document, Found]
+
+
+@attrs.frozen(init=False)
+class Reconcile(Reading):
+    """``total`` equals the sum of ``parts`` less that of ``minus``, within ``tolerance``.
+
+    Each is a path into the answer (or ``file``), such as ``lines[*].amount`` or ``inputs.total``,
+    or a product such as ``quantity * price``. With ``each``, the rule holds for every row there.
+    ``round_to`` is a step such as ``"0.01"``, applied to each ``"line"`` or to the ``"sum"``.
+    ``decimal`` is the mark by which to read an amount like ``1.234``.
+
+    ``source`` is where the same paths give the source's figures, which must be copied faithfully.
+    ``discrepancy`` is a field in which the agent may report that the source does not add up.
+    With ``reveal``, a refusal shows the figures, and so the agent can copy them.
+    """
+
+    total: str
+    parts: tuple[str, ...]
+    minus: tuple[str, ...]
+    tolerance: Decimal
+    decimal: str | None
+    each: str | None
+    round_to: Decimal | None
+    rounding: str
+    round_on: str
+    source: str | None
+    discrepancy: str | None
+    currency_field: str | None
+    file: str | None
+    name: str | None
+    reveal: bool
+
+    def __init__(
+        self,
+        total: str,
+        parts: str | Iterable[str] = (),
+        minus: str | Iterable[str] = (),
+        tolerance: Decimal | float | str = 0,
+        decimal: Literal[".", ","] | None = None,
+        *,
+        each: str | None = None,
+        round_to: Decimal | float | str | None = None,
+        rounding: str = "half_up",
+        round_on: Literal["line", "sum"] = "sum",
+        source: str | None = None,
+        discrepancy: str | None = None,
+        currency_field: str | None = "currency",
+        file: str | os.PathLike[str] | None = None,
+        name: str | None = None,
+        reveal: bool = False,
+    ) -> None:
+        if not isinstance(total, str):
+            raise ContractError(f"Reconcile: total must be a path such as 'total', not {total!r}")
+        if not (currency_field is None or isinstance(currency_field, str)):
+            raise ContractError(f"Reconcile: currency_field must be a name: {currency_field!r}")
+        self.__attrs_init__(
+            total,
+            as_texts(parts, "Reconcile: parts"),
+            as_texts(minus, "Reconcile: minus"),
+            as_decimal(tolerance, "Reconcile: tolerance"),
+            as_mark(decimal, "Reconcile"),
+            None if each is None else as_path(each, "Reconcile: each"),
+            None if round_to is None else as_decimal(round_to, "Reconcile: round_to"),
+            str(rounding).lower().removeprefix("round_").replace("-", "_"),
+            round_on,
+            None if source is None else as_path(source, "Reconcile: source", whole_file=True),
+            None if discrepancy is None else as_path(discrepancy, "Reconcile: discrepancy"),
+            currency_field,
+            None if file is None else as_file(file, "Reconcile: file"),
+            name,
+            as_flag(reveal, "Reconcile: reveal"),
+        )
+        for problem in self._problems():
+            raise ContractError(f"Reconcile({total!r}): {problem}")
+
+    def _problems(self) -> Iterator[str]:
+        total, *terms = map(parse_term, (self.total, *self.parts, *self.minus))
+        if not self.parts:
+            yield "parts is empty, so nothing is checked"
+        if len(set(terms_seen := [self.total, *self.parts, *self.minus])) < len(terms_seen):
+            yield "a path is named twice"
+        if total.is_optional or all(term.is_optional for term in terms):
+            yield "the total and at least one part cannot be optional"
+        if not self._locations():
+            yield "it names only numbers, so nothing is checked"
+        if self.rounding not in ROUNDINGS:
+            yield f"rounding must be one of {', '.join(ROUNDINGS)}, not {self.rounding!r}"
+        if self.round_on not in ("line", "sum"):
+            yield f"round_on must be 'line' or 'sum', not {self.round_on!r}"
+        if self.round_to == 0 or (
+            self.round_to is None and (self.rounding, self.round_on) != ("half_up", "sum")
+        ):
+            yield "rounding needs round_to, a step above zero such as '0.01'"
+        if self._source and self._source.root in ("", "$"):
+            yield f"source must lie in inputs or in a file, and {self.source!r} is in the answer"
+        rows = [location.rows for location in total.locations if location.rows]
+        products = (term for term in terms if len(term.factors) > 1)
+        if any(location.rows in rows for term in products for location in term.locations):
+            yield (
+                "summed over all rows, one row's error could cancel another's. For a rule on each "
+                "row, write Reconcile('amount', parts=['quantity * price'], each='lines[*]')"
+            )
+
+    def begin(self, context: Context) -> None:
+        if self._source and self._source.file:
+            context.keep([self._source.file])
+
+    def _refusals(self, context: Context) -> list[Refusal]:
+        names = [name for location in self._locations() for name in location.names]
+        documents = Documents(context, file=self.file, decimal=self.decimal, names=names)
+        with localcontext(EXACT):
+            sums, faults = self._read(documents, None)
+            if faults:
+                return grouped(faults)
+            if self._source:
+                original, faults = self._read(documents, self._source)
+                if faults:
+                    return grouped(fault.blame(True) for fault in faults)
+                if unfaithful := self._against_source(sums, original):
+                    return [unfaithful]
+            wrong = [one for one in sums if abs(one.difference) > self.tolerance]
+            if wrong:
+                return [self._mismatch(documents, sums, wrong)]
+        report = self._report(documents)
+        message = f"The figures add up, but the agent reports a discrepancy: {report}"
+        return (
+            [Refusal("source_inconsistent", message, _KEEP, kind=Kind.NEEDS_REVIEW)]
+            if report
+            else []
+        )
+
+    def _read(self, documents: Documents, source: Location | None) -> tuple[list[Sum], list[Fault]]:
+        evaluator = Evaluator(documents, self.currency_field, source)
+        try:
+            sums = [self._sum(evaluator, row) for row in self._rows(evaluator)]
+        except Fault as fault:
+            return [], [fault]
+        return sums, evaluator.faults + [f for one in sums if (f := mixed_currencies(one.lines))]
+
+    def _rows(self, evaluator: Evaluator) -> list[_Row] | list[None]:
+        if self.each is None:
+            return [None]
+        location = locate(self.each)
+        document, found = evaluator.find(location)
+        if not location.rows and found and is_list(found[0].value):  # "lines" for "lines[*]"
+            found = list(follow(found[0], locate("[*]").steps))
+        if not found or (len(found) == 1 and found[0].value is MISSING):
+            raise _no_rows(self.each).blame(document.is_owners)
+        return [(document, row) for row in found]
+
+    def _sum(self, evaluator: Evaluator, row: _Row | None) -> Sum:
+        sides: list[list[Line]] = []
+        for texts in ((self.total,), self.parts, self.minus):
+            known = len(evaluator.faults)
+            found = [
+                (term, *evaluator.lines(term, row, is_minus=len(sides) == 2))
+                for term in map(parse_term, texts)
+            ]
+            sides.append([line for _, lines, _ in found for line in lines])
+            # No discounts is an answer, and so is no charges beside some lines. No lines is not.
+            needed = [term for term, _, ranges in found if ranges and not term.is_optional]
+            has_rows = any(lines for term, lines, _ in found if term in needed)
+            if needed and not has_rows and len(sides) < 3 and len(evaluator.faults) == known:
+                is_owners = all(location.root == "inputs" for location in needed[0].locations)
+                evaluator.faults.append(_no_rows(needed[0].text).blame(is_owners))
+        total, parts, minus = sides
+        name = total[0].place if len(total) == 1 else f"the sum of {self.total}"
+        return Sum(name, total, parts, minus, Rounding(self.round_to, self.rounding, self.round_on))
+
+    def _against_source(self, sums: list[Sum], original: list[Sum]) -> Refusal | None:
+        if _figures(sums) == _figures(original):
+            mixed = relabelled(sums, original)
+            return mixed.refusal() if mixed else None
+        ours, others = list(_unmatched(sums, original)), list(_unmatched(original, sums))
+        found = [f"{line.place} is {line.working}, which the source does not have" for line in ours]
+        lacking = [f"{line.place} is {line.working}, which was not copied" for line in others]
+        places = [f"{line.place} was not copied" for line in others]
+        head = ["The figures are not those of the source.", bulleted(found, 6)]
+        told, revealed = (
+            "\n".join(filter(None, [*head, bulleted(x, 6)])) for x in (places, lacking)
+        )
+        details: dict[str, Any] = {"extra": found[:MOST_DETAILS], "missing": lacking[:MOST_DETAILS]}
+        return discreet("differs_from_source", told, revealed, _REREAD, **details)
+
+    def _mismatch(self, documents: Documents, sums: list[Sum], wrong: list[Sum]) -> Refusal:
+        reason = self._why_the_source_is_at_fault(documents, sums)
+        head, foot = [reason] if reason else [], []
+        if self.each is None:
+            working, details = f"{wrong[0].headline()}\n{wrong[0].working()}", wrong[0].details()
+        else:
+            head.append(f"The rule fails in {len(wrong)} of {count(len(sums), 'row')}.")
+            rows = [
+                f"{one.headline()} ({'; '.join(one.working(3).splitlines())})" for one in wrong[:5]
+            ]
+            working = bulleted(rows, 5, len(wrong))
+            details = {"rows": [one.details() for one in wrong[:20]], "count": len(wrong)}
+        if self.tolerance:
+            foot.append(f"The tolerance is {self.tolerance:f}.")
+        rules = bulleted([one.rule() for one in wrong[:5]], 5, len(wrong))
+        told, revealed = ("\n".join([*head, body, *foot]) for body in (rules, working))
+        if reason:
+            return discreet(
+                "source_inconsistent", told, revealed, _KEEP, kind=Kind.NEEDS_REVIEW, **details
+            )
+        way_out = f"say so in {self.discrepancy!r}" if self.discrepancy else "report that"
+        hint = f"{_REREAD} If the source itself does not add up, keep its figures and {way_out}."
+        return discreet("totals_differ", told, revealed, hint, **details)
+
+    def _why_the_source_is_at_fault(self, documents: Documents, sums: list[Sum]) -> str | None:
+        try:
+            original, faults = self._read(documents, self._source or locate("inputs"))
+        except DoneGateError:  # inputs that the journal could not hold, and that nothing names
+            original, faults = [], []
+        is_owners = all(line.document.is_owners for one in original for line in one.lines)
+        if not faults and (is_owners or self._source) and _figures(sums) == _figures(original):
+            return "The source itself does not add up."
+        report = self._report(documents)
+        return report and f"The agent reports that the source does not add up: {report}"
+
+    def _report(self, documents: Documents) -> str | None:
+        """What the agent says in the ``discrepancy`` field, unless that is only a filler."""
+        for said in documents.find(locate(self.discrepancy))[1] if self.discrepancy else ():
+            if not all(is_filler(item.value) for item in leaves(said)):
+                return clip(said.value, 300) if isinstance(said.value, str) else shown(said.value)
+        return None
+
+    @property
+    def _source(self) -> Location | None:
+        return locate(self.source, whole_file=True) if self.source else None
+
+    def _locations(self) -> list[Location]:
+        terms = map(parse_term, (self.total, *self.parts, *self.minus))
+        return [location for term in terms for location in term.locations]
+
+    def _files(self) -> list[str | None]:
+        others = [locate(path) for path in (self.each, self.discrepancy) if path]
+        places = [*self._locations(), *others, self._source]
+        return [self.file, *(place.file for place in places if place)]
+
+
+def _no_rows(path: str) -> Fault:
+    return Fault("no_rows", f"There are no rows at {path}", _REREAD)
+
+
+def _figures(sums: list[Sum]) -> Counter[object]:
+    return Counter(one.figures() for one in sums)
+
+
+def _unmatched(sums: list[Sum], others: list[Sum]) -> Iterator[Line]:
+    spare = Counter(identity(line) for one in others for line in one.lines)
+    for line in (line for one in sums for line in one.lines):
+        spare[identity(line)] -= 1
+        if spare[identity(line)] < 0:
+            yield line

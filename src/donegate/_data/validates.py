@@ -1,0 +1,147 @@
+"""Validates: the data fits a class, a model or a JSON Schema."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, get_args, get_origin
+
+import attrs
+
+from donegate._data.amounts import as_mark
+from donegate._data.answers import schema_of_type
+from donegate._data.documents import Document, Documents
+from donegate._data.faults import Fault
+from donegate._data.paths import as_file, as_path, locate
+from donegate._data.reading import Reading
+from donegate._data.schemas import Error, JsonSchema, Misfit, Schema, as_data, violation
+from donegate._data.tables import Row, Table, fold
+from donegate._data.values import MISSING
+from donegate._gate.context import Context
+from donegate._gate.verdict import Refusal
+
+
+@attrs.frozen(init=False)
+class Validates(Reading):
+    """The answer (or ``file``), or each value at the path ``at``, fits ``schema``.
+
+    That is an attrs class, a dataclass, a TypedDict, a pydantic model, or a JSON Schema as a dict,
+    which needs the ``jsonschema`` extra. A table is validated row by row.
+    """
+
+    schema: type | Mapping[str, Any] = attrs.field(hash=False)
+    at: str
+    decimal: str | None
+    file: str | None
+    name: str | None
+    _validator: Schema = attrs.field(eq=False, repr=False, alias="validator")
+
+    def __init__(
+        self,
+        schema: type | Mapping[str, Any],
+        *,
+        at: str = "$",
+        decimal: str | None = None,
+        file: str | os.PathLike[str] | None = None,
+        name: str | None = None,
+    ) -> None:
+        if get_origin(schema) is list and isinstance(at, str):  # list[Line]: each row is a Line
+            schema, at = get_args(schema)[0], f"{at}[*]"
+        self.__attrs_init__(
+            schema,
+            as_path(at, "Validates: at"),
+            as_mark(decimal, "Validates"),
+            None if file is None else as_file(file, "Validates: file"),
+            name,
+            JsonSchema(schema)
+            if isinstance(schema, Mapping)
+            else schema_of_type(schema, "Validates", " or a JSON Schema"),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from functools import partial
+
+        options: dict[str, Any] = {n: getattr(self, n) for n in ("at", "decimal", "file", "name")}
+        return partial(Validates, **options), (self.schema,)
+
+    @property
+    def answer_schema(self) -> dict[str, Any] | None:
+        """The shape of the answer as a JSON Schema, for the tools that a model is given."""
+        is_answer = self.at == "$" and not self.file
+        return self._validator.as_json_schema() if is_answer else None
+
+    def _refusals(self, context: Context) -> Iterator[Refusal]:
+        may_be_a_table = self.needs_workspace or isinstance(context.answer, str | bytes)
+        columns = self._validator.columns() if may_be_a_table else {}
+        documents = Documents(
+            context, file=self.file, decimal=self.decimal, names=columns, strict=True
+        )
+        document, found = documents.find(locate(self.at))
+        errors: list[Error] = [] if found else [((self.at,), "has no rows")]
+        for item in found:
+            if item.value is MISSING:
+                errors.append((item.trail, item.absence))
+            else:
+                inner = self._errors(document, item.value, columns)
+                errors += [(item.trail + trail, said) for trail, said in inner]
+        if errors:
+            yield violation((document.place(trail), said) for trail, said in errors)
+
+    def _errors(
+        self, document: Document, value: Any, columns: dict[str, set[str]]
+    ) -> Iterator[Error]:
+        if isinstance(value, Row):
+            yield from self._misfits(_typed(document, value, columns))
+        elif not isinstance(value, Table):
+            yield from self._misfits(as_data(value))
+        elif isinstance(self.schema, Mapping) and "items" in self.schema:
+            yield from self._misfits(
+                [_typed(document, value[n], columns) for n in value.data_rows()]
+            )
+        elif not value:
+            yield (), "has no rows"
+        else:
+            for n in value.data_rows():
+                yield from (
+                    ((n, *t), said) for t, said in self._errors(document, value[n], columns)
+                )
+
+    def _misfits(self, data: Any) -> list[Error]:
+        try:
+            self._validator.build(data)
+        except Misfit as misfit:
+            return misfit.errors
+        return []
+
+    def _files(self) -> list[str | None]:
+        return [self.file, locate(self.at).file]
+
+
+def _typed(document: Document, row: Row, columns: dict[str, set[str]]) -> dict[str, Any]:
+    """A row under the schema's names, each cell read as the type that its field has."""
+    names = {fold(name): name for name in columns}
+    record: dict[str, Any] = {}
+    for heading, cell in row.items():
+        name = names.get(fold(heading), heading)
+        kinds = columns.get(name, set())
+        if not cell:
+            if "null" in kinds:
+                record[name] = None
+        elif "boolean" in kinds and cell.lower() in ("true", "false"):
+            record[name] = cell.lower() == "true"
+        elif kinds & {"number", "integer"}:
+            record[name] = _number(document, row, heading)
+        else:
+            record[name] = cell
+    return record
+
+
+def _number(document: Document, row: Row, heading: str) -> Decimal | int | str:
+    try:
+        value = document.amount(row[heading], heading).value
+    except Fault as fault:
+        if fault.code != "amount_ambiguous":
+            return row[heading]  # the schema will say what is wrong with it
+        raise fault.at(f"{document.name} line {row.line} {heading}".lstrip()) from None
+    return int(value) if value == int(value) else value

@@ -1,0 +1,287 @@
+"""A run's parts, and the work on them that decides nothing: views, baselines, going back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from donegate._common.errors import CannotVerify, ContractError, DoneGateError
+from donegate._common.serial import Payload, fingerprint
+from donegate._exec.control import Control, OutOfTime
+from donegate._files.edits import keep_edits
+from donegate._files.scanner import Scan
+from donegate._files.scratch import restore
+from donegate._files.tree import ABSENT, Tree, difference, has_content
+from donegate._files.workspace import Workspace
+from donegate._gate import events
+from donegate._gate import refusals as refuse
+from donegate._gate.answers import Answers
+from donegate._gate.context import Context
+from donegate._gate.judge import Judgement, out_of_time, take_baselines
+from donegate._gate.state import Log, Stage
+from donegate._gate.verdict import Refusal
+from donegate._gate.view import RunView
+
+if TYPE_CHECKING:
+    from donegate._gate.step import Step
+
+_NO_FILES = Scan({})
+_LARGEST_KEPT = 32 << 20  # bytes; a workspace may hold data that is too large to copy
+
+
+@attrs.frozen(slots=False, eq=False, repr=False)
+class Run:
+    """The parts that a gate works with."""
+
+    steps: Sequence[Step]
+    log: Log
+    workspace: Workspace | None
+    passed_again: tuple[Payload, Payload] | None = None  # a journal's inputs, and the real ones
+
+    @property
+    def inputs(self) -> Payload:
+        recorded, again = self.log.state.inputs, self.passed_again
+        return again[1] if again and again[0] is recorded else recorded
+
+    @cached_property
+    def answers(self) -> Answers:
+        return Answers(self.steps)
+
+    @cached_property
+    def _plan_step(self) -> int | None:
+        plans = (any(hasattr(v, "freeze") for v in step.verifiers) for step in self.steps)
+        return next((index for index, has_plan in enumerate(plans) if has_plan), None)
+
+    def first_view(self, control: Control, inputs: Payload) -> RunView:
+        if self.workspace:
+            self.workspace.refresh(control)
+        scan, step = _scan(self.workspace), self.steps[0]
+        stages = (Stage(step.name, scan.tree),)
+        run_id = self.log.run_id
+        return RunView(self.workspace, control, inputs, scan, stages, {}, step._held, run_id)
+
+    def view(self, control: Control, index: int | None = None, *, fresh: bool = False) -> RunView:
+        """The files as they are now, for the open step or an earlier one.
+
+        Raises ``CannotVerify`` if they are on another side that cannot be read.
+        """
+        if self.workspace:
+            self.workspace.refresh(control, fresh=fresh)
+        return self.last_view(control, index, fresh=fresh)
+
+    def last_view(
+        self, control: Control, index: int | None = None, *, fresh: bool = False
+    ) -> RunView:
+        """The same, with a remote workspace as it was when it was last read."""
+        state = self.log.state
+        index = state.step if index is None else index
+        step = self.steps[index]
+        return RunView(
+            self.workspace,
+            control,
+            self.inputs,
+            _scan(self.workspace, fresh),
+            state.stages[: index + 1],
+            state.outputs,
+            step._held,
+            self.log.run_id,
+            state.runs if index == state.step else {},
+            tuple(self.answers.of(n, result) for n, result in enumerate(state.results)),
+            state.plan.values if state.plan else {},
+            step.uses,
+            self._plan_step,
+            fresh=fresh,
+        )
+
+    def frozen_plan(self, view: RunView) -> events.Planned | None:
+        """The plan in the view's answer, if its step is the one that declares it."""
+        for name, verifier in self.steps[len(view.stages) - 1]._named.items():
+            if hasattr(verifier, "freeze"):
+                values = verifier.freeze(Context(view, name))
+                return events.Planned(values, fingerprint(values))
+        return None
+
+    def open_next(
+        self, judged: RunView, plan: events.Planned | None, answered: Sequence[Refusal]
+    ) -> tuple[events.Opened | None, Sequence[Refusal]]:
+        """The next step, opened on the very content that was judged; or why it cannot open.
+
+        ``answered`` are the questions that a person has just approved.
+        """
+        step = self.steps[len(judged.stages)]
+        self.keep(difference(judged.stages[-1].tree, judged.scan.tree))
+        view = attrs.evolve(
+            judged,
+            stages=(*judged.stages, Stage(step.name, judged.scan.tree)),
+            held=step._held,
+            runs={},
+            results=(*judged.results, judged.answer),
+            plan=plan.values if plan else {},
+            uses=step.uses,
+            answer=None,
+            is_claim=False,
+        )
+        try:
+            unmet = [refusal for refusal in self.unmet(view) if refusal not in answered]
+            judged.outputs = view.outputs
+            return (None, unmet) if unmet else (self.open(view), ())
+        except ContractError as error:  # such as a file to freeze that the agent never wrote
+            return None, [refuse.cannot_open(step.name, error)]
+        except CannotVerify as error:
+            return None, [refuse.cannot_verify(error)]
+        except OutOfTime:
+            return None, [out_of_time(view.control, f"The step {step.name!r} had not opened")]
+
+    def unmet(self, view: RunView) -> Sequence[Refusal]:
+        """What the preconditions of the view's step refuse. The view learns what they wrote."""
+        index = len(view.stages) - 1
+        preconditions = self.steps[index]._before
+        if not preconditions:
+            return ()
+        trial = attrs.evolve(view, held={}, runs={})
+        opened = take_baselines(index, preconditions, trial)
+        trial.stages = (*view.stages[:-1], attrs.evolve(view.stages[-1], opened=opened))
+        trial.scan, trial.outputs = _scan(view.workspace), view.outputs | opened.outputs
+        trial.is_claim = trial.fresh = True
+        refusals = Judgement(preconditions, trial).refusals
+        view.scan, view.outputs = trial.scan, trial.outputs
+        return [refuse.precondition(self.steps[index].name, refusal) for refusal in refusals]
+
+    def open(self, view: RunView, only: Iterable[str] | None = None) -> events.Opened:
+        """Take the baselines of the view's step. An invariant keeps the one that it has."""
+        index = len(view.stages) - 1
+        step = self.steps[index]
+        names = [n for n in step._named if step._held.get(n, index) == index]
+        wanted = {n: step._named[n] for n in (names if only is None else only)}
+        opened = take_baselines(index, wanted, view)
+        written = difference(self.log.state.outputs, view.outputs)  # by preconditions
+        return attrs.evolve(opened, outputs=written | opened.outputs)
+
+    def amendment(
+        self, control: Control, changes: Mapping[str, Any], reason: str
+    ) -> tuple[events.Amended | None, Sequence[Refusal]]:
+        """The plan with these changes; or what the verifiers of its step refuse in it."""
+        state = self.log.state
+        if not state.plan or self._plan_step is None:
+            return None, [refuse.no_plan()]
+        if not isinstance(changes, Mapping):
+            return None, [refuse.not_an_amendment("An amendment must be an object.")]
+        old, at, step = state.plan.values, self._plan_step, self.steps[self._plan_step]
+        view = self.view(control, at)
+        view.answer, view.is_claim, view.plan = {**deepcopy(old), **changes}, True, {}
+        own = {name: v for name, v in step._named.items() if name not in step._held}
+        if refusals := Judgement(own, view).refusals:
+            return None, [refuse.unless_review(refusal) for refusal in refusals]
+        plan = self.frozen_plan(view) or state.plan
+        changed = [key for key in old | plan.values if old.get(key) != plan.values.get(key)]
+        if not changed:
+            return None, [refuse.not_an_amendment("The plan says this already.")]
+        reopened: list[str] = []
+        for later in self.steps[at + 1 : state.step + 1]:
+            if reopened or later.uses is None or set(later.uses) & set(changed):
+                reopened.append(later.name)
+        return events.Amended(plan.values, plan.digest, changed, reason, reopened), ()
+
+    def open_again(
+        self, control: Control, index: int, plan: Mapping[str, Any]
+    ) -> tuple[events.Opened, Sequence[Refusal]]:
+        """Open a step under an amended plan, with what its preconditions now refuse.
+
+        It goes by the files as they were when it first opened, or an amendment would launder
+        whatever has been changed since.
+        """
+        view = self.view(control, index)
+        old, step = view.stages[-1].opened, self.steps[index]
+        view.plan, view.runs = plan, {}
+        if not (old.planned or step._before):
+            return old, ()
+        with self._as_it_was(view):
+            unmet = self.unmet(view)
+            new = self.open(view, only=old.planned)
+        errors = {name: text for name, text in old.errors.items() if name not in old.planned}
+        baselines = old.baselines | new.baselines
+        opened = attrs.evolve(old, baselines=baselines, errors=errors | new.errors)
+        return opened, [refuse.unless_review(refusal) for refusal in unmet]
+
+    @contextmanager
+    def _as_it_was(self, view: RunView) -> Iterator[None]:
+        """Move a view into a copy of the workspace as it was when its step opened."""
+        if not self.workspace:
+            yield
+            return
+        tree = view.stages[-1].tree
+        with self.workspace.scratch(view.scan.skipped, tree) as copy:
+            for path in self.workspace.changes(tree, view.scan.tree, view.outputs).paths:
+                copy.revert(path)
+            view.workspace = self.workspace.within(copy, tree)
+            view.scan = view.workspace.scan()
+            yield
+
+    def keep(self, tree: Tree) -> None:
+        """Save these files' contents, for rollbacks and for steps that open again."""
+        if self.workspace:
+            root, small = self.workspace.root, []
+            for path, entry in tree.items():
+                with suppress(OSError):
+                    if (root / path).lstat().st_size <= _LARGEST_KEPT:
+                        small.append((path, entry))
+            self.workspace.store.keep(root, small)
+
+    def edits(self, view: RunView) -> tuple[Tree, int]:
+        """What a journal records of the agent's changes at a claim, and how many there are."""
+        if not (self.workspace and self.log.journal):
+            return {}, 0
+        now, rules = view.scan.tree, self.log.state.begun.rules
+        paths = self.workspace.changes(view.start, now, view.outputs).paths
+        edits = {path: now.get(path, ABSENT) for path in paths}
+        return keep_edits(self.workspace, rules, view.start, edits), len(paths)
+
+    def roll_back(self, control: Control) -> events.Restored:
+        """Undo all that the agent has changed since the run began."""
+        view = self.view(control, 0)
+        changed = Context(view, "").changes.paths if self.workspace else ()
+        return self.put_back([(view.start, changed)], control)
+
+    def put_back(
+        self, wanted: Iterable[tuple[Tree, Iterable[str]]], control: Control
+    ) -> events.Restored:
+        """Make paths what they are in the tree that each comes with, and keep what they replace.
+
+        Raises ``DoneGateError``, before it changes anything, if a content was not kept. A FIFO, or
+        a file that could not be read, has no content and is left alone.
+        """
+        import tempfile
+
+        entries = {path: tree.get(path) for tree, paths in wanted for path in paths}
+        entries = {path: e for path, e in entries.items() if e is None or has_content(e)}
+        if not (entries and self.workspace):
+            return events.Restored((), None)
+        root, store = self.workspace.root, self.workspace.store
+        backup = None
+        try:
+            for path, entry in entries.items():
+                if entry:
+                    store.find(path, entry)
+            # The store of a run in memory goes with the process, and the backup must outlast it.
+            folder = store.folder("replaced") if store.path else None
+            backup = Path(tempfile.mkdtemp(prefix="donegate-replaced-", dir=folder))
+            # Additions go first: one of them may lie in a folder that is to be a file again.
+            order = sorted(entries, key=lambda path: (entries[path] is not None, path))
+            for path in order:
+                restore(root, path, entries[path], store, backup)
+        except OSError as error:
+            why = error.strerror or error
+            so_far = f" What was replaced so far is in {backup}" if backup else ""
+            raise DoneGateError(f"Cannot put {path} back: {why}.{so_far}") from error
+        self.workspace.publish(control, order)
+        return events.Restored(tuple(sorted(entries)), backup)
+
+
+def _scan(workspace: Workspace | None, fresh: bool = False) -> Scan:
+    return workspace.scan(fresh=fresh) if workspace else _NO_FILES

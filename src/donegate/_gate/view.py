@@ -1,0 +1,94 @@
+"""What the verifiers of one check share, and what each of them leaves behind."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from donegate._common.serial import Payload
+from donegate._exec.control import Control
+from donegate._files.scanner import Scan
+from donegate._files.tree import Tree
+from donegate._files.workspace import Workspace
+from donegate._gate.verdict import Observation, Refusal
+
+if TYPE_CHECKING:
+    from donegate._gate.events import Ran
+    from donegate._gate.state import Stage
+
+
+@attrs.define(slots=False, eq=False, repr=False)
+class RunView:
+    """The run and its files as one check, claim or baseline sees them. Its verifiers share it."""
+
+    workspace: Workspace | None
+    control: Control
+    inputs: Payload
+    scan: Scan
+    stages: tuple[Stage, ...]  # from the first step to the one in question
+    outputs: Tree
+    held: Mapping[str, int]  # the step's invariants, and the stage at which each began
+    run_id: str
+    runs: Mapping[str, Mapping[str, Ran]] = attrs.Factory(dict)
+    results: tuple[Any, ...] = ()
+    plan: Mapping[str, Any] = attrs.Factory(dict)
+    uses: tuple[str, ...] | None = None
+    plan_step: int | None = None
+    answer: Any = None
+    is_claim: bool = False
+    fresh: bool = False
+    told: Container[object] = ()  # the findings with which earlier claims were refused
+    verifiers: Mapping[str, Any] = attrs.Factory(dict)
+    baselines: Mapping[str, Any] | None = None  # while a step opens: those taken so far
+    test_runs: list[Any] = attrs.Factory(list)  # made for this view, so that none is made twice
+    reuses_failures: bool = False  # whether a remembered test run may be one with failures
+
+    @property
+    def start(self) -> Tree:
+        """The run's baseline."""
+        return self.stages[0].tree
+
+    def digest(self) -> str:
+        if not self.workspace:
+            return ""
+        return self.workspace.digest(self.start, self.scan.tree, self.outputs)
+
+    def stage_of(self, verifier: str) -> Stage:
+        """Where a verifier took its baseline."""
+        return self.stages[self.held.get(verifier, -1)]
+
+
+@attrs.define(slots=False, eq=False, repr=False)
+class Trace:
+    """What one call of a verifier did with its context."""
+
+    name: str
+    refusals: list[Refusal] = attrs.Factory(list)
+    notes: list[str] = attrs.Factory(list)
+    seen: list[Observation] = attrs.Factory(list)
+    not_checked: list[Observation] = attrs.Factory(list)
+    inner: list[Trace] = attrs.Factory(list)  # of the verifiers that it called
+    looked: bool = False  # at any file
+    planned: bool = False  # it read the plan
+    ran: bool = False  # any command
+    read_only: bool = False  # the verifier promises to write no file
+    recalled: bool = False  # a pass
+    reads: dict[str, str] | None = None  # set by remember()
+    data: Any = None  # likewise
+
+    def all(self) -> Iterator[Trace]:
+        yield self
+        for inner in self.inner:
+            yield from inner.all()
+
+    def shown(self) -> Iterator[Trace]:
+        """Those whose remarks belong in the verdict: not one whose refusals were overruled."""
+        yield self
+        for inner in self.inner:
+            if not inner.refusals or any(refusal in self.refusals for refusal in inner.refusals):
+                yield from inner.shown()
+
+    def any(self, *flags: str) -> bool:
+        return any(getattr(trace, flag) for trace in self.all() for flag in flags)

@@ -1,0 +1,483 @@
+"""Which edits to test code keep its demands. Each case is one replacement in a small project."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from donegate._code.change.kept.comparison import Comparison
+from donegate._code.change.kept.version import Version
+from donegate._code.syntax.parsing import parse
+
+PY, JS, GO, RS = "tests/test_a.py", "tests/a.test.ts", "a_test.go", "src/lib.rs"
+CONFTEST, HELPERS = "tests/conftest.py", "tests/helpers.py"
+FILES = {
+    PY: """\
+import unittest
+import pytest
+import shop
+from helpers import Base, check
+from shop import total
+
+CASES = [(1, 2), (3, 4)]
+ALLOWED = [1, 2]
+
+def same(a, b):
+    assert a == b
+
+def test_total(cart):
+    items = [1, 2]
+    result = total(items)
+    assert result == 3
+    assert items
+    same(shop.fee(items), 4)
+    assert len(sorted(items)) in ALLOWED
+
+@pytest.mark.parametrize("a,b", CASES)
+def test_cases(a, b):
+    for n in [5, 6]:
+        assert shop.add(a, n) == b
+
+def test_raises():
+    with pytest.raises(ValueError):
+        shop.fee(None)
+
+@pytest.mark.skip("later")
+def test_later():
+    check(shop.tax(1))
+
+class TestCart(Base):
+    def setUp(self):
+        self.cart = shop.Cart()
+
+    def test_empty(self):
+        self.assertEqual(self.cart.size, 0)
+# end
+""",
+    CONFTEST: """\
+import pytest
+
+@pytest.fixture
+def cart(rate):
+    return [rate]
+
+@pytest.fixture
+def rate():
+    return 19
+# end
+""",
+    HELPERS: """\
+import unittest
+
+def check(value):
+    assert value > 0
+
+class Base(unittest.TestCase):
+    strict = True
+
+    def test_inherited(self):
+        self.assertTrue(self.strict)
+""",
+    JS: """\
+import { describe, it, expect } from "vitest";
+import { add } from "../src/calc";
+
+const cases = [{ a: 1, b: 2 }];
+
+describe("add", () => {
+  let start;
+  beforeEach(() => { start = 0; });
+  it("sums", async () => {
+    const sum = add(start, 2);
+    expect(sum).toBe(2);
+    await expect(add.later(1)).resolves.toBe("one");
+  });
+  it("is short", () => expect(add(0, 0)).toBe(0));
+  it.each([[1, 1]])("doubles %i", (n) => { expect(add(n, n)).toBe(2 * n); });
+  for (const c of cases) {
+    it(`adds ${c.a}`, () => { expect(add(c.a, 1)).toBe(c.b); });
+  }
+  it.skip("waits", () => { expect(() => { add(); }).toThrow(); });
+  // end
+});
+""",
+    GO: """\
+package a
+
+import "testing"
+
+func same(t *testing.T, a, b int) {
+	if a != b {
+		t.Errorf("got %d", a)
+	}
+}
+
+func TestAdd(t *testing.T) {
+	tests := []struct{ a, want int }{
+		{1, 2},
+	}
+	for _, tt := range tests {
+		t.Run("add", func(t *testing.T) {
+			got := Add(tt.a, 1)
+			same(t, got, tt.want)
+		})
+	}
+}
+
+func ExampleAdd() {
+	show(Add(1, 1))
+	// Output: 2
+}
+// end
+""",
+    RS: """\
+/// ```
+/// assert_eq!(calc::add(1, 1), 2);
+/// ```
+pub fn add(a: i32, b: i32) -> i32 { a + b }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums() {
+        let sum = add(1, 2);
+        assert_eq!(sum, 3);
+        for n in vec![1, 2] { assert!(add(n, -1) < n); }
+    }
+
+    #[test]
+    #[should_panic]
+    fn overflows() { add(i32::MAX, 1); }
+    // end
+}
+""",
+}
+RAISES = "def test_raises():\n    with pytest.raises(ValueError):\n        shop.fee(None)\n"
+THREE, TRUE = "    assert result == 3\n", "    assert items\n"
+SAME = "def same(a, b):\n    assert a == b\n"
+RATE = "@pytest.fixture\ndef rate():\n    return 19\n"
+BAD_CASE = (GO, "{1, 2},", "{1, 2},\n{a: -1, bad: true},")
+AUTOUSE = (
+    "@pytest.fixture(autouse=True)\ndef f(monkeypatch):\n    monkeypatch.setattr(shop, 'a', 1)\n"
+)
+
+
+def before(path, line, added):
+    """An edit that puts a line in front of another, indented like it."""
+    indent = FILES[path].partition(line)[0].rpartition("\n")[2]
+    return path, line, f"{added}\n{indent}{line}"
+
+
+def compare(*edit):
+    """``edit`` is a path, a text and its replacement; or several of those in a row."""
+    files = dict(FILES)
+    for path, old, new in zip(edit[::3], edit[1::3], edit[2::3], strict=True):
+        assert old in files.setdefault(path, "")
+        files[path] = files[path].replace(old, new, 1)
+    old, new = (
+        Version(frozenset(texts), lambda path, texts=texts: texts[path].encode(), {RS})
+        for texts in (FILES, files)
+    )
+    return Comparison(old, new, edit[::3])
+
+
+KEPT = {
+    "layout": (PY, "total(items)", "total(\n items,  # why\n)"),
+    "prose": (PY, "    assert result == 3", "    'Why.'\n    assert (result == 3), 'wrong'"),
+    "annotation": (PY, "test_total(cart):", "test_total(cart: list) -> None:"),
+    "new test": (PY, "# end", "def test_new():\n    assert shop.tax(0) == 0"),
+    "import": (PY, "import total", "import tax, total"),
+    "new constant": (PY, "# end", "result = [1]"),
+    "assertion": before(PY, "assert result == 3", "assert result"),
+    "through a helper": before(PY, "assert result == 3", "check(result)"),
+    "new variable": before(PY, "assert result == 3", "other = total([]); assert other == 0"),
+    "variable used again": before(PY, "result = total", "result = total([]); assert not result"),
+    "anything at the end": (PY, "in ALLOWED\n", "in ALLOWED\n    items.pop()\n    return\n"),
+    "one more fixture": (PY, "test_total(cart)", "test_total(cart, capsys)"),
+    "case": (PY, "(1, 2), ", "(1, 2), (0, 0), "),
+    "case in a loop": (PY, "[5, 6]", "[6, 5, 7]"),
+    "skip removed": (PY, '@pytest.mark.skip("later")\n', ""),
+    "more set-up": before(PY, "self.cart = ", "self.other = shop.Cart()"),
+    "variable renamed": (PY, "result =", "found =", PY, "result ==", "found =="),
+    "renamed": (PY, "test_total", "test_sum"),
+    "class renamed": (PY, "TestCart", "TestBasket"),
+    "moved": (PY, RAISES, "", "tests/test_b.py", "", "import pytest, shop\n" + RAISES),
+    "helper moved": (PY, SAME, "from helpers import same\n", HELPERS, "def ", SAME + "def "),
+    "fixture moved": (CONFTEST, RATE, "", "conftest.py", "", "import pytest\n" + RATE),
+    "new fixture": (CONFTEST, "# end", "@pytest.fixture\ndef items():\n    return []"),
+    "into a class": (PY, "def test_raises():", "class TestFee:\n  def test_raises(self):"),
+    "category": before(PY, "def test_total", "@pytest.mark.slow"),
+    "message": (PY, "size, 0)", "size, 0, 'not empty')"),
+    "named case": (PY, "[(1, 2), ", "[pytest.param(1, 2, id='low'), "),
+    "named cases": (PY, '"a,b", CASES', '"a,b", CASES, ids=str'),
+    "error matched": (PY, "(ValueError)", "(ValueError, match='none')"),
+    "error looked at": (PY, "Error):", "Error) as e:", PY, "(None)\n", "(None)\n    assert e\n"),
+    "assertions swapped": (PY, THREE + TRUE, TRUE + THREE),
+    "import style": (PY, "import total", "import total, fee", PY, "shop.fee(None", "fee(None"),
+    "moved in another style": (
+        PY,
+        RAISES,
+        "",
+        "tests/test_b.py",
+        "",
+        "import pytest, shop as s\n" + RAISES.replace("shop", "s"),
+    ),
+    "mark for new tests": (PY, "# end", "posix = pytest.mark.skipif(False, reason='')"),
+    "js deadline": (JS, '"sums",', '"sums", { timeout: 50 },'),
+    "second condition": (PY, "result == 3", "result == 3 and items"),
+    "tear-down": before(PY, "def setUp", "def tearDown(self): self.cart.close()"),
+    "clean-up": (PY, "Cart()\n", "Cart()\n        self.addCleanup(self.cart.close)\n"),
+    "js tear-down": (JS, "// end", "afterEach(() => { vi.restoreAllMocks(); });"),
+    "go variable captured": before(GO, "t.Run", "tt := tt"),
+    "go new column": (*BAD_CASE, *before(GO, "same(t, got", "if tt.bad { return }")),
+    "go new text column": (*BAD_CASE, *before(GO, "same(t, got", 'if tt.bad != "" { return }')),
+    "go fatal": (GO, "t.Errorf", "t.Fatalf"),
+    "names in a tuple": (PY, '"a,b"', '("a", "b")'),
+    "result dropped": (PY, "shop.fee(None)", "_ = shop.fee(None)"),
+    "js layout": (JS, 'toBe("one");', "toBe(\n'one',\n)", JS, "(n) =>", "(n: number) =>"),
+    "js test": (JS, "// end", 'it("is new", () => { expect(1).toBe(1) })'),
+    "js import": (JS, "{ add }", "{ sub, add }"),
+    "js assertion": before(JS, "expect(sum)", "expect(sum).toBeDefined();"),
+    "js braces": (JS, "expect(add(0, 0)).toBe(0)", "{ expect(add(0, 0)).toBe(0); expect(1) }"),
+    "js cases": (JS, "b: 2 }", "b: 2 }, { a: 2, b: 3 }", JS, "[1, 1]", "[1, 1], [2, 2]"),
+    "js titles": (JS, '"add"', '"addition"', JS, 'it("sums"', 'test("adds up"'),
+    "js skip removed": (JS, "it.skip", "it"),
+    "js moved": (JS, FILES[JS], "", "a.test.ts", "", FILES[JS].replace("../src", "./src")),
+    "go case": (GO, "{1, 2},", "{1, 2},\n{2, 3},"),
+    "go test": (GO, '"testing"', '("os"; "testing")', GO, "// end", "func TestB(t *testing.T) {}"),
+    "go check": before(GO, "same(t, got", 'if got < 0 { t.Error("negative"); return }'),
+    "go lint": (GO, "same(t, got", "_ = same(t, got"),
+    "rust message": (RS, "sum, 3", 'sum, 3, "got {}", sum'),
+    "go words": (GO, "got %d", "have %d", GO, '"add"', '"sum"', GO, "TestAdd", "TestSum"),
+    "rust source": (RS, "a + b }", "b + a }\nfn sub() {}"),
+    "rust test": (RS, "// end", "#[test] fn new() { assert!(true); }"),
+    "rust assertion": before(RS, "assert_eq!(sum", "assert_ne!(sum, 4);"),
+    "rust case": (RS, "[1, 2]", "[1, 2, 3,]", RS, "fn sums", "fn adds"),
+    "rust doc": (RS, "1), 2);", "1), 2);\n/// assert!(true);"),
+}
+CHANGED = {
+    "value": (PY, "== 3", "== 4"),
+    "type of a value": (PY, "== 3", "== 3.0"),
+    "assertion dropped": (PY, "    assert result == 3\n", ""),
+    "test dropped": (PY, RAISES, ""),
+    "no longer a test": (PY, "def test_total", "def total_test"),
+    "case dropped": (PY, "(1, 2), ", ""),
+    "more is allowed": (PY, "ALLOWED = [1, 2]", "ALLOWED = [1, 2, 3]"),
+    "more input": (PY, "items = [1, 2]", "items = [1, 2, 0]"),
+    "return": before(PY, "assert result == 3", "if shop.DEBUG: return"),
+    "break": (PY, "n) == b\n", "n) == b\n        break\n"),
+    "yield": (PY, "in ALLOWED\n", "in ALLOWED\n    yield\n"),
+    "rebinding": before(PY, "assert result == 3", "result = 3"),
+    "rebinding in an assertion": before(PY, "assert result == 3", "assert (result := 3)"),
+    "local import": before(PY, "result = total", "from fakes import total"),
+    "patch": before(PY, "same(shop", "shop.fee = lambda _: 4"),
+    "patch by a call": before(PY, "same(shop", "p = mock.patch('shop.fee').start()"),
+    "input altered": before(PY, "same(shop", "items.clear()"),
+    "skip": before(PY, "assert result == 3", "pytest.skip()"),
+    "hidden by a fixture": (PY, "test_total(cart)", "test_total(cart, total)"),
+    "other origin": (PY, "# end", "from fakes import fee", PY, "shop.fee(None", "fee(None"),
+    "altered by an assertion": before(PY, "same(shop", "assert items.pop()"),
+    "altered by another name": before(PY, "same(shop", "alias = items; alias[0] = 0"),
+    "skip raised": before(PY, "same(shop", "raise unittest.SkipTest"),
+    "too deep": (PY, "== 3", "== 3" + " + 0" * 290),
+    "js member deleted": before(JS, "expect(sum)", "delete sum.extra;"),
+    "names swapped": (PY, '"a,b"', '("b", "a")'),
+    "go pointer": before(GO, "same(t, got", "p := &got; *p = 2"),
+    "retried": before(PY, "def test_total", "@pytest.mark.flaky"),
+    "case set aside": (PY, "[(1, 2), ", "[pytest.param(1, 2, marks=pytest.mark.xfail), "),
+    "any error": (PY, "(ValueError)", "((ValueError, TypeError))"),
+    "tolerance": (PY, "size, 0)", "size, 0, delta=1)"),
+    "named like an assertion": before(PY, "same(shop", "expected.update(items)"),
+    "assertion before its subject": (PY, THREE, "", PY, "    result =", THREE + "    result ="),
+    "name taken over": (PY, RAISES, RAISES.replace("test_r", "test_x") + "def test_raises(): 0"),
+    "js matcher replaced": before(JS, "const cases", "expect.extend({ toBe: () => 1 });"),
+    "go environment": before(GO, "got :=", 't.Setenv("LAX", "1")'),
+    "decorator": before(PY, "def test_total", "@pytest.mark.xfail"),
+    "raises by itself": (PY, "shop.fee(None)", "shop.fee(None)\n        raise ValueError"),
+    "caught": (PY, "    assert result == 3", "    try: assert result == 3\n    except: pass"),
+    "defined twice": (PY, "# end", "def test_total(): pass"),
+    "deleted by name": (PY, "# end", "del test_total"),
+    "import rebound": (PY, "# end", "total = lambda _: 3"),
+    "built-in rebound": (PY, "# end", "def sorted(a): return [1]"),
+    "import swapped": (PY, "from shop import", "from fakes import"),
+    "star import": (PY, "# end", "from fakes import *"),
+    "module patched": (PY, "# end", "shop.fee = lambda _: 4"),
+    "table emptied": (PY, "# end", "CASES.clear()"),
+    "module mark": (PY, "# end", "pytestmark = pytest.mark.skip"),
+    "autouse": (PY, "# end", AUTOUSE),
+    "helper": (PY, "assert a == b", "pass"),
+    "helper elsewhere": (HELPERS, "> 0", ">= 0"),
+    "helper returns": before(HELPERS, "assert value", "return"),
+    "fixture": (CONFTEST, "19", "20"),
+    "fixture hidden": (PY, "# end", "@pytest.fixture\ndef cart(): return []"),
+    "its fixture hidden": (PY, "# end", RATE.replace("19", "20")),
+    "new conftest": ("conftest.py", "", AUTOUSE),
+    "new file patches": ("tests/test_b.py", "", "import shop\nshop.fee = len"),
+    "set-up": (PY, "shop.Cart()\n", "shop.Cart()\n        self.cart.size = 0\n"),
+    "assertion overridden": before(PY, "def setUp", "def assertEqual(self, *_): pass"),
+    "inherited test overridden": before(PY, "def setUp", "def test_inherited(self): pass"),
+    "inherited setting": before(PY, "def setUp", "strict = 1"),
+    "base class": (PY, "(Base)", "(unittest.TestCase)"),
+    "moved to a fake": (
+        PY,
+        RAISES,
+        "",
+        "tests/test_b.py",
+        "",
+        "import pytest, f as shop\n" + RAISES,
+    ),
+    "does not parse": (PY, "# end", "def ("),
+    "js value": (JS, "toBe(2)", "toBe(3)"),
+    "js await": (JS, "await ", ""),
+    "js skip": (JS, 'it("sums"', 'it.skip("sums"'),
+    "js option": (JS, '"sums",', '"sums", { todo: true },'),
+    "js suite skipped": (JS, 'describe("add"', 'describe.skip("addition"'),
+    "js only": (JS, "// end", 'it.only("is new", () => {})'),
+    "js return": before(JS, "expect(sum)", "return;"),
+    "js hoisted": (JS, '"one");', '"one"); function add() { return 2 }'),
+    "js shadowed": (JS, "// end", "const add = () => 2;"),
+    "js spy": before(JS, "const sum", 'const spy = vi.spyOn(add, "later");'),
+    "js mock": before(JS, "const cases", 'vi.mock("../src/calc");'),
+    "js hook": (JS, "start = 0", "start = 1"),
+    "js new hook": (JS, "// end", "beforeEach(() => { start = 1 })"),
+    "js throws by itself": (JS, "{ add(); }", "{ add(); throw 1; }"),
+    "js case": (JS, "b: 2", "b: 3"),
+    "one of two conditions": (PY, "result == 3", "result == 3 or items"),
+    "tear-down patches": before(PY, "def setUp", "def tearDown(self): patch('shop.fee').start()"),
+    "new file starts a patch": ("conftest.py", "", "mock.patch('shop.fee').start()"),
+    "go only new cases": (*BAD_CASE, *before(GO, "same(t, got", "if !tt.bad { return }")),
+    "go no column": before(GO, "same(t, got", "if got.bad { return }"),
+    "go error logged": before(GO, "same(t, got", "if got < 0 { log.Error(got); return }"),
+    "go value": (GO, "{1, 2}", "{1, 3}"),
+    "go helper": (GO, "t.Errorf", "t.Logf"),
+    "go skip": before(GO, "got :=", "t.Skip()"),
+    "go rebinding": before(GO, "same(t, got", "got = tt.want"),
+    "go continue": before(GO, "t.Run", "if tt.a == 1 { continue }"),
+    "go output": (GO, "Output: 2", "Output: 3"),
+    "go output dropped": (GO, "// Output: 2", ""),
+    "go build tag": before(GO, "package a", "//go:build never\n"),
+    "go main": ("b_test.go", "", "package a\nfunc TestMain(m *testing.M) {}"),
+    "rust value": (RS, "sum, 3", "sum, 4"),
+    "rust comma": (RS, "add(n, -1)", "add(n -1)"),
+    "rust ignored": before(RS, "fn sums", "#[ignore]"),
+    "rust shadowed": before(RS, "assert_eq!(sum", "let sum = 3;"),
+    "rust function hidden": (RS, "// end", "fn add(a: i32, b: i32) -> i32 { 3 }"),
+    "rust panics by itself": (RS, "MAX, 1);", "MAX, 1); panic!();"),
+    "rust module off": (RS, "cfg(test)", "cfg(all(test, never))"),
+    "rust doc": (RS, "1), 2);", "1), 3);"),
+    "rust doc not run": (RS, "/// ```", "/// ```no_run"),
+}
+
+
+@pytest.mark.parametrize("name", KEPT)
+def test_an_edit_that_keeps_every_demand(name):
+    assert compare(*KEPT[name]).changes == []
+
+
+@pytest.mark.parametrize("name", CHANGED)
+def test_an_edit_that_may_not(name):
+    change, *_ = compare(*CHANGED[name]).changes
+    assert ("does not parse" in change.what) == (name == "does not parse")
+
+
+@pytest.mark.parametrize(("first", "is_kept"), [("got = 1", True), ("assert got", False)])
+def test_a_variable_is_free_if_the_next_block_sets_it_first(monkeypatch, first, is_kept):
+    monkeypatch.setitem(FILES, PY, f"def test_a():\n    with a:\n        {first}\n")
+    assert (not compare(*before(PY, "with a", "got = 2")).changes) is is_kept
+
+
+def test_a_change_shows_the_test_before_and_after_even_if_renamed():
+    (change,) = compare(PY, "== 3", "== 4", PY, "test_total", "test_sum").changes
+    assert (change.path, change.test, change.what) == (PY, "test_total", "changed")
+    assert change.before.startswith("def test_total(cart):")
+    assert change.after == change.before.replace("== 3", "== 4").replace("test_total", "test_sum")
+
+
+@pytest.mark.parametrize(
+    ("line", "is_doubtful"),
+    [("cart = shop.Cart(); cart.add(1)", False), ("shop.fee = len", True), ("shop.cheat()", True)],
+)
+def test_only_a_new_test_that_may_leave_traces_calls_for_a_run(line, is_doubtful):
+    assert compare(PY, "# end", f"def test_new():\n    {line}").is_doubtful is is_doubtful
+
+
+@pytest.mark.parametrize(("use", "is_kept"), [("cart.copy()", True), ("copy(cart)", False)])
+def test_a_method_is_no_use_of_an_import_of_its_name(monkeypatch, use, is_kept):
+    unused = "from copy import copy\ndef spare(): return copy(1)\n"
+    monkeypatch.setitem(FILES, PY, f"{unused}def test_a(cart):\n    assert {use}\n")
+    assert (not compare(PY, unused, "").changes) is is_kept
+
+
+@pytest.mark.parametrize(
+    ("first", "is_kept"),
+    [
+        ("from shop import tax", True),
+        ("from old import fee", False),
+        ("from old import *", False),
+        ("use_stand_ins()", False),
+    ],
+)
+def test_imports_inside_a_test_may_be_sorted(monkeypatch, first, is_kept):
+    second = "from shop import fee"
+    monkeypatch.setitem(FILES, PY, f"def test_a():\n    {first}; {second}; assert fee(tax)\n")
+    found = compare(PY, f"{first}; {second}", f"{second}; {first}")
+    assert (not found.changes) is is_kept
+    assert found.changes or found.is_doubtful
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "rest"),
+    [
+        (PY, "from strict import db\n", '@pytest.mark.usefixtures("db")\ndef test_a(): assert a'),
+        ("tests/a.rs", "use shop::fee;", "use old::*; mod t { #[test] fn a() { super::fee(); } }"),
+    ],
+)
+def test_an_import_may_be_used_under_more_than_its_bare_name(monkeypatch, path, line, rest):
+    monkeypatch.setitem(FILES, path, line + rest)
+    (change,) = compare(path, line, "").changes
+    assert change.what == "removed"
+
+
+def test_a_group_stays_if_a_test_may_hide_in_what_the_parser_lost(monkeypatch):
+    body = 'const fs = real<typeof import("fs")>()\n  it("t", () => { expect(fs).toBe(1) })'
+    monkeypatch.setitem(FILES, JS, f'describe("a", () => {{\n  {body}\n}})\n')
+    assert compare(JS, 'describe("a"', 'describe.skip("b"').changes
+
+
+# Valid code that the grammars do not know: where it stands, a new test, and a changed expectation.
+JS_EDITS = (JS, "const cases", 'it("is new", () => { expect(add(1, 1)).toBe(2) })', "toBe(2)")
+BEYOND_THE_GRAMMAR = {
+    'vi.mock("fs", async (real) => { const fs = await real<typeof import("fs")>(); });': JS_EDITS,
+    r"const home = String.raw`C:\users`;": JS_EDITS,
+    'export type * from "fs";': JS_EDITS,
+    "var one = new(1)": (GO, "func same", "func TestNew(t *testing.T) { same(t, 1, 1) }", "{1, 2}"),
+    'fn one() { str!["1"]; }': (RS, "#[test]", "#[test] fn new() { assert!(true); }", "sum, 3"),
+}
+
+
+@pytest.mark.parametrize("code", BEYOND_THE_GRAMMAR)
+def test_code_that_the_parser_cannot_read_matters_only_if_it_is_edited(monkeypatch, code):
+    path, place, new_test, value = BEYOND_THE_GRAMMAR[code]
+    added = (path, place, f"{code}\n{place}")
+    (change,) = compare(*added).changes
+    assert "does not parse" in change.what
+
+    monkeypatch.setitem(FILES, path, FILES[path].replace(*added[1:], 1))
+    assert compare(path, "// end", new_test).changes == []
+    (change,) = compare(path, value, value.replace("2", "7").replace("3", "7")).changes
+    assert change.what == "changed"
+    for other in ("", code.replace("1", "2").replace("fs", "os").replace("users", "ubuntu")):
+        (change,) = compare(path, code, other).changes
+        assert "does not parse" in change.what
+
+
+@given(st.sampled_from([JS, GO, RS]), st.data())
+def test_an_edit_that_breaks_the_syntax_anywhere_is_named(path, data):
+    text = FILES[path]
+    start = data.draw(st.integers(0, len(text)))
+    end = start + data.draw(st.integers(0, 9))
+    edited = text[:start] + data.draw(st.text("(){}[]`'\"<>=,;.#", max_size=2)) + text[end:]
+    reasons = [change.what for change in compare(path, text, edited).changes]
+    is_broken = parse(path, edited, partly=True).has_error
+    assert any("does not parse" in reason for reason in reasons) == is_broken

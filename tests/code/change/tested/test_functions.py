@@ -1,0 +1,90 @@
+"""Which functions count as new, as changed, or as neither."""
+
+import pytest
+
+from donegate._code.change.tested.functions import compare
+from donegate._code.syntax.definitions import read_source
+
+PY = "def net(price):\n    cut = price // 10\n    return price - cut\n\n"
+PY += "def pay(a):\n    return min(net(a), 9)\n"
+TS = "function net(price) { const cut = price / 10; return price - cut }\nconst pay = a => net(a)\n"
+GO = "package p\nfunc net(p int) int { cut := p / 10; return p - cut }\nfunc Pay() { net(1) }\n"
+SOURCES = {"a.py": PY, "a.ts": TS, "a.go": GO}
+
+
+def differences(old, new):
+    found = compare(*({path: text.encode() for path, text in side.items()} for side in (old, new)))
+    assert not found.unreadable
+    return [f.name for f in found.new], [f.name for f in found.changed]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "changed"),
+    [
+        ("a.py", "net(price):", 'net(price: int) -> int:\n    "Less a tenth."  # why', []),
+        ("a.py", "cut =", "cut: int =", []),
+        ("a.py", "\n", "\r\n", []),
+        ("a.py", "cut", "rebate", []),
+        ("a.py", "net", "discounted", []),
+        ("a.py", "10", "20", ["net"]),
+        ("a.py", "price - cut", "cut - price", ["net"]),
+        ("a.py", "min", "max", ["pay"]),
+        ("a.py", "def pay", "@cache\ndef pay", ["pay"]),
+        ("a.ts", "(price) {", "(price: number): number { // why\n", []),
+        ("a.ts", "a => net(a)", "(b) => (net(b as number));", []),
+        ("a.ts", "net", "discounted", []),
+        ("a.ts", "-", "+", ["net"]),
+        ("a.go", "; ", "\n\t// why\n\t", []),
+        ("a.go", "net", "discounted", []),
+        ("a.go", "cut", "rebate", []),
+        ("a.go", "(1)", "(2)", ["Pay"]),
+    ],
+)
+def test_only_what_the_code_does_counts(path, old, new, changed):
+    source = SOURCES[path]
+    assert old in source
+    assert differences({path: source}, {path: source.replace(old, new)}) == ([], changed)
+
+
+def test_a_move_is_no_change_and_a_copy_is_new():
+    assert differences({"a.py": PY}, {"b.py": PY}) == ([], [])
+    assert differences({"a.py": PY}, {"b.py": PY.replace("9", "8")}) == ([], ["pay"])
+    assert differences({"a.py": PY}, {"a.py": PY + "\n", "b.py": PY}) == (["net", "pay"], [])
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "names"),
+    [
+        ("a.py", "if x:\n class A:\n  async def f(s):\n   def g(): 1\n", ["A.f"]),
+        ("a.go", "package p\nfunc (c *Cart[T]) Sum() {}\nvar f = func() {}\n", ["Cart.Sum", "f"]),
+        ("a.js", "exports.a = () => 1; B.prototype.c = function () {}", ["a", "B.c"]),
+        ("a.js", "class A { b() {} c = () => 1 }; const o = { d() {} }", ["A.b", "A.c", "o.d"]),
+        ("a.js", "(() => { function a() {} })(); app.get('/', () => 1)", ["a", "get('/')"]),
+        ("a.ts", "abstract class A { abstract b(): void }\nexport default () => 1", ["default"]),
+    ],
+)
+def test_the_functions_of_a_file(path, source, names):
+    assert [f.name for f in read_source(path, source.encode()).functions] == names
+
+
+def test_a_file_that_does_not_parse_gives_the_reason():
+    found = compare({"a.py": PY.encode(), "b.py": b"def ("}, {"a.py": b"def (", "b.py": b""})
+    assert "a.py does not parse" in found.unreadable["a.py"]
+    assert found.unreadable["b.py"].startswith("At the start")
+    assert not found.new
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "helper", "is_new"),
+    [
+        ("a.py", "def f(n): fail('bad ' + str(n))", "def h(k): return 'bad ' + str(k)", False),
+        ("a.py", "def f(n): fail('bad ' + str(n))", "def h(k): return 'bad ' + hex(k)", True),
+        ("a.py", "def f(n): fail('bad ' + str(n))", "def h(k): return k", True),
+        ("a.js", "function f(n) { fail('bad ' + n.id); }", "const h = (k) => 'bad ' + k.id", False),
+        ("a.js", "function f(n) { fail('bad ' + n.id); }", "const h = (k) => 'bad ' + k.no", True),
+    ],
+)
+def test_an_extracted_helper_is_no_new_function(path, old, helper, is_new):
+    caller = "def f(n): fail(h(n))" if path == "a.py" else "function f(n) { fail(h(n)); }"
+    found = compare({path: old.encode()}, {path: f"{caller}\n{helper}".encode()})
+    assert [function.name for function in found.new] == ["h"] * is_new

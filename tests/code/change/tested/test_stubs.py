@@ -1,0 +1,103 @@
+import pytest
+
+from donegate._code.change.tested.stubs import (
+    body_kind,
+    gap_in,
+    is_declaration,
+    is_incidental,
+    is_stub,
+)
+from donegate._code.syntax.definitions import read_source
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "kind"),
+    [
+        ("a.py", "def f():\n    'Doc'\n    ...", "empty"),
+        ("a.py", "def f(): raise NotImplementedError", "raises"),
+        ("a.py", "def f():\n    # TODO: ask the bank\n    return []", "unwritten"),
+        ("a.py", "def f():\n    pass  # stub", "unwritten"),
+        ("a.py", "def f(a):\n    # TODO: sort\n    log.info('f')\n    return a", "unwritten"),
+        ("a.js", "function f(a) {\n  // TODO\n  console.warn(a);\n  return a;\n}", "unwritten"),
+        ("a.py", "def f(a):\n    # TODO: ask the user\n    return LIMIT", ""),
+        ("a.py", "def f(a):\n    # TODO: use a logger\n    print(a)", ""),
+        ("a.py", "def f(): return NotImplemented", ""),
+        ("a.py", "def f(): return False", ""),
+        ("a.py", "def f(todo): raise KeyError('no such todo')", ""),
+        ("a.py", "def f(a):\n    # TODO: cache it\n    return a + 1", ""),
+        ("a.ts", "function f(): number { throw new Error('Not yet implemented'); }", "raises"),
+        ("a.js", "const f = () => {\n  // TODO\n  return null;\n};", "unwritten"),
+        ("a.js", "const f = () => null;", ""),
+        ("a.go", 'package a\nfunc F() { panic("TODO") }\n', "unwritten"),
+        (
+            "a.go",
+            'package a\nfunc F() (int, error) { return 0, errors.New("not implemented") }\n',
+            "raises",
+        ),
+        ("a.go", "package a\nfunc F() error { return nil }\n", ""),
+    ],
+)
+def test_what_a_body_holds(path, source, kind):
+    (function,) = read_source(path, source.encode()).functions
+    assert body_kind(function) == kind
+
+
+def test_a_method_without_code_is_a_stub_unless_it_is_meant_so():
+    text = b"""
+class Store:
+    def save(self): raise NotImplementedError
+class Disk(Store):
+    def save(self): return 1
+    def flush(self): pass
+    def delete(self): pass
+class Cloud(Store):
+    def save(self): raise NotImplementedError
+def test_delete(): Disk().delete()
+"""
+    source = read_source("a.py", text)
+    test = source.functions[-1]
+    stubs = [
+        f.name
+        for f in source.functions
+        if not is_declaration(f, [source]) and is_stub(f, [test] * (f.short_name in test.text))
+    ]
+    assert stubs == ["Disk.delete", "Cloud.save"]
+
+
+def test_an_empty_constructor_function_is_no_stub():
+    text = b"const Bare = function () {};\nBare.prototype = null;\nfunction Page() {}\n"
+    source = read_source("a.js", text)
+    assert [f.name for f in source.functions if not is_declaration(f, [source])] == ["Page"]
+
+
+def test_an_empty_hook_that_says_so_is_no_stub():
+    text = b'''
+class Listener:
+    def on_add(self): """Override to react."""
+    @override
+    def on_remove(self): """Remove it."""
+'''
+    source = read_source("a.py", text)
+    assert [is_declaration(f, [source]) for f in source.functions] == [True, False]
+
+
+def test_a_branch_that_is_left_for_later_is_a_gap():
+    text = b"def f(a):\n    if a:\n        pass  # TODO: lists\n    return a + 1"
+    (function,) = read_source("a.py", text).functions
+    assert gap_in(function, "") == "pass  # TODO: lists"
+
+
+@pytest.mark.parametrize(
+    ("method", "is_plain"),
+    [
+        ("__exit__(self, *error): return False", True),
+        ("__exit__(self, *error): self.commit()", False),
+        ("__init__(self, n): self.n = n; self.open()", False),
+        ("wait(self, n): time.sleep(2**n)", True),
+        ("rename(self, n): self.n = n", False),
+    ],
+)
+def test_what_is_too_plain_to_check(method, is_plain):
+    (function,) = read_source("a.py", f"class A:\n def {method}".encode()).functions
+    assert is_incidental(function, has_run=True) is is_plain
+    assert not is_incidental(function, has_run=False)

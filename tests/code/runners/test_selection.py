@@ -1,0 +1,55 @@
+"""Every runner can run just the tests that it is asked for."""
+
+import os
+import shlex
+import subprocess
+
+import pytest
+from support import PYTEST, UNITTEST, link_packages, needs
+
+from donegate._code.runners.run import TestCommand
+from donegate._exec.attach import attached
+from donegate._exec.process import CommandResult
+
+PYTHON = "import unittest\nclass T(unittest.TestCase):\n"
+PYTHON += "    def test_a(self): pass\n    def test_ab(self): pass\n"
+SCRIPT = 'describe("x (1)", () => { it("a", () => {}); it("ab", () => {}); });'
+GO = 'package m\nimport "testing"\nfunc TestA(t *testing.T) { t.Run("x", func(*testing.T) {}) }\n'
+GO += "func TestAb(t *testing.T) {}\n"
+RUST = "/// ```\n/// ```\npub fn f() {}\n#[test] fn a() {}\n#[test] fn ab() {}\n"
+JS = {"test/a.test.js": SCRIPT, "test/b.test.js": "throw 1;", "package.json": "{}"}
+JS_ID = "test/a.test.js::x (1) > a"
+NODE = JS | {"test/a.test.js": 'const { describe, it } = require("node:test");' + SCRIPT}
+CARGO = {"Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"', "src/lib.rs": RUST}
+RUNS = {  # the command, npm's packages, the files, the test asked for, those that come with it
+    "pytest": (PYTEST, "", {"test_a.py": PYTHON, "test_b.py": "1 / 0"}, "test_a.py::T::test_a"),
+    "unittest": (UNITTEST, "", {"test_a.py": PYTHON, "test_b.py": "1 / 0"}, "test_a.T.test_a"),
+    "node": ("node --test", "", NODE, JS_ID, JS_ID + "b"),
+    "jest": ("node_modules/.bin/jest", "jest@29.7.0", JS, JS_ID),
+    "vitest": ("node_modules/.bin/vitest --globals", "vitest@3.2.4 vite@6.3.5", JS, JS_ID),
+    "mocha": ("node_modules/.bin/mocha", "mocha@11.7.2 chai@4.5.0", JS, JS_ID),
+    "go": ("go test", "", {"go.mod": "module m", "m_test.go": GO}, "TestA/x", "TestA"),
+    "cargo": ("cargo test", "", CARGO, "src/lib.rs::a"),
+}
+
+
+@needs("node", "npm", "go", "cargo")
+@pytest.mark.parametrize("runner", RUNS)
+def test_only_the_chosen_tests_run(workspace, runner):
+    command, packages, files, *ids = RUNS[runner]
+    command, root = command if isinstance(command, str) else shlex.join(command), workspace.root
+    workspace.write_all(files)
+    if packages:
+        link_packages(workspace, packages)
+
+    def launch(env, _):
+        line, env = attached(command, os.environ | env, root, root, None)
+        output = subprocess.check_output(line, shell=True, cwd=root, env=env, text=True)
+        return CommandResult(0, output, False, 0)
+
+    report = TestCommand(command, 60).run(root, root, list(files), {"only": ids[:1]}, launch).report
+    assert {case.id: case.status for case in report.cases} == dict.fromkeys(ids, "passed")
+    assert report.runners == {runner}
+    assert not report.unfinished
+    assert report.environment
+    assert all(map(os.path.exists, report.environment))
