@@ -32,3 +32,13 @@ def test_what_cannot_be_read_says_why(monkeypatch):
     monkeypatch.setitem(sys.modules, "tree_sitter_rust", None)
     with pytest.raises(syntax.Unreadable, match=r"donegate\[syntax\]"):
         syntax.parse("a.rs", "")
+
+
+def test_an_error_is_told_from_a_limit():
+    with pytest.raises(syntax.BrokenSyntax, match=r"a\.py does not parse: expected an ind.*line 2"):
+        syntax.parse_python("a.py", b"def main():\nreturn 2\n")
+    assert syntax.parse_python("a.py", " + ".join(["x"] * 400))
+    with pytest.raises(syntax.TooLarge, match="nested too deeply"):
+        syntax.parse_python("a.py", " + ".join(["x"] * 100_000))
+    with pytest.raises(syntax.TooLarge, match="over 4 MB"):
+        syntax.parse_python("a.py", b"#" * (5 << 20))

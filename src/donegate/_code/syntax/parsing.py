@@ -6,11 +6,12 @@ import ast
 import posixpath
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from donegate._code.syntax.newer_python import parse_there
 from donegate._common.errors import DoneGateError, MissingExtra
 from donegate._common.extras import needs_extra
 from donegate._common.text import decode
@@ -18,6 +19,9 @@ from donegate._common.text import decode
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
+    from donegate._gate.context import Context
+
+T = TypeVar("T")
 LARGEST_SOURCE = 4 << 20  # bytes
 _LANGUAGES = {
     ".py": "python",
@@ -32,22 +36,65 @@ class Unreadable(DoneGateError):
     """A file has no syntax tree. The message names the file and says why."""
 
 
+class BrokenSyntax(Unreadable):
+    """The parser found an error. For the languages of tree-sitter, its grammar may only lag."""
+
+
+class TooLarge(Unreadable):
+    """The file is past a stated limit of size or depth."""
+
+
 def language_of(path: str) -> str:
     """``python``, ``javascript``, ``typescript``, ``go``, ``rust``, or "" for any other file."""
     return _LANGUAGES.get(posixpath.splitext(path)[1], "")
 
 
-def parse_python(path: str, source: bytes | str) -> ast.Module:
-    """Bytes are read as Python reads them, by their coding line. Raises ``Unreadable``."""
+def once_per_claim(context: Context | None, key: Hashable, read: Callable[[], T]) -> T:
+    """What ``read`` gives or raises, kept under ``key`` for all verifiers of this claim."""
+    known = getattr(context, "once", _readings)(_readings)
+    if key not in known:
+        try:
+            known[key] = read()
+        except Unreadable as error:
+            known[key] = error
+    if isinstance(known[key], Unreadable):
+        raise known[key]
+    return cast("T", known[key])
+
+
+def _readings(context: Context) -> dict[Hashable, Any]:
+    return {}
+
+
+def parse_python(path: str, source: bytes | str, context: Context | None = None) -> ast.Module:
+    """Bytes are read as Python reads them, by their coding line. Raises ``Unreadable``.
+
+    With a ``context`` the tree is shared, so leave it as it is, and syntax newer than our Python
+    is read by the project's. Such a tree can be walked, but not compiled or unparsed.
+    A long sum nests up to 3,000 levels deep: walk expressions without recursion.
+    """
     _check_size(path, source)
+    return once_per_claim(context, (path, source), lambda: _parse_python(path, source, context))
+
+
+def _parse_python(path: str, source: bytes | str, context: Context | None) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):  # such as for "\d" in the project's code
             return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise Unreadable(f"{path} does not parse: {error or 'it is nested too deeply'}") from error
+    except (RecursionError, MemoryError):
+        raise TooLarge(f"{path} is nested too deeply for Python's parser") from None
+    except (SyntaxError, ValueError) as error:
+        content = source if isinstance(source, bytes) else source.encode(errors="replace")
+        there = parse_there(context, content) if context else ""
+        if isinstance(there, str):
+            why = (there or str(error)).replace("<unknown>, ", "")
+            raise BrokenSyntax(f"{path} does not parse: {why}") from error
+        return there
 
 
-def parse(path: str, source: bytes | str, *, partly: bool = False) -> Node:
+def parse(
+    path: str, source: bytes | str, context: Context | None = None, *, partly: bool = False
+) -> Node:
     """The root of a file in one of the other languages. Raises ``Unreadable``.
 
     With ``partly``, a syntax error is left in the tree, where ``holds_error`` finds it.
@@ -63,8 +110,11 @@ def parse(path: str, source: bytes | str, *, partly: bool = False) -> Node:
         raise Unreadable(f"{path} cannot be read: {error}") from error
     from tree_sitter import Parser
 
-    text = source if isinstance(source, str) else decode(source)
-    root = Parser(grammar).parse(text.encode(errors="replace")).root_node
+    def read() -> Node:
+        text = source if isinstance(source, str) else decode(source)
+        return Parser(grammar).parse(text.encode(errors="replace")).root_node
+
+    root = once_per_claim(context, (path, source), read)
     if root.has_error and not partly:
         raise _error_in(path, root)
     return root
@@ -96,7 +146,7 @@ def check_same_errors(path: str, old: bytes, new: bytes) -> None:
 
 def _error_in(path: str, node: Node) -> Unreadable:
     first = next((part for part in walk(node) if part.is_error or part.is_missing), node)
-    return Unreadable(f"{path} does not parse: line {first.start_point.row + 1}")
+    return BrokenSyntax(f"{path} does not parse: line {first.start_point.row + 1}")
 
 
 @cache
@@ -126,4 +176,4 @@ def text_of(node: Node | None) -> str:
 
 def _check_size(path: str, source: bytes | str) -> None:
     if len(source) > LARGEST_SOURCE:
-        raise Unreadable(f"{path} is too large to read: over {LARGEST_SOURCE >> 20} MB")
+        raise TooLarge(f"{path} is too large to read: over {LARGEST_SOURCE >> 20} MB")
