@@ -3,34 +3,19 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import attrs
 
-from donegate._code.runners.registry import TEST_DATA, runner_of
+from donegate._code.layout import Layout, compiled_name, folders_of_tests, looks_like_a_test
 from donegate._code.runners.report import Case, RunReport
 
-_TEST_FOLDER = (
-    r"(?i)(?:.*[_.-])?(?:tests?|testing|specs?|test_?(?:cases|suites?|data))_*(?:[_.-].*)?"
-)
-_USUAL_FOLDER = r"(?:^|/)(?:tests?|__tests__|spec)/"
-_DATA_FOLDER = re.compile(rf"/(?:{'|'.join(TEST_DATA)})/")
-_TEST_NAME = r"(?:^|/)(?:test[_-][^/]*|tests?\.\w+|[^/]*[._-](?:test|spec)\.\w+|[^/]*Tests?\.\w+)$"
+__all__ = ["Baseline", "compiled_name", "looks_like_a_test"]
 
 
-def looks_like_a_test(path: str) -> bool:
-    return bool(re.search(_TEST_NAME, path) or re.search(_USUAL_FOLDER, path))
-
-
-def compiled_name(path: str) -> str:
-    """The name of the file that TypeScript makes of this one; "" for other languages."""
-    found = re.search(r"([^/]+\.[cm]?)tsx?$", path)
-    return found[1] + "js" if found else ""
-
-
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Baseline:
     """What the run before the agent's work showed. It travels through the journal as JSON."""
 
@@ -47,6 +32,7 @@ class Baseline:
     canaries: list[str]
     reads: list[str] = attrs.Factory(list)  # what the tests loaded from skipped folders
     builds: dict[str, str] = attrs.Factory(dict)  # the digests of the compiled extensions
+    pythons: list[str] = attrs.Factory(list)  # the interpreters that ran the tests
 
     @classmethod
     def of(cls, report: RunReport, scripts: Iterable[str], files: Iterable[str]) -> Baseline:
@@ -63,7 +49,7 @@ class Baseline:
             reported=bool(report.runners),
             collected=report.collected,
             test_files=sorted(known),
-            test_folders=sorted(set(filter(None, map(_test_folder, known)))),
+            test_folders=sorted(folders_of_tests(known)),
             # A script that is a test, or that the tests import, is not harness.
             harness=sorted(report.plugins | (set(scripts) - report.test_files - imported)),
             installed=sorted(report.installed),
@@ -71,30 +57,20 @@ class Baseline:
             roots=sorted(report.roots),
             patches=sorted(report.patches),
             canaries=sorted(report.canaries),
+            pythons=sorted({str(path) for path in report.facts.get("python", ())}),
         )
 
     def to_data(self) -> dict[str, Any]:
         return attrs.asdict(self, recurse=False)
 
-    @property
+    @cached_property
     def cases(self) -> list[Case]:
         return [Case(row[0], row[1], row[2], container=len(row) > 3) for row in self.tests]
 
     def test_side(self, paths: Iterable[str]) -> set[str]:
         """Those of ``paths`` that are tests, or lie in a folder of tests."""
-        files, folders = set(self.test_files), tuple(self.test_folders)
-        return {
-            path
-            for path in paths
-            if path in files or path.startswith(folders) or _DATA_FOLDER.search(f"/{path}")
-        }
+        return set(filter(self._layout.lies_with_tests, paths))
 
-
-def _test_folder(path: str) -> str:
-    """The outermost folder named for tests; a test that lies beside the source has none."""
-    parts = [] if runner_of(path).by_folder else path.split("/")[:-1]
-    for pattern in (r"tests?|__tests__|spec", _TEST_FOLDER):
-        for n, part in enumerate(parts):
-            if re.fullmatch(pattern, part):
-                return "/".join(parts[: n + 1]) + "/"
-    return ""
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(test_files=self.test_files, test_folders=self.test_folders)

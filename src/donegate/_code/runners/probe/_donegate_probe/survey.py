@@ -23,6 +23,7 @@ def report_modules(report: project.ReportWriter) -> None:
     extensions = dict(_extensions(modules))
     installed = set(filter(os.path.isabs, extensions))
     roots = (project.relative(entry or os.getcwd()) for entry in sys.path)
+    report.emit("fact", name="python", data=sys.executable)
     report.emit(
         "modules",
         loaded=sorted(own | imports.loaded | extensions.keys() - installed),
