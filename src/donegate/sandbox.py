@@ -16,7 +16,7 @@ import attrs
 from donegate._common.errors import ContractError, DoneGateError
 from donegate._common.text import is_secret_name
 from donegate._exec import process
-from donegate._exec.executor import Sandboxed
+from donegate._exec.executor import Local
 from donegate._exec.process import Command, CommandResult, Job
 
 __all__ = ["Sandbox", "SandboxUnavailable"]
@@ -67,6 +67,11 @@ class Sandbox:
     hidden: tuple[str, ...] = attrs.field(default=(), converter=_paths)
     pass_env: tuple[str, ...] = attrs.field(default=(), converter=_names)
 
+    @property
+    def confines(self) -> bool:
+        """Whether it keeps a command from the network and from other files, with no help."""
+        return self.isolate
+
     def check(self) -> None:
         """Raise ``SandboxUnavailable`` unless a command really starts in this sandbox."""
         with tempfile.TemporaryDirectory(prefix="donegate-") as folder:
@@ -88,7 +93,7 @@ class Sandbox:
         line = process.arguments_of(process.as_command(command, "Sandbox.run"))
         # The warden keeps the time. This second limit is for a warden that does not.
         job = Job(line, Path(cwd).resolve(), {**os.environ, **(env or {})}, self.seconds + 30)
-        return Sandboxed(self).run(job)
+        return Local(self).run(job)
 
     def wrap(
         self,

@@ -63,6 +63,7 @@ class Job:
     scratch: Scratch | None = None  # the copy that it runs in
     stdin: IO[bytes] | None = None
     stderr: IO[bytes] | None = None  # if it is to be no part of the output
+    confined: bool = False  # it writes only to ``cwd`` and ``writable``, and has no network
 
 
 class Launcher(Protocol):

@@ -29,6 +29,7 @@ class Copy:
         self.entry: list[str] = []
         self.readable: list[Path] = []  # what commands need besides the copy
         self.writable: list[Path] = []
+        self.disposable = [root.parent]
         self._moved = {str(workspace): str(root)}
         temporary = root.parent.parent
         if temporary.is_relative_to(workspace):

@@ -75,6 +75,11 @@ class Overlay:
             self._cover(folder.resolve())
         return arguments, env
 
+    @property
+    def disposable(self) -> list[Path]:
+        """The folders in which what a command writes is thrown away with the copy."""
+        return list(self._uppers)
+
     def relocated(self, text: str) -> str:
         return text
 

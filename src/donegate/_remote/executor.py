@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from donegate._common.errors import CannotVerify
 from donegate._common.text import scrub
+from donegate._exec import confinement
 from donegate._exec.control import Cancelled, Control, OutOfTime
 from donegate._exec.process import CommandResult, Job, shortened
 from donegate._files.patterns import PATH_START
@@ -39,8 +40,22 @@ class RemoteScratch(Scratch):
 class RemoteExecutor:
     def __init__(self, mirror: Mirror) -> None:
         self._mirror = mirror
+        self._passed_trial: bool | None = None
+
+    def can_confine(self) -> bool:
+        if not confinement.is_wanted():
+            return False
+        if self._passed_trial is None:
+            cwd, env = self._mirror.path, self._mirror.environ
+            self._passed_trial = confinement.passes_trial(self._run, env, cwd)
+        return self._passed_trial
 
     def run(self, job: Job) -> CommandResult:
+        if job.confined and not self.can_confine():
+            raise confinement.unavailable()
+        return self._run(job)
+
+    def _run(self, job: Job) -> CommandResult:
         connection, control = self._mirror.connection, job.control
         trip = _Trip(self._mirror, job)
         started = time.monotonic()
@@ -107,7 +122,11 @@ class _Trip:
         if self._scratch:
             lines += self._copying(self._scratch)
         lines = [*lines[:2], *(f"{line} || broken write its files" for line in lines[2:])]
-        words = [*self._variables(), *(_moved(word, self._moved) for word in job.arguments)]
+        command = [_moved(word, self._moved) for word in job.arguments]
+        if job.confined:
+            temporary = f"{self.folder}/temporary"
+            command[:0] = confinement.jailed(job, temporary, moved=self._there, python="python3")
+        words = [*self._variables(), *command]
         lines += [
             f"run {seconds:.3f} {_MOST_OUTPUT} {' '.join(map(quote, words))}",
             'needs_room "$tmp"; [ "$status" = 0 ] || needs_room "$PWD"',
@@ -119,6 +138,9 @@ class _Trip:
             for_tests = getattr(self._scratch, "for_tests", False)
             lines.append(f"outcome {'followed' if for_tests else 'after'}")
         return "\n".join([*lines, f"enter {root}", f"part changes changes {mirror.digest()} 0"])
+
+    def _there(self, folder: Path) -> str:
+        return self._places.get(str(folder), self._cwd)
 
     def as_seen(self, data: bytes) -> bytes:
         """As if the copy had been at the workspace's own path, like an overlay."""
@@ -152,10 +174,10 @@ class _Trip:
         if self._scratch:
             moved = moved | {str(self._mirror.path): self._cwd}
             # These would install into a folder that the workspace uses too.
-            env |= {"UV_NO_SYNC": "1"} if "UV_PROJECT_ENVIRONMENT" in env else {}
-            env |= (
-                {"CARGO_TARGET_DIR": f"{self.folder}/target"} if "CARGO_TARGET_DIR" in env else {}
-            )
+            if "UV_PROJECT_ENVIRONMENT" in env:
+                env["UV_NO_SYNC"] = "1"
+            if "CARGO_TARGET_DIR" in env:
+                env["CARGO_TARGET_DIR"] = f"{self.folder}/temporary/target"
         env = {name: _moved(value, moved) for name, value in env.items()}
         unset = [word for name in theirs.keys() - env.keys() for word in ("-u", name)]
         return [*unset, "--", *(f"{k}={v}" for k, v in env.items() if theirs.get(k) != v)]
