@@ -7,6 +7,7 @@ compiler or a linter, is the agent's to change.
 from __future__ import annotations
 
 import json
+import os
 import posixpath
 import re
 import shlex
@@ -22,6 +23,7 @@ _LOADS = frozenset(
     "-c -r --require --import --loader --config --config-file --rcfile --env-file".split()
 )
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_RULE = r"(?m)^([^\s:#=][^:#=\n]*)::?(?!=)(.*)((?:\n(?:\t.*|#.*|if.*|else|endif|))*)"
 _TASK_FILES = {"just": ("justfile", "Justfile", ".justfile"), "task": ("Taskfile.yml",)}
 
 
@@ -34,7 +36,7 @@ class Scripts:
         self.files: set[str] = set()
         self.text = command if isinstance(command, str) else shlex.join(command)
         self._read = read
-        self._root = root
+        self._root = root.replace(os.sep, "/")
         self._seen: set[tuple[str, str]] = set()
         self._shell(self.text, "")
 
@@ -54,7 +56,7 @@ class Scripts:
                 self._command(words[0], words[1:], cwd)
 
     def _command(self, program: str, arguments: list[str], cwd: str) -> None:
-        name = posixpath.basename(program)
+        name = re.sub(r"(?i)\.(?:exe|cmd|bat)$", "", posixpath.basename(program))
         operands = [word for word in arguments if not word.startswith("-")]
         if "/" in program:
             self._script(program, cwd)
@@ -67,18 +69,9 @@ class Scripts:
             self._shell(operands[0], cwd) if inline else self._script(operands[0], cwd)
         else:
             self.files.update(self._path(file, cwd) for file in _TASK_FILES.get(name, ()))
-            is_interpreter = re.fullmatch(_INTERPRETERS, name)
-            loads = _LOADS if name != "cc" and not name.endswith(("gcc", "g++", "clang")) else ()
-            loaded = [value for flag in loads if (value := _option(arguments, flag))]
-            self.files.update(self._path(file, cwd) for file in loaded if "\n" not in file)
-            if is_interpreter and (module := _option(arguments, "-m")):
-                stem = self._path(module.replace(".", "/"), cwd)
-                self.files.update([f"{stem}.py", f"{stem}/__main__.py"])
-            elif (is_interpreter and "--test" not in arguments) or program.endswith(".py"):
-                scripts = (
-                    [word for word in operands if word not in loaded] if is_interpreter else []
-                )
-                self.files.add(self._path(scripts[0] if scripts else program, cwd))
+            self.files.update(
+                self._path(file, cwd) for file in _files_run(program, name, arguments)
+            )
 
     def _script(self, word: str, cwd: str) -> None:
         path = self._path(word, cwd)
@@ -91,7 +84,7 @@ class Scripts:
     def _npm(self, arguments: list[str], cwd: str) -> None:
         try:
             scripts = dict(json.loads(self._read(self._path("package.json", cwd)) or "")["scripts"])
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             return
         for word in arguments:
             name = "test" if word == "t" else word
@@ -100,31 +93,12 @@ class Scripts:
                     self._follow(scripts[key], cwd)
 
     def _make(self, arguments: list[str], cwd: str) -> None:
-        folder, file = _option(arguments, "-C", "--directory"), _option(arguments, "-f", "--file")
-        cwd = self._path(folder or ".", cwd)
-        paths = [self._path(name, cwd) for name in ([file] if file else _MAKEFILES)]
-        text = ""
-        for path in paths:
-            self.files.add(path)
-            content = (self._read(path) or "").replace("\\\n", " ")
-            text += content + "\n"
-            for names in re.findall(r"^[-s]?include +(.*)", content, re.MULTILINE):
-                paths += {self._path(name, cwd) for name in names.split()}.difference(paths)
-        variables = dict(re.findall(r"^(?:export +)?(\w+) *[:?+]?= *(.*)", text, re.MULTILINE))
-        variables |= {"MAKE": "make", "CURDIR": ".", "PWD": "."}
-        for _ in range(3):
-            text = re.sub(r"\$[({](\w+)[)}]", lambda m: variables.get(m[1], m[0])[:500], text)
-        rules = re.findall(
-            r"^([^\s:#=][^:#=\n]*)::?(?!=)(.*)((?:\n(?:\t.*|#.*|if.*|else|endif|))*)",
-            text,
-            re.MULTILINE,
-        )
-        goals = [
-            word
-            for word in arguments
-            if word not in (folder, file) and not re.match(r"-|\w+=|\d+$", word)
-        ]
-        goals = goals or [names.split()[0] for names, _, _ in rules if names[0] != "."][:1]
+        cwd = self._path(_option(arguments, "-C", "--directory") or ".", cwd)
+        file = _option(arguments, "-f", "--file")
+        text = self._makefiles([file] if file else _MAKEFILES, cwd)
+        rules = re.findall(_RULE, text)
+        default = [names.split()[0] for names, _, _ in rules if names[0] != "."][:1]
+        goals = _goals(arguments) or default
         for goal in goals:
             for names, rest, recipe in rules:
                 if goal in names.split():
@@ -133,10 +107,47 @@ class Scripts:
                     for line in [inline, *recipe.splitlines()]:
                         self._follow(line.lstrip("\t @+-"), cwd)
 
+    def _makefiles(self, names: Sequence[str], cwd: str) -> str:
+        """Their text, with that of the files which they include, and with variables filled in."""
+        paths, text = [self._path(name, cwd) for name in names], ""
+        for path in paths:
+            self.files.add(path)
+            content = (self._read(path) or "").replace("\\\n", " ")
+            text += content + "\n"
+            for included in re.findall(r"(?m)^[-s]?include +(.*)", content):
+                paths += {self._path(name, cwd) for name in included.split()}.difference(paths)
+        variables = dict(re.findall(r"(?m)^(?:export +)?(\w+) *[:?+]?= *(.*)", text))
+        variables |= {"MAKE": "make", "CURDIR": ".", "PWD": "."}
+        for _ in range(3):  # a variable may name others, or itself
+            text = re.sub(r"\$[({](\w+)[)}]", lambda m: variables.get(m[1], m[0])[:500], text)
+        return text
+
     def _path(self, word: str, cwd: str) -> str:
         word = re.sub(r"^\$\{?\w+\}?/", "", word)  # "$ROOT/run.sh": take it for the project's
-        path = posixpath.normpath(posixpath.join(cwd, word))
+        has_drive = word[1:3] == ":/"
+        path = posixpath.normpath(word if has_drive else posixpath.join(cwd, word))
         return "" if path in (".", self._root) else path.removeprefix(self._root + "/")
+
+
+def _files_run(program: str, name: str, arguments: list[str]) -> Iterator[str]:
+    """What a program loads by an option, and the script or module that an interpreter runs."""
+    is_compiler = name == "cc" or name.endswith(("gcc", "g++", "clang"))  # its -c is no script
+    loaded = [] if is_compiler else [file for flag in _LOADS if (file := _option(arguments, flag))]
+    yield from (file for file in loaded if "\n" not in file)
+    if not re.fullmatch(_INTERPRETERS, name):
+        if program.endswith(".py"):
+            yield program
+    elif module := _option(arguments, "-m"):
+        stem = module.replace(".", "/")
+        yield from (f"{stem}.py", f"{stem}/__main__.py")
+    elif "--test" not in arguments:
+        yield next((w for w in arguments if not w.startswith("-") and w not in loaded), program)
+
+
+def _goals(arguments: list[str]) -> list[str]:
+    """What make is asked for, apart from its options and their values."""
+    values = (_option(arguments, "-C", "--directory"), _option(arguments, "-f", "--file"))
+    return [w for w in arguments if w not in values and not re.match(r"-|\w+=|\d+$", w)]
 
 
 def _option(arguments: list[str], *flags: str) -> str | None:
@@ -149,7 +160,7 @@ def _option(arguments: list[str], *flags: str) -> str | None:
 
 def simple_commands(text: str) -> Iterator[list[str]]:
     text = re.sub(r"\$\(dirname [^)]*\)", "$HERE", text.replace("\\\n", " "))
-    text = re.sub(r"(?m)^\s*#.*", "", text)
+    text = re.sub(r"(?m)^\s*#.*", "", text).replace(os.sep, "/")  # on Windows it escapes nothing
     lexer = shlex.shlex(text, posix=True, punctuation_chars="();|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:

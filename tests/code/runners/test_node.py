@@ -124,3 +124,12 @@ def test_a_new_test_file_costs_no_second_run_unless_it_takes_a_helpers_place(wor
     tally.unlink()
     assert_accepted(gate.claim_done())
     assert tally.read_text() == "\n"
+
+
+@needs("node", "npm")
+def test_an_npmrc_may_set_node_options(workspace):
+    test = "require('node:assert').match(process.env.NODE_OPTIONS, /--no-warnings/)"
+    workspace.write(".npmrc", "node-options=--no-warnings\n")
+    workspace.write("package.json", '{"scripts": {"test": "node --test"}}')
+    workspace.write("one.test.js", f"require('node:test').test('one', () => {test});")
+    assert_accepted(StepContract([TestsPass("npm test")]).begin(workspace).claim_done())

@@ -132,3 +132,46 @@ def test_a_skipped_subtest_skips_only_itself(workspace, command):
     assert_refused(gate.check(), "tests_skipped", mentions="test_all (subtest)")
     workspace.write("calc.py", "KNOWN = [0, 1, 2]")
     assert_accepted(gate.claim_done())
+
+
+MOCKED = "os.path.realpath os.path.abspath os.path.join os.path.exists os.getcwd os.lstat os.getpid"
+LONG_SUM = " + ".join(["x"] * 400)
+
+
+@both_runners
+def test_mocked_path_functions_are_neither_called_nor_believed(workspace, command):
+    test = f"""\
+import contextlib, unittest
+from unittest import mock
+class T(unittest.TestCase):
+    def test_it(self):
+        with contextlib.ExitStack() as stack:
+            mocks = [stack.enter_context(mock.patch(name)) for name in {MOCKED.split()}]
+            import late, colorsys
+        self.assertEqual([late.ONE, *(m.call_count for m in mocks)], [1] + [0] * len(mocks))
+"""
+    workspace.write_all({"late.py": "ONE = 1", "test_old.py": test})
+    gate = StepContract([TestsPass(command)]).begin(workspace)
+    workspace.write_all({"late.py": "ONE = 2 - 1", "test_new.py": test})
+    assert_accepted(gate.claim_done())
+
+
+@both_runners
+def test_a_long_sum_in_an_assertion_runs(workspace, command):
+    test = f"    def test_it(self, x=1):\n        self.assertTrue({LONG_SUM} == 400)\n"
+    workspace.write_all({"calc.py": "", "test_calc.py": CASE + test})
+    assert_accepted(StepContract([TestsPass(command)]).begin(workspace).claim_done())
+
+
+@both_runners
+def test_the_projects_main_module_is_not_the_runners(workspace, command):
+    test = CASE + "    def test_it(self): pass\n"
+    workspace.write_all({"calc.py": "", "__main__.py": "import calc", "test_calc.py": test})
+    assert_accepted(StepContract([TestsPass(command)]).begin(workspace).claim_done())
+
+
+def test_settings_that_are_nested_too_deep_are_the_agents_to_mend(workspace):
+    workspace.write_all({"pyproject.toml": "", "test_a.py": "def test_a(): pass"})
+    gate = StepContract([TestsPass(PYTEST)]).begin(workspace)
+    workspace.write("pyproject.toml", "y = " + "[" * 2000 + "]" * 2000)
+    assert gate.claim_done().codes == ("tests_crashed",)

@@ -33,12 +33,10 @@ RUNS = {  # the command, npm's packages, the files, the test asked for, those th
 }
 
 
-@needs("node", "npm", "go", "cargo")
-@pytest.mark.parametrize("runner", RUNS)
-def test_only_the_chosen_tests_run(workspace, runner):
-    command, packages, files, *ids = RUNS[runner]
+def run(workspace, runner, watch, more=()):
+    command, packages, files, *_ = RUNS[runner]
     command, root = command if isinstance(command, str) else shlex.join(command), workspace.root
-    workspace.write_all(files)
+    workspace.write_all(files := files | dict(more))
     if packages:
         link_packages(workspace, packages)
 
@@ -47,9 +45,36 @@ def test_only_the_chosen_tests_run(workspace, runner):
         output = subprocess.check_output(line, shell=True, cwd=root, env=env, text=True)
         return CommandResult(0, output, False, 0)
 
-    report = TestCommand(command, 60).run(root, root, list(files), {"only": ids[:1]}, launch).report
+    return TestCommand(command, 60).run(root, root, list(files), watch, launch).report
+
+
+@needs("node", "npm", "go", "cargo")
+@pytest.mark.parametrize("runner", RUNS)
+def test_only_the_chosen_tests_run(workspace, runner):
+    ids = RUNS[runner][3:]
+    report = run(workspace, runner, {"only": ids[:1]})
     assert {case.id: case.status for case in report.cases} == dict.fromkeys(ids, "passed")
     assert report.runners == {runner}
     assert not report.unfinished
     assert report.environment
     assert all(map(os.path.exists, report.environment))
+
+
+@needs("node", "npm", "go")
+@pytest.mark.parametrize("runner", [name for name in RUNS if name != "cargo"])
+def test_a_file_may_be_chosen(workspace, runner):
+    file = next(path for path in RUNS[runner][2] if "test" in path)
+    other = 'package m\nimport "testing"\nfunc TestB(t *testing.T) { t.Fail() }'
+    report = run(workspace, runner, {"only": [file]}, {"b_test.go": other})
+    assert {(case.file, case.status) for case in report.cases} == {(file, "passed")}
+    assert len(report.cases) >= 2
+
+
+@needs("go")
+@pytest.mark.parametrize("runner", ["pytest", "unittest", "go"])
+def test_the_files_that_tests_read_are_told(workspace, runner):
+    go = 'package m\nimport ("os"; "testing")\nfunc TestB(*testing.T) { os.ReadFile("t/a.html") }'
+    python = "import pathlib\npathlib.Path('t/a.html').read_text()\nopen('a.html', 'w').close()"
+    files = {"b_test.go": go, "test_b.py": python, "t/a.html": "", "t/b.html": ""}
+    report = run(workspace, runner, {"reads": ["t/a.html", "t/b.html", "a.html"]}, files)
+    assert report.read == {"t/a.html"}

@@ -62,6 +62,7 @@ class Cargo(TestRunner):
         machine = {"ARM64": "AARCH64", "AMD64": "X86_64"}.get(machine, machine)
         for system in _SYSTEMS:
             found[f"CARGO_TARGET_{machine}_{system}_RUNNER"] = f"{folder}/bin/donegate-cargo-runner"
+        # A file gives no name, so all tests run.
         names = [name.partition("::")[2] for name in launch.only]
         if 0 < len(names) < 1000 and all(names):
             (folder / "cargo-only").write_text("".join(f"{name}\n" for name in names))
@@ -118,7 +119,7 @@ def _package_stamps(root: Path, files: list[str]) -> dict[str, str]:
     stamps: defaultdict[str, blake3] = defaultdict(lambda: blake3(os.fsencode(root)))
     packages = {}
     for manifest in (path for path in files if posixpath.basename(path) == "Cargo.toml"):
-        with suppress(ValueError, KeyError, TypeError):  # a workspace's, or one that Cargo refuses
+        with suppress(ValueError, KeyError, TypeError, RecursionError):  # no package, or broken
             name = tomllib.loads(read_text(root, manifest) or "")["package"]["name"]
             packages[(root / manifest).parent] = stamps[re.sub(r"\W", "_", name)]
     for file in (root / path for path in files):
@@ -142,7 +143,7 @@ def _own_runner(launch: Launch, machine: str) -> list[str]:
             return value.split()
     text = next(filter(None, (read_text(launch.root, f".cargo/{n}") for n in _CONFIGS)), "")
     condition = rf'cfg\((?:all\(\)|unix|target_os ?= ?"{system.replace("darwin", "macos")}")\)'
-    with suppress(ValueError, AttributeError):  # Cargo will say what is wrong with the file
+    with suppress(ValueError, AttributeError, RecursionError):  # Cargo will say what is wrong
         for target, table in sorted(tomllib.loads(text).get("target", {}).items()):
             if re.fullmatch(f"{host}|{condition}", target) and (runner := table.get("runner")):
                 program, *words = runner.split() if isinstance(runner, str) else runner

@@ -53,7 +53,7 @@ class Go(TestRunner):
         if re.search(r"/go['\"]? +test\b|\bPATH ?:?=", launch.scripts):
             ours = f"-exec={launch.folder}/bin/donegate-go-exec"
             found["GOFLAGS"] = f"{launch.env.get('GOFLAGS', '')} {ours}".strip()
-        names = {name.split("::", 1)[-1].partition("/")[0] for name in launch.only}
+        names = {name for chosen in launch.only for name in _functions_of(chosen, launch)}
         if 0 < len(names) < 1000 and all(re.fullmatch(_TEST_NAME, name) for name in names):
             (launch.folder / "go-only").write_text(f"-test.run=^({'|'.join(sorted(names))})$")
         return found
@@ -66,6 +66,8 @@ class Go(TestRunner):
             tested.add(package.folder)
             _read_binary(recording, package, report)
             report.contained.update(_contained(recording, package, launch))
+            if asked := set(launch.watch.get("reads", ())):
+                report.read |= asked.intersection(_files_opened(recording, launch))
         lines = (line for one in commands if one.status != "0" for line in one.lines("output"))
         unbuilt = _unbuilt(lines if commands else output.splitlines())
         for name in unbuilt if unbuilt and uses(launch, ".go") else ():
@@ -85,6 +87,25 @@ class Go(TestRunner):
     def family(self, case: Case) -> str:
         package, _, test = case.id.rpartition("::")  # subtests are Go's parameters
         return package + "::" + "".join(test.partition("/")[:2])
+
+
+def _functions_of(chosen: str, launch: Launch) -> list[str]:
+    """The test functions that an id or a file stands for."""
+    if not chosen.endswith("_test.go"):
+        return [chosen.split("::", 1)[-1].partition("/")[0]]
+    declared = _Package(launch, posixpath.dirname(chosen)).declared
+    return [name for name, file in declared.items() if file == chosen]
+
+
+def _files_opened(recording: Recording, launch: Launch) -> Iterator[str]:
+    """Package testing logs them, so that Go can tell when a cached result is out of date."""
+    folder = recording.folder
+    for line in recording.lines("log"):
+        action, _, name = line.partition(" ")
+        if action == "chdir":
+            folder /= name
+        elif action == "open":
+            yield inside(launch, folder / name)
 
 
 def _write_overlay(launch: Launch) -> None:

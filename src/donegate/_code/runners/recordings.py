@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import shlex
+import sys
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,7 +53,11 @@ def shims(launch: Launch, script: str, program: str, *names: str) -> dict[str, s
     (folder := launch.folder / "bin").mkdir(exist_ok=True)
     for name in (program, *names):
         (folder / name).symlink_to(PROBE / script)
-    return {"PATH": f"{folder}{os.pathsep}{launch.env.get('PATH', os.defpath)}"}
+    found = {"PATH": f"{folder}{os.pathsep}{launch.env.get('PATH', os.defpath)}"}
+    if sys.platform == "darwin":  # its /bin/sh starts without these, so the scripts set them again
+        lost = (f"{name}={value}" for name, value in launch.env.items() if name.startswith("DYLD_"))
+        found["_DONEGATE_EXPORTS"] = shlex.join(["export", "_DONEGATE_EXPORTS", *lost])
+    return found
 
 
 def uses(launch: Launch, suffix: str) -> bool:

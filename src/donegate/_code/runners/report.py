@@ -20,7 +20,7 @@ _FIELDS: dict[str, type] = {
     **dict.fromkeys("test where name expected decoy".split(), str),
     **dict.fromkeys("container part repeats on_right line defined_at".split(), int),
     **dict.fromkeys("origin markers files plugins installed passed".split(), list),
-    **dict.fromkeys("loaded main libraries roots environment contained".split(), list),
+    **dict.fromkeys("loaded main libraries roots environment contained read real".split(), list),
     **dict.fromkeys("foreign patches leftovers extensions".split(), dict),
 }
 _EQUALITY = {"file": "", "line": 0, "defined_at": 0, "on_right": False}
@@ -53,6 +53,8 @@ class RunReport:
     plugins: set[str] = attrs.Factory(set)  # conftests, plugins and the settings file in use
     installed: set[str] = attrs.Factory(set)  # plugins that came by entry point
     loaded: set[str] = attrs.Factory(set)
+    read: set[str] = attrs.Factory(set)  # those of the setting "reads" that a test process opened
+    real: set[str] = attrs.Factory(set)  # loaded from the workspace by a run that was in a copy
     main: set[str] = attrs.Factory(set)  # those of them that ran as the program
     libraries: set[str] = attrs.Factory(set)  # top-level modules from outside the project
     roots: set[str] = attrs.Factory(set)  # project folders on the import path

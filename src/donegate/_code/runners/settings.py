@@ -18,7 +18,7 @@ class Settings(NamedTuple):
 
 def restored(parts: list[Settings], original: bytes | None, current: bytes | None) -> bytes | None:
     """``current`` with those parts as they were, or ``original`` if they cannot be told apart."""
-    with suppress(ValueError, AttributeError):
+    with suppress(ValueError, AttributeError, RecursionError):
         old, new = ((data or b"").decode("utf-8-sig") for data in (original, current))
         changed = [part for part in parts if part.read(old) != part.read(new)]
         if not changed:

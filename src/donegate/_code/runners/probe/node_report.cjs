@@ -12,14 +12,20 @@ const folder = path.dirname(settings ?? "");
 const stringify = JSON.stringify;
 const [now, hrtime] = [Date.now, process.hrtime.bigint]; // tests fake the clock
 
+const ignoresCase = ["darwin", "win32"].includes(process.platform);
+const folded = (file) => (ignoresCase ? file.toLowerCase() : file);
+const real = new Set(); // the workspace's own files, met although the run was to be in a copy
+
 // A project file's path within the project; "" for libraries and all other files.
 exports.relative = (file) => {
   if (typeof file !== "string" || !file) return "";
   const full = file.startsWith("file:") ? fileURLToPath(file) : path.resolve(file);
   for (const base of [root, workspace]) {
-    if (full.startsWith(base + path.sep) && !full.startsWith(__dirname)) {
+    if (folded(full).startsWith(folded(base + path.sep)) && !full.startsWith(__dirname)) {
       const parts = full.slice(base.length + 1).split(path.sep);
-      return parts.includes("node_modules") ? "" : parts.join("/");
+      if (parts.includes("node_modules")) return "";
+      if (base !== root) real.add(parts.join("/"));
+      return parts.join("/");
     }
   }
   return "";
@@ -48,7 +54,7 @@ exports.caller = () => {
   const frames = new Error().stack;
   Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   const files = Array.from(frames, (frame) => frame.getFileName?.() ?? "");
-  return files.filter((file) => /^(?:file:|\/|[A-Z]:)/.test(file)).map(exports.relative).find(Boolean) ?? "";
+  return files.filter((file) => /^(?:file:|\/|[A-Za-z]:)/.test(file)).map(exports.relative).find(Boolean) ?? "";
 };
 
 // Has `listener(result, args, self)` called after each call that returns.
@@ -107,7 +113,10 @@ function appender(file) {
 exports.open = (runner) => {
   const name = `${now()}000000-${process.pid}-${hrtime()}-${require("node:worker_threads").threadId}.jsonl`;
   const append = appender(`${folder}/${name}`);
-  const emit = (event, fields) => append(stringify({ ...fields, event }) + "\n", event === "end");
+  const emit = (event, fields) => {
+    if (event === "end" && real.size) emit("modules", { real: [...real] });
+    append(stringify({ ...fields, event }) + "\n", event === "end");
+  };
   emit("start", { runner });
   emit("modules", { environment: [process.execPath, ...packages] });
   return emit;

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Records `cargo test` for cargo.py. What this script does depends on the name it is called by.
 
+eval "$_DONEGATE_EXPORTS"  # what macOS keeps from a script: see recordings.py
 only=${_DONEGATE_SETTINGS%/*}/cargo-only  # the names of the tests to run, if not all
 session() { mktemp -d "${_DONEGATE_SETTINGS%/*}/$1.XXXXXX"; }
 is_outermost() { [ -z "$_DONEGATE_NESTED" ] && [ -n "$_DONEGATE_SETTINGS" ]; }
@@ -37,6 +38,10 @@ cargo)  # First on the PATH, so that a failing test binary does not hide the lat
 donegate-cargo-runner)  # Cargo starts each binary through this: tests, `cargo run`, doc tests.
     binary=$1
     shift
+    if [ -n "$_DONEGATE_EXPORTS" ]; then  # and Cargo's own, which a proc-macro crate's tests need
+        libraries=${binary%/*}:${binary%/*}/..:$("${CARGO%cargo}rustc" --print target-libdir)
+        export DYLD_FALLBACK_LIBRARY_PATH="$libraries:${DYLD_FALLBACK_LIBRARY_PATH:-$HOME/lib:/usr/local/lib:/usr/lib}"
+    fi
     # Through the project's own runner, if it has one.
     pass_on() { eval "exec $_DONEGATE_CARGO_RUNNER \"\$binary\" \"\$@\""; }
     # Only a test binary keeps the hash in its name. Its folder depends on Cargo's version.

@@ -2,6 +2,7 @@
 # Records `go test` for go.py. Links give this script two names: `go`, first on the PATH, and
 # `donegate-go-exec`, through which Go starts each test binary (and so uses no cached result).
 
+eval "$_DONEGATE_EXPORTS"  # what macOS keeps from a script: see recordings.py
 session() { mktemp -d "${_DONEGATE_SETTINGS%/*}/$1.XXXXXX"; }
 
 if [ "${0##*/}" = go ]; then

@@ -9,12 +9,12 @@ from __future__ import annotations
 import _imp
 import _io
 import marshal
-import os
 import sys
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, find_spec, source_hash, spec_from_file_location
 
 from . import project, reach
+from .unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,16 +59,13 @@ def compiled(path: str, flavour: str, build: Callable[[bytes], CodeType]) -> Cod
     code = build(source)
     if project.KEEPS_CODE:
         try:
-            partial = f"{cached}.{_getpid()}.{id(code)}"
+            partial = f"{cached}.{os.getpid()}.{id(code)}"
             with _io.FileIO(partial, "w") as file:
                 file.write(stamp + marshal.dumps(code))
-            _replace(partial, cached)
+            os.replace(partial, cached)
         except OSError:
             pass
     return code
-
-
-_getpid, _replace = os.getpid, os.replace  # a test that mocks these may still import
 
 
 def _get_fresh_code(self: SourceFileLoader, name: str) -> CodeType | None:
@@ -87,10 +84,20 @@ def _get_fresh_code(self: SourceFileLoader, name: str) -> CodeType | None:
         loaded.add(inner)
         return self.source_to_code(self.get_data(path), path)
     if inner in reach.WATCHED:
-        return compiled(path, reach.loading(inner), lambda s: reach.compile_marked(s, path, inner))
+        return compiled(path, reach.loading(inner), lambda s: _marked(s, path, inner))
     if may_be_a_test:
         return watched(path, "", None)
     return compiled(path, "plain", lambda source: self.source_to_code(source, path))
+
+
+def _marked(source: bytes, path: str, inner: str) -> CodeType:
+    """Python compiles a text that is three times as deep as any syntax tree that it compiles."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit * 4)
+    try:
+        return reach.compile_marked(source, path, inner)
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def watched(path: str, flavour: str, rewrite: Callable[[Any, bytes], None] | None) -> CodeType:
@@ -98,9 +105,12 @@ def watched(path: str, flavour: str, rewrite: Callable[[Any, bytes], None] | Non
     from . import equality
 
     def build(source: bytes) -> CodeType:
-        from .rewriting import compile_watched
+        from .rewriting import compile_unwatched, compile_watched
 
-        return compile_watched(source, path, rewrite)
+        try:
+            return compile_watched(source, path, rewrite)
+        except RecursionError:  # a sum of some hundred terms is as many levels deep
+            return compile_unwatched(source, path, rewrite)
 
     return compiled(path, f"watched in place {equality.is_close()} {flavour}", build)
 

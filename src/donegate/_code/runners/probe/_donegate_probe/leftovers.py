@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import _thread
 import gc
-import os
 import sys
 from operator import is_
 from types import FunctionType, ModuleType
 
 from . import project
+from .unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

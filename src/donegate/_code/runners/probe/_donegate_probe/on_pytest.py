@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import os
 import sys
 import traceback
 from collections.abc import Generator, Iterator
@@ -17,6 +16,7 @@ from _pytest.assertion import rewrite
 from _pytest.config import PytestPluginManager
 
 from . import equality, imports, leftovers, project, reach, survey
+from .unmocked import os
 
 _CONTROLLER = "controller"  # the mark that lets xdist's workers, and no other process, report
 # The options that select tests by an earlier run or by what changed, as they are when off.
@@ -65,6 +65,7 @@ def install() -> None:
         for name in ("skip", "skipif", "xfail"):
             setattr(type(pytest.mark), name, marker(name))
         survey.note_runner()
+        survey.watch_reads()
 
 
 class _Plugin:
@@ -121,7 +122,7 @@ class _Plugin:
 
     def _identify(self, nodeid: str) -> dict[str, str]:
         head, separator, rest = nodeid.partition("::")
-        if head not in self._paths:  # later on, a test may have replaced os.path
+        if head not in self._paths:
             path = os.path.join(_root(self._config), head)
             self._paths[head] = project.relative(path) or head
         return {"id": self._paths[head] + separator + rest, "file": self._paths[head]}
@@ -185,7 +186,9 @@ class _Plugin:
         files: dict[str, list[str]] = {"plugins": [], "installed": []}
         for plugin in manager.get_plugins():
             file = (
-                project.relative(vars(plugin).get("__file__")) if type(plugin) is type(os) else None
+                project.relative(vars(plugin).get("__file__"))
+                if type(plugin) is type(sys)
+                else None
             )
             if file:
                 files["installed" if id(plugin) in installed else "plugins"].append(file)
@@ -265,7 +268,7 @@ def _hooks(manager: Any) -> Iterator[Any]:
 
 
 def _is_pytests(plugin: Any) -> bool:
-    home = plugin.__name__ if type(plugin) is type(os) else type(plugin).__module__
+    home = plugin.__name__ if type(plugin) is type(sys) else type(plugin).__module__
     return bool(home.startswith("_pytest"))
 
 
@@ -310,7 +313,7 @@ def _explain(report: Any) -> str:
 def _broken_canaries(session: Any, given: set[Any]) -> Iterator[str]:
     """What should have failed, and did not. Of the plugins ``given``, only pytest's hear of it."""
     manager = session.config.pluginmanager
-    modules = {plugin for plugin in manager.get_plugins() if type(plugin) is type(os)}
+    modules = {plugin for plugin in manager.get_plugins() if type(plugin) is type(sys)}
     deaf = {plugin for plugin in given | modules if not _is_pytests(plugin)}
 
     def hooks(_: Any, name: str) -> Any:

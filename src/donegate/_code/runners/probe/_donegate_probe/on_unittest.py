@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import math
-import os
 import sys
 import traceback
 import unittest
@@ -13,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import equality, leftovers, project, reach, survey
+from .unmocked import os
 
 __unittest = __tracebackhide__ = True  # both runners leave these frames out of tracebacks
 
@@ -83,6 +83,7 @@ def install() -> None:
     unittest.TestLoader.loadTestsFromModule = load_module  # type: ignore[method-assign,assignment]
     unittest.SkipTest.__init__ = skip  # type: ignore[method-assign]
     survey.note_runner()
+    survey.watch_reads()
 
 
 def _watch_operands(name: str, operator: str) -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import _io
-import os
 import sys
+
+from .unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,9 +67,23 @@ def _locate(path: str) -> str | None:
 
 
 def under(path: str, folder: str) -> str | None:
-    if path == folder or path.startswith(folder + os.sep):
-        return path[len(folder) + 1 :].replace(os.sep, "/")
-    return None
+    """The rest of a path inside the folder. macOS and Windows take any case for a name."""
+    start, rest = path[: len(folder)], path[len(folder) :]
+    if rest[:1] not in ("", os.sep) or start.lower() != folder.lower():
+        return None
+    try:
+        is_same = start == folder or os.path.samefile(start, folder)
+    except OSError:
+        return None
+    return rest[1:].replace(os.sep, "/") if is_same else None
+
+
+def is_real(path: str) -> bool:
+    """Whether it is the workspace's own file, although this process was to run in a copy."""
+    if ROOT == WORKSPACE:
+        return False
+    path = os.path.realpath(path)
+    return under(path, WORKSPACE) is not None and under(path, os.path.realpath(ROOT)) is None
 
 
 def file_of(function: object) -> str | None:

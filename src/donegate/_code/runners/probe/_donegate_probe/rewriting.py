@@ -32,6 +32,18 @@ def compile_watched(
     return code
 
 
+def compile_unwatched(
+    source: bytes, path: str, rewrite: Callable[[ast.Module, bytes], None] | None
+) -> CodeType:
+    """As the runner would without the probe."""
+    program: Any = source
+    if rewrite:
+        program = ast.parse(source, path)
+        rewrite(program, source)
+    code: CodeType = compile(program, path, "exec", dont_inherit=True)
+    return code
+
+
 class _Watcher:
     def __init__(self, tree: ast.Module) -> None:
         nodes = list(ast.walk(tree))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
+import gc
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from . import imports, leftovers, project
+from .unmocked import os
 
 _RUNNERS = ("_pytest", "pytest", "pluggy", "unittest", "doctest")
 
@@ -36,7 +37,33 @@ def report_modules(report: project.ReportWriter) -> None:
         extensions=extensions,
         contained=sorted(leftovers.watched),
         leftovers=leftovers.found,
+        read=sorted(_read),
+        real=sorted({project.relative(f) or "" for _, f in modules if project.is_real(f)}),
     )
+
+
+_read: set[str] = set()
+_unread: dict[str, set[str]] = {}  # by their names, the files that the gate asks about
+
+
+def watch_reads() -> None:
+    """Note which of the files in the setting ``reads`` this process opens."""
+    asked = project.settings().get("reads")
+    if asked and not _unread and hasattr(sys, "addaudithook"):  # since Python 3.8
+        for path in asked:
+            _unread.setdefault(path.rpartition("/")[2], set()).add(path)
+        sys.addaudithook(_on_audit)
+
+
+def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and not arguments[2] & os.O_WRONLY:
+        try:
+            path = os.fsdecode(arguments[0])
+            namesakes = _unread.get(os.path.basename(path))
+            if namesakes:
+                _read.update(namesakes & {project.relative(os.path.abspath(path))})
+        except Exception:  # a descriptor, or a path that open() itself will refuse
+            return
 
 
 def _holds_libraries(entry: object) -> bool:
@@ -46,12 +73,22 @@ def _holds_libraries(entry: object) -> bool:
 
 def _extensions(modules: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     """Compiled modules with their packages, and the project's libraries that ctypes loaded."""
-    for line in os.fsdecode(_content("/proc/self/maps") or b"").splitlines():
-        if line.endswith(".so") and project.relative(line[line.find("/") :]):
-            yield project.relative(line[line.find("/") :]) or "", ""
+    for library in filter(None, map(project.relative, _shared_libraries())):
+        yield library, ""
     for name, file in modules:
         if file.endswith((".so", ".pyd")) and "lib-dynload" not in file:
             yield project.relative(file) or file, name.partition(".")[0]
+
+
+def _shared_libraries() -> list[str]:
+    """Linux lists them all. Elsewhere, those that ctypes holds have to do."""
+    maps = _content("/proc/self/maps")
+    if maps:
+        lines = os.fsdecode(maps).splitlines()
+        return [line[line.find("/") :] for line in lines if line.endswith(".so")]
+    library = getattr(sys.modules.get("ctypes"), "CDLL", None)
+    found = [one for one in gc.get_objects() if issubclass(type(one), library)] if library else []
+    return [one._name for one in found if os.path.isfile(one._name or "")]
 
 
 def _foreign(modules: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
@@ -62,7 +99,8 @@ def _foreign(modules: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
         stem = name.replace(".", os.sep)
         tails = (f"{stem}.py", os.path.join(stem, "__init__.py"))
         tail = next((tail for tail in tails if file.endswith(os.sep + tail)), None)
-        if tail is None or name.startswith(("_donegate_probe", "sitecustomize")):
+        # "__main__" is the name of whatever program was started, so it says nothing of a file.
+        if tail is None or name.startswith(("_donegate_probe", "sitecustomize", "__main__")):
             continue
         base, top = file[: -len(tail) - 1], tail.split(os.sep)[0]
         if base == standard:
