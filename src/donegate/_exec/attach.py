@@ -12,7 +12,8 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from donegate._files.patterns import PATH_START
+from donegate._common import system
+from donegate._files import relocating
 
 PROBE = Path(__file__).resolve().parents[1] / "_code" / "runners" / "probe"
 SETTINGS = "_DONEGATE_SETTINGS"
@@ -56,16 +57,15 @@ def attached(
 
 def relocated(text: str, workspace: Path, root: Path) -> str:
     """Point mentions of the workspace's absolute path at its copy."""
-    if root == workspace:
-        return text
-    return re.sub(rf"{PATH_START}{re.escape(str(workspace))}(?![\w.-])", lambda _: str(root), text)
+    return text if root == workspace else relocating.relocated(text, {str(workspace): str(root)})
 
 
 def reattached(script: str, env: Mapping[str, str]) -> str:
     """Keep the probe in shell or Makefile text that sets the variables which carry it."""
-    probe = shlex.quote(str(PROBE)) + os.pathsep
+    quote = str if system.IS_WINDOWS else shlex.quote  # cmd's `set` takes quotes literally
+    probe = quote(str(PROBE)) + os.pathsep
     script = re.sub(r"(?<![\w${(])PYTHONPATH(?: ?:?= |:?=)", lambda m: m[0] + probe, script)
     if NODE_OPTIONS in env:
-        ours = shlex.quote(env[NODE_OPTIONS].replace('"', "") + " ")
+        ours = quote(env[NODE_OPTIONS].replace('"', "") + " ")
         script = re.sub(r"(?<![\w${(])NODE_OPTIONS=(?!\S*\$)", lambda m: m[0] + ours, script)
     return script

@@ -42,6 +42,9 @@ def passes_trial(
         with needing_room():
             inside.mkdir()
             outside.mkdir()
+            (folder / "room").write_text(
+                "A full disk must not look like a system without the means."
+            )
         job = Job(
             arguments=["/bin/sh", "-c", _TRIAL, "trial", str(inside), str(outside)],
             cwd=cwd or inside,

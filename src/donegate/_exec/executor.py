@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import attrs
 
 from donegate._common.errors import ContractError
-from donegate._exec import confinement, process
+from donegate._exec import confinement, running
 from donegate._exec.process import CommandResult, Job, Launcher
 from donegate._files.temporary import needing_room, temporary_folder
 
@@ -68,7 +68,7 @@ class Local:
         with ExitStack() as cleanup:
             if job.confined and not getattr(launcher, "confines", False):
                 entry += confinement.jailed(job, cleanup.enter_context(temporary_folder()))
-            return process.run(attrs.evolve(job, arguments=[*entry, *arguments], env=env))
+            return running.run(attrs.evolve(job, arguments=[*entry, *arguments], env=env))
 
 
 def executor(sandbox: Launcher | None, own: Executor | None = None) -> Executor:

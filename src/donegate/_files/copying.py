@@ -9,17 +9,21 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from donegate._common import system
 from donegate._files.git import git_folders
 from donegate._files.ignore import is_environment
+from donegate._files.relocating import relocated
 from donegate._files.stamps import walk
 from donegate._files.tree import CACHES
 
 _INSTALLS_INTO = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR")
 _NAMES_PATHS = ("*.pth", "*.egg-link", "_*editable*.py", "*.dist-info/direct_url.json")
+_LARGEST_SCRIPT = 1 << 20
+_LARGE_FOLDERS = ("node_modules", "target", ".venv", "venv")  # worth a process that clones them
 
 
 class Copy:
@@ -40,7 +44,7 @@ class Copy:
         if (link := root / ".venv").is_symlink() and not link.resolve().is_relative_to(root):
             self._stand_in(outside := link.resolve())
             link.unlink()
-            link.symlink_to(self.relocated(str(outside)))
+            system.link(link, self.relocated(str(outside)))
         own, common = git_folders(workspace)
         if common.is_dir():
             self._copy_repository(own, common, (workspace / ".git").is_dir())
@@ -58,23 +62,20 @@ class Copy:
         return walk(self.root, skipped)
 
     def relocated(self, text: str) -> str:
-        paths = "|".join(map(re.escape, sorted(self._moved, key=len, reverse=True)))
-        found = rf"(?<![\w.])(?:{paths})(?![\w.-])"
-        return re.sub(found, lambda path: self._moved[path[0]], text)
+        return relocated(text, self._moved)
 
     def _repoint(self, environment: Path) -> None:
         files = [*environment.glob("bin/*"), environment / "pyvenv.cfg"]
         for packages in _packages(environment):
             files += [file for pattern in _NAMES_PATHS for file in packages.glob(pattern)]
         for file in files:
-            if file.is_file() and not file.is_symlink() and file.stat().st_size < 1 << 20:
-                old = file.read_bytes()
-                if (
-                    b"\0" not in old
-                    and (new := os.fsencode(self.relocated(os.fsdecode(old)))) != old
-                ):
-                    file.chmod(file.stat().st_mode | 0o200)
-                    file.write_bytes(new)
+            if file.is_symlink() or not file.is_file() or file.stat().st_size > _LARGEST_SCRIPT:
+                continue
+            old = file.read_bytes()
+            new = old if b"\0" in old else os.fsencode(self.relocated(os.fsdecode(old)))
+            if new != old:
+                file.chmod(file.stat().st_mode | 0o200)
+                file.write_bytes(new)
 
     def _stand_in(self, folder: Path) -> None:
         """For a virtual environment, one that reads its packages. For build output, a new one."""
@@ -89,7 +90,7 @@ class Copy:
                 if child.name in ("bin", "Scripts"):
                     shutil.copytree(child, place / child.name, symlinks=True)
                 elif not child.name.lower().startswith("lib"):
-                    (place / child.name).symlink_to(child)
+                    system.link(place / child.name, child)
             self._repoint(place)
             for packages in _packages(folder):
                 (own := place / packages.relative_to(folder)).mkdir(parents=True)
@@ -117,7 +118,7 @@ def environments(cwd: Path, arguments: list[str], env: Mapping[str, str]) -> lis
     named = [cwd / env[name] for name in _INSTALLS_INTO if env.get(name)]
     programs = [f"{folder}/" for folder in env.get("PATH", "").split(os.pathsep)] + arguments
     prefixes = re.findall(r"(?m)(?:^|(?<=[\s'\"=]))(/[^\n'\"]*?)/bin/", "\n".join(programs))
-    linked = [cwd / name for name in (".venv", "node_modules") if (cwd / name).is_symlink()]
+    linked = filter(system.is_link, (cwd / ".venv", cwd / "node_modules"))
     found = [*named, *map(Path, filter(is_environment, prefixes)), *linked]
     return list(dict.fromkeys(Path(os.path.normpath(folder)) for folder in found))
 
@@ -126,12 +127,15 @@ def _packages(environment: Path) -> list[Path]:
     return [*environment.glob("lib*/*/site-packages"), *environment.glob("Lib/site-packages")]
 
 
-def _copy(source: Path, copy: Path, left_out: Container[str]) -> list[Path]:
+def _copy(source: Path, copy: Path, left_out: Collection[str]) -> list[Path]:
     """Copy a folder, less caches. Returns the virtual environments in the copy."""
-    folders, found = [(source, copy)], []
+    found, links = [], []
+    folders = [(source, copy, False)]
     while folders:
-        folder, here = folders.pop()
-        here.mkdir()
+        folder, here, is_cloned = folders.pop()
+        if not is_cloned:
+            is_cloned = _may_clone(folder, left_out) and system.clone(folder, here)
+            here.mkdir(exist_ok=is_cloned)
         # What the tests could not read in the workspace, they do without here.
         for entry in _entries(folder):
             with suppress(FileNotFoundError, PermissionError):
@@ -139,16 +143,31 @@ def _copy(source: Path, copy: Path, left_out: Container[str]) -> list[Path]:
                     found.append(here)
                 if entry.name in CACHES or entry.path in left_out:
                     continue
-                if entry.is_symlink():
-                    target = Path(os.path.normpath(folder / os.readlink(entry)))
-                    if target.is_relative_to(source):
-                        target = Path(os.path.relpath(target, folder))
-                    (here / entry.name).symlink_to(target)
+                if system.is_link(entry):
+                    links.append((here / entry.name, _target_in_copy(Path(entry), source)))
                 elif entry.is_dir():
-                    folders.append((Path(entry), here / entry.name))
-                elif entry.is_file():
+                    folders.append((Path(entry), here / entry.name, is_cloned))
+                elif not is_cloned and entry.is_file():
                     shutil.copy2(entry, f"{here}/{entry.name}")
+    for link, target in links:  # last, since Windows must see what a link leads to
+        link.unlink(missing_ok=True)
+        system.link(link, target)
     return found
+
+
+def _may_clone(folder: Path, left_out: Collection[str]) -> bool:
+    return folder.name in _LARGE_FOLDERS and not any(
+        Path(p).is_relative_to(folder) for p in left_out
+    )
+
+
+def _target_in_copy(link: Path, source: Path) -> Path:
+    """Relative if the link leads into the copied folder, by whatever way; otherwise absolute."""
+    named = os.readlink(link).removeprefix("\\\\?\\")  # how Windows gives a junction's
+    target = Path(os.path.normpath(link.parent / named))
+    if not target.is_relative_to(source):
+        target = Path(relocated(str(target), {str(source): str(source)}))
+    return Path(os.path.relpath(target, link.parent)) if target.is_relative_to(source) else target
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from donegate._common.errors import DoneGateError
+from donegate._files.run_git import git_bytes
 from donegate._files.tree import chunks
-
-_NAMES_ANOTHER_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
 class Checkout(NamedTuple):
@@ -30,7 +30,9 @@ def checkout(root: Path) -> Checkout | None:
     """Where git cannot be asked, its defaults hold and nothing is tracked."""
     if not (top := repository_top(root)):
         return None
-    found = _git(root, "config", "-z", "--path", "--get-regexp", r"core\.(excludesfile|ignorecase)")
+    found = _items(
+        root, "config", "-z", "--path", "--get-regexp", r"core\.(excludesfile|ignorecase)"
+    )
     config = dict(item.partition("\n")[::2] for item in found)
     default = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     users = top / config.get("core.excludesfile", f"{default}/git/ignore")
@@ -39,7 +41,7 @@ def checkout(root: Path) -> Checkout | None:
         inside,
         [_content(users), _content(git_folders(top)[1] / "info/exclude")],
         [gitignore(top / folder) for folder in (inside, *inside.parents)],
-        sorted(_git(root, "ls-files", "-zci", "--exclude-standard", "--exclude=node_modules/")),
+        sorted(_items(root, "ls-files", "-zci", "--exclude-standard", "--exclude=node_modules/")),
         config.get("core.ignorecase", "no").lower() in ("true", "yes", "on", "1", ""),
         worktrees(root),
     )
@@ -59,27 +61,22 @@ def _content(file: Path) -> bytes:
 def recent_contents(root: Path, paths: Iterable[str]) -> Iterator[bytes]:
     """The versions of these files in the index and in the last few commits."""
     revisions = ("", *(f"HEAD~{n}" for n in range(10)))
-    names = "".join(f"{rev}:./{path}\n" for path in paths if "\n" not in path for rev in revisions)
-    listed = _output(root, "cat-file", "--batch-check", given=os.fsencode(names))
-    blobs = dict(re.findall(rb"(?m)^([0-9a-f]+) blob (\d{1,6})$", listed))  # under a megabyte
-    output = io.BytesIO(_output(root, "cat-file", "--batch", given=b"\n".join(blobs)))
+    names = [f"{revision}:./{path}" for path in paths if "\n" not in path for revision in revisions]
+    listed = _output(root, "cat-file", "--batch-check", lines=names)
+    blobs = dict(re.findall(r"(?m)^([0-9a-f]+) blob (\d{1,6})$", os.fsdecode(listed)))  # under 1 MB
+    output = io.BytesIO(_output(root, "cat-file", "--batch", lines=blobs))
     for size in blobs.values():
         output.readline()
         yield output.read(int(size) + 1)[:-1]
 
 
-def _git(root: Path, *arguments: str) -> list[str]:
+def _items(root: Path, *arguments: str) -> list[str]:
     return os.fsdecode(_output(root, *arguments)).split("\0")[:-1]
 
 
-def _output(root: Path, *arguments: str, given: bytes = b"") -> bytes:
-    import subprocess
-
-    env = {name: text for name, text in os.environ.items() if name not in _NAMES_ANOTHER_CHECKOUT}
-    line = ["git", "-c", "core.fsmonitor=", *arguments]  # that setting names a program to run
-    with suppress(OSError, subprocess.TimeoutExpired):
-        done = subprocess.run(line, cwd=root, env=env, input=given, capture_output=True, timeout=60)
-        return done.stdout
+def _output(root: Path, *arguments: str, lines: Iterable[str] = ()) -> bytes:
+    with suppress(DoneGateError):
+        return git_bytes(root, *arguments, lines=lines)
     return b""
 
 

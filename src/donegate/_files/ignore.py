@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from bisect import bisect_left
 from codecs import BOM_UTF8
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import attrs
 
-from donegate._files import git
+if TYPE_CHECKING:
+    from donegate._files.git import Checkout
 
 _CLASSES = {
     **{"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "blank": r" \t", "cntrl": r"\x00-\x1f\x7f"},
@@ -42,9 +45,16 @@ class Rules:
 
     def holds_tracked(self, path: str) -> bool:
         """Whether this is one of the ``tracked`` files, or a folder with one in it."""
-        at = bisect_left(self.tracked, path)
-        found = self.tracked[at] if at < len(self.tracked) else ""
-        return found == path or (path.endswith("/") and found.startswith(path))
+        for name in {path, self._folded(path)}:  # runs of 0.2.0 recorded them unfolded
+            at = bisect_left(self.tracked, name)
+            found = self.tracked[at] if at < len(self.tracked) else ""
+            if found == name or (name.endswith("/") and found.startswith(name)):
+                return True
+        return False
+
+    def _folded(self, path: str) -> str:
+        """Where git ignores case, as on macOS, it and the disk may spell one name differently."""
+        return unicodedata.normalize("NFC", path).lower() if self.ignore_case else path
 
     def names(self, path: str) -> bool:
         """Whether a rule ignores this very path, whatever its parents."""
@@ -62,10 +72,12 @@ class Rules:
 
     def learn(self, root: Path, folder: str) -> None:
         """Read a folder's own rules."""
-        if lines := _lines(git.gitignore(root / folder)):
+        from donegate._files.git import gitignore  # a run with no workspace needs no git
+
+        if lines := _lines(gitignore(root / folder)):
             self.gitignore[folder] = lines
 
-    def learn_checkout(self, checkout: git.Checkout) -> None:
+    def learn_checkout(self, checkout: Checkout) -> None:
         """Take over what the repository says. Its rules for the root include the root's own."""
         inside, around = checkout.inside, Rules(ignore_case=checkout.ignore_case)
         for folder, text in zip((inside, *inside.parents), checkout.gitignores, strict=True):
@@ -80,7 +92,8 @@ class Rules:
             way = f"{inside.as_posix()}/"
             self.outer = {way[len(up) :]: lines for up, lines in around.gitignore.items()}
         self.worktrees = checkout.worktrees
-        self.tracked, self.ignore_case = checkout.tracked, checkout.ignore_case
+        self.ignore_case = checkout.ignore_case
+        self.tracked = sorted(map(self._folded, checkout.tracked))
 
 
 @lru_cache(maxsize=512)
@@ -94,7 +107,9 @@ def _compiled(lines: tuple[str, ...], ignore_case: bool) -> tuple[re.Pattern[str
         glob = _as_bytes(line.removeprefix("!").removesuffix("/"))
         # A last "**" after a slash is everything below. Elsewhere, but for "**/", it is a "*".
         rest, below = re.subn(r"(?<![^/])\*\*+$", "", glob.removeprefix("/"))
-        body = "".join(_regex(token[0]) for token in re.finditer(_TOKEN, rest)) + ".+" * below
+        body = "".join(_regex(token[0]) for token in re.finditer(_TOKEN, rest))
+        if below:
+            body += ".+"
         start = "" if "/" in glob else "(?:[^/]++/(?!\\Z))*+"
         groups.append(f"({start}{body}(?<=[^/]){'/' if line.endswith('/') else '/?'})")
     ignores = [False, *(not line.startswith("!") for line in reversed(lines))]
@@ -115,7 +130,7 @@ def _regex(token: str) -> str:
             return "(?!)"
         members += _CLASSES[name] if name else re.escape(low[-1])
         members += f"-{re.escape(high[-1])}" if high and high[-1] >= low[-1] else ""
-    return f"(?!/)[{'^' * negated}{members}]"
+    return f"(?!/)[^{members}]" if negated else f"(?!/)[{members}]"
 
 
 def _as_bytes(text: str) -> str:

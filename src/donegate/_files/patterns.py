@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 Patterns = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-# Where an absolute path can start in a command: after "-I", but not as the end of another path.
-PATH_START = r"(?:(?<![\w.})~-])|(?<=\s-\w)|(?<=^-\w))"
 
 
 @lru_cache(maxsize=512)
@@ -35,6 +33,11 @@ def select(patterns: tuple[str, ...], paths: Iterable[str]) -> list[str]:
     prefixes = tuple(literal_prefix(p) if "/" in p.rstrip("/") else "" for p in patterns)
     match = compiled(patterns).match_file
     return [path for path in paths if path.startswith(prefixes) and match(path)]
+
+
+def literal(path: str) -> str:
+    """The pattern that matches this one path, whatever characters it holds."""
+    return "/" + re.sub(r"[*?\[\\]| $", r"\\\g<0>", path)
 
 
 def literal_prefix(pattern: str) -> str:

@@ -6,13 +6,11 @@ import marshal
 import os
 import time
 from array import array
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
-import attrs
 from blake3 import blake3
 
 from donegate._files.git import checkout
@@ -23,43 +21,26 @@ from donegate._files.tree import (
     ABSENT,
     CACHES,
     READ,
+    TOOL_FOLDERS,
+    Listing,
+    Scan,
     Tree,
-    difference,
+    packed,
     read_file,
     read_other,
     stamped,
+    unpacked,
 )
 
-# One folder's files: their names joined by slashes, and their stamps packed in the same order.
-# A stamp differs after any write. In this form an unchanged folder costs one comparison.
-_Listing = tuple[str, bytes]
 # The folders that need no listing while their stamp stays, each with the folders in it.
 _Folders = dict[str, tuple[int, list[str]]]
 _Entries = list[os.DirEntry[str]]
 
-_TOOL_FOLDERS = frozenset(".git .hg .svn .jj .tox .nox node_modules".split())
+__all__ = ["Scan", "Scanner"]
 _IGNORE = ".gitignore"
 _WORTH_A_MEMO = 200  # files hashed in one scan
 _MEMO_FORMAT = b"1"
 _name = attrgetter("name")
-
-
-@attrs.frozen
-class Scan:
-    """The tree at one moment, and the folders that were left out of it."""
-
-    tree: Tree
-    skipped: tuple[str, ...] = ()
-    _listings: dict[str, _Listing] = attrs.Factory(dict)
-
-    def written_since(self, before: Scan) -> set[str]:
-        """The paths that were written in between, even if with the content that they had."""
-        paths = set(difference(before.tree, self.tree))
-        for folder, listing in self._listings.items():
-            if listing != (old := before._listings.get(folder)):
-                written = _unpacked(listing).items() - _unpacked(old).items()
-                paths.update(folder + name for name, _ in written)
-        return paths
 
 
 class Scanner:
@@ -165,7 +146,7 @@ class Scanner:
             return False
         if self.rules.holds_tracked(folder):
             return False
-        if name in _TOOL_FOLDERS or path in self.rules.environments or path in self.rules.worktrees:
+        if name in TOOL_FOLDERS or path in self.rules.environments or path in self.rules.worktrees:
             return True
         if self.rules.names(folder):
             return True
@@ -193,7 +174,7 @@ class Scanner:
     def _save_memo(self, scan: Scan) -> None:
         if self.memo:
             # Version 2 does not look for shared objects, which takes most of the time.
-            data = marshal.dumps((scan.tree, scan._listings, self._unsettled), 2)
+            data = marshal.dumps((scan.tree, scan.listings, self._unsettled), 2)
             with suppress(OSError):  # it only saves time, and a torn one fails its seal
                 self.memo.parent.mkdir(mode=0o700, exist_ok=True)
                 with self.memo.open("wb") as file:
@@ -204,7 +185,7 @@ class _Update:
     """From one scan to the next, a folder at a time."""
 
     def __init__(self, last: Scan, unsettled: dict[str, set[str]], fresh: bool) -> None:
-        self.listings: dict[str, _Listing] = {}
+        self.listings: dict[str, Listing] = {}
         self.unsettled: dict[str, set[str]] = {}  # names whose stamps might miss the next edit
         self.folders: _Folders = {}
         self.read: Tree = {}
@@ -217,7 +198,7 @@ class _Update:
         """Take over a folder whose names are the same, if all its files' stamps are too."""
         if self._fresh or folder in self._doubted:
             return False
-        if old := self._last._listings.get(folder):
+        if old := self._last.listings.get(folder):
             try:  # the hot loop of every check
                 found = [os.lstat(name, dir_fd=descriptor) for name in old[0].split("/")]
             except OSError:
@@ -232,13 +213,13 @@ class _Update:
     ) -> None:
         names = list(map(_name, files))
         stamps: dict[str, int] = {}
-        old = self._last._listings.get(folder)
+        old = self._last.listings.get(folder)
         if old and not self._fresh:  # otherwise reading gives the stamps too
             now, doubted = _stamps(files), self._doubted.get(folder, ())
-            if not (doubted or others) and _packed(names, now) == old:
+            if not (doubted or others) and packed(names, now) == old:
                 self.listings[folder] = old
                 return
-            same = _unpacked(old).items() & zip(names, now, strict=True)
+            same = unpacked(old).items() & zip(names, now, strict=True)
             stamps = {name: stamp for name, stamp in same if name not in doubted}
         for name in names:
             if name not in stamps:
@@ -250,13 +231,13 @@ class _Update:
             if entry != ABSENT:
                 stamps[name] = self._note(folder, name, entry, status)
         if found := [name for name in names + others if name in stamps]:
-            self.listings[folder] = _packed(found, map(stamps.__getitem__, found))
+            self.listings[folder] = packed(found, map(stamps.__getitem__, found))
 
     def add_unreadable(self, path: str, place: str) -> None:
         """A folder that cannot be listed stands in the tree as if it were one file."""
         entry, status = read_file(place)
         if entry != ABSENT:
-            self.listings[path] = _packed([""], [self._note(path, "", entry, status)])
+            self.listings[path] = packed([""], [self._note(path, "", entry, status)])
 
     def _note(self, folder: str, name: str, entry: str, status: os.stat_result | None) -> int:
         self.read[folder + name] = entry
@@ -271,9 +252,9 @@ class _Update:
             return self.read
         gone = {
             folder + name
-            for folder, listing in self._last._listings.items()
+            for folder, listing in self._last.listings.items()
             if listing != (new := self.listings.get(folder))
-            for name in _unpacked(listing).keys() - _unpacked(new).keys()
+            for name in unpacked(listing).keys() - unpacked(new).keys()
         }
         if not gone and self.read.items() <= old.items():
             return old
@@ -288,14 +269,6 @@ def _stamps(files: _Entries) -> list[int]:
         return list(map(hash, map(stamped, map(os.DirEntry.stat, files))))
     except OSError:
         return [-1] * len(files)  # no stamp is -1; reading will tell which file is gone
-
-
-def _packed(names: list[str], stamps: Iterable[int]) -> _Listing:
-    return "/".join(names), array("q", stamps).tobytes()
-
-
-def _unpacked(listing: _Listing | None) -> dict[str, int]:
-    return dict(zip(listing[0].split("/"), array("q", listing[1]), strict=True)) if listing else {}
 
 
 def _seal(data: bytes | memoryview) -> bytes:

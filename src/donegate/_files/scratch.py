@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from donegate._common import system
 from donegate._common.errors import ContractError
 from donegate._files.stamps import Stamps, walk
 from donegate._files.store import Store
@@ -77,21 +79,19 @@ class Scratch:
         return self._altered.union(found)
 
     def _clear(self, path: str) -> Path:
-        import shutil
-
         target = self.root / _inside(path)
         self._altered.add(_inside(path).as_posix())
         for parent in _parents(self.root, path):
-            if parent.is_symlink() and parent.is_dir():
+            if system.is_link(parent) and parent.is_dir():
                 # Make the folder the copy's own; what is in it stays linked.
                 behind = parent.parent / os.readlink(parent)
                 parent.unlink()
                 parent.mkdir()
                 for name in set(os.listdir(behind)) - CACHES:
-                    (parent / name).symlink_to(behind / name)
+                    system.link(parent / name, behind / name)
             elif os.path.lexists(parent) and not parent.is_dir():
                 parent.unlink()
-        if target.is_dir() and not target.is_symlink():
+        if target.is_dir() and not system.is_link(target):
             shutil.rmtree(target)
         else:
             target.unlink(missing_ok=True)
@@ -125,10 +125,9 @@ def scratch_copy(
 
 def restore(root: Path, path: str, entry: str | None, store: Store, backup: Path) -> None:
     """Make a path what its entry says, or absent, and move what that replaces into ``backup``."""
-    import shutil
-
     target = root / _inside(path)
-    obstacle = next((p for p in _parents(root, path) if p.is_symlink() or not p.is_dir()), target)
+    in_the_way = (p for p in _parents(root, path) if system.is_link(p) or not p.is_dir())
+    obstacle = next(in_the_way, target)
     # Written in full before anything is moved, so a full disk leaves the workspace as it is.
     ready = obstacle.with_name(f".donegate-{os.getpid()}")
     try:
@@ -150,11 +149,9 @@ def restore(root: Path, path: str, entry: str | None, store: Store, backup: Path
 
 def _create(target: Path, entry: str, content: Path, like: Path | None = None) -> None:
     """``like`` lends its permissions, if it is a file: a private one stays private."""
-    import shutil
-
     target.parent.mkdir(parents=True, exist_ok=True)
     if entry[0] == "l":
-        target.symlink_to(os.fsdecode(content.read_bytes()))
+        system.link(target, os.fsdecode(content.read_bytes()))
         return
     target.touch()
     model = like if like and like.is_file() and not like.is_symlink() else target

@@ -4,23 +4,55 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from pathlib import Path
 
+import attrs
 from blake3 import blake3
 
 # A path's entry is one letter and a digest: f file, x executable, l link, s special (a FIFO or
 # socket), u unreadable. A link's digest is of its target's name; that of the file behind follows.
 Tree = dict[str, str]
 ABSENT = "-"
+# One folder's files: their names joined by slashes, and their stamps packed in the same order.
+# A stamp differs after any write. In this form an unchanged folder costs one comparison.
+Listing = tuple[str, bytes]
 
 CACHES = frozenset(
     "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .donegate .DS_Store".split()
 )
+TOOL_FOLDERS = frozenset(".git .hg .svn .jj .tox .nox node_modules".split())
 READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _CHUNK = 1 << 20
 stamped = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
+
+
+@attrs.frozen
+class Scan:
+    """The tree at one moment, and the folders that were left out of it."""
+
+    tree: Tree
+    skipped: tuple[str, ...] = ()
+    listings: dict[str, Listing] = attrs.Factory(dict)
+
+    def written_since(self, before: Scan) -> set[str]:
+        """The paths that were written in between, even if with the content that they had."""
+        paths = set(difference(before.tree, self.tree))
+        for folder, listing in self.listings.items():
+            if listing != (old := before.listings.get(folder)):
+                written = unpacked(listing).items() - unpacked(old).items()
+                paths.update(folder + name for name, _ in written)
+        return paths
+
+
+def packed(names: list[str], stamps: Iterable[int]) -> Listing:
+    return "/".join(names), array("q", stamps).tobytes()
+
+
+def unpacked(listing: Listing | None) -> dict[str, int]:
+    return dict(zip(listing[0].split("/"), array("q", listing[1]), strict=True)) if listing else {}
 
 
 def has_content(entry: str) -> bool:

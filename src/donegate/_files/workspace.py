@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from copy import copy
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,10 @@ import attrs
 from blake3 import blake3
 
 from donegate._files.patterns import matches
-from donegate._files.scanner import Scan, Scanner
+from donegate._files.scanner import Scanner
 from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
-from donegate._files.tree import ABSENT, CACHES, Tree, difference, file_digest
+from donegate._files.tree import ABSENT, CACHES, Scan, Tree, difference, file_digest
 
 CODE = tuple(
     ".py .pyi .pyx .pth .js .cjs .mjs .jsx .ts .cts .mts .tsx .go .rs .c .h .cc .cpp .hpp .java "
@@ -57,6 +58,15 @@ class Writes:
     outputs: Tree = attrs.Factory(dict)
     doubtful: bool = False  # output or input? Only a second run can tell
     disturbed: list[str] = attrs.Factory(list)  # source: the check's pass is void
+
+
+class _Write(Enum):
+    """What it means that a file was written while a check ran."""
+
+    OUTPUT = auto()  # what it now holds is no part of the agent's change
+    OUTPUT_IN_DOUBT = auto()  # the same, unless a second run shows that the check also reads it
+    INPUT_IN_DOUBT = auto()  # its content counts, so a second run must pass on that content
+    DISTURBED = auto()  # it is source, so the check's pass is void
 
 
 class Workspace:
@@ -204,31 +214,44 @@ class Workspace:
         pages = (path for path, _, _ in written if path.endswith(".html"))
         reports = {posixpath.dirname(page) for page in pages if matches(_REPORT_FOLDERS, page)}
         for path, old, new in written:
-            protected, code = self._is_protected(path), path.endswith(CODE)
-            frozen = protected and path in baseline
-            if (old == new and path in outputs) or (self._is_ignored(path) and not frozen):
+            is_protected = self._is_protected(path)
+            is_frozen = is_protected and path in baseline
+            if (old == new and path in outputs) or (self._is_ignored(path) and not is_frozen):
                 continue
-            generated = self._rules.is_ignored(path) or (path in outputs and path not in baseline)
-            if frozen:
-                found.disturbed.append(path)
+            if is_frozen:
+                kind = _Write.DISTURBED
             elif usual.get(path) == _REGENERATED:
-                found.outputs[path], found.doubtful = _COUNTS, True
-            elif usual.get(path) or (path in usual and not code):
-                found.outputs[path] = new
-            elif code and path not in baseline and posixpath.dirname(path) in reports:
-                # A report in HTML comes with scripts. The second run is for any that is source.
-                found.outputs[path], found.doubtful = _COUNTS if protected else new, True
-            elif code and old != ABSENT and not generated:
-                found.disturbed.append(path)
-            elif code or (old == new and (path in baseline or not path.endswith(".log"))):
-                found.outputs[path], found.doubtful = _COUNTS, True
-            elif old in (ABSENT, outputs.get(path)) or matches(_REPORTS, path):
-                found.outputs[path] = _COUNTS if protected else new
-            elif generated or path not in baseline or matches(_RESULTS, path):
-                found.outputs[path], found.doubtful = _COUNTS if protected else new, True
+                kind = _Write.INPUT_IN_DOUBT
+            elif usual.get(path) or (path in usual and not path.endswith(CODE)):
+                kind, is_protected = _Write.OUTPUT, False  # as it was before the agent began
+            elif path.endswith(CODE):
+                kind = self._code_written(path, old, baseline, outputs, reports)
             else:
+                kind = self._data_written(path, old, new, baseline, outputs)
+            if kind is _Write.DISTURBED:
                 found.disturbed.append(path)
+                continue
+            found.outputs[path] = _COUNTS if is_protected or kind is _Write.INPUT_IN_DOUBT else new
+            found.doubtful |= kind is not _Write.OUTPUT
         return found
+
+    def _code_written(
+        self, path: str, old: str, baseline: Tree, outputs: Tree, reports: set[str]
+    ) -> _Write:
+        if path not in baseline and posixpath.dirname(path) in reports:
+            return _Write.OUTPUT_IN_DOUBT  # a report in HTML comes with scripts
+        is_generated = self._rules.is_ignored(path) or (path in outputs and path not in baseline)
+        return _Write.INPUT_IN_DOUBT if old == ABSENT or is_generated else _Write.DISTURBED
+
+    def _data_written(self, path: str, old: str, new: str, baseline: Tree, outputs: Tree) -> _Write:
+        is_new_log = path not in baseline and path.endswith(".log")
+        if old == new and not is_new_log:
+            return _Write.INPUT_IN_DOUBT  # it may have held something else in between
+        if old in (ABSENT, outputs.get(path)) or matches(_REPORTS, path):
+            return _Write.OUTPUT
+        if path not in baseline or self._rules.is_ignored(path) or matches(_RESULTS, path):
+            return _Write.OUTPUT_IN_DOUBT
+        return _Write.DISTURBED
 
     def _is_ignored(self, path: str) -> bool:
         return any(matches(patterns, path) for patterns in self._ignore)

@@ -20,7 +20,7 @@ import attrs
 
 from donegate._common.errors import CannotVerify
 from donegate._common.text import scrub, tail
-from donegate._exec import process
+from donegate._exec import running
 from donegate._exec.control import Control
 from donegate._exec.process import Job
 from donegate._files.temporary import needing_room
@@ -129,7 +129,7 @@ class Connection:
             stdin.write(request)
             stdin.seek(0)
             job = Job([*via, line], Path.cwd(), dict(os.environ), seconds, control)
-            result = process.run(attrs.evolve(job, on_output=receive, stdin=stdin, stderr=stderr))
+            result = running.run(attrs.evolve(job, on_output=receive, stdin=stdin, stderr=stderr))
             stderr.seek(max(stderr.tell() - 1000, 0))
             said = stderr.read(1000).decode(errors="replace")
         if len(received) > limit:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
 import time
 from collections.abc import Iterator, Mapping
@@ -14,8 +13,9 @@ from donegate._common.errors import CannotVerify
 from donegate._common.text import scrub
 from donegate._exec import confinement
 from donegate._exec.control import Cancelled, Control, OutOfTime
-from donegate._exec.process import CommandResult, Job, shortened
-from donegate._files.patterns import PATH_START
+from donegate._exec.process import CommandResult, Job
+from donegate._exec.running import shortened
+from donegate._files.relocating import replaced
 from donegate._files.scratch import Scratch
 from donegate._files.stamps import walk
 from donegate._files.temporary import needing_room
@@ -122,7 +122,7 @@ class _Trip:
         if self._scratch:
             lines += self._copying(self._scratch)
         lines = [*lines[:2], *(f"{line} || broken write its files" for line in lines[2:])]
-        command = [_moved(word, self._moved) for word in job.arguments]
+        command = [replaced(word, self._moved) for word in job.arguments]
         if job.confined:
             temporary = f"{self.folder}/temporary"
             command[:0] = confinement.jailed(job, temporary, moved=self._there, python="python3")
@@ -178,7 +178,7 @@ class _Trip:
                 env["UV_NO_SYNC"] = "1"
             if "CARGO_TARGET_DIR" in env:
                 env["CARGO_TARGET_DIR"] = f"{self.folder}/temporary/target"
-        env = {name: _moved(value, moved) for name, value in env.items()}
+        env = {name: replaced(value, moved) for name, value in env.items()}
         unset = [word for name in theirs.keys() - env.keys() for word in ("-u", name)]
         return [*unset, "--", *(f"{k}={v}" for k, v in env.items() if theirs.get(k) != v)]
 
@@ -214,11 +214,13 @@ def creating(root: Path, path: str, there: str, moved: Mapping[str, str]) -> str
     """The shell line that makes a file or link of ours on the other side."""
     file = root / path
     if file.is_symlink():
-        return f"ln -s -- {quote(_moved(local_files.target_of(file, path), moved))} {quote(there)}"
+        return (
+            f"ln -s -- {quote(replaced(local_files.target_of(file, path), moved))} {quote(there)}"
+        )
     if not file.is_file():
         return ":"
     mode = file.stat().st_mode
-    content = os.fsencode(_moved(os.fsdecode(file.read_bytes()), moved))
+    content = os.fsencode(replaced(os.fsdecode(file.read_bytes()), moved))
     return writing(there, content, 0 if mode & 0o777 == 0o644 else mode)
 
 
@@ -237,12 +239,3 @@ def _signatures(root: Path) -> dict[str, object]:
 def _delivered(reply: Reply, name: str) -> list[tuple[Entry, bytes]]:
     pieces = reply.pieces(name)
     return list(zip(map(entry_of, pieces[::2]), pieces[1::2], strict=True))
-
-
-def _moved(text: str, moved: Mapping[str, str]) -> str:
-    found = sorted((path for path in moved if path in text), key=len, reverse=True)
-    if not found:
-        return text
-    return re.sub(
-        rf"{PATH_START}(?:{'|'.join(map(re.escape, found))})(?![\w.-])", lambda m: moved[m[0]], text
-    )

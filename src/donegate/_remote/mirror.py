@@ -150,7 +150,9 @@ class Mirror(Scanner):
         """Bring the listing up to date: from its latest lines if their digest allows, or whole."""
         is_first = self._baseline is None and not self.environ
         script = f"{self.settings()}part changes changes {self.digest()} "
-        recent = f"{_RECENT if self.known.lines else '+1'}{_PLACE}{'checkout' * is_first}"
+        recent = f"{_RECENT if self.known.lines else '+1'}{_PLACE}"
+        if is_first:
+            recent += "checkout"
         reply = self.connection.ask(script + recent, control)
         self._read_place(reply, is_first)
         digest, *lines = reply.one("changes").split(b"\n")
