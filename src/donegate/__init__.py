@@ -18,6 +18,7 @@ from donegate._gate.contract import StepContract
 from donegate._gate.events import Event, Restored
 from donegate._gate.gate import Gate
 from donegate._gate.status import Status
+from donegate._gate.tools import Call
 from donegate._gate.verdict import Kind, NotDone, Observation, Outcome, Refusal, Verdict
 from donegate._gate.verifier import Verifier, verifier
 from donegate._gate.workflow import Workflow
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AnyOf",
+    "Call",
     "CannotVerify",
     "Case",
     "ChangeTested",

@@ -82,7 +82,7 @@ def test_an_answer_is_built_once_and_outlasts_a_restart_and_a_review(kind, form,
     assert gate.claim_done(given).codes == ("stub",)
     assert stubs[0].answers == [kind(**FIELDS)]
     assert_accepted(contract.resume(gate.journal).approve(by="owner"))
-    assert gate.ensure_done() is stubs[0].answers[0] is stubs[1].answers[0]
+    assert gate.ensure_done() == stubs[0].answers[0] is stubs[1].answers[0]
     assert contract.resume(gate.journal).ensure_done() == kind(**FIELDS)
 
 

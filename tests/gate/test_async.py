@@ -53,7 +53,8 @@ def test_a_sync_call_never_waits_for_a_claim_that_needs_its_loop(tmp_path):
         assert gate.authorize("read")
         release.set()
         assert await claim
-        assert await gate.aensure_done() == "x"
+        with pytest.raises(NotDone, match="a tool was called"):
+            await gate.aensure_done()
 
     asyncio.run(main())
 

@@ -4,6 +4,7 @@ import asyncio
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +16,15 @@ from donegate.testing import Stub, assert_accepted, assert_refused, crashing, pa
 def is_42(context):
     if context.answer != 42:
         yield Refusal("wrong", f"{context.answer} is not it.", "Think again.")
+
+
+class Payment:
+    def __init__(self, amount):
+        self.amount = amount
+
+
+def fields_of(answer):
+    return answer if isinstance(answer, dict) else vars(answer)
 
 
 def begin(*verifiers, workspace=None, **options):
@@ -91,11 +101,24 @@ def test_an_approval_holds_for_the_reviewed_answer_and_files_alone(workspace):
     assert gate.claim_done("b").outcome == "needs_review"
 
 
-def test_an_answer_that_is_altered_in_place_is_not_the_one_that_was_reviewed():
-    gate, payment = begin(refusing(kind="needs_review")), {"amount": 1}
+@pytest.mark.parametrize("kind", [dict, SimpleNamespace, Payment])
+def test_an_answer_that_is_altered_in_place_is_not_the_one_that_is_approved(kind):
+    gate, payment = begin(refusing(kind="needs_review")), kind(amount=1)
     gate.claim_done(payment)
-    payment["amount"] = 9
-    assert_refused(gate.approve(by="owner"), "review_outdated")
+    fields_of(payment)["amount"] = 9
+    assert_accepted(gate.approve(by="owner"))
+    fields_of(gate.ensure_done())["amount"] = 8
+    assert fields_of(gate.ensure_done()) == {"amount": 1}
+
+
+def test_inputs_are_kept_as_they_began_and_a_handle_among_them_stays_live():
+    seen, orders, connection = [], [{"id": 1}], Payment(amount=1)
+    look = verifier(name="look")(lambda context: seen.append(context.inputs))
+    gate = StepContract([look]).begin(inputs={"orders": orders, "db": connection})
+    orders[0]["id"] = 2
+    gate.inputs["orders"].clear()
+    gate.claim_done()
+    assert seen == [{"orders": [{"id": 1}], "db": connection}]
 
 
 def test_an_answer_whose_content_cannot_be_seen_is_reviewed_on_every_claim():

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from donegate import StepContract, Workflow, verifier
+from donegate._common.secrets import hidden
 from donegate.testing import assert_refused, passing
 
 
@@ -53,7 +54,7 @@ def test_calls_and_failures_are_recorded_short_and_without_secrets(monkeypatch):
     )
     gate.record_tool_failure("read_file", OSError("no hunter2hunter2"))
     arguments = events[-2].data["arguments"]
-    assert (arguments["password"], arguments["key"]) == ("[secret]", "k")
+    assert (arguments["password"], arguments["key"]) == (hidden("p"), "k")
     assert arguments["text"].startswith("[$SOME_TOKEN]x")
     assert len(arguments["text"]) == 2000
     assert (events[-1].type, events[-1].data["error"]) == (

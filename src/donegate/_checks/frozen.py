@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -11,7 +10,8 @@ import attrs
 
 from donegate._common.arguments import as_flag
 from donegate._common.errors import ContractError, DoneGateError
-from donegate._common.text import clip, is_secret_name, listing, scrub
+from donegate._common.secrets import mask_literals
+from donegate._common.text import clip, listing, scrub
 from donegate._files.patterns import as_patterns, select
 from donegate._files.tree import chunks
 from donegate._gate.built_in import BuiltIn
@@ -110,6 +110,8 @@ def _diff(context: Context, path: str) -> str:
     from difflib import unified_diff
 
     file = context.workspace / path
+    if context.may_hold_secrets(path):
+        return "(it may hold secrets, so the change is not shown)"
     try:
         if file.is_symlink():
             return "(the file that it links to has changed)"
@@ -124,10 +126,4 @@ def _diff(context: Context, path: str) -> str:
         return "(its executable bit changed)"
     before, after = (data.decode(errors="replace").splitlines() for data in (old, new))
     lines = list(unified_diff(before, after, n=1, lineterm=""))[2:]
-    return clip(scrub("\n".join(map(_masked, lines))), 1500) or "(only its line endings changed)"
-
-
-def _masked(line: str) -> str:
-    """A frozen ``.env`` holds secrets that are in no process's environment."""
-    match = re.match(r"(.(?:export +)?([A-Z][A-Z0-9_]*)=).", line)
-    return f"{match[1]}[secret]" if match and is_secret_name(match[2]) else line
+    return clip(mask_literals(scrub("\n".join(lines))), 1500) or "(only its line endings changed)"

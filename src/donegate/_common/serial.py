@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from enum import Enum
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from donegate._common.secrets import mask
+from donegate._common.text import scrub_data
+
 if TYPE_CHECKING:
     from cattrs import Converter
 
 _DEEPEST = 100
+_BY_IDENTITY: Any = object.__eq__
 
 
 @attrs.frozen
@@ -23,6 +29,7 @@ class Payload:
 
     value: Any
     exact: bool = True
+    is_agents: bool = False  # it may quote a secret, which a journal must not keep
 
 
 @cache
@@ -159,7 +166,11 @@ def _encode_payload(payload: Payload) -> dict[str, Any]:
         finally:
             parents.discard(id(value))
 
-    return {"value": encode(payload.value), "exact": exact}
+    encoded = encode(payload.value)
+    if payload.is_agents and mask(text := json.dumps(encoded)) != text:
+        masked = scrub_data(encoded, mask)
+        return {"value": masked, "exact": exact and masked == encoded}
+    return {"value": encoded, "exact": exact}
 
 
 def _decode(data: Any) -> Any:
@@ -178,12 +189,42 @@ def _decode(data: Any) -> Any:
 
 def fingerprint(value: Any) -> str:
     """A BLAKE3 digest of a value, the same before and after a trip through a journal."""
-    import json
-
     from blake3 import blake3
 
-    encoded = _encode_payload(Payload(value))["value"]
+    encoded = _encode_payload(value if isinstance(value, Payload) else Payload(value))["value"]
     return blake3(json.dumps(encoded, sort_keys=True).encode()).hexdigest()
+
+
+def snapshot(value: Any, *, has_handles: bool = True) -> Any:
+    """A copy that later changes to the value do not reach.
+
+    If it ``has_handles``, an object that equals only itself, such as a connection, is taken for one
+    and shared. So is any object that cannot be copied.
+    """
+    made: dict[int, Any] = {}
+
+    def copied(value: Any) -> Any:
+        kind = type(value)
+        if kind in (str, int, float, bool, object) or (has_handles and kind.__eq__ is _BY_IDENTITY):
+            return value
+        if id(value) in made:
+            return made[id(value)]
+        if kind is dict:
+            mapping = made[id(value)] = {}
+            mapping.update({key: copied(item) for key, item in value.items()})
+        elif kind is list:
+            items = made[id(value)] = []
+            items.extend([copied(item) for item in value])
+        else:
+            made[id(value)] = value
+            with suppress(Exception):
+                made[id(value)] = tuple(map(copied, value)) if kind is tuple else deepcopy(value)
+        return made[id(value)]
+
+    try:
+        return copied(value)
+    except RecursionError:
+        return value
 
 
 def is_opaque(value: Any) -> bool:

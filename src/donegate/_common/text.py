@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+from donegate._common.secrets import is_secret as is_secret
+from donegate._common.secrets import is_secret_name as is_secret_name
+from donegate._common.secrets import mask
 
 _TERMINAL_CODES = (
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
@@ -15,94 +16,23 @@ _TERMINAL_CODES = (
     r"|\x1b[ -/]*[0-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 )
-_SECRET_NAME = (
-    r"SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|(?:API|ACCESS|PRIVATE)KEY|TOKEN(?!IZER|S)"
-    r"|(?:^|_)(?:KEY|PASS|PAT|AUTH|DSN|COOKIE)(?:_ID|_BASE)?$|._PWD$|_KEY_"
-)
-# Names such as SORT_KEY and TOKEN_LIMIT, which are settings unless their value looks random.
-_SETTING_NAME = (
-    r"(?:^|_)(?:SORT(?:ING)?|ORDER|GROUP|PRIMARY|FOREIGN|UNIQUE|PARTITION|RANGE|HASH|SHARD|CACHE"
-    r"|INDEX|ROUTING|LOOKUP|JOIN|MERGE|ROW|OBJECT|PROJECT|ID|BY|DEFAULT)_KEY$"
-    r"|_(?:FILE|PATH|DIR|NAME|FIELD|COLUMN|PREFIX|HEADER|TYPE|MODE|BACKEND|LIMIT|LENGTH|SIZE|TTL)$"
-)
-_RANDOM = r"[A-Za-z0-9+/=]{16}|[0-9a-f]{8}-[0-9a-f]{4}"
-_SHORTEST_SECRET = 6  # masking a value such as "1" or "true" would garble ordinary output
-_SHORTEST_PIECE = 2 * _SHORTEST_SECRET  # of a secret that was cut, wrapped or abbreviated
 
 
-@lru_cache(maxsize=1024)
-def is_secret_name(name: str) -> bool:
-    return re.search(_SECRET_NAME, name.upper()) is not None
-
-
-def is_secret(name: str, value: str) -> bool:
-    """Whether a variable holds a secret, and not a setting or the path of a file with one."""
-    if not is_secret_name(name) or (os.path.isabs(value) and os.path.exists(value)):
-        return False
-    return not re.search(_SETTING_NAME, name.upper()) or re.search(_RANDOM, value) is not None
-
-
-def scrub(text: str, env: Mapping[str, str] | None = None) -> str:
-    """Remove terminal codes, passwords in URLs, and the values of secret-looking variables."""
-    if not text:
-        return text
+def scrub(text: str, env: Mapping[str, str] | None = None, *, from_files: bool = True) -> str:
+    """Remove terminal codes and known secrets. All text that leaves the gate passes through it."""
     if not text.isprintable():
         text = re.sub(_TERMINAL_CODES, "", text).encode(errors="backslashreplace").decode()
-    source = os.environ if env is None else env
-    spans = [
-        (start, -end, name)  # sorted, the longest of those that start together comes first
-        for name in source
-        if is_secret_name(name) and is_secret(name, source[name])
-        for form in _forms(source[name])
-        for start, end in _pieces(form, text)
-    ]
-    parts, done = list[str](), 0
-    for start, minus_end, name in sorted(spans):
-        if start >= done:
-            parts += text[done:start], f"[${name}]"
-        done = max(done, -minus_end)
-    text = "".join(parts) + text[done:]
-    if "://" in text:
-        text = re.sub(r"(://[^\s/:@]*:)[^\s/@]+@", r"\1[password]@", text)
-    return text
+    return mask(text, env, from_files=from_files)
 
 
-def _forms(secret: str) -> set[str]:
-    """How a secret shows: as it is, escaped in a string, or line by line."""
-    lines = (line.strip() for line in secret.splitlines())
-    forms = {secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *lines}
-    return {form for form in forms if min(len(form), len(secret)) >= _SHORTEST_SECRET}
-
-
-def _pieces(secret: str, text: str) -> Iterator[tuple[int, int]]:
-    """Where the text holds the secret, or a piece of it: runners cut long values anywhere.
-
-    Any long piece contains one of the blocks into which the secret divides, and grows from there.
-    """
-    size = _SHORTEST_SECRET
-    for offset in (*range(0, len(secret) - size, size), len(secret) - size):
-        start = text.find(block := secret[offset : offset + size])
-        while start >= 0:
-            shift, end = start - offset, start + size
-            first, last = max(shift, 0), min(shift + len(secret), len(text))
-            while start > first and text[start - 1] == secret[start - 1 - shift]:
-                start -= 1
-            while end < last and text[end] == secret[end - shift]:
-                end += 1
-            is_abbreviated = text.startswith("...", end) or text.endswith("...", 0, start)
-            if end - start >= min(len(secret), size + 2 if is_abbreviated else _SHORTEST_PIECE):
-                yield start, end
-            start = text.find(block, max(end - size, start) + 1)
-
-
-def scrub_data(data: Any) -> Any:
+def scrub_data(data: Any, scrubbed: Callable[[str], str] = scrub) -> Any:
     """Scrub every string in JSON data."""
     if isinstance(data, str):
-        return scrub(data)
+        return scrubbed(data)
     if isinstance(data, dict):
-        return {key: scrub_data(value) for key, value in data.items()}
+        return {key: scrub_data(value, scrubbed) for key, value in data.items()}
     if isinstance(data, list):
-        return [scrub_data(item) for item in data]
+        return [scrub_data(item, scrubbed) for item in data]
     return data
 
 

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from donegate._common.errors import ContractError
 from donegate._exec.control import Control, OutOfTime
+from donegate._gate.members import Members
 from donegate._gate.verdict import Refusal
-from donegate._gate.verifier import Verifier, verifier
+from donegate._gate.verifier import verifier
 
 if TYPE_CHECKING:
     from donegate._gate.step import Step
 
 
-def build(step: Step, given: Any, control: Control) -> tuple[Any, dict[str, Verifier] | None]:
+def build(step: Step, given: Any, control: Control) -> tuple[Any, dict[str, Members] | None]:
     """The typed answer; or the given one, with what judges it ``instead``."""
     kind = step._answer_type
     if kind is None:
@@ -26,7 +27,7 @@ def build(step: Step, given: Any, control: Control) -> tuple[Any, dict[str, Veri
     return (given, instead(built)) if isinstance(built, Refusal) else (built, None)
 
 
-def instead(trouble: Refusal | BaseException) -> dict[str, Verifier]:
+def instead(trouble: Refusal | BaseException) -> dict[str, Members]:
     """What judges an answer that the step's own verifiers cannot be given."""
 
     def answer(context: object) -> Refusal:
@@ -34,7 +35,7 @@ def instead(trouble: Refusal | BaseException) -> dict[str, Verifier]:
             raise trouble
         return trouble
 
-    return {"answer": verifier(answer, read_only=True)}
+    return {"answer": Members(verifier(answer), read_only=True)}
 
 
 class Answers:

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from donegate._common.text import is_secret_name
+from donegate._common.secrets import is_secret_name
 
 
 class BuiltIn:

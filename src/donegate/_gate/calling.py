@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
+from functools import partial
 from inspect import isasyncgenfunction, iscoroutinefunction
 from typing import Any
 
@@ -11,7 +12,7 @@ from donegate._common.errors import CannotVerify
 from donegate._common.serial import plain
 from donegate._common.text import clip, scrub, scrub_data
 from donegate._exec.control import Cancelled, Control, OutOfTime, running_loop
-from donegate._gate.refusals import cannot_verify
+from donegate._gate.refusals import cannot_verify, no_answer
 from donegate._gate.telemetry import log_crash
 from donegate._gate.verdict import Kind, Refusal
 
@@ -19,24 +20,29 @@ from donegate._gate.verdict import Kind, Refusal
 verifying: ContextVar[Control | None] = ContextVar("donegate_verifying", default=None)
 
 
-def name_of(verifier: Any) -> Any:
-    return getattr(verifier, "name", None) or getattr(verifier, "__name__", type(verifier).__name__)
-
-
 def settings_of(verifier: Any) -> Any:
     settings = getattr(verifier, "settings", {})
-    return scrub_data(plain(settings() if callable(settings) else settings))
+    return recordable(settings() if callable(settings) else settings)
 
 
-def refusals_of(name: str, verifier: Any, context: Any, control: Control) -> list[Refusal]:
+def recordable(setting: Any) -> Any:
+    """A setting as the journal holds it. A process that resumes the run must get the same."""
+    return scrub_data(plain(setting), partial(scrub, from_files=False))
+
+
+def refusals_of(
+    name: str, verify: Callable[[Any], Any], context: Any, control: Control
+) -> list[Refusal]:
     """What a verifier refuses. If it crashes, that is a refusal too."""
     try:
-        return _refusals(call(verifier.verify, context, control, drain=True))
+        return _refusals(call(verify, context, control, drain=True))
     except (KeyboardInterrupt, Cancelled, OutOfTime):
         raise
     except CannotVerify as error:
         return [cannot_verify(error)]
     except BaseException as error:  # also SystemExit, and pytest's skip and fail
+        if context._trace.read_answer and context.answer is None and _is_about_none(error):
+            return [no_answer()]
         log_crash(name, error, context._view.run_id, context.answer)
         return [crashed(name, f"failed: {describe(error)}")]
 
@@ -61,6 +67,10 @@ def call(
         return control.call(resolve)
     finally:
         verifying.reset(outer)
+
+
+def _is_about_none(error: BaseException) -> bool:
+    return isinstance(error, TypeError | AttributeError) and "NoneType" in str(error)
 
 
 def _with_return_value(stream: Any) -> Iterator[Any]:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from copy import copy, deepcopy
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal
+from typing import IO, TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from donegate._common.arguments import as_seconds
 from donegate._common.errors import ContractError, DoneGateError
+from donegate._common.secrets import is_secret_file
 from donegate._common.serial import fingerprint, plain
 from donegate._common.text import decode
 from donegate._exec import process
@@ -25,7 +26,10 @@ from donegate._files.tree import CACHES, chunks, file_digest
 from donegate._files.variant import Variant
 from donegate._files.workspace import Changes, Workspace
 from donegate._gate.answer_type import AnswerT
-from donegate._gate.calling import call, name_of, refusals_of, settings_of
+from donegate._gate.calling import call, refusals_of, settings_of
+from donegate._gate.disputes import finding_of
+from donegate._gate.members import members_of, name_of
+from donegate._gate.refusals import signed
 from donegate._gate.verdict import Observation, Refusal
 from donegate._gate.view import RunView, Trace
 
@@ -33,6 +37,9 @@ if TYPE_CHECKING:
     from donegate._code.runners.report import Case
     from donegate._code.runners.run import TestCommand
     from donegate._code.suite.test_runs import TestRun, TestRuns
+    from donegate._gate.tools import Call
+
+_T = TypeVar("_T")
 
 
 class Context(Generic[AnswerT]):
@@ -40,17 +47,33 @@ class Context(Generic[AnswerT]):
 
     def __init__(self, view: RunView, name: str) -> None:
         stage = view.stage_of(name)
-        self.answer: AnswerT = view.answer
-        """What the agent gave to ``check`` or ``claim_done``, as the contract's type."""
         self.baseline: Any = (view.baselines or stage.opened.baselines).get(name)
         """What this verifier's ``begin`` returned. Read it; do not change it."""
         self.is_claim: bool = view.is_claim
         """False in ``gate.check()`` and in ``begin``."""
         self.fresh: bool = view.fresh
         """Whether the caller asked for every command to run again."""
+        self.task: str = view.task
+        """What the agent was asked. Empty if the host did not say."""
+        self.calls: Sequence[Call] = view.calls
+        """This run's tool calls that have ended, in order. Read them; do not change them."""
+        self.expects_change: bool = view.expects_change
+        """False where a turn may rightly change nothing, as after accepted work."""
+        self._answer: AnswerT = view.answer
         self._view = view
         self._tree = stage.tree
-        self._trace = Trace(name, read_only=getattr(view.verifiers.get(name), "read_only", False))
+        self._members = view.verifiers.get(name)
+        self._trace = Trace(name, read_only=bool(self._members and self._members.read_only))
+
+    @property
+    def answer(self) -> AnswerT:
+        """What the agent gave to ``check`` or ``claim_done``, as the contract's type."""
+        self._trace.read_answer = True
+        return self._answer
+
+    @answer.setter
+    def answer(self, answer: AnswerT) -> None:
+        self._answer = answer
 
     @property
     def step(self) -> str:
@@ -124,7 +147,31 @@ class Context(Generic[AnswerT]):
     @property
     def changes(self) -> Changes:
         """What was added, modified and deleted since the baseline, less what checks wrote."""
-        return self._files.changes(self._tree, self._view.scan.tree, self._view.outputs)
+        _ = self._files
+        return self._view.changes_since(self._tree)
+
+    def once(self, function: Callable[[Context], _T]) -> _T:
+        """``function(context)``, computed once for this check and shared by all its verifiers."""
+        self._trace.looked = True
+        key, computed = (function, id(self._tree)), self._view.computed
+        if key not in computed:
+            computed[key] = function(self)
+        result: _T = computed[key]
+        return result
+
+    @property
+    def memo(self) -> dict[Any, Any]:
+        """This verifier's own memory for this run, in this process only: for an index, say."""
+        return self._view.memos.setdefault(self._trace.name, {})
+
+    def may_hold_secrets(self, path: str) -> bool:
+        """Whether this file's content must be shown to nobody: it is secret, or git ignores it."""
+        return is_secret_file(path) or self._view.rules.is_ignored(path)
+
+    def stands_by(self, refusal: Refusal) -> bool:
+        """Whether the agent has been told of this finding, and claims done all the same."""
+        finding = finding_of(signed(refusal, self._trace.name.partition("/")[0]))
+        return self.is_claim and finding in self._view.told
 
     @property
     def outputs(self) -> set[str]:
@@ -195,11 +242,14 @@ class Context(Generic[AnswerT]):
         sandbox: Launcher | None = None,
         writable: Sequence[Path] = (),
         on_output: Callable[[bytes], None] | None = None,
+        stdin: IO[bytes] | None = None,
+        confined: bool = False,
     ) -> CommandResult:
         """Run a command in the workspace, or in ``scratch``. It never loads stale bytecode.
 
         ``env`` adds variables. ``writable`` names more folders that a ``sandbox`` must share.
         ``on_output`` sees all the output, of which the result holds only the start and the end.
+        A ``confined`` command changes nothing outside its folder, and reaches no network.
         """
         self._trace.ran = True
         line = process.as_command(command, "context.run")
@@ -213,17 +263,30 @@ class Context(Generic[AnswerT]):
             cache = None if sandbox or elsewhere else workspace.store.folder("bytecode")
             line, variables = attached(line, variables, workspace.origin, cwd, cache)
             variables |= IN_COPY if scratch else {}
-        seconds, control = as_seconds(timeout, "context.run timeout"), self._view.control
-        arguments = process.arguments_of(line)
         job = Job(
-            arguments, cwd, variables, seconds, control, readable, writable, on_output, scratch
+            arguments=process.arguments_of(line),
+            cwd=cwd,
+            env=variables,
+            timeout=as_seconds(timeout, "context.run timeout"),
+            control=self._view.control,
+            readable=readable,
+            writable=writable,
+            on_output=on_output,
+            scratch=scratch,
+            stdin=stdin,
+            confined=confined,
         )
         return executor(sandbox, elsewhere).run(job)
 
     @property
+    def can_confine(self) -> bool:
+        """Whether commands can be ``confined`` here. Code that was altered on purpose must be."""
+        return executor(None, self._files.executor).can_confine()
+
+    @property
     def verifiers(self) -> tuple[Any, ...]:
         """The verifiers of this step, this one among them."""
-        return tuple(self._view.verifiers.values())
+        return tuple(each.verifier for each in self._view.verifiers.values())
 
     def baseline_of(self, verifier: Any) -> Any:
         """What the ``begin`` of another of the step's ``verifiers`` returned."""
@@ -254,6 +317,7 @@ class Context(Generic[AnswerT]):
         watch: Mapping[str, Any] | None = None,
         control: bool = True,
         fresh: bool = False,
+        confined: bool = False,
     ) -> TestRun:
         """Run tests, by default the contract's: in the workspace, or in a copy for a ``variant``.
 
@@ -263,7 +327,8 @@ class Context(Generic[AnswerT]):
         tests, watch = tests or next(iter(self.test_commands), None), dict(watch or {})
         if tests is None:
             raise ContractError("context.run_tests() needs a TestsPass in the contract")
-        run = self._test_runs.run(tests, variant, tuple(sorted(only)), timeout, watch, fresh)
+        only = tuple(sorted(only))
+        run = self._test_runs.run(tests, variant, only, timeout, watch, fresh, confined=confined)
         if control:
             self.control(run)
         return run
@@ -274,21 +339,17 @@ class Context(Generic[AnswerT]):
 
     def begin(self, verifier: Any, *, name: str = "") -> Any:
         """Take the baseline of a verifier that this one holds, to give to ``evaluate`` later."""
-        if not hasattr(verifier, "begin"):
-            return None
-        return call(verifier.begin, self._inner(verifier, None, name), self._view.control)
+        begin = members_of(verifier).begin
+        return call(begin, self._inner(verifier, None, name), self._view.control) if begin else None
 
     def evaluate(self, verifier: Any, baseline: Any = None, *, name: str = "") -> list[Refusal]:
         """The refusals of a verifier that this one holds. Its passes are remembered by ``name``."""
         inner = self._inner(verifier, baseline, name)
         name = name or name_of(verifier)
-        inner._trace.refusals = refusals_of(name, verifier, inner, self._view.control)
+        inner._trace.refusals = refusals_of(name, verifier.verify, inner, self._view.control)
         return list(inner._trace.refusals)
 
-    async def arun(self, command: Command, **options: Any) -> CommandResult:
-        """``run``, without blocking the event loop."""
-        return await twin(self.run, within=True)(command, **options)
-
+    arun = twin(run, within=True)
     arun_tests = twin(run_tests, within=True)
     acontrol = twin(control, within=True)
     abegin = twin(begin, within=True)
@@ -296,14 +357,14 @@ class Context(Generic[AnswerT]):
 
     def restore(self, verifier: Any, baseline: Any = None) -> list[str]:
         """The paths that a verifier which this one holds would have put back."""
-        if not hasattr(verifier, "restore"):
-            return []
-        return list(verifier.restore(self._inner(verifier, baseline, "")))
+        restore = members_of(verifier).restore
+        return list(restore(self._inner(verifier, baseline, ""))) if restore else []
 
-    def recall(self) -> Literal["passed", "failed", "stale", "never"]:
+    def recall(self, *, by_content: bool = True) -> Literal["passed", "failed", "stale", "never"]:
         """How this verifier last fared on exactly this content, if it called ``remember``.
 
         ``stale`` means that it only ran on other content, or that the caller wants a fresh run.
+        Without ``by_content``, so is a pass, unless the gate saw that nothing happened since.
         """
         runs, trace = self._view.runs.get(self._trace.name, {}), self._trace
         last = runs.get(self._view.digest())
@@ -313,10 +374,15 @@ class Context(Generic[AnswerT]):
             return "stale"
         if not last.passed:
             return "failed"
+        is_current = last in self._view.current
+        if not (is_current or by_content):
+            return "stale"
         trace.recalled, trace.reads, trace.data = True, last.reads, last.data
         trace.notes += last.notes
         trace.seen += last.seen
         trace.not_checked += last.not_checked
+        if not is_current:
+            self.saw(f"{trace.name.partition('/')[0]} reused its earlier pass on the same files")
         return "passed"
 
     def remember(self, *, reads: Iterable[str] = (), data: Any = None) -> None:
@@ -339,7 +405,7 @@ class Context(Generic[AnswerT]):
 
     @property
     def _providers(self) -> list[Any]:
-        return [v for v in self.verifiers if getattr(v, "provides_tests", False)]
+        return [each.verifier for each in self._view.verifiers.values() if each.provides_tests]
 
     @property
     def _test_runs(self) -> TestRuns:
@@ -347,18 +413,16 @@ class Context(Generic[AnswerT]):
 
         own = self._view.verifiers.get(self._trace.name.partition("/")[0])
         # TestsPass has judged the failures of this content already, if it made no run itself.
-        is_judged = self._view.baselines is None and getattr(own, "needs_tests", False)
+        is_judged = self._view.baselines is None and bool(own and own.needs_tests)
         return TestRuns(self._view, self._tree, self._files, self.run, self._observed, is_judged)
 
     def _observed(self, tests: TestCommand) -> dict[str, Any]:
         """What the step's verifiers want the probe to look at, in the run that they share."""
-        if self._view.baselines is not None or tests not in self.test_commands:
-            return {}
-        wishes = [v.observes(self._of(v)) for v in self.verifiers if hasattr(v, "observes")]
-        return {key: value for wish in wishes for key, value in wish.items()}
+        return dict(self._view.watch) if tests in self.test_commands else {}
 
     def _of(self, verifier: Any) -> Context:
-        name = next((n for n, each in self._view.verifiers.items() if each is verifier), None)
+        members = self._view.verifiers.items()
+        name = next((name for name, each in members if each.verifier is verifier), None)
         if name is None:
             raise ContractError(f"{verifier!r} is not one of this step's verifiers")
         return Context(self._view, name)
@@ -370,7 +434,7 @@ class Context(Generic[AnswerT]):
         name += "+" * sum(trace.name.rstrip("+") == name for trace in self._trace.inner)
         inner = copy(self)
         inner.baseline = baseline
-        inner._trace = Trace(name, read_only=getattr(verifier, "read_only", False))
+        inner._trace = Trace(name, read_only=members_of(verifier).read_only)
         self._trace.inner.append(inner._trace)
         return inner
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic
@@ -17,9 +17,8 @@ from donegate._files.patterns import Patterns, as_patterns
 from donegate._gate.answer_type import AnswerT
 from donegate._gate.events import Event
 from donegate._gate.gate import Gate
-from donegate._gate.limits import require_recordable
 from donegate._gate.starting import begin_run, resume_run
-from donegate._gate.step import Step, name_verifiers, require_tests
+from donegate._gate.step import Step, read_verifiers
 from donegate._gate.verifier import Verifier
 from donegate._remote.address import Remote
 
@@ -46,6 +45,7 @@ class Contract(Generic[AnswerT]):
         self,
         workspace: _Path | Remote | None = None,
         *,
+        task: str = "",
         inputs: Any = None,
         journal: _Path | None = None,
         on_event: Callable[[Event], object] | None = None,
@@ -54,15 +54,25 @@ class Contract(Generic[AnswerT]):
     ) -> Gate[AnswerT]:
         """Start a run and take its baseline. Call this before the agent works.
 
-        Without ``journal``, the path of a new file, the run lives in memory. A green test run on
-        the same content serves as the baseline, unless ``fresh``. So does one with failures, if
-        this run is ``continued`` from an accepted one in the same conversation.
+        ``task`` is what the agent was asked. Without ``journal``, the path of a new file, the run
+        lives in memory. A green test run on the same content serves as the baseline, unless
+        ``fresh``. If this run is ``continued`` from an accepted one in the same conversation, so
+        does a test run with failures, and the agent need not change anything.
         """
         control = Control.for_call()
-        if journal is not None:
-            require_recordable(inputs)
-        given = (workspace, inputs, journal, on_event, control, fresh, continued)
-        run = begin_run(self.steps, self._options(), *given)
+        run = begin_run(
+            self.steps,
+            self._options(),
+            workspace,
+            control=control,
+            task=task,
+            inputs=inputs,
+            journal_path=journal,
+            on_event=on_event,
+            fresh=fresh,
+            continued=continued,
+            expects_change=not continued,
+        )
         run.log.wait_for_observer(control)
         return Gate(run)
 
@@ -100,6 +110,8 @@ class StepContract(Step, Contract[AnswerT]):
     ``preconditions`` are verifiers that must pass for the step to open. ``allowed_tools`` are
     names or patterns such as ``read_*``, and None allows any; without ``block_tools`` other calls
     are only recorded. ``uses`` names the plan's keys that the step reads, and None means all.
+    ``succeeded`` gives, for a tool whose errors do not look like errors, a function that tells from
+    a result whether the call succeeded.
     """
 
     def __init__(
@@ -115,6 +127,7 @@ class StepContract(Step, Contract[AnswerT]):
         block_tools: bool = True,
         uses: str | Iterable[str] | None = None,
         answer: type[AnswerT] | None = None,
+        succeeded: Mapping[str, Callable[[Any], object]] | None = None,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise ContractError(f"A contract's name must be text, not {name!r}")
@@ -125,28 +138,30 @@ class StepContract(Step, Contract[AnswerT]):
         for what, given in (("StepContract", verifiers), ("preconditions", preconditions)):
             if isinstance(given, str) or not isinstance(given, Iterable):
                 raise ContractError(f"{what} takes a list of verifiers, not {given!r}")
-        named, before = name_verifiers(verifiers), name_verifiers(preconditions)
+        succeeded = succeeded or {}
+        if not (isinstance(succeeded, Mapping) and all(map(callable, succeeded.values()))):
+            raise ContractError(f"succeeded maps tools' names to functions, not {succeeded!r}")
+        named, before = read_verifiers(verifiers), read_verifiers(preconditions)
         if not named and answer is None:
             raise ContractError(
                 f"The contract {name!r} is empty: with no verifiers, nothing is checked"
             )
-        require_tests(named)
-        require_tests(before)
         self.__attrs_init__(
-            tuple(named.values()),
-            name,
-            max_claims,
-            as_patterns(ignore, "ignore"),
-            instructions,
-            tuple(before.values()),
-            None if allowed_tools is None else as_texts(allowed_tools, "allowed_tools"),
-            as_flag(block_tools, "block_tools"),
-            None if uses is None else as_texts(uses, "uses"),
-            answer,
-            None if answer is None else _answer_type(answer),
-            MappingProxyType(named),
-            MappingProxyType(before),
-            MappingProxyType({}),
+            verifiers=tuple(each.verifier for each in named.values()),
+            name=name,
+            max_claims=max_claims,
+            ignore=as_patterns(ignore, "ignore"),
+            instructions=instructions,
+            preconditions=tuple(each.verifier for each in before.values()),
+            allowed_tools=_names(allowed_tools, "allowed_tools"),
+            block_tools=as_flag(block_tools, "block_tools"),
+            uses=_names(uses, "uses"),
+            answer=answer,
+            succeeded=dict(succeeded),
+            answer_type=None if answer is None else _answer_type(answer),
+            members=MappingProxyType(named),
+            before=MappingProxyType(before),
+            held=MappingProxyType({}),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -159,6 +174,10 @@ class StepContract(Step, Contract[AnswerT]):
     def _arguments(self) -> dict[str, Any]:
         fields = attrs.fields(StepContract)
         return {f.name: getattr(self, f.name) for f in fields if not f.name.startswith("_")}
+
+
+def _names(given: str | Iterable[str] | None, what: str) -> tuple[str, ...] | None:
+    return None if given is None else as_texts(given, what)
 
 
 def _answer_type(kind: type) -> AnswerType:

@@ -6,7 +6,7 @@ A verifier opts in with ``disputable = True``.
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container
 
 import attrs
 
@@ -22,13 +22,12 @@ def finding_of(refusal: Refusal) -> tuple[str, str, str]:
 
 
 def settled(
-    refusals: list[Refusal],
-    verifiers: Mapping[str, object],
-    told: Container[object],
-    answer: object,
+    refusals: list[Refusal], names: Container[str], told: Container[object], answer: object
 ) -> list[Refusal]:
-    """A claim's refusals, turned into questions if only disputable ones stand, and none is news."""
-    names = [name for name, one in verifiers.items() if getattr(one, "disputable", False)]
+    """A claim's refusals, turned into questions if only disputable ones stand, and none is news.
+
+    ``names`` are the disputable verifiers'.
+    """
     standing = [refusal for refusal in refusals if refusal.kind is not Kind.NEEDS_REVIEW]
     if not (standing and all(r.kind is Kind.FIXABLE and r.verifier in names for r in standing)):
         return refusals

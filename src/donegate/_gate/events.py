@@ -52,6 +52,15 @@ class Begun:
     ignore: list[list[str]] = attrs.Factory(list)
     protects: list[list[str]] = attrs.Factory(list)
     remote: dict[str, Any] | None = None  # how the workspace is reached, if it is elsewhere
+    task: str = ""
+    expects_change: bool = False  # whether a claim with no change at all is unfinished work
+
+
+@_record
+class Tasked:
+    """All that the agent has been asked by now."""
+
+    task: str
 
 
 @attrs.frozen(slots=False, eq=False, repr=False)
@@ -203,10 +212,30 @@ class ToolCalled:
 
 
 @_record
+class ToolReturned:
+    """A call succeeded. Unless it ``is_whole``, its arguments or result were masked or cut."""
+
+    step: str
+    tool: str
+    arguments: Any
+    result: Any
+    is_whole: bool
+    id: str = ""
+    call: Any = attrs.field(default=None, init=False)  # all of it, in the process that made it
+
+
+@_record
 class ToolFailed:
+    """A call raised, or returned an error as its ``result``."""
+
     step: str
     tool: str
     error: str
+    arguments: Any = None
+    result: Any = None
+    is_whole: bool = False
+    id: str = ""
+    call: Any = attrs.field(default=None, init=False)
 
 
 @_record
@@ -221,6 +250,7 @@ class Resumed:
 
 Record: TypeAlias = (
     Begun
+    | Tasked
     | Opened
     | Ran
     | Wrote
@@ -236,6 +266,7 @@ Record: TypeAlias = (
     | Restarted
     | Declined
     | ToolCalled
+    | ToolReturned
     | ToolFailed
     | TimedOut
     | Resumed

@@ -12,15 +12,15 @@ import attrs
 
 from donegate._common.arguments import as_flag
 from donegate._common.errors import CannotVerify, ContractError, DoneGateError, JournalError
-from donegate._common.serial import Payload, fingerprint, is_opaque
-from donegate._common.text import count, listing
+from donegate._common.serial import Payload, fingerprint, is_opaque, snapshot
+from donegate._common.text import count, listing, scrub
 from donegate._exec.control import Control, OutOfTime, twin
 from donegate._gate import answers, events, telemetry, tools
 from donegate._gate import refusals as refuse
 from donegate._gate.answer_type import AnswerT
 from donegate._gate.context import Context
-from donegate._gate.judge import Judgement, out_of_time
-from donegate._gate.limits import excerpt, require_recordable, too_large
+from donegate._gate.judge import Judgement, judge, out_of_time
+from donegate._gate.limits import excerpt, require_recordable, require_task, too_large
 from donegate._gate.state import State, WouldBlock
 from donegate._gate.status import Status, status_of
 from donegate._gate.verdict import Kind, NotDone, Outcome, Refusal, Verdict
@@ -46,6 +46,8 @@ class Gate(Generic[AnswerT]):
         self._run = run
         self._log = run.log
         self._state = run.log.state
+        # With watch_calls: the count of actions at which checks passed, and those passes.
+        self._current: tuple[int, set[events.Ran]] | None = None
 
     def __repr__(self) -> str:
         return f"<Gate step={self._step.name!r} outcome={self._state.outcome.value!r}>"
@@ -80,7 +82,12 @@ class Gate(Generic[AnswerT]):
     def inputs(self) -> Any:
         """This run's data, so that a process which resumes it can go on with the task."""
         self._log.refresh()
-        return self._run.inputs.value
+        return snapshot(self._run.inputs.value)
+
+    @property
+    def task(self) -> str:
+        """What the agent was asked."""
+        return self._log.refresh().task
 
     @property
     def workspace(self) -> Path | None:
@@ -119,29 +126,63 @@ class Gate(Generic[AnswerT]):
         """Claim that the work is done. A refusal spends one claim. Arguments as for ``check``."""
         return self._attempt(answer, "claim_done", fresh, timeout)
 
+    def set_task(self, task: str) -> None:
+        """Say all that the agent has been asked by now. For the host; never an agent's tool."""
+        require_task(task)
+        with self._aside():
+            if (text := scrub(task)) != self._state.task:
+                self._log.record(events.Tasked(text))
+
+    def watch_calls(self) -> None:
+        """Promise that in this turn the agent acts only through calls that the gate is told of.
+
+        A check's passing run then serves a claim that follows it with no call between.
+        """
+        self._current = self._state.actions, set()
+
     def authorize(self, tool: str, arguments: Any = None) -> Verdict:
         """Record a tool call before it runs. Truthy if it may run. This spends no claim."""
         name, kept = tools.tool_name(tool), tools.recorded(arguments)
+        objections = [] if self._now().outcome in _OVER else self._run.objections(tool, arguments)
         with self._aside():
             state, step, found = self._state, self._step, []
             if state.outcome in _OVER:
                 found = [self._why_over()]
             elif not tools.allows(step, tool):
                 found = [tools.not_allowed(tool, self._run.steps[state.step :])]
-            blocked = bool(found) and step.block_tools
+            found += objections
+            blocked = bool(objections or (found and step.block_tools))
             self._log.record(events.ToolCalled(step.name, name, kept, not found, blocked))
             if blocked:
                 return self._verdict(state.outcome, found, guidance=self._still())
-            notes = [f"Recorded: {name} is not allowed now, in the step {step.name!r}."] * len(
-                found
-            )
+            notes = []
+            if found:
+                notes.append(f"Recorded: {name} is not allowed now, in the step {step.name!r}.")
             return self._verdict(state.outcome, [], notes, guidance=f"{name} may run.")
 
-    def record_tool_failure(self, tool: str, error: object) -> None:
-        """Record that a tool call raised, or returned an error."""
-        name, text = tools.tool_name(tool), str(tools.recorded(error))
+    def record_call(
+        self,
+        tool: str,
+        arguments: Any = None,
+        *,
+        result: Any = None,
+        error: object = None,
+        ok: bool | None = None,
+        id: str = "",
+    ) -> None:
+        """Record a tool call that has ended, with what it returned or the ``error`` that it raised.
+
+        A result that looks like an error counts as one, unless ``ok`` or the contract's
+        ``succeeded`` says otherwise. A call whose ``id`` is on record is not recorded again.
+        """
         with self._aside():
-            self._log.record(events.ToolFailed(self._step.name, name, text))
+            if id not in self._state.call_ids:
+                ended = tools.ended(self._step, tool, arguments, result, error, ok=ok, id=id)
+                self._log.record(ended)
+
+    def record_tool_failure(self, tool: str, error: object) -> None:
+        """Record that a tool call failed, without its arguments."""
+        self.record_call(tool, error=error, ok=False)
 
     def give_up(self, reason: str) -> Verdict:
         """End the run as a reported failure."""
@@ -232,16 +273,17 @@ class Gate(Generic[AnswerT]):
             require_recordable(inputs)
         with self._turn():
             if self._state.outcome not in (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW):
-                self._log.record(events.Reopened(None if inputs is _SAME else Payload(inputs)))
+                new = None if inputs is _SAME else Payload(snapshot(inputs))
+                self._log.record(events.Reopened(new))
 
     def restore(self) -> events.Restored:
         """Put frozen files back. What they replace is moved to the folder in ``.backup``."""
         with self._turn() as control:
             view = self._run.view(control)
             wanted = (
-                (view.stage_of(name).tree, verifier.restore(Context(view, name)))
-                for name, verifier in self._step._named.items()
-                if hasattr(verifier, "restore")
+                (view.stage_of(name).tree, each.restore(Context(view, name)))
+                for name, each in self._step._members.items()
+                if each.restore
             )
             restored = self._run.put_back(wanted, control)
             if restored.paths:
@@ -256,7 +298,8 @@ class Gate(Generic[AnswerT]):
                 if state.outcome is not Outcome.ACCEPTED:
                     raise self._not_done()
                 if self._is_as_judged(self._run.view(control)):
-                    return self._answer
+                    answer: AnswerT = snapshot(self._answer, has_handles=False)
+                    return answer
         except WouldBlock:
             if state.outcome is Outcome.ACCEPTED:
                 raise
@@ -270,6 +313,9 @@ class Gate(Generic[AnswerT]):
     acomplete_step = twin(complete_step)
     aclaim_done = twin(claim_done)
     aauthorize = twin(authorize)
+    awatch_calls = twin(watch_calls)
+    aset_task = twin(set_task)
+    arecord_call = twin(record_call)
     arecord_tool_failure = twin(record_tool_failure)
     agive_up = twin(give_up)
     aapprove = twin(approve)
@@ -312,7 +358,7 @@ class Gate(Generic[AnswerT]):
         found = self._judgement(view, trouble or too_large(answer, "The answer"))
         verdict = self._verdict(self._state.outcome, found.refusals, found.notes)
         verdict = _with_measurements(verdict, control, found)
-        self._log.record(*found.evidence(), events.Checked(verdict, found.digest))
+        self._log.record(*found.evidence, events.Checked(verdict, found.digest))
         return verdict
 
     def _claim(self, answer: Any, call: _Call, fresh: bool, control: Control) -> Verdict:
@@ -320,8 +366,10 @@ class Gate(Generic[AnswerT]):
         if excess:
             recorded = Payload(excess.message, exact=False)
         else:
-            is_written = self._log.journal or self._log.observer
-            recorded = Payload(kind.recorded(answer) if kind and is_written else answer)
+            answer = snapshot(answer, has_handles=False)
+            is_typed_and_written = kind and (self._log.journal or self._log.observer)
+            kept = kind.recorded(answer) if kind and is_typed_and_written else answer
+            recorded = Payload(kept, is_agents=True)
         self._log.record(events.Claimed(recorded, call))
         try:
             if call == "claim_done" and not self._is_last:
@@ -340,19 +388,28 @@ class Gate(Generic[AnswerT]):
     def _judgement(self, view: RunView, excess: Refusal | None) -> Judgement:
         """What the step's verifiers find, once the view's answer has been built as its type."""
         if excess:
-            return Judgement(answers.instead(excess), view)
+            return judge(answers.instead(excess), view)
         view.answer, instead = answers.build(self._step, view.answer, view.control)
         if view.is_claim and not instead:
             self._run.answers.keep(self._state.step, self._state.answer.value, view.answer)
-        return Judgement(instead or self._step._named, view)
+        if self._current:
+            if self._current[0] != self._state.actions:
+                self.watch_calls()
+            view.current = self._current[1]
+        found = judge(instead or self._step._members, view)
+        if self._current:
+            self._current[1].update(r for r in found.evidence if isinstance(r, events.Ran))
+        return found
 
     def _judge_claim(self, view: RunView, found: Judgement) -> tuple[Verdict, list[events.Record]]:
         answer = view.answer
         refusals, given, review = found.refusals, "", ""
         if refusals and all(refusal.kind is Kind.NEEDS_REVIEW for refusal in refusals):
             questions = [(r.verifier, r.code, r.message) for r in refusals]
-            declared = [self._state.results, self._state.plan]  # by earlier steps
-            given = fingerprint(answer)
+            declared: list[object] = [self._state.results, self._state.plan]  # by earlier steps
+            if self._state.calls:
+                declared.append(len(self._state.calls))
+            given = _digest_of(answer)
             review = fingerprint([self._step.name, given, found.digest, questions, declared])
             if review in self._state.approved and not is_opaque(answer):
                 refusals = ()
@@ -363,7 +420,7 @@ class Gate(Generic[AnswerT]):
         )
         verdict = _with_measurements(verdict, view.control, found)
         judged = events.Judged(verdict, found.digest, given, review, *self._run.edits(view))
-        return verdict, [*found.evidence(), judged, *then]
+        return verdict, [*found.evidence, judged, *then]
 
     def _finish(
         self, view: RunView, notes: Sequence[str], answered: Sequence[Refusal] = ()
@@ -422,7 +479,7 @@ class Gate(Generic[AnswerT]):
             by = excerpt(by, 200)
             if rejection:
                 verdict = self._decide([rejection])
-            elif self._is_as_judged(view) and fingerprint(view.answer) == state.answer_digest:
+            elif self._is_as_judged(view) and _digest_of(view.answer) == state.answer_digest:
                 asked = state.verdict
                 assert asked is not None
                 verdict, then = self._finish(view, [f"Approved by {by}."], asked.refusals)
@@ -483,6 +540,8 @@ class Gate(Generic[AnswerT]):
         return bool(time.time() - state.active_at > limit)
 
     def _is_as_judged(self, view: RunView) -> bool:
+        if self._state.has_called_since_claim:
+            return False
         digest = view.digest()
         runs = (runs[digest] for runs in self._state.runs.values() if digest in runs)
         return digest == self._state.digest and all(
@@ -563,7 +622,15 @@ class Gate(Generic[AnswerT]):
         return self._step.max_claims - self._state.spent.get(self._state.step, 0)
 
 
+def _digest_of(answer: Any) -> str:
+    """The same in a process that knows the answer only as the journal masked it."""
+    return fingerprint(Payload(answer, is_agents=True))
+
+
 def _with_measurements(verdict: Verdict, control: Control, found: Judgement | None) -> Verdict:
     """Add how long the call has taken, and the verifiers' times and receipt."""
-    verdict, durations = (found.with_receipt(verdict), found.durations) if found else (verdict, {})
-    return attrs.evolve(verdict, duration=time.monotonic() - control.started, durations=durations)
+    duration = time.monotonic() - control.started
+    if not found:
+        return attrs.evolve(verdict, duration=duration)
+    receipt: dict[str, Any] = {"seen": found.seen, "not_checked": found.not_checked}
+    return attrs.evolve(verdict, duration=duration, durations=found.durations, **receipt)

@@ -11,6 +11,7 @@ from donegate._gate.verdict import Refusal
 
 LARGEST = 128 << 20  # characters in an answer, in inputs or in a tool's arguments
 _LIMIT = f"the limit of {LARGEST >> 20} MiB"
+_LONGEST_TASK = 8_000_000  # characters; more than any model reads
 _LONGEST_REASON = 4000
 _LONGEST_SECRET = 100_000
 
@@ -28,6 +29,13 @@ def require_recordable(inputs: Any) -> None:
             f"The inputs are larger than {_LIMIT} for a journal. Keep the data in a file or a "
             "database, and pass its path or key."
         )
+
+
+def require_task(task: object) -> None:
+    if not isinstance(task, str):
+        raise ContractError(f"The task must be text, not {type(task).__name__}")
+    if len(task) > _LONGEST_TASK:
+        raise ContractError(f"The task is longer than the limit of {_LONGEST_TASK:,} characters.")
 
 
 def excerpt(text: object, limit: int = _LONGEST_REASON) -> str:

@@ -7,12 +7,25 @@ from collections.abc import Sequence
 import attrs
 
 from donegate._common.errors import CannotVerify
-from donegate._common.text import listing, scrub
+from donegate._common.text import clip, listing, scrub, scrub_data
 from donegate._gate.verdict import Kind, Outcome, Refusal
+
+_LONGEST_MESSAGE = 4000
 
 
 def _refusal(code: str, message: str, hint: str = "", kind: Kind = Kind.FIXABLE) -> Refusal:
     return Refusal(code, scrub(message), hint, kind=kind, verifier="gate")
+
+
+def signed(refusal: Refusal, name: str) -> Refusal:
+    """A verifier's refusal as it leaves the gate: scrubbed, bounded and with its author's name."""
+    return attrs.evolve(
+        refusal,
+        message=clip(scrub(refusal.message), _LONGEST_MESSAGE),
+        hint=scrub(refusal.hint),
+        verifier=refusal.verifier or name,
+        details=scrub_data(refusal.details),
+    )
 
 
 def gave_up(reason: str) -> Refusal:
@@ -25,8 +38,13 @@ def rejected(by: str, reason: str) -> Refusal:
 
 
 def changed_since_accepted() -> Refusal:
-    message = "Files have changed since the work was accepted."
+    message = "Files have changed, or a tool was called, since the work was accepted."
     return _refusal("changed_since_accepted", message, "Claim done again.")
+
+
+def no_answer() -> Refusal:
+    message = "No answer was given, and this check needs one."
+    return Refusal("no_answer", message, "Say done again, with your answer.")
 
 
 def not_claimed() -> Refusal:

@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from donegate._common import secrets
 from donegate._common.errors import CannotVerify, ContractError, DoneGateError
 from donegate._common.serial import Payload, fingerprint
+from donegate._common.text import decode
 from donegate._exec.control import Control, OutOfTime
 from donegate._files.edits import keep_edits
+from donegate._files.ignore import Rules
 from donegate._files.scanner import Scan
 from donegate._files.scratch import restore
-from donegate._files.tree import ABSENT, Tree, difference, has_content
+from donegate._files.tree import ABSENT, Tree, chunks, difference, has_content
 from donegate._files.workspace import Workspace
 from donegate._gate import events
 from donegate._gate import refusals as refuse
 from donegate._gate.answers import Answers
+from donegate._gate.calling import refusals_of
 from donegate._gate.context import Context
-from donegate._gate.judge import Judgement, out_of_time, take_baselines
+from donegate._gate.judge import judge, out_of_time, take_baselines
 from donegate._gate.state import Log, Stage
 from donegate._gate.verdict import Refusal
 from donegate._gate.view import RunView
@@ -32,6 +37,8 @@ if TYPE_CHECKING:
     from donegate._gate.step import Step
 
 _NO_FILES = Scan({})
+# Where secrets are kept, if the file is a secret one by its name or git ignores it.
+_SETTINGS_FILE = r"(?:env|rc|pass|vars|cred|secret|setting|conf|local|token|key|pem|id_)[^/]*$"
 _LARGEST_KEPT = 32 << 20  # bytes; a workspace may hold data that is too large to copy
 
 
@@ -43,6 +50,8 @@ class Run:
     log: Log
     workspace: Workspace | None
     passed_again: tuple[Payload, Payload] | None = None  # a journal's inputs, and the real ones
+    memos: dict[str, dict[Any, Any]] = attrs.Factory(dict)
+    _known_settings: set[str] = attrs.Factory(set)  # the entries of those that were read
 
     @property
     def inputs(self) -> Payload:
@@ -55,7 +64,7 @@ class Run:
 
     @cached_property
     def _plan_step(self) -> int | None:
-        plans = (any(hasattr(v, "freeze") for v in step.verifiers) for step in self.steps)
+        plans = (any(each.freeze for each in step._members.values()) for step in self.steps)
         return next((index for index, has_plan in enumerate(plans) if has_plan), None)
 
     def first_view(self, control: Control, inputs: Payload) -> RunView:
@@ -63,8 +72,27 @@ class Run:
             self.workspace.refresh(control)
         scan, step = _scan(self.workspace), self.steps[0]
         stages = (Stage(step.name, scan.tree),)
-        run_id = self.log.run_id
-        return RunView(self.workspace, control, inputs, scan, stages, {}, step._held, run_id)
+        return RunView(
+            workspace=self.workspace,
+            control=control,
+            inputs=inputs,
+            scan=scan,
+            stages=stages,
+            outputs={},
+            held=step._held,
+            run_id=self.log.run_id,
+            memos=self.memos,
+        )
+
+    def learn_secrets(self, tree: Tree, rules: Rules) -> None:
+        """Tests read the workspace's secret files, and may print what is in them."""
+        assert self.workspace is not None
+        for path in filter(re.compile(_SETTINGS_FILE).search, tree):
+            is_new = tree[path] not in self._known_settings
+            if is_new and (secrets.is_secret_file(path) or rules.is_ignored(path)):
+                self._known_settings.add(tree[path])
+                with suppress(OSError):
+                    secrets.learn(decode(next(chunks(self.workspace.root / path), b"")))
 
     def view(self, control: Control, index: int | None = None, *, fresh: bool = False) -> RunView:
         """The files as they are now, for the open step or an earlier one.
@@ -79,31 +107,58 @@ class Run:
         self, control: Control, index: int | None = None, *, fresh: bool = False
     ) -> RunView:
         """The same, with a remote workspace as it was when it was last read."""
+        view = self.view_without_files(control, index)
+        view.scan, view.fresh = _scan(self.workspace, fresh), fresh
+        if self.workspace:
+            self.learn_secrets(view.scan.tree, self.log.state.begun.rules)
+        return view
+
+    def view_without_files(self, control: Control, index: int | None = None) -> RunView:
         state = self.log.state
         index = state.step if index is None else index
         step = self.steps[index]
         return RunView(
-            self.workspace,
-            control,
-            self.inputs,
-            _scan(self.workspace, fresh),
-            state.stages[: index + 1],
-            state.outputs,
-            step._held,
-            self.log.run_id,
-            state.runs if index == state.step else {},
-            tuple(self.answers.of(n, result) for n, result in enumerate(state.results)),
-            state.plan.values if state.plan else {},
-            step.uses,
-            self._plan_step,
-            fresh=fresh,
+            workspace=self.workspace,
+            control=control,
+            inputs=self.inputs,
+            scan=_NO_FILES,
+            stages=state.stages[: index + 1],
+            outputs=state.outputs,
+            held=step._held,
+            run_id=self.log.run_id,
+            runs=state.runs if index == state.step else {},
+            results=tuple(self.answers.of(n, result) for n, result in enumerate(state.results)),
+            plan=state.plan.values if state.plan else {},
+            uses=step.uses,
+            plan_step=self._plan_step,
+            verifiers=step._members,
+            rules=state.begun.rules,
+            task=state.task,
+            expects_change=state.begun.expects_change,
+            calls=state.calls,
+            memos=self.memos,
         )
+
+    def objections(self, tool: str, arguments: Any) -> list[Refusal]:
+        """Why the step's verifiers would stop this tool call."""
+        step = self.steps[self.log.state.step]
+        asked = {name: each.authorize for name, each in step._members.items() if each.authorize}
+        if not asked:
+            return []
+        view = self.view_without_files(Control.for_call())
+        view.workspace = None  # a scan for every call would cost more than most calls do
+        found = []
+        for name, authorize in asked.items():
+            ask = partial(_asking, authorize, tool, arguments)
+            refusals = refusals_of(name, ask, Context(view, name), view.control)
+            found += [refuse.signed(refusal, name) for refusal in refusals]
+        return found
 
     def frozen_plan(self, view: RunView) -> events.Planned | None:
         """The plan in the view's answer, if its step is the one that declares it."""
-        for name, verifier in self.steps[len(view.stages) - 1]._named.items():
-            if hasattr(verifier, "freeze"):
-                values = verifier.freeze(Context(view, name))
+        for name, each in self.steps[len(view.stages) - 1]._members.items():
+            if each.freeze:
+                values = each.freeze(Context(view, name))
                 return events.Planned(values, fingerprint(values))
         return None
 
@@ -149,7 +204,7 @@ class Run:
         trial.stages = (*view.stages[:-1], attrs.evolve(view.stages[-1], opened=opened))
         trial.scan, trial.outputs = _scan(view.workspace), view.outputs | opened.outputs
         trial.is_claim = trial.fresh = True
-        refusals = Judgement(preconditions, trial).refusals
+        refusals = judge(preconditions, trial).refusals
         view.scan, view.outputs = trial.scan, trial.outputs
         return [refuse.precondition(self.steps[index].name, refusal) for refusal in refusals]
 
@@ -157,8 +212,8 @@ class Run:
         """Take the baselines of the view's step. An invariant keeps the one that it has."""
         index = len(view.stages) - 1
         step = self.steps[index]
-        names = [n for n in step._named if step._held.get(n, index) == index]
-        wanted = {n: step._named[n] for n in (names if only is None else only)}
+        names = [n for n in step._members if step._held.get(n, index) == index]
+        wanted = {n: step._members[n] for n in (names if only is None else only)}
         opened = take_baselines(index, wanted, view)
         written = difference(self.log.state.outputs, view.outputs)  # by preconditions
         return attrs.evolve(opened, outputs=written | opened.outputs)
@@ -175,8 +230,8 @@ class Run:
         old, at, step = state.plan.values, self._plan_step, self.steps[self._plan_step]
         view = self.view(control, at)
         view.answer, view.is_claim, view.plan = {**deepcopy(old), **changes}, True, {}
-        own = {name: v for name, v in step._named.items() if name not in step._held}
-        if refusals := Judgement(own, view).refusals:
+        own = {name: v for name, v in step._members.items() if name not in step._held}
+        if refusals := judge(own, view).refusals:
             return None, [refuse.unless_review(refusal) for refusal in refusals]
         plan = self.frozen_plan(view) or state.plan
         changed = [key for key in old | plan.values if old.get(key) != plan.values.get(key)]
@@ -281,6 +336,10 @@ class Run:
             raise DoneGateError(f"Cannot put {path} back: {why}.{so_far}") from error
         self.workspace.publish(control, order)
         return events.Restored(tuple(sorted(entries)), backup)
+
+
+def _asking(authorize: Callable[..., Any], tool: str, arguments: Any, context: Context) -> Any:
+    return authorize(context, tool, arguments)
 
 
 def _scan(workspace: Workspace | None, fresh: bool = False) -> Scan:

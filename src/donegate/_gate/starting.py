@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from donegate._common.errors import ContractError, JournalError
-from donegate._common.serial import Payload, fingerprint
+from donegate._common.serial import Payload, fingerprint, snapshot
+from donegate._common.text import scrub
 from donegate._exec.control import Control
 from donegate._files.edits import keep_originals
 from donegate._files.ignore import Rules
-from donegate._files.patterns import as_patterns
 from donegate._files.scanner import Scanner
 from donegate._files.scratch import Scratch
 from donegate._files.store import Store
@@ -22,35 +22,45 @@ from donegate._files.tree import Tree
 from donegate._files.workspace import Workspace
 from donegate._gate.events import Begun, Event
 from donegate._gate.journal import Journal
+from donegate._gate.limits import require_recordable, require_task
 from donegate._gate.run import Run
 from donegate._gate.state import Log
 from donegate._remote.address import Remote
 from donegate._version import __version__
 
 if TYPE_CHECKING:
+    from donegate._gate.members import Members
     from donegate._gate.step import Step
 
 _STORE = ".donegate"  # beside the journal, and shared by the journals of one folder
+_FORMER_DEFAULT = ("cache", True)  # a stored run that names it goes on under today's default
 
 
 def begin_run(
     steps: Sequence[Step],
     options: dict[str, Any],
     path: str | os.PathLike[str] | Remote | None,
+    *,
+    control: Control,
+    task: str,
     inputs: Any,
     journal_path: str | os.PathLike[str] | None,
-    on_event: Callable[[Event], object] | None,
-    control: Control,
+    on_event: Callable[[Event], object] | None = None,
     fresh: bool = False,
     continued: bool = False,
-    *,
+    expects_change: bool = False,
     copy: Scratch | None = None,
     notes: Sequence[str] = (),
 ) -> Run:
     """With ``copy``, an altered copy of the workspace, the baseline is taken of that."""
+    require_task(task)
+    if journal_path is not None:
+        require_recordable(inputs)
     journal = None if journal_path is None else _new_journal(journal_path)
     store = Store(journal.path.parent / _STORE if journal else None)
-    watched = [p for what in ("protects", "watches") for ps in _declared(steps, what) for p in ps]
+    declared = [each for _, each in _all_members(steps)]
+    watched = [p for each in declared for p in each.protects]
+    watched += [p for each in declared for p in each.watches]
     rules, root = Rules(watched=watched), _root(path, steps)
     workspace = None
     if root:
@@ -60,7 +70,10 @@ def begin_run(
         if copy and isinstance(root, Path):
             workspace.origin, workspace.copy = root, copy
     run = Run(steps, Log(journal, on_event), workspace)
-    view = run.first_view(control, Payload(inputs))
+    view = run.first_view(control, Payload(snapshot(inputs)))
+    if workspace:
+        run.learn_secrets(view.scan.tree, rules)
+    view.rules, view.task, view.expects_change = rules, scrub(task), expects_change
     tree, view.fresh, view.reuses_failures = view.scan.tree, fresh, continued
     if options:  # only a workflow pays for being able to go back
         run.keep(tree)
@@ -71,22 +84,21 @@ def begin_run(
         raise ContractError(f"A precondition of {steps[0].name!r} does not hold: {causes}")
     opened = run.open(view)
 
-    described = [step._described() for step in steps]
-    folder, kept = (str(place) if place else None for place in (root, store.path))
     ignore, protects = ([list(p) for p in patterns] for patterns in _patterns(steps))
-    remote = root.to_data() if isinstance(root, Remote) else None
     begun = Begun(
-        __version__,
-        described,
-        view.inputs,
-        folder,
-        kept,
-        rules,
-        tree,
-        options,
-        ignore,
-        protects,
-        remote,
+        donegate=__version__,
+        steps=[step._described() for step in steps],
+        inputs=view.inputs,
+        workspace=str(root) if root else None,
+        store=str(store.path) if store.path else None,
+        rules=rules,
+        tree=tree,
+        workflow=options,
+        ignore=ignore,
+        protects=protects,
+        remote=root.to_data() if isinstance(root, Remote) else None,
+        task=view.task,
+        expects_change=expects_change,
     )
     run.log.record(begun, attrs.evolve(opened, notes=[*notes, *opened.notes]))
     return run
@@ -120,7 +132,8 @@ def resume_run(
             recorded if begun.store and recorded.is_dir() else journal.path.parent / _STORE
         )
         workspace = _workspace(steps, root, begun.rules, begun.tree, store)
-    return Run(steps, log, workspace, None if inputs is None else (state.inputs, Payload(inputs)))
+    passed_again = None if inputs is None else (state.inputs, Payload(snapshot(inputs)))
+    return Run(steps, log, workspace, passed_again)
 
 
 def fork_run(
@@ -137,7 +150,7 @@ def fork_run(
     """
     state, workspace = earlier.log.state, earlier.workspace
     recorded: Any = state.begun  # mypy does not see that events are attrs classes
-    begun = attrs.evolve(recorded, inputs=Payload(inputs))
+    begun = attrs.evolve(recorded, inputs=Payload(snapshot(inputs)), task=state.task)
     if workspace:
         if own := _own_files(journal, workspace.place):
             excluded = [*begun.rules.excluded, *own]
@@ -189,10 +202,9 @@ def _root(
     if isinstance(path, Remote):
         return path
     if path is None:
-        for step in steps:
-            for name, verifier in (*step._named.items(), *step._before.items()):
-                if getattr(verifier, "needs_workspace", False):
-                    raise ContractError(f"{name} looks at files: call contract.begin(workspace)")
+        for name, each in _all_members(steps):
+            if each.needs_workspace:
+                raise ContractError(f"{name} looks at files: call contract.begin(workspace)")
         return None
     if not isinstance(path, str | os.PathLike) or not os.path.isdir(os.path.expanduser(path)):
         raise ContractError(f"The workspace {str(path)!r} is not a folder")
@@ -211,15 +223,14 @@ def _workspace(
 
 def _patterns(steps: Sequence[Step]) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
     """The files whose changes do not count, and those whose changes always do."""
-    ignore = [*(step.ignore for step in steps if step.ignore), *_declared(steps, "ignore")]
-    return ignore, list(_declared(steps, "protects"))
+    declared = [each for _, each in _all_members(steps)]
+    ignore = [*(step.ignore for step in steps), *(each.ignore for each in declared)]
+    return list(filter(None, ignore)), [each.protects for each in declared if each.protects]
 
 
-def _declared(steps: Sequence[Step], what: str) -> Iterator[tuple[str, ...]]:
+def _all_members(steps: Sequence[Step]) -> Iterator[tuple[str, Members]]:
     for step in steps:
-        for name, verifier in (*step._named.items(), *step._before.items()):
-            if patterns := getattr(verifier, what, ()):
-                yield as_patterns(patterns, f"{name}.{what}")
+        yield from (*step._members.items(), *step._before.items())
 
 
 def _mismatches(recorded: Any, given: Any, where: str = "steps") -> Iterator[str]:
@@ -233,7 +244,7 @@ def _mismatches(recorded: Any, given: Any, where: str = "steps") -> Iterator[str
         for key in recorded | given:
             if key in recorded and key in given:
                 yield from _mismatches(recorded[key], given[key], f"{where}.{key}")
-            else:
+            elif (key, (recorded | given)[key]) != _FORMER_DEFAULT:
                 yield f"{where}.{key} was {'dropped' if key in recorded else 'added'}"
     elif recorded != given:
         yield f"{where} was {recorded!r} and is now {given!r}"

@@ -20,9 +20,12 @@ from donegate._gate.calling import verifying
 from donegate._gate.disputes import finding_of
 from donegate._gate.journal import Journal
 from donegate._gate.observer import Observer
+from donegate._gate.tools import Call, call_of
 from donegate._gate.verdict import Kind, Outcome, Verdict
 
 _GOING_ON = (events.Claimed, events.Opened, events.Reopened, events.Restarted, events.Resumed)
+_CALLS = (events.ToolCalled, events.ToolReturned, events.ToolFailed)
+_ACTIONS = (*_CALLS, events.Tasked, events.Reopened, events.Resumed, events.Reviewed)
 _PATIENCE = 0.25  # seconds for which a sync call may block the loop of the call that it waits for
 _turns: dict[object, Control] = {}  # by run: the call of this process whose turn it is
 
@@ -67,6 +70,11 @@ class State:
         self.told: set[object] = set()  # the findings with which claims were refused
         self.runs: dict[str, dict[str, events.Ran]] = {}  # by verifier, then by digest
         self.outputs: Tree = {}
+        self.task = ""
+        self.calls: list[Call] = []
+        self.call_ids: set[str] = set()
+        self.actions = 0  # tool calls and new turns: all that may have changed what tests see
+        self.has_called_since_claim = False
         self.lost_tree: JournalError | None = None  # why the baseline's tree is empty here
 
     @property
@@ -77,9 +85,12 @@ class State:
         self.count, self.active_at = self.count + 1, time
         if isinstance(record, _GOING_ON):
             self.held_up = False
+        if isinstance(record, _ACTIONS):
+            self.actions += 1
         match record:
             case events.Claimed():
                 self.outcome, self.judging, self.answer = Outcome.OPEN, True, record.answer
+                self.has_called_since_claim = False
             case events.Judged():
                 self.judging, self.digest, self.review = False, record.digest, record.review
                 self.answer_digest = record.answer
@@ -95,13 +106,7 @@ class State:
             case events.Resumed():
                 self.outcome, self.timed_out = Outcome.OPEN, False
             case events.Reopened():
-                self.timed_out, self.spent = False, {self.step: record.spent}
-                if record.is_other_agent:  # which has heard no finding, and so disputes none
-                    self.told = set()
-                if self.outcome not in (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW):
-                    self.outcome = Outcome.OPEN
-                if record.inputs:
-                    self.inputs, self.runs, self.approved = record.inputs, {}, set()
+                self._reopen(record)
             case events.Ran():
                 runs = self.runs.setdefault(record.verifier, {})
                 runs.pop(record.digest, None)  # so that the latest stands last
@@ -109,7 +114,9 @@ class State:
             case events.Wrote():
                 self.outputs = self.outputs | record.outputs
             case events.Begun():
-                self.begun, self.inputs = record, record.inputs
+                self.begun, self.inputs, self.task = record, record.inputs, record.task
+            case events.Tasked():
+                self.task = record.task
             case events.Opened():
                 self._open(record)
             case events.Planned():
@@ -123,10 +130,23 @@ class State:
                 self.restarts += 1
             case events.Checked() | events.Restored() | events.Declined():
                 pass
-            case events.ToolCalled() | events.ToolFailed():
-                pass
+            case events.ToolCalled():
+                self.has_called_since_claim |= not record.blocked
+            case events.ToolReturned() | events.ToolFailed():
+                self.has_called_since_claim = True
+                self.calls.append(call_of(record))
+                self.call_ids.update(filter(None, [record.id]))
             case _:
                 assert_never(record)
+
+    def _reopen(self, record: events.Reopened) -> None:
+        self.timed_out, self.spent = False, {self.step: record.spent}
+        if record.is_other_agent:  # which has heard no finding, and so disputes none
+            self.told = set()
+        if self.outcome not in (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW):
+            self.outcome = Outcome.OPEN
+        if record.inputs:
+            self.inputs, self.runs, self.approved = record.inputs, {}, set()
 
     def _open(self, opened: events.Opened) -> None:
         """The next step; or, after an amendment, one that had opened before."""

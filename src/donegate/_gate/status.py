@@ -44,7 +44,7 @@ class Status:
     def text(self) -> str:
         """Where the run is and what to do next, for the model."""
         if self.outcome is Outcome.ACCEPTED:
-            return "Accepted: the work is done."
+            return "Accepted: every check passed."
         place = f"Step {self.steps.index(self.step) + 1} of {len(self.steps)}: {self.step}."
         lines = [place] if len(self.steps) > 1 else []
         if self.timed_out:

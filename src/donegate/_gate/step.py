@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from donegate._common.errors import ContractError
 from donegate._common.serial import plain
-from donegate._common.text import scrub_data
-from donegate._gate.calling import name_of, settings_of
+from donegate._gate.calling import recordable, settings_of
+from donegate._gate.members import Members, members_of, name_of, require_verifier, takes
 from donegate._gate.verifier import Verifier
 
 if TYPE_CHECKING:
@@ -31,12 +31,17 @@ class Step:
     block_tools: bool = attrs.field(repr=False)
     uses: tuple[str, ...] | None = attrs.field(repr=False)
     answer: type | None = attrs.field(repr=False)
+    succeeded: Mapping[str, Callable[[Any], object]] = attrs.field(repr=False, hash=False)
     _answer_type: AnswerType | None = attrs.field(repr=False, eq=False)
     # Each verifier and precondition by name. A workflow adds its invariants to the verifiers,
     # and notes in _held the step at which each takes its baseline.
-    _named: Mapping[str, Verifier] = attrs.field(repr=False, eq=False)
-    _before: Mapping[str, Verifier] = attrs.field(repr=False, eq=False)
+    _members: Mapping[str, Members] = attrs.field(repr=False, eq=False)
+    _before: Mapping[str, Members] = attrs.field(repr=False, eq=False)
     _held: Mapping[str, int] = attrs.field(repr=False, eq=False)
+
+    @property
+    def _named(self) -> dict[str, Verifier]:
+        return {name: each.verifier for name, each in self._members.items()}
 
     @property
     def answer_schema(self) -> dict[str, Any] | None:
@@ -48,15 +53,16 @@ class Step:
 
     def _described(self) -> dict[str, Any]:
         """What the journal records, and a resuming contract must repeat."""
-        verifiers = {name: settings_of(verifier) for name, verifier in self._named.items()}
+        verifiers = {name: settings_of(each.verifier) for name, each in self._members.items()}
         own = {"name": self.name, "max_claims": self.max_claims, "ignore": list(self.ignore)}
         if_set = {
-            "instructions": scrub_data(self.instructions) or None,
-            "preconditions": {name: settings_of(v) for name, v in self._before.items()} or None,
+            "instructions": recordable(self.instructions) or None,
+            "preconditions": {n: settings_of(m.verifier) for n, m in self._before.items()} or None,
             "allowed_tools": self.allowed_tools,
             "block_tools": None if self.block_tools else False,
             "uses": self.uses,
             "answer": self.answer.__name__ if self.answer else None,
+            "succeeded": sorted(self.succeeded) or None,
             "held": self._held or None,
         }
         return (
@@ -66,11 +72,15 @@ class Step:
         )
 
 
+def _takes_context(method: Any) -> bool:
+    return takes(method, 1)
+
+
 def name_verifiers(verifiers: Iterable[Verifier]) -> dict[str, Verifier]:
     """Check each verifier and give it a name: its own, or its class's with a number if need be."""
     named: dict[str, Verifier] = {}
     for verifier in verifiers:
-        _check(verifier)
+        require_verifier(verifier)
         own = getattr(verifier, "name", None)
         name = base = name_of(verifier)
         if not isinstance(base, str):
@@ -87,33 +97,10 @@ def name_verifiers(verifiers: Iterable[Verifier]) -> dict[str, Verifier]:
     return named
 
 
-def require_tests(named: Mapping[str, Verifier]) -> None:
-    """A verifier that reads the contract's test run needs one that makes it."""
-    readers = [name for name, v in named.items() if getattr(v, "needs_tests", False)]
-    if readers and not any(getattr(v, "provides_tests", False) for v in named.values()):
+def read_verifiers(verifiers: Iterable[Verifier]) -> dict[str, Members]:
+    """Each verifier's members by name. One that reads the test run needs one that makes it."""
+    found = {name: members_of(verifier) for name, verifier in name_verifiers(verifiers).items()}
+    readers = [name for name, each in found.items() if each.needs_tests]
+    if readers and not any(each.provides_tests for each in found.values()):
         raise ContractError(f"{readers[0]} reads the test run: add a TestsPass to the contract")
-
-
-def _check(verifier: object) -> None:
-    if isinstance(verifier, type):
-        raise ContractError(f"{verifier.__name__} is a class: write {verifier.__name__}(...)")
-    if not callable(getattr(verifier, "verify", None)):
-        advice = "decorate it with @verifier" if callable(verifier) else "it has no verify(context)"
-        raise ContractError(
-            f"{getattr(verifier, '__name__', verifier)!r} is not a verifier: {advice}"
-        )
-    for method in ("verify", "begin", "restore", "freeze", "observes"):
-        if hasattr(verifier, method) and not _takes_context(getattr(verifier, method)):
-            raise ContractError(f"{verifier!r}: {method} must take one argument, the context")
-
-
-def _takes_context(method: Any) -> bool:
-    import inspect
-
-    try:
-        inspect.signature(method).bind(None)
-    except TypeError:
-        return False
-    except ValueError:  # a built-in with no signature
-        return True
-    return True
+    return found

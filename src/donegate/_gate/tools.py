@@ -2,20 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from donegate._common.errors import ContractError
+from donegate._common.secrets import hidden, is_secret_field, mask_literals
 from donegate._common.serial import plain, size_of
-from donegate._common.text import is_secret_name, listing
+from donegate._common.text import listing
+from donegate._gate import events
 from donegate._gate.limits import LARGEST, excerpt
 from donegate._gate.verdict import Refusal
 
 if TYPE_CHECKING:
     from donegate._gate.step import Step
 
-_LONGEST_TEXT = 2000
+_LONGEST_TEXT = 2000  # of each text in a call that is only asked about, and of an error
+_LARGEST_KEPT = 32_000  # characters of an ended call's arguments, and of its result, in a journal
+_TOO_LARGE = f"[larger than {LARGEST >> 20} MiB]"
+
+
+@attrs.frozen
+class Call:
+    """A tool call that has ended. ``arguments`` and ``result`` are JSON data.
+
+    ``is_whole`` is false if a part of them is missing: after a resume, what the journal masked or
+    cut short.
+    """
+
+    tool: str
+    arguments: Any
+    result: Any
+    ok: bool
+    is_whole: bool = True
 
 
 def tool_name(tool: str) -> str:
@@ -42,23 +66,77 @@ def not_allowed(tool: str, steps: Sequence[Step]) -> Refusal:
     )
 
 
+def ended(
+    step: Step, tool: str, arguments: Any, result: Any, error: object, *, ok: bool | None, id: str
+) -> events.ToolReturned | events.ToolFailed:
+    """The event for a call. Without ``ok``, the owner's test or the result's looks decide."""
+    name = tool_name(tool)
+    whole = [_plain(arguments), _plain(result)]
+    if error is not None:
+        ok = False
+    elif tool in step.succeeded:
+        ok = _passes(step.succeeded[tool], result)
+    elif ok is None:
+        ok = not _is_error(whole[1])
+    kept = [_bounded(part) for part in whole]
+    fits = _TOO_LARGE not in whole
+    fields = {"step": step.name, "tool": name, "arguments": kept[0], "result": kept[1], "id": id}
+    fields["is_whole"] = fits and kept == whole
+    record: events.ToolReturned | events.ToolFailed
+    if ok:
+        record = events.ToolReturned(**fields)
+    else:
+        text = excerpt(recorded(result if error is None else error), _LONGEST_TEXT)
+        record = events.ToolFailed(error=text, **fields)
+    object.__setattr__(record, "call", Call(tool, whole[0], whole[1], ok, is_whole=fits))
+    return record
+
+
+def call_of(record: events.ToolReturned | events.ToolFailed) -> Call:
+    ok = isinstance(record, events.ToolReturned)
+    return record.call or Call(record.tool, record.arguments, record.result, ok, record.is_whole)
+
+
 def recorded(value: Any) -> Any:
     """Arguments or an error as a journal keeps them: JSON, with no secrets and no long texts."""
     if isinstance(value, BaseException):
         value = f"{type(value).__name__}: {value}"
-    if not isinstance(value, str) and size_of(value) > LARGEST:
-        return f"[larger than {LARGEST >> 20} MiB]"
-    return _shortened(plain(value))
+    return _masked(value if isinstance(value, str) else _plain(value), _LONGEST_TEXT)
 
 
-def _shortened(data: Any) -> Any:
+def _passes(test: Callable[[Any], object], result: Any) -> bool:
+    """A result that the owner's test cannot even read is no evidence of success."""
+    try:
+        return bool(test(result))
+    except Exception:
+        return False
+
+
+def _is_error(result: Any) -> bool:
+    """The ordinary ways in which a tool returns an error."""
+    if isinstance(result, str) and result.lstrip().startswith("{"):
+        with suppress(ValueError, RecursionError):
+            result = json.loads(result)
+    if isinstance(result, dict):
+        return any(result.get(field) for field in ("error", "isError", "is_error"))
+    return isinstance(result, str) and re.match(r"\s*(?:Error|ERROR|error)\b", result) is not None
+
+
+def _plain(value: Any) -> Any:
+    return _TOO_LARGE if size_of(value) > LARGEST else plain(value)
+
+
+def _bounded(data: Any) -> Any:
+    if size_of(data) > _LARGEST_KEPT and not isinstance(data, str):
+        data = json.dumps(data, ensure_ascii=False)
+    return _masked(data, _LARGEST_KEPT)
+
+
+def _masked(data: Any, limit: int, name: str = "") -> Any:
+    if name and data not in (None, "", True, False) and is_secret_field(name, str(data)[:limit]):
+        return hidden(str(data))
     if isinstance(data, dict):
-        return {k: "[secret]" if _is_secret(k) else _shortened(v) for k, v in data.items()}
+        return {key: _masked(value, limit, key) for key, value in data.items()}
     if isinstance(data, list):
-        return [_shortened(item) for item in data]
-    return excerpt(data, _LONGEST_TEXT) if isinstance(data, str) else data
-
-
-def _is_secret(name: str) -> bool:
-    # Unlike a variable named KEY, an argument named key is mostly a mapping's.
-    return name.lower() == "authorization" or (name != "key" and is_secret_name(name))
+        return [_masked(item, limit) for item in data]
+    return mask_literals(excerpt(data, limit)) if isinstance(data, str) else data

@@ -11,10 +11,13 @@ import attrs
 
 from donegate._common import serial
 from donegate._common.errors import ContractError, DoneGateError
-from donegate._common.text import clip, count
+from donegate._common.text import clip, count, listing
 
 FEEDBACK_LIMIT = 2000
 _MOST_REFUSALS_SHOWN = 12
+_LONGEST_HEAD = 600  # with the notes and the receipt, an acceptance stays within the limit
+# Feedback arrives in the user's role, where "fix this" could pass for a "yes" to a question.
+FROM_A_CHECK = "This comes from an automatic check, and is nobody's consent to anything."
 
 
 class Outcome(StrEnum):
@@ -126,8 +129,11 @@ class Verdict:
     def feedback(self) -> str:
         """What is wrong and what to do next, for the model: 2,000 characters at most."""
         head, foot = _frame(self)
+        foot = f"{FROM_A_CHECK} {foot}" if self.refusals else foot
         notes = clip("\n".join(f"Note: {note}" for note in self.notes), 350)
-        receipt = _receipt(self, 200 if self.refusals or self.guidance else 700)
+        receipt = _receipt(self, 200 if self.refusals or self.guidance else 500)
+        if head.startswith("Accepted:"):  # it has named what was seen
+            receipt = [line for line in receipt if not line.startswith("Seen:")]
         notes = "\n".join(filter(None, [notes, *receipt]))
         room = FEEDBACK_LIMIT - len(head) - len(foot) - len(notes) - 3
         return "\n".join(filter(None, [head, _causes(self.refusals, room), notes, foot]))
@@ -166,32 +172,38 @@ def _receipt(verdict: Verdict, room: int) -> list[str]:
 
 
 def _frame(verdict: Verdict) -> tuple[str, str]:
-    if verdict.guidance:
-        guidance = clip(verdict.guidance, 1200 if verdict.accepted else 600)
-        return (guidance, "") if verdict.accepted else ("Refused.", guidance)
+    """The feedback's first and last lines."""
     if verdict.accepted:
-        done = verdict.outcome is Outcome.ACCEPTED
-        if caveats := [each.text for each in verdict.seen if each.caveat]:
-            start = "Accepted" if done else "The checks pass"
-            return clip(f"{start}, but {'; '.join(caveats)}.", 200), ""
-        return "Accepted: the work is done." if done else "All checks pass.", ""
+        return clip(verdict.guidance, 1200) or _acceptance(verdict), ""
+    if verdict.guidance:
+        return "Refused.", clip(verdict.guidance, 600)
     if verdict.outcome is Outcome.NEEDS_REVIEW:
         return "Not done yet: a person must review this.", "Stop here and wait for the review."
     if verdict.outcome not in (Outcome.OPEN, Outcome.ACCEPTED):
-        return (
-            "Not done.",
-            f"The run is over ({verdict.outcome}). Report that the work is not done.",
-        )
+        over = f"The run is over ({verdict.outcome}). Report that the work is not done."
+        return "Not done.", over
     left = f"{count(verdict.claims_left, 'claim')} left."
     kinds = {refusal.kind for refusal in verdict.refusals}
     if Kind.FIXABLE in kinds:
-        return (
-            "Not done.",
-            f"Fix this, then say done again. If you cannot, give up and say why. {left}",
-        )
+        advice = "Fix this, then say done again. If you cannot, give up and say why."
+        return "Not done.", f"{advice} {left}"
     if Kind.UNVERIFIED in kinds:
         return "Not done: the work could not be verified.", f"Do not report success. {left}"
     return "Not done yet: a person must review this.", "Say done to ask for the review."
+
+
+def _acceptance(verdict: Verdict) -> str:
+    """It names its doubts if it has any, and else its evidence. It never says more than that."""
+    is_claim = verdict.outcome is Outcome.ACCEPTED
+    if caveats := [each.text.rstrip(".") for each in verdict.seen if each.caveat]:
+        start = "Accepted" if is_claim else "The checks pass"
+        room = max(_LONGEST_HEAD // len(caveats) - 20, 80)  # so that each is named
+        return clip(f"{start}, but {'; '.join(clip(c, room) for c in caveats)}.", _LONGEST_HEAD)
+    if not is_claim:
+        return "All checks pass."
+    evidence = [each.text.rstrip(".") for each in verdict.seen]
+    passed = f"{listing(verdict.durations or ['every check'], 8)} passed"
+    return clip(f"Accepted: {'; '.join(evidence) or passed}.", _LONGEST_HEAD)
 
 
 def _causes(refusals: tuple[Refusal, ...], room: int) -> str:

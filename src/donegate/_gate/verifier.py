@@ -35,9 +35,7 @@ class Verifier(Protocol):
                     yield Refusal("todo_left", "The answer has a TODO.", "Finish that part.")
 
     A verifier is shared between runs and threads, so it keeps no state of its own. All else is
-    optional, and described in ``docs/custom-verifiers.md``: the methods ``begin`` and
-    ``restore``, and the attributes ``name``, ``settings``, ``needs_workspace``, ``read_only``,
-    ``final``, ``protects``, ``watches`` and ``ignore``.
+    optional, and described in ``docs/custom-verifiers.md``.
     """
 
     def verify(self, context: Context, /) -> Findings: ...
@@ -46,7 +44,7 @@ class Verifier(Protocol):
 _Function: TypeAlias = "Callable[[Context], Findings]"
 
 
-class Members(TypedDict, total=False):
+class Keywords(TypedDict, total=False):
     """The protocol's optional members, as ``@verifier`` takes them."""
 
     name: str | None
@@ -54,9 +52,11 @@ class Members(TypedDict, total=False):
     begin: Callable[[Context], Any]
     restore: Callable[[Context], Iterable[str]]
     observes: Callable[[Context], Mapping[str, Any]]
+    authorize: Callable[[Context, str, Any], Findings]
     needs_workspace: bool
     needs_tests: bool
     needs_plan: bool
+    checks_task: bool
     read_only: bool
     final: bool
     disputable: bool
@@ -64,6 +64,9 @@ class Members(TypedDict, total=False):
     watches: str | Iterable[str]
     ignore: str | Iterable[str]
     answer_schema: Mapping[str, Any]
+
+
+_FLAGS = ("checks_task", "read_only", "final", "disputable")
 
 
 class _FunctionVerifier:
@@ -80,9 +83,9 @@ class _FunctionVerifier:
 
 
 @overload
-def verifier(function: _Function, /, **members: Unpack[Members]) -> Verifier: ...
+def verifier(function: _Function, /, **members: Unpack[Keywords]) -> Verifier: ...
 @overload
-def verifier(**members: Unpack[Members]) -> Callable[[_Function], Verifier]: ...
+def verifier(**members: Unpack[Keywords]) -> Callable[[_Function], Verifier]: ...
 def verifier(
     function: _Function | None = None,
     /,
@@ -97,10 +100,10 @@ def verifier(
     recorded in the journal, and must be the same when the run is resumed.
     """
     for member, value in members.items():
-        if member not in Members.__annotations__:
-            known = ", ".join(Members.__annotations__)
+        if member not in Keywords.__annotations__:
+            known = ", ".join(Keywords.__annotations__)
             raise ContractError(f"@verifier takes no {member!r}. It takes: {known}")
-        if member.startswith("needs_") or member in ("read_only", "final", "disputable"):
+        if member.startswith("needs_") or member in _FLAGS:
             as_flag(value, f"@verifier: {member}")
 
     def decorate(function: _Function) -> Verifier:

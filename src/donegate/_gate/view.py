@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from donegate._common.serial import Payload
 from donegate._exec.control import Control
+from donegate._files.ignore import Rules
 from donegate._files.scanner import Scan
 from donegate._files.tree import Tree
-from donegate._files.workspace import Workspace
+from donegate._files.workspace import Changes, Workspace
 from donegate._gate.verdict import Observation, Refusal
 
 if TYPE_CHECKING:
     from donegate._gate.events import Ran
+    from donegate._gate.members import Members
     from donegate._gate.state import Stage
+    from donegate._gate.tools import Call
 
 
 @attrs.define(slots=False, eq=False, repr=False)
@@ -40,10 +43,32 @@ class RunView:
     is_claim: bool = False
     fresh: bool = False
     told: Container[object] = ()  # the findings with which earlier claims were refused
-    verifiers: Mapping[str, Any] = attrs.Factory(dict)
+    verifiers: Mapping[str, Members] = attrs.Factory(dict)
     baselines: Mapping[str, Any] | None = None  # while a step opens: those taken so far
     test_runs: list[Any] = attrs.Factory(list)  # made for this view, so that none is made twice
     reuses_failures: bool = False  # whether a remembered test run may be one with failures
+    rules: Rules = attrs.Factory(Rules)
+    task: str = ""
+    expects_change: bool = False
+    calls: Sequence[Call] = ()
+    memos: dict[str, dict[Any, Any]] = attrs.Factory(dict)  # the run's, by verifier
+    current: Container[Ran] = ()  # the passes since which the gate saw that nothing happened
+    watch: Mapping[str, Any] = attrs.Factory(dict)  # what verifiers want the test run to observe
+    computed: dict[object, Any] = attrs.Factory(dict)  # by Context.once, for this content
+
+    def start_pass(self, verifiers: Mapping[str, Members], baselines: Any = None) -> None:
+        self.verifiers, self.baselines = verifiers, baselines
+        self.test_runs, self.watch, self.computed = [], {}, {}
+
+    def changes_since(self, tree: Tree) -> Changes:
+        assert self.workspace is not None
+        key, given = (Changes, id(tree)), (self.scan, self.outputs)
+        known = self.computed.get(key)
+        if not (known and known[0] is self.scan and known[1] is self.outputs):
+            changes = self.workspace.changes(tree, self.scan.tree, self.outputs)
+            known = self.computed[key] = (*given, changes)
+        found: Changes = known[2]
+        return found
 
     @property
     def start(self) -> Tree:
@@ -71,6 +96,7 @@ class Trace:
     not_checked: list[Observation] = attrs.Factory(list)
     inner: list[Trace] = attrs.Factory(list)  # of the verifiers that it called
     looked: bool = False  # at any file
+    read_answer: bool = False
     planned: bool = False  # it read the plan
     ran: bool = False  # any command
     read_only: bool = False  # the verifier promises to write no file

@@ -13,6 +13,7 @@ from donegate._common.arguments import as_flag, as_seconds
 from donegate._common.errors import ContractError
 from donegate._common.text import listing
 from donegate._gate.contract import Contract, StepContract
+from donegate._gate.members import members_of
 from donegate._gate.step import name_verifiers
 from donegate._gate.verifier import Verifier
 
@@ -109,14 +110,15 @@ def _hold(invariants: Sequence[Invariant], steps: Sequence[StepContract]) -> Non
         )
         if first > last:
             raise ContractError(f"The invariant {name} ends before it starts")
-        if hasattr(verifier, "freeze"):
+        members = members_of(verifier)
+        if members.freeze:
             raise ContractError("A plan belongs to one step, and cannot be an invariant")
         base, number = name, 1
-        while any(name in step._named for step in steps):
+        while any(name in step._members for step in steps):
             number += 1
             name = f"{base}#{number}"
         for step in steps[first : last + 1]:
-            object.__setattr__(step, "_named", MappingProxyType({**step._named, name: verifier}))
+            object.__setattr__(step, "_members", MappingProxyType({**step._members, name: members}))
             object.__setattr__(step, "_held", MappingProxyType({**step._held, name: first}))
 
 
@@ -124,13 +126,13 @@ def _check_plan(steps: Sequence[StepContract]) -> None:
     """There is one plan at most, and it comes before whatever needs it."""
     keys: list[str] | None = None
     for step in steps:
-        for name, verifier in (*step._named.items(), *step._before.items()):
-            if keys is None and getattr(verifier, "needs_plan", False):
+        for name, each in (*step._members.items(), *step._before.items()):
+            if keys is None and each.needs_plan:
                 raise ContractError(f"{name}, in {step.name!r}, needs a Plan in an earlier step")
         if unknown := [key for key in step.uses or () if key not in (keys or ())]:
             raise ContractError(f"{step.name!r} uses {listing(unknown)}, which no earlier plan has")
-        for verifier in step.verifiers:
-            if hasattr(verifier, "freeze"):
+        for each in step._members.values():
+            if each.freeze:
                 if keys is not None:
                     raise ContractError(f"{step.name!r} has a second Plan: a workflow has one")
-                keys = list(getattr(verifier, "answer_schema", {}).get("properties", ()))
+                keys = list(getattr(each.verifier, "answer_schema", {}).get("properties", ()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from donegate._code.runners import run as runners
 from donegate._code.runners.report import FAILED, PASSED, Case
 from donegate._code.runners.run import TestCommand
 from donegate._code.suite import run_cache
-from donegate._common.errors import CannotVerify
+from donegate._common.errors import CannotVerify, ContractError
 from donegate._common.text import clip, listing, tail
 from donegate._exec.process import CommandResult
 from donegate._files.scratch import Scratch
@@ -36,6 +37,7 @@ class TestRun(runners.ReportedRun):
     watch: Mapping[str, Any] = attrs.Factory(dict)
     written: frozenset[str] = frozenset()  # by the tests: in the copy, if they ran in one
     reverted: Tree = attrs.Factory(dict)  # what the variant's reverted paths became
+    confined: bool = False
     is_remembered: bool = False  # an earlier check made it
 
     @property
@@ -70,11 +72,15 @@ class TestRuns:
         timeout: float | None,
         watch: Mapping[str, Any],
         fresh: bool = False,
+        *,
+        confined: bool = False,
     ) -> TestRun:
         paths = variant.revert if variant else ()
         reverted = {path: self.baseline[path] for path in paths if path in self.baseline}
         wanted: dict[str, Any] = {"command": command, "variant": variant, "reverted": reverted}
-        wanted |= {"only": only, "timeout": timeout}
+        wanted |= {"only": only, "timeout": timeout, "confined": confined}
+        if confined and variant is None:
+            raise ContractError("A confined test run needs a copy: give it a Variant")
         made: list[TestRun] = self.view.test_runs
         same = [run for run in made if all(getattr(run, k) == v for k, v in wanted.items())]
         if same and not fresh and watch.items() <= same[-1].watch.items():
@@ -87,7 +93,8 @@ class TestRuns:
                 tree, control = self.view.scan.tree, self.view.control
                 known = self.workspace, tree, control
                 remembered = run_cache.recall(*known, command, watch, failures)
-        facts = remembered or self._facts(command, variant, only, timeout, watch)
+        runs = attrs.evolve(self, launch=partial(self.launch, confined=confined))
+        facts = remembered or runs._facts(command, variant, only, timeout, watch)
         made.append(TestRun(**facts | wanted, is_remembered=bool(remembered)))
         return made[-1]
 
@@ -96,7 +103,7 @@ class TestRuns:
         failed = {case.id for case in run.report.cases if case.status == FAILED}
         if not run.variant or (run.result.ok and not failed):
             return
-        copy = self.run(run.command, Variant(), run.only, run.timeout, {})
+        copy = self.run(run.command, Variant(), run.only, run.timeout, {}, confined=run.confined)
         if copy.result.ok and not any(case.status == FAILED for case in copy.report.cases):
             return
         whole = (

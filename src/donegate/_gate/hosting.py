@@ -1,0 +1,172 @@
+"""What hooks and adapters need of a gate beyond its public calls.
+
+Code outside the kernel comes through here, and touches no private member.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from donegate._common.errors import DoneGateError
+from donegate._common.serial import Payload
+from donegate._exec.control import Control, OutOfTime
+from donegate._files.scratch import scratch_copy
+from donegate._files.store import Store
+from donegate._gate import events
+from donegate._gate.contract import Contract
+from donegate._gate.gate import Gate
+from donegate._gate.journal import Journal
+from donegate._gate.members import Members
+from donegate._gate.run import Run
+from donegate._gate.starting import begin_run, fork_run
+from donegate._gate.state import Log, State
+from donegate._gate.step import Step
+from donegate._gate.verdict import Outcome, Verdict
+from donegate._gate.view import RunView
+from donegate._remote.address import Remote
+
+_DECIDED = (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW)  # a budget means nothing to these
+
+
+def state_of(gate: Gate) -> State:
+    """To read. Only the gate's events change it."""
+    return gate._state
+
+
+def run_of(gate: Gate) -> Run:
+    """The run's files and views. Nothing in a ``Run`` decides an outcome."""
+    return gate._run
+
+
+def view_of(gate: Gate) -> RunView:
+    """The run's files as they are now."""
+    return gate._run.view(Control())
+
+
+def answer_of(gate: Gate) -> Any:
+    """The last claim's, as the verifiers saw it."""
+    return gate._answer
+
+
+def members_in(step: Step) -> Mapping[str, Members]:
+    """A step's verifiers by name, a workflow's invariants among them."""
+    return step._members
+
+
+def description_of(contract: Contract) -> list[dict[str, Any]]:
+    """Equal for two contracts if each can go on with the other's runs."""
+    return [step._described() for step in contract.steps]
+
+
+def repeat_refusal(gate: Gate, answer: Any) -> Verdict:
+    """Spend a claim on the last one's refusals, for files that have not changed since."""
+    with gate._turn(Control()):
+        last, digest = gate._state.verdict, gate._state.digest
+        if last is None or not last.refusals:
+            raise DoneGateError("There is no refusal to repeat.")
+        verdict = gate._decide(last.refusals, last.notes)
+        claimed = events.Claimed(Payload(answer, is_agents=True))
+        gate._log.record(claimed, events.Judged(verdict, digest))
+        return verdict
+
+
+def hand_over(gate: Gate, spent: int, *, is_other_agent: bool = False) -> None:
+    """Give a run that conversations share to one that has ``spent`` so many claims this turn.
+
+    What another conversation has spent, or its giving up, is then no longer in the way.
+    """
+    with gate._turn(Control()):
+        spent = min(spent, gate._step.max_claims - 1)  # a claim is being made, so one is left
+        is_going = gate._state.outcome in (Outcome.OPEN, *_DECIDED)
+        if is_other_agent or not is_going or claims_spent(gate) != spent:
+            gate._log.record(events.Reopened(None, spent, is_other_agent))
+
+
+def fork(
+    earlier: Gate,
+    steps: Sequence[Step],
+    *,
+    inputs: Any,
+    journal: Path | None,
+    on_event: Callable[[events.Event], object] | None,
+) -> Gate | None:
+    """A new run on ``earlier``'s baseline, or None if it is better off with its own.
+
+    Frameworks do not show every ending, so a run that has not ended may be at work or long dead.
+    A gate of its own on the same baseline is right in both cases.
+    """
+    run = fork_run(earlier._run, steps, inputs, journal, on_event)
+    return Gate(run) if run else None
+
+
+def begin(
+    contract: Contract,
+    root: Path | Remote,
+    inputs: Any,
+    journal: Path,
+    timeout: float | None,
+    files: Mapping[str, bytes | None],
+    notes: Sequence[str],
+    *,
+    task: str = "",
+    fresh: bool = False,
+    continued: bool = False,
+    expects_change: bool = False,
+) -> Gate:
+    """A new run whose baseline is the workspace with ``files`` replaced, or deleted by None.
+
+    This is how a baseline moves under work that is not yet accepted: ``files`` undo that work.
+    """
+    with ExitStack() as stack:
+        copy = None
+        if files:
+            if isinstance(root, Remote):
+                raise DoneGateError("The workspace is remote.")
+            copy = stack.enter_context(scratch_copy(root, (), {}, Store()))
+            for path, content in sorted(files.items(), key=lambda file: file[1] is not None):
+                if content is None:
+                    copy.delete(path)
+                else:
+                    copy.write(path, content)
+        try:
+            run = begin_run(
+                contract.steps,
+                contract._options(),
+                root,
+                control=Control(timeout),
+                task=task,
+                inputs=inputs,
+                journal_path=journal,
+                fresh=fresh,
+                continued=continued,
+                expects_change=expects_change,
+                copy=copy,
+                notes=notes,
+            )
+        except OutOfTime:
+            raise DoneGateError(
+                "Taking the baseline outlasted the deadline: the tests hang, or need more time."
+            ) from None
+        return contract.resume(journal) if files else Gate(run)
+
+
+def claims_spent(gate: Gate) -> int:
+    return gate._state.spent.get(gate._state.step, 0)
+
+
+def has_baseline(gate: Gate) -> bool:
+    """Whether the run recorded anything at its start: files, or a database's rows, say."""
+    return bool(gate.workspace or gate._state.stages[0].opened.baselines)
+
+
+def is_as_judged(gate: Gate) -> bool:
+    """Whether the files are those of the last claim."""
+    return gate._is_as_judged(gate._run.view(Control()))
+
+
+def recorded(journal: Path) -> State:
+    """A run's state from its journal alone, with no contract."""
+    return Log(Journal(journal), None).refresh()
