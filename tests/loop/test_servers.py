@@ -7,8 +7,11 @@ from email.utils import formatdate
 import pytest
 from model_server import chat, serving
 
+from donegate import StepContract
 from donegate.loop import (
+    Budget,
     ContextOverflow,
+    Loop,
     Message,
     ModelTimeout,
     ModelUnavailable,
@@ -21,6 +24,7 @@ from donegate.loop import (
 )
 from donegate.loop._http import ollama_url
 from donegate.loop._written import Unusable
+from donegate.testing import passing
 
 both = pytest.mark.parametrize("kind", [Ollama, OpenAICompatible])
 HELLO = Request([Message("user", "Hello")], Sampling(seed=5, max_tokens=9, context_tokens=100))
@@ -272,3 +276,63 @@ def test_a_server_that_never_answers_times_out(kind):
         with pytest.raises(ModelTimeout):
             kind("tiny", base_url=url).complete(Request(HELLO.messages, timeout=0.3))
         over.set()
+
+
+@pytest.mark.parametrize("tools", [(), ({"name": "done"},)])
+@pytest.mark.parametrize("refused", [{"temperature"}, {"temperature", "top_p", "seed"}])
+def test_a_refused_setting_is_left_out_from_then_on(refused, tools):
+    def answer(path, body):
+        named = sorted(refused & set(body))
+        return (400, {"error": {"message": f"Unsupported: '{named[0]}'"}}) if named else chat()
+
+    with serving(answer) as (url, seen):
+        model = OpenAICompatible("tiny", base_url=url)
+        request = Request(HELLO.messages, tools=tools)
+        assert [model.complete(request).text for _ in range(2)] == ["hi", "hi"]
+    assert len(seen) == len(refused) + 2
+    assert set(seen[0]["body"]) - set(seen[-1]["body"]) == refused
+
+
+def test_a_setting_is_kept_if_leaving_it_out_does_not_help():
+    answers = [(400, {"error": "bad request, with temperature 0"})] * 2 + [chat()]
+    with serving(lambda *_: answers.pop(0)) as (url, seen):
+        model = OpenAICompatible("tiny", base_url=url)
+        with pytest.raises(ModelUnavailable):
+            model.complete(HELLO)
+        model.complete(HELLO)
+    assert seen[-1]["body"]["temperature"] == 0
+
+
+def looped(kind, answer):
+    with serving(lambda *_: answer) as (url, seen):
+        loop = Loop(kind("tiny", base_url=url), actions=ToolCalls(), budget=Budget(turns=2))
+        return loop.run(StepContract([passing()]).begin(), "Do it."), seen
+
+
+@both
+@pytest.mark.parametrize("field", ["reasoning_content", "reasoning", "thinking"])
+def test_reasoning_goes_back_with_its_tool_call_in_the_servers_own_field(kind, field):
+    _, seen = looped(kind, chat("", tool_calls=[{"function": {"name": "x"}}], **{field: "Hm."}))
+    sent = seen[-1]["body"]["messages"][2]
+    assert (sent.pop(field), set(sent)) == ("Hm.", {"role", "content", "tool_calls"})
+
+
+def test_a_signature_goes_back_in_its_call():
+    signed = {"google": {"thought_signature": "abc"}}
+    calls = [{"function": {"name": "x"}, "extra_content": signed}]
+    _, seen = looped(OpenAICompatible, chat("", tool_calls=calls))
+    assert seen[-1]["body"]["messages"][2]["tool_calls"][0]["extra_content"] == signed
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        chat(None, reason="content_filter"),
+        chat("DONE", reason="content_filter", tool_calls=[{"function": {"name": "done"}}]),
+        chat(None, refusal="I cannot help with that."),
+        chat("All is", reason="error"),
+    ],
+)
+def test_a_withheld_reply_is_no_claim(answer):
+    episode, _ = looped(OpenAICompatible, answer)
+    assert (episode.ending, episode.steps, episode.slips) == ("out_of_turns", (), 2)

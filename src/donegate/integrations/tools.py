@@ -87,7 +87,7 @@ def definitions(
     names = ["check", "claim_done", "give_up"]
     if not isinstance(contract, StepContract):
         names += ["complete_step", "status", "restart"]
-        if any(hasattr(v, "freeze") for step in contract.steps for v in step.verifiers):
+        if any(map(has_plan, contract.steps)):
             names.append("amend_plan")
     if answer_schema is None and isinstance(contract, StepContract) and contract.answer:
         answer_schema = contract.answer_schema
@@ -110,6 +110,10 @@ def definitions(
     ]
     copied: list[dict[str, Any]] = json.loads(json.dumps(tools))
     return copied
+
+
+def has_plan(step: StepContract) -> bool:
+    return any(hasattr(verifier, "freeze") for verifier in step.verifiers)
 
 
 def dispatch(

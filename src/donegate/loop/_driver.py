@@ -224,7 +224,9 @@ class _Conversation:
             raise ContractError(f"A model's complete() must give a Reply, not {type(reply)}")
         self.turns += 1
         self.tokens += reply.tokens
-        self.messages.append(Message("assistant", reply.text, reply.tool_calls))
+        self.messages.append(
+            Message("assistant", reply.text, reply.tool_calls, reasoning=reply.reasoning)
+        )
         return reply
 
     def protocol_of(self, reply: Reply) -> ToolCalls | FencedCode:
@@ -269,6 +271,8 @@ class _Conversation:
 
     def calls_in(self, reply: Reply, actions: ToolCalls | FencedCode) -> list[ToolCall]:
         """A reply that attempts no action is a claim of done."""
+        if reply.withheld:
+            raise Unusable("Your reply was withheld. If you cannot do the task, give up.")
         if calls := actions.parse(reply, self.tools):
             # The gate's own messages call it claim_done.
             return [attrs.evolve(c, name="done") if c.name == "claim_done" else c for c in calls]

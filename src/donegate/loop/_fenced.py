@@ -29,6 +29,16 @@ _LINES = {
 }
 
 
+@attrs.define
+class _Blocks:
+    """What a reply's code blocks hold, and the ``prose`` in which its commands stand."""
+
+    prose: str
+    files: dict[str, str] = attrs.Factory(dict)
+    answer: dict[str, Any] = attrs.Factory(dict)
+    problem: str = ""
+
+
 @attrs.frozen(kw_only=True)
 class FencedCode:
     """A code block replaces a file, and with ``tests_edits`` the tests then run unasked.
@@ -65,34 +75,38 @@ class FencedCode:
         written, text = written_calls(reply, tools)
         if "```" not in text and self.defines and self._is_defined_in(text) and _is_python(text):
             text = f"```\n{text}"  # the program without its fence
-        prose = re.sub(BLOCK, "", text)
-        files: dict[str, str] = {}
-        problem, answer = "", {}
+        blocks = _Blocks(prose=re.sub(BLOCK, "", text))
         for _, info, body, is_open in (block.groups() for block in re.finditer(BLOCK, text)):
-            named, code = _path_in(info), body.rstrip() + "\n"
             if written and TAKEN in body:
                 continue
             if is_open is not None and reply.truncated:
-                problem = "Nothing was saved: your reply was cut off. Keep it shorter."
-            elif not named and re.fullmatch(_COMMAND, code.strip()):
-                prose += f"\n{code}"
-            elif not named and info.strip() == "json" and ".json" not in (self.target or ""):
-                answer = _answer(code)
-            elif "write_file" not in tools:
-                continue
-            elif not (path := named or self.target):
-                problem = "Nothing was saved: put the file's path after the block's language."
-            elif path == self.target and not self._is_defined_in(code := textwrap.dedent(code)):
-                problem = f"Nothing was saved: the code block must define {self.defines}."
+                blocks.problem = "Nothing was saved: your reply was cut off. Keep it shorter."
             else:
-                files[path] = code  # the last wins: a model may quote the old code first
+                self._read_block(info, body.rstrip() + "\n", blocks, tools)
+        files, answer = blocks.files, blocks.answer
         writes = [ToolCall("write_file", {"path": p, "content": c}) for p, c in files.items()]
-        calls = [*writes, *written, *_commands(prose, answer)]
-        if problem and not calls:
-            raise Unusable(problem)
-        if answer and not (calls or self.target):
+        if calls := [*writes, *written, *_commands(blocks.prose, answer)]:
+            return calls
+        if blocks.problem:
+            raise Unusable(blocks.problem)
+        if answer and not self.target:
             return [ToolCall("complete_step" if "complete_step" in tools else "done", answer)]
-        return calls
+        return []
+
+    def _read_block(self, info: str, code: str, blocks: _Blocks, tools: Collection[str]) -> None:
+        named = _path_in(info)
+        if not named and re.fullmatch(_COMMAND, code.strip()):
+            blocks.prose += f"\n{code}"
+        elif not named and info.strip() == "json" and ".json" not in (self.target or ""):
+            blocks.answer = _answer(code)
+        elif "write_file" not in tools:
+            return
+        elif not (path := named or self.target):
+            blocks.problem = "Nothing was saved: put the file's path after the block's language."
+        elif path == self.target and not self._is_defined_in(code := textwrap.dedent(code)):
+            blocks.problem = f"Nothing was saved: the code block must define {self.defines}."
+        else:
+            blocks.files[path] = code  # the last wins: a model may quote the old code first
 
     def answer(
         self, reply: Reply, results: Sequence[str], tools: Collection[str] = ()
@@ -103,7 +117,7 @@ class FencedCode:
 
     def _offer(self, tools: Collection[str]) -> str:
         is_a_choice = "run_tests" in tools and not self.tests_edits
-        return " To run the tests, reply TEST." * is_a_choice
+        return " To run the tests, reply TEST." if is_a_choice else ""
 
     def _is_defined_in(self, code: str) -> bool:
         if self.defines is None:

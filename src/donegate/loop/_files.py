@@ -27,7 +27,7 @@ def read(workspace: Path, path: str) -> str:
     file = workspace / _inside(workspace, path)
     try:
         if file.is_dir():
-            return "\n".join(sorted(p.name + "/" * p.is_dir() for p in file.iterdir()))
+            return "\n".join(sorted(f"{p.name}/" if p.is_dir() else p.name for p in file.iterdir()))
         if not file.is_file():  # reading a pipe would wait for ever
             raise ToolError(f"There is no file {path}.")
         if file.stat().st_size > _LARGEST:

@@ -50,47 +50,21 @@ class Server:
 
     def call(self, path: str, body: Any = None, timeout: float | None = None) -> dict[str, Any]:
         """POST ``body``, or GET without one. Only a busy server or a broken reply is retried."""
-        with needs_extra("bench"):
-            import httpx
-
         patience = min(self.timeout, timeout or self.timeout)
-        deadline, where = time.monotonic() + patience, scrub(self.url)
+        deadline = time.monotonic() + patience
         asked = 0.0  # seconds that the server told us to wait
         for attempt in range(self.retries + 1):
             if attempt:
                 time.sleep(min(max(self.backoff * 2 ** (attempt - 1), asked), _left(deadline)))
             try:
-                response = httpx.request(
-                    "GET" if body is None else "POST",
-                    self.url + path,
-                    content=None if body is None else json.dumps(body),
-                    headers={"Content-Type": "application/json"}
-                    | ({"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}),
-                    timeout=httpx.Timeout(_left(deadline), connect=10),
-                    # A proxy from the environment cannot reach this machine's own ports.
-                    trust_env=urlsplit(self.url).hostname not in ("localhost", "127.0.0.1", "::1"),
-                )
-            except (httpx.InvalidURL, httpx.UnsupportedProtocol, ValueError) as error:
-                raise ModelUnavailable(f"{where} is not a server's address: {error}") from error
-            except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-                raise ModelUnavailable(
-                    f"No server answers at {where} ({error}). Start it with: {self.start}"
-                ) from error
-            except httpx.TimeoutException as error:
-                raise ModelTimeout(f"{where} gave no reply in {patience:g} s.") from error
-            except httpx.HTTPError as error:
-                problem = Refused(f"The connection to {where} broke ({error}).")
+                response = self._send(path, body, deadline, patience)
+            except Refused as broken:
+                problem = broken
                 continue
             data = _json(response.text)
             if response.is_success and data is not None and not data.get("error"):
                 return data
-            said = clip(scrub(_complaint(data) or " ".join(response.text.split())), 400)
-            if response.status_code == 500 and re.search(_UNPARSED, _complaint(data)):
-                raise UnparsedCall(said)
-            if re.search(_OVERFLOW, response.text):
-                raise ContextOverflow(f"The conversation does not fit the model's context: {said}")
-            status = response.status_code
-            problem = Refused(f"{where}{path} answered {status}: {said}", status, _complaint(data))
+            problem, status = self._problem(path, response, data), response.status_code
             if status in (400, 422) and body and body.get("tools"):
                 raise ToolsRefused(str(problem))
             if status not in _TRANSIENT and not response.is_success:
@@ -98,6 +72,43 @@ class Server:
             if (asked := _seconds(response.headers.get("Retry-After", ""))) > _left(deadline):
                 raise Refused(f"{problem} It asks for a wait of {asked:.0f} s.", status)
         raise problem
+
+    def _send(self, path: str, body: Any, deadline: float, patience: float) -> Any:
+        with needs_extra("loop"):
+            import httpx
+
+        where = scrub(self.url)
+        try:
+            return httpx.request(
+                "GET" if body is None else "POST",
+                self.url + path,
+                content=None if body is None else json.dumps(body),
+                headers={"Content-Type": "application/json"}
+                | ({"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}),
+                timeout=httpx.Timeout(_left(deadline), connect=10),
+                # A proxy from the environment cannot reach this machine's own ports.
+                trust_env=urlsplit(self.url).hostname not in ("localhost", "127.0.0.1", "::1"),
+            )
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol, ValueError) as error:
+            raise ModelUnavailable(f"{where} is not a server's address: {error}") from error
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise ModelUnavailable(
+                f"No server answers at {where} ({error}). Start it with: {self.start}"
+            ) from error
+        except httpx.TimeoutException as error:
+            raise ModelTimeout(f"{where} gave no reply in {patience:g} s.") from error
+        except httpx.HTTPError as error:
+            raise Refused(f"The connection to {where} broke ({error}).") from error
+
+    def _problem(self, path: str, response: Any, data: dict[str, Any] | None) -> Refused:
+        """What the server objects to. Raises if the conversation is at fault, not the server."""
+        status, complaint = response.status_code, _complaint(data)
+        said = clip(scrub(complaint or " ".join(response.text.split())), 400)
+        if status == 500 and re.search(_UNPARSED, complaint):
+            raise UnparsedCall(said)
+        if re.search(_OVERFLOW, response.text):
+            raise ContextOverflow(f"The conversation does not fit the model's context: {said}")
+        return Refused(f"{scrub(self.url)}{path} answered {status}: {said}", status, complaint)
 
 
 def ollama_url(host: str) -> str:

@@ -40,12 +40,13 @@ class ToolCall:
 
 @attrs.frozen
 class Message:
-    """``role`` is ``system``, ``user``, ``assistant`` or ``tool``."""
+    """``role`` is ``system``, ``user``, ``assistant`` or ``tool``. ``reasoning`` is a reply's."""
 
     role: str
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""
+    reasoning: dict[str, Any] = attrs.field(factory=dict, eq=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -76,13 +77,19 @@ class Request:
     @property
     def key(self) -> str:
         """A digest that identical requests share."""
-        asked = attrs.asdict(self) | {"timeout": None}
+        # Reasoning follows from the messages before it, and older recordings have none.
+        without_reasoning = attrs.filters.exclude(attrs.fields(Message).reasoning)
+        asked = attrs.asdict(self, filter=without_reasoning) | {"timeout": None}
         return blake3(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 
 @attrs.frozen
 class Reply:
-    """``truncated`` means that the reply reached its cap. Output tokens include thinking."""
+    """``truncated`` means that the reply reached its cap. Output tokens include thinking.
+
+    A ``withheld`` reply was filtered, refused or broken off. ``reasoning`` holds the server's own
+    fields, which it wants back with a tool call.
+    """
 
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -91,6 +98,8 @@ class Reply:
     output_tokens: int = 0
     truncated: bool = False
     seconds: float = 0.0
+    withheld: bool = False
+    reasoning: dict[str, Any] = attrs.Factory(dict)
 
     @property
     def tokens(self) -> int:

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import attrs
 
 from donegate._common.text import clip, listing, scrub
+from donegate._turns.thread_messages import is_withheld
 from donegate.loop._growth import Growth
 from donegate.loop._http import Refused, Server, UnparsedCall, ollama_url
 from donegate.loop._model import (
@@ -27,6 +28,9 @@ from donegate.loop._model import (
 )
 
 _THINKING = ("thinking", "reasoning_content", "reasoning")
+_REASONING = (*_THINKING, "reasoning_details")
+# Settings that some models refuse. One that takes either of the last two keeps the temperature.
+_DISPENSABLE = ("seed", "top_p", "temperature")
 # Some templates open the tag themselves, so that the reply only closes it.
 _INLINE_THINKING = r"(?s)\s*<think>(.*?)(?:</think>\s*|$)|(.*?)\n</think>\s*"
 _QUICK = 30.0  # seconds, for questions that load no model
@@ -145,7 +149,7 @@ class OpenAICompatible:
         self._server = Server(url, self._start, timeout, retries, backoff, key)
         self._tools: bool | None = None
         self._growth = Growth()
-        self._cap = "max_tokens"  # Ollama ignores its newer name, and OpenAI may insist on that
+        self._refused: frozenset[str] = frozenset()  # settings that the server does not take
 
     def check(self) -> None:
         """llama.cpp answers to any name, so a wrong one would label another model's results."""
@@ -172,11 +176,12 @@ class OpenAICompatible:
         return [m for m in listed if isinstance(m, dict)] if isinstance(listed, list) else None
 
     def _tools_lengthen_the_prompt(self) -> bool:
-        body = {"model": self.name, "messages": [{"role": "user", "content": "Hi"}]}
+        greeting = {"role": "user", "content": "Hi"}
+        body = {"model": self.name, "messages": [greeting], "max_tokens": 1}
         tool = {"name": "done", "description": "Finish.", "parameters": {"type": "object"}}
 
         def size(**more: Any) -> int:
-            usage = self._chat(body | more, 1, None).get("usage") or {}
+            usage = self._chat(body | more, None, self._refused).get("usage") or {}
             return usage.get("prompt_tokens") or 0
 
         plain = size()
@@ -194,6 +199,7 @@ class OpenAICompatible:
             "seed": sampling.seed,
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
+            "max_tokens": sampling.max_tokens,
             **_given(
                 tools=_declared(request),
                 response_format=schema if request.schema else None,
@@ -201,7 +207,7 @@ class OpenAICompatible:
             ),
         }
         try:
-            data = self._chat(body, sampling.max_tokens, request.timeout)
+            data = self._chat(body, request.timeout, self._refused)
         except UnparsedCall:
             return Reply(_UNREADABLE, seconds=_since(started))
         with _readable(data):
@@ -211,17 +217,23 @@ class OpenAICompatible:
         self._growth.check(request, reply)
         return reply
 
-    def _chat(self, body: dict[str, Any], tokens: int, timeout: float | None) -> dict[str, Any]:
-        cap = self._cap
+    def _chat(self, body: dict[str, Any], timeout: float | None, refused: frozenset[str]) -> Any:
+        """A setting that the server refuses is left out, and for good if that helps."""
+        sent = {name: value for name, value in body.items() if name not in refused}
+        if "max_tokens" in refused:  # Ollama ignores its newer name, and OpenAI may insist on that
+            sent["max_completion_tokens"] = body["max_tokens"]
         try:
-            return self._server.call("/chat/completions", body | {cap: tokens}, timeout)
+            data = self._server.call("/chat/completions", sent, timeout)
         except (Refused, ToolsRefused) as error:
-            if cap == "max_tokens" and "max_completion_tokens" in str(error):
-                self._cap = "max_completion_tokens"
-                return self._chat(body, tokens, timeout)
             if isinstance(error, Refused) and error.status == 404:
                 raise self._lacking(str(error)) from error
-            raise
+            signs = {"max_tokens": "max_completion_tokens"} | {name: name for name in _DISPENSABLE}
+            named = [name for name, sign in signs.items() if name in sent and sign in str(error)]
+            if not named:
+                raise
+            return self._chat(body, timeout, refused | {named[0]})
+        self._refused = refused
+        return data
 
     def _lacking(self, problem: str) -> ModelUnavailable:
         return ModelUnavailable(
@@ -244,21 +256,23 @@ def _declared(request: Request) -> list[dict[str, Any]] | None:
 def _for_ollama(message: Message, names: dict[str, str]) -> dict[str, Any]:
     calls = [{"function": {"name": c.name, "arguments": c.arguments}} for c in message.tool_calls]
     tool = names.get(message.tool_call_id) if message.role == "tool" else None
-    return _given(
+    return message.reasoning | _given(
         role=message.role, content=message.content, tool_calls=calls or None, tool_name=tool
     )
 
 
 def _for_openai(message: Message) -> dict[str, Any]:
+    reasoning = dict(message.reasoning)
     calls = [
         {
             "id": call.id,
             "type": "function",
             "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+            **_given(extra_content=reasoning.pop(call.id, None)),
         }
         for call in message.tool_calls
     ]
-    return _given(
+    return reasoning | _given(
         role=message.role,
         content=message.content,
         tool_calls=calls or None,
@@ -288,12 +302,24 @@ def _reply(
     thinking = next(filter(None, map(message.get, _THINKING)), "")
     if inline := re.match(_INLINE_THINKING, text):
         thinking, text = thinking + (inline[1] or inline[2] or "").strip(), text[inline.end() :]
-    # Our own ids: a server's are random, and would make identical conversations differ.
-    calls = tuple(
-        _tool_call(call["function"], f"call{len(request.messages):03}{n:02}")
-        for n, call in enumerate(message.get("tool_calls") or ())
-    )
-    return Reply(text, calls, thinking, prompt, output, truncated, _since(started))
+    reply = Reply(text, (), thinking, prompt, output, truncated, _since(started))
+    if is_withheld(message, reason):
+        return attrs.evolve(reply, text=message.get("refusal") or text, withheld=True)
+    return _with_calls(reply, message, request)
+
+
+def _with_calls(reply: Reply, message: Any, request: Request) -> Reply:
+    """Add the tool calls. Once there has been one, servers such as DeepSeek want reasoning back."""
+    reasoning = _given(**{name: message.get(name) for name in _REASONING})
+    calls = []
+    for n, call in enumerate(message.get("tool_calls") or ()):
+        # Our own ids: a server's are random, and would make identical conversations differ.
+        calls.append(_tool_call(call["function"], f"call{len(request.messages):03}{n:02}"))
+        if signature := call.get("extra_content"):  # Gemini keeps its reasoning in the call
+            reasoning[calls[-1].id] = signature
+    if calls or any(earlier.tool_calls for earlier in request.messages):
+        return attrs.evolve(reply, tool_calls=tuple(calls), reasoning=reasoning)
+    return reply
 
 
 def _since(started: float) -> float:

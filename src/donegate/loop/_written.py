@@ -91,7 +91,7 @@ def _object(text: str, body: str, *, may_repair: bool) -> tuple[dict[str, Any] |
             return dict(ast.literal_eval(_expression(body + ending))), len(body)
     if not (body and may_repair):
         return None, 0
-    with needs_extra("bench"):
+    with needs_extra("loop"):
         import json_repair
 
     with suppress(*_BROKEN):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +9,7 @@ from donegate._common.text import listing
 from donegate._gate.contract import Contract
 from donegate._gate.gate import Gate
 from donegate._gate.workflow import Workflow
-from donegate.integrations.tools import ToolResult, adispatch, definitions
-
-_REASON = {"type": "string", "description": "Why."}
-
-
-class BadCall(Exception):
-    """The arguments do not fit the tool's schema."""
+from donegate.integrations.tools import ToolResult, definitions, dispatch, has_plan
 
 
 def gate_tools(contract: Contract) -> dict[str, dict[str, Any]]:
@@ -28,28 +21,17 @@ def gate_tools(contract: Contract) -> dict[str, dict[str, Any]]:
         if name in tools:
             tools[name]["parameters"]["properties"]["answer"] |= _any_of(wanted)
     tools["restore"] = _tool("Put frozen files back as they were. What they replace is kept.")
-    if not isinstance(contract, Workflow):
-        return tools
-    tools["restart"] = _tool(
-        "Go back to the first step. Claims that were spent stay spent.",
-        rollback={"type": "boolean", "description": "Also undo all changes to the files."},
-        reason=_REASON,
-    )
     for step in contract.steps:
-        if step.answer_schema and any(hasattr(verifier, "freeze") for verifier in step.verifiers):
-            tools["amend_plan"] = _tool(
-                "Change values of the frozen plan. The steps that depend on them open again.",
-                changes=step.answer_schema | {"required": []},
-                reason=_REASON,
-            )
-            tools["amend_plan"]["parameters"]["required"] = ["changes"]
-    if contract.idle_timeout:
+        if step.answer_schema and has_plan(step):
+            properties = tools["amend_plan"]["parameters"]["properties"]
+            properties["changes"] = step.answer_schema | {"required": []}
+    if isinstance(contract, Workflow) and contract.idle_timeout:
         tools["resume"] = _tool("Go on with a run that timed out.")
     return tools
 
 
-def _tool(description: str, **properties: dict[str, Any]) -> dict[str, Any]:
-    parameters = {"type": "object", "properties": properties, "additionalProperties": False}
+def _tool(description: str) -> dict[str, Any]:
+    parameters = {"type": "object", "properties": {}, "additionalProperties": False}
     return {"description": description, "parameters": parameters}
 
 
@@ -58,29 +40,13 @@ def _any_of(schemas: Sequence[dict[str, Any] | None]) -> dict[str, Any]:
     return {"anyOf": known} if len(known) > 1 else known[0] if known else {}
 
 
-async def call(
-    gate: Gate, name: str, tool: dict[str, Any], arguments: dict[str, Any]
-) -> ToolResult:
-    """Carry out a call of one of ``gate_tools``. Raises ``BadCall``."""
-    if name not in ("restore", "restart", "amend_plan", "resume"):
-        return await adispatch(gate, name, arguments)
-    if unknown := arguments.keys() - tool["parameters"]["properties"].keys():
-        raise BadCall(f"{name} takes no {listing(sorted(unknown))}.")
-    if not isinstance(arguments.get("rollback", False), bool):
-        raise BadCall("rollback must be true or false.")
-    return await asyncio.to_thread(_steer, gate, name, arguments)
-
-
-def _steer(gate: Gate, name: str, arguments: dict[str, Any]) -> ToolResult:
-    reason = arguments.get("reason") or ""
+def call(gate: Gate, name: str, arguments: dict[str, Any]) -> ToolResult:
+    """Carry out a call of one of ``gate_tools``."""
     if name == "restore":
         restored = gate.restore()
         said = f"Put back: {listing(restored.paths, 20)}. What it replaced is in {restored.backup}"
         return ToolResult(said if restored.paths else "No frozen file has changed.")
-    if name == "restart":
-        verdict = gate.restart(rollback=arguments.get("rollback", False), reason=reason)
-    elif name == "amend_plan":
-        verdict = gate.amend(arguments.get("changes", {}), reason=reason)
-    else:
+    if name == "resume":
         verdict = gate.resume()
-    return ToolResult(verdict.feedback, verdict)
+        return ToolResult(verdict.feedback, verdict)
+    return dispatch(gate, name, arguments)

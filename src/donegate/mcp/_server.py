@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from mcp import types
@@ -14,14 +15,17 @@ from mcp.shared.dispatcher import ProgressFnT
 
 from donegate._common.errors import DoneGateError
 from donegate._common.text import clip, scrub
+from donegate._exec.control import offload
 from donegate._gate.contract import Contract
 from donegate._gate.gate import Gate
-from donegate._gate.verdict import Verdict
+from donegate._gate.workflow import Workflow
 from donegate._version import __version__
+from donegate.integrations.tools import ToolResult
 from donegate.mcp import _gate_tools as gate_tools
 from donegate.mcp._downstream import Downstream, DownstreamError
 from donegate.mcp._settings import ServerSettings
 
+_LONGEST_GREETING = 5  # seconds; Codex has dropped servers after 10, and Claude Code does after 30
 _INSTRUCTIONS = (
     "This server decides when the work is done. A refusal is not a fault of the tool: it says "
     "what to do next. The work is done only when claim_done is accepted. If you cannot get there, "
@@ -34,46 +38,76 @@ async def serve(
 ) -> Gate:
     """Serve on standard input and output until the client leaves.
 
-    The downstream servers start first, so that a wrong command begins no run.
+    Hosts drop a server that is slow to greet them, so the baseline is taken meanwhile, and every
+    call waits for it. The downstream servers start first, so that a wrong command begins no run.
     """
-    downstreams = [Downstream(settings) for settings in servers]
+    proxy = Proxy(contract, [Downstream(settings) for settings in servers])
     try:
-        for downstream in downstreams:
-            await downstream.started()
-        gate = await asyncio.to_thread(open_gate)
-        proxy = Proxy(contract, gate, downstreams)
-        theirs = [
-            f"For the tools named {each.settings.name}__*:\n{each.instructions}"
-            for each in downstreams
-            if each.instructions
-        ]
+        await proxy.wait_briefly()
         server: Server[Any] = Server(
             "donegate",
             version=__version__,
-            instructions="\n\n".join([f"{_INSTRUCTIONS}\n{gate.status().text}", *theirs]),
+            instructions=proxy.instructions(),
             on_list_tools=proxy.list_tools,
             on_call_tool=proxy.call_tool,
         )
         async with stdio_server() as (reading, writing):
+            proxy.begin(open_gate)
             await server.run(reading, writing, server.create_initialization_options())
-        return gate
+            return await proxy.gate()
     finally:
-        await asyncio.gather(*(downstream.close() for downstream in downstreams))
+        await proxy.close()
 
 
 class Proxy:
     """A downstream tool is offered as ``server__tool``, the name that steps' rules go by."""
 
-    def __init__(self, contract: Contract, gate: Gate, downstreams: Sequence[Downstream]) -> None:
-        self._gate = gate
+    _gate: asyncio.Task[Gate]
+
+    def __init__(self, contract: Contract, downstreams: Sequence[Downstream]) -> None:
+        self._contract, self._downstreams = contract, downstreams
         self._own = gate_tools.gate_tools(contract)
-        self._routes = {
-            f"{downstream.settings.name}__{tool.name}": (downstream, tool)
-            for downstream in downstreams
-            for tool in downstream.tools
-        }
+        self._routes: dict[str, tuple[Downstream, types.Tool]] = {}
+        self._started = asyncio.create_task(self._start_downstreams())
+
+    async def wait_briefly(self) -> None:
+        """Give the downstream servers a moment, so that the greeting has their instructions."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(self._started), _LONGEST_GREETING)
+
+    def instructions(self) -> str:
+        is_workflow = isinstance(self._contract, Workflow)
+        first = "Call status first." if is_workflow else self._contract.steps[0].instructions
+        theirs = [
+            f"For the tools named {each.settings.name}__*:\n{each.instructions}"
+            for each in self._downstreams
+            if each.instructions
+        ]
+        return "\n\n".join([f"{_INSTRUCTIONS}\n{first}", *theirs])
+
+    def begin(self, open_gate: Callable[[], Gate]) -> None:
+        async def opened() -> Gate:
+            await self._started
+            return await asyncio.to_thread(open_gate)
+
+        self._gate = asyncio.create_task(opened())
+
+    async def gate(self) -> Gate:
+        """Wait for the baseline. A call that is cancelled meanwhile does not cancel that."""
+        return await asyncio.shield(self._gate)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(downstream.close() for downstream in self._downstreams))
+
+    async def _start_downstreams(self) -> None:
+        for downstream in self._downstreams:
+            await downstream.started()
+            for tool in downstream.tools:
+                self._routes[f"{downstream.settings.name}__{tool.name}"] = downstream, tool
 
     async def list_tools(self, context: object, request: object) -> types.ListToolsResult:
+        with suppress(DownstreamError):  # every call will give it
+            await asyncio.shield(self._started)
         own = [
             types.Tool(name=name, description=tool["description"], input_schema=tool["parameters"])
             for name, tool in self._own.items()
@@ -88,18 +122,18 @@ class Proxy:
     ) -> types.CallToolResult:
         name, arguments = request.name, request.arguments or {}
         try:
+            gate = await self.gate()
             if name in self._routes:
-                return await self._forward(name, arguments, context.session.report_progress)
+                return await self._forward(gate, name, arguments, context.session.report_progress)
             if name not in self._own:
                 return _error(f"There is no tool {clip(name, 100)!r}. Call one that is listed.")
-            result = await gate_tools.call(self._gate, name, self._own[name], arguments)
-            return await self._answer(result.text, result.verdict)
-        except (DoneGateError, gate_tools.BadCall, OSError) as error:  # the SDK would drop the text
+            return await self._answer(gate, await offload(gate_tools.call, gate, name, arguments))
+        except (DoneGateError, OSError) as error:  # the SDK would drop the text
             return _error(str(error))
 
-    async def _answer(self, text: str, verdict: Verdict | None) -> types.CallToolResult:
+    async def _answer(self, gate: Gate, result: ToolResult) -> types.CallToolResult:
         """A refusal is an answer and not an error, or models take it for a fault of the tool."""
-        status = await asyncio.to_thread(self._gate.status)
+        text, verdict, status = result.text, result.verdict, await gate.astatus()
         data = {"outcome": status.outcome.value, "status": status.to_dict()}
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)],
@@ -113,9 +147,9 @@ class Proxy:
         )
 
     async def _forward(
-        self, name: str, arguments: dict[str, Any], progress: ProgressFnT
+        self, gate: Gate, name: str, arguments: dict[str, Any], progress: ProgressFnT
     ) -> types.CallToolResult:
-        verdict = await asyncio.to_thread(self._gate.authorize, name, arguments)
+        verdict = await gate.aauthorize(name, arguments)
         if not verdict:
             return _error(verdict.feedback)  # any other result would have to fit the tool's schema
         downstream, tool = self._routes[name]
@@ -125,7 +159,7 @@ class Proxy:
             result = _error(str(error))
         if result.is_error:
             said = " ".join(part.text for part in result.content if part.type == "text")
-            await asyncio.to_thread(self._gate.record_tool_failure, name, said)
+            await gate.arecord_tool_failure(name, said)
         return result
 
 
