@@ -8,9 +8,9 @@ from itertools import islice
 
 from blake3 import blake3
 
+from donegate._common.secrets import is_secret_file
 from donegate._files import git
 from donegate._files.ignore import Rules
-from donegate._files.patterns import matches
 from donegate._files.store import CannotKeep
 from donegate._files.tree import ABSENT, Tree, has_content
 from donegate._files.workspace import Workspace
@@ -18,14 +18,10 @@ from donegate._files.workspace import Workspace
 LARGEST = 256 << 10  # bytes of a file that is compared line by line
 MOST_EDITS = 200  # files of one claim
 _MOST_COPIED = 2000  # files at a run's start; a larger tree leaves its originals to git
-_SECRET_FILES = (
-    *(".env", ".env.*", ".envrc", "*.env", ".netrc", ".npmrc", ".pypirc", ".git-credentials"),
-    *("*.pem", "*.key", "id_rsa", "id_ecdsa", "id_ed25519", "credentials", "credentials.json"),
-)
 
 
 def may_hold_secrets(path: str, rules: Rules) -> bool:
-    return matches(_SECRET_FILES, path) or rules.is_ignored(path)
+    return is_secret_file(path) or rules.is_ignored(path)
 
 
 def keep_originals(workspace: Workspace, rules: Rules, start: Tree) -> None:

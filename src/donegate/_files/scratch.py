@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 from donegate._common import system
 from donegate._common.errors import ContractError
+from donegate._common.secrets import is_secret_file
+from donegate._files.copying import Copy
+from donegate._files.git import git_folders
+from donegate._files.ignore import is_environment
+from donegate._files.overlay import Overlay, overlaid
 from donegate._files.stamps import Stamps, walk
 from donegate._files.store import Store
 from donegate._files.temporary import needing_room, temporary_folder
-from donegate._files.tree import CACHES, Tree
+from donegate._files.tree import CACHES, TOOL_FOLDERS, Tree
 
-if TYPE_CHECKING:
-    from donegate._files.copying import Copy
-    from donegate._files.overlay import Overlay
+# In a remote's address, or in the header by which CI services log in.
+_GIT_CREDENTIALS = rb"(?im)(?<=://)[^/@\s]+@|^\s*extraheader\s*=.*$"
 
 
 class Scratch:
@@ -58,10 +62,30 @@ class Scratch:
 
     def revert(self, path: str) -> None:
         """Put a path back as it was at the baseline: its kept content, or absent."""
+        entry, file = self._baseline.get(path), self.root / path
+        if entry and is_secret_file(path):  # what has not changed needs no store
+            self._store.keep(self.root, [(path, entry)])
+        content = self._store.content(path, entry) if entry else ()
         with needing_room():
-            target = self._clear(path)
-            if entry := self._baseline.get(path):
-                _create(target, entry, self._store.find(path, entry))
+            self._clear(path)
+            if entry:
+                _create(file, entry, content)
+
+    def remove_secrets(self) -> None:
+        """Delete secret files, and the credentials in git's settings, before a stranger reads."""
+        for parent, folders, names in os.walk(self.root):
+            # Packages bring certificates and test keys that are nobody's secret.
+            folders[:] = [
+                name
+                for name in folders
+                if name not in TOOL_FOLDERS and not is_environment(f"{parent}/{name}")
+            ]
+            paths = (Path(parent, name).relative_to(self.root).as_posix() for name in names)
+            for path in filter(is_secret_file, paths):
+                self.delete(path)
+        settings = git_folders(self.root)[1] / "config"
+        if settings.is_relative_to(self.root.parent) and settings.is_file():
+            settings.write_bytes(re.sub(_GIT_CREDENTIALS, b"", settings.read_bytes()))
 
     def mark(self) -> None:
         """Set the moment that ``written`` goes by."""
@@ -109,9 +133,6 @@ def scratch_copy(
     ``overlay`` allows the cheap way. It is not for a command that has a daemon do its work, as
     Gradle and Docker do: the daemon would find the real files at the copy's path.
     """
-    from donegate._files.copying import Copy
-    from donegate._files.overlay import overlaid
-
     with ExitStack() as stack:
         folder = stack.enter_context(temporary_folder())
         with needing_room():
@@ -132,7 +153,7 @@ def restore(root: Path, path: str, entry: str | None, store: Store, backup: Path
     ready = obstacle.with_name(f".donegate-{os.getpid()}")
     try:
         if entry:
-            _create(ready, entry, store.find(path, entry), like=obstacle)
+            _create(ready, entry, store.content(path, entry), like=obstacle)
         if os.path.lexists(obstacle):
             saved = backup / obstacle.relative_to(root)
             while os.path.lexists(saved):  # a folder whose files were moved before it
@@ -147,17 +168,18 @@ def restore(root: Path, path: str, entry: str | None, store: Store, backup: Path
             ready.unlink()
 
 
-def _create(target: Path, entry: str, content: Path, like: Path | None = None) -> None:
+def _create(target: Path, entry: str, content: Iterable[bytes], like: Path | None = None) -> None:
     """``like`` lends its permissions, if it is a file: a private one stays private."""
     target.parent.mkdir(parents=True, exist_ok=True)
     if entry[0] == "l":
-        system.link(target, os.fsdecode(content.read_bytes()))
+        system.link(target, os.fsdecode(b"".join(content)))
         return
     target.touch()
     model = like if like and like.is_file() and not like.is_symlink() else target
     mode = model.stat().st_mode & 0o666 | 0o600
     target.chmod(mode | (mode & 0o444) >> 2 if entry[0] == "x" else mode)
-    shutil.copyfile(content, target)
+    with target.open("wb") as file:
+        file.writelines(content)
 
 
 def _inside(path: str) -> PurePosixPath:

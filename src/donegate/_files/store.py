@@ -1,4 +1,7 @@
-"""The original contents of files, kept by digest so that nothing is copied twice."""
+"""The original contents of files, kept by digest so that nothing is copied twice.
+
+A secret file, such as ``.env``, is never written here: it stays in memory while the process lasts.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,14 @@ from threading import get_ident
 
 from blake3 import blake3
 
-from donegate._common.errors import DoneGateError, JournalError
+from donegate._common.errors import CannotVerify, DoneGateError, JournalError
+from donegate._common.secrets import is_secret_file
+from donegate._files import git
 from donegate._files.temporary import temporary_folder
 from donegate._files.tree import chunks, file_digest, has_content
+
+_LARGEST_SECRET = 4 << 20  # bytes; keys and settings are far smaller
+_secrets: dict[str, bytes] = {}  # by digest
 
 
 class CannotKeep(JournalError):
@@ -26,6 +34,7 @@ class Store:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.path = folder
+        self.checkout: Path | None = None  # where git may have a secret file that was committed
 
     def folder(self, name: str) -> Path:
         base = self.path or _temporary(os.getpid())
@@ -38,8 +47,13 @@ class Store:
         with self._writing():
             objects = self.folder("objects")
             for path, entry in entries:
-                if has_content(entry):
-                    _save(f"{objects}/{entry[1:65]}", _content(f"{root}/{path}", entry))
+                if not has_content(entry):
+                    continue
+                content = _content(f"{root}/{path}", entry)
+                if entry[0] != "l" and is_secret_file(path):
+                    _hold(content, entry[1:65])
+                else:
+                    _save(f"{objects}/{entry[1:65]}", content)
 
     def has(self, entry: str) -> bool:
         """Whether something is kept for an entry. It is checked only when it is read."""
@@ -59,6 +73,23 @@ class Store:
             if blake3(data := b"".join(chunks(kept))).hexdigest() == digest:
                 return data
         raise DoneGateError(f"{kept} is missing or damaged")
+
+    def content(self, path: str, entry: str) -> Iterable[bytes]:
+        """The kept content of a file, checked against its digest. Raises if there is none."""
+        digest = entry[1:65]
+        if self.has(entry) or not (digest in _secrets or is_secret_file(path)):
+            return chunks(self.find(path, entry))
+        if digest not in _secrets and self.checkout:
+            for version in git.recent_contents(self.checkout, [path]):
+                _hold([version], digest)
+        if digest not in _secrets:
+            raise CannotVerify(
+                "secret_not_kept",
+                f"{path} has changed, and the gate cannot read or put back what it held: files "
+                "with secrets are not stored.",
+                "Put the file back as it was, or tell the operator why it had to change.",
+            )
+        return [_secrets[digest]]
 
     def find(self, path: str, entry: str) -> Path:
         """The kept file with this entry's content, checked against its digest."""
@@ -93,6 +124,15 @@ def _save(target: str, content: Iterable[bytes]) -> None:
         is_whole = hasher.hexdigest() == digest
     finally:
         os.replace(partial, target) if is_whole else Path(partial).unlink(missing_ok=True)
+
+
+def _hold(content: Iterable[bytes], digest: str) -> None:
+    data = b""
+    for chunk in content:
+        if len(data := data + chunk) > _LARGEST_SECRET:
+            return
+    if blake3(data).hexdigest() == digest:
+        _secrets[digest] = data
 
 
 def _content(path: str, entry: str) -> Iterator[bytes]:

@@ -79,19 +79,26 @@ class Workspace:
         ignore: Iterable[tuple[str, ...]],
         protects: Iterable[tuple[str, ...]],
     ) -> None:
-        self.root: Path = scanner.root
+        self._scanner = scanner
         self.origin = self.root  # the path by which commands know the workspace
         self.copy: Scratch | None = None  # the copy that stands in for it, at ``root``
         self.place: Any = self.root  # what the run was begun with
         self.executor: Any = None  # where its commands run, if not on this machine
         self.store = store
-        self.scan = scanner.scan
+        store.checkout = self.root
         if store.path:
             scanner.memo = store.path / f"scan-{blake3(os.fsencode(self.root)).hexdigest(16)}"
         self._rules = scanner.rules
         self._ignore = list(ignore)
         self._protects = list(protects)
         self._differences: list[tuple[Tree, Tree, Tree]] = []
+
+    @property
+    def root(self) -> Path:
+        return self._scanner.root
+
+    def scan(self, *, fresh: bool = False) -> Scan:
+        return self._scanner.scan(fresh=fresh)
 
     @property
     def environ(self) -> Mapping[str, str]:
@@ -136,8 +143,7 @@ class Workspace:
     def within(self, scratch: Scratch, baseline: Tree) -> Workspace:
         """This workspace, with one of its copies standing in for it."""
         inner = copy(self)
-        inner.root, inner.copy = scratch.root, scratch
-        inner.scan = Scanner(scratch.root, self._rules, baseline).scan
+        inner.copy, inner._scanner = scratch, Scanner(scratch.root, self._rules, baseline)
         return inner
 
     def digest(self, start: Tree, now: Tree, outputs: Tree) -> str:

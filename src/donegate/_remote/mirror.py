@@ -19,11 +19,13 @@ from pathlib import Path, PurePosixPath
 import attrs
 from filelock import FileLock, Timeout
 
+from donegate._common.secrets import is_secret_file
 from donegate._exec.control import POLL, Control
 from donegate._files.git import Checkout
 from donegate._files.ignore import Rules
 from donegate._files.scanner import Scanner
 from donegate._files.stamps import walk
+from donegate._files.store import Store
 from donegate._files.tree import CACHES, Tree, stamped
 from donegate._remote import local_files
 from donegate._remote.connection import Connection, Reply, quote
@@ -50,12 +52,18 @@ class _Memo:
     followed: set[str] = attrs.Factory(set)  # as words for the shell
 
 
+class _HoldsSecrets(Exception):
+    """The store takes no secret file, so the mirror must move to a folder of this process's own."""
+
+
 class Mirror(Scanner):
     def __init__(
-        self, connection: Connection, folder: Path, rules: Rules, baseline: Tree | None
+        self, connection: Connection, store: Store, name: str, rules: Rules, baseline: Tree | None
     ) -> None:
+        folder = store.folder("mirrors").resolve() / name
         super().__init__(folder / "files", rules, baseline)
         self.root.mkdir(parents=True, exist_ok=True)
+        self._is_lasting = store.path is not None
         self.connection = connection
         self.path = Path(connection.remote.path)  # on the other side, with its links resolved
         self.environ: dict[str, str] = {}
@@ -65,6 +73,16 @@ class Mirror(Scanner):
 
     def update(self, control: Control, *, fresh: bool = False, follow: Iterable[str] = ()) -> None:
         """``fresh`` trusts no stamp, and fetches every file."""
+        try:
+            self._update(control, fresh, follow)
+        except _HoldsSecrets:
+            self._file = Store().folder("mirrors") / self.root.parent.name / "memo"
+            self.root = self._file.with_name("files")
+            self.root.mkdir(parents=True, exist_ok=True)
+            self.known.held, self._is_lasting = {}, False
+            self._update(control, fresh, follow)
+
+    def _update(self, control: Control, fresh: bool, follow: Iterable[str]) -> None:
         with self._turn(control):
             self.known.followed.update(follow)
             if fresh:
@@ -78,6 +96,8 @@ class Mirror(Scanner):
                 if is_whole:
                     break
             self._check_size(entries)
+            if self._is_lasting and any(is_secret_file(entry.path) for entry in entries):
+                raise _HoldsSecrets
             kept = {entry.path for entry in entries}
             for path in sorted({*self.known.held, *walk(self.root)} - kept):
                 local_files.remove(self.root, path)

@@ -40,8 +40,8 @@ class RemoteWorkspace(Workspace):
     ) -> None:
         name = blake3(ascii([remote.name, remote.path, rules.watched]).encode()).hexdigest(12)
         try:
-            folder = (store if remote.is_lasting else Store()).folder("mirrors").resolve() / name
-            self._mirror = Mirror(Connection(remote), folder, rules, baseline)
+            kept_in = store if remote.is_lasting else Store()
+            self._mirror = Mirror(Connection(remote), kept_in, name, rules, baseline)
         except OSError as error:
             raise CannotKeep(f"Cannot keep the files of {remote}: {error}") from error
         super().__init__(self._mirror, store, ignore, protects)

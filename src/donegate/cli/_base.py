@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from donegate.config._imports import on_disk
 from donegate.testing._audit.stage import staged
 
 
-def judge(start: Path, ref: str, answer: Any, timeout: float | None) -> Verdict:
+def judge(start: Path, ref: str, answer: Any, timeout: float | None, *, task: str = "") -> Verdict:
     """Begin at the commit, under its config, and claim with the files that are there now.
 
     The whole repository is copied: a project in a subfolder may need what lies around it.
@@ -33,16 +34,16 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None) -> Verdict:
     project = _project(top, start.resolve(), commit, ref).relative_to(top)
     with staged(top) as stage:
         base = stage.folder / "base"
-        _export(top, commit, base, stage.folder / "index")
+        unchanged = _export(top, commit, base, stage.folder / "index")
         text = decode((base / project / CONFIG).read_bytes())
         config = parse(text, top / project / CONFIG, on_disk(base / project), f"{CONFIG} at {ref}")
         if config.remote:
             raise DoneGateError("--base judges a checkout here, and this config names a [remote].")
         if len(config.contract.steps) > 1:
             raise DoneGateError("--base cannot judge a workflow: a commit does not show its steps.")
-        tracked = set(git(top, "ls-files", "-z", "--recurse-submodules").split("\0"))
+        tracked = _paths(top, "ls-files", "--recurse-submodules")
         store, old, new = Store(stage.folder / "versions"), _tree(base), _tree(stage.root)
-        paths = _work(base, tracked, old, new)
+        paths = _work(base, tracked, unchanged, old, new)
         store.keep(base, ((path, old[path]) for path in paths if path in old))
         store.keep(stage.root, ((path, new[path]) for path in paths if path in new))
         _switch(Scratch(stage.root, old, store), paths, old)
@@ -85,16 +86,28 @@ def _project(top: Path, start: Path, commit: str, ref: str) -> Path:
     )
 
 
-def _export(top: Path, commit: str, target: Path, index: Path) -> None:
-    """Check the commit out through an index of our own, with git's line endings and filters."""
+def _export(top: Path, commit: str, target: Path, index: Path) -> set[str]:
+    """Check the commit out through an index of our own, with git's line endings and filters.
+
+    Returns the files that git calls unchanged in the checkout. The user's index has no say in
+    that, since a file can be marked there as never to be looked at.
+    """
     env = {"GIT_INDEX_FILE": str(index)}
     index.unlink(missing_ok=True)
     git(top, "read-tree", "--no-sparse-checkout", "--no-recurse-submodules", commit, env=env)
     git(top, "checkout-index", "--all", f"--prefix={target}/", env=env)
+    git(top, "update-index", "-q", "--refresh", env=env)
+    unchanged = _paths(top, "ls-files", env=env) - _paths(top, "diff-files", "--name-only", env=env)
     listed = git(top, "ls-tree", "-r", "-z", commit)
     for pinned, path in re.findall(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)", listed):
         if (top / path / ".git").exists():  # a submodule that is checked out
-            _export(top / path, _commit(top / path, pinned), target / path, index)
+            inner = _export(top / path, _commit(top / path, pinned), target / path, index)
+            unchanged |= {f"{path}/{name}" for name in inner}
+    return unchanged
+
+
+def _paths(top: Path, *arguments: str, env: dict[str, str] | None = None) -> set[str]:
+    return set(git(top, *arguments, "-z", env=env).split("\0")[:-1])
 
 
 def _tree(root: Path) -> Tree:
@@ -102,7 +115,7 @@ def _tree(root: Path) -> Tree:
     return Scanner(root, Rules(excluded=[".git"]), {}).scan().tree
 
 
-def _work(base: Path, tracked: set[str], old: Tree, new: Tree) -> list[str]:
+def _work(base: Path, tracked: set[str], unchanged: set[str], old: Tree, new: Tree) -> list[str]:
     """The paths that differ, less what only belongs to this checkout's set-up."""
     rules = Rules()
     Scanner(base, rules).scan()  # the commit's ignore rules, so that new ones hide nothing
@@ -112,8 +125,14 @@ def _work(base: Path, tracked: set[str], old: Tree, new: Tree) -> list[str]:
             return False
         return rules.is_ignored(path) or path.endswith("/.git")
 
+    def is_unchanged(path: str) -> bool:
+        composed = unicodedata.normalize("NFC", path)  # as git spells it on macOS
+        return path in unchanged or (composed in unchanged and composed not in new)
+
     unusual = {path for path, entry in new.items() if not has_content(entry) and path not in old}
-    return [p for p in difference(old, new) if not (p in unusual or is_set_up(p))]
+    return [
+        p for p in difference(old, new) if not (p in unusual or is_set_up(p) or is_unchanged(p))
+    ]
 
 
 def _switch(scratch: Scratch, paths: list[str], tree: Tree) -> None:
