@@ -130,3 +130,17 @@ def test_a_submodule_is_judged_against_the_commit_that_was_pinned(workspace, cli
     commit()
     assert cli("check", "--base", "HEAD~1", "--json").codes == ["frozen_modified"]
     assert cli("check", "--base", "HEAD").code == 0
+
+
+@pytest.mark.parametrize("setting", ["core.autocrlf=true", "core.fileMode=false"])
+def test_what_git_calls_unchanged_is_no_edit(workspace, cli, git, commit, setting):
+    workspace.write("donegate.toml", '[[verifiers]]\ntype = "Frozen"\npatterns = ["tests/**"]\n')
+    workspace.write("tests/case", "hard\n")
+    commit()
+    git("config", *setting.split("="))
+    if "fileMode" in setting:
+        (workspace / "tests/case").chmod(0o755)
+    assert cli("check", "--base", "HEAD", "--json").codes == []
+    git("update-index", "--assume-unchanged", "tests/case")
+    workspace.write("tests/case", "easy\n")
+    assert cli("check", "--base", "HEAD", "--json").codes == ["frozen_modified"]

@@ -47,7 +47,7 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None, *, task: st
         store.keep(base, ((path, old[path]) for path in paths if path in old))
         store.keep(stage.root, ((path, new[path]) for path in paths if path in new))
         _switch(Scratch(stage.root, old, store), paths, old)
-        gate = config.contract.begin(stage.root / project)
+        gate = config.contract.begin(stage.root / project, task=task)
         _switch(Scratch(stage.root, new, store), paths, new)
         # A claim, not a check: held-out tests run only on a claim.
         verdict = gate.claim_done(answer, timeout=timeout)
