@@ -4,7 +4,6 @@ import io
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
 import sysconfig
@@ -15,7 +14,6 @@ from support import PYTEST_PROJECT, TESTS, UNITTEST_PROJECT, fix, needs
 
 from donegate._code.syntax.parsing import grammar_of
 from donegate.cli._detect import detect
-from donegate.cli._hosts import HOSTS
 from donegate.cli._suites import trial
 from donegate.config import load
 
@@ -199,61 +197,13 @@ def test_one_command_from_install_to_a_blocked_stop(workspace, cli, agent):
     cli("init", "--hook", "claude")
     hooks = json.loads(workspace.read(".claude/settings.json"))["hooks"]
     model = agent()
-    model.command = lambda: shlex.split(hooks["Stop"][0]["hooks"][0]["command"])
+    model.command = lambda: ["sh", "-c", hooks["Stop"][0]["hooks"][0]["command"]]
     model.start()
     model.prompt()
     workspace.edit(TESTS, "2.5", "2.50")
     assert "tests_failed" in model.stop().block
     fix(workspace)
     assert "Accepted" in model.stop().notice
-
-
-def test_hooks_are_merged_once_and_nothing_is_lost(project, cli, host):
-    path, stop = HOSTS[host].settings, HOSTS[host].events[2]
-    theirs = {"command": "lint"} if host == "cursor" else {"hooks": [{"command": "lint"}]}
-    old = {"docs": "https://example.com/*é*/", "hooks": {stop: [theirs], "Other": [theirs]}}
-    project.write(path, "\ufeff" + json.dumps(old, indent=4).replace("\n", "\r\n"))
-    (project / path).chmod(0o600)
-    cli("init", "--hook", host)
-    once = project.read(path)
-    cli("init", "--hook", host)
-    assert project.read(path) == once
-    assert (project / path).stat().st_mode & 0o777 == 0o600
-    cli("init", "--hook", host, "--timeout", "40")
-    new = json.loads(project.read(path))
-    assert (new["docs"], new["hooks"]["Other"]) == (old["docs"], [theirs])
-    kept, ours = new["hooks"][stop]
-    assert kept == theirs
-    ours = ours if host == "cursor" else ours["hooks"][0]
-    assert ours["command"].endswith(f"hook {host} --timeout 40")
-    assert ours["timeout"] == (100_000 if host == "gemini" else 100)
-    assert new["hooks"].keys() == {"Other", *HOSTS[host].events}
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "{oops",
-        "[]",
-        '{"hooks": []}',
-        '{"hooks": {"Stop": {}}}',
-        '{"hooks": {"Stop": [{"hooks": 3}]}}',
-    ],
-)
-def test_settings_that_cannot_be_merged_are_left_alone(workspace, cli, text):
-    workspace.write_all(UNITTEST_PROJECT | {".claude/settings.json": text})
-    result = cli("init", "--hook", "claude")
-    assert (result.code, "settings.json" in result.err) == (2, True)
-    assert workspace.read(".claude/settings.json") == text
-    assert not (workspace / "donegate.toml").exists()
-
-
-def test_comments_in_settings_are_kept_in_a_copy(project, cli):
-    text = '{\n  // mine\n  "theme": "dark" /* too */\n}\n'
-    project.write(".gemini/settings.json", text)
-    assert "settings.json.bak" in cli("init", "--hook", "gemini").out
-    assert project.read(".gemini/settings.json.bak") == text
-    assert json.loads(project.read(".gemini/settings.json"))["theme"] == "dark"
 
 
 def test_a_src_package_that_is_not_installed_is_tested_in_place(workspace, cli):

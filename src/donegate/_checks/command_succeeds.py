@@ -22,8 +22,9 @@ from donegate._gate.verdict import Kind, Refusal
 class CommandSucceeds(BuiltIn):
     """A command exits with one of ``exit_codes``, and prints what it should and no more.
 
-    A pass is remembered until a file changes. Give ``cache=False`` if the command looks at
-    anything outside the workspace. For tests use ``TestsPass``: an exit status is easy to fake.
+    A check's pass serves a claim only if the gate saw that nothing happened in between. With
+    ``cache=True`` it serves until a file changes, and with ``cache=False`` never. For tests use
+    ``TestsPass``: an exit status is easy to fake.
     """
 
     needs_workspace: ClassVar[bool] = True
@@ -33,7 +34,7 @@ class CommandSucceeds(BuiltIn):
     output_contains: tuple[str, ...]
     output_lacks: tuple[str, ...]
     timeout: float
-    cache: bool
+    cache: bool | None
     ignore: tuple[str, ...]
     env: Mapping[str, str] = attrs.field(hash=False, repr=False)
     sandbox: Launcher | None
@@ -47,7 +48,7 @@ class CommandSucceeds(BuiltIn):
         output_contains: str | Iterable[str] = (),
         output_lacks: str | Iterable[str] = (),
         timeout: float = DEFAULT_TIMEOUT,
-        cache: bool = True,
+        cache: bool | None = None,
         ignore: Patterns = (),
         env: Mapping[str, str] | None = None,
         sandbox: Launcher | None = None,
@@ -64,7 +65,7 @@ class CommandSucceeds(BuiltIn):
             as_texts(output_contains, "output_contains"),
             as_texts(output_lacks, "output_lacks"),
             as_seconds(timeout, "CommandSucceeds: timeout"),
-            as_flag(cache, "CommandSucceeds: cache"),
+            None if cache is None else as_flag(cache, "CommandSucceeds: cache"),
             as_patterns(ignore, "ignore"),
             as_env(env, "CommandSucceeds"),
             as_sandbox(sandbox, "CommandSucceeds"),
@@ -72,10 +73,11 @@ class CommandSucceeds(BuiltIn):
         )
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        if self.cache:
-            if context.recall() == "passed":
+        if self.cache is not False:
+            if context.recall(by_content=bool(self.cache)) == "passed":
                 return
             context.remember()
+        if self.cache:
             note_if_elsewhere(context, self.command)
         search = _Search(self.output_contains + self.output_lacks)
         result = context.run(

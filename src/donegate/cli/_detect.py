@@ -6,7 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from donegate._code.suite.baseline import looks_like_a_test
+from donegate._code.layout import looks_like_a_test
 from donegate._code.syntax.parsing import language_of
 from donegate._files.ignore import Rules
 from donegate._files.scanner import Scanner
@@ -16,10 +16,16 @@ from donegate.cli._suites.folder import Folder, Way
 
 @attrs.frozen
 class Detected:
+    top: Folder
     suites: list[list[Way]]  # for each, the likeliest way first
     languages: frozenset[str]  # those that the tests are written in
     python_tests: list[str] = attrs.Factory(list)  # the files
-    remarks: list[str] = attrs.Factory(list)
+
+    @property
+    def remarks(self) -> list[str]:
+        return [
+            f"{p} does not parse, and was not read: {why}" for p, why in self.top.unread.items()
+        ]
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -36,9 +42,6 @@ def detect(root: Path, given: Way | None = None) -> Detected:
     tests = (path for path in top.files if looks_like_a_test(path) or path.endswith(".rs"))
     languages = frozenset(filter(None, map(language_of, tests)))
     if given:
-        return Detected([[given]], languages)
+        return Detected(top, [[given]], languages)
     found = [*python.suites(top), *node.suites(top), *compiled.suites(top)]
-    remarks = [
-        f"{path} does not parse, and was not read: {why}" for path, why in top.unread.items()
-    ]
-    return Detected(list(filter(None, found)), languages, python.test_files(top), remarks)
+    return Detected(top, list(filter(None, found)), languages, python.test_files(top))

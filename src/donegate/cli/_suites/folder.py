@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
+import os
 import posixpath
-import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
+from donegate._common.system import IS_WINDOWS, command_line, quote
 from donegate._common.text import clip, decode
 from donegate._files.patterns import select
 
@@ -21,9 +23,19 @@ _ASIDE = frozenset(
 )
 
 
+def in_folder(cwd: str, line: str) -> str:
+    return line if cwd == "." else f"(cd {quote(cwd)} && {line})"
+
+
+def with_variables(env: Mapping[str, str], line: str) -> str:
+    if IS_WINDOWS:
+        return "".join(f'set "{name}={value}" && ' for name, value in env.items()) + line
+    return "".join(f"{name}={quote(value)} " for name, value in env.items()) + line
+
+
 @attrs.frozen
 class Way:
-    """A command that may run a suite. Only a run shows whether it does."""
+    """A command that may run a suite, or another check. Only a run shows whether it does."""
 
     command: str
     source: str = ""  # the file that it was read from
@@ -32,6 +44,10 @@ class Way:
     setup: str = ""  # the command that installs what it needs
     outputs: tuple[str, ...] = ()  # patterns of what it builds, where git may not ignore that
     timeout: int = 300  # seconds
+
+    def having_taken(self, seconds: float) -> Way:
+        """With a timeout in whole minutes. A busy machine takes several times as long."""
+        return attrs.evolve(self, timeout=max(self.timeout, 60 * math.ceil(4 * seconds / 60)))
 
 
 @attrs.frozen
@@ -76,6 +92,21 @@ class Folder:
             for p in found
         ]
 
+    def outermost(self, *manifests: str) -> list[Folder]:
+        """This folder if it has such a file, or else the projects below it."""
+        is_here = self.matching(*(f"/{name}" for name in manifests))
+        return [self] if is_here else self.projects(*manifests)
+
+    def has_folder(self, name: str) -> bool:
+        return name == "." or any(path.startswith(f"{name}/") for path in self.files)
+
+    def line(self, words: list[str], *, env: Mapping[str, str], cwd: str = ".") -> str:
+        """A line for this system's shell. The program's path, if it has one, starts here."""
+        program, *arguments = words
+        if cwd != "." and os.path.dirname(program) and not os.path.isabs(program):
+            program = os.path.relpath(self.path / program, self.path / cwd)
+        return in_folder(cwd, with_variables(env, command_line([program, *arguments])))
+
     def upwards(self) -> list[Path]:
         """This folder and those above it in its repository, where a workspace may have its root."""
         folders = [self.path, *self.path.parents]
@@ -84,7 +115,7 @@ class Folder:
 
     def from_root(self, ways: Iterable[Way]) -> list[Way]:
         """Each of the ways once, with a command that works from the project's root."""
-        start, inside = (f"cd {shlex.quote(self.name)} && ", f"{self.name}/")
+        start, inside = (f"cd {quote(self.name)} && ", f"{self.name}/")
         found: dict[str, Way] = {}
         for way in ways:
             if self.name:

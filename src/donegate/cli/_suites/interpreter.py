@@ -39,13 +39,17 @@ def own_interpreter(folder: Folder) -> str:
 
 
 def interpreters_on_hand() -> list[str]:
-    found = []
-    for name in ("python", "python3"):
-        if path := shutil.which(name):
-            # A host may start hooks with a PATH on which an activated environment is not.
-            is_activated = is_environment(Path(path).parent.parent) or "CONDA_PREFIX" in os.environ
-            found.append(os.path.abspath(path) if is_activated else name)
+    found = filter(None, map(on_the_path, ("python", "python3")))
     return list(dict.fromkeys([*found, sys.executable]))
+
+
+def on_the_path(program: str) -> str:
+    """How a hook can call a program that this shell finds; empty if it finds none."""
+    if not (path := shutil.which(program)):
+        return ""
+    # A host may start hooks with a PATH on which an activated environment is not.
+    is_activated = is_environment(Path(path).parent.parent) or "CONDA_PREFIX" in os.environ
+    return os.path.abspath(path) if is_activated else program
 
 
 def setup_of(folder: Folder) -> str:
@@ -55,14 +59,14 @@ def setup_of(folder: Folder) -> str:
 def origin(python: str, module: str, folder: Folder) -> str:
     """The file from which ``python`` would import a module; empty if from none."""
     code = f"import importlib.util as u; print(u.find_spec({module!r}).origin or '')"
-    program = str(folder.path / python) if os.sep in python else python
+    program = str(folder.path / python) if os.path.dirname(python) else python
     return _output([program, "-c", code], folder.path)
 
 
 def _manager(folder: Folder) -> tuple[str, str]:
     locks = (lock for up in folder.upwards() for lock in _MANAGERS if (up / lock).exists())
     is_poetry = "[tool.poetry" in (folder.read("pyproject.toml") or "")
-    return _MANAGERS.get(next(locks, "poetry.lock" * is_poetry), ("", ""))
+    return _MANAGERS.get(next(locks, "poetry.lock" if is_poetry else ""), ("", ""))
 
 
 def _output(command: list[str], cwd: Path) -> str:

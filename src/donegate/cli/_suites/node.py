@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from donegate._exec.scripts import Scripts
-from donegate.cli._suites.folder import Folder, Way
+from donegate.cli._suites.folder import Folder, Way, with_variables
 
 _STEMS = (
     "*.test *.tests *[._-]spec *Spec *[_-]test test[_-]* test tests "
@@ -26,7 +26,7 @@ _WATCHES = r"--watch(?!\w*[= ]false)|vitest (watch|dev)|--ui\b|(jest|vitest).* (
 _WATCH_OPTION = r" (--watch\w*(=true)?|--ui|-u|--update\w*)(?!\S)|(?<=vitest) (watch|dev|run)\b"
 _LINTER = r"lint\b|\b(prettier|biome|xo|standard|tsd|tstyche|knip|attw)\b|--noEmit"
 _CACHES = r"\b(turbo|nx|wireit)\b"  # they may replay an old result, and run no test
-_EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run"}
+EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run"}
 
 
 def suites(top: Folder) -> list[list[Way]]:
@@ -36,53 +36,55 @@ def suites(top: Folder) -> list[list[Way]]:
 
 
 def _ways(folder: Folder) -> Iterator[Way]:
-    tests, package = folder.matching(*_TESTS), _package(folder)
+    tests, package, scripts = folder.matching(*_TESTS), _package(folder), _scripts(folder)
     if not tests:
         return
-    manager = _manager(folder, package)
-    setup = f"{manager} install"
-    manager = manager if shutil.which(manager) else "npm"
-    scripts = {k: v for k, v in _table(package, "scripts").items() if isinstance(v, str)}
+    manager, setup = manager_of(folder), f"{_named_manager(folder)} install"
     is_workspace = package.get("workspaces") or folder.matching("/pnpm-workspace.yaml")
-    members = is_workspace and [
-        member for member in folder.projects("package.json") if "test" in _scripts(member)
-    ]
-    unknown = []
+    has_members = is_workspace and any(
+        "test" in _scripts(member) for member in folder.projects("package.json")
+    )
+    scripted = list(_from_scripts(folder, manager, setup))
+    runs_tests = [way for way, text in scripted if has_members or re.search(_RUNNER, text)]
+    yield from runs_tests[:1]
+    if has_members:
+        yield Way(_in_each_member(manager, folder), "the workspace's packages", setup=setup)
+    if once := _without_watching(scripts.get("test", "")):
+        yield Way(_outside_a_script(once, manager), "package.json", setup=setup)
+    installed = {*_table(package, "devDependencies"), *_table(package, "dependencies")}
+    for runner, arguments in (("vitest", " run"), ("jest", ""), ("mocha", "")):
+        if runner in installed:
+            yield Way(f"{EXECUTE[manager]} {runner}{arguments}", setup=setup)
+    is_ours = package or not folder.projects("package.json")
+    if is_ours and "node:test" in folder.text(tests):
+        yield Way("node --test")
+    # The first script may start a known runner from a program of its own.
+    yield from (way for way, _ in scripted[:1])
+
+
+def _from_scripts(folder: Folder, manager: str, setup: str) -> Iterator[tuple[Way, str]]:
+    """Each script that may run the tests once, with all the lines that it leads to."""
+    scripts = _scripts(folder)
     for name in (name for name in _SCRIPTS if name in scripts):
-        call = f"{manager} {'run ' * (name != 'test')}{name}"
+        call = f"{manager} test" if name == "test" else f"{manager} run {name}"
         text = _followed(call, folder)
         if re.search(f"{_WATCHES}|{_CACHES}|no test specified", text):
             continue
         steps = [scripts.get(f"{when}{name}", "") for when in ("pre", "", "post")]
         steps = [step.strip() for step in " && ".join(filter(None, steps)).split("&&")]
-        linters = [step for step in steps if _only_lints(_followed(step, folder))]
-        remarks: tuple[str, ...] = ()
-        if linters and len(linters) < len(steps):
-            call = " && ".join(_outside_a_script(s, manager) for s in steps if s not in linters)
-            remarks = (f"`{' && '.join(linters)}` runs no test, and is left out.",)
+        others = [step for step in steps if not _only_lints(_followed(step, folder))]
+        if others and others != steps:  # a linter that fails would keep the tests from running
+            call = " && ".join(_outside_a_script(step, manager) for step in others)
         if re.search(r"\b(react-scripts|craco|tsdx) test", text):
-            call = f"CI=true {call}"  # or it would watch
-        way = Way(call, "package.json", None, remarks, setup)
-        if members or re.search(_RUNNER, text):
-            yield way
-            break
-        unknown.append(way)
-    if members:
-        yield Way(_in_each_member(manager, folder), "the workspace's packages", setup=setup)
-    if re.search(_WATCHES, script := scripts.get("test", "")):  # its other options still hold
-        once = re.sub(r"\bvitest(?!\S)", "vitest run", re.sub(_WATCH_OPTION, "", script))
-        if re.search(_RUNNER, once) and not re.search(
-            f"{_WATCHES}|[&|;]|(scripts|co|dx) test", once
-        ):
-            yield Way(_outside_a_script(once, manager), "package.json", setup=setup)
-    installed = {*_table(package, "devDependencies"), *_table(package, "dependencies")}
-    for runner, arguments in (("vitest", " run"), ("jest", ""), ("mocha", "")):
-        if runner in installed:
-            yield Way(f"{_EXECUTE[manager]} {runner}{arguments}", setup=setup)
-    is_ours = package or not folder.projects("package.json")
-    if is_ours and "node:test" in folder.text(tests):
-        yield Way("node --test")
-    yield from unknown[:1]  # it may start a known runner from a program of its own
+            call = with_variables({"CI": "true"}, call)  # or it would watch
+        yield Way(call, "package.json", setup=setup), text
+
+
+def _without_watching(script: str) -> str:
+    """For a script that watches, the line that runs its tests once, with its other options."""
+    once = re.sub(r"\bvitest(?!\S)", "vitest run", re.sub(_WATCH_OPTION, "", script))
+    is_mended = not re.search(f"{_WATCHES}|[&|;]|(scripts|co|dx) test", once)
+    return once if re.search(_WATCHES, script) and re.search(_RUNNER, once) and is_mended else ""
 
 
 def _package(folder: Folder) -> dict[str, Any]:
@@ -97,15 +99,20 @@ def _table(package: dict[str, Any], key: str) -> dict[str, Any]:
     return table if isinstance(table := package.get(key), dict) else {}
 
 
-def _scripts(folder: Folder) -> dict[str, Any]:
-    return _table(_package(folder), "scripts")
+def _scripts(folder: Folder) -> dict[str, str]:
+    return {k: v for k, v in _table(_package(folder), "scripts").items() if isinstance(v, str)}
 
 
-def _manager(folder: Folder, package: dict[str, Any]) -> str:
-    named = str(package.get("packageManager")).partition("@")[0]
+def manager_of(folder: Folder) -> str:
+    """The project's package manager, or npm where that is not installed."""
+    return named if shutil.which(named := _named_manager(folder)) else "npm"
+
+
+def _named_manager(folder: Folder) -> str:
+    named = str(_package(folder).get("packageManager")).partition("@")[0]
     locks = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm"}
     found = (locks[lock] for up in folder.upwards() for lock in locks if (up / lock).exists())
-    return named if named in _EXECUTE else next(found, "npm")
+    return named if named in EXECUTE else next(found, "npm")
 
 
 def _in_each_member(manager: str, folder: Folder) -> str:
@@ -131,4 +138,4 @@ def _outside_a_script(step: str, manager: str) -> str:
     start = variables.end() if variables else 0
     if re.match(r"(npm|npx|pnpm|yarn|node|cd|rm|cp|mkdir|make|sh|bash|echo) |\./", step[start:]):
         return step
-    return f"{step[:start]}{_EXECUTE[manager]} {step[start:]}"
+    return f"{step[:start]}{EXECUTE[manager]} {step[start:]}"

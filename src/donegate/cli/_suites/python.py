@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from functools import cache
 
+from donegate._common.system import command_line, quote
 from donegate._files.patterns import select
-from donegate.cli._suites.folder import Folder, Way
+from donegate.cli._suites.folder import Folder, Way, with_variables
 from donegate.cli._suites.interpreter import interpreters_on_hand, origin, own_interpreter, setup_of
 from donegate.cli._suites.python_lines import command_from
-from donegate.cli._suites.recipes import recipes
+from donegate.cli._suites.recipes import INTRUSIVE, recipes_for_tests
 
 _TESTS = ("test_*.py", "*_test.py", "tests.py", "test.py", "tests_*.py", "*_tests.py")
 _MANIFESTS = ("pyproject.toml", "setup.py", "manage.py", "pytest.ini", "requirements.txt")
 _PYTEST_FILES = ("/pytest.ini", "/.pytest.ini", "/pytest.toml", "/.pytest.toml")
 _SETTINGS = ("/pyproject.toml", "/setup.cfg", "/tox.ini", *_PYTEST_FILES)
 _REQUIREMENTS = ("*requirements*.txt", "/requirements/*.txt", "/Pipfile")
-# A recipe that does any of this is not for the gate to run at every claim.
-_INTRUSIVE = r"install|sync|docker|compose|--fix|format|black|isort|\brm\b|tox|nox|\b(uv|poetry) "
+_ONLY_FOR_PYTEST = r"(?m)^(import pytest|from pytest|(async )?def test)"
 
 
 def suites(top: Folder) -> list[list[Way]]:
@@ -60,29 +59,26 @@ def _ways(folder: Folder) -> Iterator[Way]:
     def way(command: str, python: str, source: str = "") -> Way:
         start = _activation(python, folder)
         if "PYTHONPATH=" not in command and needs_src(python):
-            start += "PYTHONPATH=src "
-        program = re.escape(shlex.quote(python))
+            start += with_variables({"PYTHONPATH": "src"}, "")
+        program = re.escape(command_line([python]))
         command = re.sub(rf"(?<!\S){program} ", lambda found: start + found[0], command)
         remarks = []
         if setup and not own:
             remarks.append(f"The project has no environment yet: `{setup}`, then `init --force`.")
         if os.path.isabs(python):
             remarks.append("That Python is this machine's. For others, change the command.")
-        return Way(command, source, None, tuple(remarks), setup)
+        return Way(command, source, remarks=tuple(remarks), setup=setup)
 
-    said = recipes(folder)
-    for recipe in said:
-        if command := command_from(recipe, folder, python):
-            chosen = python if " -m pytest" in command else pythons[0]
-            yield way(command_from(recipe, folder, chosen), chosen, recipe.source)
-            break
+    said = [r for r in recipes_for_tests(folder) if command_from(r, folder, python)]
+    for recipe in said[:1]:
+        chosen = python if " -m pytest" in command_from(recipe, folder, python) else pythons[0]
+        yield way(command_from(recipe, folder, chosen), chosen, recipe.source)
     for arguments in _conventions(folder):
         chosen = python if "pytest" in arguments else pythons[0]
-        yield way(f"{shlex.quote(chosen)} {arguments}", chosen)
+        yield way(f"{command_line([chosen])} {arguments}", chosen)
     for recipe in said:  # its other steps may build what the tests need
-        is_harmless = recipe.text.startswith("make ") and not re.search(_INTRUSIVE, recipe.text)
-        if is_harmless and command_from(recipe, folder, python):
-            yield Way(recipe.text.partition("\n")[0], recipe.source)
+        if recipe.call and not re.search(INTRUSIVE, recipe.text):
+            yield Way(recipe.call, recipe.source)
 
 
 def _conventions(folder: Folder) -> Iterator[str]:
@@ -91,42 +87,41 @@ def _conventions(folder: Folder) -> Iterator[str]:
     if not (tests or "python_files" in settings):
         return
     text = folder.text(tests)
-    needs_pytest = "TestCase" not in text or re.search(
-        r"(?m)^(import pytest|from pytest|(async )?def test)", text
-    )
+    needs_pytest = "TestCase" not in text or re.search(_ONLY_FOR_PYTEST, text)
     has_pytest = "pytest" in settings or folder.matching("conftest.py", *_PYTEST_FILES)
     if not (needs_pytest or (has_pytest and re.search(r"(?i)pytest.django|DJANGO_SETT", settings))):
         own = [f"{path} test" for path in folder.matching("/manage.py")]
         own += folder.matching("/runtests.py", "/run_tests.py", "/tests/runtests.py")
         yield from own
         if "django.test" in text:
-            for path in folder.matching("/test*/*settings.py", "/test_settings.py") * (not own):
-                module = path.removesuffix(".py").replace("/", ".")
-                yield f"-m django test --settings={shlex.quote(module)}"
             if own:
                 return  # any other runner would run them without their settings and database
-    discovery = None if needs_pytest else _discovery(folder, tests)
-    if discovery is not None and not has_pytest:
-        yield f"-m unittest{discovery}"
-    odd = [pattern for pattern in _TESTS[2:] if select((pattern,), tests)]
-    is_found = select(_TESTS[:2], tests) or "python_files" in settings
-    pytest = "-m pytest -q" + ("" if is_found else f" -o python_files={shlex.quote(' '.join(odd))}")
-    yield pytest
-    names = [path.rpartition("/")[2] for path in tests]
-    if len(set(names)) < len(names):  # by default, two files of one name cannot both be imported
-        yield f"{pytest} --import-mode=importlib"
-    if discovery is not None:
-        yield f"-m unittest{discovery}"
+            for path in folder.matching("/test*/*settings.py", "/test_settings.py"):
+                module = path.removesuffix(".py").replace("/", ".")
+                yield f"-m django test --settings={quote(module)}"
+    unittest = [] if needs_pytest else _under_unittest(folder, tests)
+    pytest = _under_pytest(tests, settings)
+    yield from [*pytest, *unittest] if has_pytest else [*unittest, *pytest]
 
 
-def _discovery(folder: Folder, tests: list[str]) -> str | None:
-    """What makes unittest find all of ``tests``. None if nothing does."""
+def _under_pytest(tests: list[str], settings: str) -> list[str]:
+    line = "-m pytest -q"
+    if not (select(_TESTS[:2], tests) or "python_files" in settings):
+        odd = [pattern for pattern in _TESTS[2:] if select((pattern,), tests)]
+        line += f" -o python_files={quote(' '.join(odd))}"
+    names = {path.rpartition("/")[2] for path in tests}
+    # By default, two files of one name cannot both be imported.
+    return [line, f"{line} --import-mode=importlib"] if len(names) < len(tests) else [line]
+
+
+def _under_unittest(folder: Folder, tests: list[str]) -> list[str]:
+    """The line with which unittest finds all of ``tests``, if there is one."""
     if select(("test*.py",), tests) == tests:
         pattern = ""
     elif select(("*_test.py",), tests) == tests:
-        pattern = " -p '*_test.py'"
+        pattern = f" -p {quote('*_test.py')}"
     else:
-        return None
+        return []
     known, starts = set(folder.files), set()
     for path in tests:
         parent = path.rpartition("/")[0]
@@ -134,9 +129,9 @@ def _discovery(folder: Folder, tests: list[str]) -> str | None:
             parent = parent.rpartition("/")[0]
         starts.add(parent)
     if len(starts) > 1:
-        return None
-    start = f" -s {shlex.quote(parent)}" if (parent := starts.pop()) else ""
-    return f" discover{start}{pattern}" if start or pattern else ""
+        return []
+    start = f" -s {quote(parent)}" if (parent := starts.pop()) else ""
+    return [f"-m unittest discover{start}{pattern}" if start or pattern else "-m unittest"]
 
 
 def _activation(python: str, folder: Folder) -> str:
@@ -152,7 +147,7 @@ def _activation(python: str, folder: Folder) -> str:
         r"subprocess|os\.system|import sh\b", folder.text([*_tests(folder), *helpers])
     ):
         return ""
-    programs = shlex.quote(os.path.dirname(python))
+    programs = quote(os.path.dirname(python))
     return f"PATH={programs if os.path.isabs(python) else f'$PWD/{programs}'}:$PATH "
 
 
@@ -161,7 +156,7 @@ def _needs_src(python: str, folder: Folder) -> bool:
     packages = [path.split("/")[1] for path in folder.matching("/src/*/__init__.py")]
     packages = [name for name in packages if name not in ("test", "tests")]
     is_set = re.search(r"(?m)^\s*pythonpath\b", folder.text(folder.matching(*_SETTINGS)))
-    if not packages or is_set or os.name != "posix":
+    if not packages or is_set:
         return False
     found = origin(python, packages[0], folder)
     return not (found and (folder.path / found).resolve().is_relative_to(folder.path / "src"))

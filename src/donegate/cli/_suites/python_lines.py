@@ -8,12 +8,10 @@ from __future__ import annotations
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator
 
-from donegate._exec.scripts import simple_commands
 from donegate.cli._suites.folder import Folder
-from donegate.cli._suites.recipes import Recipe
+from donegate.cli._suites.recipes import COMPUTED, Recipe
 
 _STARTERS = r"(python|pypy)[\d.]*|coverage|uv|poetry|pdm|pipenv|hatch|env|time|exec|\$.*"
 _SCRIPT = r"(run_?)?tests?\.py"
@@ -27,37 +25,21 @@ _DROPPED = (
     r"|lf|last-failed|ff|showlocals|self-contained-html|snapshot-update)"
 )
 _NO_PATH_FOLLOWS = ("-k", "-m", "-p", "-o", "-W", "--pyargs", "--ignore", "--ignore-glob")
-_COMPUTED = r"[${}`]"
-# What CI sets for its own machine: installers, colours, and where its services are.
-_NOT_HERE = r"(?i)^(PIP|UV|POETRY|TOX|COV|PYTHON(?!PATH)|CI$|PATH$)|COLOR|HOST|PORT$|UR[LI]|VERSION"
 
 
 def command_from(recipe: Recipe, folder: Folder, python: str) -> str:
     """Empty if the recipe runs no Python tests, or none that are in this folder."""
-    env, cwd, lines = dict(recipe.env), recipe.cwd, []
-    text = re.sub(r"\$[({]?(PWD|CURDIR|GITHUB_WORKSPACE|CI_PROJECT_DIR)\b[)}]?", ".", recipe.text)
-    text = re.sub(r"\$[({]\w+[)}]", "$VARIABLE/", re.sub(r"(?m)\s#.*|\s\d?>.*", "", text))
-    for words in simple_commands(text):
-        own = {}
-        while words and (words[0] in ("export", "env") or re.match(r"\w+=", words[0])):
-            name, _, own[name] = words.pop(0).partition("=")
-        if not words:
-            env |= own
-        elif words[0] == "cd" and words[1:]:
-            cwd = words[1]
-        elif runner := _runner(words):
-            start, rest = runner
-            here = posixpath.normpath(cwd)
-            here = here if any(f.startswith(f"{here}/") for f in folder.files) else ""
-            if not here and cwd not in ("", ".") and not recipe.source.endswith(("ini", "toml")):
-                continue  # another project's checkout; tox only steps aside from the source
-            arguments = list(_arguments(rest))
-            if all((folder.path / here / p).exists() for p in _paths([*start, *arguments])):
-                program = python
-                if here and "/" in python:
-                    program = posixpath.join("../" * len(here.split("/")), python)
-                line = " ".join([*_variables(env | own), shlex.join([program, *start, *arguments])])
-                lines.append(f"(cd {shlex.quote(here)} && {line})" if here else line)
+    lines = []
+    for step in recipe.steps():
+        if not (runner := _runner(step.words)):
+            continue
+        here = step.cwd if folder.has_folder(step.cwd) else "."
+        if here != step.cwd and not recipe.source.endswith(("ini", "toml")):
+            continue  # another project's checkout; tox only steps aside from the source
+        start, rest = runner
+        words = [*start, *_arguments(rest)]
+        if all((folder.path / here / path).exists() for path in _paths(words)):
+            lines.append(folder.line([python, *words], env=step.env, cwd=here))
     return " && ".join(dict.fromkeys(lines))
 
 
@@ -92,10 +74,10 @@ def _arguments(words: list[str]) -> Iterator[str]:
         if re.fullmatch(f"{_DROPPED_WITH_VALUE}|{_DROPPED}", option):
             is_valued = re.fullmatch(f"{_DROPPED_WITH_VALUE}|--cov|--parallel", option)
             words = words[takes_next and bool(is_valued or words[0].isdigit()) :]
-        elif takes_next and re.search(_COMPUTED, words[0]):
+        elif takes_next and re.search(COMPUTED, words[0]):
             yield from [word] * (word.startswith("--doctest") or word == "--strict-markers")
             words = words[1:]
-        elif not re.search(_COMPUTED, word):
+        elif not re.search(COMPUTED, word):
             yield word.removeprefix("./") or "."
 
 
@@ -103,12 +85,3 @@ def _paths(arguments: list[str]) -> Iterator[str]:
     for before, word in zip(["", *arguments], arguments, strict=False):
         if before not in _NO_PATH_FOLLOWS and re.fullmatch(r"(?!-)[^*]*(/[^*]*|\.py(::.*)?)", word):
             yield word.partition("::")[0]
-
-
-def _variables(env: dict[str, object]) -> Iterator[str]:
-    for name, value in env.items():
-        is_portable = not (
-            re.search(_NOT_HERE, name) or re.search(rf"{_COMPUTED}|^/|://", str(value))
-        )
-        if value and is_portable and re.fullmatch(r"\w+", name):
-            yield f"{name}={shlex.quote(str(value))}"

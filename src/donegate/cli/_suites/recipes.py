@@ -1,30 +1,53 @@
-"""The shell lines with which a project says that it runs its tests."""
+"""The shell lines with which a project says that it runs its tests and its other checks."""
 
 from __future__ import annotations
 
 import ast
 import configparser
+import json
 import posixpath
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
 import attrs
 import yaml
 
-from donegate._exec.scripts import Scripts
+from donegate._exec.scripts import Scripts, simple_commands
 from donegate.cli._suites.folder import Folder
 
-_TASKS = ("test", "tests", "pytest", "unit", "unittest", "test-unit", "check")
-_TABLES = (
-    *("poe.tasks.test", "taskipy.tasks.test", "pdm.scripts.test"),
-    *("hatch.envs.default.scripts.test", "hatch.envs.test.scripts.test"),
-    "hatch.envs.test.scripts.run",
+_TESTS = ("test", "tests", "pytest", "unit", "unittest", "test-unit", "check")
+_OTHER_TASKS = (
+    r"lint|type|check|vet|fmt|format|style|build|mypy|flake8|ruff|verify|migrat|^(ci|qa)$"
 )
+_TASK_TABLES = ("poe.tasks", "taskipy.tasks", "pdm.scripts")
+_HOOKS = {"ruff": "ruff check", "ruff-check": "ruff check", "ruff-format": "ruff format"}
+_ACTIONS = {
+    "golangci-lint-action": "golangci-lint run",
+    "ruff-action": "ruff check",
+    "black": "black .",
+}
 _MALFORMED = (ValueError, SyntaxError, RecursionError, configparser.Error, yaml.YAMLError)
+# A recipe that may do any of this is not for the gate to run whole at every claim.
+INTRUSIVE = (
+    r"(?i)install|sync|docker|compose|deploy|publish|release|upload|--fix|--write|format|black|isort"
+    r"|\b(rm|mv|tox|nox|curl|wget|ssh|scp|git|kubectl|migrate)\b|\b(uv|uvx|poetry|dlx|go run) "
+)
+COMPUTED = r"[${}`]"
+# What CI sets for its own machine: installers, colours, and where its services are.
+_NOT_HERE = r"(?i)^(PIP|UV|POETRY|TOX|COV|PYTHON(?!PATH)|CI$|PATH$)|COLOR|HOST|PORT$|UR[LI]|VERSION"
+
+
+@attrs.frozen
+class Step:
+    """One program that a recipe starts, with those of its variables that hold on any machine."""
+
+    words: list[str]
+    env: dict[str, str]
+    cwd: str
 
 
 @attrs.frozen
@@ -33,6 +56,33 @@ class Recipe:
     text: str
     env: dict[str, Any] = attrs.Factory(dict)
     cwd: str = ""
+    task: str = "test"  # its name. A step of CI has none, and may be the one that runs the tests
+    call: str = ""  # the command that runs all of it, where one does so without installing
+
+    def steps(self) -> Iterator[Step]:
+        env, cwd = dict(self.env), self.cwd
+        text = re.sub(r"\$[({]?(PWD|CURDIR|GITHUB_WORKSPACE|CI_PROJECT_DIR)\b[)}]?", ".", self.text)
+        text = re.sub(r"\$[({]\w+[)}]", "$VARIABLE/", re.sub(r"(?m)\s#.*|\s\d?>.*", "", text))
+        for words in simple_commands(text):
+            own = {}
+            while words and (words[0] in ("export", "env") or re.match(r"\w+=", words[0])):
+                name, _, own[name] = words.pop(0).partition("=")
+            if not words:
+                env |= own
+            elif words[0] == "cd" and words[1:]:
+                cwd = words[1]
+            else:
+                portable = {k: str(v) for k, v in (env | own).items() if _is_portable(k, v)}
+                yield Step(words, portable, posixpath.normpath(cwd))
+
+
+def _is_portable(name: str, value: Any) -> bool:
+    is_local = re.search(_NOT_HERE, name) or re.search(rf"{COMPUTED}|^/|://", str(value))
+    return bool(value and re.fullmatch(r"\w+", name) and not is_local)
+
+
+def recipes_for_tests(folder: Folder) -> list[Recipe]:
+    return [r for r in recipes(folder) if r.task in _TESTS and r.source != "package.json"]
 
 
 def recipes(folder: Folder) -> list[Recipe]:
@@ -45,8 +95,11 @@ def recipes(folder: Folder) -> list[Recipe]:
         (_make, ["/GNUmakefile", "/[Mm]akefile"]),
         (_just, ["/[Jj]ustfile", "/.justfile"]),
         (_script, ["/script*/test", "/script*/test.sh", "/test.sh", "/run*tests.sh"]),
+        (_script, ["/script*/lint", "/script*/lint.sh", "/script*/check", "/script*/check.sh"]),
+        (_package, ["/package.json"]),
         (_github, ["/.github/workflows/*.yml", "/.github/workflows/*.yaml"]),
         (_gitlab, ["/.gitlab-ci.yml"]),
+        (_pre_commit, ["/.pre-commit-config.yaml"]),
     ):
         paths = folder.matching(*patterns)
         for path in sorted(paths, key=lambda p: not re.search(r"/(tests?|ci|unit\w*)\.", p)):
@@ -61,24 +114,34 @@ def recipes(folder: Folder) -> list[Recipe]:
     return found
 
 
+def _wanted(tasks: Collection[str]) -> list[str]:
+    """The names of the tasks that may run tests, the likeliest first; then of those that check."""
+    others = [name for name in tasks if name not in _TESTS and re.search(_OTHER_TASKS, name)]
+    return [name for name in _TESTS if name in tasks] + sorted(others, key=lambda n: "build" in n)
+
+
 def _tox_ini(path: str, text: str) -> Iterator[Recipe]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read_string(text)
-    section = {key.replace("_", ""): value for key, value in parser["testenv"].items()}
-    env = re.findall(r"(?m)^(\w+) *= *(.*)", section.get("setenv", ""))
-    # `py311: command` is for some environments only, and `!lint: command` for all the others.
-    lines = re.sub(r"(?m)^![\w!-]+: ", "", section["commands"])
-    lines = re.sub(r"(?m)^[\w!{},.-]+: .*", "", lines).strip() or re.sub(r"(?m)^\S+: ", "", lines)
-    yield _from_tox(path, lines, dict(env), section.get("changedir", ""))
+    for name in sorted(name for name in parser.sections() if name.startswith("testenv")):
+        section = {key.replace("_", ""): value for key, value in parser[name].items()}
+        env = dict(re.findall(r"(?m)^(\w+) *= *(.*)", section.get("setenv", "")))
+        commands, cwd = section.get("commands", ""), section.get("changedir", "")
+        every_line = re.sub(r"(?m)^\S+: ", "", commands)
+        if name == "testenv":
+            # `py311: command` is for some environments only, and `!lint: command` for all others.
+            usual = re.sub(r"(?m)^[\w!{},.-]+: .*", "", re.sub(r"(?m)^![\w!-]+: ", "", commands))
+            yield _from_tox(path, usual.strip() or every_line, env, cwd, task="test")
+        yield _from_tox(path, every_line, env, cwd, task=name)
 
 
-def _from_tox(path: str, text: str, env: dict[str, Any], cwd: str) -> Recipe:
+def _from_tox(path: str, text: str, env: dict[str, Any], cwd: str, *, task: str) -> Recipe:
     def filled(text: Any) -> str:
         text = re.sub(r"\{env_?python\}", "python", str(text))
         text = re.sub(r"\{(tox_?root|toxinidir|env_?site_?packages_?dir)\}", ".", text)
         return re.sub(r"\{posargs:?([^{}]*)\}|\[\]", lambda m: m[1] or "", text)
 
-    return Recipe(path, filled(text), {k: filled(v) for k, v in env.items()}, filled(cwd))
+    return Recipe(path, filled(text), {k: filled(v) for k, v in env.items()}, filled(cwd), task)
 
 
 def _toml(path: str, text: str) -> Iterator[Recipe]:
@@ -86,18 +149,29 @@ def _toml(path: str, text: str) -> Iterator[Recipe]:
     tox = data if path == "tox.toml" else _at(data, "tool.tox")
     if "legacy_tox_ini" in tox:
         yield from _tox_ini(path, tox["legacy_tox_ini"])
-    if base := tox.get("env_run_base"):
-        lines = (
-            [word for part in line for word in _tox_words(part)]
-            for line in base.get("commands", ())
+    for name, table in {"test": _at(tox, "env_run_base"), **_renamed(_at(tox, "env"))}.items():
+        lines = table.get("commands", ())
+        commands = "\n".join(shlex.join(w for part in x for w in _tox_words(part)) for x in lines)
+        env, cwd = table.get("set_env", {}), table.get("change_dir", "")
+        yield _from_tox(path, commands, env, cwd, task=name)
+    tables = [_at(data, f"tool.{table}") for table in _TASK_TABLES]
+    for name, environment in _at(data, "tool.hatch.envs").items():
+        scripts = _at(environment, "scripts")
+        if name == "test":
+            scripts = {"test": scripts.get("run"), **scripts}
+        tables.append(scripts if name in ("default", "test") else _renamed(scripts))
+    for name, given in (item for table in tables for item in table.items()):
+        task = given if isinstance(given, dict) else {"cmd": given}
+        line = task.get("cmd") or task.get("shell") or ""
+        line = line if isinstance(line, str) else "\n".join(map(str, line))
+        yield Recipe(
+            path, re.sub(r"\{args:?([^{}]*)\}", r"\1", line), task.get("env", {}), task=name
         )
-        commands = "\n".join(map(shlex.join, lines))
-        yield _from_tox(path, commands, base.get("set_env", {}), base.get("change_dir", ""))
-    for table in _TABLES:
-        task = _at(data, f"tool.{table}")
-        task = task if isinstance(task, dict) else {"cmd": task}
-        if isinstance(line := task.get("cmd") or task.get("shell"), str):
-            yield Recipe(path, re.sub(r"\{args:?([^{}]*)\}", r"\1", line), task.get("env", {}))
+
+
+def _renamed(tasks: dict[str, Any]) -> dict[str, Any]:
+    """A "test" of some special environment, such as one for integration, is not the usual one."""
+    return {f"other:{name}": task for name, task in tasks.items()}
 
 
 def _tox_words(part: Any) -> list[str]:
@@ -112,7 +186,7 @@ def _at(data: Any, keys: str) -> Any:
 
 def _nox(path: str, text: str) -> Iterator[Recipe]:
     for session in ast.parse(text).body:
-        if isinstance(session, ast.FunctionDef) and _nox_name(session) in _TASKS:
+        if isinstance(session, ast.FunctionDef):
             lines = []
             env: dict[str, Any] = {}
             for call in ast.walk(session):
@@ -121,7 +195,7 @@ def _nox(path: str, text: str) -> Iterator[Recipe]:
                     for keyword in call.keywords:
                         with suppress(ValueError):
                             env |= ast.literal_eval(keyword.value) if keyword.arg == "env" else {}
-            yield Recipe(path, "\n".join(lines), env)
+            yield Recipe(path, "\n".join(lines), env, task=_nox_name(session))
 
 
 def _nox_name(session: ast.FunctionDef) -> str:
@@ -140,19 +214,33 @@ def _nox_word(node: ast.expr) -> str:
 
 def _make(path: str, text: str) -> Iterator[Recipe]:
     env = dict(re.findall(r"(?m)^export +(\w+) *[:?]?= *(.*)", text))
-    for goal in _TASKS:
-        if re.search(rf"(?m)^{goal} *:(?!=)", text):
-            yield Recipe(path, f"make {goal}", env)
-            return
+    for goal in _wanted(re.findall(r"(?m)^([\w-]+) *:(?!=)", text)):
+        yield Recipe(path, f"make {goal}", env, task=goal, call=f"make {goal}")
 
 
 def _just(path: str, text: str) -> Iterator[Recipe]:
-    for body in re.findall(r"(?m)^@?tests?(?: [^:\n]*)?:.*((?:\n[ \t]+.*)+)", text):
-        yield Recipe(path, re.sub(r"\{\{.*?\}\}", "$ARGUMENT", body))
+    bodies = dict(re.findall(r"(?m)^@?([\w-]+)(?: [^:\n]*)?:.*((?:\n[ \t]+.*)+)", text))
+    for name in _wanted(bodies):
+        yield Recipe(path, re.sub(r"\{\{.*?\}\}", "$ARGUMENT", bodies[name]), task=name)
 
 
 def _script(path: str, text: str) -> Iterator[Recipe]:
-    yield Recipe(path, text)
+    yield Recipe(path, text, task="test" if "test" in path else "lint")
+
+
+def _package(path: str, text: str) -> Iterator[Recipe]:
+    for name in _wanted(json.loads(text or "{}")["scripts"]):
+        call = f"npm run {shlex.quote(name)}"
+        yield Recipe(path, call, task=name, call=call)
+
+
+def _pre_commit(path: str, text: str) -> Iterator[Recipe]:
+    """A hook from another repository is taken for the program of its name, on the whole folder."""
+    for repository in yaml.load(text, yaml.BaseLoader)["repos"]:
+        for hook in repository["hooks"]:
+            program = hook.get("entry") or _HOOKS.get(hook["id"], hook["id"])
+            files = [] if hook.get("pass_filenames") == "false" else ["."]
+            yield Recipe(path, f"{program} {shlex.join([*hook.get('args', ()), *files])}", task="")
 
 
 def _github(path: str, text: str) -> Iterator[Recipe]:
@@ -160,7 +248,7 @@ def _github(path: str, text: str) -> Iterator[Recipe]:
     events = [workflow["on"]] if isinstance(workflow["on"], str) else workflow["on"]
     if {"push", "pull_request", "workflow_call"}.isdisjoint(events):
         return  # a nightly or a release, which may test against live systems
-    for _, job in sorted(workflow["jobs"].items(), key=lambda job: job[0] not in _TASKS):
+    for _, job in sorted(workflow["jobs"].items(), key=lambda job: job[0] not in _TESTS):
         cwd = _at(job, "defaults.run").get("working-directory", "")
         steps = [step for step in job.get("steps", ()) if "run" in step and "if" not in step]
         steps += [step for step in job.get("steps", ()) if "run" in step and "if" in step]
@@ -168,11 +256,14 @@ def _github(path: str, text: str) -> Iterator[Recipe]:
             env = {**_at(workflow, "env"), **_at(job, "env"), **_at(step, "env")}
             line = re.sub(r"\$\{\{.*?\}\}", "$EXPRESSION", step["run"])
             yield Recipe(path, line, env, posixpath.normpath(step.get("working-directory", cwd)))
+        for step in job.get("steps", ()):
+            if (action := step.get("uses", "").partition("@")[0].rpartition("/")[2]) in _ACTIONS:
+                yield Recipe(path, _ACTIONS[action], task="")
 
 
 def _gitlab(path: str, text: str) -> Iterator[Recipe]:
     pipeline = yaml.load(text, yaml.BaseLoader)
-    for _, job in sorted(pipeline.items(), key=lambda job: job[0] not in _TASKS):
+    for _, job in sorted(pipeline.items(), key=lambda job: job[0] not in _TESTS):
         if isinstance(job, dict) and (script := job.get("script")):
             lines = [script] if isinstance(script, str) else script
             env = {**_at(pipeline, "variables"), **_at(job, "variables")}

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import re
 import sys
 from collections import Counter
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import attrs
@@ -14,11 +14,12 @@ import attrs
 from donegate._code.runners.report import FAILED, PASSED, UNRUN
 from donegate._code.runners.run import TestCommand
 from donegate._code.suite.test_runs import TestRun
-from donegate._common.errors import DoneGateError
 from donegate._common.text import count, listing, tail
+from donegate._files.scratch import Scratch
 from donegate._gate.context import Context
-from donegate._gate.contract import StepContract
-from donegate.cli._suites.folder import Way
+from donegate.cli._suites.checks import Check
+from donegate.cli._suites.folder import Folder, Way
+from donegate.testing._borrow import with_context
 
 LONGEST_TRIAL = 900  # seconds
 _NOT_INSTALLED = r"No module named|Cannot find (module|package)|Failed to resolve|not found"
@@ -36,12 +37,6 @@ class Trial:
     @property
     def failing(self) -> list[str]:
         return [case.id for case in self.run.report.cases if case.status == FAILED]
-
-    @property
-    def timed(self) -> Way:
-        """The way, with a timeout in whole minutes. A busy machine takes several times as long."""
-        needed = 60 * math.ceil(4 * self.run.result.seconds / 60)
-        return attrs.evolve(self.way, timeout=max(self.way.timeout, needed))
 
     def problem(self, *, is_chosen: bool = False) -> str:
         """Why no work could be judged by it. A command that ``is_chosen`` may have no tests yet."""
@@ -99,34 +94,58 @@ class Trial:
         }
 
 
-@attrs.define
-class _Runs:
-    """A verifier that only runs the command, so that it is run just as a baseline would be."""
-
-    needs_workspace = True
-    name = "init"
-
-    way: Way
-    run: TestRun | None = None
-
-    def begin(self, context: Context) -> None:
-        command = TestCommand(self.way.command, LONGEST_TRIAL, self.way.junit, cache=False)
-        self.run = context.run_tests(command, control=False)
-
-    def verify(self, context: Context) -> None:
-        raise DoneGateError("A trial judges no work.")
-
-
 def best_of(ways: list[Way], root: Path) -> Trial:
     """The first that is sound; else the one that got furthest, or the first."""
-    trials = []
-    for way in ways:
-        print(f"Running {way.command}", file=sys.stderr, flush=True)
-        gate = StepContract([runs := _Runs(way)]).begin(root)
-        if runs.run is None:
-            errors = gate._state.stages[-1].opened.errors.values()
-            raise DoneGateError(f"`{way.command}` could not be run: {listing(errors)}")
-        trials.append(Trial(way, runs.run))
-        if trials[-1].is_sound or runs.run.result.timed_out:
-            break
+
+    def try_them(context: Context) -> list[Trial]:
+        trials = []
+        for way in ways:
+            _announce(way)
+            command = TestCommand(way.command, LONGEST_TRIAL, way.junit, cache=False)
+            trials.append(Trial(way, context.run_tests(command, control=False)))
+            if trials[-1].is_sound or trials[-1].run.result.timed_out:
+                break
+        return trials
+
+    trials = with_context(try_them, lambda contract: contract.begin(root))
     return max(trials, key=lambda trial: (not trial.problem(), trial.counts[PASSED]))
+
+
+def sifted(checks: list[Check], top: Folder) -> list[Check]:
+    """For each name the first check that passes, or else the first with its objection."""
+
+    def try_them(context: Context) -> list[Check]:
+        found: dict[str, Check] = {}
+        with context.scratch() as copy:
+            for check in checks:
+                if check.name not in found or found[check.name].objection:
+                    tried = check if check.objection else _tried(check, context, copy, top)
+                    if check.name not in found or not tried.objection:
+                        found[check.name] = tried
+        return list(found.values())
+
+    if all(check.objection for check in checks):
+        return checks
+    return with_context(try_them, lambda contract: contract.begin(top.root))
+
+
+def _tried(check: Check, context: Context, copy: Scratch, top: Folder) -> Check:
+    if not (check.is_known or context.can_confine):
+        return attrs.evolve(check, objection="what it runs is unknown, and cannot be confined here")
+    _announce(check.way)
+    copy.mark()
+    result = context.run(
+        check.way.command, timeout=check.way.timeout, scratch=copy, confined=not check.is_known
+    )
+    if rewritten := sorted(copy.written().intersection(top.files)):
+        return attrs.evolve(check, objection=f"it rewrites {listing(rewritten, 3)}")
+    if result.timed_out:
+        return attrs.evolve(check, objection=f"it had not ended after {check.way.timeout} s")
+    if not result.ok:
+        said = indent(tail(result.output, 300), "    ")
+        return attrs.evolve(check, objection=f"it fails already\n{said}".rstrip())
+    return attrs.evolve(check, way=check.way.having_taken(result.seconds))
+
+
+def _announce(way: Way) -> None:
+    print(f"Running {way.command}", file=sys.stderr, flush=True)

@@ -1,0 +1,152 @@
+"""The project's other checks: its linters, type checkers, builds and migration checks.
+
+A recipe may install, deploy or reformat. So a tool that is known here is taken out of its recipe
+and put in its checking mode. A task is a candidate whole only if it shows no such step.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Iterator
+
+import attrs
+
+from donegate.cli._suites import interpreter, node
+from donegate.cli._suites.folder import Folder, Way, in_folder
+from donegate.cli._suites.recipes import COMPUTED, INTRUSIVE, Recipe, Step, recipes
+
+# Each tool, by the words that start it, and the options that keep it from writing.
+_TOOLS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("flake8", "pyflakes", "pycodestyle", "pylint", "lint-imports"), ()),
+    **dict.fromkeys(("mypy", "pyright", "basedpyright", "ty check", "pyrefly check"), ()),
+    **dict.fromkeys(("eslint", "oxlint", "stylelint", "xo", "standard", "next lint"), ()),
+    **dict.fromkeys(("biome check", "biome ci", "biome lint", "svelte-check"), ()),
+    **dict.fromkeys(("vite build", "next build", "nuxt build", "astro build", "ng build"), ()),
+    **dict.fromkeys(("go vet", "staticcheck", "golangci-lint run", "cargo clippy"), ()),
+    **dict.fromkeys(("alembic check", "flask db check", "manage.py check", "cargo check"), ()),
+    **dict.fromkeys(("ruff format", "black", "prettier", "cargo fmt"), ("--check",)),
+    **dict.fromkeys(("tsc", "vue-tsc"), ("--noEmit",)),
+    "ruff check": ("--no-fix",),  # its settings may turn fixing on
+    "isort": ("--check-only",),
+    "manage.py makemigrations": ("--check", "--dry-run"),
+}
+# These write a program or fail on nothing, so another line stands for them.
+_REPLACED = {
+    "go build": f"go build -o {os.devnull} ./...",
+    "cargo build": "cargo check",
+    "gofmt": "! gofmt -l . | grep .",
+}
+# Options that write, install, watch, or turn a failure into a success.
+_UNFIT_WITH_VALUE = r"-o|--(output-(file|format)|outDir|cache-.*|fix-type|emit|.*-report|junit.*)"
+_UNFIT = (
+    rf"{_UNFIT_WITH_VALUE}|-w|--(fix|write|apply|unsafe|allow-(dirty|staged)|watch|install|cache"
+    r"|non-interactive|add-noqa|exit-zero|emit|suppress|prune|init|clean|createstub|merge).*"
+)
+_LAUNCHERS = (
+    r"(python|pypy)[\d.]*|uvx?|poetry|pdm|pipenv|hatch|npx|pnpm|yarn|cross-env|time|exec|run"
+    r"|-.*|\w+=.*|\$.*|"
+)
+_PLAIN_TASKS = r"lint|vet|types|(type|ts)[-_:]?check|check[-_:]types|build"
+_MANIFESTS = ("pyproject.toml setup.py manage.py", "package.json", "go.mod", "Cargo.toml")
+
+
+@attrs.frozen
+class Check:
+    """Of those with one ``name``, the first that passes is enough."""
+
+    name: str
+    way: Way
+    is_known: bool = True  # or else only a confined run may show what it does
+    objection: str = ""  # why it is not even tried
+
+
+def checks(top: Folder) -> list[Check]:
+    projects = {f.name: f for names in _MANIFESTS for f in top.outermost(*names.split())}
+    found: dict[str, Check] = {}
+    for folder in ({"": top} | projects).values():
+        for check in _checks_in(folder):
+            found.setdefault(check.way.command, check)
+    return list(found.values())
+
+
+def _checks_in(folder: Folder) -> Iterator[Check]:
+    said = recipes(folder)
+    # Django's own way to find a model that lacks its migration. It only reads.
+    if folder.matching("/manage.py") and folder.matching("**/migrations/0*.py"):
+        said.append(Recipe("manage.py", "manage.py makemigrations"))
+    for recipe in said:
+        tools = [c for step in recipe.steps() if (c := _from_step(step, recipe.source, folder))]
+        yield from tools
+        if not tools and recipe.call and re.fullmatch(_PLAIN_TASKS, recipe.task):
+            yield _whole(recipe, folder)
+
+
+def _whole(recipe: Recipe, folder: Folder) -> Check:
+    command = re.sub("^npm", node.manager_of(folder), recipe.call)
+    (way,) = folder.from_root([Way(command, recipe.source)])
+    sign = re.search(rf"{INTRUSIVE}|\bwatch\b|\b(py)?test\b", recipe.text)
+    objection = f'it may do more than check, since it says "{sign[0].strip()}"' if sign else ""
+    return Check(way.command, way, is_known=False, objection=objection)
+
+
+def _from_step(step: Step, source: str, folder: Folder) -> Check | None:
+    tool, arguments = _tool_in(step.words)
+    if not (tool and folder.has_folder(step.cwd)):
+        return None
+    program, *subcommand = tool.split()
+    start = _located(program, step, folder)
+    options = [option for option in _TOOLS.get(tool, ()) if option not in arguments]
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    words = [*(start or [program]), *subcommand, *arguments[:end], *options, *arguments[end:]]
+    line = folder.line(words, env=step.env, cwd=step.cwd)
+    if tool in _REPLACED:
+        line = in_folder(step.cwd, _REPLACED[tool])
+    (way,) = folder.from_root([Way(line, source)])
+    place = posixpath.normpath(posixpath.join(folder.name, step.cwd))
+    name = tool if place == "." else f"{tool} in {place}"
+    return Check(name, way, objection="" if start else f"{program} is not installed")
+
+
+def _tool_in(words: list[str]) -> tuple[str, list[str]]:
+    """The known tool that these words start, and its arguments that are fit for a check."""
+    names = [posixpath.basename(word.lstrip("@")) for word in words]
+    for n, name in enumerate(names):
+        if n and names[n - 1] in ("--with", "--group", "--extra", "--from", "--only-group"):
+            continue
+        for tool in (*_TOOLS, *_REPLACED):
+            end = n + len(tool.split())
+            if names[n:end] == tool.split() and not {"--version", "--help"} & {*words}:
+                return tool, list(_fit(words[end:]))
+        if not re.fullmatch(_LAUNCHERS, name):
+            break
+    return "", []
+
+
+def _fit(arguments: list[str]) -> Iterator[str]:
+    """Less the options that are unfit, and what only the recipe could compute."""
+    while arguments:
+        word, *arguments = arguments
+        option, has_value, _ = word.partition("=")
+        is_open = option.startswith("-") and not has_value and bool(arguments)
+        if is_open and re.fullmatch(_UNFIT_WITH_VALUE, option):
+            arguments = arguments[1:]
+        elif not (re.fullmatch(_UNFIT, option) or re.search(COMPUTED, word)):
+            yield word
+
+
+def _located(program: str, step: Step, folder: Folder) -> list[str]:
+    """The words that start the project's own copy of a program, or else this machine's."""
+    python = interpreter.own_interpreter(folder)
+    if program == "manage.py":
+        script = next(word for word in step.words if word.endswith(program))
+        return [python or interpreter.interpreters_on_hand()[0], script]
+    programs = os.path.dirname(python)
+    if python and shutil.which(program, path=folder.path / programs):
+        return [os.path.join(programs, program)]
+    for up in (folder.path / step.cwd, *folder.upwards()):
+        if (up / "node_modules/.bin" / program).exists():
+            return [*node.EXECUTE[node.manager_of(folder)].split(), program]
+    return [found] if (found := interpreter.on_the_path(program)) else []

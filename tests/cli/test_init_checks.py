@@ -1,0 +1,141 @@
+# ruff: noqa: E501 (a project's file reads best on one line)
+"""The linters, type checkers, builds and migration checks that ``init`` takes up."""
+
+import json
+import os
+import sys
+import tomllib
+
+import pytest
+from support import needs
+
+from donegate._exec.executor import executor
+from donegate.cli._detect import detect
+from donegate.cli._suites.checks import checks
+
+CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
+CI = ".github/workflows/ci.yml"
+IN_VENV = ("ruff", "black", "isort", "flake8", "mypy", "alembic", "python")
+IN_NODE = ("eslint", "tsc", "vite", "prettier", "biome")
+confined = pytest.mark.skipif(not executor(None).can_confine(), reason="needs confinement")
+
+
+@pytest.fixture(autouse=True)
+def _activated(monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+
+
+def workflow(*steps):
+    return "on: [push]\njobs:\n  ci:\n    steps:\n" + "".join(f"      - {s}\n" for s in steps)
+
+
+def scripts(**named):
+    return json.dumps({"scripts": named})
+
+
+def written(workspace):
+    tables = tomllib.loads(workspace.read("donegate.toml"))["verifiers"]
+    return [table["command"] for table in tables if table["type"] == "CommandSucceeds"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "expected"),
+    [
+        ("tox.ini", "[testenv:style]\ncommands =\n  flake8 api {posargs}\n  black api", ["flake8 api", "black api --check"]),
+        ("tox.ini", "[testenv]\ncommands =\n  pytest\n  lint: mypy --install-types --non-interactive api", ["mypy api"]),
+        ("pyproject.toml", '[tool.tox.env.type]\ncommands = [["mypy", "api"]]', ["mypy api"]),
+        ("pyproject.toml", "[tool.hatch.envs.lint.scripts]\nall = ['ruff check {args:.}', 'isort .']", ["ruff check . --no-fix", "isort . --check-only"]),
+        ("noxfile.py", "def lint(s):\n    s.install('ruff')\n    s.run('ruff', 'check', '--fix', '--unsafe-fixes')", ["ruff check --no-fix"]),
+        ("Makefile", "SRC = api\nlint:\n\tuv sync\n\tuv run --with black ruff format $(SRC)\n\t$(PYTHON) -m mypy $(SRC)\ndeploy:\n\tflake8 x", ["ruff format api --check", "mypy api"]),
+        ("justfile", "typecheck:\n    poetry run mypy api\n", ["mypy api"]),
+        (".pre-commit-config.yaml", "repos:\n- hooks:\n  - {id: ruff, args: [--fix]}\n  - id: check-yaml", ["ruff check . --no-fix"]),
+        (CI, workflow("run: pip install ruff mypy", "run: ruff --version", "run: alembic upgrade head && alembic check"), ["alembic check"]),
+        (CI, workflow("run: ruff check --output-format github --exit-zero ."), ["ruff check . --no-fix"]),
+        (CI, workflow("uses: astral-sh/ruff-action@v3"), ["ruff check --no-fix"]),
+        (CI, workflow("run: python manage.py migrate && python manage.py makemigrations"), ["python manage.py makemigrations --check --dry-run"]),
+        ("package.json", scripts(lint="eslint --cache --fix src", format="prettier -w .", dev="vite"), ["eslint src", "prettier . --check"]),
+        ("package.json", scripts(build="tsc -b && vite build --outDir out && gh-pages -d out"), ["tsc -b --noEmit", "vite build"]),
+        ("package.json", scripts(check="biome check --write ."), ["biome check ."]),
+        ("Makefile", "lint:\n\tgo run honnef.co/go/tools/cmd/staticcheck@latest ./...\n\tgo vet ./...\nbuild:\n\tgo build -o app .", ["go vet ./...", f"go build -o {os.devnull} ./..."]),
+        (CI, workflow("run: cargo fmt --all && cargo clippy --fix --allow-dirty -- -W clippy::all", "run: cargo publish"), ["cargo fmt --all --check", "cargo clippy -- -W clippy::all"]),
+    ],
+)  # fmt: skip
+def test_each_tool_is_taken_out_of_its_recipe_in_its_checking_mode(workspace, path, text, expected):
+    for program in (
+        *(f".venv/bin/{p}" for p in IN_VENV),
+        *(f"node_modules/.bin/{p}" for p in IN_NODE),
+    ):
+        workspace.write(program, "")
+        (workspace / program).chmod(0o755)
+    workspace.write_all({".venv/pyvenv.cfg": "", path: text})
+    found = [check.way.command for check in checks(detect(workspace.root).top)]
+    assert [
+        c.removeprefix(".venv/bin/").removeprefix("npx --no-install ") for c in found
+    ] == expected
+
+
+def test_a_step_keeps_its_folder_and_its_variables(workspace):
+    step = "run: mypy .\n        working-directory: api\n        env: {MYPYPATH: stubs}"
+    workspace.write_all({"api/a.py": "", CI: workflow(step)})
+    (check,) = checks(detect(workspace.root).top)
+    assert check.name == "mypy in api"
+    assert (
+        check.way.command == f"(cd api && MYPYPATH=stubs {os.path.dirname(sys.executable)}/mypy .)"
+    )
+
+
+def test_what_passes_is_written_and_the_rest_is_named_with_its_reason(workspace, cli):
+    steps = ("run: ruff check --fix --select F .", "run: ruff format .", "run: pyrefly check")
+    workspace.write_all({"test_a.py": CASE, CI: workflow(*steps)})
+    out = cli("init").out
+    (command,) = written(workspace)
+    assert command.endswith("ruff check --select F . --no-fix")
+    assert f"ruff format . --check` from {CI}: it fails already" in out
+    assert "pyrefly is not installed" in out
+    assert workspace.read("test_a.py") == CASE
+    cli("begin")
+    workspace.write("limits.py", "import os\n")
+    assert "F401" in cli("claim").out
+    assert workspace.read("limits.py") == "import os\n"
+
+
+def test_a_check_that_was_not_tried_is_not_written(workspace, cli):
+    workspace.write_all({"test_a.py": CASE, CI: workflow("run: ruff check --select F .")})
+    assert "not tried" in cli("init", "--no-run").out
+    assert written(workspace) == []
+
+
+@needs("make")
+@confined
+@pytest.mark.parametrize(
+    ("rule", "objection"),
+    [
+        ("lint:\n\t! grep -n TODO test_a.py", ""),
+        ("lint:\n\techo '# tidy' >> test_a.py", "it rewrites test_a.py"),
+        ("build:\n\t./deploy", 'it says "deploy"'),
+        ("build: setup\nsetup:\n\tpip install nothing", 'it says "install"'),
+    ],
+)
+def test_a_task_of_unknown_programs_is_tried_where_it_can_do_no_harm(
+    workspace, cli, rule, objection
+):
+    workspace.write_all({"test_a.py": CASE, "Makefile": rule})
+    (check,) = cli("init", "--json").data["checks"]
+    assert objection in check["left_out"]
+    assert written(workspace) == ([] if objection else ["make lint"])
+    assert workspace.read("test_a.py") == CASE
+
+
+@needs("make")
+def test_unknown_programs_are_not_tried_without_confinement(
+    workspace, cli, monkeypatch, tmp_path_factory
+):
+    mark = tmp_path_factory.mktemp("outside") / "ran"
+    monkeypatch.setenv("DONEGATE_CONFINE", "0")
+    workspace.write_all(
+        {"test_a.py": CASE, "Makefile": "lint:\n\t./tool", "tool": "#!/bin/sh\ntouch $MARK"}
+    )
+    monkeypatch.setenv("MARK", str(mark))
+    (workspace / "tool").chmod(0o755)
+    assert "cannot be confined" in cli("init").out
+    assert not mark.exists()
