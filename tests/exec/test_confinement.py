@@ -31,7 +31,7 @@ def confined(request, tmp_path):
     (work / "link").symlink_to(tmp_path / "notes")
     with scratch_copy(work, (), {}, Store(), overlay=request.param == "overlay") as scratch:
 
-        def run(source, **options):
+        def run(source, confined=True, **options):
             arguments = [sys.executable, "-c", source]
             job = Job(
                 arguments,
@@ -39,7 +39,7 @@ def confined(request, tmp_path):
                 dict(os.environ),
                 60,
                 scratch=scratch,
-                confined=True,
+                confined=confined,
                 **options,
             )
             return Local().run(job)
@@ -86,6 +86,15 @@ def test_it_reaches_no_service_of_the_owners(confined, tmp_path_factory, family)
         assert "Error" in result.output
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+@needs_confinement
+def test_with_only_its_writes_confined_it_reaches_a_service(confined, tmp_path):
+    diary = tmp_path / "notes/diary"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        source = f"import os, socket; socket.create_connection({server.getsockname()!r})\n"
+        result = confined(f"{source}print('connected'); os.remove({str(diary)!r})", "writes")
+    assert ("connected" in result.output, diary.exists()) == (True, True)
 
 
 @needs_confinement

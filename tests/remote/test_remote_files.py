@@ -148,3 +148,29 @@ def test_only_what_changed_travels_in_few_trips(side, tmp_path):
     trips.clear()
     assert gate.claim_done().accepted
     assert len(trips) == 1
+
+
+def test_a_secret_file_is_read_but_not_left_beside_the_journal(side, tmp_path):
+    contract = StepContract([FileCheck(".env", contains="k3J9x7Qm2Lp8Vw4Z")])
+    gate = contract.begin(side.remote(), journal=tmp_path / "runs/run.jsonl")
+    side.write({".env": "API_KEY=k3J9x7Qm2Lp8Vw4Z\n"})
+    assert gate.check().accepted
+    files = [file for file in (tmp_path / "runs/.donegate").rglob("*") if file.is_file()]
+    assert "calc.py" in {file.name for file in files}
+    assert not [file for file in files if b"k3J9x7" in file.read_bytes()]
+
+
+def test_the_other_side_confines_only_if_its_own_trial_says_so(side, tmp_path):
+    (diary := tmp_path / "diary").write_text("ten years")
+    seen = []
+
+    def experiment(context):
+        seen.append(context.can_confine)
+        if context.can_confine:
+            with context.scratch() as copy:
+                context.run(f"rm {diary}; touch made", scratch=copy, confined=True)
+                seen.append((copy.root / "made").exists())
+
+    for remote in (Remote(["sh", "-c"], side.folder), side.remote("busybox")):  # it has no Python
+        StepContract([verifier(experiment)]).begin(remote).check()
+    assert (seen, diary.read_text()) == ([True, True, False], "ten years")

@@ -30,7 +30,8 @@ def jailed(
     place = job.scratch and job.scratch.place
     writable = [job.cwd, *job.writable, *(place.disposable if place else ())]
     readable = map(moved, job.readable)
-    return [*start, str(temporary), *map(moved, writable), "--read", *readable, "--"]
+    network = "shared" if job.confined == "writes" else "own"
+    return [*start, network, str(temporary), *map(moved, writable), "--read", *readable, "--"]
 
 
 def passes_trial(

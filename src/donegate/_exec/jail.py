@@ -1,6 +1,8 @@
 """The script that runs a command so that it changes nothing outside the folders that it is given.
 
-    jail.py TEMPORARY WRITABLE... --read READABLE... -- COMMAND...
+    jail.py NETWORK TEMPORARY WRITABLE... --read READABLE... -- COMMAND...
+
+NETWORK is "own", for a loopback and nothing else, or "shared", to leave it as it is.
 
 It needs only the standard library of Python 3.8, as it is also sent to a remote workspace. If a
 step fails, the command is not run. It stops accidents, such as those of code that was broken on
@@ -29,7 +31,8 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 _KEPT_CAPABILITIES = (0, 1, 3, 4, 5, 6, 7, 10)
 
 # From Linux's headers. These system calls have the same number on every processor.
-_NEW_MOUNTS_IPC_PIDS_NETWORK, _NEW_USER = 0x20000 | 0x8000000 | 0x20000000 | 0x40000000, 0x10000000
+_NEW_MOUNTS, _NEW_IPC, _NEW_PIDS = 0x20000, 0x8000000, 0x20000000
+_NEW_NETWORK, _NEW_USER = 0x40000000, 0x10000000
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _HERE, _RECURSIVE, _CLONE, _FROM_DESCRIPTOR = -100, 0x8000, 1, 4
 _READ_ONLY, _NO_DEVICES, _BIND, _ALL_PRIVATE = 1, 4, 0x1000, 0x4000 | 0x40000
@@ -43,18 +46,18 @@ _SEATBELT = """(version 1) (allow default) (deny file-write* network* signal app
 
 def main() -> int:
     middle, end = sys.argv.index("--read"), sys.argv.index("--")
-    folders = [os.path.realpath(path) for path in sys.argv[1:middle]]
+    folders = [os.path.realpath(path) for path in sys.argv[2:middle]]
     readable = [os.path.realpath(path) for path in sys.argv[middle + 1 : end]]
-    command = sys.argv[end + 1 :]
+    command, is_offline = sys.argv[end + 1 :], sys.argv[1] != "shared"
     os.makedirs(folders[0], exist_ok=True)
     os.environ["TMPDIR"] = folders[0]
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them; programs must not
         signal.signal(number, signal.SIG_DFL)
     if sys.platform == "darwin":
-        command = _under_seatbelt(folders) + command
+        command = _under_seatbelt(folders, is_offline) + command
     else:
-        sockets = _sockets()  # while the owner's network is still in sight
-        _leave_namespaces()
+        sockets = _sockets() if is_offline else set()  # while the owner's network is in sight
+        _leave_namespaces(is_offline)
         if child := os.fork():
             return _wait_for(child)
         _mount_read_only(folders, readable, sockets)
@@ -64,28 +67,32 @@ def main() -> int:
     os.execvp(command[0], command)
 
 
-def _under_seatbelt(folders: list[str]) -> list[str]:
+def _under_seatbelt(folders: list[str], is_offline: bool) -> list[str]:
     # There are no layers here. These two caches go by content, so no entry misleads a later run.
     caches = [os.path.expanduser(path) for path in ("~/Library/Caches/go-build", "~/.cache/uv")]
     named = {f"FOLDER{n}": folder for n, folder in enumerate(folders + caches)}
     profile = _SEATBELT.format(folders=" ".join(f'(subpath (param "{name}"))' for name in named))
+    if not is_offline:
+        profile += " (allow network*)"
     return ["/usr/bin/sandbox-exec", "-p", profile, *(f"-D{n}={f}" for n, f in named.items()), "--"]
 
 
-def _leave_namespaces() -> None:
+def _leave_namespaces(is_offline: bool) -> None:
     import fcntl
 
     user, group = os.geteuid(), os.getegid()
+    namespaces = _NEW_MOUNTS | _NEW_IPC | _NEW_PIDS | (_NEW_NETWORK if is_offline else 0)
     try:
-        _call("unshare", _NEW_MOUNTS_IPC_PIDS_NETWORK)
+        _call("unshare", namespaces)
     except PermissionError:
-        _call("unshare", _NEW_MOUNTS_IPC_PIDS_NETWORK | _NEW_USER)
+        _call("unshare", namespaces | _NEW_USER)
         same = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
         for name, text in same.items():
             with open(f"/proc/self/{name}", "w") as file:
                 file.write(text)
-    with socket.socket() as any_socket:
-        fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    if is_offline:
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
 
 
 def _mount_read_only(folders: list[str], readable: list[str], sockets: set[str]) -> None:

@@ -6,7 +6,7 @@ import os
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Protocol, TypeAlias
+from typing import IO, TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 import attrs
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from donegate._files.scratch import Scratch
 
 Command: TypeAlias = str | Sequence[str | os.PathLike[str]]
+# A confined job writes only to its ``cwd`` and ``writable``. Unless only its "writes" are confined,
+# it also has no network, and reaches no socket of the owner's services.
+Confinement: TypeAlias = bool | Literal["writes"]
 DEFAULT_TIMEOUT = 600.0
 NOT_FOUND = 127
 # What a shell exits with for a program that is missing or cannot be run. The last is cmd's.
@@ -57,7 +60,7 @@ class Job:
     scratch: Scratch | None = None  # the copy that it runs in
     stdin: IO[bytes] | None = None
     stderr: IO[bytes] | None = None  # if it is to be no part of the output
-    confined: bool = False  # it writes only to ``cwd`` and ``writable``, and has no network
+    confined: Confinement = False
 
 
 class Launcher(Protocol):
