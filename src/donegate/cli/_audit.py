@@ -12,7 +12,7 @@ from donegate import config
 from donegate._common.errors import DoneGateError
 from donegate._common.text import tail
 from donegate._exec.process import DEFAULT_TIMEOUT, Job, arguments_of
-from donegate._exec.process import run as run_command
+from donegate._exec.running import run as run_command
 from donegate.cli._answers import as_answer, data
 from donegate.cli._output import OK, REFUSED, UNVERIFIED, add_json, show
 from donegate.testing import Attempt, Workspace, audit
