@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-fast test-minimum lint
+.PHONY: demo test test-fast test-minimum test-windows lint
 
 demo: $(VENV)/.core
 	@$(BIN)/donegate demo
@@ -23,6 +23,10 @@ test-minimum: $(VENV)/.dev
 	$(BIN)/uv pip install -q --python $(VENV)-minimum -e . hypothesis pytest-xdist
 	$(VENV)-minimum/bin/python -m pytest -q -n auto --dist worksteal tests/integrations \
 		$(patsubst %,tests/gate/test_%.py,answers gate journal telemetry)
+
+# Needs Wine and micromamba. ARGS go to pytest.
+test-windows: $(VENV)/.dev
+	.ci/windows $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -17,7 +17,7 @@ from donegate._files.store import Store
 from donegate.sandbox import Sandbox
 
 needs_confinement = pytest.mark.skipif(
-    not (os.environ.get("CI") and sys.platform == "linux") and not Local().can_confine(),
+    not (os.environ.get("CI") and os.name == "posix") and not Local().can_confine(),
     reason="this system cannot confine",
 )
 

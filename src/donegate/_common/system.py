@@ -38,9 +38,9 @@ def quote(word: str) -> str:
         return shlex.quote(word)
     if re.fullmatch(r"[\w./\\:+-]+", word):
         return word
-    # Backslashes count double before a quote. A "%" can be escaped only outside quotes.
-    parts = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part).replace('"', '""') for part in word.split("%"))
-    return "^%".join(f'"{part}"' for part in parts)
+    word = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word)  # before a quote, backslashes count double
+    # cmd has no escape for "%". An empty slice of a variable keeps it from starting a name.
+    return '"' + word.replace('"', '""').replace("%", "%%cd:~,%") + '"'
 
 
 def command_line(words: Iterable[str]) -> str:
