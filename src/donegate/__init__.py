@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from donegate._checks.frozen import Frozen
     from donegate._checks.human_review import HumanReview
     from donegate._code.change.kept.original_tests import OriginalTests
+    from donegate._code.change.challenge.challenge import Challenge
     from donegate._code.change.kept.tests_kept import TestsKept
     from donegate._code.change.special_cases.no_special_cases import NoSpecialCases
     from donegate._code.change.tested.change_tested import ChangeTested
@@ -52,6 +53,7 @@ __all__ = [
     "Call",
     "CannotVerify",
     "Case",
+    "Challenge",
     "ChangeTested",
     "Changed",
     "Changes",
@@ -103,6 +105,7 @@ _MODULES = {
     "TestCommand": "_code.runners.run",
     "TestRun": "_code.suite.test_runs",
     "AnyOf": "_checks.any_of",
+    "Challenge": "_code.change.challenge.challenge",
     "ChangeTested": "_code.change.tested.change_tested",
     "Changed": "_checks.changed",
     "CommandSucceeds": "_checks.command_succeeds",

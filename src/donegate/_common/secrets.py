@@ -29,6 +29,7 @@ _SECRET_FILE = (
     r"|credentials|(?:credentials|\.?secrets)\.(?:json|ya?ml|toml))$"
     r"|\.(?:env|pem|key|p12|pfx|jks|keystore|tfvars)$"
 )
+_SETTINGS_FILE = re.compile("env|rc$|pass|vars|cred|secret|setting|conf|local|token|key|pem|id_")
 _ASSIGNMENT = (
     r"(?<![\w-])(?P<name>_?[A-Za-z][\w-]{2,80}+)"
     r"""(?:["']?\]?[ \t]*+(?:: \w+ =|:=|=>|[:=])[ \t]*+)"""
@@ -75,6 +76,11 @@ def is_secret_field(name: str, value: str) -> bool:
 def is_secret_file(path: str) -> bool:
     """Whether files of this name hold secrets. The path's parts are joined by slashes."""
     return re.search(_SECRET_FILE, path) is not None
+
+
+def may_be_settings(path: str) -> bool:
+    """Whether a file of this name may hold secrets, as it does if git also ignores it."""
+    return _SETTINGS_FILE.search(path, path.rfind("/") + 1) is not None
 
 
 def learn(text: str) -> None:

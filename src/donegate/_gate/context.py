@@ -19,7 +19,7 @@ from donegate._exec import process
 from donegate._exec.attach import IN_COPY, PROBE, attached
 from donegate._exec.control import twin
 from donegate._exec.executor import executor
-from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Job, Launcher
+from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Confinement, Job, Launcher
 from donegate._files.patterns import as_patterns, select
 from donegate._files.scratch import Scratch
 from donegate._files.tree import CACHES, chunks, file_digest
@@ -160,6 +160,11 @@ class Context(Generic[AnswerT]):
         return result
 
     @property
+    def digest(self) -> str:
+        """Names the content that is judged: the same whenever the files are, within one run."""
+        return self._view.digest()
+
+    @property
     def memo(self) -> dict[Any, Any]:
         """This verifier's own memory for this run, in this process only: for an index, say."""
         return self._view.memos.setdefault(self._trace.name, {})
@@ -218,7 +223,7 @@ class Context(Generic[AnswerT]):
         if entry is None:
             return None
         self.keep([path])
-        return self._files.store.find(path, entry).read_bytes()
+        return b"".join(self._files.store.content(path, entry))
 
     def diff(self, path: str) -> str:
         """A kept or new file's change since the baseline, as a unified diff."""
@@ -243,7 +248,7 @@ class Context(Generic[AnswerT]):
         writable: Sequence[Path] = (),
         on_output: Callable[[bytes], None] | None = None,
         stdin: IO[bytes] | None = None,
-        confined: bool = False,
+        confined: Confinement = False,
     ) -> CommandResult:
         """Run a command in the workspace, or in ``scratch``. It never loads stale bytecode.
 
@@ -317,7 +322,7 @@ class Context(Generic[AnswerT]):
         watch: Mapping[str, Any] | None = None,
         control: bool = True,
         fresh: bool = False,
-        confined: bool = False,
+        confined: Confinement = False,
     ) -> TestRun:
         """Run tests, by default the contract's: in the workspace, or in a copy for a ``variant``.
 
@@ -402,6 +407,12 @@ class Context(Generic[AnswerT]):
         """The ``data`` of this verifier's last remembered call, on whatever content."""
         runs = self._view.runs.get(self._trace.name)
         return list(runs.values())[-1].data if runs else None
+
+    @property
+    def remembered_here(self) -> Any:
+        """The ``data`` of its last remembered call on exactly this content, pass or fail."""
+        last = self._view.runs.get(self._trace.name, {}).get(self.digest)
+        return last.data if last else None
 
     @property
     def _providers(self) -> list[Any]:

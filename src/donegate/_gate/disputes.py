@@ -16,9 +16,13 @@ from donegate._gate.verdict import Kind, Refusal
 _WAY_OUT = "If the work is right as it is, say done again and say why: a person will decide."
 
 
-def finding_of(refusal: Refusal) -> tuple[str, str, str]:
-    """What stays the same of a refusal from claim to claim. Line numbers and counts do not."""
-    return refusal.verifier, refusal.code, re.sub(r"\b\d+\b", "", refusal.message)
+def finding_of(refusal: Refusal) -> tuple[str, ...]:
+    """What stays the same of a refusal from claim to claim. Line numbers and counts do not.
+
+    One that names the ``content`` in its details is a new finding once the files have changed.
+    """
+    message = re.sub(r"\b\d+\b", "", refusal.message)
+    return refusal.verifier, refusal.code, message, str(refusal.details.get("content"))
 
 
 def settled(

@@ -37,8 +37,6 @@ if TYPE_CHECKING:
     from donegate._gate.step import Step
 
 _NO_FILES = Scan({})
-# Where secrets are kept, if the file is a secret one by its name or git ignores it.
-_SETTINGS_FILE = r"(?:env|rc|pass|vars|cred|secret|setting|conf|local|token|key|pem|id_)[^/]*$"
 _LARGEST_KEPT = 32 << 20  # bytes; a workspace may hold data that is too large to copy
 
 
@@ -87,7 +85,7 @@ class Run:
     def learn_secrets(self, tree: Tree, rules: Rules) -> None:
         """Tests read the workspace's secret files, and may print what is in them."""
         assert self.workspace is not None
-        for path in filter(re.compile(_SETTINGS_FILE).search, tree):
+        for path in filter(secrets.may_be_settings, tree):
             is_new = tree[path] not in self._known_settings
             if is_new and (secrets.is_secret_file(path) or rules.is_ignored(path)):
                 self._known_settings.add(tree[path])
