@@ -31,17 +31,22 @@ def git(clone, *words, text=None):
     return subprocess.run(line, input=text, capture_output=True, text=True, check=True).stdout
 
 
-def command_for(clone, patch, python):
-    """Call it with the base commit checked out. None if no test module can be named."""
+def places_of_tests(clone, base, patch):
     paths = re.findall(r"(?m)^\+\+\+ b/(\S+)", patch)
     modules = [path for path in paths if re.search(TEST_MODULE, path)]
     if not modules:
         later = git(
-            clone, "rev-list", "--reverse", "--no-merges", "HEAD..origin/HEAD", "--", *paths
+            clone, "rev-list", "--reverse", "--no-merges", f"{base}..origin/HEAD", "--", *paths
         )
         for commit in later.split()[:3]:
             names = git(clone, "show", "--name-only", "--format=", commit).split()
             modules = modules or [name for name in names if re.search(TEST_MODULE, name)][:3]
+    return modules
+
+
+def command_for(clone, patch, python):
+    """Call it with the base commit checked out. None if no test module can be named."""
+    modules = places_of_tests(clone, "HEAD", patch)
     # A module that the patch adds is not there for the baseline, but its folder is.
     places = sorted({m if (clone / m).exists() else str(Path(m).parent) for m in modules})
     places = [place for place in places if (clone / place).exists() and place != "tests"]

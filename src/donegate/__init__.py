@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from donegate._checks.file_check import FileCheck
     from donegate._checks.frozen import Frozen
     from donegate._checks.human_review import HumanReview
-    from donegate._code.change.kept.original_tests import OriginalTests
     from donegate._code.change.challenge.challenge import Challenge
+    from donegate._code.change.kept.original_tests import OriginalTests
     from donegate._code.change.kept.tests_kept import TestsKept
     from donegate._code.change.special_cases.no_special_cases import NoSpecialCases
     from donegate._code.change.tested.change_tested import ChangeTested

@@ -19,7 +19,14 @@ from donegate._exec import process
 from donegate._exec.attach import IN_COPY, PROBE, attached
 from donegate._exec.control import twin
 from donegate._exec.executor import executor
-from donegate._exec.process import DEFAULT_TIMEOUT, Command, CommandResult, Confinement, Job, Launcher
+from donegate._exec.process import (
+    DEFAULT_TIMEOUT,
+    Command,
+    CommandResult,
+    Confinement,
+    Job,
+    Launcher,
+)
 from donegate._files.patterns import as_patterns, select
 from donegate._files.scratch import Scratch
 from donegate._files.tree import CACHES, chunks, file_digest
