@@ -17,6 +17,7 @@ import attrs
 from donegate._code.runners.registry import HARNESS_FILES, SHARED_FILES, TEST_DATA, runner_of
 from donegate._files.patterns import matches
 from donegate._files.workspace import CODE
+from donegate._gate.members import members_of
 
 if TYPE_CHECKING:
     from donegate._gate.context import Context
@@ -205,7 +206,7 @@ def layout_of(context: Context) -> Layout:
     Call it as ``context.once(layout_of)``, so that all verifiers share the answers.
     """
     original = context.files(original=True)
-    providers = [v for v in context.verifiers if getattr(v, "provides_tests", False)]
+    providers = [v for v in context.verifiers if members_of(v).provides_tests]
     if baselines := list(filter(None, map(context.baseline_of, providers))):
         return Layout.of(original, *baselines, outputs=context.outputs)
     return attrs.evolve(Layout.by_names(original), outputs=context.outputs)

@@ -11,20 +11,22 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import attrs
 
 from donegate._code.runners.registry import SHARED_FILES, runner_of, with_original_settings
-from donegate._code.runners.report import FAILED, PASSED
+from donegate._code.runners.report import FAILED
 from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.tests_pass import TestsPass
+from donegate._code.syntax.parsing import Unreadable, parse_python
 from donegate._code.syntax.python_source import imports_in, names_in
 from donegate._common.text import clip, listing
 from donegate._files.patterns import matches
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
-from donegate.workflows._stubs import bound_names
+from donegate.workflows._altered import run_altered
 from donegate.workflows._test_plan import PlannedWork
 
 # These run no code, so they are for green just what they were when the test failed.
@@ -41,6 +43,7 @@ _FIXED = (
     rf"|(?:monkeypatch\.(?:setenv|delenv|chdir)|os\.environ\.setdefault)\((?:{_VALUE}(?:, )?)+\)"
     r'|"""[^"]*"""'
 )
+_MOST_FIXED_NODES = 300  # such lines are few, and a much deeper tree cannot be written as text
 ADVICE = (
     "Hooks, autouse fixtures and code that runs on import do not count. What the test needs, "
     "it must import, ask for as a fixture, or do itself."
@@ -59,12 +62,11 @@ def harness_causes(tests: TestsPass, project: PlannedWork, since: Context) -> It
     # A conftest may have put the code on the import path, and that much it may do.
     roots = [str(start.workspace / root) for root in then.roots]
     inherited = tests.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
-    env = {**tests.env, "PYTHONPATH": os.pathsep.join(filter(None, [inherited, *roots]))}
-    run = start.run_tests(attrs.evolve(tests.test_command, env=env), variant, control=False)
-    report = run.report
-    cases = project.declared(report.cases)
-    if cases and all(case.status == PASSED for case in cases):
+    env = {"PYTHONPATH": os.pathsep.join(filter(None, [inherited, *roots]))}
+    run = run_altered(start, tests.test_command, variant, env=env)
+    if project.passes_in(report := run.report):
         return
+    cases = project.declared(report.cases)
     if not cases and not any(path.endswith(".py") for path in paths):
         start.note(f"{project.test_name} does not run without your changes to {listing(paths)}.")
         return
@@ -105,7 +107,8 @@ def bare_harness(tests: TestsPass, project: PlannedWork, seen: Baseline) -> dict
         elif _shadows(path, project, seen):
             found[path] = None
         elif path.endswith(".py"):
-            modules += [path] if is_harness or project.is_test(path) else []
+            if is_harness or project.is_test(path):
+                modules.append(path)
         elif (is_harness or runner_of(path).is_test_file(path)) and not _is_named_mock(
             path, project
         ):
@@ -131,30 +134,47 @@ def _is_named_mock(path: str, project: PlannedWork) -> bool:
     return "__mocks__/" in path and bool(re.search(rf"[mM]ock\(.*\b{stem}\b", test))
 
 
+@attrs.frozen(eq=False)
+class _Statement:
+    node: ast.stmt
+    text: str  # as it is written, with its decorators
+
+
 def _pruned(paths: list[str], project: PlannedWork) -> Iterator[tuple[str, bytes]]:
     """Each module as it was, and of its new definitions those that the test leads to."""
-    text = project.sources.text
-    own, paths = [text(project.test_file)], list(paths)
+    text, context = project.sources.text, project.start
+    own = [text(project.test_file)]
     while helpers := [p for p in paths if not _loads_unasked(p) and _is_imported(p, own)]:
         own += map(text, helpers)  # a module that the test imports is part of the test
         paths = [path for path in paths if path not in helpers]
-    bodies = {path: _body(text(path)) for path in paths}
-    waiting = [node for body in bodies.values() for node in body if isinstance(node, _DEFINITIONS)]
-    wanted = {"pytest_plugins"}.union(*map(_fixtures_in, own))
+    bodies = {path: _body(text(path), context) for path in paths}
+    wanted = {"pytest_plugins"}.union(*(_fixtures_in(source, context) for source in own))
     if any(_is_imported(path, own) for path in paths):
         wanted.update(*map(names_in, own))
-    asked: list[ast.AST] = []
-    while more := [n for n in waiting if n not in asked and wanted.intersection(_names_of(n))]:
-        asked += more
-        wanted.update(*(names_in(ast.unparse(node)) for node in more))
+    asked = _asked_for(wanted, [one for body in bodies.values() for one in body])
     for path, body in bodies.items():
-        old = _body(text(path, original=True))
-        known = set(map(ast.dump, old))
-        new = [node for node in body if ast.dump(node) not in known]
-        kept = [node for node in new if node in asked or _is_future(node) or _is_fixed(node)]
-        if kept != new or not known.issubset(map(ast.dump, body)):
-            ordered = sorted(old + kept, key=lambda node: not _is_future(node))
-            yield path, "\n".join(map(ast.unparse, ordered)).encode()
+        if (bare := _with_only(asked, _body(text(path, original=True), context), body)) is not None:
+            yield path, bare.encode(errors="surrogateescape")
+
+
+def _asked_for(names: set[str], statements: list[_Statement]) -> set[_Statement]:
+    """The definitions of these names, and of the names which those use."""
+    waiting = {one for one in statements if isinstance(one.node, _DEFINITIONS)}
+    asked: set[_Statement] = set()
+    while more := {one for one in waiting - asked if names.intersection(_names_of(one.node))}:
+        asked |= more
+        names = names.union(*(names_in(one.text) for one in more))
+    return asked
+
+
+def _with_only(asked: set[_Statement], old: list[_Statement], now: list[_Statement]) -> str | None:
+    """The old module with what may be added to it. None if that is what it is now."""
+    known = {ast.dump(one.node) for one in old}
+    new = [one for one in now if ast.dump(one.node) not in known]
+    kept = [one for one in new if one in asked or _is_future(one.node) or _is_fixed(one.node)]
+    if kept == new and known <= {ast.dump(one.node) for one in now}:
+        return None
+    return "\n".join(one.text for one in sorted(old + kept, key=lambda s: not _is_future(s.node)))
 
 
 def _loads_unasked(path: str) -> bool:
@@ -170,9 +190,9 @@ def _is_imported(path: str, sources: list[str]) -> bool:
     )
 
 
-def _fixtures_in(source: str) -> Iterator[str]:
+def _fixtures_in(source: str, context: Context) -> Iterator[str]:
     """The names by which a test may ask for fixtures: its parameters, and in ``usefixtures``."""
-    for node in (node for statement in _body(source) for node in ast.walk(statement)):
+    for node in (node for one in _body(source, context) for node in ast.walk(one.node)):
         if isinstance(node, ast.arg) and node.arg not in ("self", "cls"):
             yield node.arg
         elif isinstance(node, ast.Call) and "fixture" in ast.unparse(node.func):
@@ -181,7 +201,13 @@ def _fixtures_in(source: str) -> Iterator[str]:
 
 def _names_of(node: ast.AST) -> Iterator[str]:
     """What a statement defines. A fixture may have another name, and so may generated values."""
-    yield from (name.partition(".")[0] for name in bound_names(node))
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        yield from ((alias.asname or alias.name).partition(".")[0] for alias in node.names)
+    elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        yield node.name
+    else:
+        names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
+        yield from (name.id for name in names if isinstance(name.ctx, ast.Store))
     for decorator in getattr(node, "decorator_list", ()):
         yield from re.findall(r"\bname='(\w+)'", ast.unparse(decorator))
     if getattr(node, "name", "") in ("pytest_generate_tests", "pytest_addoption"):
@@ -189,6 +215,8 @@ def _names_of(node: ast.AST) -> Iterator[str]:
 
 
 def _is_fixed(node: ast.stmt) -> bool:
+    if sum(1 for _ in ast.walk(node)) > _MOST_FIXED_NODES:
+        return False
     return all(re.fullmatch(_FIXED, line.strip()) for line in ast.unparse(node).splitlines())
 
 
@@ -196,10 +224,15 @@ def _is_future(node: ast.stmt) -> bool:
     return isinstance(node, ast.ImportFrom) and node.module == "__future__"
 
 
-def _body(source: str) -> list[ast.stmt]:
+def _body(source: str, context: Context) -> list[_Statement]:
     """A module's statements, less its docstring. One that does not parse has none."""
     try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
+        tree = parse_python("", source, context)
+    except Unreadable:
         return []
-    return tree.body[ast.get_docstring(tree) is not None :]
+    text = partial(ast.get_source_segment, source)
+    found = []
+    for node in tree.body if ast.get_docstring(tree) is None else tree.body[1:]:
+        decorators = "".join(f"@{text(one)}\n" for one in getattr(node, "decorator_list", ()))
+        found.append(_Statement(node, f"{decorators}{text(node)}"))
+    return found

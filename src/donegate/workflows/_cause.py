@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from donegate._code.runners.report import FAILED, PASSED
+from donegate._code.runners.report import FAILED
 from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._common.text import listing
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
+from donegate.workflows._altered import run_altered
 from donegate.workflows._test_plan import PlannedWork
 
 _AMEND = "If that is the implementation, amend the plan to name it."
@@ -62,9 +63,8 @@ def _is_code(project: PlannedWork, path: str) -> bool:
 def _passes_without(
     paths: list[str], tests: TestsPass, project: PlannedWork, since: Context
 ) -> bool:
-    run = since.run_tests(tests.test_command, Variant(revert=paths), control=False)
-    cases = project.declared(run.report.cases)
-    if cases and all(case.status == PASSED for case in cases):
+    run = run_altered(since, tests.test_command, Variant(revert=paths))
+    if project.passes_in(run.report):
         return True
     since.control(run)
     return False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -10,14 +9,13 @@ import attrs
 
 from donegate._checks.frozen import Frozen
 from donegate._code.runners.registry import runner_of
-from donegate._code.runners.report import FAILED, RunReport
+from donegate._code.runners.report import FAILED, Case
 from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.findings import Allowances, Findings
-from donegate._code.suite.harness import Harness
-from donegate._code.suite.original import run_watched
+from donegate._code.suite.original import run_original
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._common.text import listing
-from donegate._files.patterns import matches
+from donegate._files.patterns import literal, matches
 from donegate._files.variant import Variant
 from donegate._files.workspace import CODE
 from donegate._gate.context import Context
@@ -42,8 +40,7 @@ class FrozenTests:
 
     def verify(self, context: Context) -> Iterator[Refusal]:
         if paths := self.restore(context):
-            exact = ("/" + re.sub(r"([\\\[\]*?!# ])", r"\\\1", path) for path in paths)
-            for refusal in Frozen(*exact, allow_new=True).verify(context):
+            for refusal in Frozen(*map(literal, paths), allow_new=True).verify(context):
                 yield attrs.evolve(refusal, hint=_HINT)
 
     def restore(self, context: Context) -> list[str]:
@@ -76,22 +73,11 @@ class Green:
         return self.tests.begin(context) if self.after_red else None
 
     def verify(self, context: Context) -> list[Refusal]:
-        if context.recall() == "passed":
+        if self.tests.recall(context) == "passed":
             return []
         project = PlannedWork(context)
         since = context if self.after_red else project.start
-        cases = Baseline(**since.baseline).cases
-        required = [runner_of(case).without_parameters(case) for case in project.declared(cases)]
-        failed = {case.id for case in cases if case.status == FAILED} & project.failed_at_start
-        unloaded = {case.id for case in cases if case.container and case.file == project.test_file}
-        if unloaded:  # and so the old failures in that file were not seen again
-            old = project.in_test_file(project.baseline.cases)
-            failed |= {case.id for case in old if case.status == FAILED and not case.container}
-        tests = attrs.evolve(
-            self.tests,
-            must_pass=sorted(set(required)) or project.name_parts[-1],
-            known_failures=sorted(failed - unloaded),
-        )
+        tests = self._requiring(project, Baseline(**since.baseline).cases)
         if refusals := list(tests.verify(since)) or list(other_causes(self.tests, project, since)):
             return refusals
         changed = project.under_test(since.changes.paths)
@@ -101,6 +87,20 @@ class Green:
             return []
         return list(harness_causes(self.tests, project, since)) or self._original_tests(project)
 
+    def _requiring(self, project: PlannedWork, cases: list[Case]) -> TestsPass:
+        """``cases`` are those of the step's baseline."""
+        required = [runner_of(case).without_parameters(case) for case in project.declared(cases)]
+        failed = {case.id for case in cases if case.status == FAILED} & project.failed_at_start
+        unloaded = {case.id for case in cases if case.container and case.file == project.test_file}
+        if unloaded:  # and so the old failures in that file were not seen again
+            old = project.in_test_file(project.baseline.cases)
+            failed |= {case.id for case in old if case.status == FAILED and not case.container}
+        return attrs.evolve(
+            self.tests,
+            must_pass=sorted(set(required)) or project.name_parts[-1],
+            known_failures=sorted(failed - unloaded),
+        )
+
     def _original_tests(self, project: PlannedWork) -> list[Refusal]:
         """Red may have weakened an old test or added a file that rigs it: run the originals."""
         start, baseline, runner = project.start, project.baseline, self.tests.test_command
@@ -108,8 +108,7 @@ class Green:
             return []
         may_change = self.tests.may_change
         new = (p for p in start.changes.added if project.is_test(p) and not matches(may_change, p))
-        undone = Harness(start, baseline, RunReport(), may_change).undone(tests_too=True)
-        run = run_watched(start, runner, baseline, undone | Variant(delete=new))
+        run = run_original(start, runner, baseline, may_change, Variant(delete=new))
         gone = self.tests.may_remove
         findings = Findings(start, runner, baseline, Allowances(gone, True, (), gone), run)
         if findings.failures:

@@ -32,7 +32,13 @@ _LONGEST_TEXT, _LONGEST_LIST = 4000, 200
 _NOT_A_NAME = r"""[\x00-\x1f\x7f*?;&|<>`"]|\$[({]|^[-!#~]|\s$"""
 
 
-@attrs.frozen(init=False)
+def _choices(given: Iterable[Any]) -> tuple[Any, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise ContractError(f"A field's choices must be a list, not {given!r}")
+    return tuple(given)
+
+
+@attrs.frozen
 class Field:
     """One value of a plan: text, texts, path, paths, integer, number or boolean.
 
@@ -40,25 +46,16 @@ class Field:
     """
 
     type: str
-    description: str
-    required: bool
-    choices: tuple[Any, ...]
+    description: str = ""
+    required: bool = attrs.field(default=True, kw_only=True)
+    choices: tuple[Any, ...] = attrs.field(default=(), converter=_choices, kw_only=True)
 
-    def __init__(
-        self,
-        type: str,
-        description: str = "",
-        *,
-        required: bool = True,
-        choices: Iterable[Any] = (),
-    ) -> None:
-        if not isinstance(type, str) or type not in _JSON_TYPES | _LISTS:
-            raise ContractError(f"{type!r} is none of {listing(_JSON_TYPES | _LISTS, 10)}")
-        if not isinstance(description, str):
-            raise ContractError(f"A field's description must be text, not {description!r}")
-        if isinstance(choices, str) or not isinstance(choices, Iterable):
-            raise ContractError(f"A field's choices must be a list, not {choices!r}")
-        self.__attrs_init__(type, description, as_flag(required, "required"), tuple(choices))
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.type, str) or self.type not in _JSON_TYPES | _LISTS:
+            raise ContractError(f"{self.type!r} is none of {listing(_JSON_TYPES | _LISTS, 10)}")
+        if not isinstance(self.description, str):
+            raise ContractError(f"A field's description must be text, not {self.description!r}")
+        as_flag(self.required, "required")
 
     def _schema(self) -> dict[str, Any]:
         schema: dict[str, Any] = {"type": _JSON_TYPES[_LISTS.get(self.type, self.type)]}
@@ -73,7 +70,13 @@ class _Wrong(Exception):
     """A value is not what its field asks for. The arguments are a code and the reason."""
 
 
-@attrs.frozen(init=False)
+def _fields(given: Mapping[str, Field | str | Mapping[str, Any]]) -> dict[str, Field]:
+    if not (isinstance(given, Mapping) and given):
+        raise ContractError(f"Plan takes a mapping of names to fields, not {given!r}")
+    return {key: _as_field(key, field) for key, field in given.items()}
+
+
+@attrs.frozen
 class Plan:
     """Makes its step the plan step: the answer must have these fields, and no others.
 
@@ -83,15 +86,8 @@ class Plan:
 
     read_only: ClassVar[bool] = True
 
-    fields: Mapping[str, Field] = attrs.field(hash=False)
-    name: str | None
-
-    def __init__(
-        self, fields: Mapping[str, Field | str | Mapping[str, Any]], *, name: str | None = None
-    ) -> None:
-        if not (isinstance(fields, Mapping) and fields):
-            raise ContractError(f"Plan takes a mapping of names to fields, not {fields!r}")
-        self.__attrs_init__({key: _as_field(key, given) for key, given in fields.items()}, name)
+    fields: Mapping[str, Field] = attrs.field(converter=_fields, hash=False)
+    name: str | None = attrs.field(default=None, kw_only=True)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import builtins
 import re
 from collections.abc import Iterator
@@ -16,14 +15,15 @@ from donegate._code.suite.findings import Allowances, Findings
 from donegate._code.suite.original import run_watched
 from donegate._code.suite.test_runs import TestRun
 from donegate._code.suite.tests_pass import TestsPass
+from donegate._code.syntax.parsing import Unreadable, parse_python
 from donegate._common.errors import DoneGateError
 from donegate._common.text import clip, listing
-from donegate._files.reading import read_text
 from donegate._files.tree import chunks
 from donegate._files.variant import Variant
 from donegate._files.workspace import CODE
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
+from donegate.workflows._altered import run_altered
 from donegate.workflows._bare_harness import ADVICE, bare_harness
 from donegate.workflows._stand_ins import stand_ins
 from donegate.workflows._stubs import only_stubs
@@ -82,7 +82,7 @@ class SuiteIntact:
     tests: TestsPass
 
     def verify(self, context: Context) -> list[Refusal]:
-        if context.recall() == "passed":
+        if self.tests.recall(context) == "passed":
             return []
         project = PlannedWork(context)
         return _old_tests(self.tests, project, _run(self.tests, project))
@@ -95,41 +95,33 @@ class Red:
     tests: TestsPass
 
     def verify(self, context: Context) -> list[Refusal]:
-        if context.recall() == "passed":
+        if self.tests.recall(context) == "passed":
             return []
         project = PlannedWork(context)
         if project.test_file not in context.files():
             hint = "Write the test there. If it is in another file, amend the plan."
             return [Refusal("test_not_found", f"There is no file {project.test_file}.", hint)]
         run = seen = _run(self.tests, project)
-        if _lacks_an_import(project, run):
-            run = self._with_stand_ins(project) or run
+        if _lacks_an_import(project, run) and (stubs := stand_ins(project)):
+            # A file that does not load shows nothing, so the test is run with stubs in a copy.
+            variant, watch = Variant(write=stubs), project.sources.watch
+            run = run_altered(project.start, self.tests.test_command, variant, watch=watch)
         if run.result.timed_out or not run.report.runners:
             return _unparsable(project) or _old_tests(self.tests, project, run)
-        declared = project.declared(run.report.cases)
-        unloaded = [case for case in run.report.cases if case.container and case.status == FAILED]
-        if unloaded and not any(case.status in (PASSED, FAILED) for case in declared):
-            own = project.in_test_file(unloaded)
-            if own or not project.failed_at_start.issuperset(case.id for case in unloaded):
-                return [_did_not_load((own or unloaded)[0])]
+        if unloaded := _unloaded(project, run):
+            return [_did_not_load(unloaded)]
         expected = context.plan.get("expected_failure", "")
         refusals = [*_not_red(project, run, expected), *_old_tests(self.tests, project, run)]
         refusals = refusals or list(self._planted(project))
         if not refusals:
             self._warn_of_the_harness(project, seen)
-            failure = next(case for case in declared if case.status == FAILED)
+            failure = next(
+                case for case in project.declared(run.report.cases) if case.status == FAILED
+            )
             if expected and not _shows(failure, expected):
                 context.note(f"The failure does not show {clip(expected, 60)!r}, as was planned.")
             context.note(f"{failure.id} failed: {clip(failure.message.strip(), 600)}")
         return refusals
-
-    def _with_stand_ins(self, project: PlannedWork) -> TestRun | None:
-        """A file that does not load shows nothing, so the test is run with stubs in a copy."""
-        if not (files := stand_ins(project)):
-            return None
-        watch = project.sources.watch
-        variant = Variant(write=files)
-        return project.start.run_tests(self.tests.test_command, variant, watch=watch, control=False)
 
     def _warn_of_the_harness(self, project: PlannedWork, run: TestRun) -> None:
         seen = Baseline.of(run.report, (), project.start.files())
@@ -144,11 +136,8 @@ class Red:
         changed = [path for path in paths if project.is_harness(path) or not project.is_test(path)]
         if not changed:
             return
-        run = project.start.run_tests(
-            self.tests.test_command, Variant(revert=changed), control=False
-        )
-        cases = project.declared(run.report.cases)
-        if cases and all(case.status == PASSED for case in cases):
+        run = run_altered(project.start, self.tests.test_command, Variant(revert=changed))
+        if project.passes_in(run.report):
             yield Refusal(
                 "failure_planted",
                 f"{project.test_name} passes on the code as it was when the run began. "
@@ -171,6 +160,16 @@ def _lacks_an_import(project: PlannedWork, run: TestRun) -> bool:
     return any(re.search("cannot import name|No module named", text) for text in said)
 
 
+def _unloaded(project: PlannedWork, run: TestRun) -> Case | None:
+    """The file that kept the declared test from running, if the agent is the cause."""
+    if any(case.status in (PASSED, FAILED) for case in project.declared(run.report.cases)):
+        return None
+    files = [case for case in run.report.cases if case.container and case.status == FAILED]
+    failed_at_start = project.failed_at_start
+    new = [case for case in files if case.id not in failed_at_start]
+    return next(iter(project.in_test_file(files) or new), None)
+
+
 def _old_tests(tests: TestsPass, project: PlannedWork, run: TestRun) -> list[Refusal]:
     """What is wrong with the run, apart from failures that are new tests' or were there before."""
     old = {case.id for case in project.baseline.cases}
@@ -191,8 +190,8 @@ def _unparsable(project: PlannedWork) -> list[Refusal]:
     """A test file that the command names can crash the runner before it reports anything."""
     if project.test_file.endswith(".py"):
         try:
-            ast.parse(read_text(project.start.workspace, project.test_file) or "")
-        except (SyntaxError, ValueError) as error:
+            parse_python(project.test_file, project.sources.text(project.test_file), project.start)
+        except Unreadable as error:
             return [_did_not_load(Case(project.test_file, message=f"SyntaxError: {error}"))]
     return []
 

@@ -7,7 +7,7 @@ import posixpath
 import sys
 from collections.abc import Iterator
 
-from donegate._files.reading import read_text
+from donegate._code.syntax.parsing import Unreadable, parse_python
 from donegate.workflows._test_plan import PlannedWork
 
 # One stub can be called, caught as an exception, and asked for members as an enum is.
@@ -48,8 +48,10 @@ def stand_ins(project: PlannedWork) -> dict[str, bytes]:
 def _imports(project: PlannedWork) -> Iterator[tuple[list[str], list[str]]]:
     """For each import: where its module may lie, as paths less their suffix, and its names."""
     try:
-        tree = ast.parse(read_text(project.start.workspace, project.test_file) or "")
-    except (SyntaxError, ValueError, RecursionError):
+        tree = parse_python(
+            project.test_file, project.sources.text(project.test_file), project.start
+        )
+    except Unreadable:
         return
     planned = (path.split("/") for path in project.implementation)
     roots = sorted({"/".join(parts[:n]) for parts in planned for n in range(len(parts))}, key=len)

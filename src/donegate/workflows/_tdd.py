@@ -59,7 +59,16 @@ def tdd(
     by step name, ``verifiers`` are added to the last step, and ``command`` and the options from
     ``timeout`` on are those of ``TestsPass``. Tests that failed at the start may go on failing.
     """
-    tests = _tests(command, timeout, junit, may_remove, may_change, ignore, env, sandbox)
+    tests = TestsPass(
+        command,
+        timeout=timeout,
+        junit=junit,
+        may_remove=may_remove,
+        may_change=may_change,
+        ignore=ignore,
+        env=as_env(env, "env") | TO_THE_END,
+        sandbox=sandbox,
+    )
     plan: list[Verifier] = [Plan(FIELDS), TestPlan()]
     steps = [_step("plan", _PLAN, [TestsAtStart(tests), *plan])]
     if full:
@@ -101,7 +110,16 @@ def bugfix(
 
     The tests are frozen from the start. The plan and the options are those of ``tdd``.
     """
-    tests = _tests(command, timeout, junit, may_remove, may_change, ignore, env, sandbox)
+    tests = TestsPass(
+        command,
+        timeout=timeout,
+        junit=junit,
+        may_remove=may_remove,
+        may_change=may_change,
+        ignore=ignore,
+        env=as_env(env, "env") | TO_THE_END,
+        sandbox=sandbox,
+    )
     steps = [
         _step("plan", _BUG_PLAN, [TestsAtStart(tests), Plan(FIELDS), TestPlan(failing=True)]),
         _step("fix", _GREEN, [Green(tests, after_red=False), *_listed(verifiers)]),
@@ -113,13 +131,6 @@ def bugfix(
         block_tools=block_tools,
         idle_timeout=idle_timeout,
     )
-
-
-def _tests(command: Command, *options: Any) -> TestsPass:
-    names = ("timeout", "junit", "may_remove", "may_change", "ignore", "env", "sandbox")
-    given = dict(zip(names, options, strict=True))
-    given["env"] = as_env(given["env"], "env") | TO_THE_END
-    return TestsPass(command, **given)
 
 
 def _step(

@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._code.runners.registry import HARNESS_FILES, SHARED_FILES, runner_of
-from donegate._code.runners.report import FAILED, Case
+from donegate._code.layout import Role
+from donegate._code.runners.registry import SHARED_FILES, runner_of
+from donegate._code.runners.report import FAILED, PASSED, Case, RunReport
 from donegate._code.suite.authorship import Sources
 from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._common.text import listing
-from donegate._files.patterns import matches
 from donegate._gate.built_in import BuiltIn
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
@@ -78,7 +78,7 @@ class PlannedWork:
         if path == self.test_file:
             return False
         is_shared = posixpath.basename(path) in SHARED_FILES and not self.is_planned(path)
-        return is_shared or path in self.baseline.harness or matches(HARNESS_FILES, path)
+        return is_shared or self.sources.layout.role(path) is Role.HARNESS
 
     def under_test(self, paths: Iterable[str]) -> list[str]:
         """Those that are neither tests nor their harness."""
@@ -97,6 +97,10 @@ class PlannedWork:
             for names in [(case.id, runner_of(case).without_parameters(case))]
             if not case.container and wanted in (_parts(name)[-len(wanted) :] for name in names)
         ]
+
+    def passes_in(self, report: RunReport) -> bool:
+        cases = self.declared(report.cases)
+        return bool(cases) and all(case.status == PASSED for case in cases)
 
     @property
     def name_parts(self) -> list[str]:
@@ -127,9 +131,8 @@ class TestPlan(BuiltIn):
     failing: bool = False
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        project = PlannedWork(
-            context, read_values(FIELDS, context)[0]
-        )  # Plan refuses the other values
+        sound, _ = read_values(FIELDS, context)  # Plan refuses the other values
+        project = PlannedWork(context, sound)
         file = project.test_file
         is_source = file in project.sources.original and not project.sources.is_test_side(file)
         if file and (is_source or (context.workspace / file).is_dir()):

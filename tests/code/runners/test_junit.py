@@ -151,6 +151,13 @@ def test_a_build_tool_that_skips_what_is_up_to_date_still_reports(workspace):
     assert workspace.read("build/results/other.xml") == other["build/results/other.xml"]
 
 
+def test_older_reports_stay_where_they_are_while_the_tests_run(workspace):
+    report = '<testsuite><testcase name="a"/></testsuite>'
+    workspace.write("out/history/2024.xml", report)
+    command = f"test -f out/history/2024.xml && echo '{report}' >out/now.xml"
+    assert_accepted(StepContract([TestsPass(command, junit="out")]).begin(workspace).claim_done())
+
+
 POM = "<project><dependencies>{}</dependencies><build>{}</build></project>"
 SUREFIRE = "<plugin><artifactId>maven-surefire-plugin</artifactId>{}</plugin>"
 GRADLE = "dependencies {{ {} }}\ntasks.named('test') {{\n  filter {{ {} }}\n}}\n"

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support import PYTEST, UNITTEST, link_packages, needs
 
-from donegate._code.runners.run import TestCommand
+from donegate import TestCommand
 from donegate._exec.attach import attached
 from donegate._exec.process import CommandResult
 

@@ -53,3 +53,25 @@ def test_a_test_that_passes_on_a_rerun_is_named(workspace, tmp_path):
 def test_reruns_are_bounded(reruns):
     with pytest.raises(ContractError, match="reruns must be 0 to 10"):
         TestsPass("pytest", reruns=reruns)
+
+
+def begin(workspace, plan, moods):
+    plan.write_text(moods)
+    workspace.write("test_moody.py", SUITE)
+    return StepContract([TestsPass(UNITTEST, env={"PLAN": str(plan)})]).begin(workspace)
+
+
+def test_a_test_that_failed_on_these_very_files_is_named_beside_accepted(workspace, tmp_path):
+    gate = begin(workspace, tmp_path / "plan", "pfpppp")
+    assert not gate.claim_done()
+    assert gate.check()
+    feedback = gate.claim_done().feedback
+    assert feedback.startswith("Accepted, but test_moody.Moody.test_moody failed on these very")
+
+
+@pytest.mark.parametrize(("changed", "is_fixed"), [("README.md", False), ("calc.py", True)])
+def test_a_failure_at_the_start_is_not_fixed_by_a_document(workspace, tmp_path, changed, is_fixed):
+    gate = begin(workspace, tmp_path / "plan", "fp")
+    workspace.write(changed, "# new")
+    feedback = gate.claim_done().feedback
+    assert ("1 fixed" in feedback, "may be flaky" in feedback) == (is_fixed, not is_fixed)

@@ -1,11 +1,13 @@
 """The test runs that verifiers share: variants, the control run, and reuse."""
 
 import os
+import shlex
 
 import pytest
 from support import BUG, FIX, PYTEST, PYTEST_PROJECT, TESTS, fix
 
 from donegate import ContractError, Frozen, Refusal, StepContract, TestsPass, Variant, verifier
+from donegate._code.suite.control import counted_failures
 from donegate.testing import assert_accepted, assert_refused
 
 EVEN, TOTAL = f"{TESTS}::test_even", f"{TESTS}::test_total"
@@ -123,7 +125,6 @@ def test_an_accepted_run_is_the_next_baseline(workspace, runs):
     assert_accepted(gate.claim_done())
     assert runs() == [4, 4]
     gate = contract.begin(workspace)
-    assert_accepted(gate.claim_done())
     assert runs() == []
     workspace.edit(TESTS, "def test_total", "def _total")
     assert_refused(gate.claim_done(), "tests_missing", mentions="test_total")
@@ -161,8 +162,65 @@ def test_a_damaged_cache_costs_one_run(workspace, runs, tmp_path):
     contract.begin(workspace, journal=tmp_path / "first.jsonl")
     (file,) = tmp_path.glob("*/test-runs/*")
     file.write_text(file.read_text()[:100])
-    assert_accepted(contract.begin(workspace, journal=tmp_path / "second.jsonl").claim_done())
+    contract.begin(workspace, journal=tmp_path / "second.jsonl")
     assert runs() == [4, 4]
+
+
+@pytest.mark.parametrize(
+    ("options", "watched", "sizes"),
+    [
+        ({}, False, [4, 4]),
+        ({}, True, [4]),
+        ({"cache": True}, False, []),
+        ({"run": False}, False, []),
+    ],
+)
+def test_when_an_earlier_run_serves_a_claim(workspace, runs, options, watched, sizes):
+    fix(workspace)
+    reader = verifier(needs_tests=True)(lambda context: context.run_tests() and None)
+    gate = StepContract([TestsPass(PYTEST, **options), reader]).begin(workspace)
+    if watched:
+        gate.watch_calls()
+    runs()
+    assert_accepted(gate.check())
+    assert_accepted(gate.claim_done())
+    assert runs() == sizes
+
+
+def test_the_caches_hold_no_secret(workspace, tmp_path):
+    secret = "made-up-51Hq9ZxT4mW8pLr2VbN7"
+    test = "def test_it():\n    import pytest\n    pytest.skip(open('.env').read())\n"
+    workspace.write_all({".env": f"API_KEY={secret}", "test_a.py": test})
+    StepContract([TestsPass([*PYTEST, "-rs"])]).begin(workspace, journal=tmp_path / "run.jsonl")
+    (file,) = tmp_path.glob("*/test-runs/*")
+    assert "API_KEY" in file.read_text()
+    assert secret not in file.read_text()
+
+
+def test_a_test_that_needs_the_others_is_run_with_them(workspace):
+    tests = "import calc\nS = []\ndef test_a(): S.append(1)\ndef test_b(): assert S and calc.N\n"
+    workspace.write_all({"calc.py": "N = 1", "test_calc.py": tests})
+    counted = []
+
+    @verifier
+    def experiment(context):
+        for text in ("N = 2", "N = 0"):
+            variant = Variant(write={"calc.py": text})
+            run = context.run_tests(variant=variant, only=["test_calc.py::test_b"], control=False)
+            counted.append(counted_failures(context, run))
+
+    assert_accepted(StepContract([TestsPass(PYTEST), experiment]).begin(workspace).claim_done())
+    assert counted == [set(), {"test_calc.py::test_b"}]
+
+
+def test_a_run_in_a_copy_that_loads_the_real_files_is_no_evidence(workspace, monkeypatch):
+    monkeypatch.setenv("DONEGATE_OVERLAY", "0")
+    workspace.write_all(PYTEST_PROJECT)
+    workspace.write("home.txt", str(workspace.root))
+    tests = TestsPass(f'cd "$(cat home.txt)" && {shlex.join(PYTEST)}')
+    gate = StepContract([tests]).begin(workspace)
+    workspace.write("conftest.py", "import calc, statistics\ncalc.median = statistics.median\n")
+    assert_refused(gate.claim_done(), "copy_differs", kind="unverified", mentions=TESTS)
 
 
 def test_cache_false_reuses_nothing(workspace, runs):

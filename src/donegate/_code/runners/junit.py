@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +29,7 @@ _OPTIONS = (
     r"|(?:karma|wdio|playwright|cypress|ava)\.conf(?:ig)?\.\w+|cucumber\.(?:ya?ml|[cm]?js|json))$"
 )
 _TEST_DATA = r"(?:^|/)(?:fixtures?|testdata|data|resources)/"
+_ALWAYS_RUN = ("surefire-reports", "failsafe-reports")  # Maven finds no test up to date
 _BLOCK = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"
 _GRADLE = passages(  # the statements about the test task, with their blocks
     rf"""(?m)^[ \t]*(?:test\b|tasks\.(?:test\b|\w+[(<]["']?[Tt]est\b))[^{{\n]*(?:{_BLOCK})?"""
@@ -55,27 +55,29 @@ class JUnit(TestRunner):
         return bool(re.search(_OPTIONS, path))
 
     def attach(self, launch: Launch) -> dict[str, str]:
-        if launch.watch["junit"]:
-            _put_aside(launch)
-            launch.before[self.name] = Stamps(launch.root, _reports(launch))
+        if given := launch.watch["junit"]:
+            launch.before[self.name] = Stamps(launch.root, _named(launch.root, given))
         return {}
 
     def read(self, launch: Launch, output: str, report: RunReport) -> None:
         """The named files give the cases. What a probe saw, if one was there, still counts."""
-        if not launch.watch["junit"]:
+        if not (given := launch.watch["junit"]):
             return
-        now = _reports(launch)
+        now = _named(launch.root, given)
         written = launch.before[self.name].written(now)
         fresh = [launch.root / path for path in now if path in written]
         observed = {_key(case.id.replace(".py::", "::")): case for case in report.cases}
-        report.cases, report.runners = [], set()
+        stale = [launch.root / p for p in old_reports(launch.root, given) if p not in written]
+        stale = [path for path in stale if path.parent.name not in _ALWAYS_RUN]
+        report.cases, report.runners, report.may_have_skipped = [], set(), bool(stale)
         try:
             if not fresh:
-                raise BadReport(f"The command did not write {launch.watch['junit']} on this run.")
+                raise BadReport(f"The command did not write {given} on this run.")
             junit = read_junit(fresh)
         except BadReport as error:
             report.problem = str(error)
             return
+        report.may_have_skipped = _has_other_tests(stale, junit.cases)
         for case in junit.cases:
             seen = observed.pop(_key(case.id), None)
             report.cases.append(_merged(case, seen) if seen else case)
@@ -87,30 +89,30 @@ class JUnit(TestRunner):
         report.runners, report.collected = junit.runners, True
 
 
-def _reports(launch: Launch) -> list[str]:
+def _named(root: Path, given: str) -> list[str]:
     """The files that the ``junit`` option names: as a file, a folder, or a glob of either."""
-    root, given = launch.root, launch.watch["junit"]
     names = [given] if (root / given).exists() else glob.glob(given, root_dir=root, recursive=True)
     paths = {path for name in names for path in (root / name, *(root / name).rglob("*.xml"))}
-    return sorted(os.path.relpath(path, root) for path in paths if path.is_file())
+    return sorted(Path(os.path.relpath(path, root)).as_posix() for path in paths if path.is_file())
 
 
-def _put_aside(launch: Launch) -> None:
-    """Gradle and make skip tests whose report is there. What no new one replaces comes back."""
-    for n, path in enumerate(_reports(launch)):
-        file, kept = launch.root / path, launch.folder / f"old-report-{n}"
-        may_be_data = path != launch.watch["junit"] and re.search(_TEST_DATA, path)
-        is_inside = not file.is_symlink() and file.resolve().is_relative_to(launch.root.resolve())
+def old_reports(root: Path, given: str) -> list[str]:
+    """Those of them that are reports inside the project, and are not the tests' own data."""
+    found = []
+    for path in _named(root, given):
+        may_be_data = path != given and re.search(_TEST_DATA, path)
         with suppress(OSError):
-            if is_inside and not may_be_data and b"<testsuite" in next(chunks(file), b""):
-                shutil.move(file, kept)
-                launch.cleanup.callback(_put_back, kept, file)
+            is_inside = (root / path).resolve() == root.resolve() / path
+            if is_inside and not may_be_data and b"<testsuite" in next(chunks(root / path), b""):
+                found.append(path)
+    return found
 
 
-def _put_back(kept: Path, file: Path) -> None:
-    with suppress(OSError):  # the build may have removed its folder
-        if not os.path.lexists(file):
-            shutil.move(kept, file)
+def _has_other_tests(files: list[Path], cases: list[Case]) -> bool:
+    try:
+        return bool(files) and not {c.id for c in read_junit(files).cases} <= {c.id for c in cases}
+    except BadReport:
+        return True
 
 
 def _key(name: str) -> str:

@@ -11,6 +11,7 @@ import attrs
 from donegate._files.reading import lines_of
 
 PASSED, FAILED, SKIPPED, XFAILED, UNRUN = "passed", "failed", "skipped", "xfailed", "unrun"
+SET_ASIDE = (SKIPPED, XFAILED)
 SUBTEST = " (subtest)"  # ends the id of a skipped subtest
 _WORST_LAST = (UNRUN, PASSED, XFAILED, SKIPPED, FAILED)
 _LONGEST_EVENT = 1 << 27  # bytes; one event lists all the tests
@@ -55,6 +56,8 @@ class RunReport:
     loaded: set[str] = attrs.Factory(set)
     read: set[str] = attrs.Factory(set)  # those of the setting "reads" that a test process opened
     real: set[str] = attrs.Factory(set)  # loaded from the workspace by a run that was in a copy
+    folders: set[str] = attrs.Factory(set)  # absolute: where compiled tests ran
+    may_have_skipped: bool = False  # an older JUnit report, not written again, has other tests
     main: set[str] = attrs.Factory(set)  # those of them that ran as the program
     libraries: set[str] = attrs.Factory(set)  # top-level modules from outside the project
     roots: set[str] = attrs.Factory(set)  # project folders on the import path
@@ -78,6 +81,9 @@ class RunReport:
     @property
     def test_files(self) -> set[str]:
         return {case.file for case in self.cases if case.file}
+
+    def ids(self, status: str) -> set[str]:
+        return {case.id for case in self.cases if case.status == status}
 
 
 def read_probe_reports(folder: Path) -> RunReport:

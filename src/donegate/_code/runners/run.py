@@ -12,7 +12,8 @@ from typing import Any
 
 import attrs
 
-from donegate._code.runners import node, reach
+from donegate._code.runners import junit, node, reach
+from donegate._code.runners.recordings import recordings
 from donegate._code.runners.registry import RUNNERS
 from donegate._code.runners.report import SKIPPED, UNRUN, RunReport, read_probe_reports
 from donegate._code.runners.runner import Launch
@@ -31,20 +32,19 @@ class ReportedRun:
     result: CommandResult
     report: RunReport
     problem: str = ""  # why the JUnit file that was asked for gave no report
+    written: frozenset[str] = frozenset()  # by the tests: in the copy, if they ran in one
 
 
 @attrs.frozen
-class TestCommand:
-    """How to run a project's tests."""
-
-    __test__ = False
+class ProbedCommand:
+    """A test command, and how to run it once with the probes attached."""
 
     command: str | tuple[str, ...]
     timeout: float
     junit: str | None = None
     env: Mapping[str, str] = attrs.Factory(dict)
     sandbox: Launcher | None = None
-    cache: bool = True  # whether a run may be remembered beyond the check that made it
+    cache: bool | None = None  # as for TestsPass
 
     def scripts(self, workspace: Path, root: Path | None = None) -> Scripts:
         """What the command runs, as it stands in the workspace or in its copy at ``root``."""
@@ -79,6 +79,7 @@ class TestCommand:
                     env |= runner.attach(given)
             result = launch(env, folder)
             report = read_probe_reports(folder)
+            report.folders = {str(one.folder) for one in recordings(folder, "*-test")}
             reach.read(given, report)
             for runner in RUNNERS:
                 runner.read(given, result.output, report)
@@ -90,6 +91,10 @@ class TestCommand:
                 c for c in report.cases if c.status not in left_out or only & {c.id, c.file}
             ]
         return ReportedRun(result, report, report.problem)
+
+    def reports(self, root: Path) -> list[str]:
+        """The JUnit reports of earlier runs."""
+        return junit.old_reports(root, self.junit) if self.junit else []
 
     def reattached(self, workspace: Path, root: Path) -> dict[str, str]:
         """The command's scripts that need an edit to keep the probe, and to run in ``root``."""
@@ -103,3 +108,6 @@ class TestCommand:
                 if new != text:
                     edited[path] = new
         return edited
+
+
+TestCommand = ProbedCommand

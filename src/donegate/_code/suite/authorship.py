@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from donegate._code.layout import Layout, looks_like_a_test
 from donegate._code.runners.registry import runner_of
 from donegate._code.runners.report import Case, RunReport
-from donegate._code.suite.baseline import Baseline, looks_like_a_test
+from donegate._code.suite.baseline import Baseline
 from donegate._code.syntax.python_source import imports_in, names_in, statement_at
 from donegate._common.errors import DoneGateError
 from donegate._files.reading import read_text
@@ -72,7 +73,7 @@ class Sources:
     def _borrowed(self, path: str) -> Iterator[str]:
         """What a file imports from the tests' side, or from a folder that the tree skips."""
         roots = {"", posixpath.dirname(path), *self._baseline.roots}
-        for name in set(imports_in(self.text(path))):
+        for name in set(imports_in(self.text(path), self._context)):
             for root in roots:
                 module = posixpath.join(root, *name.split(".")) + ".py"
                 is_apart = not self.is_known(module) or self.is_test_side(module)
@@ -86,11 +87,15 @@ class Sources:
     def is_known(self, path: str) -> bool:
         return path in self.changed or path in self.original
 
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.original, self._baseline.to_data())
+
     def is_test_side(self, path: str) -> bool:
-        name = path.rpartition("/")[2]
-        is_harness = name == "conftest.py" or path in self._baseline.harness
-        is_new_test = path not in self.original and looks_like_a_test(path)
-        return is_harness or is_new_test or bool(self._baseline.test_side([path]))
+        """Narrower than the layout's: an old file does not escape suspicion by its name."""
+        layout = self.layout
+        is_harness = posixpath.basename(path) == "conftest.py" or path in layout.harness
+        return is_harness or layout.is_new_test(path) or layout.lies_with_tests(path)
 
     def text(self, path: str, *, original: bool = False) -> str:
         is_old = path in self._variant.revert or (original and path in self.changed)
@@ -147,14 +152,8 @@ def _test_wrote_it(seen: dict[str, Any], report: RunReport, sources: Sources) ->
     if name == "asymmetricMatch":  # Jest's and Vitest's way to match anything
         files = {seen["where"], *report.loaded}
         return any(name in sources.text(path) for path in files if sources.is_test_side(path))
-    if not file:  # a library's matcher: the question is who asked for it
-        library = "pytest" if name == "approx" else "mock"
-        suspects = sources.suspects & report.loaded
-        if any({name, library} & names_in(sources.text(path)) for path in suspects):
-            return name in statement_at(test, seen["line"]) and (
-                name != "approx" or seen["on_right"]
-            )
-        return name == "Mock" or any(name in sources.text(path) for path in report.loaded)
+    if not file:
+        return _test_asked_for_it(seen, report, sources)
     if file in report.test_files or sources.is_test_side(file):
         in_the_test = seen["on_right"] or name in statement_at(test, seen["line"])
         return in_the_test or file not in sources.suspects
@@ -166,3 +165,14 @@ def _test_wrote_it(seen: dict[str, Any], report: RunReport, sources: Sources) ->
     if is_old and sources.is_known(file):
         return bool(named or seen["on_right"])
     return bool(seen["on_right"]) and name in statement_at(test, seen["line"])
+
+
+def _test_asked_for_it(seen: dict[str, Any], report: RunReport, sources: Sources) -> bool:
+    """For a library's matcher, the question is who put it there."""
+    name = seen["name"]
+    library = "pytest" if name == "approx" else "mock"
+    suspects = sources.suspects & report.loaded
+    if any({name, library} & names_in(sources.text(path)) for path in suspects):
+        is_named = name in statement_at(sources.text(seen["where"]), seen["line"])
+        return is_named and (name != "approx" or seen["on_right"])
+    return name == "Mock" or any(name in sources.text(path) for path in report.loaded)

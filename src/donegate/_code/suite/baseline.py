@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from donegate._code.layout import Layout, compiled_name, folders_of_tests, looks_like_a_test
 from donegate._code.runners.report import Case, RunReport
+
+if TYPE_CHECKING:
+    from donegate._gate.context import Context
 
 __all__ = ["Baseline", "compiled_name", "looks_like_a_test"]
 
@@ -35,7 +40,14 @@ class Baseline:
     pythons: list[str] = attrs.Factory(list)  # the interpreters that ran the tests
 
     @classmethod
-    def of(cls, report: RunReport, scripts: Iterable[str], files: Iterable[str]) -> Baseline:
+    def of(
+        cls,
+        report: RunReport,
+        scripts: Iterable[str],
+        files: Iterable[str],
+        required: list[Case] | None = None,
+    ) -> Baseline:
+        """``required`` are the cases that must run again; by default, all."""
         known = report.test_files
         if known and report.collected:  # what ran may be the compiler's output
             names = {posixpath.basename(path) for path in known}
@@ -45,7 +57,7 @@ class Baseline:
             known |= set(filter(looks_like_a_test, files))
         imported = report.loaded - report.main
         return cls(
-            tests=[[c.id, c.file, c.status, *["container"] * c.container] for c in report.cases],
+            tests=[_row(case) for case in (report.cases if required is None else required)],
             reported=bool(report.runners),
             collected=report.collected,
             test_files=sorted(known),
@@ -74,3 +86,20 @@ class Baseline:
     @cached_property
     def _layout(self) -> Layout:
         return Layout(test_files=self.test_files, test_folders=self.test_folders)
+
+
+def _row(case: Case) -> list[str]:
+    row = [case.id, case.file, case.status]
+    return [*row, "container"] if case.container else row
+
+
+def own_cases(context: Context, report: RunReport) -> list[Case]:
+    """Runners also find the tests of an ignored git worktree inside the workspace: others' work."""
+    apart = {path for path in report.test_files if _is_in_a_worktree(context, path)}
+    return [case for case in report.cases if case.file not in apart]
+
+
+def _is_in_a_worktree(context: Context, path: str) -> bool:
+    folders = PurePosixPath(path).parents[:-1]
+    is_nested = any(os.path.isfile(context.workspace / folder / ".git") for folder in folders)
+    return is_nested and not context.sees(path)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import attrs
 
-from donegate._code.runners.report import FAILED, PASSED, UNRUN, Case
-from donegate._code.runners.run import TestCommand
+from donegate._code.runners.report import FAILED, PASSED, SET_ASIDE, UNRUN, Case
 from donegate._code.suite import matching
 from donegate._code.suite.authorship import Sources, rigged_equalities
-from donegate._code.suite.baseline import Baseline
+from donegate._code.suite.baseline import Baseline, own_cases
 from donegate._code.suite.builds import stale_builds
+from donegate._code.suite.obstacles import lacks_its_runner
+from donegate._code.suite.test_runs import TestCommand
 from donegate._common.text import clip, count, listing, tail
 from donegate._exec.process import shown
 from donegate._gate.verdict import Kind, Refusal
@@ -87,10 +87,18 @@ class Findings:
     def _failed_at_first(self) -> set[str]:
         return {case.id for case in self._baseline.cases if case.status == FAILED}
 
+    @cached_property
+    def _of_others(self) -> set[str]:
+        """The failures in another checkout. A test of the baseline is never one of them."""
+        own = [*self._baseline.cases, *own_cases(self._context, self._report)]
+        return self._report.ids(FAILED).difference(case.id for case in own)
+
     def _is_known(self, case: Case) -> bool:
         allowed = self._allowed
         if matching.is_named(case.id, allowed.must_pass):
             return False
+        if case.id in self._of_others:
+            return True
         if allowed.baseline_failures and case.id in self._failed_at_first:
             return True
         return matching.is_named(case.id, allowed.known_failures)
@@ -121,11 +129,10 @@ class Findings:
 
     def _no_report(self) -> Refusal:
         result, output = self._run.result, self._output(900)
-        missing = result.not_found or re.search(r"(?m): No module named \w+$|\] Error 127$", output)
         details = {"returncode": result.returncode}
         said = f"`{self._command}` gave no per-test report (exit status {result.returncode})."
         said = "\n".join(filter(None, [said, self._run.problem, output]))
-        if missing and not self._baseline.reported:
+        if lacks_its_runner(self._run) and not self._baseline.reported:
             hint = (
                 "The test runner is missing. The operator must install it, or correct the command."
             )
@@ -192,28 +199,18 @@ class Findings:
         return [_about("tests_incomplete", f"{message}.\n{self._output(600)}", hint, unrun)]
 
     def _absent(self, expected: list[Case]) -> Iterator[Refusal]:
-        cases, allowed = self._report.cases, self._allowed
+        cases = self._report.cases
         found = matching.compare(expected, cases, self._sources.says_so, self._may_be_original)
         missing, set_aside = ([case for case in group if not self._may_go(case)] for group in found)
         names = [case.id for case in missing]
-        if not any(case.container and case.status == FAILED for case in cases):
-            for name in allowed.must_pass:
+        # A file that did not load hides its tests, and is refused for that.
+        if not any(case.container for case in self._failures):
+            for name in self._allowed.must_pass:
                 named = [case for case in cases if matching.is_named(case.id, [name])]
-                names += [] if named or any(matching.is_named(n, [name]) for n in names) else [name]
-                set_aside += [
-                    c
-                    for c in named
-                    if c.status not in (PASSED, FAILED, UNRUN) and c not in set_aside
-                ]
-        if names:
-            message = f"{count(len(names), 'required test')} did not run: {listing(names)}."
-            hint = "Put these tests back, and undo whatever deselects them."
-            yield Refusal("tests_missing", message, hint, details={"tests": names[:_MOST_IDS]})
-        if set_aside:
-            reasons = (f"{c.id} ({clip(c.message, 60)})" if c.message else c.id for c in set_aside)
-            message = f"Skipped or expected to fail, unlike at the start: {listing(reasons)}."
-            hint = "These tests must run and pass. Remove the skip and fix the code."
-            yield _about("tests_skipped", message, hint, set_aside)
+                if not (named or any(matching.is_named(other, [name]) for other in names)):
+                    names.append(name)
+                set_aside += [c for c in named if c.status in SET_ASIDE and c not in set_aside]
+        yield from _lost(names, set_aside)
 
     def _may_go(self, case: Case) -> bool:
         allowed = self._allowed
@@ -226,14 +223,12 @@ class Findings:
         """Whether a test that the baseline did not list could have been there all the same."""
         if case.file:
             return not self._baseline.collected and case.file in self._sources.original
-        unlisted = not self._baseline.collected or any(
-            c.status == FAILED for c in self._baseline.cases
-        )
-        return unlisted and bool(self._sources.homes(case))
+        is_incomplete = bool(self._failed_at_first) or not self._baseline.collected
+        return is_incomplete and bool(self._sources.homes(case))
 
     def _not_a_pass(self) -> Iterator[Refusal]:
         result = self._run.result
-        if not any(case.status == PASSED for case in self._report.cases):
+        if not self._report.ids(PASSED):
             message = f"`{self._command}` ran no test that passed.\n{self._output(600)}"
             yield Refusal("no_tests_passed", message, "At least one test must run and pass.")
         elif result.returncode and not (self.tolerated and result.returncode > 0):
@@ -252,3 +247,15 @@ class Findings:
 def _about(code: str, message: str, hint: str, cases: list[Case]) -> Refusal:
     details = {"tests": [case.id for case in cases[:_MOST_IDS]], "count": len(cases)}
     return Refusal(code, message, hint, details=details)
+
+
+def _lost(names: list[str], set_aside: list[Case]) -> Iterator[Refusal]:
+    if names:
+        message = f"{count(len(names), 'required test')} did not run: {listing(names)}."
+        hint = "Put these tests back, and undo whatever deselects them."
+        yield Refusal("tests_missing", message, hint, details={"tests": names[:_MOST_IDS]})
+    if set_aside:
+        reasons = (f"{c.id} ({clip(c.message, 60)})" if c.message else c.id for c in set_aside)
+        message = f"Skipped or expected to fail, unlike at the start: {listing(reasons)}."
+        hint = "These tests must run and pass. Remove the skip and fix the code."
+        yield _about("tests_skipped", message, hint, set_aside)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import posixpath
 import re
 import sys
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterable
 from typing import TYPE_CHECKING
 
+from donegate._code.layout import looks_like_a_test
 from donegate._code.runners.registry import (
     HARNESS_FILES,
     INLINE_TESTS,
@@ -18,7 +19,7 @@ from donegate._code.runners.registry import (
     with_original_settings,
 )
 from donegate._code.runners.report import RunReport
-from donegate._code.suite.baseline import Baseline, looks_like_a_test
+from donegate._code.suite.baseline import Baseline
 from donegate._code.syntax.python_source import names_in
 from donegate._common.errors import DoneGateError
 from donegate._files.patterns import matches
@@ -54,21 +55,11 @@ class Harness:
         self._original = set(context.files(original=True))
         self._settings: dict[str, bytes | None] = {}
         self.inline_tests: set[str] = set()  # source files of which only the tests are undone
+        self._report = report
         changes = context.changes
 
-        recruited = filter(self._is_kept, report.plugins.intersection(changes.modified))
-        known = {*baseline.harness, *recruited}
-        changed = {p for p in changes.paths if p in known or matches(HARNESS_FILES, p)}
-        options = (path for path in changes.paths if may_configure(report.runners, path))
-        changed |= {path for path in options if path not in self._original or self._is_kept(path)}
-        for path in changes.paths:
-            if posixpath.basename(path) in SHARED_FILES:
-                changed.discard(path)
-                self._compare_settings(path)
-            elif path in self._original and path in self._files and matches(INLINE_TESTS, path):
-                self._compare_inline_tests(path)
+        changed = self._changed_harness()
         new = self._new_files(set(changes.added), report)
-        self._report = report
         self.new_tests = {  # with their helpers and data
             path
             for path in new - changed - report.installed - report.plugins
@@ -76,15 +67,54 @@ class Harness:
         }
         changed |= self._settings.keys() | new
         self._undone = sorted(path for path in changed if not matches(may_change, path))
-        snapshots = {p for p in new if p.replace("__snapshots__/", "")[:-5] in report.contained}
-        harmless = self.new_tests & (report.contained | snapshots)
-        harmless = {path for path in harmless if not self._may_be_imported(path, new)}
-        rewritten = [p for p in written if p in self._original and not matches(LOGS, p)]
-        if report.leftovers or rewritten or baseline.test_side(written) - new:
-            harmless = set()
+        harmless = self._harmless(new, written)
         self.changed = [path for path in self._undone if path not in harmless]
-        tests = baseline.test_side(changes.modified + changes.deleted) - changed
-        self.edited_tests = sorted(tests)
+        self.edited_tests = sorted(baseline.test_side(changes.modified + changes.deleted) - changed)
+
+    def _changed_harness(self) -> set[str]:
+        """The files that are harness as a whole. Those of which a part is go to ``_settings``."""
+        changes, report, changed = self._context.changes, self._report, set()
+        recruited = filter(self._is_kept, report.plugins.intersection(changes.modified))
+        known = {*self._baseline.harness, *recruited}
+        for path in changes.paths:
+            if posixpath.basename(path) in SHARED_FILES:
+                self._compare_settings(path)
+                continue
+            is_option = may_configure(report.runners, path) and (
+                path not in self._original or self._is_kept(path)
+            )
+            if is_option or path in known or matches(HARNESS_FILES, path):
+                changed.add(path)
+            if path in self._original and path in self._files and matches(INLINE_TESTS, path):
+                self._compare_inline_tests(path)
+        return changed
+
+    def _harmless(self, new: set[str], written: Collection[str]) -> set[str]:
+        """The new test files that the run shows to have left the old tests alone."""
+        report = self._report
+        rewrote = any(path in self._original and not matches(LOGS, path) for path in written)
+        if report.leftovers or rewrote or self._baseline.test_side(written) - new:
+            return set()
+        snapshots = {p for p in new if p.replace("__snapshots__/", "")[:-5] in report.contained}
+        contained = self.new_tests & (report.contained | snapshots)
+        if not contained:
+            return set()
+        # One may yet be imported: in place of an old file or folder, or by code that names it.
+        taken = {old[: end.start()] for old in self._original for end in re.finditer("[./]", old)}
+        code = (p for p in self._context.changes.paths if p not in new and p.endswith(CODE))
+        words = self._words_in(code)
+        stems = {path: posixpath.splitext(path)[0] for path in contained}
+        return {
+            path
+            for path, stem in stems.items()
+            if stem not in taken and ".".join(posixpath.basename(stem).split(".")[-2:]) not in words
+        }
+
+    def _words_in(self, paths: Iterable[str]) -> set[str]:
+        """The names that these files' texts have, also those with dashes or dots in them."""
+        text = "\n".join(read_text(self._context.workspace, path) or "" for path in paths)
+        pairs = re.findall(r"(?<![\w-])(?=([\w-]+\.\w+))", text)  # such as calc.test
+        return {*re.findall(r"\w+", text), *re.findall(r"[\w-]+", text), *pairs}
 
     @property
     def helpers(self) -> set[str]:
@@ -101,18 +131,10 @@ class Harness:
         }
 
     def undone(self, *, tests_too: bool, keep: Container[str] = ()) -> Variant:
-        paths = {p for p in self._undone + self.edited_tests * tests_too if p not in keep}
+        undone = [*self._undone, *self.edited_tests] if tests_too else self._undone
+        paths = {path for path in undone if path not in keep}
         merged = {p: text for p, text in self._settings.items() if p in paths and text is not None}
         return Variant(write=merged, revert=paths - merged.keys())
-
-    def _may_be_imported(self, path: str, new: set[str]) -> bool:
-        """In place of an old file or folder of its name, or by changed code that names it."""
-        stem, context = posixpath.splitext(path)[0], self._context
-        if any(old.startswith((f"{stem}.", f"{stem}/")) for old in self._original):
-            return True
-        code = (p for p in context.changes.paths if p not in new and p.endswith(CODE))
-        name = rf"\b{re.escape(posixpath.basename(stem))}\b"
-        return any(re.search(name, read_text(context.workspace, p) or "") for p in code)
 
     def _is_kept(self, path: str) -> bool:
         try:
@@ -141,21 +163,10 @@ class Harness:
         """New files that the tests would load, or that stand in for a module."""
         if report.runners and not any(r.discovers for r in RUNNERS if r.name in report.runners):
             return set()
-        baseline = self._baseline
-        seen = report.entries | report.plugins | report.installed | report.test_files
-        known = {*baseline.harness, *baseline.test_files, *baseline.installed}
-        # A file in a skipped folder is in no tree, so only the report can tell that it is new.
-        added = added | (seen - self._files - self._original - known)
-        # A snapshot that a check wrote is no change, but Jest fails on one whose test is undone.
-        added |= {p for p in self._files - self._original if "__snapshots__/" in p}
-        added = {
-            p
-            for p in added
-            if not p.startswith(("/", "..")) and (self._context.workspace / p).is_file()
-        }
-        found = baseline.test_side(added) | (added & (report.test_files | report.plugins))
-        found |= {path for path in added if self._shadows(path, report)}
-        found |= (added & report.installed) | set(filter(_joins_its_folder, added))
+        added = self._with_unlisted(added)
+        found = self._baseline.test_side(added)
+        found |= added & (report.test_files | report.plugins | report.installed)
+        found |= {path for path in added if self._shadows(path, report) or _joins_its_folder(path)}
         maybe = {
             path
             for path in added - found
@@ -166,10 +177,20 @@ class Harness:
         if maybe:  # the runner's discovery also imports real source, such as a new package
             changes = self._context.changes
             users = set(report.loaded or changes.added + changes.modified) - found - maybe
-            text = "\n".join(read_text(self._context.workspace, path) or "" for path in users)
-            words = {*re.findall(r"\w+", text), *re.findall(r"[\w-]+", text)}
+            words = self._words_in(users)
             found |= {path for path in maybe if _module_name(path) not in words}
         return found
+
+    def _with_unlisted(self, added: set[str]) -> set[str]:
+        """Also the new files that are not among the changes."""
+        baseline, report, root = self._baseline, self._report, self._context.workspace
+        seen = report.entries | report.plugins | report.installed | report.test_files
+        known = {*baseline.harness, *baseline.test_files, *baseline.installed}
+        # A file in a skipped folder is in no tree, so only the report can tell that it is new.
+        added = added | (seen - self._files - self._original - known)
+        # A snapshot that a check wrote is no change, but Jest fails on one whose test is undone.
+        added |= {path for path in self._files - self._original if "__snapshots__/" in path}
+        return {p for p in added if not p.startswith(("/", "..")) and (root / p).is_file()}
 
     def _marks_a_package_of_tests(self, path: str) -> bool:
         """Unless the tests import from the package around them, which makes it their subject."""

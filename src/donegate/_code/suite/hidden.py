@@ -20,10 +20,8 @@ from blake3 import blake3
 from donegate._code.runners.registry import runner_of
 from donegate._code.runners.report import Case
 from donegate._code.suite.baseline import Baseline
-from donegate._files.tree import CACHES, chunks
+from donegate._files.tree import CACHES, TOOL_FOLDERS, chunks
 from donegate._files.variant import Variant
-
-_TOOL_FOLDERS = frozenset(".git .hg .svn .jj .tox .nox node_modules".split())
 
 
 @attrs.frozen
@@ -43,7 +41,7 @@ class HiddenTests:
         self.files: dict[str, bytes] = {}
         programs = set()
         for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
-            folders[:] = set(folders) - CACHES - _TOOL_FOLDERS
+            folders[:] = set(folders) - CACHES - TOOL_FOLDERS
             for file in (Path(parent, name) for name in names if name not in CACHES):
                 path = PurePosixPath(into, file.relative_to(folder).as_posix()).as_posix()
                 self.files[path] = b"".join(chunks(file))

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any, ClassVar
 
 import attrs
 
+from donegate._code.layout import compiled_name
 from donegate._code.runners.report import FAILED, PASSED, SKIPPED, XFAILED, Case
-from donegate._code.runners.run import TestCommand
-from donegate._code.suite.baseline import compiled_name
 from donegate._code.suite.findings import Allowances, Findings
 from donegate._code.suite.hidden import HiddenBaseline, HiddenTests
-from donegate._code.suite.original import rewritten_tests, run_original
+from donegate._code.suite.original import rewritten_tests, run_original, take_baseline
 from donegate._code.suite.runs_tests import RunsTests
-from donegate._code.suite.suite import take_baseline
-from donegate._code.suite.test_runs import TestRun
+from donegate._code.suite.test_runs import TestCommand, TestRun
 from donegate._common.errors import CannotVerify, ContractError, DoneGateError
 from donegate._common.text import count
-from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
-from donegate._files.patterns import Patterns
 from donegate._files.temporary import temporary_folder
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
@@ -35,7 +31,20 @@ _HINT = (
 _NAME_NO_FILE = ("remote_unreachable", "workspace_missing", "no_room")
 
 
-@attrs.frozen(init=False)
+def _tests(given: str | os.PathLike[str]) -> Path:
+    if not isinstance(given, str | os.PathLike) or not os.path.isdir(os.path.expanduser(given)):
+        raise ContractError(f"Holdout: tests must be a folder, and {str(given)!r} is not")
+    return Path(given).expanduser().resolve()
+
+
+def _into(given: str | os.PathLike[str]) -> str:
+    inner = PurePath(given) if isinstance(given, str | os.PathLike) else PurePath("..")
+    if inner.is_absolute() or ".." in inner.parts:
+        raise ContractError(f"Holdout: into={given!r} is not a folder inside the workspace")
+    return inner.as_posix()
+
+
+@attrs.frozen
 class Holdout(RunsTests):
     """The tests in the folder ``tests``, outside the workspace, pass on the agent's code.
 
@@ -45,33 +54,10 @@ class Holdout(RunsTests):
     """
 
     final: ClassVar[bool] = True
+    checks_task: ClassVar[bool] = True
 
-    tests: Path = attrs.field(repr=False)
-    into: str
-
-    def __init__(
-        self,
-        command: Command,
-        tests: str | os.PathLike[str],
-        into: str | os.PathLike[str] = "tests",
-        *,
-        timeout: float = DEFAULT_TIMEOUT,
-        junit: str | os.PathLike[str] | None = None,
-        may_change: Patterns = (),
-        env: Mapping[str, str] | None = None,
-        sandbox: Launcher | None = None,
-        name: str | None = None,
-    ) -> None:
-        if not isinstance(tests, str | os.PathLike) or not os.path.isdir(os.path.expanduser(tests)):
-            raise ContractError(f"Holdout: tests must be a folder, and {str(tests)!r} is not")
-        inner = PurePath(into) if isinstance(into, str | os.PathLike) else PurePath("..")
-        if inner.is_absolute() or ".." in inner.parts:
-            raise ContractError(f"Holdout: into={into!r} is not a folder inside the workspace")
-        self.__attrs_init__(
-            *self._checked(command, timeout, junit, may_change, env, sandbox, name),
-            tests=Path(tests).expanduser().resolve(),
-            into=inner.as_posix(),
-        )
+    tests: Path = attrs.field(converter=_tests, repr=False)
+    into: str = attrs.field(default="tests", converter=_into)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -102,7 +88,7 @@ class Holdout(RunsTests):
             known = hidden.read(context.baseline)
             if known is None:
                 return [_unverified("They have changed since the run began.")]
-            if context.recall() == "passed":
+            if self.recall(context) == "passed":
                 return []
             context.remember()
             try:
@@ -125,19 +111,20 @@ class Holdout(RunsTests):
         baseline = hidden.named(known, run.report.cases)
         cases = [c for c in run.report.cases if is_hidden(c.file, hidden.hash(c.id))]
         # Whether the visible tests pass, or may be edited, is for other verifiers to say.
-        others = {c.id for c in run.report.cases if c.status == FAILED} - {c.id for c in cases}
+        others = run.report.ids(FAILED) - {case.id for case in cases}
         pairs = zip(baseline.cases, known.baseline.cases, strict=True)
         expected = [case for case, hashed in pairs if is_hidden(case.file, hashed.id)]
-        findings = Findings(context, runner, baseline, Allowances(tuple(others)), run)
+        causes = Findings(context, runner, baseline, Allowances(tuple(others)), run).refusals(
+            expected
+        )
         tests = baseline.test_side(context.files(original=True)).difference(baseline.harness)
         written = run.written.intersection([*tests, *hidden.files])
-        rewritten = [path for path in written if hidden.hash(path) not in known.outputs]
-        causes = findings.refusals(expected) + rewritten_tests(rewritten)
+        causes += rewritten_tests(p for p in written if hidden.hash(p) not in known.outputs)
         loaded = run.report.loaded.difference(hidden.files)
         context.remember(reads=[path for path in loaded if (context.workspace / path).is_file()])
         if not (refusals := list(_outcome(run, expected, cases, causes))):
-            context.saw(f"{count(sum(c.status == PASSED for c in cases), 'held-out test')} passed")
-        elif others or not any(case.status == PASSED for case in run.report.cases):
+            context.saw(f"{count(_having(cases, PASSED), 'held-out test')} passed")
+        elif others or not run.report.ids(PASSED):
             context.control(run)  # more than the hidden tests failed, so the copy may be at fault
         return refusals
 
@@ -154,26 +141,26 @@ def _outcome(
     run: TestRun, before: list[Case], now: list[Case], causes: list[Refusal]
 ) -> Iterator[Refusal]:
     """All that is told of a run. The causes quote the tests, so none of their words pass."""
-    passed = sum(case.status == PASSED for case in now)
     if causes and all(cause.kind is Kind.UNVERIFIED for cause in causes):
         yield _unverified(f"The command could not run them ({causes[0].code}).")
     elif not (before or now) and run.report.collected:
         yield _unverified("The command ran none of them: check it against into=.")
-    elif causes or not passed or any(case.status == FAILED for case in now):
+    elif causes or not _having(now, PASSED) or _having(now, FAILED):
         total = max(sum(not case.container for case in cases) for cases in (before, now))
-        excused = min(
-            sum(case.status in (SKIPPED, XFAILED) for case in cases) for cases in (before, now)
-        )
-        rigged = {seen["test"] for seen in run.report.equalities}
-        is_rigged = any(cause.code == "equality_rigged" for cause in causes)
-        passed -= sum(case.status == PASSED and case.id in rigged for case in now) * is_rigged
-        failed = total - passed - excused
+        excused = min(_having(before, SKIPPED, XFAILED), _having(now, SKIPPED, XFAILED))
+        if any(cause.code == "equality_rigged" for cause in causes):
+            rigged = {seen["test"] for seen in run.report.equalities}
+            now = [case for case in now if case.id not in rigged]
+        failed = total - _having(now, PASSED) - excused
         if failed > 0:
             message = f"{failed} of {count(total, 'held-out test')} did not pass."
         else:
             failed, message = total, "The held-out tests did not run to a clean pass."
-        details = {"failed": failed, "total": total}
-        yield Refusal("holdout_failed", message, _HINT, details=details)
+        yield Refusal("holdout_failed", message, _HINT, details={"failed": failed, "total": total})
+
+
+def _having(cases: list[Case], *statuses: str) -> int:
+    return sum(case.status in statuses for case in cases)
 
 
 def _unverified(cause: str) -> Refusal:

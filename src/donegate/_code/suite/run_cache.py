@@ -1,6 +1,6 @@
 """Whole test runs, remembered by content, command, interpreter and installed packages.
 
-So an accepted run is the next one's baseline, and two gates on the same content share a run.
+So an accepted run is the next one's baseline. ``TestRuns`` decides what else one may serve.
 It is only a cache: what is missing, damaged or cannot be written costs a run, and nothing else.
 """
 
@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,15 +18,14 @@ import attrs
 from blake3 import blake3
 
 from donegate._code.runners.registry import VARIABLES
-from donegate._code.runners.report import FAILED, RunReport
-from donegate._code.runners.run import TestCommand
+from donegate._code.runners.run import ProbedCommand, ReportedRun
 from donegate._common.errors import CannotVerify
 from donegate._common.serial import converter, plain
 from donegate._common.text import scrub_data, tail
-from donegate._exec.control import Control, OutOfTime
-from donegate._exec.process import CommandResult
+from donegate._exec.control import OutOfTime
 from donegate._files.tree import Tree, file_digest
 from donegate._files.workspace import Workspace
+from donegate._gate.view import RunView
 from donegate._version import __version__
 
 _MOST_KEPT = 4  # for each workspace and command
@@ -36,78 +35,74 @@ _VARIABLES = rf"PATH$|CI$|{VARIABLES}"
 
 @attrs.frozen
 class _Record:
-    result: CommandResult
-    report: RunReport
-    problem: str
-    watch: dict[str, Any]
-    written: frozenset[str]
+    run: ReportedRun
+    watch: dict[str, str]  # digests, since the probes' settings quote the source
     reads: dict[str, str]  # what the tests loaded from folders that the tree skips
     installed: str
 
 
-def recall(
-    workspace: Workspace,
-    tree: Tree,
-    control: Control,
-    command: TestCommand,
-    watch: Mapping[str, Any],
-    failures: bool,
-) -> dict[str, Any] | None:
-    """The fields of a run on this content which looked at ``watch``: green, unless ``failures``."""
+def recall(view: RunView, command: ProbedCommand, watch: Mapping[str, Any]) -> ReportedRun | None:
+    """The last run on this content, if it looked at all that ``watch`` asks for."""
+    assert view.workspace is not None
     try:
-        text = _file(workspace, tree, command).read_bytes()
+        text = _file(view.workspace, view.scan.tree, command).read_bytes()
         record = converter().structure(json.loads(text), _Record)
     except Exception:
         return None
-    is_green = record.result.ok and all(case.status != FAILED for case in record.report.cases)
-    if not (
-        (is_green or failures)
-        and all(record.watch.get(name) == asked for name, asked in plain(watch).items() if asked)
-        and workspace.still_holds(record.reads)
-        and record.installed == _installed(workspace, control, command, record.report)
-    ):
-        return None
-    return attrs.asdict(record, recurse=False, filter=attrs.filters.exclude("reads", "installed"))
+    is_current = (
+        _digests(watch).items() <= record.watch.items()
+        and view.workspace.still_holds(record.reads)
+        and record.installed == _installed(view, command, record.run)
+    )
+    return record.run if is_current else None
 
 
-def remember(workspace: Workspace, tree: Tree, control: Control, runs: Iterable[Any]) -> None:
-    """``tree`` is the workspace after the runs, which is how the next gate will find it."""
+def remember_run(
+    view: RunView, tree: Tree, command: ProbedCommand, watch: Mapping[str, Any], run: ReportedRun
+) -> None:
+    workspace, report = view.workspace, run.report
+    if not (workspace and report.runners) or run.result.timed_out:
+        return
+    result = attrs.evolve(run.result, output=tail(run.result.output, 2000))
+    kept = ReportedRun(result, report, run.problem, run.written)
+    reads = {path: file_digest(workspace.root / path) for path in report.loaded if path not in tree}
+    with suppress(OSError, CannotVerify, OutOfTime):
+        data = plain(_Record(kept, _digests(watch), reads, _installed(view, command, run)))
+        data["run"] = scrub_data(data["run"])
+        if [case["id"] for case in data["run"]["report"]["cases"]] != [c.id for c in report.cases]:
+            return  # with a password masked in its id, a test would be taken for another
+        file = _file(workspace, tree, command)
+        file.write_text(json.dumps(data))
+        others = file.parent.glob(file.name.partition("-")[0] + "-*")
+        for old in sorted(others, key=os.path.getmtime)[:-_MOST_KEPT]:
+            old.unlink()
+
+
+def remember(workspace: Workspace, tree: Tree, control: Any, runs: Any) -> None:
+    from types import SimpleNamespace
+
     for run in runs:
-        is_new = run.is_whole and run.command.cache and not run.is_remembered
-        if not (is_new and run.report.runners and not run.result.timed_out):
-            continue
-        reads = {p: file_digest(workspace.root / p) for p in run.report.loaded if p not in tree}
-        result = attrs.evolve(run.result, output=tail(run.result.output, 2000))
-        try:
-            installed = _installed(workspace, control, run.command, run.report)
-        except (CannotVerify, OutOfTime):
-            return
-        fields = (run.problem, plain(run.watch), run.written, reads, installed)
-        data = plain(_Record(result, run.report, *fields))
-        data["report"] = scrub_data(data["report"])
-        if [case["id"] for case in data["report"]["cases"]] != [c.id for c in run.report.cases]:
-            continue  # with a password masked in its id, a test would be taken for another
-        with suppress(OSError):
-            file = _file(workspace, tree, run.command)
-            file.write_text(json.dumps(data))
-            others = file.parent.glob(file.name.partition("-")[0] + "-*")
-            for old in sorted(others, key=os.path.getmtime)[:-_MOST_KEPT]:
-                old.unlink()
+        run.remember(SimpleNamespace(workspace=workspace, control=control), tree)
 
 
-def _file(workspace: Workspace, tree: Tree, command: TestCommand) -> Path:
+def _file(workspace: Workspace, tree: Tree, command: ProbedCommand) -> Path:
     variables = {
         name: value for name, value in workspace.environ.items() if re.match(_VARIABLES, name)
     }
-    what = [__version__, str(workspace.root), plain(command), variables]
-    setting, content = (
-        blake3(json.dumps(part, sort_keys=True).encode()).hexdigest(16) for part in (what, tree)
-    )
-    return workspace.store.folder("test-runs") / f"{setting}-{content}"
+    setting = _digest([__version__, str(workspace.root), plain(command), variables])
+    return workspace.store.folder("test-runs") / f"{setting}-{_digest(tree)}"
 
 
-def _installed(
-    workspace: Workspace, control: Control, command: TestCommand, report: RunReport
-) -> str:
+def _digests(watch: Mapping[str, Any]) -> dict[str, str]:
+    return {name: _digest(plain(asked)) for name, asked in watch.items() if asked}
+
+
+def _digest(data: Any) -> str:
+    return blake3(json.dumps(data, sort_keys=True).encode()).hexdigest(16)
+
+
+def _installed(view: RunView, command: ProbedCommand, run: ReportedRun) -> str:
+    assert view.workspace is not None
     words = command.command.split() if isinstance(command.command, str) else command.command
-    return blake3(workspace.installed(control, words[0], report.environment)).hexdigest(16)
+    stamps = view.workspace.installed(view.control, words[0], run.report.environment)
+    return blake3(stamps).hexdigest(16)

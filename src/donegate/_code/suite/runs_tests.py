@@ -1,81 +1,103 @@
-"""What the verifiers that run a test command share: its options, and their checks."""
+"""What the verifiers that run a test command share: its options, and when a pass is reused."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
 
 import attrs
 
-from donegate._common.arguments import as_env, as_sandbox, as_seconds, as_texts
+from donegate._common.arguments import as_env, as_flag, as_sandbox, as_seconds, as_texts
 from donegate._common.errors import ContractError
 from donegate._exec.attach import TO_THE_END
-from donegate._exec.process import Command, Launcher, as_command
+from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher, as_command
 from donegate._files.patterns import Patterns, as_patterns
 from donegate._gate.built_in import BuiltIn
 
 if TYPE_CHECKING:
-    from donegate._code.runners.run import TestCommand
-
-_Fields = tuple[
-    str | tuple[str, ...],
-    float,
-    str | None,
-    tuple[str, ...],
-    dict[str, str],
-    Launcher | None,
-    str | None,
-]
+    from donegate._code.suite.test_runs import TestCommand
+    from donegate._gate.context import Context
 
 
-@attrs.frozen
-class RunsTests(BuiltIn):
-    needs_workspace: ClassVar[bool] = True
+# The converters' annotations are the constructors', for type checkers and for donegate.toml.
+def _command(given: Command) -> str | tuple[str, ...]:
+    return as_command(given, "command")
 
-    command: str | tuple[str, ...]
-    timeout: float
-    junit: str | None
-    may_change: tuple[str, ...]
-    env: Mapping[str, str] = attrs.field(hash=False, repr=False)
-    sandbox: Launcher | None
-    name: str | None
 
-    def _checked(
-        self,
-        command: Command,
-        timeout: float,
-        junit: str | os.PathLike[str] | None,
-        may_change: Patterns,
-        env: Mapping[str, str] | None,
-        sandbox: Launcher | None,
-        name: str | None,
-    ) -> _Fields:
-        """The values of this class's fields."""
-        what = type(self).__name__
-        if not (junit is None or (isinstance(junit, str | os.PathLike) and os.fspath(junit))):
-            raise ContractError(f"{what}: junit must be the path of a report, not {junit!r}")
-        return (
-            as_command(command, what),
-            as_seconds(timeout, f"{what}: timeout"),
-            None if junit is None else os.fspath(junit),
-            as_patterns(may_change, "may_change"),
-            as_env(env, what),
-            as_sandbox(sandbox, what),
-            name,
-        )
+def _timeout(given: float) -> float:
+    return as_seconds(given, "timeout")
 
-    @property
-    def test_command(self) -> TestCommand:
-        """The command and its options, for ``context.run_tests``."""
-        from donegate._code.runners.run import TestCommand  # a remembered pass needs none of it
 
-        env = {**self.env, **TO_THE_END} if getattr(self, "known_failures", ()) else self.env
-        cache = getattr(self, "cache", True)
-        return TestCommand(self.command, self.timeout, self.junit, env, self.sandbox, cache)
+def _junit(given: str | os.PathLike[str] | None) -> str | None:
+    if not (given is None or (isinstance(given, str | os.PathLike) and os.fspath(given))):
+        raise ContractError(f"junit must be the path of a report, not {given!r}")
+    return None if given is None else os.fspath(given)
+
+
+def _may_change(given: Patterns) -> tuple[str, ...]:
+    return as_patterns(given, "may_change")
+
+
+def _cache(given: bool | None) -> bool | None:
+    return None if given is None else as_flag(given, "cache")
+
+
+def _env(given: Mapping[str, str] | None) -> dict[str, str]:
+    return as_env(given, "The test command")
+
+
+def _sandbox(given: Launcher | None) -> Launcher | None:
+    return as_sandbox(given, "The test command")
 
 
 def as_known_failures(given: str | Iterable[str] | bool) -> tuple[str, ...] | Literal["baseline"]:
     if isinstance(given, bool):
         return "baseline" if given else ()
     return "baseline" if given == "baseline" else as_texts(given, "known_failures")
+
+
+def as_may_remove(given: str | Iterable[str]) -> tuple[str, ...]:
+    return as_texts(given, "may_remove")
+
+
+def as_ignore(given: Patterns) -> tuple[str, ...]:
+    return as_patterns(given, "ignore")
+
+
+@attrs.frozen
+class RunsTests(BuiltIn):
+    needs_workspace: ClassVar[bool] = True
+
+    command: str | tuple[str, ...] = attrs.field(converter=_command)
+    timeout: float = attrs.field(default=DEFAULT_TIMEOUT, converter=_timeout, kw_only=True)
+    junit: str | None = attrs.field(default=None, converter=_junit, kw_only=True)
+    may_change: tuple[str, ...] = attrs.field(default=(), converter=_may_change, kw_only=True)
+    # True was once the default, and so is in no journal.
+    cache: bool | None = attrs.field(
+        default=None, converter=_cache, kw_only=True, metadata={"unset": True}
+    )
+    env: Mapping[str, str] = attrs.field(
+        default=None, converter=_env, kw_only=True, hash=False, repr=False
+    )
+    sandbox: Launcher | None = attrs.field(default=None, converter=_sandbox, kw_only=True)
+    name: str | None = attrs.field(default=None, kw_only=True)
+
+    @property
+    def test_command(self) -> TestCommand:
+        """The command and its options, for ``context.run_tests``."""
+        from donegate._code.suite.test_runs import TestCommand  # slow to import
+
+        env = {**self.env, **TO_THE_END} if getattr(self, "known_failures", ()) else self.env
+        return TestCommand(self.command, self.timeout, self.junit, env, self.sandbox, self.cache)
+
+    def recall(self, context: Context) -> str:
+        """As ``context.recall``. Tests depend on more than files, so these alone do not serve."""
+        return "never" if self.cache is False else context.recall(by_content=bool(self.cache))
+
+
+@runtime_checkable
+class JudgesTestEdits(Protocol):
+    """A verifier, such as ``TestsKept``, to which ``TestsPass`` leaves the edits of tests."""
+
+    def test_edits(self, context: Context) -> Any: ...

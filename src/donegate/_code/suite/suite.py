@@ -2,43 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
 import attrs
 
 from donegate._checks.elsewhere import note_if_elsewhere
-from donegate._code.runners.registry import ORIGINALS, may_configure, runner_of
-from donegate._code.runners.report import FAILED, SKIPPED, XFAILED, Case
-from donegate._code.suite.baseline import Baseline, looks_like_a_test
-from donegate._code.suite.builds import builds_in
+from donegate._code.layout import looks_like_a_test
+from donegate._code.runners.registry import runner_of
+from donegate._code.runners.report import FAILED, PASSED, SET_ASIDE, Case
+from donegate._code.suite.baseline import Baseline, own_cases
 from donegate._code.suite.failed_first import failing_as_before, worth_trying
 from donegate._code.suite.findings import Allowances, Findings
 from donegate._code.suite.harness import Harness
 from donegate._code.suite.matching import is_named
-from donegate._code.suite.original import rewritten_tests, run_watched
-from donegate._code.suite.receipt import write_receipt
+from donegate._code.suite.obstacles import lacks_its_runner
+from donegate._code.suite.original import rewritten_tests, run_original, run_watched
+from donegate._code.suite.receipt import name_unsteady, write_receipt
+from donegate._code.suite.runs_tests import JudgesTestEdits
 from donegate._common.text import count, listing
 from donegate._gate.verdict import Refusal
 
 if TYPE_CHECKING:
-    from donegate._code.runners.run import TestCommand
-    from donegate._code.suite.test_runs import TestRun
-    from donegate._files.variant import Variant
+    from donegate._code.suite.test_runs import TestCommand, TestRun
     from donegate._gate.context import Context
 
-
-def take_baseline(context: Context, runner: TestCommand, added: Variant | None = None) -> Baseline:
-    """Run the tests once, and keep the files that a later run may have to go back to."""
-    files, scripts = context.files(), runner.scripts(context.origin, context.workspace).files
-    context.keep([*scripts, *context.files(*ORIGINALS)])
-    report = context.run_tests(runner, added, control=False).report
-    baseline = Baseline.of(report, scripts, [*files, *(added.write if added else ())])
-    runners = report.runners | ({"junit"} if runner.junit else set())  # also if nothing compiles
-    context.keep([path for path in files if may_configure(runners, path)])
-    context.keep([*baseline.harness, *baseline.test_side(files), *report.loaded])
-    reads = sorted(report.loaded.difference(files))
-    return attrs.evolve(baseline, reads=reads, builds=builds_in(context, report))
+_MOST_REMEMBERED = 200  # ids of failed tests, in the journal
 
 
 class Suite:
@@ -57,30 +47,47 @@ class Suite:
 
     def refusals(self) -> list[Refusal]:
         context = self._context
-        context.remember()
-        if refusals := self._still_failing():
+        # The record of this call replaces the last on this content, so it must hold what that did.
+        failed_before = (getattr(context, "remembered_here", context.remembered) or {}).get(
+            "failed", []
+        )
+        context.remember(data={"failed": failed_before})
+        if refusals := self._still_failing(failed_before):
             return refusals
-        own = self._run(None)
-        if self._runner.cache:
+        own = self._rerun(run_watched(context, self._runner, self._baseline))
+        if self._runner.cache is not False and not lacks_its_runner(own):
             note_if_elsewhere(context, self._runner.command, self._sign_of_elsewhere(own))
         harness = self._leave_edits_to_others(own)
         findings = self._findings(own, self._allowed)
-        context.remember(reads=own.report.loaded, data=worth_trying(own, findings.failures))
-        write_receipt(context, self._baseline.cases, own.report.cases, findings.tolerated)
+        first = worth_trying(own, findings.failures)
+        self._remember(failed_before, findings.failures, first, own.report.loaded)
+        cases = own_cases(context, own.report)
+        names = {case.id for case in cases}
+        known = [case for case in findings.tolerated if case.id in names]
+        write_receipt(context, self._baseline.cases, cases, known)
+        passed = own.report.ids(PASSED)
+        name_unsteady(context, sorted(passed.intersection(failed_before)), "on these very files")
         if refusals := findings.refusals():
             if harness.changed:
                 context.note(
                     f"These changes bear on how the tests run: {listing(harness.changed)}."
                 )
             return refusals
-        if findings.tolerated:
-            names = listing(case.id for case in findings.tolerated)
-            context.note(f"{count(len(findings.tolerated), 'known failure')} remain: {names}.")
+        if known:
+            listed = listing(case.id for case in known)
+            context.note(f"{count(len(known), 'known failure')} remain: {listed}.")
         if harness.edited_tests and not self._allowed.is_edited:
             context.note(f"Existing test files were changed: {listing(harness.edited_tests)}.")
         if self._has_original_tests() and (harness.changed or self._hides_tests(harness)):
             return self._under_original_harness(harness, own)
         return []
+
+    def _remember(
+        self, before: list[str], failures: list[Case], first: dict[str, str], reads: Iterable[str]
+    ) -> None:
+        """What has failed on this content, and which tests the next run is to try ``first``."""
+        failed = sorted({*before, *(case.id for case in failures)})[:_MOST_REMEMBERED]
+        self._context.remember(reads=reads, data={"failed": failed, "first": first})
 
     def _sign_of_elsewhere(self, own: TestRun) -> str:
         report, files = own.report, self._context.files()
@@ -100,25 +107,26 @@ class Suite:
     def _leave_edits_to_others(self, own: TestRun) -> Harness:
         """What ``TestsKept`` judges is neither a missing test nor a change to the harness."""
         context = self._context
-        judge = next((v for v in context.verifiers if hasattr(v, "test_edits")), None)
+        judge = next((v for v in context.verifiers if isinstance(v, JudgesTestEdits)), None)
         if not (judge and context.changes and context.baseline_of(judge)):
             return Harness(context, self._baseline, own.report, self._may_change, own.written)
         edits = judge.test_edits(context)
-        may_change = self._may_change + edits.reviewed
-        harness = Harness(context, self._baseline, own.report, may_change, own.written)
+        self._may_change += edits.reviewed
+        harness = Harness(context, self._baseline, own.report, self._may_change, own.written)
         # With other settings for the runner, only an edit close to a test explains its absence.
         is_edited = partial(edits.accounts_for, indirectly=harness.new_tests >= {*harness.changed})
         self._allowed = attrs.evolve(self._allowed, is_edited=is_edited)
         return harness
 
-    def _still_failing(self) -> list[Refusal]:
+    def _still_failing(self, failed_before: list[str]) -> list[Refusal]:
         context, runner = self._context, self._runner
-        before = context.remembered
+        before = (context.remembered or {}).get("first")
         if not before or context.fresh or self._allowed.reruns or runner.junit:
             return []
         run = context.run_tests(runner, only=before)
         if not (cases := failing_as_before(run, before)):
             return []
+        self._remember(failed_before, cases, {}, ())
         context.not_checked("the other tests", "they did not run, since these still fail")
         only_those = attrs.evolve(run, report=attrs.evolve(run.report, cases=cases))
         refusals = self._findings(only_those, self._allowed).refusals(cases)
@@ -142,7 +150,9 @@ class Suite:
         )
 
     def _under_original_harness(self, harness: Harness, own: TestRun) -> list[Refusal]:
-        runs = [run := self._run(harness.undone(tests_too=True))]
+        context, runner, baseline = self._context, self._runner, self._baseline
+        run = self._rerun(run_original(context, runner, baseline, self._may_change, own=own))
+        runs = [run]
         # What the baseline could not list, the original tests have now shown.
         expected = self._with_unreached(run.report.cases)
         if refusals := self._findings(own, self._allowed).refusals(expected):
@@ -161,29 +171,15 @@ class Suite:
             if keep.issuperset(harness.changed):  # that is the run which has passed already
                 codes = []
             else:
-                runs.append(self._run(harness.undone(tests_too=False, keep=keep)))
+                variant = harness.undone(tests_too=False, keep=keep)
+                runs.append(self._rerun(run_watched(context, runner, baseline, variant)))
                 codes = [refusal.code for refusal in self._findings(runs[-1], allowed).refusals()]
         if not codes:
             written = {path for run in runs for path in run.written} - own.written
-            tests = self._baseline.test_side(written).intersection(self._context.files())
-            return rewritten_tests(tests.intersection(self._context.files(original=True)))
-        self._context.control(runs[-1])
-        names = (f"the tests in {p}" if p in harness.inline_tests else p for p in harness.changed)
-        causes = "\n".join(refusal.message for refusal in refusals)
-        causes += "".join(f"\n{p} changes {what}." for p, what in own.report.leftovers.items())
-        hint = (
-            "Make the code pass the original tests without those changes. "
-            "If the task needs them, the owner can allow them with may_change=."
-        )
-        return [
-            Refusal(
-                "harness_changed",
-                f"The tests pass only with your changes to {listing(names)}. "
-                f"With those as they were:\n{causes}",
-                hint,
-                details={"paths": harness.changed[:200], "causes": [r.code for r in refusals]},
-            )
-        ]
+            tests = baseline.test_side(written).intersection(context.files())
+            return rewritten_tests(tests.intersection(context.files(original=True)))
+        context.control(runs[-1])
+        return [_harness_changed(harness, own, refusals)]
 
     def _with_unreached(self, found: list[Case]) -> list[Case]:
         known = self._baseline.cases
@@ -199,28 +195,43 @@ class Suite:
         names = self._allowed.must_pass
         return tuple(n for n in names if any(is_named(case.id, [n]) for case in run.report.cases))
 
-    def _run(self, variant: Variant | None) -> TestRun:
-        """Run the tests, and again while failures are all that is wrong and reruns are left."""
-        run = first = run_watched(self._context, self._runner, self._baseline, variant)
+    def _rerun(self, first: TestRun) -> TestRun:
+        """Run the tests again while failures are all that is wrong and reruns are left."""
+        run = first
         failed: list[str] = []
         for _ in range(self._allowed.reruns):
             findings = self._findings(run, self._allowed)
             if [refusal.code for refusal in findings.refusals()] != ["tests_failed"]:
                 break
             failed += [case.id for case in findings.failures if not case.container]
-            run = run_watched(self._context, self._runner, self._baseline, variant, fresh=True)
+            run = run_watched(self._context, self._runner, self._baseline, run.variant, fresh=True)
         results = {case.id: case.status for case in run.report.cases}
-        if any(results.get(name) in (SKIPPED, XFAILED) for name in failed):
+        if any(results.get(name) in SET_ASIDE for name in failed):
             return first  # to be skipped the second time is not to pass
         flaky = [*failed, *run.report.flaky]
         if names := [name for name in dict.fromkeys(flaky) if results.get(name) != FAILED]:
             self._context.note(f"Passed only on a rerun: {listing(names, 20)}.")
+            name_unsteady(self._context, names, "before a rerun")
         elif run is not first and FAILED not in results.values():
             self._context.note("The tests passed only on a rerun.")
         return run
 
     def _findings(self, run: TestRun, allowed: Allowances) -> Findings:
         return Findings(self._context, self._runner, self._baseline, allowed, run)
+
+
+def _harness_changed(harness: Harness, own: TestRun, refusals: list[Refusal]) -> Refusal:
+    names = (f"the tests in {p}" if p in harness.inline_tests else p for p in harness.changed)
+    causes = [refusal.message for refusal in refusals]
+    causes += [f"{path} changes {what}." for path, what in own.report.leftovers.items()]
+    said = f"The tests pass only with your changes to {listing(names)}. With those as they were:"
+    return Refusal(
+        "harness_changed",
+        "\n".join([said, *causes]),
+        "Make the code pass the original tests without those changes. "
+        "If the task needs them, the owner can allow them with may_change=.",
+        details={"paths": harness.changed[:200], "causes": [r.code for r in refusals]},
+    )
 
 
 def _retries(harness: Harness) -> list[tuple[list[str] | None, set[str]]]:

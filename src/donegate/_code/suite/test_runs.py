@@ -3,41 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import attrs
 
-from donegate._code.runners import run as runners
-from donegate._code.runners.report import FAILED, PASSED, Case
-from donegate._code.runners.run import TestCommand
+from donegate._code.runners.report import FAILED, PASSED
+from donegate._code.runners.run import ProbedCommand, ReportedRun
 from donegate._code.suite import run_cache
 from donegate._common.errors import CannotVerify, ContractError
 from donegate._common.text import clip, listing, tail
-from donegate._exec.process import CommandResult
-from donegate._files.scratch import Scratch
 from donegate._files.temporary import needing_room
-from donegate._files.tree import Tree
 from donegate._files.variant import Variant
-from donegate._files.workspace import Workspace
-from donegate._gate.view import RunView
+
+if TYPE_CHECKING:
+    from donegate._code.runners.report import Case
+    from donegate._exec.process import CommandResult
+    from donegate._files.scratch import Scratch
+    from donegate._files.tree import Tree
+    from donegate._files.workspace import Workspace
+    from donegate._gate.view import RunView
 
 
-@attrs.frozen(kw_only=True)
-class TestRun(runners.ReportedRun):
+@attrs.frozen
+class TestCommand(ProbedCommand):
+    """How to run a project's tests."""
+
+    __test__ = False
+
+    def runs(
+        self,
+        view: RunView,
+        baseline: Tree,
+        workspace: Workspace,
+        launch: Callable[..., CommandResult],
+        follows_tests: bool,
+    ) -> TestRuns:
+        """The way in for the kernel, which knows nothing of test runners."""
+        return TestRuns(view, baseline, workspace, launch, None, follows_tests)
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class _Wanted:
+    """Two runs of one check that agree in these are the same run."""
+
+    command: TestCommand
+    variant: Variant | None = None
+    reverted: Tree = attrs.Factory(dict)  # what the variant's reverted paths become
+    only: tuple[str, ...] = ()
+    timeout: float | None = None  # in place of the command's
+    confined: bool | Literal["writes"] = False
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class TestRun(_Wanted, ReportedRun):
     """One run of a test command. ``result`` says how the command ended."""
 
     __test__ = False
 
-    command: TestCommand
-    variant: Variant | None = None
-    only: tuple[str, ...] = ()
-    timeout: float | None = None  # in place of the command's
     watch: Mapping[str, Any] = attrs.Factory(dict)
-    written: frozenset[str] = frozenset()  # by the tests: in the copy, if they ran in one
-    reverted: Tree = attrs.Factory(dict)  # what the variant's reverted paths became
-    confined: bool = False
     is_remembered: bool = False  # an earlier check made it
 
     @property
@@ -50,6 +74,11 @@ class TestRun(runners.ReportedRun):
         """Whether it is the whole suite, on the workspace as it is."""
         return not (self.variant or self.only)
 
+    def remember(self, view: RunView, tree: Tree) -> None:
+        """Keep it for a later check. ``tree`` is the workspace as that will find it."""
+        if self.is_whole and self.command.cache is not False and not self.is_remembered:
+            run_cache.remember_run(view, tree, self.command, self.watch, self)
+
 
 @attrs.frozen
 class TestRuns:
@@ -61,8 +90,8 @@ class TestRuns:
     baseline: Tree
     workspace: Workspace
     launch: Callable[..., CommandResult]
-    observed: Callable[[TestCommand], dict[str, Any]]
-    reuses_failures: bool
+    observed: Any
+    follows_tests: bool  # whether ``TestsPass`` has had its say before the verifier that asks
 
     def run(
         self,
@@ -73,124 +102,173 @@ class TestRuns:
         watch: Mapping[str, Any],
         fresh: bool = False,
         *,
-        confined: bool = False,
+        confined: bool | Literal["writes"] = False,
     ) -> TestRun:
-        paths = variant.revert if variant else ()
-        reverted = {path: self.baseline[path] for path in paths if path in self.baseline}
-        wanted: dict[str, Any] = {"command": command, "variant": variant, "reverted": reverted}
-        wanted |= {"only": only, "timeout": timeout, "confined": confined}
         if confined and variant is None:
             raise ContractError("A confined test run needs a copy: give it a Variant")
+        paths = variant.revert if variant else ()
+        reverted = {path: self.baseline[path] for path in paths if path in self.baseline}
+        wanted = _Wanted(
+            command=command,
+            variant=variant,
+            reverted=reverted,
+            only=only,
+            timeout=timeout,
+            confined=confined,
+        )
+        fields = attrs.asdict(wanted, recurse=False)
         made: list[TestRun] = self.view.test_runs
-        same = [run for run in made if all(getattr(run, k) == v for k, v in wanted.items())]
+        same = [run for run in made if all(getattr(run, k) == v for k, v in fields.items())]
         if same and not fresh and watch.items() <= same[-1].watch.items():
             return same[-1]
-        remembered = None
+        earlier = None
         if not (variant or only):
-            watch = {**self.observed(command), **watch}
-            if command.cache and not (fresh or self.view.fresh):
-                failures = self.reuses_failures or self.view.reuses_failures
-                tree, control = self.view.scan.tree, self.view.control
-                known = self.workspace, tree, control
-                remembered = run_cache.recall(*known, command, watch, failures)
-        runs = attrs.evolve(self, launch=partial(self.launch, confined=confined))
-        facts = remembered or runs._facts(command, variant, only, timeout, watch)
-        made.append(TestRun(**facts | wanted, is_remembered=bool(remembered)))
+            watch = {**self.view.watch, **watch} if self._is_the_contracts(command) else watch
+            earlier = None if fresh or same else self._earlier(command, watch)
+        found = attrs.asdict(earlier or self._make(wanted, watch), recurse=False)
+        made.append(TestRun(**found, **fields, watch=watch, is_remembered=bool(earlier)))
         return made[-1]
 
-    def control(self, run: TestRun) -> None:
-        """A failure in a variant counts only if an unaltered copy does as the workspace does."""
-        failed = {case.id for case in run.report.cases if case.status == FAILED}
-        if not run.variant or (run.result.ok and not failed):
-            return
-        copy = self.run(run.command, Variant(), run.only, run.timeout, {}, confined=run.confined)
-        if copy.result.ok and not any(case.status == FAILED for case in copy.report.cases):
-            return
-        whole = (
-            r for r in reversed(self.view.test_runs) if r.is_whole and r.command == run.command
-        )
-        real = next(whole, None) or self.run(run.command, None, run.only, run.timeout, {})
-        here, there = real.tests, copy.tests
-        lost = [
-            there[name]
-            for name in sorted(failed & there.keys())
-            if there[name].status == FAILED and (name not in here or here[name].status != FAILED)
-        ]
-        if lost:
-            what = f"{listing(case.id for case in lost)}\n{clip(lost[0].message.strip(), 500)}"
-        elif _has_passes(real) and not (failed or _has_passes(copy)):
-            what = f"no test passed.\n{tail(copy.result.output, 500)}"
-        elif real.result.ok and not (failed or copy.result.ok):
-            what = f"the command failed.\n{tail(copy.result.output, 500)}"
-        else:
-            return
-        raise CannotVerify(
-            "copy_differs",
-            "The gate had to run the tests in a copy of the workspace. Even with nothing "
-            f"altered, they fail there and not in the workspace: {what}",
-            "This is no fault in the work. Tell the operator: the tests may need a port, a service "
-            "or files that a copy does not have.",
-        )
+    def control(self, run: TestRun) -> TestRun:
+        """A failure in a variant counts only if an unaltered copy does as the workspace does.
 
-    def _facts(
-        self,
-        command: TestCommand,
-        variant: Variant | None,
-        only: tuple[str, ...],
-        timeout: float | None,
-        watch: Mapping[str, Any],
-    ) -> dict[str, Any]:
-        if timeout is not None:
-            command = attrs.evolve(command, timeout=timeout)
-        settings = dict(watch) | ({"only": list(only)} if only else {})
-        self.workspace.follow(self.view.control, pattern=command.junit or "")
-        if variant:
-            run, written = self._in_copy(command, variant, settings)
+        Tests that fail when they run alone are run again with their files, and then with the
+        whole suite. Returns the run to believe.
+        """
+        if not run.variant or _is_green(run):
+            return run
+        copy = self.run(run.command, Variant(), run.only, run.timeout, {}, confined=run.confined)
+        if _is_green(copy):
+            return run
+        whole = (r for r in self.view.test_runs[::-1] if r.is_whole and r.command == run.command)
+        real = next(whole, None) or self.run(run.command, None, (), None, {})
+        if not (difference := _difference(run, copy, real)):
+            return run
+        if not run.only:
+            _no_evidence(
+                f"Even with nothing altered, they fail only there: {difference}",
+                "the tests may need a port, a service or files that a copy does not have",
+            )
+        tests = real.tests
+        files = tuple(sorted({tests[name].file if name in tests else "" for name in run.only}))
+        wider = () if "" in files else files
+        # More tests need more time, and a busy machine twice as much.
+        timeout = run.timeout and run.timeout + 2 * real.result.seconds
+        again = self.run(run.command, run.variant, wider, timeout, run.watch, confined=run.confined)
+        return self.control(again)
+
+    def _is_the_contracts(self, command: TestCommand) -> bool:
+        members = self.view.verifiers.values()
+        return any(m.provides_tests and m.verifier.test_command == command for m in members)
+
+    def _earlier(self, command: TestCommand, watch: Mapping[str, Any]) -> ReportedRun | None:
+        """Tests depend on more than the files, so by default an earlier run is only a baseline."""
+        view = self.view
+        # TestsPass made no run, or this one would not be asked for: it has reused its pass.
+        is_judged = self.follows_tests and self._is_the_contracts(command)
+        is_baseline = view.baselines is not None
+        if command.cache is False or view.fresh or not (command.cache or is_baseline or is_judged):
+            return None
+        run = run_cache.recall(view, command, watch)
+        return run if run and (is_judged or view.reuses_failures or _is_green(run)) else None
+
+    def _make(self, wanted: _Wanted, watch: Mapping[str, Any]) -> ReportedRun:
+        settings = {**watch, "only": list(wanted.only)} if wanted.only else watch
+        self.workspace.follow(self.view.control, pattern=wanted.command.junit or "")
+        if wanted.variant:
+            run = self._in_copy(wanted, settings)
         else:
-            before, root = self.view.scan, self.workspace.root
-            run = self._launch(command, None, settings)
-            # A script that sets PYTHONPATH or NODE_OPTIONS drops the probe. A copy of it need not.
-            if not (run.report.runners or run.result.timed_out) and command.reattached(root, root):
-                run, _ = self._in_copy(command, Variant(), settings)
-            written = self.workspace.scan().written_since(before)
+            before = self.view.scan
+            run = self._in_workspace(wanted, settings)
+            run = attrs.evolve(run, written=frozenset(self.workspace.scan().written_since(before)))
         report = run.report
         seen = report.loaded | report.entries | report.plugins | report.installed
         self.workspace.follow(self.view.control, seen | report.test_files)
-        return attrs.asdict(run, recurse=False) | {"watch": watch, "written": frozenset(written)}
+        return run
 
-    def _in_copy(
-        self, command: TestCommand, variant: Variant, settings: Mapping[str, Any]
-    ) -> tuple[runners.ReportedRun, set[str]]:
-        root, skipped = self.workspace.origin, self.view.scan.skipped
+    def _in_workspace(self, wanted: _Wanted, settings: Mapping[str, Any]) -> ReportedRun:
+        """Where the command can give no whole report there, an unaltered copy stands in."""
+        run, root = self._launch(wanted, None, settings), self.workspace.root
+        if run.result.timed_out:
+            return run
+        # A script that sets PYTHONPATH or NODE_OPTIONS drops the probe. A copy of it need not.
+        if not run.report.runners and wanted.command.reattached(root, root):
+            return self._in_copy(wanted, settings)
+        # Gradle and make skip the tests whose report is up to date. A copy has no old reports.
+        if run.report.may_have_skipped:
+            whole = self._in_copy(wanted, settings)
+            return whole if len(whole.report.cases) > len(run.report.cases) else run
+        return run
+
+    def _in_copy(self, wanted: _Wanted, settings: Mapping[str, Any]) -> ReportedRun:
+        command, root, variant = wanted.command, self.workspace.origin, wanted.variant or Variant()
         # A daemon, such as Gradle's, would see the real files at an overlay's path.
         with self.workspace.scratch(
-            skipped, self.baseline, for_tests=True, overlay=not command.junit
+            self.view.scan.skipped, self.baseline, for_tests=True, overlay=not command.junit
         ) as scratch:
             variant.apply(scratch)
-            Variant(write=command.reattached(root, scratch.root)).apply(scratch)
+            scripts, reports = command.reattached(root, scratch.root), command.reports(scratch.root)
+            Variant(write=scripts, delete=reports).apply(scratch)
             scratch.mark()
-            return self._launch(command, scratch, settings), scratch.written()
+            run = self._launch(wanted, scratch, settings)
+            if variant.paths and scratch.cwd != root:
+                _require_the_copy(run, variant, root, scratch.cwd)
+            return attrs.evolve(run, written=frozenset(scratch.written()))
 
     def _launch(
-        self, command: TestCommand, scratch: Scratch | None, settings: Mapping[str, Any]
-    ) -> runners.ReportedRun:
+        self, wanted: _Wanted, scratch: Scratch | None, settings: Mapping[str, Any]
+    ) -> ReportedRun:
+        command, workspace = wanted.command, self.workspace
+
         def launch(env: dict[str, str], folder: Path) -> CommandResult:
             result = self.launch(
                 command.command,
-                timeout=command.timeout,
+                timeout=wanted.timeout or command.timeout,
                 env=env,
                 scratch=scratch,
                 sandbox=command.sandbox,
                 writable=[folder],
+                confined=wanted.confined,
             )
             with needing_room():  # on a full disk the probe's report is cut short
                 (folder / "room").write_bytes(bytes(1 << 16))
             return result
 
-        workspace, files = self.workspace, sorted(self.view.scan.tree)
-        root = scratch.root if scratch else workspace.root
+        root, files = scratch.root if scratch else workspace.root, sorted(self.view.scan.tree)
         return command.run(workspace.origin, root, files, settings, launch, workspace.environ)
 
 
-def _has_passes(run: TestRun) -> bool:
-    return any(case.status == PASSED for case in run.report.cases)
+def _is_green(run: ReportedRun) -> bool:
+    return run.result.ok and not run.report.ids(FAILED)
+
+
+def _difference(run: TestRun, copy: TestRun, real: TestRun) -> str:
+    """What went wrong in the variant and in the unaltered copy, and not in the workspace."""
+    failed, output = run.report.ids(FAILED), tail(copy.result.output, 500)
+    if lost := sorted(failed & copy.report.ids(FAILED) - real.report.ids(FAILED)):
+        return f"{listing(lost)}\n{clip(copy.tests[lost[0]].message.strip(), 500)}"
+    if not failed and real.report.ids(PASSED) and not copy.report.ids(PASSED):
+        return f"no test passed.\n{output}"
+    if not failed and real.result.ok and not copy.result.ok:
+        return f"the command failed.\n{output}"
+    return ""
+
+
+def _require_the_copy(run: ReportedRun, variant: Variant, workspace: Path, copy: Path) -> None:
+    """A run that went back to the real tests, or to a file that was altered, shows nothing."""
+    report = run.report
+    real = sorted(report.real & (variant.paths | report.test_files))
+    strayed = (p for p in map(Path, report.folders) if not p.is_relative_to(copy))
+    if real or any(folder.is_relative_to(workspace) for folder in strayed):
+        _no_evidence(
+            f"They loaded the workspace's own {listing(real) or 'files'} all the same.",
+            "the command or a script must not name the workspace by a fixed path",
+        )
+
+
+def _no_evidence(what: str, advice: str) -> NoReturn:
+    raise CannotVerify(
+        "copy_differs",
+        f"The gate had to run the tests in a copy of the workspace. {what}",
+        f"This is no fault in the work. Tell the operator: {advice}.",
+    )

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import attrs
 
-from donegate._code.suite.runs_tests import RunsTests, as_known_failures
+from donegate._code.suite.runs_tests import RunsTests, as_ignore, as_known_failures, as_may_remove
 from donegate._common.arguments import as_flag, as_texts
 from donegate._common.errors import ContractError
-from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
-from donegate._files.patterns import Patterns, as_patterns
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
 
@@ -35,7 +32,15 @@ _NO_PASS = {
 }
 
 
-@attrs.frozen(init=False)
+def _run(given: bool) -> bool:
+    return as_flag(given, "TestsPass: run")
+
+
+def _must_pass(given: str | Iterable[str]) -> tuple[str, ...]:
+    return as_texts(given, "must_pass")
+
+
+@attrs.frozen(kw_only=True)
 class TestsPass(RunsTests):
     """The tests pass: all of the baseline's, under the original harness, on the source on disk.
 
@@ -47,58 +52,40 @@ class TestsPass(RunsTests):
     ``known_failures`` are test ids, or ``"baseline"`` for whatever failed at the start except
     those in ``must_pass``. ``may_remove`` names tests that may go or be skipped, and
     ``may_change`` harness files whose new version is trusted. ``reruns`` (at most 10) is how often
-    the command may run again after tests failed; one whole run must pass. With ``cache=False``
-    no run is reused, which is for tests whose subject is not in the workspace.
+    the command may run again after tests failed; one whole run must pass.
+
+    An earlier pass serves a claim only if the gate saw that nothing happened since. With
+    ``cache=True`` the same files are enough, and with ``cache=False`` no run is ever reused.
     """
 
     __test__: ClassVar[bool] = False
     provides_tests: ClassVar[bool] = True
 
-    run: bool
-    known_failures: tuple[str, ...] | Literal["baseline"]
-    must_pass: tuple[str, ...]
-    may_remove: tuple[str, ...]
-    reruns: int
-    ignore: tuple[str, ...]
-    cache: bool = attrs.field(metadata={"unset": True})
+    run: bool = attrs.field(default=True, converter=_run)
+    known_failures: tuple[str, ...] | Literal["baseline"] = attrs.field(
+        default=(), converter=as_known_failures
+    )
+    must_pass: tuple[str, ...] = attrs.field(default=(), converter=_must_pass)
+    may_remove: tuple[str, ...] = attrs.field(default=(), converter=as_may_remove)
+    reruns: int = 0
+    ignore: tuple[str, ...] = attrs.field(default=(), converter=as_ignore)
 
-    def __init__(
-        self,
-        command: Command,
-        *,
-        run: bool = True,
-        timeout: float = DEFAULT_TIMEOUT,
-        junit: str | os.PathLike[str] | None = None,
-        known_failures: Iterable[str] | Literal["baseline"] | bool = (),
-        must_pass: str | Iterable[str] = (),
-        may_remove: str | Iterable[str] = (),
-        may_change: Patterns = (),
-        reruns: int = 0,
-        cache: bool = True,
-        ignore: Patterns = (),
-        env: Mapping[str, str] | None = None,
-        sandbox: Launcher | None = None,
-        name: str | None = None,
-    ) -> None:
-        if type(reruns) is not int or not 0 <= reruns <= _MOST_RERUNS:
-            raise ContractError(f"TestsPass: reruns must be 0 to {_MOST_RERUNS}, not {reruns!r}")
-        if run is False and cache is False:
-            raise ContractError("TestsPass: run=False needs a remembered pass, so cache=True")
-        self.__attrs_init__(
-            *self._checked(command, timeout, junit, may_change, env, sandbox, name),
-            run=as_flag(run, "TestsPass: run"),
-            known_failures=as_known_failures(known_failures),
-            must_pass=as_texts(must_pass, "must_pass"),
-            may_remove=as_texts(may_remove, "may_remove"),
-            reruns=reruns,
-            cache=as_flag(cache, "TestsPass: cache"),
-            ignore=as_patterns(ignore, "ignore"),
-        )
+    def __attrs_post_init__(self) -> None:
+        if type(self.reruns) is not int or not 0 <= self.reruns <= _MOST_RERUNS:
+            raise ContractError(f"reruns must be 0 to {_MOST_RERUNS}, not {self.reruns!r}")
+        if not self.run:
+            if self.cache is False:
+                raise ContractError("TestsPass: run=False needs a remembered pass, so cache=True")
+            object.__setattr__(self, "cache", True)
 
     def begin(self, context: Context) -> dict[str, Any]:
-        from donegate._code.suite.suite import take_baseline
+        from donegate._code.suite.obstacles import obstacle_in
+        from donegate._code.suite.original import take_baseline
 
-        return take_baseline(context, self.test_command).to_data()
+        baseline = take_baseline(context, self.test_command)
+        if obstacle := obstacle_in(context.run_tests(self.test_command), context.files()):
+            context.note(obstacle)
+        return baseline.to_data()
 
     def tests_at_start(self, context: Context) -> list[Case]:
         from donegate._code.suite.baseline import Baseline
@@ -112,7 +99,7 @@ class TestsPass(RunsTests):
         return Baseline(**context.baseline).test_side(paths)
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        last = context.recall() if self.cache else "never"
+        last = self.recall(context)
         if last == "passed":
             return
         if context.is_claim and not (self.run or context.fresh):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import attrs
@@ -13,19 +11,21 @@ from donegate._code.change.kept.edits import Edits
 from donegate._code.change.kept.places import Places, keep_expectations
 from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.findings import Allowances, Findings
-from donegate._code.suite.original import rewritten_tests, run_original
-from donegate._code.suite.runs_tests import RunsTests, as_known_failures
-from donegate._code.suite.suite import take_baseline
+from donegate._code.suite.original import rewritten_tests, run_original, take_baseline
+from donegate._code.suite.runs_tests import RunsTests, as_ignore, as_known_failures, as_may_remove
 from donegate._code.suite.test_runs import TestRun
-from donegate._common.arguments import as_flag, as_texts
+from donegate._common.arguments import as_flag
 from donegate._common.text import listing
-from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher
-from donegate._files.patterns import Patterns, as_patterns, matches
+from donegate._files.patterns import matches
 from donegate._gate.context import Context
 from donegate._gate.verdict import Kind, Refusal
 
 
-@attrs.frozen(init=False)
+def _review(given: bool) -> bool:
+    return as_flag(given, "OriginalTests: review")
+
+
+@attrs.frozen(kw_only=True)
 class OriginalTests(RunsTests):
     """The baseline's tests, under the baseline's harness, pass on the agent's code.
 
@@ -34,33 +34,12 @@ class OriginalTests(RunsTests):
     an original test that fails and that the agent has edited goes to a person.
     """
 
-    known_failures: tuple[str, ...] | Literal["baseline"]
-    may_remove: tuple[str, ...]
-    ignore: tuple[str, ...]
-    review: bool = attrs.field(metadata={"unset": False})
-
-    def __init__(
-        self,
-        command: Command,
-        *,
-        timeout: float = DEFAULT_TIMEOUT,
-        junit: str | os.PathLike[str] | None = None,
-        known_failures: Iterable[str] | Literal["baseline"] | bool = (),
-        may_remove: str | Iterable[str] = (),
-        may_change: Patterns = (),
-        review: bool = False,
-        ignore: Patterns = (),
-        env: Mapping[str, str] | None = None,
-        sandbox: Launcher | None = None,
-        name: str | None = None,
-    ) -> None:
-        self.__attrs_init__(
-            *self._checked(command, timeout, junit, may_change, env, sandbox, name),
-            known_failures=as_known_failures(known_failures),
-            may_remove=as_texts(may_remove, "may_remove"),
-            ignore=as_patterns(ignore, "ignore"),
-            review=as_flag(review, "OriginalTests: review"),
-        )
+    known_failures: tuple[str, ...] | Literal["baseline"] = attrs.field(
+        default=(), converter=as_known_failures
+    )
+    may_remove: tuple[str, ...] = attrs.field(default=(), converter=as_may_remove)
+    ignore: tuple[str, ...] = attrs.field(default=(), converter=as_ignore)
+    review: bool = attrs.field(default=False, converter=_review, metadata={"unset": False})
 
     def begin(self, context: Context) -> dict[str, Any]:
         baseline = take_baseline(context, self.test_command)
@@ -72,7 +51,7 @@ class OriginalTests(RunsTests):
         return found
 
     def verify(self, context: Context) -> list[Refusal]:
-        if context.recall() == "passed":
+        if self.recall(context) == "passed":
             return []
         context.remember()
         baseline, runner = Baseline(**context.baseline["tests"]), self.test_command

@@ -129,28 +129,30 @@ def _try_decoys(value: Any, expected: Any, on_right: bool, operator: str, frame:
     # Other objects are left alone: comparing a snapshot or a recorder has side effects.
     if not library and {file, home}.isdisjoint(project.settings()["suspects"]):
         return
-    if any(
-        value is part for given in _Watch.given for part, _ in islice(_pairs(given, given), 500)
-    ):
+    if _is_a_parameter(value) or not _equal(value, expected, operator):
         return
-    if not _equal(value, expected, operator):
-        return
-    for decoy in _decoys(expected):
-        if _equal(value, decoy, operator):
-            code = getattr(method, "__code__", None)
-            report.emit(
-                "equality",
-                test=_Watch.test,
-                where=project.relative(frame.f_code.co_filename) or "",
-                line=frame.f_lineno,
-                name=library or kind.__name__,
-                file="" if library else file or "",
-                defined_at=code.co_firstlineno if code and project.file_of(method) else 0,
-                on_right=on_right and type(expected) is not kind,
-                expected=repr(expected)[:80] if _is_plain(expected) else "the expected value",
-                decoy=repr(decoy)[:80] if _is_plain(expected) else "an unrelated object",
-            )
-            return
+    equal = next(([d] for d in _decoys(expected) if _equal(value, d, operator)), None)
+    if equal:
+        shown = ("the expected value", "an unrelated object")
+        if type(expected) in _PYTHONS_OWN:
+            shown = (repr(expected)[:80], repr(equal[0])[:80])
+        report.emit(
+            "equality",
+            test=_Watch.test,
+            where=project.relative(frame.f_code.co_filename) or "",
+            line=frame.f_lineno,
+            name=library or kind.__name__,
+            file="" if library else file,
+            defined_at=method.__code__.co_firstlineno if project.file_of(method) else 0,
+            on_right=on_right and type(expected) is not kind,
+            expected=shown[0],
+            decoy=shown[1],
+        )
+
+
+def _is_a_parameter(value: Any) -> bool:
+    parts = (part for given in _Watch.given for part, _ in islice(_pairs(given, given), 500))
+    return any(value is part for part in parts)
 
 
 def _library_matcher(kind: type) -> str:
@@ -186,10 +188,6 @@ def _attributes(value: Any) -> dict[str, Any]:
     except AttributeError:
         return {}
     return found if type(found) is dict else {}
-
-
-def _is_plain(value: Any) -> bool:
-    return type(value) in _ATOMS or type(value) in (list, tuple, dict, set, frozenset)
 
 
 def _decoys(expected: Any) -> list[Any]:

@@ -86,6 +86,13 @@ def is_real(path: str) -> bool:
     return under(path, WORKSPACE) is not None and under(path, os.path.realpath(ROOT)) is None
 
 
+def may_hold_secrets(path: str, source: bytes) -> bool:
+    """Whether to keep a module out of the cache. A wrong guess of yes costs one compilation."""
+    names = ("secret", "credential", "settings", "config", "local")
+    constants = (b"SECRET", b"PASSW", b"TOKEN", b"_KEY", b"PRIVATE KEY")
+    return any(name in path.lower() for name in names) or any(c in source for c in constants)
+
+
 def file_of(function: object) -> str | None:
     """The project file that defined a function, also through exec()."""
     function = getattr(function, "__func__", function)
