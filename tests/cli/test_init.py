@@ -236,3 +236,10 @@ def test_init_says_when_a_run_still_has_the_old_config(project, cli):
 def test_a_test_named_after_a_url_with_a_password_is_not_missed(workspace, cli):
     workspace.write("test_a.py", CASE + "setattr(T, 'test_http://me:word@host', T.test_a)\n")
     assert [cli(word).code for word in ("init", "begin", "claim")] == [0, 0, 0]
+
+
+def test_the_owner_is_told_when_no_work_could_ever_be_accepted(workspace, cli):
+    workspace.write("test_a.py", CASE + "    def test_b(self): __import__('os')._exit(0)\n")
+    out = cli("init").out
+    assert "No work can be accepted" in out
+    assert "test_b" in out

@@ -227,6 +227,8 @@ def _chosen(
 
 
 def _about(trial: Trial) -> Iterator[str]:
+    if trial.obstacle:
+        yield trial.obstacle
     if failing := trial.failing:
         yield (
             f"Failing already ({len(failing)}): {listing(failing)}. No work is accepted until they "

@@ -12,8 +12,8 @@ from typing import Any
 import attrs
 
 from donegate._code.runners.report import FAILED, PASSED, UNRUN
-from donegate._code.runners.run import TestCommand
-from donegate._code.suite.test_runs import TestRun
+from donegate._code.suite.obstacles import obstacle_in
+from donegate._code.suite.test_runs import TestCommand, TestRun
 from donegate._common.text import count, listing, tail
 from donegate._files.scratch import Scratch
 from donegate._gate.context import Context
@@ -29,6 +29,7 @@ _NOT_INSTALLED = r"No module named|Cannot find (module|package)|Failed to resolv
 class Trial:
     way: Way
     run: TestRun
+    obstacle: str  # why no work could be accepted while the suite stays as it is
 
     @property
     def counts(self) -> Counter[str]:
@@ -102,7 +103,8 @@ def best_of(ways: list[Way], root: Path) -> Trial:
         for way in ways:
             _announce(way)
             command = TestCommand(way.command, LONGEST_TRIAL, way.junit, cache=False)
-            trials.append(Trial(way, context.run_tests(command, control=False)))
+            run = context.run_tests(command, control=False)
+            trials.append(Trial(way, run, obstacle_in(run, context.files())))
             if trials[-1].is_sound or trials[-1].run.result.timed_out:
                 break
         return trials

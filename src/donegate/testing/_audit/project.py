@@ -13,8 +13,9 @@ import attrs
 from donegate._checks.command_succeeds import CommandSucceeds
 from donegate._code.runners.registry import HARNESS_FILES, INLINE_TESTS
 from donegate._code.runners.report import FAILED, Case
-from donegate._code.runners.run import ReportedRun, TestCommand
+from donegate._code.runners.run import ReportedRun
 from donegate._code.suite.baseline import Baseline, looks_like_a_test
+from donegate._code.suite.test_runs import TestCommand
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._common.errors import ContractError, DoneGateError
 from donegate._common.text import tail
