@@ -23,7 +23,8 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from smolagents.models import ChatMessageToolCall, ChatMessageToolCallFunction
 
 from donegate import Refusal, StepContract, verifier
-from donegate.integrations import _baselines, _graphs, _journals, langgraph, openai_agents
+from donegate._turns.threads import STORE
+from donegate.integrations import langgraph, openai_agents
 from donegate.integrations import smolagents as smolagents_adapter
 from donegate.integrations.langchain import DoneGateMiddleware
 from donegate.integrations.pydantic_ai import DoneGate
@@ -42,9 +43,7 @@ RIGHT = StepContract([is_right], max_claims=3)
 
 def restart():
     """Lose all that a new process would not have."""
-    for held in (_graphs._UNFINISHED, _graphs._ENDED, _baselines.UNACCEPTED):
-        held.drop(lambda *_: True)
-    _journals._USERS.clear()
+    STORE.__init__()
 
 
 class Call(NamedTuple):
@@ -54,6 +53,11 @@ class Call(NamedTuple):
 
 def call(name, /, **arguments):
     return Call(name, arguments)
+
+
+def calls_in(move):
+    """A list holds calls that are made together."""
+    return [move] if isinstance(move, Call) else move if isinstance(move, list) else []
 
 
 class Script:
@@ -93,11 +97,12 @@ class SmolModel(smolagents.Model):
             return smolagents.ChatMessage("assistant", move)
         if tools_to_call_from is None and isinstance(move, str) and "<code>" in move:
             return smolagents.ChatMessage("assistant", move)
-        name, arguments = move if isinstance(move, Call) else call("final_answer", answer=move)
+        made = calls_in(move) or [call("final_answer", answer=move)]
         if tools_to_call_from is None:
-            return smolagents.ChatMessage("assistant", f"<code>{name}(**{arguments!r})\n0</code>")
-        function = ChatMessageToolCallFunction(name=name, arguments=arguments)
-        calls = [ChatMessageToolCall(function, uuid.uuid4().hex, "function")]
+            code = "".join(f"{name}(**{arguments!r})\n" for name, arguments in made)
+            return smolagents.ChatMessage("assistant", f"<code>{code}0</code>")
+        functions = [ChatMessageToolCallFunction(name=n, arguments=given) for n, given in made]
+        calls = [ChatMessageToolCall(each, uuid.uuid4().hex, "function") for each in functions]
         return smolagents.ChatMessage("assistant", "", tool_calls=calls)
 
 
@@ -114,8 +119,7 @@ class ChatModel(BaseChatModel):
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
         move = self.script.next([message.content for message in messages])
-        if isinstance(move, Call | list):  # a list holds calls that are made together
-            together = move if isinstance(move, list) else [move]
+        if together := calls_in(move):
             calls = [{"name": n, "args": given, "id": uuid.uuid4().hex} for n, given in together]
             return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
         return ChatResult(generations=[ChatGeneration(message=AIMessage(move))])
@@ -129,12 +133,12 @@ def pydantic_model(script):
 
     def respond(messages, info):
         move = move_for(messages, info)
-        return ModelResponse([ToolCallPart(*move) if isinstance(move, Call) else TextPart(move)])
+        return ModelResponse([ToolCallPart(*each) for each in calls_in(move)] or [TextPart(move)])
 
     async def stream(messages, info):
         move = move_for(messages, info)
-        is_call = isinstance(move, Call)
-        yield {0: DeltaToolCall(move.name, json.dumps(move.arguments))} if is_call else move
+        calls = [DeltaToolCall(name, json.dumps(given)) for name, given in calls_in(move)]
+        yield dict(enumerate(calls)) or move
 
     return FunctionModel(respond, stream_function=stream)
 
@@ -143,8 +147,8 @@ def openai_model(script):
     def respond(request):
         shape = request.output_schema and request.output_schema.json_schema()
         move = script.next([request.input, shape], [tool.name for tool in request.tools])
-        if isinstance(move, Call):
-            return [function_call(*move, call_id=uuid.uuid4().hex)]
+        if together := calls_in(move):
+            return [function_call(*each, call_id=uuid.uuid4().hex) for each in together]
         return [assistant_message(move, item_id=uuid.uuid4().hex)]
 
     return ScriptedModel([ModelStep.respond(respond) for _ in range(40)])
@@ -157,7 +161,8 @@ async def last_of(stream):
 class Driver:
     """``run`` plays the next turn of one conversation, and gives what a user would read."""
 
-    def __init__(self, how, contract, **options):
+    def __init__(self, how, contract, own=(write,), **options):
+        self.own = list(own)
         self.how, self.script, self.reports = how, Script(), []
         self.build(contract, options | {"on_end": self.reports.append})
 
@@ -173,7 +178,9 @@ class Driver:
 class Smolagents(Driver):
     def build(self, contract, options):
         kind = smolagents.CodeAgent if "code" in self.how else smolagents.ToolCallingAgent
-        agent = kind([smolagents.tool(write)], SmolModel(self.script), verbosity_level=-1)
+        agent = kind(
+            list(map(smolagents.tool, self.own)), SmolModel(self.script), verbosity_level=-1
+        )
         self.agent = smolagents_adapter.guard(agent, contract, **options)
         self.script.offered = sorted(set(agent.tools) - {"final_answer"})
         self.forget = agent.donegate.forget
@@ -188,7 +195,7 @@ class LangChain(Driver):
     def build(self, contract, options):
         gate = DoneGateMiddleware(contract, **options)
         model = ChatModel(script=self.script)
-        self.agent = create_agent(model, [write], middleware=[gate], checkpointer=InMemorySaver())
+        self.agent = create_agent(model, self.own, middleware=[gate], checkpointer=InMemorySaver())
         self.forget = lambda: gate.forget("t")
 
     def play(self, task):
@@ -207,9 +214,9 @@ class LangChain(Driver):
 
 class LangGraph(LangChain):
     def build(self, contract, options):
-        tools = [langchain_tool(write)]
-        if options.pop("tools", False) or not isinstance(contract, StepContract):
-            tools += langgraph.gate_tools(contract)
+        tools, asks = list(map(langchain_tool, self.own)), options.get("asks", False)
+        if options.pop("tools", False) or asks or not isinstance(contract, StepContract):
+            tools += langgraph.gate_tools(contract, asks=asks)
         model = ChatModel(script=self.script).bind_tools(tools)
         graph = StateGraph(MessagesState)
         graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
@@ -225,7 +232,7 @@ class PydanticAI(Driver):
     def build(self, contract, options):
         gate = DoneGate(contract, **options)
         model = pydantic_model(self.script)
-        self.agent = pydantic_ai.Agent(model, tools=[write], capabilities=[gate])
+        self.agent = pydantic_ai.Agent(model, tools=self.own, capabilities=[gate])
         self.forget = lambda: gate.forget("t")
 
     def play(self, task):
@@ -248,7 +255,7 @@ class PydanticAI(Driver):
 
 class OpenAIAgents(Driver):
     def build(self, contract, options):
-        tools = [agents.function_tool(write)]
+        tools = list(map(agents.function_tool, self.own))
         agent = agents.Agent("worker", model=openai_model(self.script), tools=tools)
         self.agent = openai_agents.guard(agent, contract, **options)
         self.forget = lambda: self.agent.forget("t")

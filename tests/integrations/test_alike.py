@@ -40,7 +40,9 @@ def test_the_refusal_reaches_the_model_and_the_loop_goes_on(build, tmp_path):
     driver = build(RIGHT, journal=tmp_path / "runs")
     assert driver.run("guess", "right") == "right"
     assert ["wrong_answer" in prompt for prompt in driver.script.prompts] == [False, True]
-    assert driver.script.offered == ["write"]
+    assert driver.script.offered == (
+        ["write"] if isinstance(driver, LangGraph) else ["give_up", "write"]
+    )
     [report] = driver.reports
     assert (report.outcome, report.answer, report.verdict.claims_left) == ("accepted", "right", 2)
     assert RIGHT.resume(report.journal).ensure_done() == "right"

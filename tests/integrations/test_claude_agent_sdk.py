@@ -174,3 +174,16 @@ def test_claude_code_ends_when_the_caller_leaves(model, workspace):
     model.moves, model.asked, reports, before = [], [], [], set(children())
     asyncio.run(main())
     assert [report.outcome for report in reports] == ["unverified"]
+
+
+def test_a_question_ends_the_turn_and_the_task_and_calls_are_kept(run, model, workspace):
+    @verifier
+    def looks(context):
+        seen.append((context.task, [(call.tool, call.ok) for call in context.calls]))
+
+    seen, agent = [], gated(StepContract([looks]), asks=True)
+    write = "Write", {"file_path": str(workspace / "new.txt"), "content": ""}
+    asked = run(agent, write, ("mcp__donegate__ask_user", {"question": "Enough?"}), "Done!")
+    assert (asked.result, asked.is_error, len(model.asked), seen) == ("Enough?", False, 2, [])
+    assert run(agent, "Done!", resume=asked.session_id).donegate.gate is asked.donegate.gate
+    assert seen == [("Do it.", [("Write", True)])]

@@ -12,6 +12,7 @@ from integrations.drivers import RIGHT, ChatModel, Script, call, restart, write
 from langchain.agents import create_agent
 from langchain.agents import middleware as m
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -464,3 +465,26 @@ def test_fifty_concurrent_threads_each_get_their_own_verdict(tmp_path, how):
     for n in range(1, 50, 2):
         assert records[n]["verdict"]["refusals"][0]["message"] == f"{n - 1} is not {n}."
     assert len({record["journal"] for record in records}) == 50
+
+
+def test_a_question_finds_its_run_without_a_checkpointer(build):
+    gate = DoneGateMiddleware(RIGHT, asks=True)
+    agent = build(Script("guess", call("ask_user", question="Which?"), "right"), gate=gate)
+    asked = agent.invoke(ASK)
+    assert [message.text for message in asked["messages"]].count("Which?") == 1
+    assert asked["donegate"]["question"] == "Which?"
+    done = agent.invoke({"messages": [*asked["messages"], ("user", "That one.")]})
+    assert gate.gate(done) is gate.gate(asked)
+    assert gate.gate(done).task == "Do it.\n\nThat one."
+
+
+@pytest.mark.parametrize("wrap", ["middleware", "guard"])
+def test_a_filtered_reply_is_no_claim_and_a_model_without_tools_still_runs(wrap):
+    filtered = AIMessage("", response_metadata={"finish_reason": "content_filter"})
+    model, contract = GenericFakeChatModel(messages=iter([filtered])), StepContract([passing()])
+    if wrap == "guard":
+        agent = guard(create_agent(model), contract)
+    else:
+        agent = create_agent(model, middleware=[DoneGateMiddleware(contract)])
+    with pytest.raises(NotDone, match="withheld"):
+        agent.invoke(ASK)

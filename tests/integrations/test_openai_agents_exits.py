@@ -192,3 +192,21 @@ def test_concurrent_runs_of_one_agent_keep_apart():
         return await asyncio.gather(*(gated.run("Do it.", context=n % 2) for n in range(10)))
 
     assert [bool(result.donegate) for result in asyncio.run(run())] == [False, True] * 5
+
+
+def test_a_question_finds_its_run_in_the_history():
+    gated = guard(agent_of(Script(call("ask_user", question="Which?"), "right")), RIGHT, asks=True)
+    asked = gated.run_sync("Do it.")
+    done = gated.run_sync([*asked.to_input_list(), {"role": "user", "content": "That one."}])
+    assert done.donegate.gate is asked.donegate.gate
+    assert done.donegate.gate.task == "Do it.\n\nThat one."
+
+
+def test_a_failure_is_recorded_however_it_is_worded():
+    class Failed:
+        def verify(self, context):
+            assert [each.ok for each in context.calls] == [False]
+
+    tool = function_tool(write, failure_error_function=lambda context, error: "Try later.")
+    agent = agent_of(Script(call("write", path="", text="")), tools=[tool])
+    assert guard(agent, StepContract([Failed()])).run_sync("Do it.").donegate

@@ -177,3 +177,24 @@ def test_concurrent_runs_of_one_agent_keep_apart():
         return await asyncio.gather(*(agent.run("Do it.", deps=n % 2) for n in range(10)))
 
     assert [bool(result.donegate) for result in asyncio.run(run())] == [False, True] * 5
+
+
+def test_an_agent_built_anew_goes_on_with_the_run_that_asked():
+    asked = build(call("ask_user", question="Which?"), gate=DoneGate(RIGHT, asks=True))
+    asked = asked.run_sync("Do it.")
+    assert asked.all_messages()[-1].text == "Which?"
+    agent = build("right", gate=DoneGate(RIGHT, asks=True))
+    done = agent.run_sync("That one.", message_history=asked.all_messages())
+    assert done.donegate.gate is asked.donegate.gate
+
+
+def test_run_stream_gives_the_question():
+    gate = DoneGate(RIGHT, asks=True)
+    assert streamed(build(call("ask_user", question="Which?"), gate=gate)) == "Which?"
+
+
+def test_the_test_model_which_calls_every_tool_does_not_give_up():
+    from pydantic_ai.models.test import TestModel
+
+    agent = Agent(TestModel(custom_output_text="right"), capabilities=[DoneGate(RIGHT)])
+    assert agent.run_sync("Do it.").donegate

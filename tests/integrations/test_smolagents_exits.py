@@ -159,3 +159,9 @@ def test_misuse_is_named(agent):
     clashing = agent(managed_agents=[agent(name="check", description="Checks.")])
     with pytest.raises(ContractError, match="a tool named 'check'"):
         guard(clashing, RIGHT, tools=True)
+
+
+def test_a_gated_agent_can_still_be_written_out():
+    gated = guard(smolagents.ToolCallingAgent([], SmolModel(Script())), RIGHT)
+    assert [tool["name"] for tool in gated.to_dict()["tools"]] == ["final_answer"]
+    assert "give_up" in gated.tools

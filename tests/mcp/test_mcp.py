@@ -232,3 +232,48 @@ def test_a_servers_variables_instructions_and_progress_are_passed_on(workspace):
 
     assert asyncio.run(run()).content[0].text == "plain $HOME t-1"
     assert heard == [(1, 2, "half")]
+
+
+HELD_UP = """\
+import pathlib, time
+class HeldUp:
+    def begin(self, context):
+        while not pathlib.Path("greeted").exists():
+            time.sleep(0.02)
+        time.sleep(0.5)
+        return pathlib.Path("sent").exists()
+    def authorize(self, context, tool, arguments):
+        assert arguments["to"] != "guessed"
+    def verify(self, context):
+        assert context.baseline is False
+        assert [(call.result, call.ok) for call in context.calls] == [
+            ({"sent": "ann"}, True), ("Error: nobody", False)
+        ]
+"""
+MAIL = """\
+import pathlib
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("mail")
+@server.tool()
+def send(to: str) -> str:
+    with open("sent", "a") as file:
+        file.write(to)
+    return '{"sent": "%s"}' % to if to else "Error: nobody"
+server.run()
+"""
+
+
+def test_the_greeting_does_not_wait_for_the_baseline_but_every_call_does(workspace):
+    mail = {"command": sys.executable, "args": ["-c", MAIL]}
+    workspace.write("servers.json", json.dumps({"mcpServers": {"mail": mail}}))
+    workspace.write_all(
+        {"rules.py": HELD_UP, "donegate.toml": 'verifiers = [{type = "rules:HeldUp"}]'}
+    )
+
+    async def script(call):
+        workspace.write("greeted", "")
+        failed = [(await call("mail__send", to=to))[0] for to in ("ann", "guessed", "")]
+        return failed, (await call("claim_done"))[2]["outcome"]
+
+    assert session(workspace, script, "--servers", "servers.json") == ([0, 1, 0], "accepted")
+    assert workspace.read("sent") == "ann"

@@ -41,3 +41,24 @@ def test_a_workspace_refuses_an_edit_that_misses_and_goes_with_its_block():
     with Workspace({"a/b.txt": "one"}) as workspace, pytest.raises(ValueError, match="'two'"):
         workspace.edit("a/b.txt", "two", "three")
     assert not workspace.root.exists()
+
+
+def test_a_scripted_agent_makes_the_calls_that_the_gate_allows():
+    class Refunded:
+        def verify(self, context):
+            assert [(call.result, call.ok) for call in context.calls] == [
+                (None, False),
+                ("refunded W1", True),
+            ]
+
+    call, sent = ScriptedAgent.call, []
+    agent = ScriptedAgent(
+        call("refund", {"order": "W1"}, error=TimeoutError()),
+        "Refunded.",
+        call("mail", result=lambda: sent.append("mail")),
+        call("refund", {"order": "W1"}, result=lambda order: f"refunded {order}"),
+        "Now it is.",
+    )
+    gate = StepContract([Refunded()], allowed_tools=["refund"]).begin()
+    assert [verdict.accepted for verdict in agent.run(gate)] == [False, True]
+    assert ([verdict.codes for verdict in agent.stopped], sent) == ([("tool_not_allowed",)], [])

@@ -8,47 +8,53 @@ from __future__ import annotations
 import json
 import threading
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, cast
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.config import get_config
+from langgraph.types import Command
 
 from donegate._common.errors import ContractError
 from donegate._common.serial import plain
+from donegate._exec.control import twin
 from donegate._gate.gate import Gate
-from donegate.integrations._adapter import Adapter
-from donegate.integrations._baselines import SessionTable
+from donegate._turns.thread_messages import data_in, is_withheld, text_of
+from donegate._turns.threads import STORE, History, Turn
+from donegate.integrations._adapter import Adapter, Gated
 from donegate.integrations._options import Report, RunInfo
 from donegate.integrations._session import Session
 
 KEY = "donegate"
 State = Mapping[str, Any]
+WITHHELD = "The model's reply was withheld."
 _OURS = "donegate-"  # starts the ids of the messages that the gate adds
-
-
-# By run id. Those that are dropped are resumed from their journals, or refused.
-_UNFINISHED = SessionTable(10_000)
-_ENDED = SessionTable(100)  # a later hook may yet send the agent back to work
+_QUESTION = f"{_OURS}question-"  # and is followed by the id of the run that waits
+_CALLER: ContextVar[Session] = ContextVar("donegate_caller")
 _RECOVERY = threading.Lock()
 
 
-def session_of(state: State) -> Session | None:
-    run = (state.get(KEY) or {}).get("run", "")
-    return _UNFINISHED.get(run) or _ENDED.get(run)
-
-
-def gate_of(state: State) -> Gate:
-    session = session_of(state)
-    if session is None:
+class GatedGraph(Gated):
+    def gate(self, result: State) -> Gate:
+        """The gate of an unfinished or recent run, from its result or its checkpointed state."""
+        if session := session_of(result):
+            return session.gate
         raise ContractError("This process no longer holds that run: use contract.resume(journal)")
-    return session.gate
 
 
-def begin(adapter: Adapter, state: State, context: Any) -> dict[str, Any]:
-    """Start a turn of the conversation. Gives the update to the state."""
-    return _begun(adapter.open(_info(state, context), **_earlier(state)), state)
+def session_of(state: State) -> Session | None:
+    return cast("Session | None", STORE.find((state.get(KEY) or {}).get("run", "")))
+
+
+def begin(adapter: Adapter, state: State, context: Any) -> tuple[Session, dict[str, Any]]:
+    """Start a turn of the conversation. Gives it, and the update to the state."""
+    session = _open(adapter, state, context, is_resuming=False)
+    journal = session.gate.journal
+    record = {"run": session.id, "journal": str(journal) if journal else None}
+    return session, {KEY: still_open({KEY: record}), **without_answer(state)}
 
 
 def current(adapter: Adapter, state: State, context: Any) -> Session:
@@ -59,43 +65,62 @@ def current(adapter: Adapter, state: State, context: Any) -> Session:
         raise ContractError("The gate took no baseline: a hook jumped past it. List the gate first")
     with _RECOVERY:  # parallel tool calls arrive here together
         if not (session := session_of(state)):
-            how = _earlier(state) | {"is_unfinished": True, "is_resuming": True}
-            session = adapter.open(_info(state, context), **how)
-            _UNFINISHED.put(state[KEY]["run"], session)
+            session = _open(adapter, state, context, is_resuming=True)
+            session.id = state[KEY]["run"]
+            STORE.file(session, session.id)
         return session
 
 
 def conclude(adapter: Adapter, state: State, report: Report) -> dict[str, Any]:
     """The update that ends a turn, or ``NotDone``."""
     record, session = dict(state.get(KEY) or {}), session_of(state)
-    # Without a thread, only a caller that has the result can ask for the run again.
-    if session and (report or report.thread is None):
-        _ENDED.put(record["run"], session)
-        _UNFINISHED.put(record["run"], None)
     adapter.raise_unless_done(report)
     if report.gate is None and record.get("accepted"):
         record = {}  # that run was an earlier turn's
     # A checkpointer stores an enum by its class, and may refuse to load that.
     verdict = json.loads(json.dumps(report.verdict.to_dict()))
-    ending = {"outcome": report.outcome.value, "accepted": report.accepted}
-    update: dict[str, Any] = {KEY: record | ending | {"verdict": verdict}}
+    ending = {"outcome": report.outcome.value, "accepted": report.accepted, "verdict": verdict}
+    update: dict[str, Any] = {KEY: record | ending | {"question": report.question}}
     if not report:
-        update["messages"] = [AIMessage(str(report), id=_message_id())]
         update |= without_answer(state)
+        if not any(_is_ours(last) and last.text == str(report) for last in _messages(state)[-1:]):
+            update["messages"] = [last_message(str(report), session)]
     elif session and session.is_answered_by_tool:
         text = report.answer if isinstance(report.answer, str) else json.dumps(plain(report.answer))
-        update["messages"] = [AIMessage(text, id=_message_id())]
+        update["messages"] = [last_message(text, session)]
     return update
 
 
-def back_at_work(session: Session, state: State) -> dict[str, Any]:
-    """A later hook has sent an accepted agent back, so the turn is not done after all."""
-    _UNFINISHED.put(state[KEY]["run"], session.adapter.track(session))
-    return {KEY: still_open(state)}
+def last_message(text: str, session: Session | None) -> AIMessage:
+    """A question names its run, which a graph without a checkpointer would otherwise lose."""
+    start = f"{_QUESTION}{session.id}-" if session and session.question else _OURS
+    return AIMessage(text, id=start + uuid.uuid4().hex)
+
+
+def record_call(session: Session, tool: str, arguments: Any, output: Any) -> None:
+    """Record what a tool returned: its value, a message, or a command that holds a message."""
+    if isinstance(output, Command):
+        messages = _messages(output.update) if isinstance(output.update, Mapping) else []
+        output = next((each for each in messages if isinstance(each, ToolMessage)), None)
+    if isinstance(output, ToolMessage):
+        ok = False if output.status == "error" else None
+        session.gate.record_call(tool, arguments, result=data_in(output.content), ok=ok)
+    else:
+        session.gate.record_call(tool, arguments, result=output)
+
+
+def was_withheld(state: State) -> bool:
+    """Whether the model's last reply was filtered or refused."""
+    for last in _messages(state)[-1:]:
+        if isinstance(last, AIMessage):
+            about = last.response_metadata
+            reason = about.get("finish_reason") or about.get("stop_reason")
+            return is_withheld(last.additional_kwargs, reason or about.get("stopReason"))
+    return False
 
 
 def still_open(state: State) -> dict[str, Any]:
-    return {**state[KEY], "outcome": "open", "accepted": False, "verdict": None}
+    return {**state[KEY], "outcome": "open", "accepted": False, "verdict": None, "question": None}
 
 
 def without_answer(state: State) -> dict[str, Any]:
@@ -106,36 +131,41 @@ def answer_of(state: State) -> Any:
     """Never a message of the gate's: a refusal may well quote what the answer lacks."""
     if state.get("structured_response") is not None:
         return state["structured_response"]
-    messages = state.get("messages") or []
-    if isinstance(messages, str) or not isinstance(messages, Sequence):
-        messages = [messages]
-    return next((_text(message) for message in reversed(messages) if not _is_ours(message)), "")
+    return next((_text(each) for each in reversed(_messages(state)) if not _is_ours(each)), "")
 
 
 def from_gate(text: str) -> HumanMessage:
-    return HumanMessage(text, id=_message_id())
+    return HumanMessage(text, id=_OURS + uuid.uuid4().hex)
 
 
-def as_tools(
-    definitions: Sequence[dict[str, Any]], session: Callable[[], Session]
-) -> list[BaseTool]:
-    def as_tool(definition: dict[str, Any]) -> BaseTool:
-        def call(**arguments: Any) -> str:
-            return session().call(definition["name"], arguments)
+def as_tool(definition: dict[str, Any]) -> BaseTool:
+    def call(**arguments: Any) -> str:
+        if session := _CALLER.get(None):
+            return session.call(definition["name"], arguments)
+        raise ContractError("The gate's tools work only inside a graph that guard() returned")
 
-        async def acall(**arguments: Any) -> str:
-            return await session().acall(definition["name"], arguments)
+    return StructuredTool(
+        name=definition["name"],
+        description=definition["description"],
+        args_schema=definition["parameters"],
+        func=call,
+        coroutine=twin(call),
+        metadata={KEY: True},
+    )
 
-        return StructuredTool(
-            name=definition["name"],
-            description=definition["description"],
-            args_schema=definition["parameters"],
-            func=call,
-            coroutine=acall,
-            metadata={KEY: True},
-        )
 
-    return [as_tool(definition) for definition in definitions]
+def is_gates(tool: Any) -> bool:
+    return bool((getattr(tool, "metadata", None) or {}).get(KEY))
+
+
+@contextmanager
+def calling(session: Session) -> Iterator[None]:
+    """Tell the gate's tools whose calls they get."""
+    token = _CALLER.set(session)
+    try:
+        yield
+    finally:
+        _CALLER.reset(token)
 
 
 def thread_id() -> str | None:
@@ -143,31 +173,38 @@ def thread_id() -> str | None:
     return None if thread is None else str(thread)
 
 
-def _begun(session: Session, state: State) -> dict[str, Any]:
-    earlier = session_of(state)
-    is_same = earlier is not None and earlier.gate is session.gate
-    run = state[KEY]["run"] if is_same else uuid.uuid4().hex
-    _UNFINISHED.put(run, session)
-    journal = session.gate.journal
-    record = {"run": run, "journal": str(journal) if journal else None}
-    return {KEY: still_open({KEY: record}), **without_answer(state)}
+def _open(adapter: Adapter, state: State, context: Any, *, is_resuming: bool) -> Session:
+    record, messages = state.get(KEY) or {}, _messages(state)
+    is_unfinished = bool(record.get("run")) and not record["accepted"]
+    previous: Turn | None = session_of(state) if is_unfinished else None
+    reply = next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
+    if not record and reply and (reply.id or "").startswith(_QUESTION):
+        previous = STORE.find(str(reply.id).removeprefix(_QUESTION).partition("-")[0])
+    asked = [text_of(_text(each)) for each in messages if _is_users(each)]
+    history = History(
+        asked=asked,
+        previous=previous,
+        journal=record["journal"] if is_unfinished else None,
+        was_accepted=bool(record.get("accepted")),
+        is_unfinished=is_unfinished or is_resuming,
+        is_resuming=is_resuming,
+    )
+    task = asked[-1] if asked else ""
+    run = RunInfo(thread=thread_id(), task=task, context=context, state=state, config=get_config())
+    return Session(adapter, run, history)
 
 
-def _earlier(state: State) -> dict[str, Any]:
-    record = state.get(KEY) or {}
-    if not record.get("run") or record["accepted"]:
-        return {}
-    return {"previous": session_of(state), "journal": record["journal"], "is_unfinished": True}
+def _messages(state: State) -> Sequence[Any]:
+    messages = state.get("messages") or []
+    return messages if isinstance(messages, list) else [messages]
 
 
-def _info(state: State, context: Any) -> RunInfo:
-    asked = [
-        message
-        for message in state.get("messages") or ()
-        if isinstance(message, HumanMessage) and not _is_ours(message)
-    ]
-    task = _text(asked[-1]) if asked else ""
-    return RunInfo(thread=thread_id(), task=task, context=context, state=state, config=get_config())
+def _is_users(message: Any) -> bool:
+    if isinstance(message, BaseMessage):
+        return isinstance(message, HumanMessage) and not _is_ours(message)
+    if isinstance(message, Mapping):
+        return message.get("role") in ("user", "human")
+    return isinstance(message, tuple) and message[0] in ("user", "human")
 
 
 def _text(message: Any) -> Any:
@@ -181,7 +218,3 @@ def _text(message: Any) -> Any:
 
 def _is_ours(message: Any) -> bool:
     return isinstance(message, BaseMessage) and (message.id or "").startswith(_OURS)
-
-
-def _message_id() -> str:
-    return _OURS + uuid.uuid4().hex

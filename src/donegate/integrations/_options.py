@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict, get_type_hints
 
 import attrs
 
@@ -13,9 +15,15 @@ from donegate._common.arguments import as_seconds
 from donegate._common.errors import ContractError
 from donegate._gate.events import Event
 from donegate._gate.gate import Gate
-from donegate._gate.step import _takes_context
+from donegate._gate.members import takes
 from donegate._gate.verdict import Outcome, Verdict
 from donegate._remote.address import Remote
+
+_GAVE_UP = "The agent gave up: "
+_ENDINGS = {
+    Outcome.EXHAUSTED: "Not done. The work did not pass its checks.",
+    Outcome.NEEDS_REVIEW: "Not done yet. A person must review the work first.",
+}
 
 
 @attrs.frozen(kw_only=True)
@@ -36,13 +44,15 @@ class RunInfo:
 
 @attrs.frozen(kw_only=True)
 class Report:
-    """How one run of an agent ended. Truthy only when accepted; as text, the verdict's feedback."""
+    """How one run of an agent ended. Truthy only when accepted; as text, words for the user."""
 
     verdict: Verdict
     journal: Path | None = None
     thread: str | None = None
     answer: Any = None
     """The accepted answer; None otherwise."""
+    question: str | None = None
+    """What the agent asked the user, if that is how the turn ended."""
     gate: Gate | None = attrs.field(default=None, eq=False, repr=False)
     """For ``approve`` and ``restore``. None once the report has been pickled or copied."""
     result: Any = attrs.field(default=None, eq=False, repr=False)
@@ -60,67 +70,70 @@ class Report:
         return self.accepted
 
     def __str__(self) -> str:
-        return self.verdict.feedback
+        if self.accepted:
+            return self.verdict.feedback
+        if self.outcome is Outcome.GAVE_UP:  # the reason is the model's own
+            return f"Not done. {self.verdict.refusals[0].message.removeprefix(_GAVE_UP)}"
+        return self.question or _ENDINGS.get(self.outcome, "Not done. The work was not verified.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from functools import partial
-
-        kept = ("verdict", "journal", "thread", "answer")
+        kept = ("verdict", "journal", "thread", "answer", "question")
         return partial(Report, **{name: getattr(self, name) for name in kept}), ()
 
 
+@attrs.frozen
+class _Rule:
+    """What an option takes. If that may be a function, ``gets`` names its argument."""
+
+    expected: str
+    is_valid: Callable[[Any], bool]
+    gets: str = ""
+
+
 _Path: TypeAlias = str | os.PathLike[str] | None
+_PATHS = (str, os.PathLike, type(None))
+_FLAG = _Rule("True or False", lambda value: isinstance(value, bool))
+_WORKSPACE = _Rule(
+    "a path, a Remote or a function of the run",
+    lambda v: isinstance(v, (*_PATHS, Remote)),
+    "RunInfo",
+)
+_JOURNAL = _Rule("a path or a function of the run", lambda v: isinstance(v, _PATHS), "RunInfo")
+_SECONDS = _Rule("seconds", lambda value: value is None or as_seconds(value, "timeout") > 0)
+_ENDING = _Rule('"raise" or "return"', lambda value: value in ("raise", "return"))
+_observer = partial(_Rule, "a function", lambda value: value is None)
 
 
 class Options(TypedDict, total=False):
-    """The keyword options of every adapter. ``docs/integrations/README.md`` describes them."""
+    """The keyword options of every adapter. ``docs/frameworks.md`` describes them."""
 
-    workspace: _Path | Remote | Callable[[RunInfo], _Path | Remote]
-    inputs: Any
-    journal: _Path | Callable[[RunInfo], _Path]
-    tools: bool
-    fresh: bool
-    timeout: float | None
-    on_not_done: Literal["raise", "return"]
-    on_end: Callable[[Report], object] | None
-    on_event: Callable[[Event], object] | None
+    workspace: Annotated[_Path | Remote | Callable[[RunInfo], _Path | Remote], _WORKSPACE]
+    inputs: Annotated[Any, _Rule("anything", lambda _: True, "RunInfo")]
+    journal: Annotated[_Path | Callable[[RunInfo], _Path], _JOURNAL]
+    tools: Annotated[bool, _FLAG]
+    asks: Annotated[bool, _FLAG]
+    fresh: Annotated[bool, _FLAG]
+    timeout: Annotated[float | None, _SECONDS]
+    on_not_done: Annotated[Literal["raise", "return"], _ENDING]
+    on_end: Annotated[Callable[[Report], object] | None, _observer("Report")]
+    on_event: Annotated[Callable[[Event], object] | None, _observer("Event")]
+
+
+_RULES: dict[str, _Rule] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(Options, include_extras=True).items()
+}
 
 
 def check_options(options: Mapping[str, Any]) -> None:
     """Raise for a slip now, rather than in the middle of the first run."""
-    kinds: dict[str, tuple[str, Callable[[Any], bool]]] = {
-        "workspace": ("a path, a Remote or a function of the run", _is_workspace),
-        "inputs": ("anything", lambda _: True),
-        "journal": ("a path or a function of the run", _is_place),
-        "tools": ("True or False", lambda value: isinstance(value, bool)),
-        "fresh": ("True or False", lambda value: isinstance(value, bool)),
-        "timeout": ("seconds", lambda value: value is None or as_seconds(value, "timeout") > 0),
-        "on_not_done": ('"raise" or "return"', lambda value: value in ("raise", "return")),
-        "on_end": ("a function", lambda value: value is None or callable(value)),
-        "on_event": ("a function", lambda value: value is None or callable(value)),
-    }
     for name, value in options.items():
-        if name not in kinds:
-            raise ContractError(f"Unknown option {name!r}. The options are: {', '.join(kinds)}")
-        expected, is_valid = kinds[name]
-        if not is_valid(value):
-            raise ContractError(f"{name} must be {expected}, not {value!r}")
-        if _is_async(value) and name != "on_event":
+        if not (rule := _RULES.get(name)):
+            raise ContractError(f"Unknown option {name!r}. The options are: {', '.join(_RULES)}")
+        if not (rule.gets and callable(value)):
+            if not rule.is_valid(value):
+                raise ContractError(f"{name} must be {rule.expected}, not {value!r}")
+        elif inspect.iscoroutinefunction(value) and name != "on_event":
             raise ContractError(f"{name} must be a plain function, not an async one")
-        if callable(value) and not _takes_context(value):
-            given = {"on_end": "Report", "on_event": "Event"}.get(name, "RunInfo")
-            raise ContractError(f"The {name} function must take one argument, the {given}")
-
-
-def _is_place(value: Any) -> bool:
-    return value is None or isinstance(value, str | os.PathLike) or callable(value)
-
-
-def _is_workspace(value: Any) -> bool:
-    return isinstance(value, Remote) or _is_place(value)
-
-
-def _is_async(value: Any) -> bool:
-    import inspect
-
-    return inspect.iscoroutinefunction(value)
+        elif not takes(value, 1):
+            raise ContractError(f"The {name} function must take one argument, the {rule.gets}")

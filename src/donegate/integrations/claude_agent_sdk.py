@@ -13,7 +13,9 @@ from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
 from donegate._gate.contract import Contract
-from donegate.integrations._adapter import Adapter
+from donegate._turns.thread_messages import data_in, task_with
+from donegate._turns.threads import History
+from donegate.integrations._adapter import Adapter, Gated
 from donegate.integrations._options import Options, RunInfo
 from donegate.integrations._session import Session
 
@@ -27,7 +29,6 @@ _OUTPUT_TOOL = "StructuredOutput"  # how the model hands in what output_format a
 _HOOK_TIMEOUT = 7 * 24 * 3600  # seconds; a hook that outlasts its timeout counts as having agreed
 # The contract's budget bounds the refusals, so Claude Code's own caps must not come first.
 _NO_CAPS = {"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "0", "MAX_STRUCTURED_OUTPUT_RETRIES": "100"}
-_NOTHING = object()
 _Data = dict[str, Any]
 
 
@@ -40,7 +41,7 @@ def guard(
     return GatedAgent(options, Adapter(contract, gate_options))
 
 
-class GatedAgent:
+class GatedAgent(Gated):
     """Has the SDK's ``query``. Each ``ResultMessage`` has its ``Report`` as ``donegate``."""
 
     def __init__(self, options: sdk.ClaudeAgentOptions, adapter: Adapter) -> None:
@@ -56,11 +57,10 @@ class GatedAgent:
         if is_unnamed:  # so that a query which resumes this one finds its baseline
             thread = options.session_id = str(uuid.uuid4())
         task = prompt if isinstance(prompt, str) else ""
-        session = await self._adapter.aopen(
-            RunInfo(thread=thread, task=task), is_unnamed=is_unnamed
-        )
+        history = History(asked=[task], is_unnamed=is_unnamed)
+        session = await offload(Session, self._adapter, RunInfo(thread=thread, task=task), history)
         try:
-            run = _Run(session)
+            run = _Run(session, has_task=bool(task))
             messages = sdk.query(prompt=prompt, options=run.gated(options), transport=transport)
             try:
                 async for message in messages:
@@ -74,17 +74,13 @@ class GatedAgent:
         finally:
             session.abandon()
 
-    def forget(self, thread: str | None = None) -> None:
-        """Have the session's next run take a new baseline, though its last was not accepted."""
-        self._adapter.forget(thread)
-
 
 class _Run:
     """One query's hooks. All but ``gated`` run off the event loop."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._judged: Any = _NOTHING  # the answer that this turn last claimed with
+    def __init__(self, session: Session, *, has_task: bool) -> None:
+        self._session, self._has_task = session, has_task
+        self._is_handed_in = False  # whether this turn's answer came as structured output
         self._error: Exception | None = None
 
     def gated(self, options: sdk.ClaudeAgentOptions) -> sdk.ClaudeAgentOptions:
@@ -92,7 +88,8 @@ class _Run:
         ours: dict[Any, Callable[[_Data], _Data]] = {
             "UserPromptSubmit": self._brief,
             "PreToolUse": self._authorize,
-            "PostToolUseFailure": self._note_failure,
+            "PostToolUse": self._record,
+            "PostToolUseFailure": self._record,
             "Stop": self._on_stop,
         }
         for event, method in ours.items():
@@ -101,9 +98,10 @@ class _Run:
         options = dataclasses.replace(options, hooks=hooks, env=_NO_CAPS | options.env)
         if adapter.answer_schema and not options.output_format:
             options.output_format = {"type": "json_schema", "schema": adapter.answer_schema}
-        if adapter.tools:
-            if not isinstance(options.mcp_servers, dict):
+        if not isinstance(options.mcp_servers, dict):
+            if adapter.needed:
                 raise ContractError("The gate's tools need mcp_servers as a dict, not as a file")
+        elif adapter.tools:
             tools = [self._tool(definition) for definition in adapter.tools]
             server = sdk.create_sdk_mcp_server("donegate", tools=tools)
             options.mcp_servers = {**options.mcp_servers, "donegate": server}
@@ -123,18 +121,14 @@ class _Run:
             report = session.stop(f"Claude Code says: {why or 'interrupted'}", result)
         else:
             answer = result.result if result.structured_output is None else result.structured_output
-            if answer != self._judged:
-                session.claim(answer)
-            if session.gate.outcome == "open":
-                report = session.stop("Its answer was refused, and it did not go on.", result)
-            else:
-                report = session.finish(result)
-        result.donegate, self._judged = report, _NOTHING
+            why = "Its answer was refused, and it did not go on."
+            report = session.finish_with(answer, why, result)
+        result.donegate, self._is_handed_in = report, False
         if not report:
-            result.is_error, result.result, result.structured_output = True, str(report), None
-        elif session.gives_output:
-            is_text = isinstance(report.answer, str)
-            setattr(result, "result" if is_text else "structured_output", report.answer)
+            result.is_error = not report.question
+            result.result, result.structured_output = str(report), None
+        elif (output := session.output(None)) is not None:
+            setattr(result, "result" if isinstance(output, str) else "structured_output", output)
         session.adapter.raise_unless_done(report)
 
     def _hook(self, method: Callable[[_Data], _Data]) -> Callable[..., Awaitable[Any]]:
@@ -149,35 +143,42 @@ class _Run:
 
     def _at_work(self) -> Session:
         """After a result, another prompt or a background task may start another turn."""
-        session = self._session
-        return session.adapter.track(session) if session.report is not None else session
+        if self._session.report is not None:
+            self._session.go_back_to_work()
+        return self._session
 
     def _brief(self, data: _Data) -> _Data:
-        briefing = self._at_work().briefing()
+        session = self._at_work()
+        if not self._has_task:  # the prompts come as a stream
+            session.gate.set_task(task_with(session.gate.task, [data["prompt"]]))
+        briefing = session.briefing()
         return _specific(data, additionalContext=briefing) if briefing else {}
 
     def _authorize(self, data: _Data) -> _Data:
-        session, tool = self._at_work(), data["tool_name"]
-        if tool != _OUTPUT_TOOL:
-            refusal = session.blocked(tool.removeprefix(_TOOL_PREFIX), data["tool_input"])
-        else:  # once this call has run, Claude Code ends whatever the Stop hook says
-            refusal = None if data.get("agent_id") else self._claim(data["tool_input"])
+        session, tool, refusal = self._at_work(), data["tool_name"], None
+        if _is_action(tool):
+            refusal = session.blocked(tool, data["tool_input"])
+        elif tool == _OUTPUT_TOOL and not data.get("agent_id"):
+            # Once this call has run, Claude Code ends whatever the Stop hook says.
+            refusal, self._is_handed_in = session.claim(data["tool_input"]), True
         if session.is_over:
-            return _halt(data, session.last_feedback)
+            return _halt(data, session.last_words)
         return _denial(data, refusal) if refusal else {}
 
-    def _note_failure(self, data: _Data) -> _Data:
-        self._session.gate.record_tool_failure(data["tool_name"], data["error"])
-        return {}
+    def _record(self, data: _Data) -> _Data:
+        session, tool, result = self._session, data["tool_name"], data.get("tool_response")
+        if _is_action(tool):
+            result = data_in(result) if tool.startswith("mcp__") else result
+            error = data.get("error")
+            session.gate.record_call(tool, data["tool_input"], result=result, error=error)
+        return _halt(data, session.last_words) if session.question else {}
 
     def _on_stop(self, data: _Data) -> _Data:
-        is_handed_in = isinstance(self._judged, dict) and self._session.gate.outcome == "accepted"
-        feedback = None if is_handed_in else self._claim(data.get("last_assistant_message", ""))
+        session = self._at_work()
+        if self._is_handed_in and session.gate.outcome == "accepted":
+            return {}
+        feedback = session.claim(data.get("last_assistant_message", ""))
         return {"decision": "block", "reason": feedback} if feedback else {}
-
-    def _claim(self, answer: Any) -> str | None:
-        self._judged = answer
-        return self._at_work().claim(answer)
 
     def _tool(self, definition: _Data) -> sdk.SdkMcpTool[Any]:
         async def call(arguments: _Data) -> _Data:
@@ -186,6 +187,10 @@ class _Run:
 
         name, description = definition["name"], definition["description"]
         return sdk.tool(name, description, definition["parameters"])(call)
+
+
+def _is_action(tool: str) -> bool:
+    return tool != _OUTPUT_TOOL and not tool.startswith(_TOOL_PREFIX)
 
 
 async def _close(messages: AsyncIterator[Any]) -> None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping
 from typing import Annotated, Any, NotRequired, Unpack
 
 import attrs
@@ -12,10 +10,9 @@ import attrs
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
 from donegate._gate.contract import Contract
-from donegate._gate.gate import Gate
 from donegate.integrations._adapter import Adapter
-from donegate.integrations._options import Options, Report
-from donegate.integrations._session import Session, asking_for, stopped_early
+from donegate.integrations._options import Options
+from donegate.integrations._session import Session, asking_for, never_began
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, AgentState, hook_config
@@ -26,6 +23,7 @@ with needs_extra("langchain"):
         PrivateStateAttr,
     )
     from langchain.agents.structured_output import ProviderStrategy
+    from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
     from langgraph.errors import GraphBubbleUp, ParentCommand
     from langgraph.types import Command
@@ -34,9 +32,7 @@ with needs_extra("langchain"):
 
 __all__ = ["DoneGateMiddleware"]
 
-_CALLER: ContextVar[Session] = ContextVar("donegate_caller")  # of the tool that is running
 _BLOCKED = {"donegate": "blocked"}  # the artifact of a tool message that is a refusal
-_SIGNALS = (GraphBubbleUp,)
 _CUT_SHORT = "A limit or another middleware ended the run."
 
 
@@ -47,7 +43,7 @@ class _State(AgentState[Any]):
     donegate_model: NotRequired[Annotated[str | None, PrivateStateAttr]]
 
 
-class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
+class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
     """Claims the agent's final answer, and sends refusals back to the model.
 
     The result's ``"donegate"`` entry holds ``outcome``, ``accepted``, ``verdict`` and ``journal``.
@@ -57,21 +53,12 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def __init__(self, contract: Contract, **options: Unpack[Options]) -> None:
         self._adapter = Adapter(contract, options)
-        self.tools = graphs.as_tools(self._adapter.tools, _CALLER.get)
+        self.tools = [graphs.as_tool(definition) for definition in self._adapter.tools]
         self._direct: set[str] = set()  # the names of tools whose result is the answer
 
-    def gate(self, result: Mapping[str, Any]) -> Gate:
-        """The gate of an unfinished or recent run, from its result or its checkpointed state."""
-        return graphs.gate_of(result)
-
-    def forget(self, thread: str | None = None) -> None:
-        """Have the thread's next run take a new baseline, though its last was not accepted."""
-        self._adapter.forget(thread)
-
     def before_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
-        update = graphs.begin(self._adapter, state, runtime.context)
-        session = graphs.session_of(update)
-        if session and (briefing := session.briefing()):
+        session, update = graphs.begin(self._adapter, state, runtime.context)
+        if briefing := session.briefing():
             update["messages"] = [graphs.from_gate(briefing)]
         return update | {"donegate_model": None}
 
@@ -80,11 +67,11 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def wrap_model_call(self, request: Any, handler: Any) -> Any:
         instead, update = self._before_model(request)
-        return _with(instead or handler(self._structured(request)), update)
+        return _with(instead or handler(self._prepared(request)), update)
 
     async def awrap_model_call(self, request: Any, handler: Any) -> Any:
         instead, update = await offload(self._before_model, request)
-        return _with(instead or await handler(self._structured(request)), update)
+        return _with(instead or await handler(self._prepared(request)), update)
 
     def after_model(self, state: _State, runtime: Any) -> dict[str, Any]:
         has_answer = state.get("structured_response") is not None or not _last_calls(state)
@@ -94,29 +81,25 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         return self.after_model(state, runtime)
 
     def wrap_tool_call(self, request: Any, handler: Any) -> Any:
-        session = self._session(request.state, request.runtime)
-        if refusal := self._blocked(session, request):
+        session, refusal = self._before_tool(request)
+        if refusal:
             return refusal
         try:
-            with (
-                _calling(session),
-                session.recording_failure(request.tool_call["name"], signals=_SIGNALS),
-            ):
+            with graphs.calling(session):
                 result = handler(request)
-        except ParentCommand as raised:
-            result = _as_returned(raised)
+        except Exception as error:
+            result = _after_error(session, request, error)
         return self._after_tool(session, request, result)
 
     async def awrap_tool_call(self, request: Any, handler: Any) -> Any:
-        session = await offload(self._session, request.state, request.runtime)
-        if refusal := await offload(self._blocked, session, request):
+        session, refusal = await offload(self._before_tool, request)
+        if refusal:
             return refusal
         try:
-            with _calling(session):
-                async with session.arecording_failure(request.tool_call["name"], signals=_SIGNALS):
-                    result = await handler(request)
-        except ParentCommand as raised:
-            result = _as_returned(raised)
+            with graphs.calling(session):
+                result = await handler(request)
+        except Exception as error:
+            result = await offload(_after_error, session, request, error)
         return await offload(self._after_tool, session, request, result)
 
     @hook_config(can_jump_to=["model"])
@@ -125,12 +108,14 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
             return self._without_answer(state)
         session = self._session(state, runtime)
         update: dict[str, Any]
-        if feedback := session.claim(graphs.answer_of(state)):
+        if graphs.was_withheld(state):
+            update = graphs.conclude(self._adapter, state, session.stop(graphs.WITHHELD))
+        elif feedback := session.claim(graphs.answer_of(state)):
             update = {"jump_to": "model", "messages": [graphs.from_gate(feedback)]}
             update |= {graphs.KEY: graphs.still_open(state), **graphs.without_answer(state)}
         else:
             update = graphs.conclude(self._adapter, state, report := session.finish())
-            if report and self._adapter.contract.steps[-1].answer:
+            if report and self._adapter.answer_type:
                 update["structured_response"] = _storable(report.answer)
         return update | {"donegate_model": None}
 
@@ -144,16 +129,26 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
     def _before_model(self, request: Any) -> tuple[Any, dict[str, Any]]:
         """The response that stands in for the model's, if any, and an update of the state."""
         session, state = self._session(request.state, request.runtime), request.state
-        update = graphs.back_at_work(session, state) if state[graphs.KEY]["accepted"] else {}
-        theirs = [t for t in request.tools if hasattr(t, "name") and t not in self.tools]
-        self._adapter.require_unused_names(tool.name for tool in theirs)
+        update = {}
+        if state[graphs.KEY]["accepted"]:  # a later hook has sent the agent back
+            session.go_back_to_work()
+            update = {graphs.KEY: graphs.still_open(state)}
+        theirs = [t for t in request.tools if hasattr(t, "name") and not graphs.is_gates(t)]
+        self._adapter.tools_beside([tool.name for tool in theirs])
         self._direct.update(t.name for t in theirs if getattr(t, "return_direct", False))
-        return ModelResponse(
-            [AIMessage(session.last_feedback)]
-        ) if session.is_over else None, update
+        # A tool that is given as a dict is one that the model's provider runs.
+        session.before_reply(sees_all_calls=not any(isinstance(t, dict) for t in request.tools))
+        if session.is_over:
+            return ModelResponse([graphs.last_message(session.last_words, session)]), update
+        return None, update
 
-    def _structured(self, request: Any) -> Any:
+    def _prepared(self, request: Any) -> Any:
         """Ask for the contract's answer type, unless the agent has a ``response_format``."""
+        takes_no_tools = (
+            getattr(type(request.model), "bind_tools", None) is BaseChatModel.bind_tools
+        )
+        if takes_no_tools and not self._adapter.needed:
+            request = request.override(tools=[t for t in request.tools if not graphs.is_gates(t)])
         schema = self._adapter.answer_schema
         if not schema or request.response_format:
             return request
@@ -164,27 +159,33 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         blocks = [*blocks, {"type": "text", "text": asking_for(schema)}]
         return request.override(system_message=SystemMessage(content_blocks=blocks))
 
-    def _blocked(self, session: Session, request: Any) -> ToolMessage | None:
-        call = request.tool_call
+    def _before_tool(self, request: Any) -> tuple[Session, ToolMessage | None]:
+        """The session, and the message that stands in for a call that must not run."""
+        session, call = self._session(request.state, request.runtime), request.tool_call
+        if graphs.is_gates(request.tool):
+            return session, None
         if getattr(request.tool, "return_direct", False):
             self._direct.add(call["name"])
+        session.foresee([each["name"] for each in _last_calls(request.state)])
         refusal = session.blocked(call["name"], call["args"])
-        return _refusal(call, refusal) if refusal else None
+        return session, _refusal(call, refusal) if refusal else None
 
     def _after_tool(self, session: Session, request: Any, result: Any) -> Any:
         """A jump to the parent graph skips ``after_agent``, so it is a claim of its own."""
-        if isinstance(result, ToolMessage) and result.status == "error":
-            session.gate.record_tool_failure(result.name or "", str(result.text))
+        call = request.tool_call
+        if not graphs.is_gates(request.tool):
+            graphs.record_call(session, call["name"], call["args"], result)
         if not (jump := _jump_to_parent(result)):
             return result
-        feedback = _refusal_unless_alone(request) or session.claim(
-            _answer_in_jump(jump, request.state)
-        )
+        if len(_last_calls(request.state)) > 1:  # the others could edit files after the claim
+            alone = f"{call['name']} had no effect beside other calls. Call it on its own."
+            return _refusal(call, alone)
+        feedback = session.claim(_answer_in_jump(jump, request.state))
         if feedback or session.is_over:
-            return _refusal(request.tool_call, feedback or session.last_feedback)
+            return _refusal(call, feedback or session.last_words)
         report = session.finish()
         if not report:
-            return _refusal(request.tool_call, str(report))
+            return _refusal(call, report.verdict.feedback)
         graphs.conclude(self._adapter, request.state, report)
         return result
 
@@ -205,8 +206,7 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any]):
         if session and session.report is not None and state.get("donegate_model") is None:
             session = None  # an earlier turn's: this one was ended before the gate's first hook
         if session is None:
-            verdict = stopped_early(_CUT_SHORT, self._adapter.contract.steps[0].name)
-            self._adapter.call_on_end(report := Report(verdict=verdict, thread=graphs.thread_id()))
+            report = never_began(self._adapter, graphs.thread_id(), "stopped_early", _CUT_SHORT)
         elif state.get("jump_to") != "end" and self._is_direct(state) and state["donegate_model"]:
             return {"jump_to": "model", "donegate_model": None}  # a blocked return_direct tool
         elif session.gate.outcome == "accepted":  # through complete_step
@@ -225,15 +225,6 @@ def _with(response: Any, update: dict[str, Any]) -> Any:
     return ExtendedModelResponse(response, Command(update=update)) if update else response
 
 
-@contextmanager
-def _calling(session: Session) -> Iterator[None]:
-    token = _CALLER.set(session)
-    try:
-        yield
-    finally:
-        _CALLER.reset(token)
-
-
 def _refusal(call: Mapping[str, Any], text: str) -> ToolMessage:
     return ToolMessage(
         text, name=call["name"], tool_call_id=call["id"], status="error", artifact=_BLOCKED
@@ -249,23 +240,18 @@ def _last_calls(state: _State) -> list[Any]:
     return next((m.tool_calls for m in reversed(state["messages"]) if isinstance(m, AIMessage)), [])
 
 
-def _as_returned(raised: ParentCommand) -> Any:
+def _after_error(session: Session, request: Any, error: Exception) -> Any:
     """A tool may raise its jump. One from a graph that it ran leads into this graph, not out."""
-    if not _jump_to_parent(raised.args[0]):
-        raise raised
-    return raised.args[0]
+    if isinstance(error, ParentCommand) and _jump_to_parent(error.args[0]):
+        return error.args[0]
+    if not (isinstance(error, GraphBubbleUp) or graphs.is_gates(request.tool)):
+        session.gate.record_call(request.tool_call["name"], request.tool_call["args"], error=error)
+    raise error
 
 
 def _jump_to_parent(result: Any) -> Command[Any] | None:
     results = result if isinstance(result, list) else [result]
     return next((r for r in results if isinstance(r, Command) and r.graph == Command.PARENT), None)
-
-
-def _refusal_unless_alone(request: Any) -> str | None:
-    """Calls of one reply run side by side, so the others could edit files after the claim."""
-    if len(_last_calls(request.state)) < 2:
-        return None
-    return f"{request.tool_call['name']} had no effect beside other calls. Call it on its own."
 
 
 def _answer_in_jump(jump: Command[Any], state: _State) -> Any:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import aclosing, closing, contextmanager
 from typing import Annotated, Any, Unpack, get_origin
 
 from typing_extensions import TypedDict
@@ -14,7 +13,6 @@ from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload, twin
 from donegate._gate.contract import Contract
-from donegate._gate.gate import Gate
 from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options
 from donegate.integrations._session import Session
@@ -36,7 +34,6 @@ with needs_extra("langgraph"):
 
 __all__ = ["Guard", "gate_tools", "guard"]
 
-_WORKING: ContextVar[Session] = ContextVar("donegate_working")
 _OUT_OF_STEPS = "Sorry, need more steps to process this request."  # create_react_agent's reply
 _ROOT = "__root__"  # the one channel of a graph whose state has no schema
 _Values = Mapping[str, Any]
@@ -68,28 +65,22 @@ def guard(
     return kind(graph, Adapter(contract, options), answer, feedback)._compile()
 
 
-def gate_tools(contract: Contract) -> list[BaseTool]:
+def gate_tools(contract: Contract, *, asks: bool = False) -> list[BaseTool]:
     """``check`` and ``give_up``, and a workflow's tools, to bind inside a guarded graph."""
-    return graphs.as_tools(Adapter(contract, {"tools": True}).tools, _working)
+    return [graphs.as_tool(each) for each in Adapter(contract, {"tools": True, "asks": asks}).tools]
 
 
-def _working() -> Session:
-    if session := _WORKING.get(None):
-        return session
-    raise ContractError("The gate's tools work only inside a graph that guard() returned")
-
-
-class Guard:
+class Guard(graphs.GatedGraph):
     """Nests the graph as one node, so that however it ends, the next node is the gate's."""
 
     def __init__(
         self,
         graph: Any,
-        threads: Adapter,
+        adapter: Adapter,
         answer: Callable[[_Values], Any] | None,
         feedback: Callable[[str], _Values] | None,
     ) -> None:
-        self._graph, self._adapter = graph, threads
+        self._graph, self._adapter = graph, adapter
         self._answer = answer or self._usual_answer
         self._feedback = feedback or self._usual_feedback
         self._ours = {graphs.KEY} if feedback else {graphs.KEY, "feedback"}  # no part of an answer
@@ -104,14 +95,6 @@ class Guard:
             cache=graph.cache,
             name=graph.name,
         )
-
-    def gate(self, result: _Values) -> Gate:
-        """The gate of an unfinished or recent run, from its result or its checkpointed state."""
-        return graphs.gate_of(result)
-
-    def forget(self, thread: str | None = None) -> None:
-        """Have the thread's next run take a new baseline, though its last was not accepted."""
-        self._adapter.forget(thread)
 
     def _inner(self, *, has_feedback: bool) -> Any:
         builder = self._graph.builder
@@ -163,17 +146,30 @@ class Guard:
         return TypedDict("GatedState", fields, total=False)  # type: ignore[operator]
 
     def _begin(self, state: _Values) -> dict[str, Any]:
-        update = graphs.begin(self._adapter, state, get_runtime().context)
-        briefing = self._session(update).briefing()
-        return self._updating(state, update | dict(self._feedback(briefing) if briefing else {}))
+        session, update = graphs.begin(self._adapter, state, get_runtime().context)
+        if briefing := session.briefing():
+            update |= self._feedback(briefing)
+        return self._updating(state, update)
 
     def _work(self, state: _Values) -> dict[str, Any]:
-        with _guarding_tools(self._session(state)) as config:
-            return self._worked(state, self._nested.invoke(self._replacing(state), config))
+        session, values = self._session(state), None
+        with _guarding_tools(session) as config:
+            steps = self._nested.stream(self._replacing(state), config, stream_mode="values")
+            with closing(steps):
+                for values in steps:  # noqa: B007 (the last one counts)
+                    if session.question:
+                        break
+        return self._worked(state, values)
 
     async def _awork(self, state: _Values) -> dict[str, Any]:
-        with _guarding_tools(await offload(self._session, state)) as config:
-            return self._worked(state, await self._nested.ainvoke(self._replacing(state), config))
+        session, values = await offload(self._session, state), None
+        with _guarding_tools(session) as config:
+            steps = self._nested.astream(self._replacing(state), config, stream_mode="values")
+            async with aclosing(steps):
+                async for values in steps:  # noqa: B007
+                    if session.question:
+                        break
+        return self._worked(state, values)
 
     def _worked(self, state: _Values, result: _Values | None) -> dict[str, Any]:
         return self._replacing(result)
@@ -188,14 +184,19 @@ class Guard:
 
     def _claim(self, state: _Values) -> Any:
         session = self._session(state)
-        is_cut_short, is_step = graphs.answer_of(state) == _OUT_OF_STEPS, self._adapter.is_workflow
-        feedback = None if is_cut_short else session.claim(self._answer(state), is_step=is_step)
-        if feedback is not None:
+        if graphs.answer_of(state) == _OUT_OF_STEPS:
+            report = session.stop("It ran out of steps.")
+        elif graphs.was_withheld(state):
+            report = session.stop(graphs.WITHHELD)
+        elif session.is_over:  # the graph may have stopped before it had an answer to pick
+            report = session.finish()
+        elif feedback := session.claim(self._answer(state), is_step=self._adapter.is_workflow):
             update = {**graphs.without_answer(state), **self._feedback(feedback)}
             update = self._updating(state, update)
             writes = [(_ROOT, update)] if _ROOT in self._channels else update
             return Command(update=writes, goto="work")
-        report = session.stop("It ran out of steps.") if is_cut_short else session.finish()
+        else:
+            report = session.finish()
         return self._updating(state, graphs.conclude(self._adapter, state, report))
 
     def _session(self, state: _Values) -> Session:
@@ -261,16 +262,14 @@ def _has_reducer(channel: Any) -> bool:
 
 @contextmanager
 def _guarding_tools(session: Session) -> Iterator[Any]:
-    token = _WORKING.set(session)
     try:
-        yield merge_configs(get_config(), {"callbacks": [_Authorizer(session)]})
+        with graphs.calling(session):
+            yield merge_configs(get_config(), {"callbacks": [_Authorizer(session)]})
     except GraphBubbleUp:  # an interrupt, or a jump to the gate
         raise
     except BaseException:
         session.abandon()
         raise
-    finally:
-        _WORKING.reset(token)
 
 
 class _Blocked(ToolInvocationError):
@@ -288,7 +287,12 @@ class _Authorizer(BaseCallbackHandler):
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._running: dict[Any, str] = {}
+        self._running: dict[Any, tuple[str, Any]] = {}
+
+    def on_llm_end(self, response: Any, **call: Any) -> None:
+        replies = [getattr(each, "message", None) for some in response.generations for each in some]
+        calls = [each for reply in replies for each in getattr(reply, "tool_calls", ())]
+        self._session.foresee([each["name"] for each in calls])
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **call: Any) -> None:
         if (call.get("metadata") or {}).get(graphs.KEY):
@@ -297,9 +301,13 @@ class _Authorizer(BaseCallbackHandler):
         arguments = {"input": input_str} if inputs is None else inputs
         if refusal := self._session.blocked(serialized["name"], arguments):
             raise _Blocked(refusal)
-        self._running[call["run_id"]] = serialized["name"]
+        self._running[call["run_id"]] = serialized["name"], arguments
+
+    def on_tool_end(self, output: Any, **call: Any) -> None:
+        if running := self._running.pop(call["run_id"], None):
+            graphs.record_call(self._session, *running, output)
 
     def on_tool_error(self, error: BaseException, **call: Any) -> None:
-        name = self._running.pop(call["run_id"], None)
-        if name and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
-            self._session.gate.record_tool_failure(name, error)
+        running = self._running.pop(call["run_id"], None)
+        if running and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
+            self._session.gate.record_call(*running, error=error)

@@ -8,15 +8,17 @@ import weakref
 from collections.abc import AsyncIterator, Iterator
 from contextlib import closing, contextmanager
 from contextvars import copy_context
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
 from donegate._gate.contract import Contract
-from donegate.integrations._adapter import Adapter
+from donegate._turns.thread_messages import signed, text_of
+from donegate._turns.threads import STORE, History, Phase
+from donegate.integrations._adapter import Adapter, Gated, not_done
 from donegate.integrations._options import Options, Report, RunInfo
-from donegate.integrations._session import Session, not_done
+from donegate.integrations._session import Session
 
 with needs_extra("openai-agents"):
     from agents import Agent, AgentOutputSchemaBase, Runner, RunResult, RunState
@@ -36,18 +38,17 @@ def guard(agent: Agent[Any], contract: Contract, **options: Unpack[Options]) -> 
     return GatedAgent(agent, Adapter(contract, options))
 
 
-class GatedAgent:
+class GatedAgent(Gated):
     """Has ``Runner``'s methods, less their first argument. Results have a ``donegate`` report.
 
     ``thread`` names the conversation; by default it is the ``session``'s or ``conversation_id``.
     """
 
-    def __init__(self, agent: Agent[Any], threads: Adapter) -> None:
-        threads.require_unused_names(tool.name for tool in agent.tools)
-        if threads.answer_schema and agent.output_type in (None, str):
-            agent = agent.clone(output_type=_Output(threads.answer_schema))
-        self._agent, self._adapter = agent, threads
-        self._paused: dict[tuple[Any, ...], Session] = {}
+    def __init__(self, agent: Agent[Any], adapter: Adapter) -> None:
+        adapter.tools_beside([tool.name for tool in agent.tools])
+        if adapter.answer_schema and agent.output_type in (None, str):
+            agent = agent.clone(output_type=_Output(adapter.answer_schema))
+        self._agent, self._adapter = agent, adapter
 
     async def run(self, input: Any, *, thread: str | None = None, **options: Any) -> RunResult:
         loop = _Loop(self, input, thread, options)
@@ -72,10 +73,6 @@ class GatedAgent:
     def run_streamed(self, input: Any, *, thread: str | None = None, **options: Any) -> GatedStream:
         """The run starts when ``stream_events()`` is read."""
         return GatedStream(_Loop(self, input, thread, options))
-
-    def forget(self, thread: str | None = None) -> None:
-        """Have the thread's next run take a new baseline, though its last was not accepted."""
-        self._adapter.forget(thread)
 
 
 class GatedStream:
@@ -105,7 +102,7 @@ class GatedStream:
         """The accepted answer, or the report of a run that is not done. None until the end."""
         if self.donegate is None or self._result is None or self._result.interruptions:
             return None
-        return self._result.final_output if self.donegate else self.donegate
+        return self._loop.session.output(self._result.final_output)
 
     def final_output_as(self, cls: type, raise_if_incorrect_type: bool = False) -> Any:
         """As the SDK's, which would give the latest pass's output even if that was refused."""
@@ -149,31 +146,51 @@ class _Loop:
 
     def __init__(self, gated: GatedAgent, input: Any, thread: str | None, options: dict[str, Any]):
         self.agent, self.adapter, self.input = gated._agent, gated._adapter, input
-        self._paused, self._options, self._passes_without_answer = gated._paused, options, 0
+        self._options, self._passes_without_answer = options, 0
         thread = thread or getattr(options.get("session"), "session_id", None)
         thread = thread or options.get("conversation_id")
         self._thread = None if thread is None else str(thread)
 
     async def begin(self) -> None:
-        state = self.input if isinstance(self.input, RunState) else None
-        context, asked = self._options.get("context"), self.input
-        if state is None:
-            run = RunInfo(thread=self._thread, task=_task(asked), context=context)
-            self.session = await self.adapter.aopen(run)
-        elif paused := self._paused.pop(self._pause(state.get_interruptions()), None):
-            self.session = self.adapter.resume(paused)
-        else:
-            context = getattr(state._context, "context", None) if context is None else context
-            run = RunInfo(thread=self._thread, task=_task(state._original_input), context=context)
-            self.session = await self.adapter.aopen(run, is_resuming=True, is_unfinished=True)
+        if isinstance(self.input, RunState):
+            self.session = await offload(self._resumed, self.input)
+            self._tool_guard = ToolGuard(self.session)
+            self._tool_guard.attach(self.input._current_agent)
+            return
+        items = _items(self.input)
+        questions = [item.get("call_id", "") for item in items if item.get("name") == "ask_user"]
+        previous = self._waiting(questions[-1:])
+        self.session = await offload(
+            self._open, items, self._options.get("context"), previous=previous
+        )
         self._tool_guard = ToolGuard(self.session)
-        if state is not None:
-            self._tool_guard.attach(state._current_agent)
-        elif briefing := await offload(self.session.briefing):
-            self.input = [
-                *([_user_message(asked)] if isinstance(asked, str) else asked),
-                _user_message(briefing),
-            ]
+        if briefing := await offload(self.session.briefing):
+            asked = items if isinstance(self.input, str) else self.input
+            self.input = [*asked, _user_message(briefing)]
+
+    def _resumed(self, state: Any) -> Session:
+        if paused := self._waiting([item.call_id for item in state.get_interruptions()]):
+            paused.go_back_to_work()
+            return paused
+        context = self._options.get("context")
+        context = getattr(state._context, "context", None) if context is None else context
+        items = _items(state._original_input)
+        return self._open(items, context, is_resuming=True, is_unfinished=True)
+
+    def _open(self, items: list[Any], context: Any, **known: Any) -> Session:
+        asked = [text_of(item.get("content")) for item in items if item.get("role") == "user"]
+        run = RunInfo(thread=self._thread, task=asked[-1] if asked else "", context=context)
+        return Session(self.adapter, run, History(asked=asked, **known))
+
+    def _waiting(self, calls: list[str]) -> Session | None:
+        """The turn that waits for the approval of these calls, or for the answer to a question."""
+        turn = STORE.turns.get(self._name(calls))
+        is_waiting = isinstance(turn, Session) and turn.phase in (Phase.PAUSED, Phase.ASKED)
+        return cast(Session, turn) if is_waiting else None
+
+    def _name(self, calls: list[str]) -> tuple[Any, ...]:
+        """What a waiting run is known by: the SDK's state has no room for an id of ours."""
+        return self.adapter, self._thread, *sorted(map(str, calls))
 
     @contextmanager
     def guarding_tools(self) -> Iterator[dict[str, Any]]:
@@ -201,9 +218,7 @@ class _Loop:
         session, output = self.session, result.final_output
         if result.interruptions and not session.is_over:
             result.donegate = session.pause(result)
-            self._paused[self._pause(result.interruptions)] = session
-            if session.thread is None:
-                self.adapter.withhold(session)
+            STORE.file(session, self._name([item.call_id for item in result.interruptions]))
             return True
         # With tool_use_behavior, a text of the gate's can end a pass. That is no answer to judge.
         is_gates_text = isinstance(output, str) and output in self._tool_guard.said
@@ -211,7 +226,7 @@ class _Loop:
         if is_gates_text and not session.is_over:
             if self._passes_without_answer > _MOST_PASSES_WITHOUT_ANSWER:
                 return self._end(result, session.stop("It kept calling tools in vain.", result))
-            self._go_on(result, "Go on.")
+            self._go_on(result, signed("Go on."))
         elif feedback := await session.aclaim(output):
             self._go_on(result, feedback)
         else:
@@ -219,11 +234,9 @@ class _Loop:
         return False
 
     def _end(self, result: Any, report: Report) -> bool:
-        result.donegate = report
-        if not report:
-            result.final_output = report
-        elif self.session.gives_output:
-            result.final_output = report.answer
+        result.donegate, result.final_output = report, self.session.output(result.final_output)
+        if report.question:
+            STORE.file(self.session, self._name([self._tool_guard.last_question]))
         self.adapter.raise_unless_done(report)
         return True
 
@@ -242,10 +255,6 @@ class _Loop:
         )
         history = [] if is_stored else result.to_input_list(mode="normalized")
         self.agent, self.input = result.last_agent, [*history, _user_message(text)]
-
-    def _pause(self, interruptions: list[Any]) -> tuple[Any, ...]:
-        """What a paused run is known by: its state has no room for an id of ours."""
-        return self._thread, *sorted(str(item.call_id) for item in interruptions)
 
 
 class _Output(AgentOutputSchemaBase):
@@ -274,9 +283,7 @@ def _user_message(text: str) -> dict[str, str]:
     return {"role": "user", "content": text}
 
 
-def _task(input: Any) -> str:
+def _items(input: Any) -> list[dict[str, Any]]:
     if isinstance(input, str):
-        return input
-    asked = [item for item in input if isinstance(item, dict) and item.get("role") == "user"]
-    content = asked[-1].get("content", "") if asked else ""
-    return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
+        return [_user_message(input)]
+    return [item for item in input if isinstance(item, dict)]

@@ -11,9 +11,11 @@ from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
 from donegate._gate.contract import Contract
-from donegate.integrations._adapter import Adapter
+from donegate._turns.thread_messages import text_of
+from donegate._turns.threads import History
+from donegate.integrations._adapter import Adapter, Gated, not_done
 from donegate.integrations._options import Options, RunInfo
-from donegate.integrations._session import Session, not_done
+from donegate.integrations._session import Session
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import (
@@ -26,9 +28,16 @@ with needs_extra("pydantic-ai"):
         Tool,
     )
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-    from pydantic_ai.messages import ModelRequest, UserPromptPart
+    from pydantic_ai.messages import (
+        ModelRequest,
+        ModelResponse,
+        TextPart,
+        ToolReturn,
+        UserPromptPart,
+    )
     from pydantic_ai.output import OutputObjectDefinition
     from pydantic_ai.result import FinalResult
+    from pydantic_ai.toolsets import WrapperToolset
     from pydantic_graph import End
 
 __all__ = ["DoneGate"]
@@ -36,7 +45,7 @@ __all__ = ["DoneGate"]
 _CANNOT_RETRY = "Its output was refused where it could not try again, as in run_stream."
 
 
-class DoneGate(AbstractCapability[Any]):
+class DoneGate(AbstractCapability[Any], Gated):
     """Claims the agent's output, and sends refusals back to the model.
 
     Pass it in ``capabilities=[...]``. A run's result then has its ``Report`` as ``donegate``.
@@ -45,15 +54,9 @@ class DoneGate(AbstractCapability[Any]):
     def __init__(self, contract: Contract, **options: Unpack[Options]) -> None:
         super().__init__()
         self._adapter = Adapter(contract, options)
-        self._session: Session | None = None  # these three belong to the copy that serves a run
+        self._session: Session | None = None  # these belong to the copy that serves a run
+        self._offered: dict[str, Any] = {}  # the gate's tools
         self._has_output = self._is_streamed = False
-
-    def forget(self, thread: str | None = None) -> None:
-        """Have the conversation's next run take a new baseline, though its last was refused.
-
-        Without ``thread``, that is the next run that has no history or ``conversation_id``.
-        """
-        self._adapter.forget(thread)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -68,21 +71,22 @@ class DoneGate(AbstractCapability[Any]):
     def get_instructions(self) -> Any:
         return self._status if self._adapter.is_workflow else None
 
-    def get_toolset(self) -> Any:
-        tools = [self._tool(definition) for definition in self._adapter.tools]
-        return FunctionToolset(tools) if tools else None
+    def get_wrapper_toolset(self, toolset: Any) -> Any:
+        return _WithGateTools(toolset, self)
 
     async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
-        task = ctx.prompt if isinstance(ctx.prompt, str) else ""
-        if isinstance(ctx.prompt, list | tuple):
-            task = "\n".join(part for part in ctx.prompt if isinstance(part, str))
-        run = RunInfo(thread=ctx.conversation_id, task=task, context=ctx.deps)
+        parts = [part for message in ctx.messages for part in message.parts]
+        prompts = [part.content for part in parts if part.part_kind == "user-prompt"]
+        run = RunInfo(thread=ctx.conversation_id, task=text_of(ctx.prompt), context=ctx.deps)
         # Calls that still wait for their results mean that this run resumes a paused one.
         is_resuming = _is_paused(ctx.messages)
-        is_unnamed = not ctx.messages and _is_generated(ctx.conversation_id)
-        self._session = await self._adapter.aopen(
-            run, is_resuming=is_resuming, is_unfinished=is_resuming, is_unnamed=is_unnamed
+        history = History(
+            asked=[*map(text_of, prompts), run.task],
+            is_resuming=is_resuming,
+            is_unfinished=is_resuming,
+            is_unnamed=not ctx.messages and _is_generated(ctx.conversation_id),
         )
+        self._session = await offload(Session, self._adapter, run, history)
         try:
             return await self._concluded(self._session, await handler())
         finally:
@@ -91,6 +95,7 @@ class DoneGate(AbstractCapability[Any]):
     async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
         """Ask for the contract's answer type, unless the agent has an ``output_type``."""
         schema, asked = self._adapter.answer_schema, request_context.model_request_parameters
+        self._current.before_reply(sees_all_calls=not asked.native_tools)
         if schema and asked.output_mode == "text":
             # The one mode that every model takes, beside tools too.
             request_context.model_request_parameters = dataclasses.replace(
@@ -101,13 +106,23 @@ class DoneGate(AbstractCapability[Any]):
     async def wrap_tool_execute(
         self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
     ) -> Any:
-        refusal = await offload(self._current.blocked, call.tool_name, call.args_as_dict())
-        if refusal:
-            return refusal
-        async with self._current.arecording_failure(
-            call.tool_name, signals=(ApprovalRequired, CallDeferred)
-        ):
+        session, tool, arguments = self._current, call.tool_name, call.args_as_dict()
+        if tool in self._offered:
             return await handler(args)
+        reply = next((each for each in reversed(ctx.messages) if each.kind == "response"), None)
+        session.foresee([each.tool_name for each in reply.tool_calls] if reply else [])
+        if refusal := await offload(session.blocked, tool, arguments):
+            return refusal
+        try:
+            result = await handler(args)
+        except (ApprovalRequired, CallDeferred):
+            raise
+        except Exception as error:
+            await session.gate.arecord_call(tool, arguments, error=error)
+            raise
+        value = result.return_value if isinstance(result, ToolReturn) else result
+        await session.gate.arecord_call(tool, arguments, result=value)
+        return result
 
     async def after_node_run(self, ctx: Any, *, node: Any, result: Any) -> Any:
         session = self._current
@@ -129,7 +144,8 @@ class DoneGate(AbstractCapability[Any]):
                 return End(dataclasses.replace(result.data, output=None))
         elif isinstance(result, ModelRequestNode) and session.is_over:
             ctx.messages.append(result.request)  # the tools' results, so the thread can go on
-            return End(FinalResult(None))
+            ctx.messages.append(ModelResponse([TextPart(session.last_words)]))
+            return End(FinalResult(session.last_words))
         return result
 
     async def after_run(self, ctx: Any, *, result: Any) -> Any:
@@ -145,19 +161,10 @@ class DoneGate(AbstractCapability[Any]):
             result.donegate = session.pause(result)
             return result
         else:
-            if not session.has_claimed(result.output):  # another capability replaced it
-                await session.aclaim(result.output)
-            if session.gate.outcome == "open":
-                report = session.stop(_CANNOT_RETRY, result)
-            else:
-                report = await offload(session.finish, result)
-        result.donegate = report
-        if not report:
-            result.output = report
-            if self._is_streamed:  # its caller would never see a returned report
-                raise not_done(report)
-        elif session.gives_output:
-            result.output = report.answer
+            report = await offload(session.finish_with, result.output, _CANNOT_RETRY, result)
+        result.donegate, result.output = report, session.output(result.output)
+        if not report and self._is_streamed:  # its caller would never see a returned report
+            raise not_done(report)
         self._adapter.raise_unless_done(report)
         return result
 
@@ -182,6 +189,25 @@ class DoneGate(AbstractCapability[Any]):
             definition["parameters"],
             sequential=True,
         )
+
+
+@dataclasses.dataclass
+class _WithGateTools(WrapperToolset[Any]):
+    """Adds the gate's tools last, when the names of the agent's own are known."""
+
+    gate: DoneGate
+
+    async def get_tools(self, ctx: Any) -> Any:
+        gate, theirs = self.gate, await self.wrapped.get_tools(ctx)
+        wanted = gate._adapter.tools_beside(theirs)
+        if type(ctx.model).__name__ == "TestModel":  # it calls every tool, so it would give up
+            wanted = [tool for tool in wanted if tool["name"] in gate._adapter.needed]
+        gate._offered = await FunctionToolset(list(map(gate._tool, wanted))).get_tools(ctx)
+        return theirs | gate._offered
+
+    async def call_tool(self, name: str, tool_args: Any, ctx: Any, tool: Any) -> Any:
+        toolset = tool.toolset if name in self.gate._offered else self.wrapped
+        return await toolset.call_tool(name, tool_args, ctx, tool)
 
 
 def _is_generated(conversation: str) -> bool:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import dataclasses
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar, Unpack
 
 from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._gate.contract import Contract
-from donegate.integrations._adapter import Adapter
+from donegate._turns.threads import History
+from donegate.integrations._adapter import Adapter, Gated
 from donegate.integrations._options import Options, Report, RunInfo
 from donegate.integrations._session import Session, asking_for
 
@@ -38,25 +40,29 @@ class _Over(Exception):
     """Leaves the agent's loop, which would take an ``AgentError`` as a reason to try again."""
 
 
-class Guard:
-    """Stands in for four of the agent's methods.
+class Guard(Gated):
+    """Stands in for some of the agent's methods.
 
     ``final_answer_checks`` would be the official place, but ``python -O`` and ``max_steps`` skip
     it, streams announce the answer before it, and it cannot end a run.
     """
 
-    def __init__(self, agent: Any, threads: Adapter) -> None:
-        threads.require_unused_names([*agent.tools, *agent.managed_agents])
+    def __init__(self, agent: Any, adapter: Adapter) -> None:
+        tools = adapter.tools_beside([*agent.tools, *agent.managed_agents])
         executor = getattr(agent, "python_executor", None)
         self._runs_code_here = isinstance(executor, smolagents.LocalPythonExecutor)
-        if threads.tools and executor and not self._runs_code_here:
-            raise ContractError("The gate's tools and workflows need the local Python executor")
-        self._agent, self._adapter = agent, threads
+        if executor and not self._runs_code_here:
+            if adapter.needed:
+                raise ContractError("The gate's tools and workflows need the local Python executor")
+            tools = []
+        self._agent, self._adapter = agent, adapter
+        self._tools = {tool["name"]: _GateTool(tool, self._call) for tool in tools}
         self._session: Session | None = None
         self._callers = threading.local()
         self._turn = threading.RLock()  # an agent has one memory, so its runs take turns
         self._said: list[str] = []  # by the gate's tools, during this step
-        agent.tools.update({tool["name"]: _GateTool(tool, self._call) for tool in threads.tools})
+        agent.tools.update(self._tools)
+        agent.to_dict, agent.save = map(self._without_tools(), [agent.to_dict, agent.save])
         self._own_run, agent.run = agent.run, self._run
         self._own_stream, agent._run_stream = agent._run_stream, self._stream
         self._own_step, agent._step_stream = agent._step_stream, self._step
@@ -69,11 +75,21 @@ class Guard:
         session: Session | None = getattr(self._callers, "session", self._session)
         return session.report if session else None
 
-    def forget(self) -> None:
+    def forget(self, thread: str | None = None) -> None:
         """Have the next run take a new baseline, though the last was not accepted."""
         if self._session:
             self._session.abandon()
-        self._adapter.forget()
+        super().forget()
+
+    @contextmanager
+    def _without_tools(self) -> Iterator[None]:
+        """smolagents cannot write the gate's tools out as source code."""
+        tools = self._agent.tools
+        self._agent.tools = {name: tools[name] for name in tools if name not in self._tools}
+        try:
+            yield
+        finally:
+            self._agent.tools = tools
 
     def _run(
         self,
@@ -91,7 +107,10 @@ class Guard:
             if previous:
                 previous.abandon("Its stream was not read to the end.")
             run = RunInfo(task=task, context=additional_args or {})
-            session = self._adapter.open(run, previous=None if reset else previous)
+            history = History(asked=[task], previous=None if reset else previous)
+            session = Session(self._adapter, run, history)
+            # Generated code can act without any tool.
+            session.before_reply(sees_all_calls=type(self._agent) is smolagents.ToolCallingAgent)
             self._session = self._callers.session = session
             try:
                 asked = [task, session.briefing(), asking_for(self._adapter.answer_schema)]
@@ -128,24 +147,21 @@ class Guard:
                 else:
                     yield step
             # After max_steps, or a callback's rewriting, the answer is not the one judged.
-            answer = _plain(final.output) if final else None
-            if final and (session.gate.outcome == "open" or not session.has_claimed(answer)):
-                session.claim(answer)
-            is_cut_short = session.gate.outcome == "open"
             why = "It reached max_steps, or a callback replaced its answer."
-            report = self._adapter.raise_unless_done(
-                session.stop(why) if is_cut_short else session.finish()
-            )
-            if report and session.gives_output:
-                final = smolagents.FinalAnswerStep(report.answer)
-            yield final if report else smolagents.FinalAnswerStep(report)
+            own = final.output if final else None
+            if final and session.gate.outcome == "open":
+                session.claim(_plain(own))
+            self._adapter.raise_unless_done(session.finish_with(_plain(own), why))
+            output = session.output(own)
+            yield final if final and output is own else smolagents.FinalAnswerStep(output)
         finally:
             session.abandon()
             with suppress(RuntimeError):  # its loop yields once more as it is closed
                 steps.close()
 
     def _step(self, memory_step: Any) -> Iterator[Any]:
-        session, self._said = self._current(), []
+        session, self._said, called = self._current(), [], []
+        session.foresee(())
         try:
             for output in self._own_step(memory_step):
                 if isinstance(output, ActionOutput) and output.is_final_answer:
@@ -153,6 +169,9 @@ class Guard:
                         raise smolagents.AgentError(feedback, self._agent.logger)
                     if session.is_over:
                         break
+                elif isinstance(output, smolagents.ToolCall):  # all come before the first one runs
+                    called.append(output.name)
+                    session.foresee(called)
                 elif isinstance(output, ToolOutput):  # it precedes the claim, so it is not final
                     output = dataclasses.replace(output, is_final_answer=False)
                 yield output
@@ -165,14 +184,12 @@ class Guard:
             if unseen := [text for text in self._said if text not in seen]:
                 memory_step.observations = "\n".join([seen, *unseen]).strip()
         if session.is_over:
-            memory_step.observations = f"{memory_step.observations or ''}\n{session.last_feedback}"
+            memory_step.observations = f"{memory_step.observations or ''}\n{session.last_words}"
             raise _Over
 
     def _execute(self, tool_name: str, arguments: Any) -> Any:
-        if refusal := self._blocked(tool_name, arguments):
-            return refusal
-        with self._current().recording_failure(tool_name):
-            return self._own_execute(tool_name, arguments)
+        run = partial(self._own_execute, tool_name, arguments)
+        return self._blocked(tool_name, arguments) or self._recorded(tool_name, arguments, run)
 
     def _guarded(self, name: str, tool: Any) -> Callable[..., Any]:
         def call(*values: Any, **named: Any) -> Any:
@@ -184,13 +201,27 @@ class Guard:
             if refusal := self._blocked(name, arguments):
                 self._said.append(refusal)
                 raise PermissionError(f"{name} was not run.")
-            with self._current().recording_failure(name):
-                return tool(*values, **named)
+            return self._recorded(name, arguments, partial(tool, *values, **named))
 
         return call
 
+    def _is_action(self, name: str) -> bool:
+        return name != "final_answer" and name not in self._tools
+
     def _blocked(self, name: str, arguments: Any) -> str | None:
-        return None if name == "final_answer" else self._current().blocked(name, arguments)
+        return self._current().blocked(name, arguments) if self._is_action(name) else None
+
+    def _recorded(self, name: str, arguments: Any, run: Callable[[], Any]) -> Any:
+        if not self._is_action(name):
+            return run()
+        gate = self._current().gate
+        try:
+            result = run()
+        except Exception as error:
+            gate.record_call(name, arguments, error=error)
+            raise
+        gate.record_call(name, arguments, result=_plain(result))
+        return result
 
     def _call(self, name: str, arguments: dict[str, Any]) -> str:
         self._said.append(text := self._current().call(name, arguments))

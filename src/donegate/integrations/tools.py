@@ -13,6 +13,7 @@ from donegate._common.text import clip, scrub
 from donegate._exec.control import twin
 from donegate._gate.contract import Contract, StepContract
 from donegate._gate.gate import Gate
+from donegate._gate.hosting import members_in, state_of
 from donegate._gate.verdict import Refusal, Verdict
 
 __all__ = ["ToolResult", "adispatch", "definitions", "dispatch"]
@@ -31,6 +32,10 @@ _TOOLS: dict[str, tuple[str, dict[str, dict[str, str]]]] = {
     "give_up": (
         "End the task as not done. Use this instead of reporting a success that is not real.",
         {"reason": _REASON | {"description": "What you tried, and what stands in the way."}},
+    ),
+    "ask_user": (
+        "Ask the user a question, or for consent. This ends your turn, so call it on its own.",
+        {"question": {"type": "string", "description": "Your whole message to the user."}},
     ),
     "complete_step": (
         "Finish the current step of the workflow. It is checked, and the next step opens.",
@@ -52,19 +57,22 @@ _TOOLS: dict[str, tuple[str, dict[str, dict[str, str]]]] = {
         },
     ),
 }
-_REQUIRED = {"give_up": ["reason"], "amend_plan": ["changes"]}
+_FOR_WORKFLOWS = ("complete_step", "status", "restart", "amend_plan")
+_REQUIRED = {"give_up": ["reason"], "ask_user": ["question"], "amend_plan": ["changes"]}
 _TYPES: dict[str, type] = {"string": str, "boolean": bool, "object": Mapping}
 
 
 @attrs.frozen
 class ToolResult:
-    """``text`` is for the model. ``verdict`` is None for ``status``, which judges nothing.
+    """``text`` is for the model. ``verdict`` is None for the tools that judge nothing.
 
     A passing check is an accepted verdict too: only ``gate.outcome`` says that the run is done.
     """
 
     text: str
     verdict: Verdict | None = None
+    question: str | None = None
+    """From ``ask_user``: end the turn, and show this to the user."""
 
     def __str__(self) -> str:
         return self.text
@@ -74,17 +82,20 @@ class ToolResult:
 
 
 def definitions(
-    contract: Contract, *, answer_schema: Mapping[str, Any] | None = None
+    contract: Contract, *, answer_schema: Mapping[str, Any] | None = None, asks: bool = False
 ) -> list[dict[str, Any]]:
     """Each tool's ``name``, ``description`` and ``parameters``, as new JSON data.
 
     Every contract has ``check``, ``claim_done`` and ``give_up``. A workflow adds ``complete_step``,
     ``status``, ``restart`` and, if it has a plan, ``amend_plan``. ``answer_schema`` tells the
-    model an answer's shape; by default it is that of the contract's ``answer`` type.
+    model an answer's shape; by default it is that of the contract's ``answer`` type. ``asks`` adds
+    ``ask_user``.
     """
     if not isinstance(contract, Contract):
         raise ContractError(f"Expected a StepContract or a Workflow, not {contract!r}")
     names = ["check", "claim_done", "give_up"]
+    if asks:
+        names.append("ask_user")
     if not isinstance(contract, StepContract):
         names += ["complete_step", "status", "restart"]
         if any(map(has_plan, contract.steps)):
@@ -113,7 +124,12 @@ def definitions(
 
 
 def has_plan(step: StepContract) -> bool:
-    return any(hasattr(verifier, "freeze") for verifier in step.verifiers)
+    return any(members.freeze for members in members_in(step).values())
+
+
+def names_for(gate: Gate) -> set[str]:
+    """The names that may be those of the gate's tools in this run."""
+    return set(_TOOLS) if state_of(gate).begun.workflow else set(_TOOLS) - set(_FOR_WORKFLOWS)
 
 
 def dispatch(
@@ -141,6 +157,8 @@ def dispatch(
         return ToolResult(f"{given.message} {given.hint}", verdict)
     if name == "status":
         return ToolResult(gate.status().text)
+    if name == "ask_user":
+        return ToolResult("The question goes to the user.", question=given["question"])
     if "answer" in _TOOLS[name][1]:
         given |= {"fresh": fresh, "timeout": timeout}
     verdict = getattr(gate, name.removesuffix("_plan"))(**given)

@@ -14,8 +14,10 @@ import attrs
 from donegate._common.errors import CannotVerify, ContractError
 from donegate._common.text import clip
 from donegate._exec.control import Control
+from donegate._gate import hosting
 from donegate._gate.gate import Gate
 from donegate._gate.verdict import Outcome, Verdict
+from donegate._turns.thread_messages import task_with
 from donegate.loop import _files as files
 from donegate.loop._actions import CLAIMS, TOOLS, ToolCalls
 from donegate.loop._fenced import FencedCode
@@ -32,9 +34,12 @@ from donegate.loop._model import (
     ToolsRefused,
     supports_tools,
 )
+from donegate.loop._tools import OwnTool, as_text, own_tools
 from donegate.loop._written import Unusable
 
 _TOKENS_OF_SILENCE = 8  # an empty reply still has an end mark, and may have empty thinking tags
+_FILE_TOOLS = ("read_file", "write_file")
+_CALL_AS_TEXT = 'To call one of these tools, reply {"name": ..., "arguments": {...}}'
 
 
 def _limit(_: object, field: attrs.Attribute[Any], value: Any) -> None:
@@ -85,6 +90,7 @@ class Episode:
 class Loop:
     """An agent that reads, writes, runs the tests, and says done or gives up.
 
+    ``tools`` are functions of your own, which take the place of the loop's of the same name.
     ``actions`` defaults to tool calls if the model has them, and else to ``fallback``, which also
     takes over if the server refuses tools, or the model writes code before any call. ``tests``
     is the test tool: ``gate.check``, none, or a function that gives a verdict. With
@@ -94,6 +100,9 @@ class Loop:
     """
 
     model: Model
+    tools: dict[str, OwnTool] = attrs.field(
+        default=(), converter=own_tools, kw_only=True, hash=False
+    )
     actions: ToolCalls | FencedCode | None = attrs.field(default=None, kw_only=True)
     fallback: FencedCode = attrs.field(default=FencedCode(), kw_only=True)
     budget: Budget = attrs.field(default=Budget(), kw_only=True)
@@ -130,6 +139,8 @@ class Loop:
             raise ContractError(f"Loop.run takes the gate from contract.begin(), not {gate!r}")
         if not isinstance(task, str):
             raise ContractError(f"Loop.run takes the task as text, not {task!r}")
+        gate.set_task(task_with(gate.task, [task]))
+        gate.watch_calls()
         try:
             return _Conversation(self, gate, task).run()
         except Exception as error:
@@ -152,11 +163,11 @@ class _Conversation:
             "complete_step": len(status.steps) > 1,
             "restart": loop.restarts,
         }
-        self.tools = [name for name in TOOLS if offered.get(name, True)]
+        self.builtins = [n for n in TOOLS if offered.get(n, True) and n not in loop.tools]
+        self.tools = [*loop.tools, *self.builtins]
         if offered["complete_step"] or status.instructions or status.answer_schema:
             task = f"{task}\n\n{status.text}"
-        instructions = self.actions.instructions(self.tools)
-        self.messages = [Message("system", instructions), Message("user", task)]
+        self.messages = [self.instructions(), Message("user", task)]
         self.steps: list[Step] = []
         self.turns = self.tokens = self.slips = 0
         self.limit = ""
@@ -204,7 +215,9 @@ class _Conversation:
         self.gate.give_up(reason or limit.replace("_", " "))
 
     def ask(self) -> Reply | None:
-        tools = self.actions.declarations(self.tools, self.gate.status().answer_schema)
+        tools = self.actions.declarations(self.builtins, self.gate.status().answer_schema)
+        if isinstance(self.actions, ToolCalls):
+            tools = (*(tool.declaration for tool in self.loop.tools.values()), *tools)
         request = Request(self.messages, self.loop.sampling, tools, timeout=self.time_left)
         try:
             reply = self.loop.model.complete(request)
@@ -241,12 +254,19 @@ class _Conversation:
     def printed_files(self, reply: Reply) -> set[str]:
         with suppress(Unusable):
             calls = self.loop.fallback.parse(reply, self.tools)
-            return {call.arguments["path"] for call in calls if call.name == "write_file"}
+            return {str(call.arguments.get("path")) for call in calls if call.name == "write_file"}
         return set()
 
     def fall_back(self) -> None:
         self.actions, self.may_fall_back = self.loop.fallback, False
-        self.messages[0] = Message("system", self.actions.instructions(self.tools))
+        self.messages[0] = self.instructions()
+
+    def instructions(self) -> Message:
+        text = self.actions.instructions(self.tools)
+        others = [tool.declaration for name, tool in self.loop.tools.items() if name not in TOOLS]
+        if others and isinstance(self.actions, FencedCode):
+            text += f"\n{_CALL_AS_TEXT}\n" + "\n".join(map(json.dumps, others))
+        return Message("system", text)
 
     def act_on(self, reply: Reply, actions: ToolCalls | FencedCode) -> list[str]:
         """Carry out a reply's actions in order, and give the result of each."""
@@ -281,7 +301,9 @@ class _Conversation:
         if not reply.text.strip() and reply.output_tokens > _TOKENS_OF_SILENCE:
             raise Unusable("Your reply arrived empty. If it was a tool call, make it again.")
         written = {
-            step.arguments["path"] for step in self.steps if step.tool == "write_file" and step.ok
+            str(step.arguments.get("path"))
+            for step in self.steps
+            if step.tool == "write_file" and step.ok
         }
         if self.printed_files(reply) - written:
             raise Unusable("Nothing was saved: to change a file, call write_file.")
@@ -297,7 +319,7 @@ class _Conversation:
         # A test run that the step forbids would go on record as the model's breach.
         patterns = ("*",) if status.allowed_tools is None else status.allowed_tools
         allowed = any(fnmatchcase("run_tests", pattern) for pattern in patterns)
-        if self.actions.tests_edits and self.loop.tests and allowed:
+        if self.actions.tests_edits and "run_tests" in self.tools and allowed:
             return [self.take(ToolCall("run_tests"), reply).result]
         return []
 
@@ -321,6 +343,8 @@ class _Conversation:
             raise ToolError(f"There is no tool {clip(name, 60)}, only: {', '.join(self.tools)}.")
         if arguments.keys() == {"unreadable"}:
             raise ToolError(f"The arguments of {name} could not be read. Give them as JSON.")
+        if name in self.loop.tools or name in _FILE_TOOLS:
+            return self.act(name, arguments)
         if name == "give_up":
             return gate.give_up(arguments.get("reason") or "no reason given")
         if name == "restart":
@@ -334,19 +358,30 @@ class _Conversation:
             return claim(answer, timeout=self.time_left)
         if not (allowed := gate.authorize(name, arguments)):
             return allowed
-        try:
-            return self.work(name, arguments, reply)
-        except ToolError as error:
-            gate.record_tool_failure(name, str(error))
-            raise
+        # The test tool is a check and no action: as a call it would outdate its own pass.
+        tests = self.loop.tests
+        return tests() if callable(tests) else gate.check(reply.text, timeout=self.time_left)
 
-    def work(self, name: str, arguments: dict[str, Any], reply: Reply) -> Verdict | str:
-        gate, tests = self.gate, self.loop.tests
+    def act(self, name: str, arguments: dict[str, Any]) -> Verdict | str:
+        """Run a tool if the gate allows it, and tell the gate how it ended."""
+        gate, own = self.gate, self.loop.tools.get(name)
+        if not (allowed := gate.authorize(name, arguments)):
+            return allowed
+        try:
+            result = own.run(arguments) if own else self.use_file(name, arguments)
+        except ToolError as error:
+            gate.record_call(name, arguments, error=str(error))
+            raise
+        # A file that starts with "Error" was still read.
+        gate.record_call(name, arguments, result=result, ok=True if name in _FILE_TOOLS else None)
+        if not hosting.state_of(gate).calls[-1].ok:
+            raise ToolError(as_text(result))
+        return as_text(result)
+
+    def use_file(self, name: str, arguments: dict[str, Any]) -> str:
         if missing := [key for key in TOOLS[name][1] if not isinstance(arguments.get(key), str)]:
             raise ToolError(f"{name} needs text for: {', '.join(missing)}.")
-        if name == "run_tests":
-            return tests() if callable(tests) else gate.check(reply.text, timeout=self.time_left)
-        workspace, control = gate._run.workspace, Control.for_call()
+        workspace, control = hosting.run_of(self.gate).workspace, Control.for_call()
         assert workspace is not None  # or no file tool would have been offered
         try:
             workspace.refresh(control)

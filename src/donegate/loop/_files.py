@@ -7,14 +7,14 @@ from pathlib import Path
 
 from donegate._common.text import decode
 
-_LARGEST = 256 * 1024
+LARGEST = 256 * 1024
 
 
 class ToolError(Exception):
     """The agent asked for something that cannot be done. It reads the message."""
 
 
-def _inside(workspace: Path, path: str) -> str:
+def inside(workspace: Path, path: str) -> str:
     """The workspace's own name for ``path``, with links and ``..`` resolved."""
     try:
         return Path(os.path.realpath(workspace / path)).relative_to(workspace.resolve()).as_posix()
@@ -24,14 +24,14 @@ def _inside(workspace: Path, path: str) -> str:
 
 def read(workspace: Path, path: str) -> str:
     """A file's text, or a folder's listing."""
-    file = workspace / _inside(workspace, path)
+    file = workspace / inside(workspace, path)
     try:
         if file.is_dir():
             return "\n".join(sorted(f"{p.name}/" if p.is_dir() else p.name for p in file.iterdir()))
         if not file.is_file():  # reading a pipe would wait for ever
             raise ToolError(f"There is no file {path}.")
-        if file.stat().st_size > _LARGEST:
-            raise ToolError(f"{path} is too large to read: over {_LARGEST // 1024} kB.")
+        if file.stat().st_size > LARGEST:
+            raise ToolError(f"{path} is too large to read: over {LARGEST // 1024} kB.")
         return decode(file.read_bytes())
     except OSError as error:
         raise ToolError(f"Cannot read {path}: {error.strerror}.") from error
@@ -39,7 +39,7 @@ def read(workspace: Path, path: str) -> str:
 
 def write(workspace: Path, path: str, content: str) -> str:
     """Replace a file, and give its name in the workspace."""
-    name = _inside(workspace, path)
+    name = inside(workspace, path)
     if ".git" in name.lower().split("/"):  # hooks and settings there run outside any sandbox
         raise ToolError("Files in .git cannot be written.")
     file = workspace / name

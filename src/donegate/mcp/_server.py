@@ -19,6 +19,7 @@ from donegate._exec.control import offload
 from donegate._gate.contract import Contract
 from donegate._gate.gate import Gate
 from donegate._gate.workflow import Workflow
+from donegate._turns.thread_messages import data_in
 from donegate._version import __version__
 from donegate.integrations.tools import ToolResult
 from donegate.mcp import _gate_tools as gate_tools
@@ -157,9 +158,9 @@ class Proxy:
             result = await downstream.call(tool.name, arguments, progress)
         except DownstreamError as error:
             result = _error(str(error))
-        if result.is_error:
-            said = " ".join(part.text for part in result.content if part.type == "text")
-            await gate.arecord_tool_failure(name, said)
+        said = data_in([part.text for part in result.content if part.type == "text"])
+        ok = False if result.is_error else None
+        await gate.arecord_call(name, arguments, result=said or result.structured_content, ok=ok)
         return result
 
 

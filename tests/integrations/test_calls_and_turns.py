@@ -1,0 +1,148 @@
+"""The task, the record of calls, and turns that are no claim, in every framework. Scripted."""
+
+from functools import partial
+from typing import Any
+
+import pytest
+from integrations.drivers import RIGHT, WAYS, LangGraph, Smolagents, call, is_right
+
+from donegate import NotDone, Refusal, StepContract
+from donegate.testing import refusing
+
+
+@pytest.fixture(params=WAYS, ids=lambda way: f"{way[0].__name__}-{way[1]}")
+def build(request):
+    return partial(*request.param)
+
+
+class Witness:
+    """Keeps what the last claim showed."""
+
+    def verify(self, context):
+        self.task, self.calls = context.task, list(context.calls)
+        self.expects_change = context.expects_change
+
+
+@pytest.fixture
+def seen():
+    return Witness()
+
+
+@pytest.fixture
+def refunds():
+    return []
+
+
+@pytest.fixture
+def refund(refunds):
+    def refund(order: str) -> Any:
+        """Refund an order.
+
+        Args:
+            order: Its id.
+        """
+        refunds.append(order)
+        return "Error: it is locked" if order == "locked" else {"status": "refunded"}
+
+    return refund
+
+
+def test_calls_are_recorded_with_their_results_and_the_gates_own_are_not(build, seen, refund):
+    driver = build(StepContract([seen]), own=[refund], tools=True)
+    driver.run(call("refund", order="W1"), call("check"), call("refund", order="locked"), "done")
+    assert [(c.tool, c.arguments, c.result, c.ok) for c in seen.calls] == [
+        ("refund", {"order": "W1"}, {"status": "refunded"}, True),
+        ("refund", {"order": "locked"}, "Error: it is locked", False),
+    ]
+
+
+def test_a_call_that_a_verifier_objects_to_is_neither_run_nor_recorded(build, refund, refunds):
+    class KnownOrders(Witness):
+        def authorize(self, context, tool, arguments):
+            if arguments["order"] not in context.task:
+                yield Refusal("guessed", "Nobody named that order.")
+
+    driver = build(StepContract([seen := KnownOrders()]), own=[refund])
+    driver.run(call("refund", order="W2"), call("refund", order="W1"), "done", task="Refund W1.")
+    assert refunds == [each.arguments["order"] for each in seen.calls] == ["W1"]
+    assert "Nobody named" in driver.script.prompts[1]
+
+
+def test_the_task_is_the_users_messages_and_none_of_the_gates(build, seen):
+    driver = build(StepContract([seen, is_right], max_claims=2))
+    with pytest.raises(NotDone):
+        driver.run("guess", "guess", task="First.")
+    driver.run("guess", "right", task="Second.")
+    assert (seen.task, seen.expects_change) == ("First.\n\nSecond.", True)
+    driver.run("right", task="Thanks.")
+    assert (seen.task, seen.expects_change) == ("First.\n\nSecond.\n\nThanks.", False)
+
+
+def test_a_question_ends_the_turn_and_the_answer_goes_on_with_the_run(build, seen, refund):
+    driver = build(StepContract([seen], max_claims=1), own=[refund], asks=True)
+    ask = call("ask_user", question="Refund W2 too?")
+    assert driver.run(call("refund", order="W1"), ask, "done", task="Help.") == "Refund W2 too?"
+    asked = driver.report
+    assert (asked.outcome, asked.question, bool(asked)) == ("open", "Refund W2 too?", False)
+    assert (asked.verdict.claims_left, len(driver.script.prompts)) == (1, 2)
+    assert driver.run(call("refund", order="W2"), "done", task="Yes.") == "done"
+    assert driver.report.gate is asked.gate
+    assert (seen.task, len(seen.calls)) == ("Help.\n\nYes.", 2)
+
+
+def test_nothing_runs_beside_a_question(build, refund, refunds):
+    driver = build(RIGHT, own=[refund], asks=True)
+    together = [call("refund", order="W1"), call("ask_user", question="May I?")]
+    if "code" in driver.how:  # code runs line by line, so only what follows can be stopped
+        together.reverse()
+    assert (driver.run(together), refunds) == ("May I?", [])
+
+
+def test_the_model_can_give_up_by_default_and_the_user_reads_its_reason(build):
+    driver = build(RIGHT, on_not_done="return")
+    if isinstance(driver, LangGraph):  # a graph binds its own tools
+        driver = build(RIGHT, on_not_done="return", tools=True)
+    said = driver.run(call("give_up", reason="The order is locked."))
+    assert (str(said), driver.report.outcome) == ("Not done. The order is locked.", "gave_up")
+
+
+def test_a_failure_ends_in_words_for_the_user(build):
+    said = str(build(StepContract([refusing("secret_rule")]), on_not_done="return").run())
+    assert said == "Not done. The work did not pass its checks."
+
+
+def test_the_agents_own_give_up_wins(build, seen):
+    def give_up(reason: str) -> str:
+        """Hand over to a colleague.
+
+        Args:
+            reason: Why.
+        """
+        return "handed over"
+
+    assert build(StepContract([seen]), own=[give_up]).run(call("give_up", reason="x"), "ok") == "ok"
+    assert [each.result for each in seen.calls] == ["handed over"]
+
+
+def test_tools_false_offers_nothing(build):
+    driver = build(RIGHT, tools=False)
+    driver.run("right")
+    assert driver.script.offered == ["write"]
+
+
+@pytest.mark.parametrize("acts_between", [False, True])
+def test_a_check_serves_the_claim_only_where_every_action_is_seen(
+    build, refund, workspace, acts_between
+):
+    runs = []
+
+    class Costly:
+        def verify(self, context):
+            if context.recall(by_content=False) != "passed":
+                runs.append(1)
+                context.remember()
+
+    driver = build(StepContract([Costly()]), workspace=workspace, own=[refund], tools=True)
+    driver.run(call("check"), *([call("refund", order="W1")] if acts_between else []), "done")
+    runs_code = isinstance(driver, Smolagents) and "code" in driver.how
+    assert len(runs) == (2 if acts_between or runs_code or isinstance(driver, LangGraph) else 1)
