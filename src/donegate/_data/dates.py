@@ -12,6 +12,7 @@ from datetime import date, datetime, time
 from functools import cache, lru_cache
 from typing import Any
 
+from donegate._common.errors import MissingExtra
 from donegate._common.extras import needs_extra
 from donegate._data.faults import Fault, shown
 
@@ -31,13 +32,15 @@ _DATE = (
     rf"|{_DAY}\s*(?:(?:of|de)\s+)?{_MONTH},?\s*(?:de\s+)?{_YEAR}|{_MONTH}\s+{_DAY},?\s+{_YEAR}"
     rf"|\d\d?[/-]{_MONTH}[/-](?:{_YEAR}|\d\d)|{_MONTH}[/-]\d\d?[/-]{_YEAR}"
     rf"|(?:\d\d? ?{_ENGLISH} ?'?\d\d|{_YEAR}[ /-]{_ENGLISH}[ /-]\d\d?)(?![:,]\d|,?\s{_YEAR})"
+    rf"|{_YEAR}\.\s{_MONTH}\s\d\d?\.(?!\s?(?:{_MONTH}|\d\d?\.)\s?{_YEAR})"  # Hungarian
 )
 MOMENT = re.compile(
     rf"(?i)(?<![^\W\u2e80-\uffff])(?:(?<!\d[.:/-])|(?<=[./]\d{{4}}-))"  # a range goes on
     rf"(?:(?P<date>{_DATE})(?:(?:T|,?\s(?:at\s)?)(?P<time>{_TIME}))?|(?P<clock>{_TIME}))"
     r"(?!\d|[./]\d)"
 )
-_WEEKDAY = re.compile(r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?(?:the )?")
+_WEEKDAY = re.compile(r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|the")
+_PARTICLES = ("den", "\u0433", "\u0440")  # "the" in Danish; "year" in Russian and Ukrainian
 _NUMERIC = re.compile(r"(?<![\d./-])(\d\d?)([./-])(\d\d?)\2(?:\d{4}|(?<=/)\d\d)(?!\d|[./-]\d)")
 
 
@@ -72,8 +75,9 @@ def readings(text: str) -> tuple[date | time, ...]:
     if re.match(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d", text):
         with suppress(ValueError):
             return (_without_midnight(datetime.fromisoformat(text)),)
-    match = MOMENT.fullmatch(_WEEKDAY.sub("", " ".join(text.split())))
-    if not match:
+    text = " ".join(text.split())
+    match = MOMENT.search(text)
+    if not match or not _says_no_more(f"{text[: match.start()]} {text[match.end() :]}"):
         return ()
     day, clock = match["date"] or "2000-01-01", match["time"] or match["clock"] or ""
     is_iso = day[:4].isdigit()
@@ -93,6 +97,24 @@ def readings(text: str) -> tuple[date | time, ...]:
             if words or moment.month == int(plain.split()[is_iso or dayfirst]):
                 found.append(moment.timetz() if match["clock"] else _without_midnight(moment))
     return tuple(dict.fromkeys(found))
+
+
+def _says_no_more(rest: str) -> bool:
+    """Whether the words around a date leave its meaning alone, as its weekday does."""
+    words = re.findall(r"[^\s.,]+", rest.casefold())
+    return all(_WEEKDAY.fullmatch(word) or word in _foreign_words() for word in words)
+
+
+@cache
+def _foreign_words() -> set[str]:
+    words = set(_PARTICLES)
+    with suppress(MissingExtra), needs_extra("documents"):  # without it, only English is read
+        from babel.dates import get_day_names
+
+        for language in _LANGUAGES:
+            for context in ("format", "stand-alone"):
+                words.update(map(str.casefold, get_day_names("wide", context, language).values()))
+    return words
 
 
 def same_moment(one: date | time | None, other: date | time | None) -> bool:

@@ -5,52 +5,72 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time
+from decimal import Decimal
 from functools import cached_property
-from itertools import accumulate, chain, product
+from itertools import accumulate, chain, pairwise, product
 from typing import TypeAlias
 
 from donegate._common.errors import MissingExtra
-from donegate._data.amounts import EXACT, Amount, read_amount
-from donegate._data.currencies import currency_of
+from donegate._data.amounts import EXACT, Amount
 from donegate._data.dates import MOMENT, day_comes_first, read_moment, readings
 from donegate._data.faults import Fault
+from donegate._data.figures import SCALES, THIN, Figure, lists_apart, scale_of, slashes_apart
 from donegate._data.pages import Pages, digits, letters
 
 Value: TypeAlias = Amount | date | time | str
 
 _SAMPLE = 100_000  # characters that show how a source writes its numbers and dates
-_DASH, _THIN = r"\u2010-\u2015\u2212-", r"\u00a0\u2007\u2009\u202f"
-_NUMBER = rf"\d+(?:[.,'\u2019\u066b\u066c\uff0c\uff0e]\d+|[{_THIN}]\d{{3}}(?!\d))*"
+_NUMBER = rf"\d+(?:[.,'\u2019\u066b\u066c\uff0c\uff0e]\d+|[{THIN}]\d{{3}}(?!\d))*"
 _TIGHT = re.compile(rf"(?:\.(?<![\w.]\.))?{_NUMBER}")
 _SPACED = re.compile(
     rf"[1-9](?<!\w.)(?<!\w[/-].)\d{{0,2}}(?: \d{{3}}(?!\d))+(?:[.,]\d+)?|{_TIGHT.pattern}"
 )
 _MARK = re.compile(r"([.,])(?:\d\d(?<!\.\d\d\.\d\d)(?![.,]?\d|\.)|(?<=\d.)-(?![\w-]))")
-_MONEY = r"[^\W\d]*\$|[^\W\d_]+\.?|[^\w\s]"
-_BEFORE, _AFTER = re.compile(rf"({_MONEY})\s?[{_DASH}]?$"), re.compile(rf"\s?({_MONEY})")
-_CURRENCY = r"(?:[A-Z]{0,3}[^\w\s()-]|[A-Z]{3})?"
-_MINUS = re.compile(rf"(?<![\w-])[{_DASH}](?:{_CURRENCY}|(?:[A-Z]{{3}}|[€£$])\s)$")
-_MAYBE_MINUS = re.compile(rf"(?<!\d)[({_DASH}]\s?{_CURRENCY}\s?$")
-_MAYBE_CREDIT = re.compile(rf"\s?{_CURRENCY}\s?(?i:CR\b|[{_DASH}](?!\s?\w))")
 _WORD = r"[^\W_\u0e00-\u0eff\u2e80-\uffff]"  # of a script that puts spaces between words
 # What changes a text's meaning: letters, digits, symbols, a minus, and a number's only mark.
 _MEANT = re.compile(
     r"(?<=\d)(?<![.,]\d\d\d)(?<![.,]\d\d)[.,](?=\d+(?![.,]?\d))|(?<![^\s(])-(?=\d)|[^\W_]+|[%$€£¥<>=+≤≥]"
 )
 
+# Where a sentence ends, or a denial stands alone. No quotation may add or drop such a stop.
+_STOP = re.compile(
+    r"""(?:[!?;]|\.|(?i:(?<=\bno)|(?<=\bnot))[,:])["'\u201d\u2019)]*\s+(?=\W{0,3}[^\W\d])"""
+    r"|[\u3002\uff01\uff1f]"
+)
+_ABBREVIATION = re.compile(
+    r"(?i)(?:\b(?:\w|[b-df-hj-np-tv-xz]+|inc|co|corp|prof|ave|dept|etc|ing|dipl)|str)\.\Z"
+)
+_PAUSE = re.compile(r"[.!?;:,|\n\u3002\uff01\uff1f]")
+
 
 class Source:
-    def __init__(self, text: str, decimal: str | None, dayfirst: bool | None) -> None:
+    """With ``is_literal``, a text must stand there as it is, but for its case and spacing."""
+
+    def __init__(
+        self, text: str, decimal: str | None, dayfirst: bool | None, *, is_literal: bool = False
+    ) -> None:
         self.text = text
-        self._decimal, self._dayfirst = decimal, dayfirst
+        self._decimal, self._dayfirst, self._is_literal = decimal, dayfirst, is_literal
+
+    @cached_property
+    def _pages(self) -> Pages:
+        return Pages(self.text)
+
+    @cached_property
+    def _figures(self) -> str:
+        return lists_apart(self.text)
+
+    @cached_property
+    def _figure_pages(self) -> Pages:
+        return self._pages if self._figures == self.text else Pages(self._figures)
 
     @cached_property
     def mark(self) -> str | None:
         """The decimal mark, if the source's amounts show one and only one."""
-        marks = set(_MARK.findall(self.text[:_SAMPLE]))
+        marks = set(_MARK.findall(self._figures[:_SAMPLE]))
         return self._decimal or (marks.pop() if len(marks) == 1 else None)
 
     @cached_property
@@ -60,17 +80,17 @@ class Source:
     @cached_property
     def _numbers(self) -> list[re.Pattern[str]]:
         """``2 617,25`` is one number. It may be two where thousands are not set off by spaces."""
-        other = rf"\d[\d.'\u2019{_THIN}]\d{{3}},\d\d\b"
+        other = rf"\d[\d.'\u2019{THIN}]\d{{3}},\d\d\b"
         is_two = self.mark == "." or re.search(other, self.text[:_SAMPLE])
         return [_SPACED, _TIGHT] if is_two else [_SPACED]
 
     def find(self, values: Iterable[Value]) -> dict[Value, range | Fault]:
         """A place for each value that is there; a ``Fault`` if it is only one of two readings."""
         found: dict[Value, range | Fault] = {}
-        pages, wanted = Pages(self.text), dict.fromkeys(values)
+        wanted = dict.fromkeys(values)
         texts = {value: [letters(value)] for value in wanted if isinstance(value, str)}
         figures = {value: _needles(value) for value in wanted if not isinstance(value, str)}
-        for search, needles in ((pages.with_digits, figures), (pages.with_letters, texts)):
+        for search, needles in ((self._with_digits, figures), (self._pages.with_letters, texts)):
             waiting: defaultdict[bytes, list[Value]] = defaultdict(list)
             for value, forms in needles.items():
                 for needle in filter(None, forms):
@@ -88,19 +108,24 @@ class Source:
         signs = (value for value, (needle,) in texts.items() if not needle and value in self.text)
         return found | {s: range(at := self.text.index(s), at + len(s)) for s in signs}
 
+    def _with_digits(self, needles: Collection[bytes]) -> Iterator[tuple[bytes, range]]:
+        return self._figure_pages.with_digits(needles)
+
     def _look(self, value: Value, needle: bytes, place: range) -> range | Fault | None:
         if isinstance(value, str):
             return place if self._is_text(value, place) else None
         doubt = None
         patterns = self._numbers if isinstance(value, Amount) else [MOMENT]
-        around = max(place.start - 60, 0), place.stop + 260
+        offset = max(place.start - 60, 0)
+        near = slashes_apart(self._figures[offset : place.stop + 260])
         ending = needle.split()[-1][-1:].decode()
-        for match in chain.from_iterable(p.finditer(self.text, *around) for p in patterns):
-            is_whole = match.start() < place.stop and match.end() > place.start
+        for match in chain.from_iterable(p.finditer(near) for p in patterns):
+            span = range(offset + match.start(), offset + match.end())
+            is_whole = span.start < place.stop and span.stop > place.start
             if is_whole and (ending in match[0] or not match[0].isascii()):
                 try:
                     if needle in digits(match[0]) + b" " and self._is_figure(value, match):
-                        return range(*match.span())
+                        return span
                 except Fault as fault:
                     doubt = fault
         return doubt
@@ -113,70 +138,80 @@ class Source:
         return value in readings(text) and value == read_moment(text, lambda: self.dayfirst)
 
     def _is_amount(self, wanted: Amount, match: re.Match[str]) -> bool:
-        start, end = match.span()
-        before, after = self.text[max(start - 12, 0) : start], self.text[end : end + 12]
-        beside = [m[1] for m in (_BEFORE.search(before), _AFTER.match(after)) if m]
-        is_cut = re.match(r"[eE][+-]?\d| ?[\u00bc-\u00be\u2150-\u215e]", after)  # 2e3, 2½
-        if is_cut or (match[0].isdigit() and _is_part_of_a_code(before, after)):
-            return False
-        if _MINUS.search(before) or re.match(rf"[{_DASH}](?![\w-])", after):
-            signs = [-1]
-        else:  # brackets and dashes have other uses, and a credit's size is a value too
-            signs = [1, -1] if _MAYBE_MINUS.search(before) or _MAYBE_CREDIT.match(after) else [1]
-        named = [c for word in beside if (c := currency_of(word)) and not word.islower()]
-        if wanted.currency and named and not any(c & wanted.currency for c in named):
-            return False
-        is_rate = after.lstrip().startswith("%")
-        if (wanted.currency and is_rate) or (wanted.is_percent and named and not is_rate):
-            return False
-
-        def fits(mark: str | None) -> bool:
-            size = read_amount(match[0], lambda: mark).value
-            return any(size.copy_sign(sign) == wanted.value for sign in signs)
-
+        figure = Figure(match)
         try:
-            is_possible = fits(".") or fits(",")
+            is_possible = any(wanted.value in figure.values(mark) for mark in ".,")
         except Fault:  # no number at all, as a version or a date
             return False
-        return is_possible and fits(self.mark) and not self._is_a_day(match)
-
-    def _is_a_day(self, number: re.Match[str]) -> bool:
-        """As 9 is in "Jan 9, 2015"."""
-        start, end = number.span()
-        near = MOMENT.finditer(self.text, max(start - 20, 0), end + 30) if end - start < 3 else ()
-        with suppress(MissingExtra):
-            return any(m.start() <= start < m.end("date") and readings(m["date"]) for m in near)
-        return False
+        if not (is_possible and figure.can_be(wanted)) or _is_a_day(match):
+            return False
+        return wanted.value in figure.values("." if figure.is_data else self.mark)
 
     def _is_text(self, value: str, place: range) -> bool:
-        """Whether it stands there whole, with the same numbers."""
-        start, end = place.start, place.stop
-        before, after = self.text[max(start - 3, 0) : start], self.text[end : end + 3]
-        text = self.text[start:end]
-        for outside, inside in ((before[::-1], text[::-1]), (after, text)):
-            if re.match(_WORD * 2, inside[-1] + outside):
-                return False
-            # A code goes on, as in R-104-B or a number in groups.
-            spaces = " " if re.search(r"\d \d+$", inside) else _THIN
-            if inside[-1].isdigit() and re.match(rf"[.,'{spaces}]\d|[/-]{_WORD}", outside):
-                return False
-            if "@" in value and re.match(r"[._+-][a-z\d]", outside):  # an address goes on
-                return False
-        if " " not in value and re.search(r"\d", value) and re.search(rf"{_WORD}-$", before):
+        """Whether it stands there whole, with the same numbers and in the same sentences."""
+        offset = max(place.start - 20, 0)
+        near = self.text[offset : place.stop + 20]
+        start, end = place.start - offset, place.stop - offset
+        text, apart = near[start:end], slashes_apart(near)
+        is_literal = self._is_literal or "@" in value
+        if _goes_on(value, apart[:start], text, apart[end:], is_literal=is_literal):
             return False
+        if is_literal and not _is_a_long_number(value):
+            return _spelling(value) in _spelling(near)
         ours, theirs = _breaks(value), _breaks(text)
-        return (ours <= theirs or theirs <= ours) and _meaning(value) in _meaning(
-            before + text + after
-        )
+        if not (ours <= theirs or theirs <= ours) or _is_spliced(value, text):
+            return False
+        return _meaning(value) in _meaning(near[max(start - 3, 0) : end + 3])
 
 
-def _is_part_of_a_code(before: str, after: str) -> bool:
-    """As 25 is in 2026-03-25, and 104 in R-104. ``EUR104`` and ``2x104`` hold an amount."""
-    word = re.search(r"([A-Za-z]+)-?$", before)
-    is_money = word and (word[1] == "x" or (len(word[1]) > 1 and currency_of(word[1])))
-    return bool(
-        re.search(r"\d[/:-]$", before) or re.match(r"[/:-]\d", after) or (word and not is_money)
-    )
+def _is_a_day(number: re.Match[str]) -> bool:
+    """As 9 is in "Jan 9, 2015"."""
+    start, end = number.span()
+    near = MOMENT.finditer(number.string, max(start - 20, 0), end + 30) if end - start < 3 else ()
+    with suppress(MissingExtra):
+        return any(m.start() <= start < m.end("date") and readings(m["date"]) for m in near)
+    return False
+
+
+def _goes_on(value: str, before: str, text: str, after: str, *, is_literal: bool) -> bool:
+    """Whether ``text`` is only a part of a word, a code, an address or a figure."""
+    for outside, inside in ((before[::-1], text[::-1]), (after, text)):
+        if re.match(_WORD * 2, inside[-1] + outside):
+            return True
+        # A code goes on, as in R-104-B or a number in groups.
+        spaces = " " if re.search(r"\d \d+$", inside) else THIN
+        if inside[-1].isdigit() and re.match(rf"[.,'{spaces}]\d|[/-]{_WORD}", outside):
+            return True
+        if is_literal and re.match(r"[@._+-][a-z\d]", outside):  # an address goes on
+            return True
+    if " " not in value and re.search(r"\d", value):
+        return bool(re.search(rf"{_WORD}-$", before))
+    return text[-1].isdigit() and scale_of(after)[0] > 0
+
+
+def _is_a_long_number(value: str) -> bool:
+    """Such as a telephone's or an account's, which each writer groups in another way."""
+    return bool(re.fullmatch(r"(?i)\+?[\d ().-]{7,}|[A-Z]{2}\d\d[A-Z\d ]{10,}", value))
+
+
+def _spelling(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _is_spliced(value: str, text: str) -> bool:
+    """Whether a sentence of the one ends where the other goes on without any pause."""
+    for one, other in ((value, text), (text, value)):
+        ends = [stop.start() + 1 for stop in _STOP.finditer(one)]
+        stops = [end for end in ends if not _ABBREVIATION.search(one[max(end - 12, 0) : end])]
+        pauses = [0, len(other), *(pause.end() for pause in _PAUSE.finditer(other))]
+        if stops and not _in_letters(one, stops) <= _in_letters(other, sorted(pauses)):
+            return True
+    return False
+
+
+def _in_letters(text: str, offsets: list[int]) -> set[int]:
+    """How many letters lie before each offset. That is the same in every spelling."""
+    return set(accumulate(len(letters(text[a:b])) for a, b in pairwise([0, *offsets])))
 
 
 def _meaning(text: str) -> str:
@@ -193,21 +228,25 @@ def _needles(value: Amount | date | time) -> set[bytes]:
     """What ``digits`` makes of the value's spellings."""
     forms: Iterable[str]
     if isinstance(value, Amount):
-        whole, _, fraction = f"{value.value.copy_abs().normalize(EXACT):,f}".partition(".")
-        wholes = {
-            whole.replace(",", ""),
-            whole.replace(",", " "),
-            whole.replace(",", "").lstrip("0"),
-        }
-        forms = (
-            w + fraction.ljust(places, "0") for w in wholes for places in (0, 1, 2, 3, 4, 5, 6)
-        )
+        forms = _amount_forms(value.value.copy_abs())
     elif isinstance(value, time):
         hours = {str(value.hour), f"{value.hour:02}", *_padded(value.hour % 12 or 12)}
         forms = hours if value.minute == 0 else (f"{hour} {value.minute:02}" for hour in hours)
     else:
         forms = _date_forms(value.date() if isinstance(value, datetime) else value)
     return {f" {form} ".encode() for form in forms if form}
+
+
+def _amount_forms(size: Decimal) -> Iterator[str]:
+    for power in (0, *SCALES):
+        scaled = size.scaleb(-power, EXACT).normalize(EXACT)
+        whole, _, fraction = f"{scaled:,f}".partition(".")
+        # Nobody writes 1.23456 million, so only a round amount is looked for under a scale.
+        if power and (scaled < 1 or len(fraction) > 3):
+            continue
+        for spelled in (whole.replace(",", ""), whole.replace(",", " "), whole.lstrip("0")):
+            plain = spelled.replace(",", "")
+            yield from (plain + fraction.ljust(places, "0") for places in range(3 if power else 7))
 
 
 def _date_forms(day: date) -> Iterator[str]:
