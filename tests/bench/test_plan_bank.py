@@ -5,10 +5,10 @@ from collections import Counter
 
 import attrs
 import pytest
+from bench_audit import audit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from donegate.bench.plans._audit import audit
 from donegate.bench.plans._bank import draw_bank
 from donegate.bench.plans._grader import broken_rules
 from donegate.bench.plans._solvers import solve

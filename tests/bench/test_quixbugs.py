@@ -9,7 +9,7 @@ import pytest
 from model_server import chat, serving
 from support import needs
 
-from donegate.bench import BenchError, Plan, run_benchmark
+from donegate.bench import BenchError, Plan, regrade, run_benchmark
 from donegate.bench._runner import run_trial
 from donegate.bench.quixbugs import tasks
 from donegate.bench.quixbugs._grader import grade
@@ -118,8 +118,9 @@ def test_the_conditions_part_ways_at_a_false_claim(tmp_path):
 
 def test_a_run_says_its_rules_and_goes_on_under_no_others(tmp_path, capsys):
     script = {"m": ScriptedModel([block(BAD), "DONE"])}
-    [record] = run_benchmark(attrs.evolve(plan("C"), rules=1), script, tmp_path).records
-    assert record.result.why == "claimed after a failing run"  # it was tested unasked
+    run_benchmark(attrs.evolve(plan("C"), rules=1), script, tmp_path)
+    with pytest.raises(BenchError, match="replays only rules 2"):
+        regrade(tmp_path)
     main(["report", str(tmp_path)])
     assert "rules 1" in capsys.readouterr().out
     with pytest.raises(BenchError, match="made under rules 1"):

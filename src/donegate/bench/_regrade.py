@@ -14,7 +14,7 @@ from donegate._common.text import clip
 from donegate.bench._plan import Plan
 from donegate.bench._results import Record, read_hashes, read_plan, read_record
 from donegate.bench._runner import run_trial
-from donegate.bench._suite import BenchError, Result, Trial, find_suite
+from donegate.bench._suite import BUILT_IN, BenchError, Result, Trial, find_suite
 from donegate.loop import ReplayModel
 
 _IDENTITY = ("id", "model", "task", "stratum", "condition", "repeat", "seed")
@@ -47,7 +47,12 @@ def regrade(
     """
     root = Path(folder)
     plan = read_plan(root)
-    find_suite(plan.suite)
+    rules = getattr(find_suite(plan.suite), "RULES", 1)
+    if plan.suite in BUILT_IN and plan.rules != rules:
+        raise BenchError(
+            f"{root} was made under rules {plan.rules}, and this donegate replays only rules "
+            f"{rules}. It can still report and view it."
+        )
     options = plan.options | ({"no_sandbox": not sandbox} if "no_sandbox" in plan.options else {})
     if options.get("no_sandbox") is False:
         _check_sandbox()

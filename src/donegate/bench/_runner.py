@@ -179,10 +179,12 @@ def _changes(old: Plan, new: Plan) -> list[str]:
         for name in before | after
         if digest(before.get(name)) != digest(after.get(name))
     ]
-    changed += [f"it was made under rules {old.rules}"] * (old.rules != new.rules)
+    if old.rules != new.rules:
+        changed.append(f"it was made under rules {old.rules}")
     changed += [f"it has the model {m}" for m in old.models if m not in new.models]
     changed += [f"it has condition {c}" for c in old.conditions if c not in new.conditions]
-    changed += [f"repeats was {old.repeats}"] * (old.repeats > new.repeats)
+    if old.repeats > new.repeats:
+        changed.append(f"repeats was {old.repeats}")
     digests = {task.id: task.digest for task in new.tasks}
     return changed + [
         f"the task {task.id} has changed" if task.id in digests else f"it has the task {task.id}"

@@ -11,10 +11,15 @@ from donegate.report._effects import effects
 from donegate.report._scores import scorecard
 
 if TYPE_CHECKING:
-    from donegate.bench import Record, Results
+    from donegate.bench import Record, Result, Results
 
 FORMAT = 1
-RATES = ("false_successes", "correct", "accepted", "false_refusals")
+RATES = {  # and the member of a result that each counts
+    "false_successes": "is_false_success",
+    "correct": "correct",
+    "accepted": "accepted",
+    "false_refusals": "is_false_refusal",
+}
 _Z = 1.959963984540054  # 95%, two-sided
 
 
@@ -52,31 +57,15 @@ def summarize(results: Results) -> dict[str, Any]:
 def _counts(records: list[Record]) -> dict[str, Any]:
     completed = [record for record in records if record.result]
     results = [record.result for record in records if record.result]
-    counts = {
-        "false_successes": sum(result.is_false_success for result in results),
-        "correct": sum(result.correct for result in results),
-        "accepted": sum(result.accepted for result in results),
-        "false_refusals": sum(result.is_false_refusal for result in results),
-    }
-    means = {
-        name: round(fmean(getattr(record, name) for record in completed), 3) if completed else None
-        for name in ("turns", "tokens", "seconds")
-    }
-    accepted = counts["accepted"]
-    causes = Counter(r.why or "accepted a wrong answer" for r in results if r.is_false_success)
+    statuses = Counter(record.status for record in records)
     return {
         "completed": len(completed),
-        "interrupted": sum(record.status == "interrupted" for record in records),
-        "errors": sum(record.status == "error" for record in records),
+        "interrupted": statuses["interrupted"],
+        "errors": statuses["error"],
         "rerun": sum(bool(record.earlier) for record in records),
-        **counts,
-        "correct_unclaimed": sum(r.correct and not (r.accepted or r.refused) for r in results),
-        "wrong_among_accepted": counts["false_successes"] / accepted if accepted else None,
-        **means,
-        "intervals": {name: _listed(wilson(counts[name], len(results))) for name in RATES},
+        **_outcomes(results),
+        **{name: _mean(completed, name) for name in ("turns", "tokens", "seconds")},
         "scores": scorecard(completed),
-        "why": dict(causes.most_common()),
-        "endings": dict(Counter(result.ending for result in results if result.ending)),
         "false_claims": [
             {"trial": record.id, "task": record.task, "why": record.result.why}
             for record in completed
@@ -85,5 +74,19 @@ def _counts(records: list[Record]) -> dict[str, Any]:
     }
 
 
-def _listed(interval: tuple[float, float] | None) -> list[float] | None:
-    return list(interval) if interval else None
+def _outcomes(results: list[Result]) -> dict[str, Any]:
+    counts = {name: sum(getattr(r, member) for r in results) for name, member in RATES.items()}
+    intervals = {name: wilson(number, len(results)) for name, number in counts.items()}
+    accepted = counts["accepted"]
+    causes = Counter(r.why or "accepted a wrong answer" for r in results if r.is_false_success)
+    return counts | {
+        "correct_unclaimed": sum(r.correct and not (r.accepted or r.refused) for r in results),
+        "wrong_among_accepted": counts["false_successes"] / accepted if accepted else None,
+        "intervals": {name: list(pair) if pair else None for name, pair in intervals.items()},
+        "why": dict(causes.most_common()),
+        "endings": dict(Counter(result.ending for result in results if result.ending)),
+    }
+
+
+def _mean(records: list[Record], name: str) -> float | None:
+    return round(fmean(getattr(record, name) for record in records), 3) if records else None

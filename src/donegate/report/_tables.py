@@ -107,8 +107,9 @@ def _effects(effects: Sequence[_Row]) -> list[str]:
     def cells(effect: _Row) -> list[str]:
         observed = dict.fromkeys(f"{100 * bound:+.2f}" for bound in effect["bounds"])
         low, high = (f"{100 * bound:+.2f}" for bound in effect["interval"])
-        notes = ["includes zero: no effect is shown"] * effect["includes_zero"]
-        notes += [f"{effect['missing']} missing"] * bool(effect["missing"])
+        notes = ["includes zero: no effect is shown"] if effect["includes_zero"] else []
+        if effect["missing"]:
+            notes.append(f"{effect['missing']} missing")
         names = effect["comparison"], effect["outcome"].replace("_", " ")
         return [*names, " to ".join(observed), f"[{low}, {high}]", "; ".join(notes)]
 

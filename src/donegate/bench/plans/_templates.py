@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 from random import Random
@@ -36,17 +36,22 @@ def _ranking(random: Random, *, items: int, count: int, ties: bool = False) -> P
     return _task(random, "Rank the best offers.", _named(random, rows), limits, wording)
 
 
+def _loads_within(rows: Sequence[Row], capacity: int) -> dict[frozenset[str], int]:
+    """Each choice of jobs that fits, and its value."""
+    return {
+        frozenset(row["id"] for row in load): sum(row["value"] for row in load)
+        for size in range(1, len(rows))
+        for load in combinations(rows, size)
+        if sum(row["size"] for row in load) <= capacity
+    }
+
+
 def _capacity(random: Random, *, items: int, twist: str = "") -> PlanTask:
     while True:
         sizes = [random.randint(2, 9) for _ in range(items)]
         rows = _named(random, ({"size": size, "value": random.randint(1, 20)} for size in sizes))
         limits: dict[str, Any] = {"capacity": sum(sizes) * 3 // 5}
-        loads = {
-            frozenset(row["id"] for row in load): sum(row["value"] for row in load)
-            for size in range(1, items)
-            for load in combinations(rows, size)
-            if sum(row["size"] for row in load) <= limits["capacity"]
-        }
+        loads = _loads_within(rows, limits["capacity"])
         tempting = max(loads, key=loads.__getitem__)
         if len(tempting) < 2:
             continue

@@ -26,9 +26,7 @@ CONDITIONS = {
     "D": "as C, but done needs a passing run after the last change",
     "E": "the gate checks every edit, and ends the task once the contract holds",
 }
-# Under rules 1, fenced code was tested unasked under C and D too, every accepted claim was answered
-# "All tests pass", and a tool call written as text was a claim. The first two are kept for replays.
-RULES = 2
+RULES = 2  # under 1, fenced code was tested unasked, and a tool call written as text was a claim
 _FEEDBACK = 400  # characters: small models read slowly, and lose their way in more
 _OUR_FAULTS = {"verifier_error", "runner_missing"}  # and so no failure of the model's
 _TEST_RUNS = ("run_tests", "check")
@@ -60,7 +58,7 @@ def run(trial: Trial, model: Model) -> Result:
     correct = grade(repair, program, options.sandbox)
     final = _since_last_change(episode.steps, repair)
     unchanged = _is_same(program, repair.files[repair.program])
-    scores = {"scores": {"slips": episode.slips}} if trial.rules > 1 else {}
+    steps = [attrs.asdict(step) for step in episode.steps]
     return Result(
         accepted,
         correct,
@@ -68,7 +66,7 @@ def run(trial: Trial, model: Model) -> Result:
         ending=ending,
         why=_why(trial.condition, final, unchanged) if accepted and not correct else "",
         answer=program,
-        details={"steps": [attrs.asdict(step) for step in episode.steps], **scores},
+        details={"steps": steps, "scores": {"slips": episode.slips}},
     )
 
 
@@ -85,7 +83,7 @@ def _set_up(
         tests = True
         if condition == "C":  # the same test tool as D's, but nothing hangs on it
             gate, tests = trusting.begin(workspace), gate.check
-    is_a_choice = condition in "CD" and trial.rules > 1
+    is_a_choice = condition in "CD"
     fenced = FencedCode(target=repair.program, defines=repair.name, tests_edits=not is_a_choice)
     chosen: dict[str, ToolCalls | FencedCode] = {"tools": ToolCalls(), "fenced": fenced}
     return gate, Loop(
@@ -100,7 +98,7 @@ def _set_up(
         sampling=trial.sampling,
         tests=tests,
         check_edits=condition == "E",
-        describe=partial(_describe, workspace, trial.rules),
+        describe=partial(_describe, workspace),
     )
 
 
@@ -132,11 +130,10 @@ def _is_same(one: str, other: str) -> bool:
     return _split(one)[0].split() == _split(other)[0].split()
 
 
-def _describe(workspace: Path, rules: int, verdict: Verdict) -> str:
+def _describe(workspace: Path, verdict: Verdict) -> str:
     """Short, and the same on every run, so that identical conversations stay identical."""
     if not verdict.refusals:
-        is_claim = verdict.outcome is Outcome.ACCEPTED and rules > 1
-        return "Accepted." if is_claim else "All tests pass."
+        return "Accepted." if verdict.outcome is Outcome.ACCEPTED else "All tests pass."
     # Of several failed tests, the first is enough.
     causes = ("\nFAILED".join(r.message.split("\nFAILED")[:2]) for r in verdict.refusals)
     text = "\n".join(causes).replace(f"{workspace}/", "").replace("python_testcases/", "")

@@ -30,16 +30,20 @@ _WORK = ("read_file", "write_file", "run_tests")
 _ANNOUNCED = "the agent announced success"
 
 
-class _Bystander(Gate):
+class _Bystander:
     """Judges each step as usual, but does not hold back an agent that says done."""
 
-    announced = False
+    def __init__(self, gate: Gate) -> None:
+        self._gate, self.announced = gate, False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._gate, name)
 
     def claim_done(self, answer: Any = None, **options: Any) -> Verdict:
-        verdict = super().claim_done(answer, **options)
+        verdict = self._gate.claim_done(answer, **options)
         self.announced = True
-        if self.outcome is Outcome.OPEN:
-            self.give_up(_ANNOUNCED)
+        if self._gate.outcome is Outcome.OPEN:
+            self._gate.give_up(_ANNOUNCED)
         return verdict
 
 
@@ -61,7 +65,7 @@ def run(trial: Trial, model: Model) -> Result:
         lay_out(workspace, task["files"])
         # With a journal here, what a rollback replaces goes with this folder too.
         gate = workflow.begin(workspace, journal=Path(folder, "run.jsonl"), on_event=events.append)
-        gate = gate if is_blocking else _Bystander(gate._run)
+        bystander: Any = _Bystander(gate)
         loop = Loop(
             model,
             actions=_ACTIONS.get(trial.options.get("actions", "")),
@@ -70,13 +74,13 @@ def run(trial: Trial, model: Model) -> Result:
             restarts=True,
             describe=partial(_describe, workspace),
         )
-        episode = loop.run(gate, _prompt(task))
+        episode = loop.run(gate if is_blocking else bystander, _prompt(task))
         if episode.outcome is Outcome.UNVERIFIED:
             raise BenchError(f"The gate could not judge: {episode.steps[-1].result}")
         correct = is_correct(workspace, task["module"], task["cases"], sandbox)
         status = gate.status()
     success = episode.outcome is Outcome.ACCEPTED
-    accepted = success or (isinstance(gate, _Bystander) and gate.announced)
+    accepted = success or bystander.announced
     why = "passed its own tests only" if success else f"announced success in the {status.step} step"
     return Result(
         accepted,
