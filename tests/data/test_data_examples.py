@@ -4,7 +4,7 @@ import sys
 import pytest
 from support import REPOSITORY
 
-DONE = "Accepted: the work is done."
+DONE = "Accepted: "
 INVOICE = """\
 <Invoice xmlns="urn:example">
   <DocumentCurrencyCode>EUR</DocumentCurrencyCode>

@@ -28,10 +28,10 @@ def claim(workspace, content, total="1204.50", name="lines.csv"):
         CLEAN,
         GERMAN,
         GERMAN.encode("cp1252"),
-        GERMAN.encode("utf-16-be"),
+        ("\ufeff" + GERMAN).encode("utf-16-be"),
         GERMAN.encode("utf-8-sig"),
         GERMAN.replace(";", "\t").replace("\n", "\r\n").encode("utf-16"),
-        CLEAN.encode("utf-16-le"),
+        ("\ufeff" + CLEAN).encode("utf-16-le"),
         CLEAN.replace("\n", "\r") + "\x1a",
         CLEAN.replace(",", "|"),
         "sep=;\n" + GERMAN,
@@ -135,7 +135,7 @@ def test_a_json_file_in_an_ignored_folder_still_counts(workspace):
     workspace.write("out/sum.json", json.dumps({"total": 3, "a": 1, "b": 2}).encode("utf-8-sig"))
     assert_accepted(gate.claim_done())
     workspace.write("out/sum.json", "{}")
-    with pytest.raises(NotDone, match="changed since"):
+    with pytest.raises(NotDone, match="changed_since_accepted"):
         gate.ensure_done()
     with pytest.raises(ContractError, match="workspace"):
         contract.begin()

@@ -1,5 +1,6 @@
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import product
 
 import pytest
 from babel.dates import format_date
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donegate import ContractError, Grounded, RecordsMatch, StepContract
-from donegate._data import pages
+from donegate._data import dates, pages
 from donegate.testing import assert_accepted, assert_refused
 
 LOCALES = st.sampled_from(["en_US", "en_GB", "de_DE", "de_CH", "fr_FR", "nl_NL", "sv_SE", "es_ES"])
@@ -63,6 +64,22 @@ def check(value, source, *paths, **options):
         *(("2026-03-25", f"{n} March 25, 2026") for n in ("9", "2025", "9 Desks")),
         ("2026-03-25T13:30Z", "25 Mar 2026 14:30 GMT+1"),
         ({"a": [1, None, True], "b": "two"}, "1 or two"),
+        ([2, 1540.42], '{"rows":[[2,1540.42]]}'),
+        ([10, 200, -3], 'It gave {"a":[10,200,-3]} back'),
+        ([10, 200], "[10,200]"),
+        ([1234.5, 1.234], '{"text":"1,234.50","rate":1.234}'),
+        ([7, 19.99, 5], "id,price,n\n7,19.99,5"),
+        (["70442318", "2026-03-25"], "Beleg/Datum 70442318/25.03.2026"),
+        (["R-104", "2026-03-25"], "R-104/25.03.2026"),
+        (["2026-03-01", "2026-03-25"], "01.03.2026/25.03.2026"),
+        ([120, 80], "120/80 mmHg"),
+        *((4200000, text) for text in ["$4.2 million", "4,2 Mio. €", "$4.2m", "4.2M users"]),
+        ("$4.2 million", "It made $4.2 million."),
+        (4, "4m of cable"),
+        ("12%", "12 per cent"),
+        ("Dr Smith of Acme Inc USA", "Dr. Smith of Acme Inc. USA"),
+        ("It works. It is safe", "It works!\nIt is safe."),
+        ("Acme GmbH, Berlin", "Acme GmbH; Berlin"),
     ],
 )
 def test_a_value_stands_in_its_spellings(value, source):
@@ -102,6 +119,15 @@ def test_a_value_stands_in_its_spellings(value, source):
         ("is liable", "is not liable"),
         ("Ann", "Anna"),
         ("Muller", "Müller"),
+        *(("No evidence of harm", f"Safe? No{stop} Evidence of harm") for stop in ".!,;"),
+        ("No. Evidence of harm", "No evidence of harm"),
+        ("the drug failed the trial", "They liked the drug. Failed: the trial"),
+        ("ann.lee@example.com", "Ann Lee, example.com"),
+        ("412%", "It enrolled 412 patients."),
+        *((value, "It made $4.2 million.") for value in ["$4.2", 4.2, "made $4.2", 4200]),
+        *((4.2, text) for text in ["$4.2bn", "4.2k", "4,2 Mrd. €", "$4.2B"]),
+        (10200, '{"a":[10,200]}'),
+        *((3, text) for text in ["25/03/2026", "03/2026", "3/4 cup", "INV/2026/3"]),
     ],
 )
 def test_what_only_resembles_it_does_not_count(value, source):
@@ -160,6 +186,30 @@ def test_a_value_is_found_across_pages_and_steps(monkeypatch, few):
         assert (
             check([1540.42, "2026-03-25", "Ann Lee", 9], source).refusals[0].details["count"] == 1
         )
+
+
+@pytest.mark.parametrize("language", dates._LANGUAGES)
+def test_a_date_is_read_as_babel_writes_it_in_each_language(language):
+    for month, form in product(range(1, 13), ["medium", "long", "full"]):
+        day = date(2026, month, 12 + month)
+        assert verdicts(day.isoformat(), format_date(day, form, language)) == [True, True]
+    assert verdicts("2026-03-17", f"bis {format_date(date(2026, 3, 17), 'long', language)}") == [
+        True,
+        False,
+    ]
+
+
+def test_the_source_may_be_what_the_tools_returned():
+    def claim(answer, source="calls"):
+        gate = StepContract([Grounded("$", source=source)]).begin()
+        gate.record_call("search", result='{"rows":[["M\\u00fcller",1.234]]}')
+        gate.record_call("weather", result={"Oslo": 17})
+        gate.record_call("search", result="Error: 503")
+        return gate.check(answer)
+
+    assert_accepted(claim({"name": "Müller", "rate": 1.234, "city": "Oslo", "degrees": 17}))
+    assert_refused(claim({"status": 503}), "not_in_source")
+    assert_refused(claim({"degrees": 17}, "calls:sea*"), "not_in_source")
 
 
 def verdicts(value, spelled):

@@ -160,6 +160,25 @@ def test_a_record_is_gone_and_nothing_else_changed(tmp_path, more, code, mention
     assert mentions in verdict.feedback
 
 
+@pytest.mark.parametrize(
+    ("before", "caveats"), [([ORDER], ["2 records"]), ([{"id": 8}], []), ([], ["1 record "])]
+)
+def test_what_was_as_expected_at_the_start_is_named_beside_accepted(before, caveats):
+    verdict = claim(replies(before, [ORDER]), gone=[8], nothing_else=True)
+    assert_accepted(verdict)
+    assert [seen.text[:9] for seen in verdict.seen if seen.caveat] == caveats
+
+
+@pytest.mark.parametrize("expect", ["written", lambda answer: answer["written"]])
+def test_an_answer_that_names_no_write_is_held_to_that(expect):
+    def verdict(*reads, **options):
+        return claim(replies(*reads), expect, answer={"written": []}, **options)
+
+    assert_accepted(verdict([ORDER], nothing_else=True))
+    assert_refused(verdict([], [ORDER], nothing_else=True), "others_changed")
+    assert_refused(verdict([ORDER]), "no_rows", kind="fixable")
+
+
 def test_nothing_else_needs_the_records_at_the_start():
     def gate(*results):
         rule = ReadBack(replies(*results, is_async=True), nothing_else=True, timeout=0)

@@ -96,7 +96,7 @@ def as_decimal(value: Any, what: str) -> Decimal:
 
 def as_mark(value: str | None, what: str) -> str | None:
     if value not in (None, ".", ","):
-        raise ContractError(f"{what}: decimal must be '.', ',' or None, not {value!r}")
+        raise ContractError(f"{what} must be '.', ',' or None, not {value!r}")
     return value
 
 

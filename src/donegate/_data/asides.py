@@ -38,9 +38,9 @@ def total_rows(rows: Sequence[_Row]) -> dict[int, bool]:
     """
     totals = {n: False for n, row in enumerate(rows) if n and _is_labelled(row)}
     last = len(rows) - 1
-    is_blank = last > 1 and not _first(rows[last]) and all(map(_first, rows[:last]))
-    unlabelled = is_blank and last not in totals and _has_only_amounts(rows[last], "")
-    totals |= {last: False} if unlabelled else {}
+    unlabelled = last not in totals and _ends_without_a_label(rows)
+    if unlabelled:
+        totals[last] = False
     names = {name for n in totals for name, cell in rows[n].items() if cell}
     with localcontext(EXACT):
         for name, mark in product(names, ".,"):
@@ -53,6 +53,12 @@ def total_rows(rows: Sequence[_Row]) -> dict[int, bool]:
     if unlabelled and not totals[last]:
         del totals[last]
     return totals
+
+
+def _ends_without_a_label(rows: Sequence[_Row]) -> bool:
+    if len(rows) < 3:  # a sum of one row is only a copy of it
+        return False
+    return not _first(rows[-1]) and all(map(_first, rows[:-1])) and _has_only_amounts(rows[-1], "")
 
 
 def _first(row: _Row) -> str:

@@ -31,6 +31,10 @@ def call(function: Callable[..., Any], context: Context) -> Any:
     return function(*(value for p, value in given.items() if p.name not in keywords), **keywords)
 
 
+def sees_the_answer(function: Callable[..., Any]) -> bool:
+    return any(parameter.name != "inputs" for parameter in _required(function))
+
+
 def _required(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
         parameters = inspect.signature(function).parameters.values()

@@ -15,6 +15,7 @@ from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum, Flag
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -71,81 +72,83 @@ def _strict_converter() -> Converter:
     converter = Converter()
     for kind, read in _READERS.items():
         converter.register_structure_hook(kind, _scalar(read))
-
-    def guarded(hook: _Hook, kinds: Any, name: str) -> _Hook:
-        def structure(value: Any, hint: Any) -> Any:
-            if not isinstance(value, kinds):
-                raise TypeError(f"is {shown(value)}, not {name}")
-            return hook(value, hint)
-
-        return structure
-
-    def for_class(cls: type) -> _Hook:
-        if attrs.has(cls):
-            attrs.resolve_types(cls)
-        checked: dict[str, Any] = {
-            field.name: override(struct_hook=_validated(converter, field))
-            for field in (attrs.fields(cls) if attrs.has(cls) else ())
-            if field.validator and field.type and not field.converter
-        }
-        if dataclasses.is_dataclass(cls):  # cattrs leaves a name as it is in ``list["Node"]``
-            checked = {
-                field.name: override(struct_hook=_later(converter, _hints(cls)[field.name]))
-                for field in dataclasses.fields(cls)
-                if not isinstance(field.type, str) and _has_names(field.type)
-            }
-        make: Any = (
-            typeddicts.make_dict_structure_fn if is_typeddict(cls) else make_dict_structure_fn
-        )
-        made: _Hook = make(cls, converter, **checked)
-        return guarded(made, Mapping, "an object")
-
-    def for_list(hint: Any) -> _Hook:
-        def structure(value: Any, _: Any) -> Any:
-            origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
-            is_fixed = origin is tuple and arguments and arguments[-1] is not ...
-            kinds = arguments if is_fixed else [arguments[0] if arguments else Any] * len(value)
-            if len(kinds) != len(value):
-                raise ValueError(f"has {len(value)} items, not {len(kinds)}")
-            items = _each(converter, list(zip(value, kinds, strict=True)))
-            return items if origin is Sequence else origin(items)
-
-        return guarded(structure, list | set | frozenset, "a list")
-
-    def for_mapping(hint: Any) -> _Hook:
-        hook = converter.gen_structure_mapping(hint)
-        has_number_keys = typing.get_args(hint)[:1] == (int,)  # which JSON can only write as text
-
-        def structure(value: Any, _: Any) -> Any:
-            return hook({_key(k): v for k, v in value.items()} if has_number_keys else value, hint)
-
-        return guarded(structure, Mapping, "an object")
-
-    def for_union(hint: Any) -> _Hook:
-        hooks = {option: converter.get_structure_hook(option) for option in _options(hint)}
-
-        def structure(value: Any, _: Any) -> Any:
-            errors = []
-            for option, hook in hooks.items():
-                try:
-                    return hook(value, option)
-                except Exception as error:
-                    errors.append(error)
-            # An error that lies inside the value says more than that no option fits.
-            inner = (error for error in errors if not isinstance(error, TypeError | ValueError))
-            raise next(inner, TypeError(f"is {shown(value)}, not {hint}".replace("typing.", "")))
-
-        return structure
-
     converter.register_structure_hook_func(lambda hint: bool(_choices(hint)), _chosen)
     converter.register_structure_hook_func(
         lambda hint: hasattr(hint, "model_validate"), lambda v, hint: ModelSchema(hint).build(v)
     )
-    converter.register_structure_hook_factory(_is_mapping, for_mapping)
-    converter.register_structure_hook_factory(_is_mixed_union, for_union)
-    converter.register_structure_hook_factory(is_class, for_class)
-    converter.register_structure_hook_factory(_is_list, for_list)
+    converter.register_structure_hook_factory(_is_mapping, partial(_for_mapping, converter))
+    converter.register_structure_hook_factory(_is_mixed_union, partial(_for_union, converter))
+    converter.register_structure_hook_factory(is_class, partial(_for_class, converter))
+    converter.register_structure_hook_factory(_is_list, partial(_for_list, converter))
     return converter
+
+
+def _guarded(hook: _Hook, kinds: Any, name: str) -> _Hook:
+    def structure(value: Any, hint: Any) -> Any:
+        if not isinstance(value, kinds):
+            raise TypeError(f"is {shown(value)}, not {name}")
+        return hook(value, hint)
+
+    return structure
+
+
+def _for_class(converter: Converter, cls: type) -> _Hook:
+    if attrs.has(cls):
+        attrs.resolve_types(cls)
+    checked: dict[str, Any] = {
+        field.name: override(struct_hook=_validated(converter, field))
+        for field in (attrs.fields(cls) if attrs.has(cls) else ())
+        if field.validator and field.type and not field.converter
+    }
+    if dataclasses.is_dataclass(cls):  # cattrs leaves a name as it is in ``list["Node"]``
+        checked = {
+            field.name: override(struct_hook=_later(converter, _hints(cls)[field.name]))
+            for field in dataclasses.fields(cls)
+            if not isinstance(field.type, str) and _has_names(field.type)
+        }
+    make: Any = typeddicts.make_dict_structure_fn if is_typeddict(cls) else make_dict_structure_fn
+    made: _Hook = make(cls, converter, **checked)
+    return _guarded(made, Mapping, "an object")
+
+
+def _for_list(converter: Converter, hint: Any) -> _Hook:
+    def structure(value: Any, _: Any) -> Any:
+        origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+        is_fixed = origin is tuple and arguments and arguments[-1] is not ...
+        kinds = arguments if is_fixed else [arguments[0] if arguments else Any] * len(value)
+        if len(kinds) != len(value):
+            raise ValueError(f"has {len(value)} items, not {len(kinds)}")
+        items = _each(converter, list(zip(value, kinds, strict=True)))
+        return items if origin is Sequence else origin(items)
+
+    return _guarded(structure, list | set | frozenset, "a list")
+
+
+def _for_mapping(converter: Converter, hint: Any) -> _Hook:
+    hook = converter.gen_structure_mapping(hint)
+    has_number_keys = typing.get_args(hint)[:1] == (int,)  # which JSON can only write as text
+
+    def structure(value: Any, _: Any) -> Any:
+        return hook({_key(k): v for k, v in value.items()} if has_number_keys else value, hint)
+
+    return _guarded(structure, Mapping, "an object")
+
+
+def _for_union(converter: Converter, hint: Any) -> _Hook:
+    hooks = {option: converter.get_structure_hook(option) for option in _options(hint)}
+
+    def structure(value: Any, _: Any) -> Any:
+        errors = []
+        for option, hook in hooks.items():
+            try:
+                return hook(value, option)
+            except Exception as error:
+                errors.append(error)
+        # An error that lies inside the value says more than that no option fits.
+        inner = (error for error in errors if not isinstance(error, TypeError | ValueError))
+        raise next(inner, TypeError(f"is {shown(value)}, not {hint}".replace("typing.", "")))
+
+    return structure
 
 
 class _ItemErrors(Exception):

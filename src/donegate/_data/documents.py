@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import date, time
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from donegate._data.amounts import Amount, read_amount
 from donegate._data.dates import day_comes_first, read_moment
@@ -25,7 +25,9 @@ from donegate._data.parsing import (
 from donegate._data.paths import Found, Location, Step, follow, leaves, spelled
 from donegate._data.tables import Table, fold
 from donegate._data.values import MISSING, is_list, levels, require_shallow
-from donegate._files.workspace import Changes
+
+if TYPE_CHECKING:
+    from donegate._gate.context import Context
 
 _LABEL = re.compile(  # a field whose digits are no quantity
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
@@ -124,21 +126,6 @@ def _texts(value: Any) -> Iterator[tuple[str, str]]:
                 for item in child if is_list(child) else (child,):
                     if isinstance(item, str):
                         yield str(key), item
-
-
-class Context(Protocol):
-    """What is used here of a verifier's context."""
-
-    @property
-    def answer(self) -> Any: ...
-    @property
-    def inputs(self) -> Any: ...
-    @property
-    def workspace(self) -> Path: ...
-    @property
-    def changes(self) -> Changes: ...
-    def files(self, *patterns: str, original: bool = False) -> list[str]: ...
-    def original(self, path: str) -> bytes | None: ...
 
 
 class Documents:
@@ -245,9 +232,8 @@ class Documents:
             if isinstance(value, str) and (
                 n < len(steps) or re.match(r"\s*(?:[\[{]|.+\n\s*\S)", value)
             ):
-                return self._load(name, True, partial(from_prose, value, name, self._names)), steps[
-                    n:
-                ]
+                read = partial(from_prose, value, name, self._names)
+                return self._load(name, True, read), steps[n:]
             if n == len(steps) or isinstance(steps[n], slice) or value is MISSING:
                 break
             here = next(follow(here, steps[n : n + 1]), Found((), MISSING))

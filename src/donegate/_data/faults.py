@@ -115,4 +115,4 @@ def bulleted(lines: Sequence[str], limit: int = 8, total: int | None = None) -> 
     """The first lines, and how many of ``total`` are left out."""
     kept = [clip(line, 240) for line in lines[:limit]]
     more = (len(lines) if total is None else total) - len(kept)
-    return "\n".join(kept + [f"and {more} more"] * (more > 0))
+    return "\n".join([*kept, f"and {more} more"] if more > 0 else kept)

@@ -1,4 +1,4 @@
-"""Where one figure of a text ends and the next begins, and what a figure's neighbours make of it."""
+"""Where one figure of a text ends and the next begins, and what its neighbours make of it."""
 
 from __future__ import annotations
 
@@ -32,10 +32,10 @@ _SLASH = re.compile(
 )
 
 _MONEY = r"[^\W\d]*\$|[^\W\d_]+\.?|[^\w\s]"
-_BEFORE, _AFTER = re.compile(rf"({_MONEY})\s?[{DASH}]?$"), re.compile(rf"\s?({_MONEY})")
+_BEFORE, _AFTER = re.compile(rf"({_MONEY})\s?[{DASH}]?\Z"), re.compile(rf"\s?({_MONEY})")
 _CURRENCY = r"(?:[A-Z]{0,3}[^\w\s()\x1f-]|[A-Z]{3})?"
-_MINUS = re.compile(rf"(?<![\w-])[{DASH}](?:{_CURRENCY}|(?:[A-Z]{{3}}|[€£$])\s)$")
-_MAYBE_MINUS = re.compile(rf"(?<!\d)[({DASH}]\s?{_CURRENCY}\s?$")
+_MINUS = re.compile(rf"(?<![\w-])[{DASH}](?:{_CURRENCY}|(?:[A-Z]{{3}}|[€£$])\s)\Z")
+_MAYBE_MINUS = re.compile(rf"(?<!\d)[({DASH}]\s?{_CURRENCY}\s?\Z")
 _MAYBE_CREDIT = re.compile(rf"\s?{_CURRENCY}\s?(?i:CR\b|[{DASH}](?!\s?\w))")
 _GOES_ON = re.compile(r"[eE][+-]?\d| ?[\u00bc-\u00be\u2150-\u215e]")  # 2e3, 2½
 _PERCENT = re.compile(r"(?i)\s?(?:[%\uff05\u066a]|per ?cent|pct\b|pro[cz]ent|por ?cien|pour ?cent)")
@@ -90,7 +90,7 @@ class Figure:
     @property
     def is_data(self) -> bool:
         """Whether a program wrote it, so that its decimal mark is a point."""
-        return bool(re.search(rf'(?:":\s?|{_APART})-?$', self._before)) and "," not in self._digits
+        return bool(re.search(rf'(?:":\s?|{_APART})-?\Z', self._before)) and "," not in self._digits
 
     def can_be(self, wanted: Amount) -> bool:
         """Whether it is a whole number of the text, in the unit of ``wanted``."""
@@ -116,9 +116,9 @@ class Figure:
 
     def _is_part_of_a_code(self) -> bool:
         """As 25 is in 2026-03-25, and 104 in R-104. ``EUR104`` and ``2x104`` hold an amount."""
-        if re.search(r"\d[/:-]$", self._before) or re.match(r"[/:-]\d", self._after):
+        if re.search(r"\d[/:-]\Z", self._before) or re.match(r"[/:-]\d", self._after):
             return True
-        word = re.search(r"([A-Za-z]+)-?$", self._before)
+        word = re.search(r"([A-Za-z]+)-?\Z", self._before)
         if word is None or word[1] == "x":
             return False
         return len(word[1]) == 1 or not currency_of(word[1])

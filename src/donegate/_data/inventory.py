@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from donegate._common.serial import fingerprint
@@ -12,7 +12,8 @@ from donegate._data.documents import Document
 from donegate._data.faults import Fault, bulleted
 from donegate._data.parsing import from_text
 from donegate._data.records import Key, Record, Records, about_keys, index, key_listing, key_name
-from donegate._data.values import MISSING, field, fields_of, is_list, require_shallow
+from donegate._data.rows import held_by_key, keyed, only_cell, rows_of
+from donegate._data.values import fields_of, is_list, require_shallow
 from donegate._gate.verdict import Refusal
 
 # For each key, as JSON, a digest of each field. The values may be personal, so no journal has them.
@@ -28,18 +29,13 @@ def inventory(value: Any, key: tuple[str, ...], what: str, *, is_owners: bool = 
     if isinstance(value, str | bytes) and value.lstrip()[:1] in ("[", "{", b"[", b"{"):
         value = from_text(value, what)
     require_shallow(value, what)
-    record = fields_of(value)
-    if record is not None and field(record, key[0]) is MISSING and len(key) == 1:
-        inner = {name: fields_of(row) for name, row in record.items() if row is not None}
-        if all(inner.values()) and inner.keys().isdisjoint(("error", "errors", "detail")):
-            value = [{key[0]: name, **(row or {})} for name, row in inner.items()]
-    rows = [row for row in (value if is_list(value) else [value]) if row is not None]
-    rows = [row[0] if is_list(row) and len(row) == 1 else row for row in rows]
+    value = held_by_key(value, key)
+    rows = [only_cell(row) for row in rows_of(value)]
     if any(map(is_list, rows)):
         message = f"The rows of {what} have no field names, so their keys are not known."
         raise Fault("data_unreadable", f"{message} Give dicts, or set row_factory = sqlite3.Row.")
     if is_list(value):
-        rows = [{key[0]: row} if fields_of(row) is None else row for row in rows]
+        rows = [keyed(row, key) for row in rows]
     return index(Document(rows, what, is_owners=is_owners), rows, key, what)
 
 
@@ -55,6 +51,12 @@ def snapshot(found: Records) -> Snapshot:
         | {"its number of copies": str(found.repeated.get(key, 1))}
         for key, record in found.by_key.items()
     }
+
+
+def untouched(before: Snapshot, found: Records, keys: Iterable[Key]) -> list[Key]:
+    """Those of the keys whose record is as it was at the start, or was not there then either."""
+    now = snapshot(found)
+    return [key for key in keys if before.get(json.dumps(key)) == now.get(json.dumps(key))]
 
 
 def other_changes(

@@ -65,25 +65,10 @@ def from_text(text: str | bytes, name: str) -> Any:
         return _loads(text, name)
     except json.JSONDecodeError as error:
         problem = error
-    found = []
-    # JSON has no line break in a string, so a fence on a line of its own is never part of one.
-    blocks = re.split(r"(?m)^[ \t]*```", text)
-    is_by_line = len(blocks) % 2 and not any("```" in prose for prose in blocks[::2])
-    blocks = blocks if is_by_line else text.split("```")
-    for block in blocks[1::2]:
-        body = re.sub(r"^[ \t]*[A-Za-z]\w*", "", block).strip()
-        if body.startswith(("{", "[")):
-            try:
-                found.append(_loads(body, name))
-            except json.JSONDecodeError as error:  # it may be the block that was meant
-                raise _not_json(name, error) from None
-    if found and isinstance(found[0], dict):  # a correction may stand outside the fence
-        loose = (_first_json(prose, name)[0] for prose in blocks[::2])
-        found += [one for one in loose if isinstance(one, dict) and one.keys() == found[0].keys()]
-    if any(other != found[0] for other in found[1:]):
-        message = f"{name} has {len(found)} different JSON blocks, which is ambiguous."
-        raise Fault("data_unreadable", message, _AS_JSON)
-    if found:
+    if found := _fenced_json(text, name):
+        if any(other != found[0] for other in found[1:]):
+            message = f"{name} has {len(found)} different JSON blocks, which is ambiguous."
+            raise Fault("data_unreadable", message, _AS_JSON)
         return found[0]
     value, rest = _first_json(text, name)
     if value is not None and not re.search(r'"\s*:', rest):  # no more data follows
@@ -95,6 +80,20 @@ def from_text(text: str | bytes, name: str) -> Any:
         except json.JSONDecodeError as error:
             problem = error
     raise _not_json(name, problem)
+
+
+def _fenced_json(text: str, name: str) -> list[Any]:
+    """The JSON in each code fence, and any object like the first that stands outside them."""
+    # JSON has no line break in a string, so a fence on a line of its own is never part of one.
+    blocks = re.split(r"(?m)^[ \t]*```", text)
+    is_by_line = len(blocks) % 2 and not any("```" in prose for prose in blocks[::2])
+    blocks = blocks if is_by_line else text.split("```")
+    bodies = (re.sub(r"^[ \t]*[A-Za-z]\w*", "", block).strip() for block in blocks[1::2])
+    found = [_strictly(body, name) for body in bodies if body.startswith(("{", "["))]
+    if found and isinstance(found[0], dict):  # a correction may stand outside the fence
+        loose = (_first_json(prose, name)[0] for prose in blocks[::2])
+        found += [one for one in loose if isinstance(one, dict) and one.keys() == found[0].keys()]
+    return found
 
 
 def _first_json(prose: str, name: str) -> tuple[Any, str]:
@@ -123,13 +122,9 @@ def file_text(data: bytes, name: str) -> str:
     if data.startswith(_EXCEL) or suffix in (".xlsx", ".xls", ".xlsm", ".ods"):
         message = f"{name} is an Excel workbook or a similar binary file, not CSV or JSON."
         raise Fault("data_unreadable", message, "Export the sheet as CSV.")
-    if data[:1] != b"\0" and data[1:4:2] == b"\0\0":  # UTF-16 without its mark
-        data = b"\xff\xfe" + data
-    elif data[1:2] != b"\0" and data[0:3:2] == b"\0\0":
-        data = b"\xfe\xff" + data
     text = decode(data).lstrip("\ufeff")
     if "\0" in text or text.startswith("%PDF-"):
-        raise Fault("data_unreadable", f"{name} is a binary file.", "Save it as text.")
+        raise Fault("data_unreadable", f"{name} is a binary file.", "Save it as UTF-8 text.")
     return text
 
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable
 from decimal import Decimal
 from typing import Any
 
 import attrs
 
-from donegate._common.arguments import as_flag, as_seconds, as_texts
+from donegate._common.arguments import as_seconds
 from donegate._common.errors import ContractError, DoneGateError
 from donegate._common.serial import fingerprint
-from donegate._data.amounts import as_decimal
-from donegate._data.callbacks import as_callback, call
+from donegate._common.text import count
+from donegate._data.callbacks import as_callback
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import Fault
+from donegate._data.given import as_given, is_from_the_answer, resolve
 from donegate._data.inventory import (
     REMOVE,
     Snapshot,
@@ -22,11 +23,12 @@ from donegate._data.inventory import (
     other_changes,
     snapshot,
     still_there,
+    untouched,
 )
-from donegate._data.paths import as_path, locate
-from donegate._data.polling import NOT_FOUND, Poll, drained, read_failed
-from donegate._data.reading import Reading, as_dayfirst
-from donegate._data.records import Records, values_at
+from donegate._data.paths import locate
+from donegate._data.polling import NOT_FOUND, Poll, read_failed
+from donegate._data.reading import FLAG, Reading, as_names, as_tolerance, checked_by
+from donegate._data.records import Key, Record, Records, key_listing
 from donegate._data.stored import Expectation
 from donegate._data.values import fields_of, is_list
 from donegate._gate.context import Context
@@ -35,7 +37,15 @@ from donegate._gate.verdict import Refusal
 _WHAT = "what was read back"
 
 
-@attrs.frozen(init=False)
+def _as_expect(given: Any) -> Any:
+    return as_given(given, "ReadBack: expect")
+
+
+def _as_gone(given: Any) -> Any:
+    return True if given is True else as_given(given, "ReadBack: gone")
+
+
+@attrs.frozen
 class ReadBack(Reading):
     """``read`` returns a record with the values in ``expect``, within ``timeout`` seconds.
 
@@ -49,53 +59,28 @@ class ReadBack(Reading):
     ``read`` gave them at the start. With ``reveal``, a refusal shows the values.
     """
 
-    read: Callable[..., Any]
-    expect: Any = attrs.field(hash=False, repr=False)
-    timeout: float
-    key: tuple[str, ...]
-    interval: float
-    tolerance: Decimal
-    exact: tuple[str, ...]
-    name: str | None
-    gone: Any = attrs.field(hash=False, repr=False)
-    nothing_else: bool = attrs.field(metadata={"unset": False})
-    dayfirst: bool | None
-    reveal: bool
+    read: Callable[..., Any] = attrs.field(validator=checked_by(as_callback))
+    expect: Any = attrs.field(default=None, converter=_as_expect, hash=False, repr=False)
+    timeout: float = attrs.field(default=10.0)
+    key: tuple[str, ...] = attrs.field(default=(), converter=as_names, kw_only=True)
+    interval: float = attrs.field(default=0.2, validator=checked_by(as_seconds), kw_only=True)
+    tolerance: Decimal = attrs.field(default=Decimal(0), converter=as_tolerance, kw_only=True)
+    exact: tuple[str, ...] = attrs.field(default=(), converter=as_names, kw_only=True)
+    name: str | None = attrs.field(default=None, kw_only=True)
+    gone: Any = attrs.field(default=None, converter=_as_gone, hash=False, repr=False, kw_only=True)
+    nothing_else: bool = attrs.field(
+        default=False, validator=FLAG, metadata={"unset": False}, kw_only=True
+    )
+    dayfirst: bool | None = attrs.field(default=None, validator=FLAG, kw_only=True)
+    reveal: bool = attrs.field(default=False, validator=FLAG, kw_only=True)
 
-    def __init__(
-        self,
-        read: Callable[..., Any],
-        expect: Any = None,
-        timeout: float = 10.0,
-        *,
-        key: str | tuple[str, ...] | list[str] = (),
-        interval: float = 0.2,
-        tolerance: Decimal | float | str = 0,
-        exact: str | Iterable[str] = (),
-        name: str | None = None,
-        gone: Any = None,
-        nothing_else: bool = False,
-        dayfirst: bool | None = None,
-        reveal: bool = False,
-    ) -> None:
-        if expect is None and gone is None and not nothing_else:
+    def __attrs_post_init__(self) -> None:
+        if self.timeout != 0:
+            as_seconds(self.timeout, "ReadBack: timeout")
+        if self.expect is None and self.gone is None and not self.nothing_else:
             raise ContractError("ReadBack needs expect, gone or nothing_else")
-        if gone is True and (expect is not None or nothing_else):
+        if self.gone is True and (self.expect is not None or self.nothing_else):
             raise ContractError("ReadBack: with expect or nothing_else, gone must name the keys")
-        self.__attrs_init__(
-            as_callback(read, "ReadBack: read"),
-            _as_records(expect, "ReadBack: expect"),
-            0 if timeout == 0 else as_seconds(timeout, "ReadBack: timeout"),
-            as_texts(key, "ReadBack: key"),
-            as_seconds(interval, "ReadBack: interval"),
-            as_decimal(tolerance, "ReadBack: tolerance"),
-            as_texts(exact, "ReadBack: exact"),
-            name,
-            gone if gone is True else _as_records(gone, "ReadBack: gone"),
-            as_flag(nothing_else, "ReadBack: nothing_else"),
-            as_dayfirst(dayfirst, "ReadBack"),
-            as_flag(reveal, "ReadBack: reveal"),
-        )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -133,24 +118,36 @@ class ReadBack(Reading):
         documents = Documents(context, dayfirst=self.dayfirst, names=self.key)
         expectation = gone = None
         try:
-            if self.expect is not None:
-                document, value = _given(self.expect, documents, context)
+            if named := self._named(self.expect, documents, context):
                 key = self._key if self.nothing_else else self.key
-                expectation = Expectation(
-                    documents, document, value, key, self.tolerance, self.exact
-                )
-            if self.gone is not None and self.gone is not True:
-                gone = self._gone(*_given(self.gone, documents, context))
+                expectation = Expectation(documents, *named, key, self.tolerance, self.exact)
+            if self.gone is not True and (named := self._named(self.gone, documents, context)):
+                gone = self._gone(*named)
         except Fault as fault:
             return self._worded([fault.refusal()])
 
         def judge(result: Any) -> list[Refusal]:
             try:
-                return self._worded(self._judged(result, expectation, gone, context.baseline))
+                return self._worded(self._judged(result, expectation, gone, context))
             except Fault as fault:
                 return self._worded(read_failed(fault.veiled, fault.message))
 
         return Poll(self.read, context, judge, self.timeout, self.interval).run()
+
+    def _named(
+        self, given: Any, documents: Documents, context: Context
+    ) -> tuple[Document, Any] | None:
+        """The records that ``expect`` or ``gone`` names; None if it rightly names none."""
+        if given is None:
+            return None
+        document, value = resolve(given, documents, context)
+        if not (is_list(value) and not value and is_from_the_answer(given)):
+            return document, value
+        if self.nothing_else:  # which will show whether the answer is true
+            context.saw("The answer names no record, so none was read back.")
+            return None
+        hint = "Name what you wrote. If you wrote nothing, give up and say why."
+        raise Fault("no_rows", "The answer names no record, so nothing can be read back.", hint)
 
     def _gone(self, document: Document, value: Any) -> Records:
         rows = value if is_list(value) or fields_of(value) else [value]
@@ -161,25 +158,28 @@ class ReadBack(Reading):
         return gone
 
     def _judged(
-        self, result: Any, expectation: Expectation | None, gone: Records | None, before: Snapshot
-    ) -> Iterator[Refusal]:
+        self, result: Any, expectation: Expectation | None, gone: Records | None, context: Context
+    ) -> list[Refusal]:
         if result is NOT_FOUND and gone and len(gone.by_key) > 1:
             message = "A 404 does not say which records are gone: catch it for each, and give None."
             raise Fault("data_unreadable", message)
         result = None if result is NOT_FOUND else result
-        if expectation:
-            yield from expectation.refusals(result)
+        refusals = expectation.refusals(result) if expectation else []
         if self.gone is True and result not in (None, False, [], (), {}, "[]"):
-            yield Refusal("record_present", "The record is still there.", REMOVE)
-        if gone or self.nothing_else:
-            found = inventory(result, self._key, _WHAT)
-            if gone:
-                yield from still_there(found, gone)
-            if self.nothing_else:
-                allowed = dict.fromkeys(gone.by_key if gone else ())
-                yield from other_changes(
-                    before, found, allowed | (expectation.wanted if expectation else {})
-                )
+            refusals.append(Refusal("record_present", "The record is still there.", REMOVE))
+        if not (gone or self.nothing_else):
+            return refusals
+        found = inventory(result, self._key, _WHAT)
+        if gone:
+            refusals += still_there(found, gone)
+        if self.nothing_else:
+            allowed: dict[Key, Record | None] = dict.fromkeys(gone.by_key if gone else ())
+            allowed |= expectation.wanted if expectation else {}
+            refusals += other_changes(context.baseline, found, allowed)
+            if not refusals and (keys := untouched(context.baseline, found, allowed)):
+                said = f"{count(len(keys), 'record')} already stood as expected at the start"
+                context.saw(f"{said}: {key_listing(keys, 200)}", caveat=True)
+        return refusals
 
     @property
     def _key(self) -> tuple[str, ...]:
@@ -188,38 +188,3 @@ class ReadBack(Reading):
     def _files(self) -> list[str | None]:
         paths = (given for given in (self.expect, self.gone) if isinstance(given, str))
         return [locate(path, whole_file=True).file for path in paths]
-
-
-def _as_records(given: Any, what: str) -> Any:
-    given = drained(given)
-    if isinstance(given, str):
-        as_path(given, what, whole_file=True)
-    elif callable(given):
-        as_callback(given, what)
-    elif given is not None and not (given if is_list(given) else fields_of(given)):
-        raise ContractError(f"{what} must name some values, and {given!r} does not")
-    return given
-
-
-def _given(given: Any, documents: Documents, context: Context) -> tuple[Document, Any]:
-    """What a path leads to or a function returns; records as they are."""
-    if not isinstance(given, str):
-        value = _expected_by(given, context) if callable(given) else given
-        return documents.wrap(value, "the expected values", is_owners=True), value
-    location = locate(given, whole_file=True)
-    document, found = documents.find(location)
-    values = values_at(document, found)
-    return document, values[0] if len(values) == 1 and not location.rows else values
-
-
-def _expected_by(expect: Callable[..., Any], context: Context) -> Any:
-    usage = "expect must return the expected values. It is no predicate, and gets no record"
-    try:
-        value = drained(call(expect, context))
-    except (TypeError, AttributeError) as error:
-        if "Context" in str(error):  # it took the context for the record
-            raise TypeError(f"{usage}: {error}") from error
-        raise
-    if isinstance(value, bool | Awaitable | Context):
-        raise TypeError(f"{usage}: it gave {type(value).__name__}")
-    return value

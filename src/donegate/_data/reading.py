@@ -2,21 +2,46 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any, ClassVar
 
 import attrs
 
-from donegate._common.arguments import as_flag
+from donegate._common.arguments import as_flag, as_texts
+from donegate._data.amounts import as_decimal, as_mark
 from donegate._data.faults import Fault
+from donegate._data.paths import as_file, as_path
+from donegate._files.patterns import literal
 from donegate._gate.built_in import BuiltIn
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
 
 
-def as_dayfirst(value: bool | None, what: str) -> bool | None:
-    return None if value is None else as_flag(value, f"{what}: dayfirst")
+def checked_by(check: Callable[[Any, str], object]) -> Callable[[Any, Any, Any], None]:
+    """An attrs validator, whose error names the verifier and the option."""
+
+    def validate(verifier: Any, field: Any, value: Any) -> None:
+        if value is not None or field.default is not None:
+            check(value, f"{type(verifier).__name__}: {field.name}")
+
+    return validate
+
+
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return as_texts(names, "A list of fields or paths")
+
+
+def as_tolerance(tolerance: Decimal | float | str) -> Decimal:
+    return as_decimal(tolerance, "tolerance")
+
+
+def as_workspace_file(file: str | os.PathLike[str] | None) -> str | None:
+    return None if file is None else as_file(file, "file")
+
+
+FLAG, MARK, PATH = checked_by(as_flag), checked_by(as_mark), checked_by(as_path)
 
 
 class Reading(BuiltIn):
@@ -55,4 +80,4 @@ class Reading(BuiltIn):
     @property
     def watches(self) -> tuple[str, ...]:
         """So that a file counts even in a folder that git ignores."""
-        return tuple("/" + re.sub(r"[\[*?]", r"\\\g<0>", file) for file in self._files() if file)
+        return tuple(literal(file) for file in self._files() if file)

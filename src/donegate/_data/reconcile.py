@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal, localcontext
+from functools import partial
+from itertools import chain
 from typing import Any, Literal
 
 import attrs
 
-from donegate._common.arguments import as_flag, as_texts
 from donegate._common.errors import ContractError, DoneGateError
 from donegate._common.text import clip, count
-from donegate._data.amounts import EXACT, as_decimal, as_mark
+from donegate._data.amounts import EXACT, as_decimal
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted, discreet, grouped, shown
 from donegate._data.formula import Evaluator, Line, parse_term
-from donegate._data.paths import Found, Location, as_file, as_path, follow, leaves, locate
-from donegate._data.reading import Reading
+from donegate._data.paths import Found, Location, as_path, follow, leaves, locate
+from donegate._data.reading import (
+    FLAG,
+    MARK,
+    PATH,
+    Reading,
+    as_names,
+    as_tolerance,
+    as_workspace_file,
+    checked_by,
+)
 from donegate._data.sums import ROUNDINGS, Rounding, Sum, identity, mixed_currencies, relabelled
 from donegate._data.values import MISSING, is_filler, is_list
 from donegate._gate.context import Context
@@ -30,9 +39,18 @@ _REREAD = (
 )
 _KEEP = "Keep the figures as the source has them. A person must decide."
 _Row = tuple[Document, Found]
+_PATH_OR_FILE = checked_by(partial(as_path, whole_file=True))
 
 
-@attrs.frozen(init=False)
+def _as_step(step: Decimal | float | str | None) -> Decimal | None:
+    return None if step is None else as_decimal(step, "Reconcile: round_to")
+
+
+def _as_rounding(name: str) -> str:
+    return str(name).lower().removeprefix("round_").replace("-", "_")
+
+
+@attrs.frozen
 class Reconcile(Reading):
     """``total`` equals the sum of ``parts`` less that of ``minus``, within ``tolerance``.
 
@@ -47,65 +65,28 @@ class Reconcile(Reading):
     """
 
     total: str
-    parts: tuple[str, ...]
-    minus: tuple[str, ...]
-    tolerance: Decimal
-    decimal: str | None
-    each: str | None
-    round_to: Decimal | None
-    rounding: str
-    round_on: str
-    source: str | None
-    discrepancy: str | None
-    currency_field: str | None
-    file: str | None
-    name: str | None
-    reveal: bool
+    parts: tuple[str, ...] = attrs.field(default=(), converter=as_names)
+    minus: tuple[str, ...] = attrs.field(default=(), converter=as_names)
+    tolerance: Decimal = attrs.field(default=Decimal(0), converter=as_tolerance)
+    decimal: Literal[".", ","] | None = attrs.field(default=None, validator=MARK)
+    each: str | None = attrs.field(default=None, validator=PATH, kw_only=True)
+    round_to: Decimal | None = attrs.field(default=None, converter=_as_step, kw_only=True)
+    rounding: str = attrs.field(default="half_up", converter=_as_rounding, kw_only=True)
+    round_on: Literal["line", "sum"] = attrs.field(default="sum", kw_only=True)
+    source: str | None = attrs.field(default=None, validator=_PATH_OR_FILE, kw_only=True)
+    discrepancy: str | None = attrs.field(default=None, validator=PATH, kw_only=True)
+    currency_field: str | None = attrs.field(default="currency", kw_only=True)
+    file: str | None = attrs.field(default=None, converter=as_workspace_file, kw_only=True)
+    name: str | None = attrs.field(default=None, kw_only=True)
+    reveal: bool = attrs.field(default=False, validator=FLAG, kw_only=True)
 
-    def __init__(
-        self,
-        total: str,
-        parts: str | Iterable[str] = (),
-        minus: str | Iterable[str] = (),
-        tolerance: Decimal | float | str = 0,
-        decimal: Literal[".", ","] | None = None,
-        *,
-        each: str | None = None,
-        round_to: Decimal | float | str | None = None,
-        rounding: str = "half_up",
-        round_on: Literal["line", "sum"] = "sum",
-        source: str | None = None,
-        discrepancy: str | None = None,
-        currency_field: str | None = "currency",
-        file: str | os.PathLike[str] | None = None,
-        name: str | None = None,
-        reveal: bool = False,
-    ) -> None:
-        if not isinstance(total, str):
-            raise ContractError(f"Reconcile: total must be a path such as 'total', not {total!r}")
-        if not (currency_field is None or isinstance(currency_field, str)):
-            raise ContractError(f"Reconcile: currency_field must be a name: {currency_field!r}")
-        self.__attrs_init__(
-            total,
-            as_texts(parts, "Reconcile: parts"),
-            as_texts(minus, "Reconcile: minus"),
-            as_decimal(tolerance, "Reconcile: tolerance"),
-            as_mark(decimal, "Reconcile"),
-            None if each is None else as_path(each, "Reconcile: each"),
-            None if round_to is None else as_decimal(round_to, "Reconcile: round_to"),
-            str(rounding).lower().removeprefix("round_").replace("-", "_"),
-            round_on,
-            None if source is None else as_path(source, "Reconcile: source", whole_file=True),
-            None if discrepancy is None else as_path(discrepancy, "Reconcile: discrepancy"),
-            currency_field,
-            None if file is None else as_file(file, "Reconcile: file"),
-            name,
-            as_flag(reveal, "Reconcile: reveal"),
-        )
-        for problem in self._problems():
-            raise ContractError(f"Reconcile({total!r}): {problem}")
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.total, str):
+            raise ContractError(f"Reconcile: total must be a path, not {self.total!r}")
+        for problem in chain(self._problems_with_terms(), self._problems_with_options()):
+            raise ContractError(f"Reconcile({self.total!r}): {problem}")
 
-    def _problems(self) -> Iterator[str]:
+    def _problems_with_terms(self) -> Iterator[str]:
         total, *terms = map(parse_term, (self.total, *self.parts, *self.minus))
         if not self.parts:
             yield "parts is empty, so nothing is checked"
@@ -115,6 +96,17 @@ class Reconcile(Reading):
             yield "the total and at least one part cannot be optional"
         if not self._locations():
             yield "it names only numbers, so nothing is checked"
+        rows = [location.rows for location in total.locations if location.rows]
+        products = (term for term in terms if len(term.factors) > 1)
+        if any(location.rows in rows for term in products for location in term.locations):
+            yield (
+                "summed over all rows, one row's error could cancel another's. For a rule on each "
+                "row, write Reconcile('amount', parts=['quantity * price'], each='lines[*]')"
+            )
+
+    def _problems_with_options(self) -> Iterator[str]:
+        if not isinstance(self.currency_field, str | None):
+            yield f"currency_field must be a name, not {self.currency_field!r}"
         if self.rounding not in ROUNDINGS:
             yield f"rounding must be one of {', '.join(ROUNDINGS)}, not {self.rounding!r}"
         if self.round_on not in ("line", "sum"):
@@ -125,13 +117,6 @@ class Reconcile(Reading):
             yield "rounding needs round_to, a step above zero such as '0.01'"
         if self._source and self._source.root in ("", "$"):
             yield f"source must lie in inputs or in a file, and {self.source!r} is in the answer"
-        rows = [location.rows for location in total.locations if location.rows]
-        products = (term for term in terms if len(term.factors) > 1)
-        if any(location.rows in rows for term in products for location in term.locations):
-            yield (
-                "summed over all rows, one row's error could cancel another's. For a rule on each "
-                "row, write Reconcile('amount', parts=['quantity * price'], each='lines[*]')"
-            )
 
     def begin(self, context: Context) -> None:
         if self._source and self._source.file:
@@ -153,13 +138,10 @@ class Reconcile(Reading):
             wrong = [one for one in sums if abs(one.difference) > self.tolerance]
             if wrong:
                 return [self._mismatch(documents, sums, wrong)]
-        report = self._report(documents)
-        message = f"The figures add up, but the agent reports a discrepancy: {report}"
-        return (
-            [Refusal("source_inconsistent", message, _KEEP, kind=Kind.NEEDS_REVIEW)]
-            if report
-            else []
-        )
+        if report := self._report(documents):
+            message = f"The figures add up, but the agent reports a discrepancy: {report}"
+            return [Refusal("source_inconsistent", message, _KEEP, kind=Kind.NEEDS_REVIEW)]
+        return []
 
     def _read(self, documents: Documents, source: Location | None) -> tuple[list[Sum], list[Fault]]:
         evaluator = Evaluator(documents, self.currency_field, source)

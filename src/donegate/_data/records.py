@@ -177,12 +177,14 @@ class Comparison(NamedTuple):
         if ours is not None and theirs is not None:
             has_more = len(ours) > len(theirs) and not (self.is_stored and theirs)
             return not has_more and not any(self.differences(ours, theirs))
-        if got == want:
-            return True
-        if name in self.exact and isinstance(got, str) and isinstance(want, str):
-            return False
-        if isinstance(got, str) and isinstance(want, str) and got.strip() == want.strip():
-            return True
+        return got == want or self._same_meaning(got, want, name)
+
+    def _same_meaning(self, got: Any, want: Any, name: str) -> bool:
+        if isinstance(got, str) and isinstance(want, str):
+            if name in self.exact:
+                return False
+            if got.strip() == want.strip():
+                return True
         is_amount = name not in self.exact and self._same_amount(got, want, name)
         return is_amount or self._same_moment(got, want, name)
 

@@ -9,16 +9,14 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
-from donegate._common.arguments import as_flag, as_texts
 from donegate._common.errors import ContractError
 from donegate._common.serial import fingerprint
 from donegate._common.text import count, listing
-from donegate._data.amounts import as_decimal, as_mark
 from donegate._data.callbacks import as_callback, call
 from donegate._data.documents import Documents
 from donegate._data.faults import Fault, bulleted
 from donegate._data.paths import Location, as_file, as_path, locate
-from donegate._data.reading import Reading, as_dayfirst
+from donegate._data.reading import FLAG, MARK, Reading, as_names, as_tolerance, as_workspace_file
 from donegate._data.records import (
     Comparison,
     Key,
@@ -41,7 +39,17 @@ _Side: TypeAlias = str | Sequence[Any] | Callable[..., Iterable[Any]]
 _HINT = "Go back to the source, and give each of its records once, as it is there."
 
 
-@attrs.frozen(init=False)
+def _as_side(side: _Side | os.PathLike[str]) -> _Side:
+    what = "RecordsMatch: a side"
+    if isinstance(side, os.PathLike):
+        side = as_file(side, what) + ":"
+    if callable(side):
+        return as_callback(side, what)
+    is_records = is_list(side) or isinstance(side, Iterator | ValuesView)
+    return tuple(side) if is_records else as_path(side, what, whole_file=True)  # type: ignore[arg-type]
+
+
+@attrs.frozen
 class RecordsMatch(Reading):
     """``actual`` has the records of ``expected``, each once and no others, in any order.
 
@@ -53,53 +61,24 @@ class RecordsMatch(Reading):
     ``reveal``, a refusal shows the expected values, and so the agent can copy them.
     """
 
-    actual: _Side = attrs.field(hash=False)
-    expected: _Side = attrs.field(hash=False, repr=False)
-    key: tuple[str, ...]
-    fields: tuple[str, ...]
-    exact: tuple[str, ...]
-    tolerance: Decimal
-    decimal: str | None
-    allow_empty: bool
-    file: str | None
-    name: str | None
-    dayfirst: bool | None
-    reveal: bool
+    actual: _Side = attrs.field(converter=_as_side, hash=False)
+    expected: _Side = attrs.field(converter=_as_side, hash=False, repr=False)
+    key: tuple[str, ...] = attrs.field(default="id", converter=as_names)
+    fields: tuple[str, ...] = attrs.field(default=(), converter=as_names, kw_only=True)
+    exact: tuple[str, ...] = attrs.field(default=(), converter=as_names, kw_only=True)
+    tolerance: Decimal = attrs.field(default=Decimal(0), converter=as_tolerance, kw_only=True)
+    decimal: Literal[".", ","] | None = attrs.field(default=None, validator=MARK, kw_only=True)
+    allow_empty: bool = attrs.field(default=False, validator=FLAG, kw_only=True)
+    file: str | None = attrs.field(default=None, converter=as_workspace_file, kw_only=True)
+    name: str | None = attrs.field(default=None, kw_only=True)
+    dayfirst: bool | None = attrs.field(default=None, validator=FLAG, kw_only=True)
+    reveal: bool = attrs.field(default=False, validator=FLAG, kw_only=True)
 
-    def __init__(
-        self,
-        actual: _Side | os.PathLike[str],
-        expected: _Side | os.PathLike[str],
-        key: str | Iterable[str] = "id",
-        *,
-        fields: str | Iterable[str] = (),
-        exact: str | Iterable[str] = (),
-        tolerance: Decimal | float | str = 0,
-        decimal: Literal[".", ","] | None = None,
-        allow_empty: bool = False,
-        file: str | os.PathLike[str] | None = None,
-        name: str | None = None,
-        dayfirst: bool | None = None,
-        reveal: bool = False,
-    ) -> None:
-        first = _as_side(actual, "RecordsMatch: actual")
-        second = _as_side(expected, "RecordsMatch: expected")
+    def __attrs_post_init__(self) -> None:
+        first, second = self.actual, self.expected
         if _is_given(first) and not _is_given(second):
-            first, second = second, first
-        self.__attrs_init__(
-            first,
-            second,
-            as_texts(key, "RecordsMatch: key"),
-            as_texts(fields, "RecordsMatch: fields"),
-            as_texts(exact, "RecordsMatch: exact"),
-            as_decimal(tolerance, "RecordsMatch: tolerance"),
-            as_mark(decimal, "RecordsMatch"),
-            as_flag(allow_empty, "RecordsMatch: allow_empty"),
-            None if file is None else as_file(file, "RecordsMatch: file"),
-            name,
-            as_dayfirst(dayfirst, "RecordsMatch"),
-            as_flag(reveal, "RecordsMatch: reveal"),
-        )
+            object.__setattr__(self, "actual", second)
+            object.__setattr__(self, "expected", first)
         if not self.key:
             raise ContractError("RecordsMatch: key must name at least one field")
         if isinstance(self.actual, tuple) and isinstance(self.expected, tuple):
@@ -215,15 +194,6 @@ class RecordsMatch(Reading):
     def _files(self) -> list[str | None]:
         places = map(_location, (self.actual, self.expected))
         return [self.file, *(place.file for place in places if place)]
-
-
-def _as_side(side: Any, what: str) -> _Side:
-    if isinstance(side, os.PathLike):
-        side = as_file(side, what) + ":"
-    if callable(side):
-        return as_callback(side, what)
-    is_records = is_list(side) or isinstance(side, Iterator | ValuesView)
-    return tuple(side) if is_records else as_path(side, what, whole_file=True)
 
 
 def _is_given(side: _Side) -> bool:

@@ -12,8 +12,8 @@ from donegate._common.arguments import as_texts
 from donegate._common.errors import ContractError
 from donegate._data.documents import Documents
 from donegate._data.faults import MOST_DETAILS, bulleted
-from donegate._data.paths import as_file, as_path, locate
-from donegate._data.reading import Reading
+from donegate._data.paths import as_path, locate
+from donegate._data.reading import Reading, as_workspace_file
 from donegate._data.values import MISSING, is_blank
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
@@ -29,7 +29,7 @@ class RequiredFields(Reading):
     """
 
     paths: tuple[str, ...]
-    file: str | None
+    file: str | None = attrs.field(converter=as_workspace_file)
     name: str | None
 
     def __init__(
@@ -41,11 +41,7 @@ class RequiredFields(Reading):
         texts = [text for given in paths for text in as_texts(given, "RequiredFields")]
         if not texts:
             raise ContractError("RequiredFields needs at least one path")
-        self.__attrs_init__(
-            tuple(as_path(text, "RequiredFields") for text in texts),
-            None if file is None else as_file(file, "RequiredFields: file"),
-            name,
-        )
+        self.__attrs_init__(tuple(as_path(text, "RequiredFields") for text in texts), file, name)
 
     def _refusals(self, context: Context) -> Iterator[Refusal]:
         names = [name for path in self.paths for name in locate(path).names]

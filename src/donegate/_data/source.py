@@ -185,7 +185,7 @@ def _goes_on(value: str, before: str, text: str, after: str, *, is_literal: bool
         if is_literal and re.match(r"[@._+-][a-z\d]", outside):  # an address goes on
             return True
     if " " not in value and re.search(r"\d", value):
-        return bool(re.search(rf"{_WORD}-$", before))
+        return bool(re.search(rf"{_WORD}-\Z", before))
     return text[-1].isdigit() and scale_of(after)[0] > 0
 
 

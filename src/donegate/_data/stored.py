@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from enum import Enum, auto
 from typing import Any, TypeAlias
 
 from donegate._common.text import count
@@ -14,7 +15,6 @@ from donegate._data.parsing import from_text
 from donegate._data.records import (
     Comparison,
     Key,
-    Record,
     about_keys,
     described,
     index,
@@ -22,17 +22,33 @@ from donegate._data.records import (
     key_name,
     require_unique,
 )
-from donegate._data.tables import Table
+from donegate._data.rows import columns, held_by_key, keyed, only_cell, rows_of
 from donegate._data.values import MISSING, field, fields_of, is_list, require_shallow
 from donegate._gate.verdict import Refusal
 
 _Difference: TypeAlias = tuple[str, Any, Any]
 _WHAT = "What was read back"
-_NOTHING: tuple[Any, ...] = (False, [], (), {})
 _ABSENT = (
     "Look it up in the system first: a write may have been refused, or may still be on its way. "
     "Store only what you find is not there."
 )
+
+
+class _Form(Enum):
+    """What the owner expects. It says how to take what the reader gives."""
+
+    VALUE = auto()
+    KEYS = auto()
+    TUPLES = auto()
+    RECORDS = auto()
+
+    @classmethod
+    def of(cls, value: Any) -> _Form:
+        if not is_list(value):
+            return cls.RECORDS if fields_of(value) else cls.VALUE
+        if all(map(is_list, value)):
+            return cls.TUPLES
+        return cls.RECORDS if any(map(fields_of, value)) else cls.KEYS
 
 
 class Expectation:
@@ -47,46 +63,29 @@ class Expectation:
         tolerance: Decimal,
         exact: tuple[str, ...],
     ) -> None:
+        self._documents, self._document = documents, document
+        self._tolerance, self._exact = tolerance, exact
         self._as_keys = None
         if not key and _is_flat_tuple(value):  # a row, or some keys: what is read will tell
             with suppress(Fault):
                 self._as_keys = Expectation(documents, document, [*value], key, tolerance, exact)
             value = [value]
-        value = _by_key(value, key)
-        if isinstance(value, Table):
-            value = [value[n] for n in value.data_rows()]
-        self._exact = exact
-        self._documents = documents
-        self._document = document
-        self._tolerance = tolerance
-        self._is_bulk = is_list(value)
-        self._rows = list(value) if self._is_bulk else [value]
-        self._is_positional = bool(self._rows) and all(map(is_list, self._rows))
-        if self._is_positional:
-            self._rows = list(map(_columns, self._rows))
-        self._has_keys_only = self._is_bulk and all(fields_of(row) is None for row in self._rows)
-        if not self._rows or value is None or fields_of(self._rows[0]) == {}:
+        value = held_by_key(value, key)
+        self._form, self._is_bulk, self._rows = _Form.of(value), is_list(value), rows_of(value)
+        if not self._rows:
             fault = Fault("no_rows", "Nothing is expected, so nothing can be read back.")
             raise fault.blame(document.is_owners)
-        if self._has_keys_only:
+        if self._form is _Form.TUPLES:
+            self._rows = list(map(columns, self._rows))
+        elif self._form is _Form.KEYS:
             key = key[:1] or ("id",)
-            self._rows = [{key[0]: row} for row in self._rows]
-        self._key = key or (self._usual_key() if self._is_bulk else ())
+            self._rows = [keyed(row, key) for row in self._rows]
+        self._key = key or (_usual_key(self._rows) if self._is_bulk else ())
         self.wanted: dict[Key, Any] = {"": value}
         if self._key:
             records = index(document, self._rows, self._key, "the expected records")
             require_unique(records)
             self.wanted = records.by_key
-
-    def _usual_key(self) -> tuple[str]:
-        first = fields_of(self._rows[0]) or {"id": None}
-        if field(first, "id") is not MISSING:
-            return ("id",)
-        for name in first:
-            values = {repr(field(fields_of(row) or {}, name)) for row in self._rows}
-            if len(values) == len(self._rows):
-                return (name,)
-        return (next(iter(first)),)
 
     def refusals(self, result: Any) -> list[Refusal]:
         """Raises ``Fault`` if the result has a form that cannot be compared."""
@@ -113,41 +112,29 @@ class Expectation:
         return list(self._told(missing, twice, differing))
 
     def _as_rows(self, result: Any) -> list[Any]:
-        wants_records = fields_of(self._rows[0]) is not None
-        if isinstance(result, str | bytes) and wants_records:
+        if isinstance(result, str | bytes) and self._form is not _Form.VALUE:
             result = from_text(result, _WHAT)
         require_shallow(result, _WHAT)
-        record = fields_of(result)
-        if result is None or record == {}:
-            return []
-        if self._is_positional and isinstance(result, list | tuple):
-            is_one = bool(result) and not isinstance(result, list) and not is_list(result[0])
-            found = [result] if is_one else result
-            return [_columns(row) for row in found if row is not None]
-        if self._is_positional:
-            return [_columns(result)]
-        is_row = isinstance(result, tuple) and not self._is_bulk and not wants_records
-        rows = list(result) if is_list(result) and not is_row else [result]
-        if self._is_bulk and record and field(record, self._key[0]) is MISSING:  # records by key
-            inner = {key: fields_of(row) for key, row in record.items() if row is not None}
-            if self._has_keys_only:  # as in {key: exists}, {key: count} and {key: rows}
-                inner = {key: row for key, row in inner.items() if record[key] not in _NOTHING}
-            if all(inner.values()) or self._has_keys_only:
-                rows = [{self._key[0]: key, **(row or {})} for key, row in inner.items()]
-        rows = [row for row in rows if row is not None]  # a look-up that found nothing
-        if self._has_keys_only or not wants_records:
-            rows = [row[0] if is_list(row) and len(row) == 1 else row for row in rows]
-        if self._has_keys_only:
-            return [row if fields_of(row) else {self._key[0]: row} for row in rows]
-        if not wants_records and self._document.is_owners and any(map(fields_of, rows)):
+        match self._form:
+            case _Form.VALUE:
+                return self._as_values([result] if type(result) is tuple else rows_of(result))
+            case _Form.KEYS:
+                rows = rows_of(held_by_key(result, self._key, or_flags=True))
+                return [keyed(row, self._key) for row in rows]
+            case _Form.TUPLES:
+                is_one = isinstance(result, tuple) and result and not is_list(result[0])
+                return list(map(columns, [result] if is_one else rows_of(result)))
+            case _Form.RECORDS:
+                rows = rows_of(held_by_key(result, self._key) if self._is_bulk else result)
+                return [_as_record(row, self._rows) for row in rows]
+
+    def _as_values(self, rows: list[Any]) -> list[Any]:
+        values = list(map(only_cell, rows))
+        if self._document.is_owners and any(map(fields_of, values)):
             said = f"{_WHAT} is a record, but expect gives only"
             message = f"{said} {shown(self._rows[0])}."
             raise Fault("data_unreadable", message, veiled=f"{said} a value.").blame(True)
-        if wants_records:
-            rows = [_attributes(row, self._rows) for row in rows]
-        if wants_records and any(fields_of(row) is None for row in rows):
-            raise Fault("data_unreadable", f"{_WHAT} has no field names: return dicts or objects.")
-        return rows
+        return values
 
     def _told(
         self, missing: list[Key], twice: list[Key], differing: Mapping[Key, list[_Difference]]
@@ -178,31 +165,29 @@ def _has_rows(result: Any, width: int) -> bool:
     """Whether a reader gave a database's row of this width, or a list of them."""
     row = result[0] if isinstance(result, list) and result else result
     is_row = is_list(row) or (fields_of(row) is not None and not isinstance(row, Mapping))
-    return is_row and len(_columns(row)) == width
+    return is_row and len(columns(row)) == width
 
 
-def _by_key(value: Any, key: tuple[str, ...]) -> Any:
-    """The records of a mapping that holds them by key; any other value as it is."""
-    record = fields_of(value)
-    if record and len(key) == 1 and field(record, key[0]) is MISSING:
-        inner = {name: fields_of(row) for name, row in record.items()}
-        if all(inner.values()):
-            return [{key[0]: name, **(row or {})} for name, row in inner.items()]
-    return value
+def _usual_key(rows: list[Any]) -> tuple[str]:
+    """``id``, or else the first field that is unique."""
+    first = fields_of(rows[0]) or {"id": None}
+    if field(first, "id") is not MISSING:
+        return ("id",)
+    for name in first:
+        if len({repr(field(fields_of(row) or {}, name)) for row in rows}) == len(rows):
+            return (name,)
+    return (next(iter(first)),)
 
 
-def _columns(row: Any) -> Record:
-    record = fields_of(row)
-    values = record.values() if record is not None else row if is_list(row) else [row]
-    return {f"column {n}": value for n, value in enumerate(values, 1)}
-
-
-def _attributes(row: Any, expected: list[Any]) -> Any:
-    """An object with no declared fields, such as an ORM's, by the names that are expected."""
-    if fields_of(row) is not None or not hasattr(row, "__dict__"):
+def _as_record(row: Any, expected: list[Any]) -> Any:
+    """An object with no declared fields, such as an ORM's, is read by the expected names."""
+    if fields_of(row) is not None:
         return row
     names = {name for wanted in expected[:MOST_DETAILS] for name in fields_of(wanted) or ()}
-    return {name: getattr(row, name) for name in names if hasattr(row, str(name))} or row
+    record = {name: getattr(row, name) for name in names if hasattr(row, str(name))}
+    if not (record and hasattr(row, "__dict__")):
+        raise Fault("data_unreadable", f"{_WHAT} has no field names: return dicts or objects.")
+    return record
 
 
 def _is_another(comparison: Comparison, row: Any, wanted: Any) -> bool:
@@ -224,8 +209,9 @@ def _worded(differing: Mapping[Key, list[_Difference]], *, reveal: bool) -> str:
     lines = []
     for key, found in list(differing.items())[:5]:
         absent: list[Key] = [name for name, got, _ in found if got is MISSING]
-        said = [f"it lacks {key_listing(absent, 900)}"] * bool(absent)
+        said = [f"it lacks {key_listing(absent, 900)}"] if absent else []
         said += [described(*one, reveal=reveal) for one in found if one[1] is not MISSING]
-        lines.append(f"{key_name(key)}: " * bool(key) + "; ".join(said[:8]))
+        line = "; ".join(said[:8])
+        lines.append(f"{key_name(key)}: {line}" if key else line)
     body = lines[0] if "" in differing else bulleted(lines, 5, len(differing))
     return f"Stored with other values:\n{body}"

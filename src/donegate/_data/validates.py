@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from functools import partial
 from typing import Any, get_args, get_origin
 
 import attrs
 
-from donegate._data.amounts import as_mark
 from donegate._data.answers import schema_of_type
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import Fault
-from donegate._data.paths import as_file, as_path, locate
-from donegate._data.reading import Reading
+from donegate._data.paths import locate
+from donegate._data.reading import MARK, PATH, Reading, as_workspace_file
 from donegate._data.schemas import Error, JsonSchema, Misfit, Schema, as_data, violation
 from donegate._data.tables import Row, Table, fold
 from donegate._data.values import MISSING
@@ -22,7 +21,7 @@ from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
 
 
-@attrs.frozen(init=False)
+@attrs.frozen
 class Validates(Reading):
     """The answer (or ``file``), or each value at the path ``at``, fits ``schema``.
 
@@ -31,37 +30,23 @@ class Validates(Reading):
     """
 
     schema: type | Mapping[str, Any] = attrs.field(hash=False)
-    at: str
-    decimal: str | None
-    file: str | None
-    name: str | None
-    _validator: Schema = attrs.field(eq=False, repr=False, alias="validator")
+    at: str = attrs.field(default="$", validator=PATH, kw_only=True)
+    decimal: str | None = attrs.field(default=None, validator=MARK, kw_only=True)
+    file: str | None = attrs.field(default=None, converter=as_workspace_file, kw_only=True)
+    name: str | None = attrs.field(default=None, kw_only=True)
+    _validator: Schema = attrs.field(eq=False, repr=False, init=False)
 
-    def __init__(
-        self,
-        schema: type | Mapping[str, Any],
-        *,
-        at: str = "$",
-        decimal: str | None = None,
-        file: str | os.PathLike[str] | None = None,
-        name: str | None = None,
-    ) -> None:
-        if get_origin(schema) is list and isinstance(at, str):  # list[Line]: each row is a Line
-            schema, at = get_args(schema)[0], f"{at}[*]"
-        self.__attrs_init__(
-            schema,
-            as_path(at, "Validates: at"),
-            as_mark(decimal, "Validates"),
-            None if file is None else as_file(file, "Validates: file"),
-            name,
-            JsonSchema(schema)
-            if isinstance(schema, Mapping)
-            else schema_of_type(schema, "Validates", " or a JSON Schema"),
-        )
+    def __attrs_post_init__(self) -> None:
+        if get_origin(self.schema) is list:  # list[Line]: each row is a Line
+            object.__setattr__(self, "at", f"{self.at}[*]")
+            object.__setattr__(self, "schema", get_args(self.schema)[0])
+        if isinstance(self.schema, Mapping):
+            validator: Schema = JsonSchema(self.schema)
+        else:
+            validator = schema_of_type(self.schema, "Validates", " or a JSON Schema")
+        object.__setattr__(self, "_validator", validator)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from functools import partial
-
         options: dict[str, Any] = {n: getattr(self, n) for n in ("at", "decimal", "file", "name")}
         return partial(Validates, **options), (self.schema,)
 
