@@ -82,6 +82,8 @@ def test_it_reaches_no_service_of_the_owners(confined, tmp_path_factory, family)
         server.listen()
         server.setblocking(False)
         address = server.getsockname()
+        if family == "AF_UNIX":
+            os.rename(path, address := f"{path}2")  # as ssh does with its own
         result = confined(f"import socket; socket.socket(socket.{family}).connect({address!r})")
         assert "Error" in result.output
         with pytest.raises(BlockingIOError):

@@ -147,6 +147,9 @@ def _sockets() -> set[str]:
     """Where services may listen. Those of another container show only as a mount, or in /run."""
     listed = re.findall(r"(?m)^(?:\S+ +){7}(/.*)$", _read("/proc/net/unix"))
     found = {*listed, *_mount_points()}
+    for folder in set(map(os.path.dirname, listed)):  # ssh, for one, renames its socket
+        with suppress(OSError):
+            found.update(f"{folder}/{name}" for name in os.listdir(folder))
     for folder, inner, names in os.walk("/run"):
         found.update(f"{folder}/{name}" for name in names)
         if folder.count("/") > 3:  # as deep as /run/user/1000/podman; below lie containers' files

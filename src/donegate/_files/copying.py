@@ -23,7 +23,6 @@ from donegate._files.tree import CACHES
 _INSTALLS_INTO = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR")
 _NAMES_PATHS = ("*.pth", "*.egg-link", "_*editable*.py", "*.dist-info/direct_url.json")
 _LARGEST_SCRIPT = 1 << 20
-_LARGE_FOLDERS = ("node_modules", "target", ".venv", "venv")  # worth a process that clones them
 
 
 class Copy:
@@ -156,9 +155,9 @@ def _copy(source: Path, copy: Path, left_out: Collection[str]) -> list[Path]:
 
 
 def _may_clone(folder: Path, left_out: Collection[str]) -> bool:
-    return folder.name in _LARGE_FOLDERS and not any(
-        Path(p).is_relative_to(folder) for p in left_out
-    )
+    """Whether it is large enough to be worth a process, and is wanted whole."""
+    is_large = folder.name in ("node_modules", "target") or is_environment(folder)
+    return is_large and not any(Path(path).is_relative_to(folder) for path in left_out)
 
 
 def _target_in_copy(link: Path, source: Path) -> Path:

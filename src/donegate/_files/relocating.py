@@ -7,9 +7,12 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from donegate._common.system import IS_WINDOWS
+
 # Where an absolute path can start in a command: after "-I", but not as the end of another path.
 _START = r"(?:(?<![\w.})~-])|(?<=\s-\w)|(?<=^-\w))"
 _END = r"(?![\w.-])"
+_TOP = r"[A-Za-z]:[/\\]" if IS_WINDOWS else "/"
 _LONGEST_NAME = 255  # of one folder
 
 
@@ -28,7 +31,7 @@ def relocated(text: str, moved: Mapping[str, str]) -> str:
     On macOS every temporary path does: /var is a link to /private/var.
     """
     spellings = dict(moved)
-    for start in re.finditer(rf"{_START}(?:/|[A-Za-z]:[/\\])(?=[\w.])", text):
+    for start in re.finditer(rf"{_START}{_TOP}(?=[\w.])", text):
         for folder in _folders_named(text, start.start(), start.end()):
             if real := _spelled_as_in(moved, folder):
                 spellings.setdefault(folder, replaced(real, moved))

@@ -210,8 +210,18 @@ class Mirror(Scanner):
     def _choose_folders(self, entries: list[Entry]) -> tuple[list[Entry], bool]:
         """The entries less those of skipped folders, and whether none are missing."""
         self._entries = {entry.path: entry for entry in entries if not entry.is_behind}
-        before, entered, is_whole = self.known.skipped, {""}, True
+        before = self.known.skipped
+        self.known.skipped, is_whole = self._skipped_folders(before)
+        new = tuple(f"{path[2:]}/" for path in self.known.skipped - before)
+        markers = {folder + name for folder in new for name in _MARKERS}
+        kept = [e for e in entries if e.path in markers or not e.path.startswith(new)]
+        self.known.lines = [entry.line for entry in kept]
+        return kept, is_whole and not (new and self.known.followed)
+
+    def _skipped_folders(self, before: set[str]) -> tuple[set[str], bool]:
+        """What to skip from now on, and whether all that was skipped ``before`` was rightly so."""
         skipped = {name for name in before if not name.startswith("./")}
+        entered, is_whole = {""}, True
         if self._baseline is None and "" not in self.rules.gitignore:
             self.rules.learn(self.root, "")
         for path, entry in self._entries.items():
@@ -219,7 +229,8 @@ class Mirror(Scanner):
             if not (stat.S_ISDIR(entry.mode) and parent in entered):
                 continue
             if self._is_skipped(path, name):
-                skipped.update([] if name in skipped else [f"./{path}"])
+                if name not in skipped:
+                    skipped.add(f"./{path}")
             elif name in before or f"./{path}" in before:
                 skipped.discard(name)
                 is_whole = False
@@ -227,12 +238,7 @@ class Mirror(Scanner):
                 entered.add(path)
                 if self._baseline is None and f"{path}/.gitignore" in self._entries:
                     self.rules.learn(self.root, f"{path}/")
-        self.known.skipped = skipped
-        new = tuple(f"{path[2:]}/" for path in skipped - before)
-        markers = {folder + name for folder in new for name in _MARKERS}
-        kept = [e for e in entries if e.path in markers or not e.path.startswith(new)]
-        self.known.lines = [entry.line for entry in kept]
-        return kept, is_whole and not (new and self.known.followed)
+        return skipped, is_whole
 
     def _check_size(self, entries: list[Entry]) -> None:
         most = self.connection.remote.max_mb
