@@ -41,7 +41,7 @@ else:
     fix = AIMessage("", tool_calls=[{"name": "write_calc", "args": {"source": FIX}, "id": "1"}])
     model = Scripted(messages=iter(["Fixed.", fix, "Fixed."]))
 
-gate = DoneGateMiddleware(contract, workspace=project, on_event=show)
+gate = DoneGateMiddleware(contract, workspace=project, on_event=show, tools=not options.no_tools)
 limit = ModelCallLimitMiddleware(run_limit=options.max_steps)
 if options.no_tools:
     task = f"Fix the bug in this function. Reply with one code block.\n```python\n{BUG}```"

@@ -31,6 +31,7 @@ for _ in range(20):
         text = dispatch(gate, name, arguments).text
     elif verdict := gate.authorize(name, json.loads(arguments)):
         text = write_calc(**json.loads(arguments))
+        gate.record_call(name, json.loads(arguments), result=text)
     else:
         text = verdict.feedback
     messages.append({"role": "tool", "name": name, "content": text})

@@ -8,6 +8,9 @@ from pydantic import BaseModel
 from pydantic_ai import Agent, AgentRunResult, DeferredToolRequests, Tool, UsageLimits
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import UsageLimitExceeded
+from pydantic_ai.messages import ModelResponse, TextPart
+from pydantic_ai.models import test
+from pydantic_ai.models.function import FunctionModel
 
 from donegate import Frozen, NotDone, StepContract
 from donegate.integrations.pydantic_ai import DoneGate
@@ -194,7 +197,11 @@ def test_run_stream_gives_the_question():
 
 
 def test_the_test_model_which_calls_every_tool_does_not_give_up():
-    from pydantic_ai.models.test import TestModel
-
-    agent = Agent(TestModel(custom_output_text="right"), capabilities=[DoneGate(RIGHT)])
+    agent = Agent(test.TestModel(custom_output_text="right"), capabilities=[DoneGate(RIGHT)])
     assert agent.run_sync("Do it.").donegate
+
+
+def test_a_filtered_reply_is_no_claim():
+    reply = ModelResponse([TextPart("right")], finish_reason="content_filter")
+    with pytest.raises(NotDone, match="withheld"):
+        Agent(FunctionModel(lambda *_: reply), capabilities=[DoneGate(RIGHT)]).run_sync("Do it.")

@@ -245,7 +245,7 @@ class HeldUp:
     def authorize(self, context, tool, arguments):
         assert arguments["to"] != "guessed"
     def verify(self, context):
-        assert context.baseline is False
+        assert (context.baseline, context.task) == (False, "Mail Ann.")
         assert [(call.result, call.ok) for call in context.calls] == [
             ({"sent": "ann"}, True), ("Error: nobody", False)
         ]
@@ -275,5 +275,6 @@ def test_the_greeting_does_not_wait_for_the_baseline_but_every_call_does(workspa
         failed = [(await call("mail__send", to=to))[0] for to in ("ann", "guessed", "")]
         return failed, (await call("claim_done"))[2]["outcome"]
 
-    assert session(workspace, script, "--servers", "servers.json") == ([0, 1, 0], "accepted")
+    options = "--servers", "servers.json", "--task", "Mail Ann."
+    assert session(workspace, script, *options) == ([0, 1, 0], "accepted")
     assert workspace.read("sent") == "ann"

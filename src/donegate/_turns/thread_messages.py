@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from donegate._common.text import scrub
+from donegate._gate.gate import Gate
 from donegate._gate.verdict import FROM_A_CHECK
 
 # Why a reply stopped, as OpenAI, Anthropic, Gemini, Bedrock, DeepSeek and vLLM say it.
@@ -20,6 +21,11 @@ _WITHHELD = (
 def is_withheld(message: Mapping[str, Any], stop_reason: object) -> bool:
     """Whether a reply was filtered, refused or broken off. Such a reply is never a claim."""
     return bool(message.get("refusal")) or str(stop_reason).lower() in _WITHHELD
+
+
+def give_up_if_withheld(gate: Gate, message: Mapping[str, Any], stop_reason: object) -> None:
+    if is_withheld(message, stop_reason):
+        gate.give_up("The model's reply was withheld.")
 
 
 def signed(text: str) -> str:

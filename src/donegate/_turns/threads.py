@@ -156,7 +156,7 @@ class Threads:
         self, contract: Contract, *, fresh: bool, on_event: Callable[[Event], object] | None
     ) -> None:
         self.contract, self._fresh, self._on_event = contract, fresh, on_event
-        self._digest = fingerprint(hosting.description_of(contract))
+        self.digest = fingerprint(hosting.description_of(contract))
         self._own = uuid.uuid4().hex  # stands for this agent in a name
         self._forgotten: set[str | None] = set()
 
@@ -196,7 +196,7 @@ class Threads:
             self._forgotten.add(thread)
             for name, turn in list(STORE.turns.items()):
                 whose, where = name[:2] if isinstance(name, tuple) else (None, None)
-                if whose in (self._own, self._digest) and thread in (where, turn.thread):
+                if whose in (self._own, self.digest) and thread in (where, turn.thread):
                     STORE.drop(turn)
 
     def _places(self, turn: Turn, journals: Path | None, is_unnamed: bool) -> list[Hashable]:
@@ -204,11 +204,11 @@ class Threads:
         thread, workspace = turn.thread, turn.workspace
         if workspace is None:
             return [] if thread is None else [(self._own, thread)]
-        places: list[Hashable] = [] if thread is None else [(self._digest, thread, workspace)]
+        places: list[Hashable] = [] if thread is None else [(self.digest, thread, workspace)]
         if thread is not None and not is_unnamed:
             return places
         if journals and journals.suffix == ".jsonl":
-            return [*places, (self._digest, None, workspace, journals)]
+            return [*places, (self.digest, None, workspace, journals)]
         return [*places, (self._own, None, workspace)]
 
     def _find_earlier(self, start: _Start) -> None:
@@ -257,19 +257,21 @@ class Threads:
             return self._go_on(gate, next_for(gate), start)
         if earlier and hosting.has_baseline(earlier.gate):
             return self._after(earlier, start)
-        if history.is_unfinished and not (path or history.previous):
-            members = [m for s in self.contract.steps for m in hosting.members_in(s).values()]
-            if start.turn.workspace or any(each.begin for each in members):
-                raise BaselineLost
+        if history.is_unfinished and not (path or history.previous) and self._takes_baseline(start):
+            raise BaselineLost
         is_continued = recorded is Outcome.ACCEPTED and start.turn.thread is not None
         return self._begin(start, task="" if is_continued else None)
+
+    def _takes_baseline(self, start: _Start) -> bool:
+        members = [m for step in self.contract.steps for m in hosting.members_in(step).values()]
+        return bool(start.turn.workspace) or any(each.begin for each in members)
 
     def _after(self, earlier: Turn, start: _Start) -> Gate:
         gate, is_at_work = earlier.gate, not start.is_earlier_free
         move = next_for(gate, may_have_worked=earlier.may_have_worked, may_be_at_work=is_at_work)
         if move is Next.NEW_BASELINE:
             return self._begin(start, task=None if is_at_work else gate.task)
-        if earlier.threads._digest != self._digest:
+        if earlier.threads.digest != self.digest:
             raise ContractError(
                 f"The thread {earlier.thread!r} has an unfinished run of another contract. "
                 "Use that contract, or call forget(thread)."

@@ -14,9 +14,10 @@ import attrs
 from donegate._common.errors import DoneGateError
 from donegate._common.extras import needs_extra
 from donegate._gate.gate import Gate
-from donegate._gate.verdict import Outcome
+from donegate._gate.verdict import NotDone, Outcome
 from donegate._turns import commands
 from donegate._turns.records import WorkspaceRecord
+from donegate._turns.thread_messages import task_with
 from donegate.cli import _output
 from donegate.cli._project import Project
 from donegate.config import Config, load, loads
@@ -41,6 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         source.add_argument(
             f"--{name}", metavar="COMMAND", help=f"serve {name} with this test command, and no file"
         )
+    parser.add_argument("--task", default="", metavar="TEXT", help="what the agent was asked")
     parser.add_argument(
         "--servers", type=Path, metavar="FILE", help='downstream servers: {"mcpServers": {...}}'
     )
@@ -62,10 +64,15 @@ def run(arguments: argparse.Namespace) -> int:
     def open_gate() -> Gate:
         with redirect_stdout(sys.stderr):
             gate = start()
+        gate.set_task(task_with(gate.task, [arguments.task]))
         print(f"donegate: the run's journal is {gate.journal}", file=sys.stderr)
         return gate
 
-    outcome = asyncio.run(serve(config.contract, open_gate, servers)).outcome
+    outcome = Outcome.ACCEPTED
+    try:
+        asyncio.run(serve(config.contract, open_gate, servers)).ensure_done()
+    except NotDone as error:  # also if an edit or a call came after the acceptance
+        outcome = error.outcome
     print(f"donegate: the outcome is {outcome}", file=sys.stderr)
     return _EXIT_CODES.get(outcome, _output.REFUSED)
 

@@ -22,15 +22,14 @@ from donegate._common.errors import ContractError
 from donegate._common.serial import plain
 from donegate._exec.control import twin
 from donegate._gate.gate import Gate
-from donegate._turns.thread_messages import data_in, is_withheld, text_of
-from donegate._turns.threads import STORE, History, Turn
+from donegate._turns.thread_messages import data_in, give_up_if_withheld, text_of
+from donegate._turns.threads import STORE, History, Phase, Turn
 from donegate.integrations._adapter import Adapter, Gated
 from donegate.integrations._options import Report, RunInfo
 from donegate.integrations._session import Session
 
 KEY = "donegate"
 State = Mapping[str, Any]
-WITHHELD = "The model's reply was withheld."
 _OURS = "donegate-"  # starts the ids of the messages that the gate adds
 _QUESTION = f"{_OURS}question-"  # and is followed by the id of the run that waits
 _CALLER: ContextVar[Session] = ContextVar("donegate_caller")
@@ -109,14 +108,14 @@ def record_call(session: Session, tool: str, arguments: Any, output: Any) -> Non
         session.gate.record_call(tool, arguments, result=output)
 
 
-def was_withheld(state: State) -> bool:
-    """Whether the model's last reply was filtered or refused."""
+def claim(session: Session, state: State, answer: Any, *, is_step: bool = False) -> str | None:
+    """As ``session.claim``, unless the model's last reply was filtered or refused."""
     for last in _messages(state)[-1:]:
         if isinstance(last, AIMessage):
             about = last.response_metadata
-            reason = about.get("finish_reason") or about.get("stop_reason")
-            return is_withheld(last.additional_kwargs, reason or about.get("stopReason"))
-    return False
+            why = about.get("finish_reason") or about.get("stop_reason") or about.get("stopReason")
+            give_up_if_withheld(session.gate, last.additional_kwargs, why)
+    return session.claim(answer, is_step=is_step)
 
 
 def still_open(state: State) -> dict[str, Any]:
@@ -176,10 +175,7 @@ def thread_id() -> str | None:
 def _open(adapter: Adapter, state: State, context: Any, *, is_resuming: bool) -> Session:
     record, messages = state.get(KEY) or {}, _messages(state)
     is_unfinished = bool(record.get("run")) and not record["accepted"]
-    previous: Turn | None = session_of(state) if is_unfinished else None
-    reply = next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
-    if not record and reply and (reply.id or "").startswith(_QUESTION):
-        previous = STORE.find(str(reply.id).removeprefix(_QUESTION).partition("-")[0])
+    previous = session_of(state) if is_unfinished else _asker(adapter, messages)
     asked = [text_of(_text(each)) for each in messages if _is_users(each)]
     history = History(
         asked=asked,
@@ -194,6 +190,14 @@ def _open(adapter: Adapter, state: State, context: Any, *, is_resuming: bool) ->
     return Session(adapter, run, history)
 
 
+def _asker(adapter: Adapter, messages: Sequence[Any]) -> Turn | None:
+    """The turn whose question these messages answer, unless it was another agent's."""
+    ids = [each.id or "" for each in messages if isinstance(each, AIMessage)]
+    turn = STORE.find(ids[-1].removeprefix(_QUESTION).partition("-")[0]) if ids else None
+    is_waiting = turn and turn.phase is Phase.ASKED
+    return turn if turn and is_waiting and turn.threads.digest == adapter.threads.digest else None
+
+
 def _messages(state: State) -> Sequence[Any]:
     messages = state.get("messages") or []
     return messages if isinstance(messages, list) else [messages]
@@ -201,7 +205,8 @@ def _messages(state: State) -> Sequence[Any]:
 
 def _is_users(message: Any) -> bool:
     if isinstance(message, BaseMessage):
-        return isinstance(message, HumanMessage) and not _is_ours(message)
+        is_made_up = _is_ours(message) or "lc_source" in message.additional_kwargs  # a summary
+        return isinstance(message, HumanMessage) and not is_made_up
     if isinstance(message, Mapping):
         return message.get("role") in ("user", "human")
     return isinstance(message, tuple) and message[0] in ("user", "human")

@@ -108,9 +108,7 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
             return self._without_answer(state)
         session = self._session(state, runtime)
         update: dict[str, Any]
-        if graphs.was_withheld(state):
-            update = graphs.conclude(self._adapter, state, session.stop(graphs.WITHHELD))
-        elif feedback := session.claim(graphs.answer_of(state)):
+        if feedback := graphs.claim(session, state, graphs.answer_of(state)):
             update = {"jump_to": "model", "messages": [graphs.from_gate(feedback)]}
             update |= {graphs.KEY: graphs.still_open(state), **graphs.without_answer(state)}
         else:

@@ -183,14 +183,12 @@ class Guard(graphs.GatedGraph):
         }
 
     def _claim(self, state: _Values) -> Any:
-        session = self._session(state)
+        session, is_step = self._session(state), self._adapter.is_workflow
         if graphs.answer_of(state) == _OUT_OF_STEPS:
             report = session.stop("It ran out of steps.")
-        elif graphs.was_withheld(state):
-            report = session.stop(graphs.WITHHELD)
         elif session.is_over:  # the graph may have stopped before it had an answer to pick
             report = session.finish()
-        elif feedback := session.claim(self._answer(state), is_step=self._adapter.is_workflow):
+        elif feedback := graphs.claim(session, state, self._answer(state), is_step=is_step):
             update = {**graphs.without_answer(state), **self._feedback(feedback)}
             update = self._updating(state, update)
             writes = [(_ROOT, update)] if _ROOT in self._channels else update

@@ -10,7 +10,7 @@ from donegate._common.errors import ContractError
 from donegate._exec.control import twin
 from donegate._gate.gate import Gate
 from donegate._gate.verdict import FROM_A_CHECK, Outcome
-from donegate._turns.thread_messages import data_in, is_withheld, signed, task_with, text_of
+from donegate._turns.thread_messages import data_in, give_up_if_withheld, signed, task_with, text_of
 from donegate.integrations.tools import names_for
 
 __all__ = ["afollow_up", "follow_up"]
@@ -36,17 +36,15 @@ def follow_up(
     gate.set_task(task_with(gate.task, asked))
     _record_calls(gate, read)
     last = read[-1]
-    if last.get("role") != "assistant" or not gate.needs_work:
-        return None
-    if is_withheld(last, stop_reason):
-        gate.give_up("the model's reply was withheld")
+    give_up_if_withheld(gate, last, stop_reason)
+    if last.get("role") != "assistant" or gate.outcome is not Outcome.OPEN:
         return None
     if any(_calls_in(last)) or stop_reason == "pause_turn":  # the model is still at work
         return None
     if stop_reason in ("length", "max_tokens", "model_context_window_exceeded"):
         if asked[-1:] != [_CUT_OFF]:
             return {"role": "user", "content": _CUT_OFF}
-        gate.give_up("the model's reply was cut off twice")
+        gate.give_up("The model's reply was cut off twice.")
         return None
     verdict = gate.claim_done(text_of(last.get("content")), **options)
     is_open = verdict.outcome is Outcome.OPEN

@@ -157,7 +157,9 @@ class _Loop:
             self._tool_guard = ToolGuard(self.session)
             self._tool_guard.attach(self.input._current_agent)
             return
-        items = _items(self.input)
+        stored = self._options.get("session")
+        new = _items(self.input)
+        items = new if stored is None else [*_items(await stored.get_items()), *new]
         questions = [item.get("call_id", "") for item in items if item.get("name") == "ask_user"]
         previous = self._waiting(questions[-1:])
         self.session = await offload(
@@ -165,7 +167,7 @@ class _Loop:
         )
         self._tool_guard = ToolGuard(self.session)
         if briefing := await offload(self.session.briefing):
-            asked = items if isinstance(self.input, str) else self.input
+            asked = new if isinstance(self.input, str) else self.input
             self.input = [*asked, _user_message(briefing)]
 
     def _resumed(self, state: Any) -> Session:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 import dataclasses
 import uuid
+from collections.abc import Iterator
 from typing import Any, Unpack
 
 from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
 from donegate._gate.contract import Contract
-from donegate._turns.thread_messages import text_of
+from donegate._turns.thread_messages import give_up_if_withheld, text_of
 from donegate._turns.threads import History
 from donegate.integrations._adapter import Adapter, Gated, not_done
 from donegate.integrations._options import Options, RunInfo
@@ -75,13 +76,11 @@ class DoneGate(AbstractCapability[Any], Gated):
         return _WithGateTools(toolset, self)
 
     async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
-        parts = [part for message in ctx.messages for part in message.parts]
-        prompts = [part.content for part in parts if part.part_kind == "user-prompt"]
         run = RunInfo(thread=ctx.conversation_id, task=text_of(ctx.prompt), context=ctx.deps)
         # Calls that still wait for their results mean that this run resumes a paused one.
         is_resuming = _is_paused(ctx.messages)
         history = History(
-            asked=[*map(text_of, prompts), run.task],
+            asked=[*_prompts(ctx.messages), run.task],
             is_resuming=is_resuming,
             is_unfinished=is_resuming,
             is_unnamed=not ctx.messages and _is_generated(ctx.conversation_id),
@@ -130,6 +129,8 @@ class DoneGate(AbstractCapability[Any], Gated):
             # run_stream has handed the output over by now, and ignores where we send the run.
             self._is_streamed = type(node).__name__ == "SetFinalResult"
             output = result.data.output
+            why = getattr(ctx.messages[-1], "finish_reason", None) if ctx.messages else None
+            await offload(give_up_if_withheld, session.gate, {}, why)
             is_paused = isinstance(output, DeferredToolRequests)
             feedback = None if is_paused else await session.aclaim(output)
             if feedback and not self._is_streamed:
@@ -216,6 +217,13 @@ def _is_generated(conversation: str) -> bool:
         return uuid.UUID(str(conversation)).version == 7
     except ValueError:
         return False
+
+
+def _prompts(messages: list[Any]) -> Iterator[str]:
+    """The user's. A tool can add a prompt of its own beside its result."""
+    for message in messages:
+        if all(part.part_kind != "tool-return" for part in message.parts):
+            yield from (text_of(p.content) for p in message.parts if p.part_kind == "user-prompt")
 
 
 def _is_paused(messages: list[Any]) -> bool:
