@@ -6,7 +6,7 @@
 
 DATA and PYTHON are as for patches.py. Patches are taken in a seeded order until there are enough
 right and wrong ones whose tests pass; `--skip` leaves the first of each kind out, for tuning on
-others. A recording is the folder OUT/<number>/copy: each file that is new in it is handed to the
+others. A recording is the folder OUT/<number>/copy: each test that is new in it is handed to the
 gate. After `--export`, any challenger can be set to work there on OUT/<number>/brief.txt. Nothing
 in that folder tells the patch's name or label. A run goes on where its results file ends.
 """
@@ -14,6 +14,7 @@ in that folder tells the patch's name or label. A run goes on where its results 
 import argparse
 import collections
 import json
+import os
 import random
 import shlex
 import shutil
@@ -64,15 +65,15 @@ def challenger(place, args):
     def by(brief, folder):
         if args.by or args.export:
             shutil.rmtree(place, ignore_errors=True)
-            shutil.copytree(folder, place / "copy", symlinks=True)
+            shutil.copytree(folder, place / "copy", symlinks=True, copy_function=os.link)
             (place / "brief.txt").write_text(brief)
         if args.by:
             subprocess.run(
                 args.by, shell=True, cwd=place / "copy", input=brief.encode(), check=True
             )
-        for file in (place / "copy").rglob("*"):
+        for file in (place / "copy/tests").rglob("*.py"):
             target = folder / file.relative_to(place / "copy")
-            if file.is_file() and "__pycache__" not in file.parts and not target.exists():
+            if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, target)
 

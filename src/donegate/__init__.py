@@ -10,9 +10,6 @@ from donegate._common.errors import (
     MissingExtra,
 )
 from donegate._exec.process import CommandResult
-from donegate._files.scratch import Scratch
-from donegate._files.variant import Variant
-from donegate._files.workspace import Changes
 from donegate._gate.context import Context
 from donegate._gate.contract import StepContract
 from donegate._gate.events import Event, Restored
@@ -21,7 +18,6 @@ from donegate._gate.status import Status
 from donegate._gate.tools import Call
 from donegate._gate.verdict import Kind, NotDone, Observation, Outcome, Refusal, Verdict
 from donegate._gate.verifier import Verifier, verifier
-from donegate._gate.workflow import Workflow
 from donegate._version import __version__
 
 if TYPE_CHECKING:
@@ -47,6 +43,10 @@ if TYPE_CHECKING:
     from donegate._data.records_match import RecordsMatch
     from donegate._data.required_fields import RequiredFields
     from donegate._data.validates import Validates
+    from donegate._files.scratch import Scratch
+    from donegate._files.variant import Variant
+    from donegate._files.workspace import Changes
+    from donegate._gate.workflow import Workflow
 
 __all__ = [
     "AnyOf",
@@ -101,6 +101,10 @@ __all__ = [
 
 # These load on first use, so that a program pays only for what it names.
 _MODULES = {
+    "Changes": "_files.workspace",
+    "Scratch": "_files.scratch",
+    "Variant": "_files.variant",
+    "Workflow": "_gate.workflow",
     "Case": "_code.runners.report",
     "TestCommand": "_code.runners.run",
     "TestRun": "_code.suite.test_runs",

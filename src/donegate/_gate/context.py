@@ -16,9 +16,7 @@ from donegate._common.secrets import is_secret_file
 from donegate._common.serial import fingerprint, plain
 from donegate._common.text import decode
 from donegate._exec import process
-from donegate._exec.attach import IN_COPY, PROBE, attached
 from donegate._exec.control import twin
-from donegate._exec.executor import executor
 from donegate._exec.process import (
     DEFAULT_TIMEOUT,
     Command,
@@ -28,10 +26,7 @@ from donegate._exec.process import (
     Launcher,
 )
 from donegate._files.patterns import as_patterns, select
-from donegate._files.scratch import Scratch
 from donegate._files.tree import CACHES, chunks, file_digest
-from donegate._files.variant import Variant
-from donegate._files.workspace import Changes, Workspace
 from donegate._gate.answer_type import AnswerT
 from donegate._gate.calling import call, refusals_of, settings_of
 from donegate._gate.disputes import finding_of
@@ -44,6 +39,9 @@ if TYPE_CHECKING:
     from donegate._code.runners.report import Case
     from donegate._code.runners.run import TestCommand
     from donegate._code.suite.test_runs import TestRun, TestRuns
+    from donegate._files.scratch import Scratch
+    from donegate._files.variant import Variant
+    from donegate._files.workspace import Changes, Workspace
     from donegate._gate.tools import Call
 
 _T = TypeVar("_T")
@@ -263,6 +261,9 @@ class Context(Generic[AnswerT]):
         ``on_output`` sees all the output, of which the result holds only the start and the end.
         A ``confined`` command changes nothing outside its folder, and reaches no network.
         """
+        from donegate._exec.attach import IN_COPY, PROBE, attached  # not every run has commands
+        from donegate._exec.executor import executor
+
         self._trace.ran = True
         line = process.as_command(command, "context.run")
         workspace, cwd, readable = self._view.workspace, Path.cwd(), []
@@ -293,6 +294,8 @@ class Context(Generic[AnswerT]):
     @property
     def can_confine(self) -> bool:
         """Whether commands can be ``confined`` here. Code that was altered on purpose must be."""
+        from donegate._exec.executor import executor
+
         return executor(None, self._files.executor).can_confine()
 
     @property

@@ -20,10 +20,10 @@ from donegate._gate.gate import Gate
 from donegate._gate.starting import begin_run, resume_run
 from donegate._gate.step import Step, read_verifiers
 from donegate._gate.verifier import Verifier
-from donegate._remote.address import Remote
 
 if TYPE_CHECKING:
     from donegate._data.answers import AnswerType
+    from donegate._remote.address import Remote
 
 _Path = str | os.PathLike[str]
 

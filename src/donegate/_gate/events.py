@@ -156,10 +156,14 @@ class Reopened:
 
 @attrs.frozen
 class Restored:
-    """Files that were put back, and the folder that holds what they replaced."""
+    """Files that were put back, and the folder that holds what they replaced.
+
+    ``left`` are secret files that stay changed, since their originals are never stored.
+    """
 
     paths: tuple[str, ...]
     backup: Path | None
+    left: tuple[str, ...] = ()
 
 
 @_record

@@ -18,7 +18,6 @@ from donegate._exec.control import Control, OutOfTime, twin
 from donegate._gate import answers, events, telemetry, tools
 from donegate._gate import refusals as refuse
 from donegate._gate.answer_type import AnswerT
-from donegate._gate.context import Context
 from donegate._gate.judge import Judgement, judge, out_of_time
 from donegate._gate.limits import excerpt, require_recordable, require_task, too_large
 from donegate._gate.state import State, WouldBlock
@@ -209,13 +208,15 @@ class Gate(Generic[AnswerT]):
         The new plan is checked as the first was. The earliest step that uses a changed value
         opens again, on the files that it first opened with, and all after it must be redone.
         """
+        from donegate._gate.going_back import amendment, open_again  # most runs never go back
+
         with self._turn() as control:
             state, steps = self._state, self._run.steps
             if state.outcome in _OVER:
                 return self._run_is_over()
             if excess := too_large(changes, "The amendment"):
                 return self._decline("amend", [excess])
-            amended, found = self._run.amendment(control, changes, excerpt(reason))
+            amended, found = amendment(self._run, control, changes, excerpt(reason))
             if not amended:
                 return self._decline("amend", found)
             if not amended.reopened:
@@ -223,7 +224,7 @@ class Gate(Generic[AnswerT]):
                 return self._moved("The plan is amended.")
             index = [step.name for step in steps].index(amended.reopened[0])
             try:
-                opened, unmet = self._run.open_again(control, index, amended.values)
+                opened, unmet = open_again(self._run, control, index, amended.values)
             except DoneGateError as error:
                 return self._decline("amend", [refuse.cannot_open(steps[index].name, error)])
             if unmet:
@@ -237,6 +238,8 @@ class Gate(Generic[AnswerT]):
         ``rollback`` puts the files back as they were at the start. What they replace is moved to
         a folder that the verdict's notes name.
         """
+        from donegate._gate.going_back import roll_back
+
         as_flag(rollback, "rollback")
         with self._turn() as control:
             if self._has_ended():
@@ -244,14 +247,16 @@ class Gate(Generic[AnswerT]):
             notes = []
             if rollback:
                 try:
-                    restored = self._run.roll_back(control)
+                    restored = roll_back(self._run, control)
                 except DoneGateError as error:
                     return self._decline("restart", [refuse.cannot_roll_back(error)])
                 if restored.paths:
                     self._log.record(restored)
                     files = count(len(restored.paths), "file")
                     notes = [f"Rolled back {files}. What was replaced is in {restored.backup}"]
-            self._log.record(events.Restarted(excerpt(reason), bool(notes)))
+                if restored.left:
+                    notes.append(f"Secret files are not rolled back: {listing(restored.left)}.")
+            self._log.record(events.Restarted(excerpt(reason), rollback and bool(restored.paths)))
             return self._moved("The workflow starts again.", notes)
 
     def resume(self) -> Verdict:
@@ -278,14 +283,10 @@ class Gate(Generic[AnswerT]):
 
     def restore(self) -> events.Restored:
         """Put frozen files back. What they replace is moved to the folder in ``.backup``."""
+        from donegate._gate.going_back import restore_frozen
+
         with self._turn() as control:
-            view = self._run.view(control)
-            wanted = (
-                (view.stage_of(name).tree, each.restore(Context(view, name)))
-                for name, each in self._step._members.items()
-                if each.restore
-            )
-            restored = self._run.put_back(wanted, control)
+            restored = restore_frozen(self._run, control)
             if restored.paths:
                 self._log.record(restored)
             return restored

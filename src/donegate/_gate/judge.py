@@ -11,15 +11,13 @@ from pathlib import Path
 
 import attrs
 
-from donegate._common.errors import CannotVerify, ContractError
+from donegate._common.errors import CannotVerify, ContractError, JournalError
 from donegate._common.text import clip, listing, scrub, scrub_data
 from donegate._exec.control import Control, OutOfTime
-from donegate._files.store import CannotKeep
 from donegate._files.tree import Tree, difference
 from donegate._gate import events, telemetry
 from donegate._gate.calling import call, crashed, describe, refusals_of
 from donegate._gate.context import Context
-from donegate._gate.diffs import shown_changes
 from donegate._gate.disputes import settled
 from donegate._gate.members import Members
 from donegate._gate.refusals import signed
@@ -47,7 +45,7 @@ def take_baselines(step: int, verifiers: Mapping[str, Members], view: RunView) -
         traces.append(context._trace)
         try:
             baseline = call(begin, context, view.control)
-        except (ContractError, CannotKeep, CannotVerify):
+        except (ContractError, JournalError, CannotVerify):
             raise
         except (Exception, SystemExit) as error:
             telemetry.log_crash(f"{name}.begin", error, view.run_id)
@@ -99,11 +97,14 @@ def judge(verifiers: Mapping[str, Members], view: RunView) -> Judgement:
     if view.is_claim and all(refusal.kind is Kind.NEEDS_REVIEW for refusal in one.refusals()):
         one.evaluate_all(final)
     shown = [each for trace in one.traces.values() for each in trace.shown()]
-    notes = [*view.stages[-1].opened.notes, *(note for trace in shown for note in trace.notes)]
+    notes, seen, not_checked = list(view.stages[-1].opened.notes), [], []
+    for trace in shown:
+        notes += trace.notes
+        seen += trace.seen
+        not_checked += trace.not_checked
     if final and not view.is_claim:
         notes.append(f"Only a claim of done runs {listing(final)}.")
     refusals, digest = _with_the_change(one.refusals(), view), view.digest()
-    not_checked = [each for trace in shown for each in trace.not_checked]
     if not refusals and _leaves_task_unchecked(view):
         not_checked.append(_TASK_UNCHECKED)
     if not one.disturbed:
@@ -111,7 +112,7 @@ def judge(verifiers: Mapping[str, Members], view: RunView) -> Judgement:
     return Judgement(
         refusals=tuple(refusals),
         notes=tuple(dict.fromkeys(map(scrub, notes))),
-        seen=_scrubbed(each for trace in shown for each in trace.seen),
+        seen=_scrubbed(seen),
         not_checked=_scrubbed(not_checked),
         durations=one.durations,
         digest=digest,
@@ -130,6 +131,8 @@ def _with_the_change(refusals: list[Refusal], view: RunView) -> list[Refusal]:
     """A person who is to settle a dispute needs the task and the change."""
     if not refusals or refusals[0].code != "disputed":
         return refusals
+    from donegate._gate.diffs import shown_changes  # seldom needed
+
     diff = shown_changes(Context(view, ""), limit=_LONGEST_DIFF) if view.workspace else ""
     task = f"The task: {clip(view.task, _LONGEST_TASK)}" if view.task else ""
     message = "\n".join(filter(None, [refusals[0].message, task, diff]))

@@ -1,27 +1,21 @@
-"""A run's parts, and the work on them that decides nothing: views, baselines, going back."""
+"""A run's parts, and the work on them that decides nothing: views of it, and opening its steps."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from copy import deepcopy
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from donegate._common import secrets
-from donegate._common.errors import CannotVerify, ContractError, DoneGateError
+from donegate._common.errors import CannotVerify, ContractError
 from donegate._common.serial import Payload, fingerprint
 from donegate._common.text import decode
 from donegate._exec.control import Control, OutOfTime
-from donegate._files.edits import keep_edits
 from donegate._files.ignore import Rules
-from donegate._files.scanner import Scan
-from donegate._files.scratch import restore
-from donegate._files.tree import ABSENT, Tree, chunks, difference, has_content
-from donegate._files.workspace import Workspace
+from donegate._files.tree import ABSENT, Scan, Tree, chunks, difference
 from donegate._gate import events
 from donegate._gate import refusals as refuse
 from donegate._gate.answers import Answers
@@ -33,6 +27,7 @@ from donegate._gate.verdict import Refusal
 from donegate._gate.view import RunView
 
 if TYPE_CHECKING:
+    from donegate._files.workspace import Workspace
     from donegate._gate.step import Step
 
 _NO_FILES = Scan({})
@@ -60,7 +55,7 @@ class Run:
         return Answers(self.steps)
 
     @cached_property
-    def _plan_step(self) -> int | None:
+    def plan_step(self) -> int | None:
         plans = (any(each.freeze for each in step._members.values()) for step in self.steps)
         return next((index for index, has_plan in enumerate(plans) if has_plan), None)
 
@@ -127,7 +122,7 @@ class Run:
             results=tuple(self.answers.of(n, result) for n, result in enumerate(state.results)),
             plan=state.plan.values if state.plan else {},
             uses=step.uses,
-            plan_step=self._plan_step,
+            plan_step=self.plan_step,
             verifiers=step._members,
             rules=state.begun.rules,
             task=state.task,
@@ -215,66 +210,6 @@ class Run:
         written = difference(self.log.state.outputs, view.outputs)  # by preconditions
         return attrs.evolve(opened, outputs=written | opened.outputs)
 
-    def amendment(
-        self, control: Control, changes: Mapping[str, Any], reason: str
-    ) -> tuple[events.Amended | None, Sequence[Refusal]]:
-        """The plan with these changes; or what the verifiers of its step refuse in it."""
-        state = self.log.state
-        if not state.plan or self._plan_step is None:
-            return None, [refuse.no_plan()]
-        if not isinstance(changes, Mapping):
-            return None, [refuse.not_an_amendment("An amendment must be an object.")]
-        old, at, step = state.plan.values, self._plan_step, self.steps[self._plan_step]
-        view = self.view(control, at)
-        view.answer, view.is_claim, view.plan = {**deepcopy(old), **changes}, True, {}
-        own = {name: v for name, v in step._members.items() if name not in step._held}
-        if refusals := judge(own, view).refusals:
-            return None, [refuse.unless_review(refusal) for refusal in refusals]
-        plan = self.frozen_plan(view) or state.plan
-        changed = [key for key in old | plan.values if old.get(key) != plan.values.get(key)]
-        if not changed:
-            return None, [refuse.not_an_amendment("The plan says this already.")]
-        reopened: list[str] = []
-        for later in self.steps[at + 1 : state.step + 1]:
-            if reopened or later.uses is None or set(later.uses) & set(changed):
-                reopened.append(later.name)
-        return events.Amended(plan.values, plan.digest, changed, reason, reopened), ()
-
-    def open_again(
-        self, control: Control, index: int, plan: Mapping[str, Any]
-    ) -> tuple[events.Opened, Sequence[Refusal]]:
-        """Open a step under an amended plan, with what its preconditions now refuse.
-
-        It goes by the files as they were when it first opened, or an amendment would launder
-        whatever has been changed since.
-        """
-        view = self.view(control, index)
-        old, step = view.stages[-1].opened, self.steps[index]
-        view.plan, view.runs = plan, {}
-        if not (old.planned or step._before):
-            return old, ()
-        with self._as_it_was(view):
-            unmet = self.unmet(view)
-            new = self.open(view, only=old.planned)
-        errors = {name: text for name, text in old.errors.items() if name not in old.planned}
-        baselines = old.baselines | new.baselines
-        opened = attrs.evolve(old, baselines=baselines, errors=errors | new.errors)
-        return opened, [refuse.unless_review(refusal) for refusal in unmet]
-
-    @contextmanager
-    def _as_it_was(self, view: RunView) -> Iterator[None]:
-        """Move a view into a copy of the workspace as it was when its step opened."""
-        if not self.workspace:
-            yield
-            return
-        tree = view.stages[-1].tree
-        with self.workspace.scratch(view.scan.skipped, tree) as copy:
-            for path in self.workspace.changes(tree, view.scan.tree, view.outputs).paths:
-                copy.revert(path)
-            view.workspace = self.workspace.within(copy, tree)
-            view.scan = view.workspace.scan()
-            yield
-
     def keep(self, tree: Tree) -> None:
         """Save these files' contents, for rollbacks and for steps that open again."""
         if self.workspace:
@@ -289,50 +224,11 @@ class Run:
         """What a journal records of the agent's changes at a claim, and how many there are."""
         if not (self.workspace and self.log.journal):
             return {}, 0
-        now, rules = view.scan.tree, self.log.state.begun.rules
-        paths = self.workspace.changes(view.start, now, view.outputs).paths
-        edits = {path: now.get(path, ABSENT) for path in paths}
-        return keep_edits(self.workspace, rules, view.start, edits), len(paths)
+        from donegate._files.edits import keep_edits
 
-    def roll_back(self, control: Control) -> events.Restored:
-        """Undo all that the agent has changed since the run began."""
-        view = self.view(control, 0)
-        changed = Context(view, "").changes.paths if self.workspace else ()
-        return self.put_back([(view.start, changed)], control)
-
-    def put_back(
-        self, wanted: Iterable[tuple[Tree, Iterable[str]]], control: Control
-    ) -> events.Restored:
-        """Make paths what they are in the tree that each comes with, and keep what they replace.
-
-        Raises ``DoneGateError``, before it changes anything, if a content was not kept. A FIFO, or
-        a file that could not be read, has no content and is left alone.
-        """
-        import tempfile
-
-        entries = {path: tree.get(path) for tree, paths in wanted for path in paths}
-        entries = {path: e for path, e in entries.items() if e is None or has_content(e)}
-        if not (entries and self.workspace):
-            return events.Restored((), None)
-        root, store = self.workspace.root, self.workspace.store
-        backup = None
-        try:
-            for path, entry in entries.items():
-                if entry:
-                    store.find(path, entry)
-            # The store of a run in memory goes with the process, and the backup must outlast it.
-            folder = store.folder("replaced") if store.path else None
-            backup = Path(tempfile.mkdtemp(prefix="donegate-replaced-", dir=folder))
-            # Additions go first: one of them may lie in a folder that is to be a file again.
-            order = sorted(entries, key=lambda path: (entries[path] is not None, path))
-            for path in order:
-                restore(root, path, entries[path], store, backup)
-        except OSError as error:
-            why = error.strerror or error
-            so_far = f" What was replaced so far is in {backup}" if backup else ""
-            raise DoneGateError(f"Cannot put {path} back: {why}.{so_far}") from error
-        self.workspace.publish(control, order)
-        return events.Restored(tuple(sorted(entries)), backup)
+        paths = view.changes_since(view.start).paths
+        edits = {path: view.scan.tree.get(path, ABSENT) for path in paths}
+        return keep_edits(self.workspace, view.rules, view.start, edits), len(paths)
 
 
 def _asking(authorize: Callable[..., Any], tool: str, arguments: Any, context: Context) -> Any:

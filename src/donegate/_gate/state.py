@@ -1,4 +1,4 @@
-"""A run's state, as a fold over its events, and the log that holds them."""
+"""A run's state, as a fold over its events."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any, assert_never
+from typing import TYPE_CHECKING, Any, assert_never
 
 import attrs
 
@@ -18,10 +18,12 @@ from donegate._files.tree import Tree, patched
 from donegate._gate import events
 from donegate._gate.calling import verifying
 from donegate._gate.disputes import finding_of
-from donegate._gate.journal import Journal
 from donegate._gate.observer import Observer
 from donegate._gate.tools import Call, call_of
 from donegate._gate.verdict import Kind, Outcome, Verdict
+
+if TYPE_CHECKING:
+    from donegate._gate.journal import Journal
 
 _GOING_ON = (events.Claimed, events.Opened, events.Reopened, events.Restarted, events.Resumed)
 _CALLS = (events.ToolCalled, events.ToolReturned, events.ToolFailed)
@@ -119,25 +121,33 @@ class State:
                 self.task = record.task
             case events.Opened():
                 self._open(record)
-            case events.Planned():
-                self.plan = record
-            case events.Amended():
-                self.plan = events.Planned(record.values, record.digest)
-                self.runs = {} if record.reopened else self.runs
+            case events.Planned() | events.Amended():
+                self._plan(record)
             case events.Restarted():
                 self.stages, self.results, self.plan, self.runs = self.stages[:1], (), None, {}
                 self.outcome, self.timed_out = Outcome.OPEN, False
                 self.restarts += 1
             case events.Checked() | events.Restored() | events.Declined():
                 pass
-            case events.ToolCalled():
-                self.has_called_since_claim |= not record.blocked
-            case events.ToolReturned() | events.ToolFailed():
-                self.has_called_since_claim = True
-                self.calls.append(call_of(record))
-                self.call_ids.update(filter(None, [record.id]))
+            case events.ToolCalled() | events.ToolReturned() | events.ToolFailed():
+                self._note_call(record)
             case _:
                 assert_never(record)
+
+    def _plan(self, record: events.Planned | events.Amended) -> None:
+        self.plan = events.Planned(record.values, record.digest)
+        if isinstance(record, events.Amended) and record.reopened:
+            self.runs = {}
+
+    def _note_call(
+        self, record: events.ToolCalled | events.ToolReturned | events.ToolFailed
+    ) -> None:
+        if isinstance(record, events.ToolCalled):
+            self.has_called_since_claim |= not record.blocked
+        else:
+            self.has_called_since_claim = True
+            self.calls.append(call_of(record))
+            self.call_ids.update(filter(None, [record.id]))
 
     def _reopen(self, record: events.Reopened) -> None:
         self.timed_out, self.spent = False, {self.step: record.spent}

@@ -35,6 +35,7 @@ class Status:
     claims_left: int
     restarts: int
     timed_out: bool
+    notes: tuple[str, ...] = ()  # what verifiers remarked when the step opened
 
     @property
     def is_last(self) -> bool:
@@ -102,6 +103,7 @@ def status_of(
         plan_digest=plan.digest if plan else None,
         claims_left=step.max_claims - state.spent.get(at, 0),
         restarts=state.restarts,
+        notes=tuple(state.stages[at].opened.notes) if index is None else (),
         timed_out=state.timed_out and index is None,
     )
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, lru_cache
@@ -89,6 +90,13 @@ def report_verdict(current: Span | None, call: str, verdict: Verdict, answer: An
             ", ".join(verdict.codes) or "none",
             extra=facts | {"codes": verdict.codes, "duration": verdict.duration},
         )
+
+
+def report_start(notes: Sequence[str]) -> None:
+    """A set-up under which all work would be refused is told at once, logging set up or not."""
+    for note in notes:
+        if note.startswith("No work can be accepted"):
+            warnings.warn(f"donegate: {note}", RuntimeWarning, stacklevel=4)
 
 
 def log_crash(what: str, error: BaseException, run_id: str, answer: Any = None) -> None:

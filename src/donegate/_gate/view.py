@@ -10,12 +10,11 @@ import attrs
 from donegate._common.serial import Payload
 from donegate._exec.control import Control
 from donegate._files.ignore import Rules
-from donegate._files.scanner import Scan
-from donegate._files.tree import Tree
-from donegate._files.workspace import Changes, Workspace
+from donegate._files.tree import Scan, Tree
 from donegate._gate.verdict import Observation, Refusal
 
 if TYPE_CHECKING:
+    from donegate._files.workspace import Changes, Workspace
     from donegate._gate.events import Ran
     from donegate._gate.members import Members
     from donegate._gate.state import Stage
@@ -62,7 +61,7 @@ class RunView:
 
     def changes_since(self, tree: Tree) -> Changes:
         assert self.workspace is not None
-        key, given = (Changes, id(tree)), (self.scan, self.outputs)
+        key, given = ("changes", id(tree)), (self.scan, self.outputs)
         known = self.computed.get(key)
         if not (known and known[0] is self.scan and known[1] is self.outputs):
             changes = self.workspace.changes(tree, self.scan.tree, self.outputs)

@@ -1,0 +1,288 @@
+"""Challenge, with scripted challengers and real runners."""
+
+import json
+import time
+
+import pytest
+from support import PYTEST, UNITTEST, link_packages, needs, python
+
+from donegate import Challenge, ContractError, DoneGateError, StepContract, TestsPass
+from donegate._code.change.challenge.keeping import keep_tests
+from donegate.testing import assert_accepted, assert_refused
+
+TASK = "Add half() to calc.py.\nAdd third() to\ncalc.py, too."
+DOUBLE = "def double(x):\n    return 2 * x\n"
+HALF = "\n\ndef half(x):\n    return x / 2\n"
+THIRD = "\n\ndef third(x):\n    return x / 3\n"
+OLD_TEST = """\
+import unittest
+
+import calc
+
+
+class Old(unittest.TestCase):
+    def test_double(self):
+        self.assertEqual(calc.double(2), 4)
+"""
+ASKS = '''\
+import unittest
+
+import calc
+
+
+class New(unittest.TestCase):
+    # Asked: "Add `half()` to calc.py."
+    def test_half(self):
+        self.assertEqual(calc.half(8), 4)
+
+    def test_third(self):
+        """Asked: Add third()
+        to calc.py, too.
+        """
+        self.assertEqual(calc.third(9), 3)
+'''
+
+
+def scripted(files, briefs=None):
+    def challenger(brief, folder):
+        if briefs is not None:
+            briefs.append(brief)
+        for path, text in ({"test_new.py": files} if isinstance(files, str) else files).items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_text(text)
+
+    return challenger
+
+
+@pytest.fixture
+def begin(workspace):
+    def begin(by, command=UNITTEST, *, task=TASK, journal=None, **options):
+        workspace.write_all({"calc.py": DOUBLE, "test_calc.py": OLD_TEST})
+        contract = StepContract([TestsPass(command), Challenge(by, **options)])
+        gate = contract.begin(workspace, task=task, journal=journal)
+        workspace.append("calc.py", HALF)
+        return gate
+
+    return begin
+
+
+@pytest.mark.parametrize("command", [UNITTEST, PYTEST], ids=["unittest", "pytest"])
+def test_the_tests_stand_until_the_work_passes_them_and_can_then_be_kept(
+    begin, workspace, tmp_path, command
+):
+    gate = begin(scripted(ASKS, briefs := []), command, journal=tmp_path / "run.jsonl")
+    refusal = assert_refused(gate.claim_done(), "challenge_failed", kind="fixable")
+    assert refusal.details["quote"] == "Add third() to calc.py, too."
+    assert "calc.third(9)" in refusal.message
+    with pytest.raises(DoneGateError, match="no file of challenge tests"):
+        keep_tests(gate.journal)
+
+    workspace.append("calc.py", THIRD)
+    verdict = gate.claim_done()
+    assert verdict.feedback.count("1 challenge test passed for") == 2
+    assert (verdict.not_checked, len(briefs)) == ((), 1)
+    assert not (workspace / "test_new.py").exists()
+    assert keep_tests(gate.journal) == ["test_new.py"]
+    assert workspace.read("test_new.py") == ASKS
+
+
+def test_another_try_is_no_dispute_and_a_new_prompt_draws_again(begin, workspace):
+    gate = begin(scripted(ASKS, briefs := []))
+    gate.claim_done()
+    workspace.append("calc.py", THIRD.replace("3", "4"))
+    assert_refused(gate.claim_done(), "challenge_failed", kind="fixable")
+    verdict = gate.claim_done("A third is a quarter here.")
+    assert_refused(verdict, "challenge_failed", kind="needs_review", mentions="calc.third(9)")
+    gate.set_task("Add half() to calc.py.")
+    assert "1 failing challenge test thrown away" in gate.claim_done().feedback
+    assert len(briefs) == 2
+
+
+@pytest.mark.parametrize(
+    ("test", "counts"),
+    [
+        ("# Asked: Add third() to\nfrom calc import third\ndef test_it():\n    pass\n", True),
+        ("# Asked: Add half() to\nfrom calc import halve\ndef test_it():\n    pass\n", False),
+        ("# Asked: Add half() to\ndef test_it(:\n", False),
+        ("def test_it():\n    # Asked: calc\n    assert 0\n", False),
+        ("def test_it():\n    # Asked: Halves are\n    # rounded down.\n    assert 0\n", True),
+        ("def test_it():\n    # Asked: Thirds are free\n    assert 0\n", False),
+        ("def test_a():\n    # Asked: Add half()\n    pass\ndef test_b():\n    assert 0\n", False),
+    ],
+    ids=["missing", "guessed", "broken", "one word", "document", "new document", "another's"],
+)
+def test_a_failure_counts_only_with_a_true_quote_of_its_own(begin, workspace, test, counts):
+    workspace.write("README.md", "Halves are *rounded* down.\n")
+    gate = begin(scripted(test), PYTEST)
+    workspace.append("README.md", "Thirds are free.\n")
+    verdict = gate.claim_done()
+    assert verdict.codes == (("challenge_failed",) if counts else ())
+
+
+def test_a_regression_needs_no_quote(begin, workspace):
+    gate = begin(scripted("import calc\n\ndef test_it():\n    assert calc.double('a')\n"), PYTEST)
+    workspace.edit("calc.py", "2 * x", "2 * int(x)")
+    assert_refused(gate.claim_done(), "challenge_failed", mentions="passed before the change")
+
+
+def test_only_new_test_files_are_taken_and_no_secret_is_given(begin, workspace, tmp_path):
+    (tmp_path / "outside.py").write_text("def test_it():\n    # Asked: Add half()\n    assert 0\n")
+    workspace.write_all({".gitignore": "local.toml\n", "local.toml": "a=1\n", "sub/.env": "A=1\n"})
+    names = []
+
+    def challenger(brief, folder):
+        names.extend(path.name for path in folder.rglob("*"))
+        (folder / "conftest.py").write_text("raise SystemExit\n")
+        (folder / "test_calc.py").unlink()
+        (folder / "test_link.py").symlink_to(tmp_path / "outside.py")
+
+    verdict = begin(challenger, PYTEST).claim_done()
+    assert verdict.feedback.startswith("Accepted, but the challenger left no test")
+    assert {"calc.py", "local.toml", ".env"} & set(names) == {"calc.py"}
+    assert workspace.read("test_calc.py") == OLD_TEST
+
+
+def test_its_tests_write_nowhere_but_in_their_copy(begin, workspace, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("ten years")
+    test = f"def test_it():\n    open({str(notes)!r}, 'w').close()\n"
+    assert_accepted(begin(scripted(test), PYTEST).claim_done())
+    assert notes.read_text() == "ten years"
+
+
+def test_a_copy_in_which_nothing_works_is_not_the_agents_fault(workspace):
+    needs_cache = "def test_{}():\n    # Asked: Add half()\n    open('.mypy_cache/x').close()\n"
+    workspace.write_all({"test_a.py": needs_cache.format("a"), ".mypy_cache/x": ""})
+    by = scripted(needs_cache.format("b"))
+    gate = StepContract([TestsPass(PYTEST), Challenge(by)]).begin(workspace, task=TASK)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DONEGATE_OVERLAY", "0")
+        assert_refused(gate.claim_done(), "copy_differs", kind="unverified")
+
+
+@pytest.mark.parametrize(
+    ("by", "cause"),
+    [
+        (python("raise SystemExit('not logged in')"), "not logged in"),
+        (python("while True: print('x' * 9999)"), "not finished after 3 s"),
+        (["no-such-challenger"], "status 127"),
+        (lambda brief, folder: time.sleep(8), "not finished after 3 s"),
+        (lambda brief, folder: 1 / 0, "ZeroDivisionError"),
+        (scripted({f"test_{n}.py": "" for n in range(1000)}), "1000 test files"),
+        (scripted("#" * 200_000), "larger than the limit"),
+    ],
+)
+def test_a_challenger_in_trouble_accepts_nothing(begin, by, cause):
+    verdict = begin(by, timeout=3).claim_done()
+    assert_refused(verdict, "challenge_unverified", kind="unverified", mentions=cause)
+
+
+def test_a_command_reads_the_brief_and_a_function_may_run_its_tests(begin, workspace):
+    code = "import os, sys\nassert os.environ['DONEGATE_CHALLENGER']\n"
+    code += "assert '+def half' in sys.stdin.read()"
+    writes = python(f"{code}\nopen('test_new.py', 'w').write({ASKS!r})")
+    assert_refused(begin(writes).claim_done(), "challenge_failed")
+
+    async def tries(brief, folder, run_tests):
+        (folder / "test_new.py").write_text(ASKS)
+        outputs.extend([run_tests(["test_new.py"]), run_tests(["../test_new.py", "calc.py"])])
+
+    outputs = []
+    assert_refused(begin(tries).claim_done(), "challenge_failed")
+    assert "has no attribute 'third'" in outputs[0]
+    assert outputs[1] == "None of these is a new test file."
+
+
+def test_bad_settings_are_named():
+    with pytest.raises(ContractError, match="Challenge: a command"):
+        Challenge(3)
+    with pytest.raises(ContractError, match="add a TestsPass"):
+        StepContract([Challenge("true")])
+
+
+def javascript(head, command, packages="", suffix="js"):
+    old = head + "it('doubles', () => assert.equal(calc.double(2), 4));\n"
+    new = head + (
+        "describe('calc', () => {\n"
+        "  it('doubles 3', () => assert.equal(calc.double(3), 6));\n"
+        "  // Asked: Add third() to calc\n"
+        "  it('gives a third', () => {\n    assert.equal(calc.third(9), 3);\n  });\n"
+        "  it('is unasked', () => assert.ok(false));\n});\n"
+    )
+    files = {"calc.js": "exports.double = (x) => 2 * x;\n", f"test/calc.test.{suffix}": old}
+    files["package.json"] = json.dumps({"name": "calc"})
+    fix = ("calc.js", "exports.third = (x) => x / 3;\n")
+    case = command, packages, files, {f"test/third.test.{suffix}": new}, fix
+    return pytest.param(*case, marks=needs("node", "npm"), id=packages or "node")
+
+
+REQUIRES = "const assert = require('node:assert'), calc = require('../calc');\n"
+IMPORTS = "import assert from 'node:assert';\nimport calc from '../calc.js';\n"
+GO_TEST = 'package calc\n\nimport "testing"\n\n'
+GO_TEST += "{}func Test{}(t *testing.T) {{\n\tif {} {{\n\t\tt.Fail()\n\t}}\n}}\n"
+RUNNERS = [
+    javascript(REQUIRES + "const { describe, it } = require('node:test');\n", "node --test"),
+    javascript(REQUIRES, "node node_modules/jest/bin/jest.js", "jest@29.7.0"),
+    javascript(REQUIRES, "node node_modules/mocha/bin/mocha.js", "mocha@11.7.2"),
+    javascript(
+        IMPORTS + "import { describe, it } from 'vitest';\n",
+        "node node_modules/vitest/vitest.mjs run",
+        "vitest@3.2.4 vite@6.3.5",
+        "mjs",
+    ),
+    pytest.param(
+        "go test ./...",
+        "",
+        {
+            "go.mod": "module calc\n\ngo 1.16\n",
+            "calc.go": "package calc\n\nfunc double(x int) int { return 2 * x }\n",
+            "calc_test.go": GO_TEST.format("", "Double", "double(2) != 4"),
+        },
+        {
+            "third_test.go": GO_TEST.format("// Asked: Add third()\n", "Third", "third(9) != 3"),
+            "slip_test.go": GO_TEST.format("// Asked: Add half()\n", "Slip", "halve(8) != 4"),
+        },
+        ("calc.go", "\nfunc third(x int) int { return x / 3 }\n"),
+        marks=needs("go"),
+        id="go",
+    ),
+    pytest.param(
+        "cargo test --offline",
+        "",
+        {
+            "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',
+            ".gitignore": "target/\n",
+            "src/lib.rs": "#[test]\nfn sums() {\n    assert_eq!(1 + 1, 2);\n}\n",
+        },
+        {
+            "tests/third.rs": "// Asked: Add third()\n#[test]\nfn gives_a_third() {\n"
+            "    assert_eq!(calc::third(9), 3);\n}\n"
+        },
+        ("src/lib.rs", "\npub fn third(x: u8) -> u8 {\n    x / 3\n}\n"),
+        marks=needs("cargo"),
+        id="cargo",
+    ),
+    pytest.param(
+        [*PYTEST, "--junitxml=report.xml"],
+        "",
+        {"calc.py": DOUBLE + HALF, "test_calc.py": OLD_TEST},
+        ASKS,
+        ("calc.py", THIRD),
+        id="junit",
+    ),
+]
+
+
+@pytest.mark.parametrize(("command", "packages", "files", "tests", "fix"), RUNNERS)
+def test_each_runner_refuses_the_missing_part_until_it_is_there(
+    workspace, command, packages, files, tests, fix
+):
+    workspace.write_all(files)
+    if packages:
+        link_packages(workspace, packages)
+    suite = TestsPass(command, junit="report.xml" if "--junitxml" in command[-1] else None)
+    gate = StepContract([suite, Challenge(scripted(tests))]).begin(workspace, task=TASK)
+    verdict = gate.claim_done()
+    assert verdict.codes == ("challenge_failed",)
+    assert verdict.refusals[0].details["quote"].startswith("Add third()")
+    workspace.append(*fix)
+    assert 'passed for "Add third()' in gate.claim_done().feedback

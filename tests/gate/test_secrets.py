@@ -1,0 +1,80 @@
+"""No secret leaves the gate, and masking hides no work."""
+
+import pytest
+from support import python
+
+from donegate import CommandSucceeds, Frozen, Refusal, StepContract, verifier
+from donegate._common.secrets import mask, mask_literals
+from donegate.testing import assert_accepted, assert_refused, refusing
+
+KEY = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2 + "\nAbC=\n"
+
+
+def everything_in(folder):
+    return b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file()).decode()
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (".env", "export STRIPE_SECRET_KEY={}\n"),
+        ("deploy/.env.production", "STRIPE='{}'\n"),
+        ("credentials.json", '{{"apiKey": "{}"}}'),
+        ("local_settings.py", 'SECRET_KEY = "{}"\n'),
+    ],
+)
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_value_from_a_secret_file_is_masked_everywhere(workspace, tmp_path, path, text, is_new):
+    secret = f"made-up-51Hq9Zx{len(path)}T4mW8pLr2VbN7{is_new}"
+    workspace.write_all(
+        {".gitignore": "local_settings.py\n", path: text.format("x" if is_new else secret)}
+    )
+    shows = CommandSucceeds(python(f"raise SystemExit(open({path!r}).read())"))
+    gate = StepContract([shows]).begin(workspace, journal=tmp_path / "runs/run.jsonl")
+    workspace.write(path, text.format(secret))
+    verdict = gate.claim_done(f"I tried {secret}.")
+    assert_refused(verdict, "command_failed", mentions="[$")
+    assert secret not in verdict.feedback + everything_in(tmp_path / "runs")
+
+
+def test_an_answer_with_a_secret_can_be_approved_from_another_process(tmp_path, monkeypatch):
+    monkeypatch.setenv("SERVICE_API_KEY", "made-up-Zx4mW8pLr2Vb")
+    contract = StepContract([refusing(kind="needs_review")])
+    gate = contract.begin(task="Use made-up-Zx4mW8pLr2Vb.", journal=tmp_path / "run.jsonl")
+    gate.claim_done("I used made-up-Zx4mW8pLr2Vb.")
+    assert_accepted(contract.resume(gate.journal).approve(by="owner"))
+    assert gate.ensure_done() == "I used made-up-Zx4mW8pLr2Vb."
+    assert "Zx4mW8pLr2Vb" not in everything_in(tmp_path)
+
+
+def test_a_dispute_shows_the_task_and_the_change_but_no_ignored_file(workspace, tmp_path):
+    workspace.write_all({".gitignore": "local.ini\n", "local.ini": "a=1\n", "fee.py": "FEE = 1\n"})
+    rule = verifier(name="rule", disputable=True)(lambda context: Refusal("odd", "It is odd."))
+    gate = StepContract([rule]).begin(workspace, task="Raise it.", journal=tmp_path / "run.jsonl")
+    workspace.write_all({"local.ini": "host=private.example\n", "fee.py": "FEE = 2\n"})
+    gate.claim_done()
+    message = assert_refused(gate.claim_done("It is meant."), "disputed").message
+    assert all(part in message for part in ("It is meant.", "Raise it.", "+FEE = 2", "local.ini"))
+    assert "private.example" not in message
+
+
+def test_a_frozen_secret_file_is_refused_without_its_content(workspace):
+    workspace.write(".env", "REGION=north\n")
+    gate = StepContract([Frozen(".env")]).begin(workspace)
+    workspace.write(".env", "REGION=south\n")
+    assert "south" not in assert_refused(gate.check(), "frozen_modified").message
+
+
+@pytest.mark.parametrize("end", ["", "-----END PRIVATE KEY-----\n"])
+def test_a_key_is_masked_and_what_follows_it_is_not(end):
+    masked = mask(f"{KEY}{end}+def pay():\n+    return 0\n")
+    assert "MIIEvQ" not in masked
+    assert masked.endswith(f"{end}+def pay():\n+    return 0\n")
+
+
+def test_a_changed_literal_never_reads_the_same_before_and_after():
+    message = 'password: "must be 8 characters"'
+    assert mask_literals(message) == message
+    before, after = (mask_literals(f'password = "{word}"') for word in ("hunter22", "hunter23"))
+    assert "hunter" not in before + after
+    assert before != after
