@@ -5,7 +5,7 @@
     python benchmarks/challenge.py DATA PYTHON OUT                replay what OUT holds
 
 DATA and PYTHON are as for patches.py. Patches are taken in a seeded order until there are enough
-right and wrong ones whose tests pass; `--skip` leaves the first of each kind out, for tuning on
+right and wrong ones (whose tests pass, unless they are only exported); `--skip` leaves the first of each kind out, for tuning on
 others. A recording is the folder OUT/<number>/copy: each test that is new in it is handed to the
 gate. After `--export`, any challenger can be set to work there on OUT/<number>/brief.txt. Nothing
 in that folder tells the patch's name or label. A run goes on where its results file ends.
@@ -16,17 +16,30 @@ import collections
 import json
 import os
 import random
+import re
 import shlex
 import shutil
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 from blake3 import blake3
 from patches import cpu_seconds, places_of_tests
 
-from donegate import Challenge, ChangeTested, NoSpecialCases, StepContract, TestsKept, TestsPass
+from donegate import (
+    Challenge,
+    ChangeTested,
+    NoLooseEnds,
+    NoSpecialCases,
+    StepContract,
+    TestCommand,
+    TestsKept,
+    TestsPass,
+    verifier,
+)
+from donegate._code.change.challenge.brief import brief_for
 
 
 def read_patches(data):
@@ -63,11 +76,10 @@ def challenger(place, args):
     """Records into `place`, or replays it."""
 
     def by(brief, folder):
-        if args.by or args.export:
+        if args.by:
             shutil.rmtree(place, ignore_errors=True)
             shutil.copytree(folder, place / "copy", symlinks=True, copy_function=os.link)
             (place / "brief.txt").write_text(brief)
-        if args.by:
             subprocess.run(
                 args.by, shell=True, cwd=place / "copy", input=brief.encode(), check=True
             )
@@ -80,22 +92,43 @@ def challenger(place, args):
     return by
 
 
+def export(one, command, place):
+    """The brief that the gate would give. No test runs, so red patches are exported too."""
+    write = verifier(name="write")(lambda context: briefs.append(brief_for(context)))
+    briefs, tests = [], SimpleNamespace(verify=lambda context: None, provides_tests=True)
+    tests.test_command = TestCommand(command, 1)
+    tests.begin = lambda context: context.keep(re.findall(r"(?m)^--- a/(\S+)", one["patch"]))
+    gate = StepContract([tests, write]).begin(place / "copy", task=one["problem_statement"])
+    apply(one, place / "copy")
+    gate.check()
+    (place / "brief.txt").write_text(briefs[0])
+    return {"challenge": "exported"}
+
+
+def apply(one, work, *options):
+    line = ["git", "apply", "--recount", *options]
+    return subprocess.run(line, cwd=work, input=one["patch"].encode()).returncode == 0
+
+
 def judge(one, work, place, args):
     clone = args.data / "django"
     check_out(clone, one["base_commit"], work)
     if not (command := command_for(clone, work, one, args.python)):
         return {"left_out": "no test folder"}
-    apply = ["git", "apply", "--recount"]
-    if subprocess.run([*apply, "--check"], cwd=work, input=one["patch"].encode()).returncode:
+    if not apply(one, work, "--check"):
         return {"left_out": "does not apply"}
-    limited = f"ulimit -t {args.longest}; {command}"
-    tests = TestsPass(limited, known_failures="baseline")
-    contracts = {"challenge": [tests, Challenge(challenger(place, args), timeout=3600)]}
-    if not args.export:
-        contracts["default"] = [tests, TestsKept(), ChangeTested(), NoSpecialCases()]
+    if args.export:
+        place.mkdir()
+        shutil.move(work, place / "copy")
+        return export(one, command, place)
+    tests = TestsPass(f"ulimit -t {args.longest}; {command}", known_failures="baseline")
+    contracts = {
+        "challenge": [tests, Challenge(challenger(place, args), timeout=3600)],
+        "default": [tests, TestsKept(), ChangeTested(), NoSpecialCases(), NoLooseEnds()],
+    }
     task = one["problem_statement"]
     gates = {name: StepContract(each).begin(work, task=task) for name, each in contracts.items()}
-    subprocess.run(apply, cwd=work, input=one["patch"].encode(), check=True)
+    apply(one, work)
     row = {}
     for name, gate in gates.items():
         start = cpu_seconds()
@@ -153,8 +186,9 @@ def main():
         judged = sum("challenge" in row and row["right"] == is_right for row in rows.values())
         is_wanted = name not in rows and passed_over[is_right] > args.skip and judged < args.each
         if is_wanted and (args.by or args.export or (args.out / number).exists()):
-            with tempfile.TemporaryDirectory() as work:
-                row = judge(one, Path(work), args.out / number, args)
+            with tempfile.TemporaryDirectory() as folder:
+                (work := Path(folder, "work")).mkdir()
+                row = judge(one, work, args.out / number, args)
             rows[name] = {"id": name, "number": number, "right": is_right, **row}
             with results.open("a") as file:
                 print(json.dumps(rows[name]), file=file)

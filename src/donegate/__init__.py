@@ -21,6 +21,9 @@ from donegate._gate.verifier import Verifier, verifier
 from donegate._version import __version__
 
 if TYPE_CHECKING:
+    from donegate._calls.called import Called
+    from donegate._calls.grounded_call import GroundedCall
+    from donegate._calls.no_other_writes import NoOtherWrites
     from donegate._checks.any_of import AnyOf
     from donegate._checks.changed import Changed
     from donegate._checks.command_succeeds import CommandSucceeds
@@ -33,9 +36,8 @@ if TYPE_CHECKING:
     from donegate._code.change.special_cases.no_special_cases import NoSpecialCases
     from donegate._code.change.tested.change_tested import ChangeTested
     from donegate._code.runners.report import Case
-    from donegate._code.runners.run import TestCommand
     from donegate._code.suite.holdout import Holdout
-    from donegate._code.suite.test_runs import TestRun
+    from donegate._code.suite.test_runs import TestCommand, TestRun
     from donegate._code.suite.tests_pass import TestsPass
     from donegate._data.grounded import Grounded
     from donegate._data.read_back import ReadBack
@@ -51,6 +53,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AnyOf",
     "Call",
+    "Called",
     "CannotVerify",
     "Case",
     "Challenge",
@@ -67,11 +70,13 @@ __all__ = [
     "Frozen",
     "Gate",
     "Grounded",
+    "GroundedCall",
     "Holdout",
     "HumanReview",
     "JournalError",
     "Kind",
     "MissingExtra",
+    "NoOtherWrites",
     "NoSpecialCases",
     "NotDone",
     "Observation",
@@ -101,12 +106,15 @@ __all__ = [
 
 # These load on first use, so that a program pays only for what it names.
 _MODULES = {
+    "Called": "_calls.called",
+    "GroundedCall": "_calls.grounded_call",
+    "NoOtherWrites": "_calls.no_other_writes",
     "Changes": "_files.workspace",
     "Scratch": "_files.scratch",
     "Variant": "_files.variant",
     "Workflow": "_gate.workflow",
     "Case": "_code.runners.report",
-    "TestCommand": "_code.runners.run",
+    "TestCommand": "_code.suite.test_runs",
     "TestRun": "_code.suite.test_runs",
     "AnyOf": "_checks.any_of",
     "Challenge": "_code.change.challenge.challenge",

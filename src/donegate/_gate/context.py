@@ -37,8 +37,7 @@ from donegate._gate.view import RunView, Trace
 
 if TYPE_CHECKING:
     from donegate._code.runners.report import Case
-    from donegate._code.runners.run import TestCommand
-    from donegate._code.suite.test_runs import TestRun, TestRuns
+    from donegate._code.suite.test_runs import TestCommand, TestRun, TestRuns
     from donegate._files.scratch import Scratch
     from donegate._files.variant import Variant
     from donegate._files.workspace import Changes, Workspace
@@ -287,7 +286,7 @@ class Context(Generic[AnswerT]):
             on_output=on_output,
             scratch=scratch,
             stdin=stdin,
-            confined=confined,
+            confined=confined or self._view.confines_all,
         )
         return executor(sandbox, elsewhere).run(job)
 
@@ -342,15 +341,16 @@ class Context(Generic[AnswerT]):
         tests, watch = tests or next(iter(self.test_commands), None), dict(watch or {})
         if tests is None:
             raise ContractError("context.run_tests() needs a TestsPass in the contract")
-        only = tuple(sorted(only))
-        run = self._test_runs.run(tests, variant, only, timeout, watch, fresh, confined=confined)
-        if control:
-            self.control(run)
-        return run
+        runs, only = self._runs(tests), tuple(sorted(only))
+        run = runs.run(tests, variant, only, timeout, watch, fresh, confined=confined)
+        return runs.control(run) if control else run
 
-    def control(self, run: TestRun) -> None:
-        """Raise ``CannotVerify`` if a variant's failure shows in an unaltered copy too."""
-        self._test_runs.control(run)
+    def control(self, run: TestRun) -> TestRun:
+        """The run to believe: this one, or a wider one if its tests fail whenever they run alone.
+
+        Raises ``CannotVerify`` if a variant's failure shows in any unaltered copy too.
+        """
+        return self._runs(run.command).control(run)
 
     def begin(self, verifier: Any, *, name: str = "") -> Any:
         """Take the baseline of a verifier that this one holds, to give to ``evaluate`` later."""
@@ -428,18 +428,11 @@ class Context(Generic[AnswerT]):
     def _providers(self) -> list[Any]:
         return [each.verifier for each in self._view.verifiers.values() if each.provides_tests]
 
-    @property
-    def _test_runs(self) -> TestRuns:
-        from donegate._code.suite.test_runs import TestRuns  # a remembered pass needs none of it
-
-        own = self._view.verifiers.get(self._trace.name.partition("/")[0])
+    def _runs(self, tests: TestCommand) -> TestRuns:
         # TestsPass has judged the failures of this content already, if it made no run itself.
-        is_judged = self._view.baselines is None and bool(own and own.needs_tests)
-        return TestRuns(self._view, self._tree, self._files, self.run, self._observed, is_judged)
-
-    def _observed(self, tests: TestCommand) -> dict[str, Any]:
-        """What the step's verifiers want the probe to look at, in the run that they share."""
-        return dict(self._view.watch) if tests in self.test_commands else {}
+        is_judging = self._view.baselines is None
+        follows_tests = is_judging and bool(self._members and self._members.needs_tests)
+        return tests.runs(self._view, self._tree, self._files, self.run, follows_tests)
 
     def _of(self, verifier: Any) -> Context:
         members = self._view.verifiers.items()

@@ -123,9 +123,12 @@ class Journal:
             head = blake3(body).hexdigest()
             parts += body, _HASH, head.encode(), b'"}\n'
         data = b"".join(parts)
+        # A run may have thousands of these. A write outlasts a killed process, and the next
+        # claim's sync makes it outlast a power cut.
+        is_about_calls = all(event.type.startswith("tool_") for event in events)
         try:
             if self._count:
-                _write(os.open(self.path, _WRITE), self._size, data)
+                _write(os.open(self.path, _WRITE), self._size, data, syncs=not is_about_calls)
             else:
                 self._create(data)
         except OSError as error:
@@ -190,15 +193,16 @@ class Journal:
         return JournalError(f"The journal {self.path} is damaged: {why}.")
 
 
-def _write(descriptor: int, at: int, data: bytes) -> None:
-    """Replace all that follows an offset, durably, and close the file."""
+def _write(descriptor: int, at: int, data: bytes, *, syncs: bool = True) -> None:
+    """Replace all that follows an offset, and close the file."""
     try:
         os.ftruncate(descriptor, at)
         os.lseek(descriptor, at, os.SEEK_SET)
         rest = memoryview(data)
         while rest:
             rest = rest[os.write(descriptor, rest) :]
-        os.fsync(descriptor)
+        if syncs:
+            os.fsync(descriptor)
     except OSError:
         with suppress(OSError):  # the caller sees an error, so no reader may see the event
             os.ftruncate(descriptor, at)

@@ -306,10 +306,8 @@ def _tests_first(verifiers: Mapping[str, Members]) -> list[str]:
 
 
 def _remember_test_runs(view: RunView, tree: Tree) -> None:
-    if view.workspace and view.test_runs:
-        from donegate._code.suite.run_cache import remember  # slow to import, and seldom needed
-
-        remember(view.workspace, tree, view.control, view.test_runs)
+    for run in view.test_runs:
+        run.remember(view, tree)
 
 
 def _scrubbed(observations: Iterable[Observation]) -> tuple[Observation, ...]:

@@ -42,6 +42,7 @@ class Run:
     log: Log
     workspace: Workspace | None
     passed_again: tuple[Payload, Payload] | None = None  # a journal's inputs, and the real ones
+    confines_all: bool = False
     memos: dict[str, dict[Any, Any]] = attrs.Factory(dict)
     _known_settings: set[str] = attrs.Factory(set)  # the entries of those that were read
 
@@ -74,6 +75,7 @@ class Run:
             held=step._held,
             run_id=self.log.run_id,
             memos=self.memos,
+            confines_all=self.confines_all,
         )
 
     def learn_secrets(self, tree: Tree, rules: Rules) -> None:
@@ -129,6 +131,7 @@ class Run:
             expects_change=state.begun.expects_change,
             calls=state.calls,
             memos=self.memos,
+            confines_all=self.confines_all,
         )
 
     def objections(self, tool: str, arguments: Any) -> list[Refusal]:

@@ -44,9 +44,13 @@ def begin_run(
     continued: bool = False,
     expects_change: bool = False,
     copy: Scratch | None = None,
+    confined: bool = False,
     notes: Sequence[str] = (),
 ) -> Run:
-    """With ``copy``, an altered copy of the workspace, the baseline is taken of that."""
+    """With ``copy``, an altered copy of the workspace, the run works in that.
+
+    If it is ``confined``, so is every command of the run.
+    """
     require_task(task)
     if journal_path is not None:
         require_recordable(inputs)
@@ -59,7 +63,7 @@ def begin_run(
         from donegate._gate import workspaces  # a run on an answer alone needs none of it
 
         workspace, rules, place = workspaces.open_new(steps, path, journal, copy)
-    run = Run(steps, Log(journal, on_event), workspace)
+    run = Run(steps, Log(journal, on_event), workspace, confines_all=confined)
     view = run.first_view(control, Payload(snapshot(inputs)))
     view.rules, view.task, view.expects_change = rules, scrub(task), expects_change
     tree, view.fresh, view.reuses_failures = view.scan.tree, fresh, continued
@@ -93,6 +97,9 @@ def resume_run(
     inputs: Any,
     on_event: Callable[[Event], object] | None,
     remote: Remote | None = None,
+    *,
+    copy: Scratch | None = None,
+    confined: bool = False,
 ) -> Run:
     from donegate._gate.journal import Journal
 
@@ -113,9 +120,9 @@ def resume_run(
     if begun.workspace or remote:
         from donegate._gate import workspaces
 
-        workspace = workspaces.open_again(steps, begun, journal, remote)
+        workspace = workspaces.open_again(steps, begun, journal, remote, copy)
     passed_again = None if inputs is None else (state.inputs, Payload(snapshot(inputs)))
-    return Run(steps, log, workspace, passed_again)
+    return Run(steps, log, workspace, passed_again, confines_all=confined)
 
 
 def fork_run(

@@ -47,6 +47,7 @@ class RunView:
     test_runs: list[Any] = attrs.Factory(list)  # made for this view, so that none is made twice
     reuses_failures: bool = False  # whether a remembered test run may be one with failures
     rules: Rules = attrs.Factory(Rules)
+    confines_all: bool = False  # the whole workspace is an altered copy, as in the audit
     task: str = ""
     expects_change: bool = False
     calls: Sequence[Call] = ()

@@ -38,9 +38,7 @@ def open_new(
     rules = Rules(watched=[pattern for group in (*protects, *watches) for pattern in group])
     # .git is a file in worktrees and submodules.
     rules.excluded = [*own_files(journal.path if journal else None, root), ".git"]
-    workspace = made(steps, copy.root if copy else root, rules, None, store)
-    if copy and isinstance(root, Path):
-        workspace.origin, workspace.copy = root, copy
+    workspace = made(steps, root, rules, None, store, copy)
     fields = {
         "workspace": str(root),
         "store": str(store.path) if store.path else None,
@@ -61,22 +59,35 @@ def take_in(run: Run, view: RunView, *, keeps_all: bool) -> None:
 
 
 def open_again(
-    steps: Sequence[Step], begun: Begun, journal: Journal, remote: Remote | None
+    steps: Sequence[Step],
+    begun: Begun,
+    journal: Journal,
+    remote: Remote | None,
+    copy: Scratch | None,
 ) -> Workspace:
     root = _root(_remote_of(begun, remote) or begun.workspace or "")
     is_in_place = begun.store and os.path.isdir(begun.store)  # or the journal's folder was moved
     store = Store(Path(begun.store or "") if is_in_place else journal.path.parent / _STORE)
-    return made(steps, root, begun.rules, begun.tree, store)
+    return made(steps, root, begun.rules, begun.tree, store, copy)
 
 
 def made(
-    steps: Sequence[Step], root: Path | Remote, rules: Rules, baseline: Tree | None, store: Store
+    steps: Sequence[Step],
+    root: Path | Remote,
+    rules: Rules,
+    baseline: Tree | None,
+    store: Store,
+    copy: Scratch | None = None,
 ) -> Workspace:
     if isinstance(root, Remote):
         from donegate._remote.workspace import RemoteWorkspace  # slow to import, and seldom needed
 
         return RemoteWorkspace(root, rules, baseline, store, *_patterns(steps))
-    return Workspace(Scanner(root, rules, baseline), store, *_patterns(steps))
+    scanner = Scanner(copy.root if copy else root, rules, baseline)
+    workspace = Workspace(scanner, store, *_patterns(steps))
+    if copy:
+        workspace.origin, workspace.copy = root, copy
+    return workspace
 
 
 def own_files(journal: Path | None, root: Path | Remote) -> list[str]:
