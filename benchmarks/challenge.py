@@ -5,7 +5,7 @@
     python benchmarks/challenge.py DATA PYTHON OUT                replay what OUT holds
 
 DATA and PYTHON are as for patches.py. Patches are taken in a seeded order until there are enough
-right and wrong ones (whose tests pass, unless they are only exported); `--skip` leaves the first of each kind out, for tuning on
+right and wrong ones whose tests pass. `--skip` leaves the first of each kind out, for tuning on
 others. A recording is the folder OUT/<number>/copy: each test that is new in it is handed to the
 gate. After `--export`, any challenger can be set to work there on OUT/<number>/brief.txt. Nothing
 in that folder tells the patch's name or label. A run goes on where its results file ends.

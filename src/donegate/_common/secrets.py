@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 
 _SECRET_NAME = (
@@ -98,6 +98,11 @@ def learn(text: str) -> None:
         _learned.pop(value, None)
 
 
+def hidden(value: str) -> str:
+    """What stands for a secret. Each has its own number, so a change of one still shows."""
+    return f"[secret {_numbers.setdefault(hash(value), len(_numbers) + 1)}]"
+
+
 def mask(text: str, env: Mapping[str, str] | None = None, *, from_files: bool = True) -> str:
     """Hide known secrets, passwords in URLs, and private keys.
 
@@ -126,7 +131,7 @@ def mask(text: str, env: Mapping[str, str] | None = None, *, from_files: bool = 
     return text
 
 
-def mask_literals(text: str, *, bare: bool = False) -> str:
+def mask_literals(text: str, *, bare: bool = False, hide: Callable[[str], str] = hidden) -> str:
     """Hide what is assigned to a name like ``password``: it may be in no environment.
 
     With ``bare`` a value needs no quotes to be a literal, as in a file of settings.
@@ -139,14 +144,9 @@ def mask_literals(text: str, *, bare: bool = False) -> str:
         is_masked = match[part].startswith(("[$", "[secret"))
         is_new = match.start() >= done and not is_masked
         if is_new and is_literal and is_secret_field(name, match[part]):
-            parts += text[done : match.start(part)], hidden(match[part])
+            parts += text[done : match.start(part)], hide(match[part])
             done = match.end(part)
     return "".join(parts) + text[done:]
-
-
-def hidden(value: str) -> str:
-    """What stands for a secret. Each has its own number, so a change of one still shows."""
-    return f"[secret {_numbers.setdefault(hash(value), len(_numbers) + 1)}]"
 
 
 @lru_cache(maxsize=2 * _MOST_LEARNED)

@@ -213,6 +213,7 @@ class ToolCalled:
     arguments: Any
     allowed: bool
     blocked: bool
+    why: str = ""
 
 
 @_record

@@ -151,7 +151,8 @@ class Gate(Generic[AnswerT]):
                 found = [tools.not_allowed(tool, self._run.steps[state.step :])]
             found += objections
             blocked = bool(objections or (found and step.block_tools))
-            self._log.record(events.ToolCalled(step.name, name, kept, not found, blocked))
+            why = excerpt(" ".join(refusal.message for refusal in found))
+            self._log.record(events.ToolCalled(step.name, name, kept, not found, blocked, why))
             if blocked:
                 return self._verdict(state.outcome, found, guidance=self._still())
             notes = []

@@ -89,9 +89,9 @@ class Journal:
         for raw in data[size:].splitlines(keepends=True):
             line = raw.removeprefix(b"\xef\xbb\xbf").strip()
             if line:
-                if not raw.endswith((b"\n", b"\r")) and _is_torn(line):
+                if not raw.endswith((b"\n", b"\r")) and is_torn(line):
                     break
-                event, head = self._parse(line, self._count + len(events), head)
+                event, head = self.parse(line, self._count + len(events), head)
                 events.append(event)
             size += len(raw)
         self._advance(data[self._size : size], len(events), head)
@@ -169,7 +169,7 @@ class Journal:
         self._count += events
         self._head = head
 
-    def _parse(self, line: bytes, seq: int, previous: str) -> tuple[Event, str]:
+    def parse(self, line: bytes, seq: int, previous: str) -> tuple[Event, str]:
         where = f"line {seq + 1}"
         try:
             fields: dict[str, Any] = json.loads(line)
@@ -211,10 +211,14 @@ def _write(descriptor: int, at: int, data: bytes, *, syncs: bool = True) -> None
         os.close(descriptor)
 
 
-def _is_torn(line: bytes) -> bool:
+def is_torn(line: bytes) -> bool:
     """Whether an unterminated line was cut short, rather than written whole and then altered."""
     try:
         json.JSONDecoder().raw_decode(line.decode(errors="replace"))
     except (ValueError, RecursionError):
         return line[-75:-66] != _HASH or not line.endswith(b'"}')
     return False
+
+
+_is_torn = is_torn
+Journal._parse = Journal.parse  # type: ignore[attr-defined]

@@ -211,10 +211,10 @@ class Log:
                 if self._failure:
                     raise self._failure
                 for event in self.journal.read():
-                    self._replay(event, self.journal)
+                    self.replay(event, self.journal)
         return self.state
 
-    def _replay(self, event: events.Event, journal: Journal) -> None:
+    def replay(self, event: events.Event, journal: Journal) -> None:
         data = event.data
         if event.type == "begun" and isinstance(data.get("tree"), str):
             try:
@@ -309,3 +309,6 @@ class Log:
         """Wait for an async observer. Call it outside the turn, which the observer may want."""
         if self.observer:
             self.observer.finish(control)
+
+
+Log._replay = Log.replay  # type: ignore[attr-defined]
