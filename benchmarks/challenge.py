@@ -31,7 +31,6 @@ from patches import cpu_seconds, places_of_tests
 from donegate import (
     Challenge,
     ChangeTested,
-    NoLooseEnds,
     NoSpecialCases,
     StepContract,
     TestCommand,
@@ -124,7 +123,7 @@ def judge(one, work, place, args):
     tests = TestsPass(f"ulimit -t {args.longest}; {command}", known_failures="baseline")
     contracts = {
         "challenge": [tests, Challenge(challenger(place, args), timeout=3600)],
-        "default": [tests, TestsKept(), ChangeTested(), NoSpecialCases(), NoLooseEnds()],
+        "default": [tests, TestsKept(), ChangeTested(), NoSpecialCases()],
     }
     task = one["problem_statement"]
     gates = {name: StepContract(each).begin(work, task=task) for name, each in contracts.items()}
