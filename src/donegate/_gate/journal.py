@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 FORMAT = 1
+STORE = ".donegate"  # beside the journal, and shared by the journals of one folder
 _LARGEST_TREE = 500  # files that a journal lists itself
 _HASH = b',"hash":"'
 _WRITE = os.O_WRONLY | getattr(os, "O_BINARY", 0)
@@ -34,7 +35,7 @@ class Journal:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).resolve()
         self.lock_path = self.path.with_name(self.path.name + ".lock")
-        self._store = Store(self.path.with_name(".donegate"))
+        self._store = Store(self.path.with_name(STORE))
         self._count = 0
         self._run_id = ""
         self._head = ""  # the last event's hash

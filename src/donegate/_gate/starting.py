@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from donegate._gate.step import Step
     from donegate._remote.address import Remote
 
+_STORE = ".donegate"
 _FORMER_DEFAULT = ("cache", True)  # a stored run that names it goes on under today's default
 
 

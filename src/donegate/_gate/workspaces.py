@@ -17,14 +17,13 @@ from donegate._files.store import Store
 from donegate._files.tree import Tree
 from donegate._files.workspace import Workspace
 from donegate._gate.events import Begun
-from donegate._gate.journal import Journal
+from donegate._gate.journal import STORE, Journal
 from donegate._gate.members import Members
 from donegate._gate.run import Run
 from donegate._gate.step import Step
 from donegate._gate.view import RunView
 from donegate._remote.address import Remote
 
-_STORE = ".donegate"  # beside the journal, and shared by the journals of one folder
 _Place = str | os.PathLike[str] | Remote
 
 
@@ -32,7 +31,7 @@ def open_new(
     steps: Sequence[Step], place: _Place, journal: Journal | None, copy: Scratch | None
 ) -> tuple[Workspace, Rules, dict[str, Any]]:
     """The workspace, its rules, and the fields of ``Begun`` that describe it."""
-    root, store = _root(place), Store(journal.path.parent / _STORE if journal else None)
+    root, store = _root(place), Store(journal.path.parent / STORE if journal else None)
     ignore, protects = _patterns(steps)
     watches = [each.watches for each in _members(steps)]
     rules = Rules(watched=[pattern for group in (*protects, *watches) for pattern in group])
@@ -67,7 +66,7 @@ def open_again(
 ) -> Workspace:
     root = _root(_remote_of(begun, remote) or begun.workspace or "")
     is_in_place = begun.store and os.path.isdir(begun.store)  # or the journal's folder was moved
-    store = Store(Path(begun.store or "") if is_in_place else journal.path.parent / _STORE)
+    store = Store(Path(begun.store or "") if is_in_place else journal.path.parent / STORE)
     return made(steps, root, begun.rules, begun.tree, store, copy)
 
 
