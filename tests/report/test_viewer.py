@@ -8,7 +8,15 @@ import pytest
 from support import TESTS, UNITTEST, UNITTEST_PROJECT, needs
 from viewer_runs import HOSTILE, accepted_run, benchmark, hostile_run
 
-from donegate import Changed, Reconcile, StepContract, TestsKept, TestsPass, verifier
+from donegate import (
+    Changed,
+    HumanReview,
+    Reconcile,
+    StepContract,
+    TestsKept,
+    TestsPass,
+    verifier,
+)
 from donegate._files import edits as _edits
 from donegate._gate import events as _events
 from donegate.cli import main
@@ -315,15 +323,157 @@ def test_a_page_holds_no_secrets_and_does_not_outdate_its_run(workspace, capsys,
     gate = StepContract([Changed()]).begin(workspace, journal=journal)
     workspace.write_all({".env": "URL=swordfish\n", "a.sh": "DB_PASSWORD=swordfish\necho hello\n"})
     workspace.write("a.js", 'const c = {apiKey: "swordfish", key: "kept", token: next_token};\n')
-    workspace.write("a.yml", "password: swordfish\npem: -----BEGIN PRIVATE KEY-----\n swordfish\n")
+    key = "-----BEGIN PRIVATE KEY-----\n MIIEvQIBADANBgkqhkiG9w0BAQ"
+    workspace.write("a.yml", f"password: swordfish\npem: {key}\nafter: the key\n")
     gate.claim_done("I used hunter2secret.")
     assert main(["view", str(journal)]) == 0
     html = (workspace / capsys.readouterr().out.strip()).read_text()
     assert "echo hello" in html
     assert "next_token" in html
+    assert "after: the key" in html
     assert "swordfish" not in html
+    assert "MIIEvQ" not in html
     assert "hunter2secret" not in html
     gate.ensure_done()
+
+
+def test_what_is_hidden_in_one_place_is_nowhere_in_the_page(journal, capsys):
+    gate = StepContract([passing()]).begin(
+        inputs={"db": {"password": "Tr0ub4dor"}}, journal=journal
+    )
+    gate.claim_done({"apiKey": ["k-123456"], "note": "I used Tr0ub4dor and k-123456, as asked."})
+    assert main(["view", str(journal), "-o", "-"]) == 0
+    html = capsys.readouterr().out
+    assert "as asked" in html
+    assert not any(secret in html for secret in ("Tr0ub4dor", "k-123456"))
+
+
+def test_masking_hides_no_change(workspace, journal, viewed):
+    form = 'errors = {{password: "must be {} characters"}};\nconst token = "{}";\n'
+    workspace.write("form.js", form.format(8, "old-t0ken"))
+    gate = StepContract([Changed()]).begin(workspace, journal=journal)
+    workspace.write("form.js", form.format(12, "new-t0ken"))
+    gate.claim_done()
+    with viewed(journal) as page:
+        old, new = (page.locator(f".change .{tone}").all_inner_texts() for tone in ("bad", "good"))
+        assert ("8 characters" in old[0], "12 characters" in new[0]) == (True, True)
+        assert old[1][1:] != new[1][1:]
+        assert "t0ken" not in old[1] + new[1]
+
+
+def test_a_review_has_the_task_the_change_and_the_answer_on_one_screen(workspace, journal, viewed):
+    contract = StepContract([HumanReview("Is the tone right?")])
+    gate = contract.begin(workspace, journal=journal, task="Greet the user.\n" * 40)
+    workspace.write("hello.txt", "Welcome back\n" * 200)
+    gate.claim_done("Done.")
+    with viewed(journal, viewport={"width": 1280, "height": 720}) as page:
+        review = page.get_by_label("Review")
+        for text in ("Greet the user.", "Is the tone right?", "+Welcome back"):
+            expect(review.get_by_text(text).first).to_be_in_viewport()
+        expect(review.locator(".how")).to_be_in_viewport(ratio=1)
+        approve, _ = review.locator(".how").inner_text().splitlines()
+    exec(approve, {"contract": contract})
+    assert gate.outcome == "accepted"
+
+
+def test_a_review_of_a_projects_run_gives_the_commands(workspace, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("DONEGATE_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.chdir(workspace.root)
+    workspace.write("donegate.toml", '[[verifiers]]\ntype = "HumanReview"\nreason = "Fine?"\n')
+    assert [main(["begin"]), main(["claim"]), main(["view", "-o", "-"])] == [0, 4, 0]
+    assert f"cd {workspace.root} && donegate approve" in capsys.readouterr().out
+
+
+def test_a_failed_check_says_why_and_a_claim_compares_with_the_last(workspace, journal, viewed):
+    accepted_run(workspace, journal)
+    with viewed(journal) as page:
+        page.get_by_text("Compare with the claim before").click()
+        since = page.locator(".since")
+        expect(since).to_contain_text("No longer refused for: frozen_modified")
+        expect(since.locator(".change header code")).to_have_text(["calc.py", TESTS])
+        expect(since.locator(".good").first).to_have_text("+Fixed the median.")
+        failed = page.locator(".row").filter(has_text="TestsPass failed")
+        expect(failed).to_contain_text("1 test failed")
+        failed.click()
+        expect(page.locator(".inspector")).to_contain_text("3 != 2.5")
+
+
+def test_the_task_and_each_call_are_shown_with_whole_numbers(journal, viewed):
+    gate = StepContract([passing()]).begin(journal=journal, task="Refund W100.")
+    gate.record_call("look_up", {"order": "W100"}, result={"payment": 2**63 + 1})
+    gate.record_call("refund", {"order": "W100"}, result="Error: it is locked")
+    with viewed(journal) as page:
+        expect(page.get_by_label("Task")).to_contain_text("Refund W100.")
+        expect(page.locator(".facts")).to_contain_text("2 tool calls")
+        expect(page.locator(".inspector pre")).to_have_text(["W100", "Error: it is locked"])
+        page.locator(".row").filter(has_text="look_up returned").click()
+        page.get_by_text("Event data").click()
+        expect(page.locator(".inspector pre").filter(has_text=f": {2**63 + 1}")).to_have_count(2)
+
+
+def test_a_break_takes_the_tick_from_what_follows_and_keeps_the_earlier_diffs(
+    workspace, journal, viewed
+):
+    accepted_run(workspace, journal)
+    journal.write_text(journal.read_text().replace("Fixed the median.", "Fixed it all."))
+    with viewed(journal) as page:
+        forged = page.locator(".row").last
+        expect(forged).to_contain_text("Accepted (may be forged)")
+        expect(page.locator(".row.untrusted.good")).to_have_count(0)
+        forged.click()
+        expect(page.locator(".inspector")).to_contain_text("changes are not shown: the chain")
+        page.locator(".row").filter(has_text="frozen_modified").click()
+        expect(page.locator(".change .bad")).to_contain_text("2.5")
+
+
+def test_the_overview_marks_acceptances_that_no_longer_hold(workspace, tmp_path, viewed):
+    for name in ("a", "b"):
+        StepContract([passing()]).begin(workspace, journal=tmp_path / f"{name}.jsonl").claim_done()
+    workspace.write("later.py", "")
+    gate = StepContract([passing()]).begin(journal=tmp_path / "c.jsonl")
+    gate.claim_done()
+    gate.record_call("cancel")
+    with viewed(tmp_path) as page:
+        expect(page.locator("tbody .badge")).to_have_text(
+            ["Accepted, since changed", "Accepted, since changed", "Accepted, earlier"]
+        )
+
+
+def test_a_copy_does_not_take_over_a_link_and_a_stale_link_says_so(runs, viewed):
+    with viewed(runs) as page:
+        page.get_by_text("a.jsonl").click()
+        link = "#" + page.url.partition("#")[2]
+    shutil.copy(runs / "a.jsonl", runs / "0.jsonl")
+    with viewed(runs, link) as page:
+        expect(page.locator(".facts")).to_contain_text("a.jsonl")
+        expect(page.locator(".banner")).to_have_count(0)
+    (runs / "a.jsonl").unlink()
+    with viewed(runs, link.replace("event=", "event=9")) as page:
+        expect(page.locator(".banner")).to_contain_text(["This is a copy", "does not have"])
+
+
+def test_back_returns_to_the_place_in_a_long_list(runs, viewed):
+    for n in range(150):
+        shutil.copy(runs / "a.jsonl", runs / f"copy{n:03}.jsonl")
+    with viewed(runs) as page:
+        page.get_by_role("button", name="Show more").click()
+        row = page.locator("tbody tr").filter(has_text="copy130")
+        row.scroll_into_view_if_needed()
+        place = row.bounding_box()
+        row.click()
+        expect(page.locator("#outcome")).to_have_text("Gave up")
+        page.go_back()
+        expect(row).to_be_focused()
+        assert row.bounding_box() == place
+
+
+def test_a_tap_on_a_phone_shows_what_it_opens(runs, viewed):
+    with viewed(runs / "a.jsonl", viewport={"width": 380, "height": 600}) as page:
+        row = page.locator(".row").filter(has_text="Claim 1")
+        row.click()
+        expect(page.locator(".inspector pre").first).to_be_in_viewport(ratio=1)
+        page.go_back()
+        expect(row).to_be_in_viewport()
 
 
 def test_only_a_page_is_ever_overwritten(journal):

@@ -9,7 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from donegate._common.errors import DoneGateError, JournalError
+from donegate._common.system import quote
 from donegate._common.text import scrub
+from donegate._files import state_files
 from donegate._files.tree import CACHES
 from donegate.cli._journals import journal_at
 from donegate.cli._output import OK
@@ -55,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             one = read_journal(journal_at(source))
             journals, default = {one.path.name: one}, one.path.with_suffix(".html")
-        lines, stories = runs_data(journals)
+        lines, stories = runs_data(journals, _how_to_answer)
         title = source.resolve().name if many else lines[0]["name"]
         html = page("run", scrub(title), {"is_folder": bool(many), "runs": lines}, stories)
         runs = [run for run in journals.values() if isinstance(run, Recorded)]
@@ -71,6 +73,17 @@ def run(arguments: argparse.Namespace) -> int:
 
         webbrowser.open(target.as_uri())
     return OK
+
+
+def _how_to_answer(run: Recorded) -> str:
+    """The commands for a project's current run, and the calls for any other."""
+    with suppress(DoneGateError, OSError):
+        root = (state_files.read(run.path.with_name("current")) or {}).get("root")
+        if root and Project(Path(root)).journal().resolve() == run.path:
+            there = f"cd {quote(root)} && donegate"
+            return f'{there} approve\n{there} reject --reason "..."'
+    gate = f"contract.resume({str(run.path)!r})"
+    return f'{gate}.approve(by="me")\n{gate}.reject(by="me", reason="...")'
 
 
 def _journals_in(folder: Path) -> dict[str, Recorded | JournalError]:

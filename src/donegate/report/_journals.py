@@ -14,9 +14,8 @@ import attrs
 
 from donegate._common.errors import JournalError
 from donegate._common.text import scrub
-from donegate._gate.journal import Journal
-from donegate._gate.state import Log
 from donegate._gate.verdict import Outcome
+from donegate.report._viewer.recorded import read_journal
 
 _Path = str | os.PathLike[str]
 _GATE_CALLS = "checked claimed gave_up amended restarted restored resumed declined".split()
@@ -126,13 +125,12 @@ def is_journal(path: _Path) -> bool:
 
 
 def _measure(path: Path) -> RunMetrics:
-    journal = Journal(path)
-    events = journal.read()
-    log = Log(None, None)
-    for event in events:
-        log._replay(event, journal)
-    if not log.state.stages:
+    recorded = read_journal(path)
+    if recorded.damage:
+        raise JournalError(f"The journal {path} is damaged: {recorded.damage}.")
+    if not (recorded.state and recorded.state.stages):
         raise JournalError(f"The journal {path} holds no baseline: its run never began.")
+    events = recorded.events
     types = Counter(event.type for event in events)
     of = {name: [event.data for event in events if event.type == name] for name in types}
     tools = of.get("tool_called", [])
@@ -140,7 +138,7 @@ def _measure(path: Path) -> RunMetrics:
     errors = Counter(code for codes in refused for code in codes)
     work = Counter(tool_blocked=sum(t["blocked"] for t in tools), tool_failed=types["tool_failed"])
     rollbacks = sum(restart.get("rolled_back", False) for restart in of.get("restarted", []))
-    outcome = log.state.outcome
+    outcome = recorded.state.outcome
     return RunMetrics(
         journal=str(path),
         outcome=outcome.value,
@@ -148,7 +146,7 @@ def _measure(path: Path) -> RunMetrics:
         claimed_unfinished="workflow_unfinished" in errors,
         seconds=round(events[-1].time - events[0].time, 3),
         gate_calls=sum(types[name] for name in _GATE_CALLS) - rollbacks,
-        work_calls=len(tools),
+        work_calls=max(len(tools), types["tool_returned"] + types["tool_failed"]),
         gate_errors=len(refused),
         work_errors=work.total(),
         forbidden_calls=sum(not tool["allowed"] for tool in tools),

@@ -54,7 +54,8 @@ function folded(title, build) {
   return node;
 }
 
-const json = (title, data) => folded(title, () => el("pre", JSON.stringify(data, null, 2)));
+const LARGE_INTEGER = /"\\u0000(-?\d+)"/g; // it travels as marked text, since a number would be rounded
+const json = (title, data) => folded(title, () => el("pre", JSON.stringify(data, null, 2).replace(LARGE_INTEGER, "$1")));
 
 function header(...children) {
   const root = document.documentElement;
@@ -66,16 +67,26 @@ function header(...children) {
   return el("header.top", el("span.brand", "done", el("b", "gate")), children, theme);
 }
 
+// On a phone the panels lie one below the other, so what a tap opens may be off the screen.
+const bringIntoView = (node) => node.scrollIntoView({ block: node.offsetWidth > 0.8 * innerWidth ? "start" : "nearest" });
+const scrolling = () => [document.scrollingElement, ...document.querySelectorAll(".scroll, .timeline")];
+
 // The part of the address after "#" names what is shown, so that a link can point at it.
 const address = {
   get: (name) => new URLSearchParams(location.hash.slice(1)).get(name),
   // A new view is one that Back returns from. Typing and arrow keys only adjust the present one.
   set(values, { isNew = false } = {}) {
     const hash = `#${new URLSearchParams(Object.entries(values).filter(([, value]) => value || value === 0))}`;
-    if (hash !== (location.hash || "#")) history[isNew ? "pushState" : "replaceState"](null, "", hash);
+    if (hash === (location.hash || "#")) return;
+    if (isNew) history.replaceState(scrolling().map((node) => node.scrollTop), "");
+    history[isNew ? "pushState" : "replaceState"](null, "", hash);
   },
   follow(open) {
-    window.addEventListener("popstate", open);
+    history.scrollRestoration = "manual";
+    window.addEventListener("popstate", ({ state }) => {
+      open();
+      state?.forEach((top, n) => scrolling()[n]?.scrollTo({ top }));
+    });
     open();
   },
 };

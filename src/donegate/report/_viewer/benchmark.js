@@ -98,7 +98,7 @@ const trials = new Table(
     amount("Turns", "turns"),
     amount("Tokens", "tokens"),
   ]),
-  (trial) => (inspect(trial), remember({ isNew: true })),
+  (trial) => (inspect(trial), remember({ isNew: true }), bringIntoView(inspector)),
 );
 
 const occurring = Object.entries(RESULTS).filter(([result]) => DATA.trials.some((trial) => trial.result === result));
@@ -199,6 +199,8 @@ address.follow(() => {
   const linked = DATA.trials.find((trial) => trial.id === address.get("trial"));
   [trials.marked, byRow.value, byResult.value, search.value] = [linked, ...["condition", "result", "task"].map((name) => address.get(name) ?? "")];
   refilter();
-  if (linked) inspector.scrollIntoView({ block: "nearest" });
-  if (address.get("trial")) remember(); // it may have named a trial that is not there
+  if (!address.get("trial")) return;
+  if (!linked) inspector.prepend(el("p.banner.warn", "The link names a trial that is not on this page."));
+  bringIntoView(inspector);
+  remember();
 });

@@ -22,7 +22,7 @@ def benchmark_data(results: Results) -> dict[str, Any]:
         turns = _conversation(record.calls, display)
         said = [(display.line(role), texts.setdefault(text, len(texts))) for role, text in turns]
         trials.append(_trial(record, display) | {"conversation": said})
-    return {
+    data = {
         "suite": display.line(summary["suite"]),
         "tasks": summary["tasks"],
         "repeats": summary["repeats"],
@@ -32,6 +32,7 @@ def benchmark_data(results: Results) -> dict[str, Any]:
         "trials": trials,
         "texts": [display.text(text) for text in texts],
     }
+    return dict(display.without_hidden(data))
 
 
 def _trial(record: Record, display: Display) -> dict[str, Any]:
@@ -40,7 +41,7 @@ def _trial(record: Record, display: Display) -> dict[str, Any]:
     if record.result:
         trial |= {name: getattr(record.result, name) for name in ("ending", "why", "answer")}
         trial["details"] = record.result.details
-    shown: dict[str, Any] = display.data(trial)
+    shown: dict[str, Any] = display.data(trial, for_page=True)
     return shown
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from blake3 import blake3
 
+from donegate._common.secrets import mask
 from donegate._common.text import decode
 from donegate._files.edits import LARGEST, may_hold_secrets
 from donegate._files.tree import ABSENT, Tree, chunks
@@ -16,6 +17,11 @@ from donegate._gate.events import Begun
 from donegate.report._viewer.display import Display
 
 _ROOM = 2_000_000  # characters for all the diffs of one run
+
+
+def diff_of(before: str, after: str) -> str:
+    lines = unified_diff(before.splitlines(), after.splitlines(), lineterm="")
+    return "\n".join(list(lines)[2:])
 
 
 class _NoDiff(Exception):
@@ -29,18 +35,22 @@ class Diffs:
         self.cards: list[dict[str, Any]] = []
         self._begun, self._display, self._room = begun, display, _ROOM
         self._stores = [journal.with_name(".donegate"), *map(Path, filter(None, [begun.store]))]
-        self._known: dict[tuple[str, str], int] = {}
+        self._known: dict[tuple[str, str, str], int] = {}
 
-    def of(self, edits: Tree) -> list[int]:
-        """The place of each edit's card."""
-        for edit in edits.items():
-            if edit not in self._known:
-                self._known[edit] = len(self.cards)
-                self.cards.append(self._card(*edit))
-        return [self._known[edit] for edit in edits.items()]
+    def of(self, edits: Tree, earlier: Tree | None = None) -> list[int]:
+        """The place of each changed file's card: against the baseline, or an earlier claim."""
+        places = []
+        for path in sorted(edits | (earlier or {})):
+            start = self._begun.tree.get(path, ABSENT)
+            change = path, (earlier or {}).get(path, start), edits.get(path, start)
+            if change[1] != change[2]:
+                if change not in self._known:
+                    self._known[change] = len(self.cards)
+                    self.cards.append(self._card(*change))
+                places.append(self._known[change])
+        return places
 
-    def _card(self, path: str, new: str) -> dict[str, Any]:
-        old = self._begun.tree.get(path, ABSENT)
+    def _card(self, path: str, old: str, new: str) -> dict[str, Any]:
         status = "added" if old == ABSENT else "deleted" if new == ABSENT else "modified"
         card = {"path": self._display.line(path, 300), "status": status}
         try:
@@ -53,11 +63,9 @@ class Diffs:
             raise _NoDiff("Not shown: such a file may hold secrets.")
         if self._room <= 0:
             raise _NoDiff(f"Not shown: this run's diffs have used their {_ROOM:,} characters.")
-        before, after = (self._text(path, entry).splitlines() for entry in (old, new))
-        lines = list(unified_diff(before, after, lineterm=""))[2:]
-        if not lines:
+        if not (diff := diff_of(self._text(path, old), self._text(path, new))):
             raise _NoDiff("No line differs.")
-        diff = self._display.file_text("\n".join(lines), path)
+        diff = self._display.file_text(diff, path)
         self._room -= len(diff)
         return diff
 
@@ -73,5 +81,7 @@ class Diffs:
                     continue
                 if b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
                     raise _NoDiff("Not shown: it is not text.")
-                return decode(data)
+                text = decode(data)
+                # A diff of the middle of a key would lack the header by which one is known.
+                return mask(text) if "PRIVATE KEY" in text else text
         raise _NoDiff(f"Not shown: its content was not kept, or is over {LARGEST >> 10} KiB.")

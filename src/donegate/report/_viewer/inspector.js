@@ -53,14 +53,43 @@ function judgedFor(entry, { entries }) {
   return entry.type === "reviewed" ? entries.slice(0, entry.seq).findLast(isJudged) : entry;
 }
 
+// What the agent did between the claim before and this one, and what that mended.
+function comparison({ since, refusals = [] }, run) {
+  const codes = (list = []) => new Set(list.map((refusal) => refusal.code));
+  const [before, after] = [codes(run.entries[since.seq].refusals), codes(refusals)];
+  const line = (title, found) => found.length > 0 && el("p", `${title}: `, el("code", found.join(", ")));
+  return el(
+    "div.since",
+    line("No longer refused for", [...before].filter((code) => !after.has(code))),
+    line("Still refused for", [...before].filter((code) => after.has(code))),
+    line("Newly refused for", [...after].filter((code) => !before.has(code))),
+    since.answer ? [el("h3", "The answer"), diff(since.answer)] : el("p", "The answer is the same."),
+    since.changes?.length === 0 && el("p", "No file differs."),
+    since.changes?.map((n) => changeCard(run.changes[n])),
+  );
+}
+
+function changeCards({ changes = [], changed = 0, trusted, data }, run) {
+  const why = trusted ? "the list of the baseline's files is missing" : "the chain is broken before it";
+  return [
+    !changed && data.edited > 0 && el("p.lead.soft", `This claim's changes are not shown: ${why}.`),
+    changed > 0 && el("h3", `${number(changed)} ${plural(changed, "file")} changed between the baseline and this claim`),
+    changes.map((n) => changeCard(run.changes[n])),
+    changed > changes.length && el("p.lead", `And ${number(changed - changes.length)} more.`),
+  ];
+}
+
 function inspection(entry, run) {
-  const { sections = [], refusals = [], notes = [], tests = [] } = entry;
-  const { changes = [], changed = 0 } = judgedFor(entry, run) ?? {};
+  const { sections = [], notes = [], tests = [] } = entry;
+  const judged = judgedFor(entry, run) ?? entry;
+  const verdict = entry.explained_by && run.entries.slice(entry.seq).find((other) => other.refusals);
+  const refusals = verdict ? verdict.refusals.filter((one) => one.verifier === entry.explained_by) : (entry.refusals ?? []);
   return [
     el("h2", entry.title),
     el("p.soft", `Event ${entry.seq} · step ${entry.step} · ${duration(entry.seconds)} into the run`),
     !entry.trusted && el("p.banner.bad", "The chain is broken at or before this event. It may be forged."),
-    !(sections.length || refusals.length || changed) && el("p.lead", entry.summary),
+    !(sections.length || refusals.length || judged.changed) && el("p.lead", entry.summary),
+    judged.since && folded("Compare with the claim before", () => comparison(judged, run)),
     sections.map(([title, text]) => [el("h3", title), el("pre", text)]),
     refusals.map(refusalCard),
     receipt("Seen", entry.seen),
@@ -70,9 +99,7 @@ function inspection(entry, run) {
       el("h3", "Tests"),
       el("div.tests", tests.map(([id, status]) => [badge(TEST_TONES.get(status) ?? "plain", status), el("code", id)])),
     ],
-    changed > 0 && el("h3", `${number(changed)} ${plural(changed, "file")} changed between the baseline and this claim`),
-    changes.map((n) => changeCard(run.changes[n])),
-    changed > changes.length && el("p.lead", `And ${number(changed - changes.length)} more.`),
+    changeCards(judged, run),
     json("Event data", entry.data),
   ];
 }

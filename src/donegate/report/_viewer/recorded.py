@@ -14,7 +14,7 @@ from donegate._files.store import Store
 from donegate._files.tree import Tree, chunks
 from donegate._files.workspace import Workspace
 from donegate._gate.events import Event
-from donegate._gate.journal import FORMAT, Journal, _is_torn
+from donegate._gate.journal import FORMAT, Journal, is_torn
 from donegate._gate.state import Log, State
 
 _LATEST = 1e11  # seconds; an altered line may give any time, or NaN
@@ -24,8 +24,8 @@ _LATEST = 1e11  # seconds; an altered line may give any time, or NaN
 class Recorded:
     """A journal's events. The first ``trusted`` of them are chained, up to the hash ``head``.
 
-    ``damage`` says where the chain breaks, if it does; ``state`` is then None, as the run's
-    outcome cannot be known. ``is_torn`` is true if a crash cut the last line short.
+    ``damage`` says where the chain breaks, if it does. ``state`` is then that up to the break, if
+    the run had begun by then. ``is_torn`` is true if a crash cut the last line short.
     """
 
     path: Path
@@ -38,7 +38,7 @@ class Recorded:
 
     @property
     def outcome(self) -> str:
-        return self.state.outcome.value if self.state else "unknown"
+        return self.state.outcome.value if self.state and not self.damage else "unknown"
 
 
 def read_journal(path: str | os.PathLike[str]) -> Recorded:
@@ -50,17 +50,17 @@ def read_journal(path: str | os.PathLike[str]) -> Recorded:
         why = error.strerror or "it is not a regular file"
         raise JournalError(f"Cannot read the journal {journal.path}: {why}") from error
     events: list[Event] = []
-    trusted, head, damage, is_torn = 0, "", "", False
+    trusted, head, damage, has_torn_end = 0, "", "", False
     for raw in data.splitlines(keepends=True):
         line = raw.removeprefix(b"\xef\xbb\xbf").strip()
         if not line:
             continue
-        if not raw.endswith((b"\n", b"\r")) and _is_torn(line):
-            is_torn = True
+        if not raw.endswith((b"\n", b"\r")) and is_torn(line):
+            has_torn_end = True
             break
         try:
             if not damage:
-                event, head = journal._parse(line, trusted, head)
+                event, head = journal.parse(line, trusted, head)
                 events.append(event)
                 trusted += 1
                 continue
@@ -72,8 +72,8 @@ def read_journal(path: str | os.PathLike[str]) -> Recorded:
     if not events:
         why = "it is empty" if not data.strip() else "it holds no event"
         raise JournalError(f"{journal.path} is not a donegate journal: {why}.")
-    state = None if damage else _folded(events, journal)
-    return Recorded(journal.path, events, trusted, head, damage, is_torn, state)
+    state = _folded(events[:trusted], journal) if trusted else None
+    return Recorded(journal.path, events, trusted, head, damage, has_torn_end, state)
 
 
 def _is_newer(line: bytes) -> bool:
@@ -96,7 +96,7 @@ def _unchained(line: bytes, seq: int) -> list[Event]:
 def _folded(events: list[Event], journal: Journal) -> State:
     log = Log(None, None)
     for event in events:
-        log._replay(event, journal)
+        log.replay(event, journal)
     if not hasattr(log.state, "begun"):
         raise JournalError(f"The journal {journal.path} holds no baseline: its run never began.")
     return log.state

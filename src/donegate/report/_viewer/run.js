@@ -12,6 +12,21 @@ const OUTCOMES = {
   unknown: ["bad", "Damaged: outcome unknown"],
   unreadable: ["bad", "Unreadable"],
 };
+// Why a verdict is no longer about the work as it stands: for a badge, and in full.
+const STALE = {
+  files: ["since changed", "When this page was written, the files were no longer those that were"],
+  calls: ["since changed", "The agent called a tool after the work was"],
+  later_run: ["earlier", "A later run has worked in this folder since the work was"],
+};
+const DECIDED = { accepted: "accepted", needs_review: "put up for review" };
+const isStale = (run) => run.stale && run.outcome in DECIDED;
+
+function outcomeBadge(run, attributes) {
+  const [tone, words] = OUTCOMES[run.outcome];
+  if (!isStale(run)) return badge(tone, words, attributes);
+  return badge(run.stale === "later_run" ? "plain" : "warn", `${words}, ${STALE[run.stale][0]}`, attributes);
+}
+
 const FILTERS = {
   All: () => true,
   Claims: (entry) => entry.group === "claims",
@@ -34,16 +49,35 @@ function banners(run) {
   return [
     damage && el("p.banner.bad", `The journal is damaged: ${damage}. Nothing from there on can be trusted.`),
     torn && el("p.banner.warn", "The journal's last line was cut short, and is left out."),
-    run.outdated && run.outcome === "accepted" &&
-      el("p.banner.warn", "When this page was written, the files were no longer those that were accepted."),
+    isStale(run) && el("p.banner.warn", `${STALE[run.stale][1]} ${DECIDED[run.outcome]}.`),
   ];
+}
+
+// What a reviewer needs, on one screen: the task, the question, how to answer, and the work.
+function review(run) {
+  const judged = run.entries.findLast((entry) => entry.type === "judged");
+  const part = (title, content) => content && [el("h3", title), content];
+  const questions = run.entries.findLast((entry) => entry.refusals).refusals.map(({ message }) => el("p", message.split("\n", 2).join(" ")));
+  const said = judged.sections?.map(([title, text]) => part(title, el(judged.changed ? "pre.task" : "pre", text)));
+  return el(
+    "section.panel.review",
+    { "aria-label": "Review" },
+    el(
+      "div",
+      part("The task", run.task && el("pre.task", run.task)),
+      part("Why a person is asked", el("div.task", questions)),
+      part("To answer, run one of these", el("pre.how", run.how_to_answer)),
+      judged.changed > 0 && said,
+    ),
+    el("div.work", { tabindex: 0 }, changeCards(judged, run), !judged.changed && said),
+  );
 }
 
 function facts(run, onStep) {
   const { entries } = run;
   const fact = (n, noun) => n > 0 && el("span", el("b", number(n)), ` ${plural(n, noun)}`);
   const having = (type) => entries.filter((entry) => entry.type === type);
-  const current = run.steps.indexOf(entries.at(-1).step);
+  const current = run.steps.indexOf(entries.findLast((entry) => entry.trusted)?.step);
   const steps = run.steps.map((name, n) => {
     const first = entries.find((entry) => entry.step === name);
     const isFinished = n < current || run.outcome === "accepted";
@@ -58,12 +92,15 @@ function facts(run, onStep) {
     fact(having("judged").filter((entry) => entry.tone !== "good" && !entry.is_review).length, "refusal"),
     fact(entries.filter((entry) => entry.is_review).length, "review"),
     fact(having("checked").length, "check"),
-    fact(having("tool_called").length, "tool call"),
+    fact(Math.max(having("tool_called").length, having("tool_returned").length + having("tool_failed").length), "tool call"),
     el("span", el("b", duration(entries.at(-1).seconds))),
     el("span.grow"),
     el("span", `${run.file} · ${when(run)}`),
   );
 }
+
+// A copy of a journal has the same id, so a link names the file too.
+const linkTo = (run) => ({ run: run.id, file: run.file });
 
 let timeline; // of the run that is open, if one is
 let picker; // made once, so that it can keep the focus from run to run
@@ -72,10 +109,10 @@ function runPicker(run) {
   const readable = DATA.runs.filter((other) => other.outcome !== "unreadable");
   picker ??= el(
     "select.control",
-    { "aria-label": "Run", onchange: () => go({ run: picker.value }) },
-    readable.map((other) => el("option", { value: other.id }, `${other.file}: ${other.outcome}`)),
+    { "aria-label": "Run", onchange: () => go(linkTo(readable[picker.selectedIndex])) },
+    readable.map((other) => el("option", { value: other.file }, `${other.file}: ${outcomeBadge(other).textContent}`)),
   );
-  picker.value = run.id;
+  picker.value = run.file;
   return picker;
 }
 
@@ -86,10 +123,11 @@ function openRun(line, seq, notice) {
   timeline = new Timeline((entry, options) => {
     show(inspector, inspection(entry, run));
     inspector.scrollTop = 0;
-    address.set({ run: run.id, event: entry.seq }, options);
+    address.set({ ...linkTo(run), event: entry.seq, show: filter !== "All" && filter, find: search.value }, options);
+    if (options?.isNew) bringIntoView(inspector);
   });
 
-  let filter = "All";
+  let filter = Object.hasOwn(FILTERS, address.get("show")) ? address.get("show") : "All";
   const texts = new Map();
   const textOf = (entry) => {
     const { title, summary, sections, notes, tests, refusals, seen, not_checked, changes = [] } = entry;
@@ -98,13 +136,13 @@ function openRun(line, seq, notice) {
     return words(parts).join("\n").toLowerCase();
   };
   const mentions = (entry, word) => (texts.get(entry) ?? texts.set(entry, textOf(entry)).get(entry)).includes(word);
-  const refilter = () => {
+  const refilter = (wanted = timeline.selected) => {
     const word = search.value.trim().toLowerCase();
     const found = entries.filter((entry) => FILTERS[filter](entry) && (!word || mentions(entry, word)));
     timeline.list(found);
-    timeline.select(found.includes(timeline.selected) ? timeline.selected : found[0]);
+    timeline.select(found.includes(wanted) ? wanted : found[0]);
   };
-  const search = el("input.control", { type: "search", placeholder: "Search", "aria-label": "Search", oninput: refilter });
+  const search = el("input.control", { type: "search", placeholder: "Search", "aria-label": "Search", oninput: () => refilter() });
   const useful = Object.keys(FILTERS).filter((name) => run.entries.some(FILTERS[name]));
   const kinds = chips(useful, (name) => ((filter = name), refilter()));
   const reveal = (entry, options) => {
@@ -114,6 +152,7 @@ function openRun(line, seq, notice) {
     timeline.select(entry, options);
   };
 
+  const linked = entries.find((entry) => String(entry.seq) === seq);
   const hadFocus = document.activeElement === picker;
   const { damage, head } = run.chain;
   show(
@@ -121,7 +160,7 @@ function openRun(line, seq, notice) {
     header(
       DATA.is_folder && el("button.control", { onclick: () => go({}) }, "‹ All runs"),
       el("h1", run.name),
-      badge(...OUTCOMES[run.outcome], { id: "outcome" }),
+      outcomeBadge(run, { id: "outcome" }),
       el("span.grow"),
       DATA.runs.length > 1 && runPicker(run),
       damage
@@ -131,31 +170,30 @@ function openRun(line, seq, notice) {
     el(
       "main",
       notice,
+      seq && !linked && el("p.banner.warn", `The link names event ${seq}, which this run does not have.`),
       banners(run),
+      run.how_to_answer ? review(run) : run.task && el("pre.task.panel", { "aria-label": "Task" }, el("b", "Task: "), run.task),
       facts(run, (entry) => reveal(entry, { isNew: true })),
       el("div.split", el("section.panel.left", el("div.toolbar", kinds.buttons, search), timeline.node), inspector),
     ),
   );
   if (hadFocus) picker.focus();
-  reveal(
-    entries.find((entry) => String(entry.seq) === seq) ??
-      entries.find((entry) => !entry.trusted) ??
-      entries.findLast((entry) => entry.group === "claims") ??
-      run.entries.at(-1),
-  );
+  search.value = address.get("find") ?? "";
+  kinds.press(filter);
+  refilter(linked ?? entries.find((entry) => !entry.trusted) ?? entries.findLast((entry) => entry.group === "claims") ?? entries.at(-1));
 }
 
 const table = new Table(
   "run",
   [
     { ...text("Run", "file"), cell: (run) => [el("b", run.file), el("small", run.why ?? run.name)] },
-    { ...text("Outcome", "outcome"), cell: (run) => badge(...OUTCOMES[run.outcome]) },
+    { ...text("Outcome", "outcome"), cell: (run) => outcomeBadge(run) },
     { ...amount("Began", "began"), cell: when },
     { ...amount("Took", "seconds"), cell: (run) => (run.seconds === undefined ? "–" : duration(run.seconds)) },
     amount("Claims", "claims"),
     { ...text("Top refusal", "refusal"), cell: (run) => run.refusal && el("code", run.refusal) },
   ],
-  (run) => run.outcome !== "unreadable" && go({ run: run.id }),
+  (run) => run.outcome !== "unreadable" && go(linkTo(run)),
 );
 
 function openOverview(notice) {
@@ -181,17 +219,21 @@ function openOverview(notice) {
 }
 
 function openAddress() {
-  const id = address.get("run");
-  const line = DATA.runs.find((run) => run.id === id && run.outcome !== "unreadable");
-  const notice = id && !line && el("p.banner.warn", "The link names a run that is not on this page.");
+  const [id, file] = [address.get("run"), address.get("file")];
+  const copies = DATA.runs.filter((run) => run.id === id && run.outcome !== "unreadable");
+  const line = copies.find((run) => run.file === file) ?? copies[0];
+  let notice = id && !line && "The link names a run that is not on this page.";
+  if (line && file && line.file !== file) notice = `The link names ${file}, which is not on this page. This is a copy of that run.`;
+  notice &&= el("p.banner.warn", notice);
   if (line) table.marked = line;
-  if (line || !DATA.is_folder) openRun(line ?? DATA.runs[0], notice ? null : address.get("event"), notice);
+  if (line || !DATA.is_folder) openRun(line ?? DATA.runs[0], line && address.get("event"), notice);
   else openOverview(notice);
 }
 
 function go(values) {
   address.set(values, { isNew: true });
   openAddress();
+  scrollTo(0, 0);
 }
 
 document.addEventListener("keydown", (event) => {

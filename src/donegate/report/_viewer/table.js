@@ -6,7 +6,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 // A table that sorts by any column. A column is {title, value(item), cell(item), numeric}.
 class Table {
   constructor(noun, columns, onPick) {
-    Object.assign(this, { columns, onPick, items: [], body: el("tbody") });
+    Object.assign(this, { columns, onPick, items: [], limit: PAGE, body: el("tbody") });
     this.heads = columns.map((column) =>
       el(`th${column.numeric ? ".numeric" : ""}`, { scope: "col", onclick: () => this.sort(column) }, el("button", column.title)),
     );
@@ -16,7 +16,8 @@ class Table {
   }
 
   list(items) {
-    Object.assign(this, { items, limit: PAGE });
+    const isSame = items.length === this.items.length && items.every((item, n) => item === this.items[n]);
+    Object.assign(this, { items, limit: isSame ? this.limit : PAGE });
     this.draw();
   }
 

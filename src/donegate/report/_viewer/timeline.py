@@ -40,6 +40,7 @@ class Entry:
     seen: list[_Data] = attrs.Factory(list)
     not_checked: list[_Data] = attrs.Factory(list)
     is_review: bool = False  # the claim waits for a person, and nothing in it was refused
+    explained_by: str = ""  # the verifier whose refusals in the next verdict say why this failed
     seq: int = 0
     seconds: float = 0.0  # since the run began
     type: str = ""
@@ -55,6 +56,8 @@ def timeline(recorded: Recorded, display: Display) -> list[Entry]:
         entry.seq, entry.type, entry.step = event.seq, display.line(event.type), teller.step
         entry.seconds = round(event.time - recorded.events[0].time, 3)
         entry.trusted = event.seq < recorded.trusted
+        if not entry.trusted:
+            entry.title, entry.tone = f"{entry.title} (may be forged)", "warn"
         entries.append(entry)
     return entries
 
@@ -65,6 +68,8 @@ class _Teller:
     def __init__(self, display: Display) -> None:
         self.step = ""
         self._text, self._line, self._file_text = display.text, display.line, display.file_text
+        self._data = display.data
+        self._failed: dict[str, Entry] = {}  # by verifier: the next verdict will say why
         self._steps: list[str] = []
         self._claims = 0
         self._answer: list[tuple[str, str]] = []  # of the claim that is being judged
@@ -85,12 +90,18 @@ class _Teller:
         files = f"{count(len(data['tree']), 'file')} in {data['workspace']}"
         entry = Entry("Run began", self._line(files if data["workspace"] else "No workspace"))
         for step in data["steps"]:
-            lines = [f"{name}({_arguments(s)})" for name, s in step["verifiers"].items()]
+            lines = [f"{name}({self._arguments(s, 2000)})" for name, s in step["verifiers"].items()]
             title = f"Step {self._line(step['name'])}: up to {count(step['max_claims'], 'claim')}"
             entry.sections.append((title, self._text("\n".join(lines))))
+        if data.get("task"):
+            entry.sections.insert(0, ("The task", self._text(data["task"])))
         if data["inputs"]["value"] is not None:
             entry.sections.append(("Inputs", self._text(data["inputs"]["value"])))
         return entry
+
+    def _on_tasked(self, data: _Data) -> Entry:
+        task = [("The task", self._text(data["task"]))]
+        return Entry("New prompt", self._line(data["task"].rpartition("\n\n")[2]), sections=task)
 
     def _on_opened(self, data: _Data) -> Entry:
         self.step = self._steps[data["step"]]
@@ -127,16 +138,22 @@ class _Teller:
 
     def _on_checked(self, data: _Data) -> Entry:
         title = "Check passed" if data["verdict"]["accepted"] else "Check failed"
-        return self._verdict(title, "checks", data["verdict"])
+        entry = self._verdict(title, "checks", data["verdict"])
+        if entry.refusals:
+            entry.summary = self._line(f"{entry.summary}: {entry.refusals[0]['message']}")
+        return entry
 
     def _on_ran(self, data: _Data) -> Entry:
-        return Entry(
+        entry = Entry(
             f"{self._line(data['verifier'])} {'passed' if data['passed'] else 'failed'}",
             f"on content {self._line(data['digest'][:12])}",
             "checks",
             "good" if data["passed"] else "bad",
             notes=[self._text(note) for note in data["notes"]],
         )
+        if not data["passed"]:
+            self._failed[self._line(data["verifier"].partition("/")[0])] = entry
+        return entry
 
     def _on_wrote(self, data: _Data) -> Entry:
         return Entry("Checks wrote files", self._line(listing(data["outputs"])), "checks")
@@ -159,26 +176,44 @@ class _Teller:
         return Entry("Files restored", self._line(listing(data["paths"])), sections=sections)
 
     def _on_tool_called(self, data: _Data) -> Entry:
-        title, arguments = self._line(data["tool"]), data["arguments"]
-        entry = Entry(title, group="tools")
-        if isinstance(arguments, dict):
-            entry.summary = self._line(_arguments(arguments))
-            entry.sections = [(self._line(k), self._text(v)) for k, v in arguments.items()]
-        elif arguments is not None:
-            entry.summary = self._line(arguments)
-            entry.sections = [("Arguments", self._text(arguments))]
+        entry = self._call("", data)
         if not data["allowed"]:
             entry.title += ": blocked" if data["blocked"] else ": not allowed, but let through"
             entry.tone = "bad" if data["blocked"] else "warn"
+        if why := data.get("why"):
+            entry.sections.insert(0, ("Why", self._text(why)))
+        return entry
+
+    def _on_tool_returned(self, data: _Data) -> Entry:
+        entry = self._call(" returned", data)
+        entry.summary = self._line(data["result"])
+        entry.sections.append(("Result", self._text(data["result"])))
+        if not data["is_whole"]:
+            entry.notes = ["The journal masked or cut a part of this call."]
         return entry
 
     def _on_tool_failed(self, data: _Data) -> Entry:
-        title, error = f"{self._line(data['tool'])} failed", data["error"]
-        return Entry(title, self._line(error), "tools", "warn", [("Error", self._text(error))])
+        entry = self._call(" failed", data)
+        entry.summary, entry.tone = self._line(data["error"]), "warn"
+        entry.sections.append(("Error", self._text(data["error"])))
+        return entry
+
+    def _call(self, ending: str, data: _Data) -> Entry:
+        entry = Entry(self._line(data["tool"]) + ending, group="tools")
+        if (arguments := data.get("arguments")) is not None:
+            entry.summary = self._arguments(arguments)
+            named = arguments if isinstance(arguments, dict) else {"Arguments": arguments}
+            entry.sections = [(self._line(k), self._text(v)) for k, v in named.items()]
+        return entry
+
+    def _arguments(self, values: Any, limit: int = 160) -> str:
+        if isinstance(values, dict):
+            values = ", ".join(f"{key}={value!r}" for key, value in self._data(values).items())
+        return self._line(values, limit)
 
     def _on_planned(self, data: _Data) -> Entry:
         plan = [("Plan", self._text(data["values"]))]
-        return Entry("Plan frozen", self._line(_arguments(data["values"])), sections=plan)
+        return Entry("Plan frozen", self._arguments(data["values"]), sections=plan)
 
     def _on_amended(self, data: _Data) -> Entry:
         summary = (
@@ -202,6 +237,11 @@ class _Teller:
     def _verdict(self, title: str, group: Group, verdict: _Data) -> Entry:
         refusals = [self._refusal(refusal) for refusal in verdict["refusals"]]
         kinds = {refusal["kind"] for refusal in refusals}
+        for refusal in reversed(refusals):
+            if failed := self._failed.get(refusal["verifier"]):
+                failed.summary = self._line(refusal["message"].partition("\n")[0])
+                failed.explained_by = refusal["verifier"]
+        self._failed = {}
         return Entry(
             title,
             self._line(", ".join(dict.fromkeys(refusal["code"] for refusal in refusals))),
@@ -234,9 +274,3 @@ class _Teller:
                 for change in details["changes"]
             ]
         return shown
-
-
-def _arguments(values: Any) -> str:
-    if not isinstance(values, dict):
-        return str(values)
-    return ", ".join(f"{key}={value!r}" for key, value in values.items())
