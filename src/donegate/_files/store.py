@@ -115,15 +115,16 @@ def _save(target: str, content: Iterable[bytes]) -> None:
     folder, _, digest = target.rpartition("/")
     if file_digest(target) == digest:
         return
-    partial, hasher, is_whole = f"{folder}/.{os.getpid()}-{get_ident()}", blake3(), False
+    partial, hasher = Path(folder, f".{os.getpid()}-{get_ident()}"), blake3()
     try:
-        with open(partial, "wb") as copy:
+        with partial.open("wb") as copy:
             for chunk in content:
                 hasher.update(chunk)
                 copy.write(chunk)
-        is_whole = hasher.hexdigest() == digest
+        if hasher.hexdigest() == digest:
+            partial.replace(target)
     finally:
-        os.replace(partial, target) if is_whole else Path(partial).unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
 
 
 def _hold(content: Iterable[bytes], digest: str) -> None:

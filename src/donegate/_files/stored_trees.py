@@ -35,7 +35,10 @@ def load_tree(store: Store, name: str) -> Tree:
     tree, names = {}, [name]
     for name in names:
         piece = json.loads(store.get(name[1:]))
-        names.extend(piece) if isinstance(piece, list) else tree.update(piece)
+        if isinstance(piece, list):
+            names.extend(piece)
+        else:
+            tree.update(piece)
     return tree
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from copy import copy
@@ -116,8 +117,6 @@ class Workspace:
 
     def installed(self, control: Any, program: str, places: Iterable[str]) -> bytes:
         """Differs once the program, or a package in these places, is added, replaced or removed."""
-        import shutil
-
         stamps = []
         for place in sorted({*places, shutil.which(program) or ""} - {""}):
             with suppress(OSError):
@@ -167,16 +166,13 @@ class Workspace:
 
         A log that checks write is output whoever ran the tests last.
         """
-        return {
-            path: entry
-            for path, entry in self._difference(baseline, now).items()
-            if not (
-                outputs.get(path) == entry
-                or self._is_ignored(path)
-                or (outputs.get(path) and self.is_log(path))
-            )
-            or (path in baseline and self._is_protected(path))
-        }
+        edits = {}
+        for path, entry in self._difference(baseline, now).items():
+            is_output = outputs.get(path) == entry or (outputs.get(path) and self.is_log(path))
+            is_frozen = path in baseline and self._is_protected(path)
+            if is_frozen or not (is_output or self._is_ignored(path)):
+                edits[path] = entry
+        return edits
 
     def is_local(self, path: str) -> bool:
         """Whether git ignores this file, it is no code, and no verifier names it."""

@@ -20,8 +20,12 @@ OUTSIDE = "outside"
 
 def remove(root: Path, path: str) -> None:
     file = root / path
-    if _has_real_parents(file):
-        shutil.rmtree(file) if file.is_dir() and not file.is_symlink() else _unlink(file)
+    if not _has_real_parents(file):
+        return
+    if file.is_dir() and not file.is_symlink():
+        shutil.rmtree(file)
+    else:
+        _unlink(file)
 
 
 def write(root: Path, path: str, mode: int, content: bytes | None) -> None:
