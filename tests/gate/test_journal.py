@@ -56,7 +56,8 @@ def resumed(original, data):
 
 def test_a_resumed_run_has_the_same_baseline_evidence_and_budget(workspace, journal, tmp_path):
     workspace.write("test.txt", "original")
-    contract = StepContract([CommandSucceeds(f"echo >> {tmp_path}/count"), Frozen("test.txt")])
+    counts = CommandSucceeds(f"echo >> {tmp_path}/count", cache=True)
+    contract = StepContract([counts, Frozen("test.txt")])
     first = contract.begin(workspace, journal=journal)
     first.check()
     workspace.write("test.txt", "bent")
