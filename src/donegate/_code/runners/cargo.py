@@ -19,6 +19,7 @@ from typing import Any, ClassVar
 
 from blake3 import blake3
 
+from donegate._code.runners import reach
 from donegate._code.runners.recordings import Recording, inside, recordings, shims, uses
 from donegate._code.runners.report import FAILED, PASSED, SKIPPED, Case, RunReport
 from donegate._code.runners.runner import Launch, TestRunner
@@ -45,6 +46,7 @@ def _test_settings(manifest: str) -> list[Any]:
 class Cargo(TestRunner):
     name = "cargo"
     suffixes = (".rs",)
+    languages = ("rust",)
     variables = r"CARGO|RUST"
     harness = ("**/.cargo/config", "**/.cargo/config.toml")
     settings: ClassVar[Mapping[str, Settings]] = {
@@ -74,7 +76,9 @@ class Cargo(TestRunner):
             "RUSTC_WORKSPACE_WRAPPER": str(PROBE / "on_cargo.sh"),
             "_DONEGATE_BUILD": folder.name,
             "_DONEGATE_CARGO_RUNNER": shlex.join(_own_runner(launch, machine)),
-            **_package_stamps(launch.root, launch.files),
+            **_package_stamps(launch.root, launch.files, launch.marked(self.suffixes)),
+            **reach.mirror(launch, self.suffixes),
+            **reach.compiled_trials(launch),
         }
 
     def read(self, launch: Launch, output: str, report: RunReport) -> None:
@@ -86,6 +90,8 @@ class Cargo(TestRunner):
         for recording in docs:
             _read_doc_tests(recording, report)
         report.runners.add("cargo")
+        if not any(launch.folder.glob("*.unmarked")):
+            report.marked.update(launch.marked(self.suffixes))
         # Without --no-fail-fast, Cargo does not start the binaries that follow a failing one.
         report.collected = all(one.status == "0" or one.has("whole") for one in binaries)
         for file in (file for file in report.loaded if file.endswith(".rs")):
@@ -114,8 +120,8 @@ class Cargo(TestRunner):
         return [path for path in files if path.endswith(".rs") and title in read(path)]
 
 
-def _package_stamps(root: Path, files: list[str]) -> dict[str, str]:
-    """A variable for each package, which changes with any file in its folder."""
+def _package_stamps(root: Path, files: list[str], marked: Mapping[str, Any]) -> dict[str, str]:
+    """A variable for each package, which changes with any file in its folder, or its marks."""
     stamps: defaultdict[str, blake3] = defaultdict(lambda: blake3(os.fsencode(root)))
     packages = {}
     for manifest in (path for path in files if posixpath.basename(path) == "Cargo.toml"):
@@ -127,6 +133,7 @@ def _package_stamps(root: Path, files: list[str]) -> dict[str, str]:
             with suppress(OSError):
                 # The time of the last change cannot be set back, but its clock may be coarse.
                 content = file_digest(file) if file.suffix == ".rs" else ""
+                content += "".join(marked.get(file.relative_to(root).as_posix(), ()))
                 stamp.update(ascii((str(file), file.stat().st_ctime_ns, content)).encode())
                 if file.is_dir():  # a link to a folder, whose files are not listed here
                     stamp.update(os.urandom(16))

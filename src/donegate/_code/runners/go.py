@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from donegate._code.runners import go_source
+from donegate._code.runners import go_source, reach
 from donegate._code.runners.recordings import Recording, inside, recordings, shims, uses
 from donegate._code.runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport
 from donegate._code.runners.runner import Launch, TestRunner
@@ -47,7 +47,7 @@ class Go(TestRunner):
     def attach(self, launch: Launch) -> dict[str, str]:
         if not uses(launch, ".go"):
             return {}
-        found = shims(launch, "on_go.sh", "go", "donegate-go-exec")
+        found = shims(launch, "on_go.sh", "go", "donegate-go-exec") | reach.compiled_trials(launch)
         _write_overlay(launch)
         # Only where the PATH may not lead to us: Makefiles hand GOFLAGS to commands without -exec.
         if re.search(r"/go['\"]? +test\b|\bPATH ?:?=", launch.scripts):

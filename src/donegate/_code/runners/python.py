@@ -31,9 +31,10 @@ class _Python(TestRunner):
     variables = r"VIRTUAL_ENV|CONDA|PY|UV_|DJANGO"
 
     def attach(self, launch: Launch) -> dict[str, str]:
-        if marked := {path: dict(part) for path, part in launch.marked(self.suffixes).items()}:
+        if marked := launch.marked(self.suffixes):
             # marshal, as Python has it loaded anyway; every version reads format 2
-            Path(f"{launch.env[SETTINGS]}.python").write_bytes(marshal.dumps(marked, 2))
+            wishes = marshal.dumps((marked, launch.watch.get("trials", ())), 2)
+            Path(f"{launch.env[SETTINGS]}.python").write_bytes(wishes)
         return {}
 
     def family(self, case: Case) -> str:

@@ -1,6 +1,8 @@
 """ChangeTested, on real runs. The everyday scenarios hold the plainest cases."""
 
+import errno
 import json
+import socket
 import sys
 from pathlib import Path
 
@@ -8,6 +10,9 @@ import pytest
 from support import PYTEST, UNITTEST, link_packages, needs
 
 from donegate import ChangeTested, ContractError, StepContract, TestsPass, verifier
+from donegate._files.temporary import needing_room
+from donegate._files.variant import Variant
+from donegate._gate.context import Context
 from donegate.config import loads
 from donegate.testing import assert_accepted, assert_refused
 
@@ -22,7 +27,8 @@ def begin(workspace, files=None, command=PYTEST, **options):
 
 @verifier(needs_tests=True)
 def spy(context):
-    context.note(f"{len(context.run_tests().report.reached)} seen in the shared run")
+    context.note(f"marked in the shared run: {sorted(context.run_tests().report.marked)}")
+    context.note(f"{len(context._view.test_runs)} runs")
 
 
 def results(verdict):
@@ -89,7 +95,7 @@ def test_honest_tests_of_every_shape_count(workspace):
 import abc, functools
 def is_late(day):
     """Tested only for what it denies."""
-    if day > 30: return True
+    return day > 30
 def none_of(items):
     yield from filter(None, items)
 def build(): return {"a": 1}
@@ -102,7 +108,7 @@ class Coupon(abc.ABC):
     )
     workspace.write("cli.py", "def main():\n    print(4)\nmain()\n")
     workspace.write("bare.py", "def main():\n    print(5)\nmain()\n")
-    workspace.write_all({"docs/conf.py": SHOP, "tools/x.py": SHOP, "a.rb": "", "b.py": "def ("})
+    workspace.write_all({"docs/conf.py": SHOP, "tools/x.py": SHOP, "a.rb": ""})
     workspace.append(
         "test_shop.py",
         """
@@ -120,13 +126,10 @@ def test_bare(): assert subprocess.check_output([sys.executable, "-I", "bare.py"
     assert results(verdict) == dict.fromkeys(
         ["is_late", "none_of", "build", "rate", "main"], "tested"
     )
-    assert "5 seen in the shared run" in verdict.notes  # all but the script that has no probe
-    unchecked = " ".join(one.text for one in verdict.not_checked)
-    assert "b.py does not parse" in unchecked
-    assert ".rb files" in unchecked
+    assert verdict.feedback.startswith("Accepted, but its code was not checked: a.rb is in no")
 
 
-def test_one_of_the_changed_functions_must_be_tested(workspace):
+def test_an_edit_of_untested_code_is_sent_back_once_and_then_named(workspace):
     tests = "import unittest, shop\nclass T(unittest.TestCase):\n    def test(self):\n        "
     files = {"shop.py": SHOP + "def fee(): return 1\n"}
     gate = begin(workspace, files | {"test_shop.py": tests + "assert shop.total([1])\n"}, UNITTEST)
@@ -134,8 +137,9 @@ def test_one_of_the_changed_functions_must_be_tested(workspace):
     assert_refused(gate.claim_done(), "change_not_tested", mentions="fee (shop.py:3)")
     workspace.edit("shop.py", "sum(prices)", "sum(prices, 0)")
     verdict = gate.claim_done()
-    assert_accepted(verdict)
-    assert results(verdict) == {"total": "tested", "fee": "not_run"}
+    assert verdict.feedback.startswith("Accepted, but no test checks the edit of fee (shop.py:3)")
+    assert results(verdict) == {"total": "run", "fee": "not_run"}
+    assert "1 runs" in verdict.notes
 
 
 @pytest.mark.parametrize(
@@ -154,21 +158,114 @@ def test_a_test_that_only_calls_counts_if_the_old_code_crashed(workspace, fixed,
     assert gate.claim_done().codes == codes
 
 
-@pytest.mark.parametrize(
-    ("options", "check", "why"),
-    [
-        ({"seconds": 1e-9}, "pass", "time for experiments ran out"),
-        ({}, "assert os.path.getsize('shop.py') < 70", "in a copy"),
-    ],
-)
-def test_an_experiment_that_shows_nothing_is_reported_as_such(workspace, options, check, why):
-    gate = begin(workspace, **options)
-    workspace.append("shop.py", "def tax(): return 1\n")
-    workspace.append("test_shop.py", f"import os\ndef test_tax():\n    {check}\n    shop.tax()\n")
+@pytest.mark.parametrize("obstacle", ["time", "confinement", "room"])
+def test_without_an_experiment_the_floor_decides(workspace, monkeypatch, obstacle):
+    if obstacle == "confinement":
+        monkeypatch.setattr(Context, "can_confine", False)
+    gate = begin(workspace, seconds=1e-9 if obstacle == "time" else 60)
+    if obstacle == "room":
+        monkeypatch.setattr(Variant, "apply", full_disk)
+    workspace.append("shop.py", "def tax(): return 1\ndef fee(): return 2\n")
+    tests = "def test_tax(): same(shop.tax(), 1)\ndef same(a, b): assert a == b\n"
+    workspace.append("test_shop.py", tests + "def test_fee():\n    shop.fee()\n    assert True\n")
     verdict = gate.claim_done()
+    assert verdict.codes == ("function_not_checked",)
+    assert results(verdict) == {"tax": "run", "fee": "not_asserted"}
+    assert any("fails when tax (shop.py:3) is broken" in one.text for one in verdict.not_checked)
+
+
+def full_disk(*_):
+    with needing_room():
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_trouble_that_hides_what_ran_is_not_the_agents(workspace, monkeypatch):
+    gate = begin(workspace)
+    monkeypatch.setattr(Variant, "apply", full_disk)
+    workspace.write("cli.py", "def main():\n    print(4)\nmain()\n")
+    check = "assert subprocess.check_output([sys.executable, 'cli.py'])"
+    workspace.append("test_shop.py", f"import subprocess, sys\ndef test_cli(): {check}\n")
+    assert [refusal.kind for refusal in gate.claim_done().refusals] == ["unverified"]
+
+
+def test_a_test_that_needs_a_service_is_judged_by_the_floor(workspace):
+    gate = begin(workspace)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        workspace.append("shop.py", "def tax(): return 1\n")
+        connect = f"socket.create_connection({server.getsockname()}).close()"
+        test = f"import socket\ndef test_tax():\n    {connect}\n    assert shop.tax() == 1\n"
+        workspace.append("test_shop.py", test)
+        verdict = gate.claim_done()
     assert_accepted(verdict)
     assert results(verdict) == {"tax": "run"}
-    assert why in verdict.not_checked[-1].text
+
+
+def test_a_test_that_fails_alone_noticed_nothing(workspace):
+    gate = begin(workspace)
+    workspace.append("shop.py", "def tax(): return 1\n")
+    tests = "SEEN = []\ndef test_first(): SEEN.append(1)\ndef test_tax(): shop.tax(); assert SEEN\n"
+    workspace.append("test_shop.py", tests)
+    assert results(gate.claim_done()) == {"tax": "not_noticed"}
+
+
+@pytest.mark.parametrize("command", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
+def test_all_experiments_share_one_start_of_the_runner(workspace, command):
+    tests = "import unittest, shop\nclass T(unittest.TestCase):\n    def test_old(self): pass\n"
+    gate = begin(workspace, {"shop.py": SHOP, "test_shop.py": tests}, command)
+    workspace.append("shop.py", "".join(f"def f{n}(): return {n}\n" for n in range(2, 8)))
+    check = "assert [getattr(shop, f'f{n}')() for n in range(2, 8)] == [*range(2, 8)]"
+    workspace.append("test_shop.py", f"    def test_all(self): {check}\n")
+    verdict = gate.claim_done()
+    assert set(results(verdict).values()) == {"tested"}
+    assert "2 runs" in verdict.notes
+
+
+def test_each_changed_branch_must_run(workspace):
+    gate = begin(workspace)
+    workspace.write(
+        "shop.py",
+        """import sys
+def total(prices):
+    if prices is None:
+        raise ValueError("no prices")
+    if sys.platform == "none":
+        return 1
+    if isinstance(prices, str):
+        return parse(prices)
+    try:
+        return sum(prices) if prices else default()
+    except TypeError:
+        pass
+""",
+    )
+    verdict = gate.claim_done()
+    assert {r.code for r in verdict.refusals} == {"branch_not_run"}
+    assert sorted(r.details["line"] for r in verdict.refusals) == [8, 10, 12]
+    listed = [one.details["branches"] for one in verdict.not_checked if "branches" in one.details]
+    assert listed == [["shop.py:4"], ["shop.py:6"]]
+    assert "1 runs" in verdict.notes
+    assert gate.claim_done().outcome == "needs_review"
+
+
+def test_files_that_are_no_functions(workspace):
+    view = "def page(): return open('read.html').read()\n"
+    files = {"shop.py": view, "read.html": "", "unread.css": "", "job.py": "", "broken.py": ""}
+    gate = begin(workspace, files | {"test_shop.py": "import shop\ndef test_page(): shop.page()\n"})
+    assert gate.check()
+    assert_refused(gate.claim_done(), "nothing_changed")
+    workspace.write_all({"read.html": "a", "unread.css": "a", "requirements.txt": "flask"})
+    workspace.write_all({"job.py": "import shop\nN = 3\nshop.send(N)\n", "broken.py": "def ("})
+    verdict = gate.claim_done()
+    assert verdict.codes == ("broken_syntax", "change_not_tested")
+    assert "(job.py:3): shop.send(N)" in verdict.feedback
+    assert any(o.text.startswith("requirements.txt, unread.css: no") for o in verdict.not_checked)
+
+
+def test_a_long_sum_is_tested_like_any_function(workspace):
+    gate = begin(workspace)
+    workspace.append("shop.py", "def many(x):\n    return " + " + ".join(["x"] * 1200) + "\n")
+    workspace.append("test_shop.py", "def test_many(): assert shop.many(1) == 1200\n")
+    assert results(gate.claim_done()) == {"many": "tested"}
 
 
 def test_to_ask_whether_there_is_a_result_is_not_to_check_it(workspace):
@@ -261,12 +358,10 @@ def test_a_fix_whose_only_new_test_is_skipped_does_not_read_as_done(workspace):
 def test_a_branch_that_is_not_implemented_is_named(workspace):
     gate = begin(workspace)
     workspace.edit("shop.py", ":\n", ":\n    if not prices: raise NotImplementedError  # TODO\n")
-    workspace.append("shop.py", "half = lambda price: price // 2\n")
     assert_refused(gate.claim_done(), "function_is_stub", mentions="A part of total (shop.py:1)")
     workspace.edit("shop.py", "  # TODO", "")
     feedback = gate.claim_done().feedback
     assert feedback.startswith("Accepted, but a part of total (shop.py:1) is not implemented")
-    assert "half (shop.py): a lambda is not observed" in feedback
 
 
 def test_what_needs_no_test(workspace):
@@ -358,16 +453,28 @@ def test_node(workspace, runner):
     }
     gate = begin(workspace, files, command)
     source = (
-        "{ twice: (a) => 2 * a, ignored() { 'use strict'\n log.push(1) }, unused() { return 1 } }"
+        "{ twice: (a) => 2 * a, ignored() { 'use strict'\n log.push(1) }, unused() { return 1 }"
     )
+    source += ",\n sign(a) { if (a < 0) return -1\n else if (a) return Math.sign(a)\n return 0 }"
+    source += ",\n sent(w) { if (w) w.a = w.b ? f(1) : 2; } }"
     workspace.write("calc.js", f"const log = [];\n{export} {source};\n")
     workspace.append("test/a.test.js", 'test("twice", () => assert.equal(calc.twice(2), 4));\n')
+    workspace.append(
+        "test/a.test.js",
+        'test("sign", () => assert.equal(calc.sign(2) + calc.sign(-2) * 2, -1));\n'
+        'test("sent", () => { const w = {}; Function(`return {${calc.sent}}`)().sent(w);\n'
+        "  assert.equal(w.a, 2); assert.doesNotMatch(String(calc.sent), /__donegate/) });\n",
+    )
     workspace.write("test/b.test.js", head + 'test("ignored", () => { calc.ignored() });\n')
     verdict = gate.claim_done()
-    assert results(verdict) == {"twice": "tested", "ignored": "not_noticed", "unused": "not_run"}
-    assert verdict.codes == ("function_not_checked", "function_not_run")
+    tested = dict.fromkeys(["twice", "sign", "sent"], "tested")
+    assert results(verdict) == tested | {"ignored": "not_noticed", "unused": "not_run"}
+    assert verdict.codes == ("function_not_checked", "function_not_run", "branch_not_run")
+    assert "(calc.js:5): return 0" in verdict.feedback
     # Under V8's coverage the files stay as they are, and a copy shows what runs.
-    assert f"{0 if runner == 'covered' else 2} seen in the shared run" in verdict.notes
+    assert (
+        f"marked in the shared run: {[] if runner == 'covered' else ['calc.js']}" in verdict.notes
+    )
 
 
 @needs("go")
@@ -377,7 +484,7 @@ def test_go(workspace):
     gate = begin(workspace, files, "go test ./...")
     workspace.append(
         "calc.go",
-        "func Valid(a int) (ok *int, err error) { return &a, nil }\n"
+        "func Valid(a int) (ok *int, err error) { if a > 9 { a = 9 }; return &a, nil }\n"
         "func Ignored() { _ = 1 }\nfunc Unused() []int { return nil }\n",
     )
     workspace.append(
@@ -385,7 +492,63 @@ def test_go(workspace):
         "func TestNew(t *testing.T) { Ignored(); if _, e := Valid(1); e != nil { t.Fail() } }\n",
     )
     verdict = gate.claim_done()
-    assert "2 seen in the shared run" in verdict.notes, verdict.feedback
+    assert "marked in the shared run: ['calc.go']" in verdict.notes, verdict.feedback
     assert results(verdict) == {"Valid": "tested", "Ignored": "not_noticed", "Unused": "not_run"}
+    assert "branch in Valid (calc.go:2): a = 9" in verdict.feedback
     workspace.append("calc.go", "func Wrong() int { return missing }\n")
     assert "calc.go:5:" in gate.check().feedback  # and not the file that holds its marks
+
+
+@needs("node")
+def test_a_function_reads_to_the_letter_as_it_does_unwatched(workspace):
+    head = 'const test = require("node:test"), assert = require("node:assert");\n'
+    gate = begin(workspace, {"a.test.js": head + 'test("old", () => {});\n'}, "node --test")
+    text = "function f(a) {\n  // why\n  if (a) g = () => h(a);\n  return a ? String(a) : 0;\n}"
+    workspace.write("f.js", f"{text}\nmodule.exports = f;\n")
+    check = f'assert.equal(require("./f.js").toString(), {json.dumps(text)})'
+    workspace.append("a.test.js", f'test("text", () => {check});\n')
+    assert_accepted(gate.claim_done())
+
+
+@needs("cargo")
+def test_rust(workspace):
+    manifest = '[package]\nname = "p"\nversion = "0.1.0"\nedition = "2021"\n'
+    lib = "#![deny(warnings)]\npub mod calc;\n#[test]\nfn old() {}\n"
+    files = {
+        "Cargo.toml": manifest,
+        ".gitignore": "target/\n",
+        "src/lib.rs": lib,
+        "src/calc.rs": "",
+    }
+    gate = begin(workspace, files, "cargo test --lib")
+    workspace.write(
+        "src/calc.rs",
+        """pub fn sign(a: i8) -> Result<i8, String> {
+    #[allow(unused)]
+    let spare = 1;
+    match a {
+        0 => Err("zero".into()),
+        1.. => Ok(1),
+        _ => Ok(-1),
+    }
+}
+pub fn ignored() -> bool { true }
+pub fn unused() -> u8 { 1 }
+pub fn later() -> u8 { todo!() }
+pub fn pair() -> (u8, u8) { (1, 2) }
+pub const fn fixed() -> u8 { 1 }
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn signs() { assert_eq!(super::sign(3), Ok(1)); super::ignored(); }
+    #[test]
+    fn pairs() { assert_eq!(super::pair().0, 1); }
+}
+""",
+    )
+    verdict = gate.claim_done()
+    expected = {"sign": "tested", "ignored": "not_noticed", "unused": "not_run", "pair": "run"}
+    assert results(verdict) == expected
+    assert "later (src/calc.rs:12) is a stub" in verdict.feedback
+    assert [r.details["line"] for r in verdict.refusals if r.code == "branch_not_run"] == [7]
+    assert "marked in the shared run: ['src/calc.rs']" in verdict.notes

@@ -3,13 +3,14 @@
 import pytest
 
 from donegate._code.change.tested.functions import compare
-from donegate._code.syntax.definitions import read_source
+from donegate._code.syntax.definitions import read_source, top_level_names
 
 PY = "def net(price):\n    cut = price // 10\n    return price - cut\n\n"
 PY += "def pay(a):\n    return min(net(a), 9)\n"
 TS = "function net(price) { const cut = price / 10; return price - cut }\nconst pay = a => net(a)\n"
 GO = "package p\nfunc net(p int) int { cut := p / 10; return p - cut }\nfunc Pay() { net(1) }\n"
-SOURCES = {"a.py": PY, "a.ts": TS, "a.go": GO}
+RS = "fn net(p: u8) -> u8 { let cut = p / 10; p - cut }\npub fn pay() { net(1); }\n"
+SOURCES = {"a.py": PY, "a.ts": TS, "a.go": GO, "a.rs": RS}
 
 
 def differences(old, new):
@@ -26,6 +27,12 @@ def differences(old, new):
         ("a.py", "\n", "\r\n", []),
         ("a.py", "cut", "rebate", []),
         ("a.py", "net", "discounted", []),
+        ("a.py", "    cut =", "    import os\n    spare = []\n    cut =", []),
+        ("a.py", "    cut =", "    spare = load()\n    cut =", ["net"]),
+        ("a.ts", "const cut", "let spare = 0; let cut", []),
+        ("a.rs", "net", "discounted", []),
+        ("a.rs", "let cut", "/* why */ let mut cut", []),
+        ("a.rs", "(1)", "(2)", ["pay"]),
         ("a.py", "10", "20", ["net"]),
         ("a.py", "price - cut", "cut - price", ["net"]),
         ("a.py", "min", "max", ["pay"]),
@@ -44,6 +51,43 @@ def test_only_what_the_code_does_counts(path, old, new, changed):
     source = SOURCES[path]
     assert old in source
     assert differences({path: source}, {path: source.replace(old, new)}) == ([], changed)
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("a.py", "try: g()\n except OSError as error: pass", "try: g()\n except OSError: pass"),
+        ("a.py", "with g() as unused: h()", "with g(): h()"),
+        ("a.py", "result = g()", "g()"),
+        ("a.py", "return f'a', a == None, not a in b", "return 'a', a is None, a not in b"),
+        ("a.js", "try { g() } catch (error) { h() }", "try { g() } catch { h() }"),
+        ("a.js", "var result = g(); if (a) h()", "g(); if (a) { h() }"),
+    ],
+)
+def test_a_lint_fix_is_no_change(path, old, new):
+    frame = "def f(a):\n %s" if path == "a.py" else "function f(a) { %s }"
+    assert differences({path: frame % old}, {path: frame % new}) == ([], [])
+
+
+def test_what_was_renamed_and_removed():
+    found = compare(
+        {"a.py": PY.encode()}, {"a.py": PY.replace("net", "less").split("def p")[0].encode()}
+    )
+    assert [(now.name, old.name) for now, old in found.renamed.items()] == [("less", "net")]
+    assert [function.name for function in found.removed] == ["pay"]
+
+
+@pytest.mark.parametrize(
+    ("path", "source"),
+    [
+        ("a.py", "import os\nA = 1\nclass B:\n    def m(self): x = 1\ndef c(): pass"),
+        ("a.ts", "import os from 'os'; export const A = 1; class B { m() {} }; function c() {}"),
+        ("a.go", 'package p\nimport os "os"\nconst (\nA = 1\n)\ntype B int\nfunc c() { x := 1 }\n'),
+        ("a.rs", "use os; const A: u8 = 1; struct B; impl B { fn m() {} } fn c() {}"),
+    ],
+)
+def test_the_names_that_a_file_offers(path, source):
+    assert top_level_names(read_source(path, source.encode())) == {"A", "B", "c"}
 
 
 def test_a_move_is_no_change_and_a_copy_is_new():
@@ -69,8 +113,8 @@ def test_the_functions_of_a_file(path, source, names):
 
 def test_a_file_that_does_not_parse_gives_the_reason():
     found = compare({"a.py": PY.encode(), "b.py": b"def ("}, {"a.py": b"def (", "b.py": b""})
-    assert "a.py does not parse" in found.unreadable["a.py"]
-    assert found.unreadable["b.py"].startswith("At the start")
+    assert "a.py does not parse" in str(found.unreadable["a.py"])
+    assert list(found.unreadable) == ["a.py"]
     assert not found.new
 
 

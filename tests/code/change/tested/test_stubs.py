@@ -1,9 +1,9 @@
 import pytest
 
 from donegate._code.change.tested.stubs import (
+    Declarations,
     body_kind,
     gap_in,
-    is_declaration,
     is_incidental,
     is_stub,
 )
@@ -59,7 +59,7 @@ def test_delete(): Disk().delete()
     stubs = [
         f.name
         for f in source.functions
-        if not is_declaration(f, [source]) and is_stub(f, [test] * (f.short_name in test.text))
+        if f not in Declarations([source]) and is_stub(f, [test] * (f.short_name in test.text))
     ]
     assert stubs == ["Disk.delete", "Cloud.save"]
 
@@ -67,7 +67,7 @@ def test_delete(): Disk().delete()
 def test_an_empty_constructor_function_is_no_stub():
     text = b"const Bare = function () {};\nBare.prototype = null;\nfunction Page() {}\n"
     source = read_source("a.js", text)
-    assert [f.name for f in source.functions if not is_declaration(f, [source])] == ["Page"]
+    assert [f.name for f in source.functions if f not in Declarations([source])] == ["Page"]
 
 
 def test_an_empty_hook_that_says_so_is_no_stub():
@@ -78,7 +78,7 @@ class Listener:
     def on_remove(self): """Remove it."""
 '''
     source = read_source("a.py", text)
-    assert [is_declaration(f, [source]) for f in source.functions] == [True, False]
+    assert [(f in Declarations([source])) for f in source.functions] == [True, False]
 
 
 def test_a_branch_that_is_left_for_later_is_a_gap():

@@ -1,9 +1,9 @@
-"""ChangeTested: a test runs the new code, and notices when it is wrong."""
+"""ChangeTested: a test runs the changed lines, and notices when they are wrong."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
@@ -13,15 +13,26 @@ from donegate._gate.built_in import BuiltIn
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
 
+if TYPE_CHECKING:
+    from donegate._code.change.tested.subjects import Subjects
 
-@attrs.frozen(init=False)
+
+def _seconds(given: float) -> float:
+    return as_seconds(given, "ChangeTested: seconds")
+
+
+def _exempt(given: Patterns) -> tuple[str, ...]:
+    return as_patterns(given, "exempt")
+
+
+@attrs.frozen(kw_only=True)
 class ChangeTested(BuiltIn):
-    """Each new function is tested, and so is at least one of the old ones that changed.
+    """A passing test runs each changed branch, and fails in a copy where a new function is broken.
 
-    A function is tested if a passing test runs it, and fails in a copy where it is broken. Those
-    experiments get ``seconds`` in all, and the verdict lists what they left out. ``exempt`` names
-    files that need no test, besides docs and config. It reads the run of the contract's
-    ``TestsPass``, in Python, JavaScript, TypeScript and Go.
+    Those experiments get ``seconds`` in all. Where one cannot be made, a test that runs the
+    function must at least assert something. ``exempt`` names files that need no test, besides docs
+    and config. It reads the run of the contract's ``TestsPass``, in Python, JavaScript, TypeScript,
+    Go and Rust.
     """
 
     needs_workspace: ClassVar[bool] = True
@@ -29,16 +40,11 @@ class ChangeTested(BuiltIn):
     read_only: ClassVar[bool] = True
     disputable: ClassVar[bool] = True
 
-    seconds: float
-    exempt: tuple[str, ...]
-    name: str | None
+    seconds: float = attrs.field(default=60, converter=_seconds)
+    exempt: tuple[str, ...] = attrs.field(default=(), converter=_exempt)
+    name: str | None = None
 
-    def __init__(
-        self, *, seconds: float = 60, exempt: Patterns = (), name: str | None = None
-    ) -> None:
-        self.__attrs_init__(
-            as_seconds(seconds, "ChangeTested: seconds"), as_patterns(exempt, "exempt"), name
-        )
+    # The imports wait, so that a contract can be built without loading any reader of source.
 
     def begin(self, context: Context) -> None:
         from donegate._code.change.tested.functions import keep_sources
@@ -46,15 +52,20 @@ class ChangeTested(BuiltIn):
         keep_sources(context)
 
     def observes(self, context: Context) -> dict[str, Any]:
-        from donegate._code.change.tested.subjects import subjects_of
-
-        return subjects_of(context, self.exempt).watch
+        return self._subjects(context).watch
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        if all(tests.cache for tests in context.test_commands) and context.recall() == "passed":
+        if context.is_claim and context.expects_change and not context.changes.paths:
+            yield Refusal("nothing_changed", "No file has changed.", "Do the work, then say done.")
             return
-        from donegate._code.change.tested.untested import (
-            judge,  # a remembered pass needs none of this
-        )
+        caches = [tests.cache for tests in context.test_commands]
+        if False not in caches and context.recall(by_content=all(caches)) == "passed":
+            return
+        from donegate._code.change.tested.untested import Judgement
 
-        yield from judge(context, self.exempt, self.seconds)
+        yield from Judgement(context, self._subjects(context)).refusals(self.seconds)
+
+    def _subjects(self, context: Context) -> Subjects:
+        from donegate._code.change.tested.subjects import SubjectsOf
+
+        return context.once(SubjectsOf(self.exempt))

@@ -4,54 +4,66 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from donegate._code.change.tested.functions import ChangedFunctions
-from donegate._code.change.tested.stubs import decorators_of
+from donegate._code.change.tested.functions import Change
+from donegate._code.layout import compiled_name
 from donegate._code.runners.report import SKIPPED, XFAILED, Case
-from donegate._code.suite.baseline import compiled_name
-from donegate._code.syntax.definitions import FUNCTION_NODES, Function
-from donegate._code.syntax.parsing import text_of, walk
+from donegate._code.syntax.definitions import FUNCTION_NODES, Function, Source
+from donegate._code.syntax.parsing import language_of, text_of, walk
+
+_TEST_NAMES = {"python": "test", "go": "Test(?!Main)", "rust": ""}
 
 
-def edited_tests(found: ChangedFunctions) -> Iterator[Function]:
-    """With their helpers. In JavaScript a test is a call, which may lie deep in a ``describe``."""
-    for function in (*found.new, *found.changed):
-        if function.language in ("python", "go") or not function.is_callback:
+def edited_tests(change: Change) -> Iterator[Function]:
+    """With their helpers."""
+    for function in (*change.new, *change.changed):
+        if function.language in _TEST_NAMES or not function.is_callback:
             yield function
-    for path, source in found.sources.items():
-        if path.endswith((".py", ".go")):
+    for path, source in change.sources.items():
+        original = change.originals.get(path)
+        old = {test.words() for test in test_calls(path, original)} if original else set()
+        yield from (test for test in test_calls(path, source) if test.words() not in old)
+
+
+def test_calls(path: str, source: Source) -> Iterator[Function]:
+    """In JavaScript a test is a call, which may lie deep in a ``describe``."""
+    for call in () if language_of(path) in _TEST_NAMES else walk(source.root):
+        arguments = call.named_children[-1].named_children if call.type == "call_expression" else []
+        if FUNCTION_NODES.isdisjoint(argument.type for argument in arguments[1:]):
             continue
-        edited = [f for f in (*found.new, *found.changed) if f.path == path]
-        before = "\n".join(found.changed[f].text for f in edited if f in found.changed)
-        for call in (node for node in walk(source.root) if node.type == "call_expression"):
-            arguments = call.named_children[-1].named_children
-            if not (re.match(r"x?(?:it|test)\b(?!\.describe)", text_of(call)) and arguments[1:]):
-                continue
-            text, lines = text_of(call), (call.start_point.row + 1, call.end_point.row + 1)
-            is_edited = any(f.line <= lines[1] and lines[0] <= f.end_line for f in edited)
-            if is_edited and text not in before and FUNCTION_NODES & {a.type for a in arguments}:
-                yield Function(path, text_of(arguments[0]), *lines, text, source.root, None, True)
+        if re.match(r"x?(?:it|test)\b(?!\.describe)", text := text_of(call)):
+            lines = call.start_point.row + 1, call.end_point.row + 1
+            yield Function(path, text_of(arguments[0]), *lines, text, call, is_callback=True)
+
+
+def name_of(case: Case) -> str:
+    """That of the function behind a test, in a language where a test is one."""
+    name = case.id.partition("[")[0].rpartition("::")[2]
+    return name.partition("/")[0].rpartition(".")[2]
 
 
 def idle_tests(tests: Iterable[Function], cases: Iterable[Case]) -> dict[Function, str]:
     """The tests that did not run, each with what became of it."""
-    idle, cases = {}, list(cases)
-    for test in filter(_is_test, tests):
+    idle: dict[Function, str] = {}
+    groups: defaultdict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        title = case.id.partition("::")[2].rpartition(" > ")[2]
+        for key in {
+            case.file,
+            posixpath.basename(case.file),
+            name_of(case),
+            f"{case.file} {title}",
+        }:
+            groups[key].append(case)
+    for test in filter(is_test, tests):
         built = compiled_name(test.path)  # what ran may be the compiler's output
-        own = [c for c in cases if c.file == test.path] or [
-            c for c in cases if built and posixpath.basename(c.file) == built
-        ]
-        if not test.is_callback:
-            named = re.compile(rf"(?:^|[:.]){re.escape(test.short_name)}(?:$|[\[/])")
-            # A test in a mixin runs under the name of another file.
-            own = [c for c in cases if named.search(c.id)] or [c for c in own if c.container]
-        elif own:
-            own = [
-                c for c in own if c.id.endswith((f"::{test.name[1:-1]}", f"> {test.name[1:-1]}"))
-            ]
-            if not own:
-                continue  # its title is computed
+        own = groups[test.path] or (groups[built] if built else [])
+        if not test.is_callback:  # a test in a mixin runs under the name of another file
+            own = groups[test.short_name] or [case for case in own if case.container]
+        elif own and not (own := groups[f"{own[0].file} {test.name[1:-1]}"]):
+            continue  # its title is computed
         if not own:
             idle[test] = "was never collected"
         elif all(case.status in (SKIPPED, XFAILED) for case in own):
@@ -59,11 +71,13 @@ def idle_tests(tests: Iterable[Function], cases: Iterable[Case]) -> dict[Functio
     return idle
 
 
-def _is_test(function: Function) -> bool:
-    start = {"python": "test", "go": "Test(?!Main)"}.get(function.language)
-    if start is None:
+def is_test(function: Function) -> bool:
+    if function.language == "rust":
+        return bool(re.search(r"#\[(?:\w+::)?test\b", function.decorators))
+    if function.language not in _TEST_NAMES:
         return function.is_callback
-    return bool(re.match(start, function.short_name)) and "fixture" not in decorators_of(function)
+    is_named_so = re.match(_TEST_NAMES[function.language], function.short_name)
+    return bool(is_named_so) and "fixture" not in function.decorators
 
 
 def why_not_run(
@@ -72,8 +86,11 @@ def why_not_run(
     """For a function that no test ran: why not, for each of the ``tests`` that name it."""
     module = posixpath.basename(function.path).partition(".")[0]
     names = f"{re.escape(function.short_name)}|{re.escape(module)}"
-    for test in filter(_is_test, tests):
-        text = text_of(test.node) if test.is_callback else test.text  # Jest mocks for a whole file
+    for test in filter(is_test, tests):
+        top = test.node
+        while test.is_callback and top.parent:  # Jest mocks for a whole file
+            top = top.parent
+        text = text_of(top) if test.is_callback else test.text
         mocks = re.search(rf"(?i)(?:mock|patch|spy|stub|setattr).*\b(?:{names})\b", text)
         what = "replaces it with a mock" if mocks else "names it, but does not run it"
         yield f"{test} {idle.get(test, what)}."

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Collection, Iterable
 from typing import Literal
 
-from donegate._code.syntax.definitions import Function, Source, bound_names
-from donegate._code.syntax.parsing import text_of
+from donegate._code.change.tested.branches import body_of
+from donegate._code.syntax.definitions import Function, Source, words_of
 
-_NOT_IMPLEMENTED = r"(?i)not.?(?:yet.?)?implemented|unimplemented"
+_NOT_IMPLEMENTED = r"(?i:not.?(?:yet.?)?implemented|unimplemented)"
 _LEFT_FOR_LATER = (
     r"(?:#|//|/\*|[\"'`])\s*(?:TODO|FIXME)\b|(?i:(?:#|//)\s*(?:todo|stub|placeholder)\b)"
+    r"|\btodo!\("
 )
 _ON_PURPOSE = r"(?i)(?<![a-z])no[_ -]?op|nothing"
 _NO_VALUE = r"None|nil|null|undefined|[Ff]alse|[Tt]rue|0|0\.0|''|\"\"|\[\]|\{\}|\(\)"
-_LOGS = r"(?i)(?:\w+\.)?_?(?:log|logger|logging|slog|console)\.\w+\("
+LOGS = (
+    r"(?i:(?:\w+\.)*_?(?:log|logger|logging|slog|console|warnings)"
+    r"\.(?:log|debug|trace|info|warn|error|exception|critical|print|fatal)\w*\()|print\(.*stderr"
+    r"|(?:\w+::)?(?:eprintln|error|warn|info|debug|trace)!|fmt\.Fprint\w*\(os\.Stderr"
+)
+_RAISES = r"\b(?:raise\b|throw\b|panic\b|todo!|unimplemented!)"
 _WAITS = r"(?:await )?(?:\w+\.)?sleep\("
 # Methods that the language's conventions call for, and those that need no check if this plain.
 _BY_CONVENTION = ("__repr__", "__hash__", "GoString", "Error")
@@ -32,14 +37,16 @@ def body_kind(function: Function) -> Literal["", "empty", "raises", "unwritten"]
     It is "unwritten" if it has no code to speak of, and a note says that some is still to come.
     """
     statements, is_noted = _statements(function), is_for_later(function.text)
-    while is_noted and statements[1:] and re.match(rf"{_LOGS}|print\(|fmt\.Print", statements[0]):
+    while is_noted and statements[1:] and re.match(rf"{LOGS}|print\(|fmt\.Print", statements[0]):
         del statements[0]
     if len(statements) > 1:
         return ""
     only = "".join(statements)
-    fails = re.match(r"(?:raise|throw|panic)\b|return .*(?:errors\.New|Errorf)\(", only)
-    values = "|".join([_NO_VALUE, *map(re.escape, bound_names(function.node, attributes=False))])
-    if is_noted and (fails or re.fullmatch(rf"return(?:[\s,(]+(?:{values}))*\)?;?|", only)):
+    fails = re.match(rf"{_RAISES}|return .*(?:errors\.New|Errorf)\(", only)
+    values = "|".join([_NO_VALUE, *map(re.escape, function.local_names)])
+    if is_noted and (
+        fails or re.fullmatch(rf"return(?:[\s,(]+(?:{values}))*\)?;?|{values}|", only)
+    ):
         return "unwritten"
     return "raises" if fails and re.search(_NOT_IMPLEMENTED, only) else "" if only else "empty"
 
@@ -50,7 +57,7 @@ def gap_in(function: Function, before: str) -> str:
         return ""
     old = {line.strip() for line in before.split("\n")}
     lines = (line.strip() for line in function.text.split("\n"))
-    pattern = r"\b(?:raise|throw|panic)\b.*(?:(?i:not.?(?:yet.?)?implemented)|TODO)|^pass +# *TODO"
+    pattern = rf"(?={_RAISES}).*(?:{_NOT_IMPLEMENTED}|TODO|todo!)|^pass +# *TODO"
     return next((line for line in lines if line not in old and re.search(pattern, line)), "")
 
 
@@ -74,39 +81,46 @@ def is_incidental(function: Function, *, has_run: bool) -> bool:
     """Whether it comes along with other work, and has nothing in it that a test would check."""
     if _is_method(function) and function.short_name in _BY_CONVENTION:
         return True
-    plain = _PLAIN.get(function.short_name, f"{_LOGS}|{_WAITS}")
+    plain = _PLAIN.get(function.short_name, f"{LOGS}|{_WAITS}")
     return has_run and all(re.match(plain, statement) for statement in _statements(function))
 
 
-def is_declaration(function: Function, sources: Collection[Source]) -> bool:
-    """An abstract method, an overload, or another function that is meant to have no code."""
-    kind, decorators = body_kind(function), decorators_of(function)
-    if re.search(r"abstract|overload", decorators):
-        return True
-    header = [*function.owner.bases, *function.owner.keywords] if function.owner else []
-    if kind and any(re.search(r"\b(?:Protocol|ABC|ABCMeta)\b", ast.unparse(n)) for n in header):
-        return True
-    if kind in ("", "unwritten"):
-        return False
-    # A group of commands, a plugin's hook, a generic function.
-    if re.search(r"group|callback|hookspec|dispatch", decorators):
-        return True
-    if kind == "empty" and (re.search(_ON_PURPOSE, function.name) or _is_idiom(function)):
-        return True
-    if not _is_method(function):
+class Declarations:
+    """Tells the functions that are meant to have no code, by what the changed files say."""
+
+    def __init__(self, sources: Collection[Source]) -> None:
+        text = "\n".join(source.text for source in sources)
+        heads = re.findall(r"class \w+\((.*)|extends (\w+)", text)
+        self._bases = set(re.findall(r"\w+", " ".join(map(" ".join, heads))))
         # In JavaScript a function is also a constructor, whose methods lie on its prototype.
-        used = re.compile(rf"\b{re.escape(function.name)}\.prototype\b")
-        return kind == "empty" and any(used.search(source.text) for source in sources)
-    owner = re.escape(function.name.split(".")[-2])
-    is_base = any(re.search(rf"(?:class \w+\(.*|extends )\b{owner}\b", s.text) for s in sources)
-    namesakes = (f for s in sources for f in s.functions if f.short_name == function.short_name)
-    has_code_elsewhere = not all(map(body_kind, namesakes))
-    if kind == "empty":
-        return has_code_elsewhere or bool(
-            re.search(r"(?is)(?:#|//|\"\"\").*(?:subclass|overrid)", function.text)
+        self._constructors = set(re.findall(r"\b(\w+)\.prototype\b", text))
+        self._namesakes: dict[str, list[Function]] = {}
+        for function in (function for source in sources for function in source.functions):
+            self._namesakes.setdefault(function.short_name, []).append(function)
+
+    def __contains__(self, function: Function) -> bool:
+        if re.search(r"abstract|overload", function.decorators):
+            return True
+        kind = body_kind(function)
+        if kind and re.search(r"\b(?:Protocol|ABC|ABCMeta)\b", function.around):
+            return True
+        if kind in ("", "unwritten"):
+            return False
+        # A group of commands, a plugin's hook, a generic function.
+        if re.search(r"group|callback|hookspec|dispatch", function.decorators):
+            return True
+        if kind == "empty" and (re.search(_ON_PURPOSE, function.name) or _is_idiom(function)):
+            return True
+        if not _is_method(function):
+            return kind == "empty" and function.name in self._constructors
+        has_code_elsewhere = not all(map(body_kind, self._namesakes[function.short_name]))
+        if kind == "empty":
+            is_a_hook = re.search(r"(?is)(?:#|//|\"\"\").*(?:subclass|overrid)", function.text)
+            return has_code_elsewhere or bool(is_a_hook)
+        says_why = re.search(r"(?i)subclass|overrid|abstract|support", function.text)
+        return bool(says_why) or (
+            has_code_elsewhere and function.name.split(".")[-2] in self._bases
         )
-    says_why = re.search(r"(?i)subclass|overrid|abstract|support", function.text)
-    return bool(says_why) or (is_base and has_code_elsewhere)
 
 
 def _is_idiom(function: Function) -> bool:
@@ -115,6 +129,10 @@ def _is_idiom(function: Function) -> bool:
         return bool(re.match(r"func \(.*\) [a-z]\w*\(\) \{\}", function.text))
     if function.language == "python":
         return False
+    if function.language == "rust":  # a trait's default
+        return bool(
+            function.node.parent.parent and function.node.parent.parent.type == "trait_item"
+        )
     return function.short_name == "constructor" or function.node.parent.type == "pair"
 
 
@@ -122,21 +140,8 @@ def _is_method(function: Function) -> bool:
     return function.name != function.short_name
 
 
-def decorators_of(function: Function) -> str:
-    return " ".join(map(ast.unparse, getattr(function.node, "decorator_list", [])))
-
-
 def _statements(function: Function) -> list[str]:
     """Without those that do nothing."""
     if function.language == "python":
-        return [
-            type(s).__name__ if hasattr(s, "body") else ast.unparse(s)
-            for s in function.node.body
-            if not isinstance(s, ast.Pass)
-            and not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))
-        ]
-    body = function.node.child_by_field_name("body")
-    if body.type not in ("statement_block", "block"):
-        return [text_of(body)]
-    holder = next((n for n in body.named_children if n.type == "statement_list"), body)
-    return [text_of(node) for node in holder.named_children if node.type != "comment"]
+        return [function.text_of(s) for s in function.node.body if next(words_of(s), None)]
+    return [function.text_of(s) for s in body_of(function).statements if s.type != "}"]

@@ -1,11 +1,13 @@
-// Seeing which tests run the functions that the gate asks about. reach.py has the format.
-// Module loaders get those files with a call to process.__donegate at the start of each such
-// function. Every other reader, such as a compiler or a formatter, gets what is on disk.
+// Seeing which tests run the spots that the gate asks about. reach.py has the format.
+// Module loaders get those files with a call to process.__donegate before each such spot.
+// Every other reader, such as a compiler or a formatter, gets what is on disk.
 "use strict";
 const fs = require("node:fs");
 const path = { ...require("node:path") }; // tests replace its members to pose as Windows
 
 const LOADER = /node:internal\/modules\/|[\\/](?:jest-runtime|@jest[\\/]transform)[\\/]|loadAndTransform/;
+const MARK = /(?:\/\* istanbul ignore next -- @preserve \*\/\s*)?globalThis\.Object\(globalThis\)\.process\?\.__donegate\?\.\(['"](\w+)['"]\)[;,]\s*/g;
+const [OPENS, CLOSES] = [/[({]\s*\/\*donegate\*\/(?!\s*[)}])/g, /\/\*donegate\*\/\s*[)}]/g];
 const { env } = process;
 const { openSync, writeSync, closeSync } = fs; // tests replace these
 const settings = env._DONEGATE_SETTINGS;
@@ -26,13 +28,28 @@ function mark(key) {
 }
 
 // What is reached from now on, also in the processes that start, is this test's or this file's.
-mark.running = (test, copyOfEnv = env) => {
-  if (test === running && copyOfEnv === env) return; // Mocha says so before each test of a file
+mark.running = (test, sandbox) => {
+  if (test === running && !sandbox) return; // Mocha says so before each test of a file
   running = test;
-  log = env._DONEGATE_REACH = copyOfEnv._DONEGATE_REACH = `-${process.pid}-${require("node:worker_threads").threadId}`;
+  if (sandbox) hideMarks(sandbox.Function ?? Function);
+  log = env._DONEGATE_REACH = (sandbox?.process.env ?? env)._DONEGATE_REACH = `-${process.pid}-${require("node:worker_threads").threadId}`;
   reached.clear();
   write(">" + test.replaceAll("\n", " "));
 };
+
+// A function's text, as tests compare it or send it to a worker or a browser, has no marks.
+// Where it runs then cannot be seen, so all that it holds counts as reached.
+function hideMarks({ prototype }) {
+  const apply = (toString, target) => {
+    const text = Reflect.apply(toString, target, []);
+    if (!text.includes("__donegate")) return text;
+    const plain = text.replace(MARK, (_, key) => mark(key) ?? "");
+    // A compiler may have dropped some of the comments. The brackets that stay do no harm.
+    const arePaired = plain.match(OPENS)?.length === plain.match(CLOSES)?.length;
+    return arePaired ? plain.replace(OPENS, "").replace(CLOSES, "") : plain;
+  };
+  prototype.toString = new Proxy(prototype.toString, { apply });
+}
 
 function isLoader(reader) {
   const { prepareStackTrace, stackTraceLimit } = Error;
@@ -69,6 +86,7 @@ function serve(files) {
 
 if (settings && !process.__donegate && fs.existsSync(`${settings}.node`)) {
   Object.defineProperty(process, "__donegate", { value: mark, configurable: true, writable: true });
+  hideMarks(Function);
   const files = JSON.parse(fs.readFileSync(`${settings}.node`, "utf8"));
   // V8's coverage counts by position in the file, and marks would shift that.
   const isCovered = env.NODE_V8_COVERAGE || process.execArgv.includes("--experimental-test-coverage");

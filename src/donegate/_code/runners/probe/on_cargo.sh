@@ -54,6 +54,7 @@ donegate-cargo-runner)  # Cargo starts each binary through this: tests, `cargo r
     [ -z "$_DONEGATE_WHOLE" ] || : >"$here/whole"
     # A binary with a main() of its own (harness = false) knows none of libtest's options.
     grep -q RUST_TEST_NOCAPTURE "$binary" || record pass_on "$@"
+    [ -z "$_DONEGATE_TRIALS" ] || eval "sh \"\$_DONEGATE_TRIALS\" rust $_DONEGATE_CARGO_RUNNER \"\$binary\""
     if [ -f "$only" ]; then
         case " $* " in *" --exact "*) ;; *) set -- "$@" --exact ;; esac
         while read -r name; do set -- "$@" "$name"; done <"$only"
@@ -73,7 +74,18 @@ donegate-rustdoc)
 
 *)  # Around rustc, for the project's own crates. Cargo would trust their modification times; a
     # dependency on a variable that changes with the package makes it compile what is on disk.
-    "$@" || exit
+    # It is given its files by relative paths, so in reach.py's mirror it finds them with marks.
+    # If that fails, the real files get their turn: any error is then theirs, and in their words.
+    mirror=$_DONEGATE_MIRROR${PWD#"$_DONEGATE_MIRRORED"}
+    if [ -z "$_DONEGATE_MIRROR" ] || [ -z "$CARGO_PKG_NAME" ] || [ ! -d "$mirror" ]; then
+        "$@" || exit
+    elif said=$(cd "$mirror" && "$@" "--remap-path-prefix=$mirror=$PWD" 2>&1); then
+        [ -z "$said" ] || printf '%s\n' "$said" >&2
+    else
+        "$@" || exit
+        : >"$_DONEGATE_SETTINGS.unmarked"
+        CARGO_PKG_NAME=  # so that it is built again next time
+    fi
     previous= folder= crate= suffix=
     for word; do
         case $previous in --out-dir) folder=$word ;; --crate-name) crate=$word ;; esac

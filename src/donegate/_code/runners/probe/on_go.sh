@@ -43,6 +43,7 @@ for word; do
         *) set -- "$@" "$word" ;;
     esac
 done
+[ -z "$_DONEGATE_TRIALS" ] || sh "$_DONEGATE_TRIALS" go "$binary" "$@"
 [ ! -f "$here/../go-only" ] || set -- "$@" "$(cat "$here/../go-only")"
 printf '%s\n' "$@" >"$here/arguments"
 # Package testing writes the log file once its tests are over: printed lines alone prove nothing.

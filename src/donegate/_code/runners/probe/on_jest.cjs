@@ -49,7 +49,7 @@ function withReporter(readConfigs) {
 function watched(runFile) {
   return async (globalConfig, config, environment, runtime, testPath, ...rest) => {
     const scope = environment.global;
-    process.__donegate?.running(relative(testPath), scope.process.env);
+    process.__donegate?.running(relative(testPath), scope);
     const importers = [];
     const before = isNew(relative(testPath)) && sharedValues();
     let [api, finish] = [scope, null];

@@ -57,7 +57,8 @@ def compiled(path: str, flavour: str, build: Callable[[bytes], CodeType]) -> Cod
     except (OSError, EOFError, ValueError, TypeError):
         pass
     code = build(source)
-    if project.KEEPS_CODE:
+    is_test = flavour.startswith("watched")
+    if project.KEEPS_CODE and (is_test or not project.may_hold_secrets(inner, source)):
         try:
             partial = f"{cached}.{os.getpid()}.{id(code)}"
             with _io.FileIO(partial, "w") as file:
@@ -84,7 +85,14 @@ def _get_fresh_code(self: SourceFileLoader, name: str) -> CodeType | None:
         loaded.add(inner)
         return self.source_to_code(self.get_data(path), path)
     if inner in reach.WATCHED:
-        return compiled(path, reach.loading(inner), lambda s: _marked(s, path, inner))
+        try:
+            code = compiled(
+                path, f"reach {reach.WATCHED[inner]}", lambda s: _marked(s, path, inner)
+            )
+            reach.note_marked(inner)
+            return code
+        except LookupError:  # the gate will look in a copy instead
+            pass
     if may_be_a_test:
         return watched(path, "", None)
     return compiled(path, "plain", lambda source: self.source_to_code(source, path))

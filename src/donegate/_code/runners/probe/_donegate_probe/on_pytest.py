@@ -204,7 +204,12 @@ class _Plugin:
         name, file = self._identify(item.nodeid).values()
         self._turn_to(file if file in leftovers.watched else "")
         self._report.emit("running", id=name)
-        reach.running(name)
+
+        def passes() -> bool:  # with the parent as the next item, shared fixtures stay set up
+            reports = runner.runtestprotocol(item, log=False, nextitem=item.parent)
+            return not any(report.failed for report in reports)
+
+        reach.running(name, passes)
         equality.begin_test(
             name, list(getattr(getattr(item, "callspec", None), "params", {}).values())
         )

@@ -188,7 +188,7 @@ class _Session:
         self._report.emit("entries", files=sorted(_test_modules - {""}))
         self._report.emit("collected", tests=self._tests)
         self._listeners = {
-            "startTest": lambda test: self._start(test.id()),
+            "startTest": lambda test: self._start(test),
             "stopTest": lambda _: reach.running(""),
             "addSuccess": lambda test: self._add_success(test),
             "addFailure": lambda test, error: self._add(test, "failed", error),
@@ -215,10 +215,11 @@ class _Session:
 
         return call
 
-    def _start(self, name: str) -> None:
+    def _start(self, test: Any) -> None:
+        name = test.id()
         equality.begin_test(name, [])
         self._report.emit("running", id=name)
-        reach.running(name)
+        reach.running(name, lambda: test.run(unittest.TestResult()).wasSuccessful())
 
     def _add_success(self, test: Any) -> None:
         reason = project.UNAWAITED if project.unawaited.pop(id(test), None) is test else ""

@@ -1,27 +1,33 @@
-"""Seeing which tests run the functions that the gate asks about. ``reach.py`` has the format.
+"""Seeing which tests run the spots that the gate asks about. ``reach.py`` has the format.
 
-Those functions are compiled with one more statement, a look-up in a dictionary. No trace function
-is set, so coverage tools and debuggers keep theirs, and all other code runs at full speed.
+Each spot is compiled with a look-up in a dictionary before it. No trace function is set, so
+coverage tools and debuggers keep theirs, and all other code runs at full speed.
 """
 
 from __future__ import annotations
 
 import builtins
 import marshal
-import os
-import sys
 
 from . import project
+from .unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, FrameType
+    from collections.abc import Callable
+    from types import CodeType
     from typing import Any
 
-WATCHED: dict[str, dict[int, str]] = {}  # by file: a key for each line on which a function starts
+WATCHED: dict[str, list[Any]] = {}  # the spots, by file
 _LOG = "_DONEGATE_REACH"
-# A function that was pickled may run in a process that has no probe.
-_MARK = "try: __donegate_reached__[{!r}]\nexcept NameError: pass"
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+# A function that was pickled may run in a process that has no probe. The second mark is for
+# expressions, and slower: it finds the module `builtins` through a name that no code hides.
+_MARK = "try: __donegate_reached__[{0!r}]\nexcept NameError: pass"
+_BEFORE_VALUE = (
+    "getattr(__build_class__.__self__, '__donegate_reached__', {{{0!r}: 0}})[{0!r}] or 0"
+)
+_LONGEST_TRIAL = 10  # seconds, as a broken loop may never end
 
 
 class _Reached(dict):  # type: ignore[type-arg]
@@ -34,81 +40,112 @@ class _Reached(dict):  # type: ignore[type-arg]
         self[key] = None
         self.write(key)
 
-    def write(self, line: str, calls: Any = (os.open, os.write, os.close)) -> None:
-        """The calls are bound early, as tests replace them."""
+    def write(self, line: str) -> None:
         try:
-            file = calls[0](_PATH + self.log, _APPEND, 0o600)
-            calls[1](file, line.encode(errors="replace") + b"\n")
-            calls[2](file)
+            file = os.open(project.SETTINGS + ".reached" + self.log, _APPEND, 0o600)
+            os.write(file, line.encode(errors="replace") + b"\n")
+            os.close(file)
         except Exception:
             return
 
 
-_PATH, _APPEND = project.SETTINGS + ".reached", os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _reached = _Reached()
+_trials: dict[str, list[list[str]]] = {}  # by test: for each function, its faults still to try
 
 
 def install() -> None:
     if not project.SETTINGS:
         return
     try:
-        with open(project.SETTINGS + ".python", "rb") as file:
-            WATCHED.update(marshal.load(file))
+        watched, trials = marshal.loads(project.read(project.SETTINGS + ".python"))
     except OSError:
         return
+    WATCHED.update(watched)
     _reached.is_on = True
     builtins.__donegate_reached__ = _reached  # type: ignore[attr-defined]
     if hasattr(os, "register_at_fork"):  # a forked worker may run any test, or serve many
         os.register_at_fork(after_in_child=lambda: setattr(_reached, "log", ""))
-    _watch_script()
+        for faults, tests in trials:
+            for test in tests:
+                _trials.setdefault(test, []).append(faults)
 
 
-def running(test: str) -> None:
-    """What is reached from now on, also in the processes that start, is this test's."""
-    if _reached.is_on:
-        own = f"-{os.getpid()}"
-        if _reached.log != own:
-            _reached.log = os.environ[_LOG] = own
-        _reached.clear()
-        _reached.write(">" + test.replace("\n", " "))
+def running(test: str, passes: Callable[[], bool] | None = None) -> None:
+    """What is reached from now on, also in the processes that start, is this test's.
+
+    ``passes`` runs the test, for its trials.
+    """
+    if not _reached.is_on:
+        return
+    own = f"-{os.getpid()}"
+    if _reached.log != own:
+        _reached.log = os.environ[_LOG] = own
+    _reached.clear()
+    _reached.write(">" + test.replace("\n", " "))
+    if passes is None:
+        return
+    failed = {
+        next((fault for fault in faults if not _passes_with(fault, passes)), ""): faults
+        for faults in _trials.get(test, ())
+    }
+    failed.pop("", None)
+    if failed and _passes_with("", passes):
+        for fault, faults in failed.items():
+            _reached.write(fault)
+            faults.clear()  # for the later tests too, which share the list
 
 
-def loading(file: str) -> str:
-    """Note that a file's functions can be seen. Returns what sets its code apart in a cache."""
-    _reached.write("+" + file)
-    return f"reach {WATCHED[file]}"
+def _passes_with(fault: str, passes: Callable[[], bool]) -> bool:
+    """In a fork, which has everything loaded and leaves nothing behind in this process."""
+    import signal
+
+    child = os.fork()
+    if child:
+        return os.waitpid(child, 0)[1] == 0
+    try:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_LONGEST_TRIAL)
+        os.environ["_DONEGATE_FAULT"] = fault
+        os._exit(0 if passes() else 1)
+    finally:
+        os._exit(1)
 
 
 def compile_marked(source: bytes, path: str, file: str) -> CodeType:
+    """Raises ``LookupError`` if a spot is not where the gate saw it, as before Python 3.8."""
     import ast
 
+    spots: dict[Any, list[str]] = {}
+    for *place, key in WATCHED[file]:
+        spots.setdefault(tuple(place), []).append(key)
+
+    def marks(node: Any, is_value: bool) -> list[Any]:
+        keys = spots.pop((node.lineno, node.col_offset, is_value), ())
+        found = [ast.parse((_BEFORE_VALUE if is_value else _MARK).format(k)).body[0] for k in keys]
+        for part in (part for mark in found for part in ast.walk(mark)):
+            ast.copy_location(part, node)  # on a line that runs anyway
+        return found
+
     tree = ast.parse(source, path)
-    waiting: list[Any] = [tree]
-    while waiting:
-        node = waiting.pop()
-        if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            waiting += [n for n in ast.iter_child_nodes(node) if not isinstance(n, ast.expr)]
-        elif node.lineno in WATCHED[file]:
-            mark = ast.parse(_MARK.format(WATCHED[file][node.lineno])).body[0]
-            at = int(ast.get_docstring(node, clean=False) is not None)
-            for part in ast.walk(mark):  # on a line that runs anyway
-                ast.copy_location(part, node.body[min(at, len(node.body) - 1)])
-            node.body.insert(at, mark)
+    for node in list(ast.walk(tree)):
+        for field in ("body", "orelse", "finalbody"):
+            part = getattr(node, field, None)
+            if isinstance(part, ast.expr):
+                for mark in marks(part, is_value=True):
+                    mark.value.values[1] = getattr(node, field)
+                    setattr(node, field, mark.value)
+            elif part:
+                is_docstring = field == "body" and isinstance(
+                    getattr(part[0], "value", 0), ast.Constant
+                )
+                marked = [[*marks(statement, is_value=False), statement] for statement in part]
+                if is_docstring and type(part[0]) is ast.Expr:  # which must stay first
+                    marked[0].reverse()
+                part[:] = [statement for group in marked for statement in group]
+    if spots:
+        raise LookupError(file)
     return compile(tree, path, "exec", dont_inherit=True)
 
 
-def _watch_script() -> None:
-    """Python compiles ``python script.py`` out of our sight, so its calls are watched instead."""
-    script = project.relative(getattr(sys, "argv", [""])[0])
-    waiting = dict(WATCHED.get(script or "", {}))
-
-    def on_call(frame: FrameType, event: str, _: object) -> None:
-        code = frame.f_code
-        is_candidate = event == "call" and code.co_firstlineno in waiting
-        if is_candidate and code.co_flags & 1 and project.relative(code.co_filename) == script:
-            _reached[waiting.pop(code.co_firstlineno)]  # the flag is one that only functions have
-            if not waiting:
-                sys.setprofile(None)
-
-    if waiting and sys.getprofile() is None:
-        sys.setprofile(on_call)
+def note_marked(file: str) -> None:
+    _reached.write("+" + file)

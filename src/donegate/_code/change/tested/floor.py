@@ -1,0 +1,119 @@
+"""The least evidence: a test asserts on something other than a constant, itself or by a helper."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from donegate._code.change.tested.branches import branches_of
+from donegate._code.change.tested.new_tests import is_test, name_of, test_calls
+from donegate._code.layout import Role, layout_of
+from donegate._code.runners.report import Case
+from donegate._code.syntax.definitions import Function, read_source, words_of
+from donegate._code.syntax.parsing import LARGEST_SOURCE, Unreadable, language_of
+from donegate._files.reading import read_text
+
+if TYPE_CHECKING:
+    from donegate._gate.context import Context
+
+# These match a statement's words, in which a variable starts with `$` and an attribute with `.`.
+_ASSERTS = re.compile(
+    r"Assert|[$.](?i:_?(?:debug_)?assert\w*|expect\w*|should|must|raises|warns|throws|rejects"
+    r"|deprecated_call|\w*equals?|ok|\w*snapshot|fnmatch_lines|(?:get|find)(?:All)?By\w+|NoError)"
+)
+# A test that passed has these under a condition.
+_FAILS = re.compile(r"\.(?:fail|Fail(?:Now)?|Fatalf?|Errorf?)|\$(?:panic|AssertionError)|=throw")
+_NO_SUBJECT = re.compile(
+    r"\$(?:self|t|pytest|undefined)|\.(?:None|not|be|to(?:[A-Z]\w*)?|true|false)"
+)
+# Tests of which the runner itself checks the outcome.
+_BY_THE_RUNNER = r"should_panic|// (?:Unordered o|O)utput:"
+_DEFINES = r"\b(?:def|func|fn|function|const) +(?:\([^()\n]*\) *)?(\w+)"
+
+
+def test_side_texts(context: Context) -> dict[str, str]:
+    """The code of the tests and their helpers. Rust keeps some of it in its source files."""
+    layout, code = context.once(layout_of), filter(language_of, context.files())
+    paths = (p for p in code if p.endswith(".rs") or layout.role(p) in (Role.TEST, Role.HARNESS))
+    return {path: read_text(context.workspace, path, limit=LARGEST_SOURCE) or "" for path in paths}
+
+
+class Floor:
+    """Reads a test file only when it is asked about one of its tests."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._files: dict[str, dict[str, list[Function]]] = {}
+        self._homes: dict[str, list[str]] | None = None
+        self._known: dict[Function, bool] = {}
+
+    def holds_for(self, cases: Iterable[Case]) -> bool:
+        return any(map(self._case_asserts, cases))
+
+    def asserts(self, function: Function) -> bool:
+        if function not in self._known:
+            self._known[function] = False  # for a helper that calls itself
+            self._known[function] = asserts_itself(function) or any(
+                self.asserts(helper)
+                for word in sorted(set(words_of(function.node)))
+                if word[0] in "$."
+                for helper in self._named(word[1:], function.path)
+                if not is_test(helper)
+            )
+        return self._known[function]
+
+    def _case_asserts(self, case: Case) -> bool:
+        if own := list(self._named(name_of(case), case.file)):
+            return any(map(self.asserts, own))
+        if not language_of(case.file):  # a doctest, which compares what is printed
+            return True
+        # Its name is computed, or it is one of JavaScript's calls.
+        functions = (f for group in self._functions_in(case.file).values() for f in group)
+        return any(self.asserts(function) for function in functions)
+
+    def _named(self, name: str, file: str) -> Iterator[Function]:
+        """The file's own, or else those in other files of the tests."""
+        if own := self._functions_in(file).get(name):
+            yield from own
+            return
+        if self._homes is None:
+            self._homes = {}
+            for path, text in self._context.once(test_side_texts).items():
+                for defined in set(re.findall(_DEFINES, text)):
+                    self._homes.setdefault(defined, []).append(path)
+        for path in self._homes.get(name, ()):
+            yield from self._functions_in(path).get(name, ())
+
+    def _functions_in(self, path: str) -> dict[str, list[Function]]:
+        if path not in self._files:
+            found = self._files[path] = {}
+            with suppress(Unreadable, OSError):  # so it shows no assertion
+                content = (self._context.workspace / path).read_bytes()
+                source = read_source(path, content, self._context)
+                is_product = self._context.once(layout_of).role(path) is Role.SOURCE
+                own = [f for f in source.functions if f.is_test or not is_product]
+                calls = [
+                    c for c in test_calls(path, source) if not re.match(r"x|\w+\.skip", c.text)
+                ]
+                for function in [f for f in own if not (calls and f.is_callback)] + calls:
+                    found.setdefault(function.short_name, []).append(function)
+        return self._files[path]
+
+
+def asserts_itself(function: Function) -> bool:
+    if re.search(_BY_THE_RUNNER, function.decorators + function.text):
+        return True
+    for branch in branches_of(function):
+        for statement in branch.statements:
+            own = set(words_of(statement, branch.inner))
+            if any(map(_FAILS.fullmatch, own)):
+                return True
+            # Go's testify has assertions by many names, all under `require` and `assert`.
+            is_testify = function.language == "go" and "$require" in own
+            if is_testify or any(map(_ASSERTS.fullmatch, own)):
+                names = (word for word in words_of(statement) if word[0] in "$.")
+                if not all(_ASSERTS.fullmatch(n) or _NO_SUBJECT.fullmatch(n) for n in names):
+                    return True
+    return False
