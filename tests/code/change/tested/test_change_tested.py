@@ -470,7 +470,7 @@ def test_node(workspace, runner):
     tested = dict.fromkeys(["twice", "sign", "sent"], "tested")
     assert results(verdict) == tested | {"ignored": "not_noticed", "unused": "not_run"}
     assert verdict.codes == ("function_not_checked", "function_not_run", "branch_not_run")
-    assert "(calc.js:5): return 0" in verdict.feedback
+    assert "(calc.js:6): return 0" in verdict.feedback
     # Under V8's coverage the files stay as they are, and a copy shows what runs.
     assert (
         f"marked in the shared run: {[] if runner == 'covered' else ['calc.js']}" in verdict.notes
