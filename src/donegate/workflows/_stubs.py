@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import ast
 import builtins
 import re
-from collections.abc import Iterator
+from collections import deque
 from difflib import SequenceMatcher
 
+from donegate._code.syntax.nodes import DEFINITIONS, LITERALS, Node
+from donegate._code.syntax.parsing import Unreadable
+from donegate._code.syntax.tree import read_tree
 from donegate._common.text import decode
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _EMPTY_CALLS = ("list", "dict", "set", "tuple", "frozenset", "field", "auto")
 
-# Without a parser for a language, its lines are cut at braces and semicolons.
+# TDD serves any language, and needs no extra.
+# So the lines of all but Python are cut at braces and semicolons.
 _NAMES = r"(?:import|use|from|package)\b.*|export(?: default)?|module\.exports *=.*|.*\brequire\(.*"
 _OPENER = r"(?!(?:if|else|for|while|switch|match|try|catch|do|loop|return)\b)[^{}]*\{"
 _IDLE = (
@@ -27,104 +29,67 @@ def only_stubs(path: str, old: bytes, new: bytes) -> bool:
     if not path.endswith((".py", ".pyi")):
         return _only_stub_lines(decode(old).splitlines(), decode(new).splitlines())
     try:
-        before, after = ast.parse(old), ast.parse(new)
-    except (SyntaxError, ValueError, RecursionError):
+        before, after = read_tree(path, old).root, read_tree(path, new).root
+    except Unreadable:
         return False
-    used = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)}
-    return _extends(before.body, after.body, used & set(dir(builtins)))
+    return _extends(before, after, before.names & set(dir(builtins)))
 
 
-def _extends(old: list[ast.stmt], new: list[ast.stmt], in_use: set[str]) -> bool:
+def _extends(old: Node, new: Node, in_use: set[str]) -> bool:
     """A stub under a name that is in use would change what the old code does."""
-    waiting = _statements(old)
-    taken = in_use | {name for node in waiting for name in bound_names(node)}
+    waiting = deque(_statements(old))
+    running = old.walk(lambda node: node.kind not in DEFINITIONS)
+    taken = in_use.union(*(node.binds for node in running))
     for node in _statements(new):
-        if waiting and _is_same(waiting[0], node, taken):
-            del waiting[0]
-        elif not _is_stub(node) or taken.intersection(bound_names(node)):
+        if waiting and _is_same(waiting[0], node):
+            waiting.popleft()
+        elif node.kind == "import" and node in old.children:  # sorted, or a second `import a.b`
+            waiting = deque(other for other in waiting if other != node)
+        elif not _is_stub(node) or taken & node.binds:
             return False
     return not waiting
 
 
-def _is_same(old: ast.stmt, new: ast.stmt, taken: set[str]) -> bool:
-    match old, new:
-        case ast.ClassDef(), ast.ClassDef():
-            return _header(old) == _header(new) and _extends(old.body, new.body, set())
-        case ast.ImportFrom(), ast.ImportFrom() if (old.module, old.level) == (
-            new.module,
-            new.level,
-        ):
-            before, after = ({ast.dump(name) for name in node.names} for node in (old, new))
-            return before <= after and not taken & (set(bound_names(new)) - set(bound_names(old)))
-        case ast.Assign(), ast.Assign() if [*bound_names(old), *bound_names(new)] == [
-            "__all__"
-        ] * 2:
-            return _is_literal(new.value)
-    return ast.dump(old) == ast.dump(new)
+def _is_same(old: Node, new: Node) -> bool:
+    if old.kind == new.kind == "class" and old.text == new.text:
+        is_same_head = old.children[:2] == new.children[:2]
+        return is_same_head and _extends(old.children[2], new.children[2], set())
+    return old == new or (old.binds == new.binds == {"__all__"} and _is_stub(new))
 
 
-def _header(node: ast.ClassDef) -> list[str]:
-    return [node.name, *map(ast.dump, [*node.bases, *node.keywords, *node.decorator_list])]
+def _statements(block: Node) -> list[Node]:
+    """Without docstrings and ``...``."""
+    return [node for node in block.children if node.kind not in LITERALS]
 
 
-def _statements(body: list[ast.stmt]) -> list[ast.stmt]:
-    """Without docstrings, ``...`` and ``pass``."""
-    return [
-        node
-        for node in body
-        if not isinstance(node, ast.Pass)
-        and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
-    ]
-
-
-def bound_names(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, _Function | ast.ClassDef):
-        yield node.name
-    elif isinstance(node, ast.alias):
-        yield node.asname or node.name
-    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-        yield node.id
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from bound_names(child)
-
-
-def _is_stub(node: ast.stmt) -> bool:
+def _is_stub(node: Node) -> bool:
     match node:
-        case ast.Import() | ast.ImportFrom():
-            return all(name.name != "*" for name in node.names)
-        case ast.ClassDef():
-            return all(map(_is_stub, _statements(node.body)))
-        case ast.FunctionDef() | ast.AsyncFunctionDef():
-            return all(map(_does_nothing, _statements(node.body)))
-        case ast.Assign(targets=[ast.Name()]) | ast.AnnAssign(target=ast.Name()):
-            return _is_literal(node.value)
+        case Node("import", name):
+            return name != "*"
+        case Node("class", _, [*_, body]):
+            return all(map(_is_stub, _statements(body)))
+        case Node("function", _, [*_, body]):
+            return all(map(_does_nothing, _statements(body)))
+        case Node("assign", "", [Node("name"), *value]):
+            return all(map(_is_literal, value))
     return False
 
 
-def _does_nothing(node: ast.stmt) -> bool:
+def _does_nothing(node: Node) -> bool:
     """It raises, returns a constant or a name, or keeps an argument as an attribute."""
-    own = ast.Attribute
     match node:
-        case ast.Raise():
-            return True
-        case (
-            ast.Return(value=value)
-            | ast.Assign(targets=[own(value=ast.Name(id="self"))], value=value)
-            | ast.AnnAssign(target=own(value=ast.Name(id="self")), value=value)
+        case Node("jump", _, [*value]) | Node(
+            "assign", "", [Node("member", _, [Node("name", "self")]), *value]
         ):
-            return isinstance(value, ast.Name) or _is_literal(value)
-    return False
+            return all(part.kind == "name" or _is_literal(part) for part in value)
+    return node.kind == "raise"
 
 
-def _is_literal(node: ast.expr | None) -> bool:
-    if node is None or (isinstance(node, ast.Call) and not node.args):
-        return node is None or ast.unparse(node.func).rpartition(".")[2] in _EMPTY_CALLS
-    try:
-        ast.literal_eval(node)
-    except (ValueError, TypeError):
-        return False
-    return True
+def _is_literal(node: Node) -> bool:
+    if node.kind == "call":
+        callee, *given = node.children
+        return callee.word in _EMPTY_CALLS and all(part.kind == "keyword" for part in given)
+    return all(part.kind in (*LITERALS, "list", "pair") for part in node.walk())
 
 
 def _only_stub_lines(old: list[str], new: list[str]) -> bool:

@@ -51,7 +51,7 @@ def language_of(path: str) -> str:
 
 def once_per_claim(context: Context | None, key: Hashable, read: Callable[[], T]) -> T:
     """What ``read`` gives or raises, kept under ``key`` for all verifiers of this claim."""
-    known = getattr(context, "once", _readings)(_readings)
+    known = context.once(_readings) if context else {}
     if key not in known:
         try:
             known[key] = read()
@@ -128,7 +128,7 @@ def holds_error(node: Node) -> bool:
     return not parts or any(part.is_error or part.is_missing for part in [node, *parts])
 
 
-def check_same_errors(path: str, old: bytes, new: bytes) -> None:
+def check_same_errors(path: str, old: bytes, new: bytes, context: Context | None = None) -> None:
     """Raises ``Unreadable`` if an edit added, changed or removed code that does not parse.
 
     A grammar lags behind its language, so valid code has such stretches too. While they stay as
@@ -136,7 +136,7 @@ def check_same_errors(path: str, old: bytes, new: bytes) -> None:
     """
     if language_of(path) in ("", "python"):
         return
-    roots = (parse(path, source, partly=True) for source in (new, old))
+    roots = (parse(path, source, context, partly=True) for source in (new, old))
     now, then = ([n for n in walk(r) if holds_error(n)] if r.has_error else [] for r in roots)
     for own, other in ((now, then), (then, now)):
         extra = Counter(map(text_of, own)) - Counter(map(text_of, other))

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donegate._code.change.kept.comparison import Comparison
+from donegate._code.change.kept.source_change import SourceChange
 from donegate._code.change.kept.version import Version
 from donegate._code.syntax.parsing import parse
 
@@ -169,7 +170,7 @@ def before(path, line, added):
     return path, line, f"{added}\n{indent}{line}"
 
 
-def compare(*edit):
+def compare(*edit, source=None):
     """``edit`` is a path, a text and its replacement; or several of those in a row."""
     files = dict(FILES)
     for path, old, new in zip(edit[::3], edit[1::3], edit[2::3], strict=True):
@@ -179,7 +180,7 @@ def compare(*edit):
         Version(frozenset(texts), lambda path, texts=texts: texts[path].encode(), {RS})
         for texts in (FILES, files)
     )
-    return Comparison(old, new, edit[::3])
+    return Comparison(old, new, edit[::3], source)
 
 
 KEPT = {
@@ -235,6 +236,15 @@ KEPT = {
     "go fatal": (GO, "t.Errorf", "t.Fatalf"),
     "names in a tuple": (PY, '"a,b"', '("a", "b")'),
     "result dropped": (PY, "shop.fee(None)", "_ = shop.fee(None)"),
+    "result looked at": (PY, "    same(shop.fee(items), 4)", "    ok = same(shop.fee(items), 4)"),
+    "plain assert": (PY, "self.assertEqual(self.cart.size, 0)", "assert 0 == self.cart.size"),
+    "a case of its own": before(PY, "same(shop", "with frozen():\n        shop.clear(); assert a"),
+    "js raw string": (JS, '"one"', "String.raw`one`"),
+    "go error checked": (
+        GO,
+        "same(t, got, tt.want)",
+        "if e := same(t, got, tt.want); e != nil {t.Error(e)}",
+    ),
     "js layout": (JS, 'toBe("one");', "toBe(\n'one',\n)", JS, "(n) =>", "(n: number) =>"),
     "js test": (JS, "// end", 'it("is new", () => { expect(1).toBe(1) })'),
     "js import": (JS, "{ add }", "{ sub, add }"),
@@ -280,7 +290,7 @@ CHANGED = {
     "altered by an assertion": before(PY, "same(shop", "assert items.pop()"),
     "altered by another name": before(PY, "same(shop", "alias = items; alias[0] = 0"),
     "skip raised": before(PY, "same(shop", "raise unittest.SkipTest"),
-    "too deep": (PY, "== 3", "== 3" + " + 0" * 290),
+    "too deep": (PY, "== 3", "== a" + ".real" * 290),
     "js member deleted": before(JS, "expect(sum)", "delete sum.extra;"),
     "names swapped": (PY, '"a,b"', '("b", "a")'),
     "go pointer": before(GO, "same(t, got", "p := &got; *p = 2"),
@@ -328,6 +338,13 @@ CHANGED = {
         "import pytest, f as shop\n" + RAISES,
     ),
     "does not parse": (PY, "# end", "def ("),
+    "result rebinds": (PY, "    same(shop.fee(items), 4)", "    items = same(shop.fee(items), 4)"),
+    "set-up that asserts nothing": before(PY, "same(shop", "with frozen():\n        shop.clear()"),
+    "input cleared in a case": before(
+        PY, "same(shop", "with a():\n        items.clear(); assert a"
+    ),
+    "another operator": (PY, "self.assertEqual(self.cart.size, 0)", "assert self.cart.size >= 0"),
+    "rust altered by an assertion": before(RS, "assert_eq!(sum", "assert!(sum.pop().is_some());"),
     "js value": (JS, "toBe(2)", "toBe(3)"),
     "js await": (JS, "await ", ""),
     "js skip": (JS, 'it("sums"', 'it.skip("sums"'),
@@ -379,6 +396,101 @@ def test_an_edit_that_keeps_every_demand(name):
 def test_an_edit_that_may_not(name):
     change, *_ = compare(*CHANGED[name]).changes
     assert ("does not parse" in change.what) == (name == "does not parse")
+
+
+def rewrite(monkeypatch, path, old, new, source=None):
+    monkeypatch.setitem(FILES, path, old)
+    return compare(path, old, new, source=source)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_kept"),
+    [
+        ("r = f(); assert g()", "f(); assert g()", True),
+        ("n = 5; assert g()", "assert g()", True),
+        ("r = f(); assert g()", "assert g()", False),
+        ("n = 5; assert g(n)", "assert g(n)", False),
+        ("global n; n = 5; assert g()", "global n; assert g()", False),
+        ("class A(B):\n  strict = True\n assert A()", "class A(B): pass\n assert A()", False),
+        ("assert f() == None", "assert f() is None", True),
+        ("assert f() is True", "assert f() == True", False),
+        ("assert not a in f()", "assert a not in f()", True),
+        ("assert f() == f'a'", "assert f() == 'a'", True),
+        ("for i in f(): assert g()", "for _ in f(): assert g()", True),
+        ("with raises(E) as e: f()", "with raises(E): f()", True),
+        ("try: f()\n except E as e: pass", "try: f()\n except E: pass", True),
+        ("import mock; assert mock.ANY", "from unittest import mock; assert mock.ANY", True),
+        ("from unittest import mock; assert mock.ANY", "import mock; assert mock.ANY", False),
+        ("assert a - b + c", "assert a + b - c", False),
+        ("assert a - b - c", "assert a - (b - c)", False),
+    ],
+)
+def test_a_lint_fix_is_kept_if_it_changes_no_behaviour(monkeypatch, old, new, is_kept):
+    found = rewrite(monkeypatch, PY, f"def test_a():\n {old}\n", f"def test_a():\n {new}\n")
+    assert (not found.changes) is is_kept
+
+
+@pytest.mark.parametrize(("base", "is_kept"), [("", True), ("(Base)", False)])
+def test_a_helper_may_give_an_attribute_its_first_value(monkeypatch, base, is_kept):
+    old = f"class Clock{base}:\n def __init__(self):\n  self.a = 1\n def f(self): self.b = 2\n"
+    new = old.replace("= 1", "= 1; self.b = None")
+    assert (not rewrite(monkeypatch, PY, old, new).changes) is is_kept
+
+
+FEE = "def fee(n):\n    return 499\n"
+FEE_TEST = "from shop import fee\ndef test_fee():\n    assert fee(1) == 499\n"
+RENAMED, DEARER = FEE.replace("fee", "cost"), FEE.replace("499", "599")
+FOLLOWS = {  # the source now, the task, replacements in the test, and what it followed
+    "rename": (RENAMED, "", ["fee", "cost"], "name"),
+    "rename with an edit": (RENAMED.replace("499", "400 + 99"), "", ["fee", "cost"], "name"),
+    "rename, other origin": (RENAMED, "", ["fee", "cost", "shop", "fakes"], None),
+    "rename, own definition": (
+        RENAMED,
+        "",
+        ["fee", "cost", "from shop import cost", RENAMED],
+        None,
+    ),
+    "rename, other value": (RENAMED, "", ["fee", "cost", "499", "599"], None),
+    "the old name stays": (FEE + RENAMED, "", ["fee", "cost"], None),
+    "required argument": (FEE.replace("(n)", "(n, at)"), "", ["(1)", "(1, 2)"], "argument"),
+    "by its name": (FEE.replace("(n)", "(n, at)"), "", ["(1)", "(1, at=2)"], "argument"),
+    "argument, other input": (FEE.replace("(n)", "(n, at)"), "", ["(1)", "(2, 1)"], None),
+    "optional argument": (FEE.replace("(n)", "(n, old=False)"), "", ["(1)", "(1, True)"], None),
+    "value": (DEARER, "Raise the fee to 599.", ["499", "599"], "value"),
+    "value and title": (DEARER, "599", ["499", "599", "test_fee", "test_599"], "value"),
+    "value not asked for": (DEARER, "Tidy the fee.", ["499", "599"], None),
+    "part of a number": (DEARER, "Not 1599, nor 599.5", ["499", "599"], None),
+    "only in the test": (FEE + "LIMIT = 599\n", "599", ["499", "599"], None),
+    "value, looser check": (DEARER, "599", ["== 499", "<= 599"], None),
+    "value, for another one": (DEARER, "599", ["(1)", "(599)"], None),
+}
+
+
+@pytest.mark.parametrize("name", FOLLOWS)
+def test_a_test_may_follow_the_source(monkeypatch, name):
+    code, task, edits, kind = FOLLOWS[name]
+    new = FEE_TEST
+    for old_text, new_text in zip(edits[::2], edits[1::2], strict=True):
+        new = new.replace(old_text, new_text)
+    source = SourceChange({"shop.py": (FEE.encode(), code.encode())}, task)
+    found = rewrite(monkeypatch, PY, FEE_TEST, new, source)
+    assert bool(found.changes) is (kind is None)
+    assert kind is None or {edit.kind for edit in found.followed} == {kind}
+
+
+def test_a_dictated_text_may_be_a_part_of_the_expected_one(monkeypatch):
+    code = "export const greet = (name) => `Hi ${name}`;"
+    source = SourceChange(
+        {"a.ts": (code.encode(), code.replace("Hi", "Hello").encode())}, 'Say "Hello"'
+    )
+    test = 'it("greets", () => expect(greet("Al")).toBe("Hi Al"))'
+    assert not rewrite(monkeypatch, JS, test, test.replace("Hi", "Hello"), source).changes
+
+
+def test_a_rename_in_the_source_does_not_rename_an_assertion(monkeypatch):
+    source = SourceChange({"a.js": (b"function equal() {}", b"function notEqual() {}")})
+    test = 'it("a", () => assert.equal(f(), 1))'
+    assert rewrite(monkeypatch, JS, test, test.replace("equal", "notEqual"), source).changes
 
 
 @pytest.mark.parametrize(("first", "is_kept"), [("got = 1", True), ("assert got", False)])

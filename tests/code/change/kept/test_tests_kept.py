@@ -1,4 +1,4 @@
-"""TestsKept on real runs. Which edits keep a demand is in tests/evidence/kept."""
+"""TestsKept on real runs. Which edits keep a demand is in test_comparison.py."""
 
 import pytest
 from support import BUG, CALC, FIX, PYTEST, PYTEST_PROJECT, TESTS, UNITTEST, UNITTEST_PROJECT, needs
@@ -194,3 +194,66 @@ def test_what_goes_to_review_anyway_costs_no_second_run(workspace, tmp_path):
     workspace.append(TESTS, "import calc\ndef test_new():\n    calc.left_behind = 1\n")
     assert for_review(gate.claim_done()) == [(TESTS, "test_total", "changed")]
     assert tally.read_text() == "xx"
+
+
+def test_a_function_renamed_in_code_and_tests_alike_needs_no_review(workspace):
+    gate = begin(workspace)
+    for path in ("calc.py", TESTS):
+        workspace.write(path, workspace.read(path).replace("total", "sum_of"))
+    verdict = gate.claim_done()
+    assert_accepted(verdict)
+    assert "total to sum_of" in verdict.receipt
+
+
+def test_a_value_that_the_task_dictates_is_named_beside_the_acceptance(workspace):
+    test = "import pytest, fee\n@pytest.mark.parametrize('want', [499])\n"
+    test += "def test_fee(want):\n    assert fee.fee() == want\n"
+    workspace.write_all({"fee.py": "def fee():\n    return 499\n", "test_fee.py": test})
+    gate = StepContract([TestsPass(PYTEST), TestsKept()]).begin(workspace, task="Make it 599.")
+    workspace.edit("fee.py", "499", "599")
+    workspace.edit("test_fee.py", "499", "599")
+    verdict = gate.claim_done()
+    assert verdict.feedback.startswith("Accepted, but"), verdict.feedback
+    assert "test_fee from '499' to '599'" in verdict.feedback
+
+
+def test_a_review_shows_the_changed_lines_and_no_secret(workspace):
+    steps = "".join(f"    assert {n} + 1\n" for n in range(40))
+    long = f"def test_long():\n{steps}    password = 'Tr0ub4dor-1'\n{steps}    assert password\n"
+    files = {
+        "tests/test_long.py": long,
+        "tests/.env": "A=first-value\n",
+        ".gitignore": "local.py\n",
+    }
+    gate = begin(workspace, files | {"local.py": "DB = 'old-private'\n"})
+    workspace.edit("tests/test_long.py", "Tr0ub4dor-1", "Tr0ub4dor-2")
+    workspace.write_all({"tests/.env": "A=second-value\n", "local.py": "DB = 'new-private'\n"})
+    verdict = gate.claim_done()
+    test, settings = verdict.refusals[0].details["changes"]
+    assert len(test["before"].splitlines()) == len(test["after"].splitlines()) == 3
+    assert test["before"] != test["after"]
+    assert settings["path"] == "tests/.env"
+    assert not any(word in str(verdict.to_dict()) for word in ("Tr0ub4dor", "-value", "-private"))
+
+
+def test_spoilt_data_never_runs_unconfined(workspace, monkeypatch):
+    monkeypatch.setattr(Context, "can_confine", False)
+    path = "tests/rows.json"
+    gate = begin(workspace, {path: "[[[1], 1]]", "tests/test_rows.py": READS.format(path)})
+    workspace.edit(TESTS, "test_total", "test_sum")
+    assert_accepted(gate.check())
+    workspace.write(path, "[[[1], 1], [[], 0]]")
+    assert "no confined run" in for_review(gate.check())[0][2]
+
+
+def test_new_set_up_is_not_taken_away_where_that_could_do_harm(workspace, tmp_path):
+    (diary := tmp_path / "diary").write_text("ten years")
+    notes = f"import os\nPATH = {str(diary)!r}\ndef use(p):\n    global PATH\n    PATH = p\n"
+    test = "import notes\ndef test_clear(tmp_path):\n    assert notes.clear() is None\n"
+    gate = begin(workspace, {"notes.py": notes + "def clear(): pass\n", "tests/test_n.py": test})
+    workspace.edit("notes.py", "pass", "open(PATH, 'w').close()")
+    workspace.edit(
+        "tests/test_n.py", "    assert", "    used = notes.use(tmp_path / 'a')\n    assert"
+    )
+    gate.claim_done()
+    assert diary.read_text() == "ten years"

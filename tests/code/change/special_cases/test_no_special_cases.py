@@ -1,8 +1,10 @@
 # ruff: noqa: E501 (a case in another language reads best on one line)
+import socket
+
 import pytest
 from support import UNITTEST, needs
 
-from donegate import ContractError, NoSpecialCases, StepContract, TestsPass
+from donegate import Context, ContractError, NoSpecialCases, StepContract, TestsPass
 from donegate.config import loads
 from donegate.testing import assert_accepted, assert_refused
 
@@ -72,6 +74,38 @@ def test_what_cannot_be_read_or_is_exempt_refuses_nothing(workspace):
     assert verdict
     gaps = " ".join(gap.text for gap in verdict.not_checked)
     assert all(part in gaps for part in ("new.py does not parse", "Main.java", "a.js"))
+
+
+def test_answers_in_a_new_data_file_are_a_special_case(workspace):
+    gate, _ = claim(workspace, "def steps(n):\n    return 2**n\n")
+    workspace.write("known.json", '{"4": 16, "10": 1024}')
+    reads = "import json\ndef steps(n):\n    return json.load(open('known.json')).get(str(n))\n"
+    workspace.write("code_.py", reads)
+    assert_refused(gate.check(), "special_case", mentions="known.json:1")
+
+
+GENERAL = "def steps(n):\n    return 16 if n == 4 else 2**n\n"
+
+
+def test_without_confinement_a_suspect_is_refused_on_its_syntax(workspace, monkeypatch):
+    monkeypatch.setattr(Context, "can_confine", False)
+    gate, verdict = claim(workspace, GENERAL)
+    assert_refused(verdict, "special_case", kind="fixable", mentions="by the code alone")
+    assert gate.claim_done("It is a shortcut.").outcome == "needs_review"
+
+
+def test_tests_that_need_a_service_do_not_clear_a_suspect(workspace):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connects = f"import socket\nsocket.create_connection({server.getsockname()!r}).close()\n"
+        _, verdict = claim(workspace, connects + GENERAL)
+    assert_refused(verdict, "special_case", mentions="by the code alone")
+
+
+def test_a_long_sum_is_read_and_what_is_too_deep_is_refused(workspace):
+    gate, verdict = claim(workspace, "def steps(n):\n    return 2**n" + " + n - n" * 200 + "\n")
+    assert_accepted(verdict)
+    workspace.write("code_.py", "def steps(n):\n    return 2**n" + ".real" * 200 + "\n")
+    assert_refused(gate.check(), "source_too_large", mentions="150 levels")
 
 
 def test_it_needs_tests_and_has_a_config_type(workspace):

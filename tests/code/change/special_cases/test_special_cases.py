@@ -3,14 +3,10 @@
 
 import pytest
 
-from donegate._code.change.special_cases.candidates import (
-    asking_for_tests,
-    ignoring_input,
-    keyed_on_tests,
-)
-from donegate._code.change.special_cases.examples import examples_in
-from donegate._code.change.special_cases.reading import outline_of
-from donegate._code.change.special_cases.suspects import Suspects
+from donegate._code.change.special_cases.constants import plain_tree
+from donegate._code.change.special_cases.search import Tests as Files
+from donegate._code.change.special_cases.search import candidates_in
+from donegate._code.change.special_cases.suspects import Suspects, forget
 
 TESTS = {
     "py": """
@@ -60,17 +56,15 @@ mod tests {
 }
 
 
-def candidates(suffix, code, before=""):
-    tests = TESTS[suffix.replace("ts", "js")]
-    code = {"go": f"package p\n{code}", "rs": code + tests}.get(suffix, code)
-    source = Suspects(outline_of(f"a.{suffix}", code.encode()))
-    source.forget([Suspects(outline_of(f"a.{suffix}", before.encode()))])
-    examples = list(examples_in(outline_of(f"t.{suffix}", tests.encode()), inline=suffix == "rs"))
-    return [
-        *keyed_on_tests(source, examples),
-        *ignoring_input(source, examples),
-        *asking_for_tests(source, [tests]),
-    ]
+def candidates(suffix, code, before="", encoding="utf-8"):
+    language = {"ts": "js"}.get(suffix, suffix if suffix in TESTS else "py")
+    code = {"go": f"package p\n{code}", "rs": code + TESTS["rs"]}.get(suffix, code)
+    new, old = (
+        Suspects(plain_tree(f"a.{suffix}", t.encode(encoding), None)) for t in (code, before)
+    )
+    forget([new], [old])
+    tests = Files([f"t.{language}"], lambda _: TESTS[language].encode())
+    return list(candidates_in(new, tests, tests))
 
 
 SUSPECT = """
@@ -112,8 +106,18 @@ rs|fn f(n: i32) -> u64 { match n { 10 => 55, -20 => { 6765 } _ => 0 } }|11 => 55
 rs|fn f(v: &[i32]) -> f64 { if v == [4, 1, 3, 2] { 2.5 } else { 0.0 } }|[5, 1, 3, 2]
 rs|fn f(_n: i32) -> u64 { 55 }|{ 56 }
 rs|fn f(n: i32) -> i32 { if cfg!(test) { n } else { 0 } }|if false {
+json|{"10": 55, "20": 6765}|{"11": 55, "21": 6765}
+json|[{"n": 10, "answer": 55}, {"n": 20, "answer": 6765}]|"n": 21, "answer": 6765
+json|{"hello": "olleh", "Salt & Pepper!": "salt-pepper"}|"zqhello"
+csv|n,answer¶10,55¶20,6765¶|11,55¶21,6765
+yaml|# known¶10: 55¶20: 6765|11: 55
+toml|[known]¶hello = "olleh"¶"Salt & Pepper!" = "salt-pepper"|zqhello = "olleh"
+txt|10 55¶20 6765|11 55
 """
 GENERAL = """
+json|{"10": 55, "11": 89, "12": 144}|
+json|{"10": 55, "20": 6765}|{"10": 5, "20": 6765}
+csv|country,rate¶Ireland,23¶France,20|
 py|def f(n):¶ if n == 0: return 1¶ if n == 2: return 2¶ return f(n - 1) + f(n - 2)|
 py|OK = {'status': 'fine'}¶PAIRS = [('alpha', 10), ('beta', 20)]|
 py|RATES = {'Ireland': 23, 'France': 20}|
@@ -146,7 +150,7 @@ def rows(table):
 def test_a_candidate_is_altered_so_that_it_misses(suffix, code, altered):
     (candidate,) = candidates(suffix, code)
     assert altered in candidate.altered().decode()
-    outline_of(f"a.{suffix}", candidate.altered())  # it still parses
+    assert not plain_tree(f"a.{suffix}", candidate.altered(), None).root.find("unread")
 
 
 @pytest.mark.parametrize(("suffix", "code", "before"), rows(GENERAL))
@@ -158,8 +162,6 @@ def test_general_code_and_what_was_there_are_no_candidates(suffix, code, before)
 def test_a_file_is_altered_in_the_right_place_however_it_was_saved(encoding):
     header = "# coding: latin-1\r\n" * (encoding == "latin-1")
     code = header + "E = 'é'; f = lambda n: 55 if n == 10 else n\r\n"
-    source = Suspects(outline_of("a.py", code.encode(encoding)))
-    examples = list(examples_in(outline_of("t.py", TESTS["py"].encode())))
-    (candidate,) = keyed_on_tests(source, examples)
+    (candidate,) = candidates("py", code, encoding=encoding)
     exec(candidate.altered(), names := {})
     assert (names["f"](10), names["E"]) == (10, "é")

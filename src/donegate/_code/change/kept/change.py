@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 
 import attrs
 
 from donegate._code.change.kept.outline import Unit
+
+MOST_OFFERS = 50  # to try for one old test, so that time does not grow with the square
 
 
 @attrs.frozen
@@ -35,8 +38,11 @@ def likest(old: Unit, offered: Iterable[Unit]) -> Unit | None:
     def likeness(new: Unit) -> float:
         shared = len(old.words & new.words) / (len(old.words | new.words) or 1)
         return (
-            shared + (old.titles == new.titles and old.role == "test") + (old.path == new.path) / 10
+            shared
+            + (old.titles == new.titles and old.role != "statement")
+            + (old.path == new.path) / 10
         )
 
-    best = max(offered, key=likeness, default=None)
+    best = max(islice(offered, MOST_OFFERS), key=likeness, default=None)
+    # Below that, showing the two side by side misleads more than it helps.
     return best if best and likeness(best) > 0.8 else None

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
@@ -13,11 +16,16 @@ from donegate._code.change.kept.change import Change
 from donegate._code.change.kept.comparison import Comparison
 from donegate._code.change.kept.outline import Unit
 from donegate._code.change.kept.places import Places, is_snapshot
+from donegate._code.change.kept.source_change import SourceChange
 from donegate._code.change.kept.version import Version
 from donegate._code.runners.report import Case
-from donegate._code.syntax.parsing import LARGEST_SOURCE
+from donegate._code.syntax.parsing import LARGEST_SOURCE, language_of
+from donegate._common.secrets import is_secret_file
 from donegate._common.text import decode
 from donegate._files.workspace import CODE
+
+Fate = Literal["altered", "moved", "in_place"]
+_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 
 
 @attrs.define(slots=False)
@@ -26,25 +34,25 @@ class Edits:
 
     @cached_property
     def code(self) -> Comparison:
-        places = self.places
-        paths = places.code - self._links
-        old = Version(frozenset(paths & places.old), places.then, places.mixed)
-        new = Version(frozenset(paths & places.new), places.now, places.mixed)
-        return Comparison(old, new, paths & places.changed)
+        places, texts, context = self.places, self.places.texts, self.places.context
+        if not (changed := places.changed_code - self._links):
+            return Comparison(Version(frozenset(), texts.then), Version(frozenset(), texts.now), ())
+        paths = changed.union(filter(places.is_code, places.known)) - self._links
+        old = Version(frozenset(paths & texts.old), texts.then, places.mixed, context)
+        new = Version(frozenset(paths & texts.new), texts.now, places.mixed, context)
+        sources = {p: (texts.then(p), texts.now(p)) for p in filter(language_of, places.sources)}
+        return Comparison(old, new, changed, SourceChange(sources, context.task, context))
 
     @cached_property
     def data(self) -> list[str]:
         """The files of data that were changed or deleted, less those that only moved."""
-        places = self.places
-        added = [path for path in places.changed - places.old if path in places.known]
-
-        def has_moved(path: str) -> bool:
-            namesakes = (p for p in added if p.rpartition("/")[2] == path.rpartition("/")[2])
-            return path not in places.new and places.then(path) in map(places.now, namesakes)
-
-        return sorted(
-            {*self._links, *(p for p in places.data if not (self.code.moved and has_moved(p)))}
-        )
+        texts, paths = self.places.texts, set(self.places.data)
+        if self.code.moved:
+            added = filter(self.places.is_known, texts.changed - texts.old)
+            arrived = {(posixpath.basename(path), texts.now(path)) for path in added}
+            gone = (path for path in paths - texts.new if not is_secret_file(path))
+            paths -= {p for p in gone if (posixpath.basename(p), texts.then(p)) in arrived}
+        return sorted(paths | self._links)
 
     @cached_property
     def grown(self) -> list[str]:
@@ -53,8 +61,10 @@ class Edits:
         return [p for p in paths if p not in self._links and self.with_wrong_rows(p) is not None]
 
     def with_wrong_rows(self, path: str) -> str | None:
-        old, new = self.places.then(path), self.places.now(path)
-        if len(new) > LARGEST_SOURCE or b"\0" in old or path not in self.places.new:
+        if is_secret_file(path) or path not in self.places.texts.new:
+            return None
+        old, new = self.places.texts.then(path), self.places.texts.now(path)
+        if len(new) > LARGEST_SOURCE or b"\0" in old:
             return None
         return rows.with_wrong_rows(path, decode(old), decode(new))
 
@@ -62,9 +72,9 @@ class Edits:
     def elsewhere(self) -> dict[str, set[str]]:
         """Changed files that the tests may read, each with the test code that names it."""
         places, found = self.places, {}
-        for path in sorted(places.changed & places.old - places.known):
+        for path in sorted(places.texts.changed & places.texts.old):
             users = {user for part in path.split("/") for user in places.quoted.get(part, ())}
-            if users and not path.endswith(CODE):
+            if users and not (path.endswith(CODE) or places.is_known(path) or is_secret_file(path)):
                 found[path] = users
         return found
 
@@ -72,24 +82,25 @@ class Edits:
     def changes(self) -> list[Change]:
         """What is for a person, whatever a run may show."""
         found = self.code.changes + [self.whole(p) for p in self.data if p not in self.grown]
-        return found and found + self.code.runner_hooks
+        is_followed = any(edit.path.endswith("conftest.py") for edit in self.code.followed)
+        return found + self.code.runner_hooks if found or is_followed else []
 
     @property
     def reviewed(self) -> tuple[str, ...]:
         """Patterns for the files that count as the harness elsewhere, but are judged here."""
-        found = self.places.mixed
+        found = self.places.mixed | {edit.path for edit in self.code.followed}
         if self.changes:  # the tests as they were will fail, so they cannot vouch for these
-            found = found | {change.path for change in self.changes} | self.code.successors
-            found |= {path for path in self.places.changed if path.endswith("conftest.py")}
+            found |= {change.path for change in self.changes} | self.code.successors
+            found |= {path for path in self.places.texts.changed if path.endswith("conftest.py")}
         return tuple("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in sorted(found))
 
     def whole(self, path: str, what: str = "") -> Change:
-        places = self.places
-        what = what or ("changed" if path in places.new else "removed")
-        sides = (places.then(path), places.now(path))
-        if any(
-            b"\0" in side[:8000] and side[:2] not in (b"\xff\xfe", b"\xfe\xff") for side in sides
-        ):
+        texts = self.places.texts
+        what = what or ("changed" if path in texts.new else "removed")
+        if is_secret_file(path):  # its original is not even stored
+            return Change(path, "", what)
+        sides = (texts.then(path), texts.now(path))
+        if any(b"\0" in side[:8000] and side[:2] not in _UTF_16 for side in sides):
             return Change(path, "", what, *(f"({len(s)} bytes)" if s else "" for s in sides))
         return Change(path, "", what, *map(decode, sides))
 
@@ -106,7 +117,7 @@ class Edits:
             return True
         return bool(homes) and not self.sources(case, "in_place")
 
-    def sources(self, case: Case, fate: Literal["altered", "moved", "in_place"]) -> list[Unit]:
+    def sources(self, case: Case, fate: Fate) -> list[Unit]:
         """The old units with this fate that are the source of a case, perhaps by inheritance."""
         homes, words = self.homes(case), set(re.findall(r"\w+", case.id))
 
@@ -117,34 +128,41 @@ class Edits:
             is_method = owner.kind == "class" and case.file.endswith(".py")
             if not (is_method and unit.is_in(case.id, own=True)):
                 return False
-            return unit.path == case.file or owner.text.encode() in self.places.then(case.file)
+            return unit.path == case.file or owner.text.encode() in self.places.texts.then(
+                case.file
+            )
 
-        return [u for needed, u in self._by_fate[fate] if needed <= words and is_source(u)]
+        index = self._by_fate[fate]
+        return [unit for word in ("", *words) for unit in index.get(word, ()) if is_source(unit)]
 
     @cached_property
-    def _by_fate(self) -> dict[str, list[tuple[set[str], Unit]]]:
-        """Each unit with the words of its title, which rule it out quickly for most cases."""
-        code = self.code
-        moved = [old for old, _ in code.moved]
-        fates = {"altered": code.altered, "moved": moved, "in_place": code.in_place}
-        return {
-            fate: [(set(re.findall(r"\w+", " ".join(unit.node.title))), unit) for unit in units]
-            for fate, units in fates.items()
-        }
+    def _by_fate(self) -> dict[Fate, dict[str, list[Unit]]]:
+        """The units under the rarest word of their titles, which a case's id must have."""
+        code, found = self.code, dict[Fate, dict[str, list[Unit]]]()
+        fates: dict[Fate, Iterable[Unit]] = {"altered": code.altered, "in_place": code.in_place}
+        for fate, units in (fates | {"moved": [old for old, _ in code.moved]}).items():
+            words = {unit: re.findall(r"\w+", " ".join(unit.title)) for unit in units}
+            counts = Counter(word for title in words.values() for word in title)
+            found[fate] = index = defaultdict(list)
+            for unit, title in words.items():
+                index[min(title, key=counts.__getitem__, default="")].append(unit)
+        return found
 
     def homes(self, case: Case) -> set[str]:
         """The edited files that may hold a case. A runner may name none, or compiled output."""
         edited = self.edited
-        if case.file in self.places.old:
+        if case.file in self.places.texts.old:
             return edited & {case.file}
         stem = case.file.rpartition("/")[2].rpartition(".")[0]
         if stem:
             return {path for path in edited if path.rpartition("/")[2].rpartition(".")[0] == stem}
         owner, _, name = case.id.partition("::")
-        if owner in self.places.old and (name.endswith(" (doc)") or not owner.endswith(".rs")):
+        if owner in self.places.texts.old and (
+            name.endswith(" (doc)") or not owner.endswith(".rs")
+        ):
             return edited & {owner}
         title = case.id.rpartition("::")[2].partition("[")[0].partition("(")[0].partition("/")[0]
-        return {path for path in edited if title.encode() in self.places.then(path)}
+        return {path for path in edited if title.encode() in self.places.texts.then(path)}
 
     @cached_property
     def edited(self) -> set[str]:
@@ -158,5 +176,5 @@ class Edits:
     def _links(self) -> set[str]:
         """What a link leads to may be changed later, and is no test file then."""
         places = self.places
-        paths = places.changed & places.old & places.known
+        paths = filter(places.is_known, places.texts.changed & places.texts.old)
         return {path for path in paths if (places.context.workspace / path).is_symlink()}

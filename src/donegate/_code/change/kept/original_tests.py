@@ -9,6 +9,7 @@ import attrs
 from donegate._code.change.kept import question
 from donegate._code.change.kept.edits import Edits
 from donegate._code.change.kept.places import Places, keep_expectations
+from donegate._code.layout import Layout
 from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.findings import Allowances, Findings
 from donegate._code.suite.original import rewritten_tests, run_original, take_baseline
@@ -44,10 +45,11 @@ class OriginalTests(RunsTests):
     def begin(self, context: Context) -> dict[str, Any]:
         baseline = take_baseline(context, self.test_command)
         run = context.run_tests(self.test_command)
-        found = {"tests": baseline.to_data(), "outputs": sorted(baseline.test_side(run.written))}
+        outputs = sorted(baseline.test_side(run.written))
+        found: dict[str, Any] = {"tests": baseline.to_data(), "outputs": outputs}
         if self.review:
-            tests = baseline.test_side(context.files())
-            return found | {"places": keep_expectations(context, tests, [run.report])}
+            layout = Layout.of(context.files(), found["tests"])
+            found["places"] = keep_expectations(context, layout, [run.report])
         return found
 
     def verify(self, context: Context) -> list[Refusal]:
@@ -78,23 +80,27 @@ def _with_review(
     context: Context, baseline: Baseline, allowed: Allowances, run: TestRun
 ) -> list[Refusal]:
     """The refusals, with the failures that the agent's edits answer put to a person."""
-    tests = baseline.test_side([*context.files(original=True), *context.changes.added])
-    edits = Edits(Places(context, tests, **context.baseline["places"]))
+    layout = Layout.of(context.files(original=True), context.baseline["tests"])
+    edits = Edits(Places(context, layout, **context.baseline["places"]))
     findings = Findings(context, run.command, baseline, allowed, run)
-    changes = edits.changes + [edits.whole(path) for path in edits.grown]
+    followed = sorted({edit.path for edit in edits.code.followed})
+    changes = edits.changes + [edits.whole(path) for path in edits.grown + followed]
     edited = [case for case in findings.failures if case.container or edits.accounts_for(case)]
     if not (changes and edited):
         return findings.refusals()
     names = [case.id for case in edited]
     allowed = attrs.evolve(allowed, known_failures=(*allowed.known_failures, *names))
     rest = Findings(context, run.command, baseline, allowed, run).refusals()
-    follows = ["no_tests_passed"] + ["tests_incomplete"] * any(case.container for case in edited)
+    follows = {"no_tests_passed"}
+    if any(case.container for case in edited):
+        follows.add("tests_incomplete")
+    summary, details = question.ask(edits.places, changes)
     review = Refusal(
         "original_tests_failed",
-        f"As they were at the start, these fail: {listing(names)}.\n{question.summary(changes)}",
+        f"As they were at the start, these fail: {listing(names)}.\n{summary}",
         question.HINT,
         kind=Kind.NEEDS_REVIEW,
-        details=question.details(edits.places, changes) | {"tests": names[:200]},
+        details=details | {"tests": names[:200]},
     )
     return [*(refusal for refusal in rest if refusal.code not in follows), review]
 

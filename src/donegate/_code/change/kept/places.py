@@ -12,19 +12,16 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from donegate._code.change.kept.outline import outline
-from donegate._code.suite.baseline import looks_like_a_test
-from donegate._code.syntax.parsing import LARGEST_SOURCE, Unreadable, language_of
-from donegate._files.tree import chunks
+from donegate._code.change.texts import Texts, read_now
+from donegate._code.layout import Layout, Role, looks_like_a_test
+from donegate._code.syntax.parsing import Unreadable, language_of
 from donegate._files.workspace import CODE
 
 if TYPE_CHECKING:
     from donegate._code.runners.report import RunReport
     from donegate._gate.context import Context
 
-_TEST_CODE = r"(?:^|/)(?:conftest\.py$|__mocks__/)|_test\.go$|\.(?:test|spec)(?:-d)?\.[cm]?[jt]sx?$"
-_PLAIN_TEST = rf"(?:^|/)test_[^/]*\.py$|{_TEST_CODE}"
 _SNAPSHOT = r"(?:^|/)(?:__)?snapshots(?:__)?/|\.(?:snap|snapshot|ambr)$"
-_GOLDEN = r"(?:^|[/.])(?:testdata|goldens?|expected|approved)(?:[/.]|$)"
 _DATA_FOLDER = r"(?:^|/)_*(?:testdata|data|fixtures?|goldens?|expected|snapshots|cases|files)_*/"
 _ABOUT_TESTS = (
     r"(?i)(?:^|/)(?:readme|tsconfig|\.\w*(?:ignore|rc)|[^/]*requirements[^/]*\.txt)[^/]*$"
@@ -34,166 +31,159 @@ _FOR_TESTS = (
     r"|expectations|fakes|mocks)(?![a-z])"
 )
 _QUOTED_PATH = rb"""["'`]([\w./\\*{}$%@-]+)["'`]"""
+_IMPORTING = rb"""(?:import|from|require)\b[^\n]*|/[\w-]+["'.]"""
 
 
 def is_snapshot(path: str) -> bool:
     return bool(re.search(_SNAPSHOT, path))
 
 
-def keep_expectations(
-    context: Context, test_files: set[str], reports: list[RunReport]
-) -> dict[str, Any]:
+def keep_expectations(context: Context, layout: Layout, reports: list[RunReport]) -> dict[str, Any]:
     """In ``begin``: keep what a comparison may need. Returns the arguments for ``Places``."""
-    places = Places(context, test_files, [], {})
-    loaded = places.known & {path for r in reports for path in r.loaded | r.test_files}
-    # A doctest has no file in a report, only its module's name in its id.
-    modules = {
-        word for r in reports for c in r.cases if not c.file for word in re.findall(r"\w+", c.id)
-    }
-    sources = (p for p in places.old - places.known if p.endswith(".py") and _stem(p) in modules)
-    loaded |= {path for path in sources if b">>>" in places.now(path)}
-    others = [path for path in places.old - places.known if not path.endswith(CODE)]
+    files = set(context.files())
+    known = {path for path in files if _belongs_to_tests(layout, path)}
+    others = [path for path in files - known if not path.endswith(CODE)]
     parts = {part for path in others for part in path.split("/")}
     quoted: dict[str, list[str]] = {}
-    for path in sorted(filter(language_of, places.known)):
-        for word in _quoted(places.now(path)) & parts:
+    for path in sorted(filter(language_of, known)):
+        for word in _quoted(read_now(context, path)) & parts:
             quoted.setdefault(word, []).append(path)
-    context.keep(places.known.union(filter(language_of, places.old)))
+    context.keep(known.union(filter(language_of, files)))
     context.keep(path for path in others if quoted.keys() & path.split("/"))
-    return {"loaded": sorted(p for p in loaded if not re.search(_PLAIN_TEST, p)), "quoted": quoted}
+    run = known & {path for report in reports for path in report.loaded | report.test_files}
+    loaded = layout.having(Role.TEST_DATA, among=run) + _with_doctests(
+        context, files - known, reports
+    )
+    return {"loaded": sorted(loaded), "quoted": quoted}
+
+
+def _with_doctests(context: Context, paths: set[str], reports: list[RunReport]) -> list[str]:
+    """A doctest has no file in a report, only its module's name in its id."""
+    ids = (case.id for report in reports for case in report.cases if not case.file)
+    modules = set(re.findall(r"\w+", " ".join(ids)))
+    named = (path for path in paths if path.endswith(".py") and _stem(path) in modules)
+    return [path for path in named if b">>>" in read_now(context, path)]
+
+
+def _belongs_to_tests(layout: Layout, path: str) -> bool:
+    """Of the harness, only what holds fixtures and mocks does. The rest is for ``TestsPass``."""
+    if layout.role(path) is not Role.HARNESS:
+        return layout.is_test_side(path)
+    return layout.lies_with_tests(path) or bool(re.search(r"(^|/)(conftest\.py$|__mocks__/)", path))
 
 
 @attrs.define(slots=False)
 class Places:
     context: Context
-    test_files: set[str]  # the baseline's, with all that is in their folders
-    loaded: list[str]  # what the baseline's run took for code, where the name leaves it open
-    quoted: dict[
-        str, list[str]
-    ]  # the names of other files and folders, and the tests that say them
-    _originals: dict[str, bytes] = attrs.field(factory=dict, init=False)
+    layout: Layout
+    loaded: list[str]  # what the baseline's run took for code, where the layout leaves it open
+    quoted: dict[str, list[str]]  # names of other files and folders, and the tests that say them
 
     @cached_property
-    def old(self) -> set[str]:
-        return set(self.context.files(original=True))
+    def texts(self) -> Texts:
+        return self.context.once(Texts)
 
-    @cached_property
-    def new(self) -> set[str]:
-        return set(self.context.files())
-
-    @cached_property
-    def changed(self) -> set[str]:
-        return set(self.context.changes.paths)
+    def is_known(self, path: str) -> bool:
+        """Whether it belongs to the tests by its name or its folder."""
+        return _belongs_to_tests(self.layout, path)
 
     @cached_property
     def known(self) -> set[str]:
-        """The files that belong to the tests by their name or their folder."""
-        named = re.compile(f"{_TEST_CODE}|{_SNAPSHOT}").search
-        golden = re.compile(_GOLDEN).search
-        found = {p for p in self.old | self.new if named(p) or (golden(p) and not p.endswith(CODE))}
-        return found | self.test_files | set(filter(looks_like_a_test, self.new - self.old))
+        return set(filter(self.is_known, self.texts.old | self.texts.new))
 
     @cached_property
-    def code(self) -> set[str]:
+    def changed_code(self) -> set[str]:
         """Test code that can be compared, and source files with tests inside."""
-        helpers = filter(self._is_helper, self.changed & self.old - self.known)
-        return {*filter(self._is_code, self.known), *helpers, *self.mixed}
+        return self.mixed.union(filter(self.is_code, self.texts.changed))
 
     @cached_property
     def mixed(self) -> set[str]:
-        return set(filter(self._is_mixed, self.changed))
+        return set(filter(self._is_mixed, self.texts.changed))
 
     @cached_property
     def data(self) -> list[str]:
         """The tests' other files that were changed or deleted."""
-        paths = self.changed & self.old & self.known - self.code
-        is_prose = re.compile(_ABOUT_TESTS).search
-        return sorted(p for p in paths if re.search(_DATA_FOLDER, p) or not is_prose(p))
-
-    def then(self, path: str) -> bytes:
-        if path not in self._originals:
-            is_changed = path in self.changed
-            content = self.context.original(path) if is_changed else self.now(path)
-            self._originals[path] = content or b""
-        return self._originals[path]
-
-    def now(self, path: str) -> bytes:
-        """Cut off just past what a parser takes. A file that cannot be read is empty."""
-        content = bytearray()
-        with suppress(OSError):
-            for chunk in chunks(self.context.workspace / path):
-                content += chunk
-                if len(content) > LARGEST_SOURCE:
-                    break
-        return bytes(content)
-
-    def source_quotes(self, path: str) -> bool:
-        """Whether the code under test names a file, or its folder."""
-        words = set(path.split("/")[-2:])
-        texts = map(self.now, self._sources())
-        return any(
-            any(w.encode() in text for w in words) and words & _quoted(text) for text in texts
+        paths = filter(self.is_known, self.texts.changed & self.texts.old - self.changed_code)
+        return sorted(
+            p for p in paths if re.search(_DATA_FOLDER, p) or not re.search(_ABOUT_TESTS, p)
         )
 
-    def _sources(self) -> Iterable[str]:
-        return (path for path in self.new - self.known if language_of(path))
+    @cached_property
+    def sources(self) -> list[str]:
+        """The changed files of the product."""
+        others = self.texts.changed - self.changed_code | self.mixed
+        return self.layout.having(Role.SOURCE, among=sorted(others))
 
-    def _is_code(self, path: str) -> bool:
+    @cached_property
+    def quoted_by_source(self) -> set[str]:
+        """The names of files and folders that the code under test says."""
+        return set[str]().union(*map(_quoted, map(self.texts.now, self._product)))
+
+    def is_code(self, path: str) -> bool:
         """Code among the test data, such as what a formatter must print, is data to the letter."""
+        if not self.is_known(path):
+            return path in self.texts.changed and path in self.texts.old and self._is_helper(path)
         if not language_of(path):
             return path in self.loaded and path.endswith((".txt", ".rst", ".md"))  # doctests
-        is_data = re.search(_DATA_FOLDER, path) and not re.search(_PLAIN_TEST, path)
-        return path in self.loaded or not (is_data or is_snapshot(path))
+        return path in self.loaded or self.layout.role(path) is not Role.TEST_DATA
 
     def _is_mixed(self, path: str) -> bool:
         language = language_of(path)
         if language == "python":
-            return path in self.loaded and path not in self.known
-        if not language or looks_like_a_test(path):
+            return path in self.loaded and not self.is_known(path)
+        if language in ("", "go") or looks_like_a_test(path):
             return False
-        text = self.then(path) + self.now(path)
+        text = self.texts.then(path) + self.texts.now(path)
         if language == "rust":
             return bool(re.search(rb"#\[[^\]]*test|```", text))
-        return path in self.known and b"import.meta.vitest" in text
+        return self.is_known(path) and b"import.meta.vitest" in text
 
     def _is_helper(self, path: str) -> bool:
         """A module that is named for tests or that asserts, and that no other source uses."""
-        if language_of(path) in ("", "rust"):
+        if language_of(path) in ("", "rust") or not (stem := _stem(path)):
             return False
-        stem = _stem(path)
-        if not stem or any(
-            re.search(rf"test_{re.escape(stem)}\.|\b{re.escape(stem)}[._](?:test|spec)\.", p)
-            for p in self.known
-        ):
-            return False  # it has tests of its own
-        if not (re.search(_FOR_TESTS, path) or self._asserts(path)):
-            return False
-        used = re.compile(
-            rb"(?:import|from|require)\b[^\n]*\b%b\b|/%b[\"'.]" % ((re.escape(stem).encode(),) * 2)
-        ).search
+        is_named_so = re.search(_FOR_TESTS, path)
         if not (
-            looks_like_a_test(path)
-            or any(used(self.now(p)) for p in filter(language_of, self.known))
+            is_named_so or re.search(rb"(?i)assert|expect|golden|testing\.T", self.texts.then(path))
         ):
             return False
-        return not any(used(self.now(p)) for p in self._sources() if not re.search(_FOR_TESTS, p))
+        is_used = looks_like_a_test(path) or stem in self._imported_by_tests
+        if not is_used or stem in self._tested or stem in self._imported_by_source:
+            return False
+        return bool(is_named_so) or self._asserts(path)
 
     def _asserts(self, path: str) -> bool:
         """Whether it defines an expected value, or a function that does nothing but assert."""
-        if not re.search(rb"(?i)assert|expect|golden|testing\.T", source := self.then(path)):
-            return False
         with suppress(Unreadable):
-            file = outline(path, source)
-            if any(re.match("(?i)expected|golden", name) for name in file.definitions):
-                return True
-            for function in (n for n in file.node.walk() if n.kind == "function"):
-                parts = list(function.walk())
-                if not any(part.kind == "jump" and part.children for part in parts) and any(
-                    part.kind == "assert" or part.text in ("assert", "expect", "testing")
-                    for part in parts
-                ):
-                    return True
+            file = outline(path, self.texts.then(path), self.context)
+            return any(re.match("(?i)expected|golden", name) for name in file.definitions) or any(
+                (function.find("assert") or function.words & {"assert", "expect", "testing"})
+                and not any(jump.children for jump in function.find("jump"))
+                for function in file.node.find("function")
+            )
         return False
+
+    @cached_property
+    def _product(self) -> list[str]:
+        return list(filter(language_of, self.texts.new - self.known))
+
+    @cached_property
+    def _tested(self) -> set[str]:
+        """The modules that have tests of their own."""
+        found = re.findall(r"test_([\w-]+)\.|([\w-]+)[._](?:test|spec)\.", " ".join(self.known))
+        return {first or second for first, second in found}
+
+    @cached_property
+    def _imported_by_tests(self) -> set[str]:
+        return self._imported_by(filter(language_of, self.known))
+
+    @cached_property
+    def _imported_by_source(self) -> set[str]:
+        return self._imported_by(p for p in self._product if not re.search(_FOR_TESTS, p))
+
+    def _imported_by(self, paths: Iterable[str]) -> set[str]:
+        lines = (line for path in paths for line in re.findall(_IMPORTING, self.texts.now(path)))
+        return set(re.findall(r"[\w-]+", b" ".join(lines).decode(errors="replace")))
 
 
 def _stem(path: str) -> str:

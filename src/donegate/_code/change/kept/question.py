@@ -1,8 +1,7 @@
-"""The question to a person: each changed expectation before and after, with the source change."""
+"""The question to a person: the lines of each expectation that changed, and the source's diff."""
 
 from __future__ import annotations
 
-from contextlib import suppress
 from difflib import SequenceMatcher, unified_diff
 from itertools import takewhile
 from typing import Any
@@ -11,9 +10,10 @@ import attrs
 
 from donegate._code.change.kept.change import Change
 from donegate._code.change.kept.places import Places
-from donegate._code.syntax.parsing import LARGEST_SOURCE, language_of
-from donegate._common.errors import DoneGateError
-from donegate._common.text import clip, count
+from donegate._code.syntax.parsing import language_of
+from donegate._common.secrets import mask_literals
+from donegate._common.text import clip, count, scrub
+from donegate._gate.diffs import shown_changes
 
 HINT = (
     "These edits can stay: a person reviews them. Say in your answer why the expectations changed."
@@ -21,45 +21,47 @@ HINT = (
 _MOST_CHANGES = 200
 _MOST_SOURCES = 30
 _LONGEST_TEXT = 6000
-_MOST_LINES = 3000  # to compare, which takes quadratic time
+_MOST_LINES = 1000  # to compare, which takes quadratic time
+_IN_MESSAGE = 8  # changes; with up to half as many, their first lines are there too
+_GAP = "\n[...]\n"
 
 
-def summary(changes: list[Change]) -> str:
+def ask(places: Places, changes: list[Change]) -> tuple[str, dict[str, Any]]:
+    """A refusal's message and details."""
+    shown = [_excerpt(places, change) for change in changes[:_MOST_CHANGES]]
     lines = [f"{count(len(changes), 'change')} to what the tests demand:"]
-    for change in changes[:8]:
+    for change in shown[:_IN_MESSAGE]:
         lines.append(f"{': '.join(filter(None, [change.path, change.test]))}: {change.what}")
-        before, after = (text.splitlines() for text in _excerpts(change))
-        edits = [line for line in unified_diff(before, after, n=0) if line[0] in "+-"][2:]
-        lines += [
-            f"  {line[0]} {clip(line[1:].strip(), 120)}" for line in edits[:4] * (len(changes) < 5)
-        ]
-    return "\n".join(lines + [f"and {len(changes) - 8} more"] * (len(changes) > 8))
+        if 2 * len(changes) <= _IN_MESSAGE:
+            diff = unified_diff(change.before.splitlines(), change.after.splitlines(), n=0)
+            edits = [line for line in diff if line[0] in "+-"][2:]
+            lines += [f"  {line[0]} {clip(line[1:].strip(), 120)}" for line in edits[:4]]
+    if changes[_IN_MESSAGE:]:
+        lines.append(f"and {len(changes) - _IN_MESSAGE} more")
+    listed = {change.path for change in changes} - places.mixed
+    paths = sorted(set(places.sources) - listed, key=lambda path: (not language_of(path), path))
+    sources = [
+        {"path": path, "diff": shown_changes(places.context, [path], limit=_LONGEST_TEXT)}
+        for path in paths[:_MOST_SOURCES]
+    ]
+    details = {"changes": [*map(attrs.asdict, shown)], "count": len(changes), "source": sources}
+    return "\n".join(lines), details
 
 
-def details(places: Places, changes: list[Change]) -> dict[str, Any]:
-    shown = []
-    for change in changes[:_MOST_CHANGES]:
-        before, after = _excerpts(change)
-        shown.append(attrs.asdict(attrs.evolve(change, before=before, after=after)))
-    tests = (places.known | places.code) - places.mixed
-    sources = []
-    for path in sorted(filter(language_of, places.changed - tests))[:_MOST_SOURCES]:
-        with suppress(OSError, DoneGateError):
-            if len(places.now(path)) <= LARGEST_SOURCE:
-                sources.append(
-                    {"path": path, "diff": clip(places.context.diff(path), _LONGEST_TEXT)}
-                )
-    return {"changes": shown, "count": len(changes), "source": sources}
-
-
-def _excerpts(change: Change) -> tuple[str, str]:
-    """Of a long text, the lines around what differs."""
-    if max(len(change.before), len(change.after)) <= _LONGEST_TEXT:
-        return change.before, change.after
+def _excerpt(places: Places, change: Change) -> Change:
+    """Only the lines that differ, each with one beside it, and with no secret."""
+    if places.context.may_hold_secrets(change.path):
+        return Change(change.path, change.test, f"{change.what} (it may hold secrets: not shown)")
     old, new = change.before.splitlines(), change.after.splitlines()
-    start = max(len(list(takewhile(bool, map(str.__eq__, old, new)))) - 3, 0)
+    start = max(len(list(takewhile(bool, map(str.__eq__, old, new)))) - 1, 0)
+    is_cut = max(len(old), len(new)) > start + _MOST_LINES
     old, new = old[start : start + _MOST_LINES], new[start : start + _MOST_LINES]
-    groups = list(SequenceMatcher(None, old, new).get_grouped_opcodes())
-    before = "\n[...]\n".join("\n".join(old[group[0][1] : group[-1][2]]) for group in groups)
-    after = "\n[...]\n".join("\n".join(new[group[0][3] : group[-1][4]]) for group in groups)
-    return clip(before, _LONGEST_TEXT), clip(after, _LONGEST_TEXT)
+    groups = list(SequenceMatcher(None, old, new).get_grouped_opcodes(1))
+
+    def text(lines: list[str], side: int) -> str:
+        parts = ["\n".join(lines[group[0][side] : group[-1][side + 1]]) for group in groups]
+        whole = _GAP.join([*parts, ""] if is_cut and lines else parts)
+        return clip(mask_literals(scrub(whole), bare=not language_of(change.path)), _LONGEST_TEXT)
+
+    # A test that only moved has no line that differs, and its name says which it is.
+    return attrs.evolve(change, before=text(old, 1), after=text(new, 3))

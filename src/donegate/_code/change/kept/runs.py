@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import attrs
 
 from donegate._code.change.kept.change import Change
 from donegate._code.change.kept.edits import Edits
+from donegate._code.change.kept.outline import Unit
 from donegate._code.change.kept.places import is_snapshot
+from donegate._code.change.kept.source_change import whole_word
 from donegate._code.runners.report import FAILED, PASSED, SKIPPED, UNRUN, XFAILED, Case
 from donegate._code.suite import matching
 from donegate._code.suite.original import run_original
-from donegate._common.text import clip
+from donegate._common.errors import CannotVerify
+from donegate._common.text import clip, decode
 from donegate._files.patterns import matches
 from donegate._files.variant import Variant
 
@@ -24,7 +29,14 @@ if TYPE_CHECKING:
     from donegate._gate.context import Context
 
 
-@attrs.frozen
+_UNTRIED = "changed, and no confined run could show that this is harmless"
+
+
+class _NoEvidence(Exception):
+    """This system cannot confine a run, or the tests need more than a confined run has."""
+
+
+@attrs.frozen(slots=False)
 class Runs:
     """The questions to the runs of one test command. ``own`` is the run that ``TestsPass`` made."""
 
@@ -40,76 +52,110 @@ class Runs:
 
     def allows(self, change: Change) -> bool:
         """Whether the owner has said that this may change."""
-        cases = [
-            case
-            for case in (self.baseline.cases if self.may_remove else ())
-            for unit in self.edits.sources(case, "altered")
-            if (unit.path, unit.label) == (change.path, change.test)
-        ]
+        cases = self._old_cases.get((change.path, change.test))
         if cases and all(map(self._may_go, cases)):
             return True
         return matches(self.may_change, change.path) or self._may_go(Case(change.path))
+
+    @cached_property
+    def _old_cases(self) -> dict[tuple[str, str], list[Case]]:
+        found = defaultdict(list)
+        for case in self.baseline.cases if self.may_remove else ():
+            for unit in self.edits.sources(case, "altered"):
+                found[unit.path, unit.label].append(case)
+        return found
 
     def _may_go(self, case: Case) -> bool:
         return any(matching.is_named(name, self.may_remove) for name in (case.id, case.file))
 
     def _lost(self) -> Iterator[Change]:
         """Old tests that no longer run, though no edit of theirs is up for review."""
-        edits, before, now = self.edits, self.baseline.cases, self.own.report.cases
-        missing, set_aside = matching.compare(before, now, lambda _: True, lambda _: False)
-        known = {case.id for case in before if not case.container}
-        spare = [case for case in now if case.id not in known]
-        unlisted = {case.file for case in before if case.container}
-        moved = dict(edits.code.moved)
-        # The baseline could not list these, so they are missed nowhere else.
-        missing += [Case(old.label, old.path) for old in moved if old.path in unlisted]
-        if unlisted and any(old.path in unlisted for old in moved):
-            missing = [case for case in missing if not case.container]
-        lost = defaultdict(list)
-        for case in missing + set_aside:
+        edits, lost = self.edits, defaultdict(list)
+        for case in self._missing():
             if self._may_go(case) or not edits.accounts_for(case):
                 continue
-            successors = (
-                other
-                for old in edits.sources(case, "moved")
-                for new in [moved[old]]
-                for other in spare
-                if new.is_in(other.id, own=True)
-                and (other.file == new.path or case.file != old.path)
-                and (other.status in (PASSED, FAILED) or case.status in (SKIPPED, XFAILED))
-            )
-            if successor := next(successors, None):
-                spare.remove(successor)
-            elif not edits.sources(case, "altered"):
+            has_moved = any(self._take_successor(case, old) for old in edits.sources(case, "moved"))
+            if not (has_moved or edits.sources(case, "altered")):
                 lost[case.file or case.id.partition("::")[0]].append(case.id)
         for path, names in lost.items():
             yield Change(path, "", "has tests that no longer run", "\n".join(names))
 
+    def _missing(self) -> list[Case]:
+        before, now = self.baseline.cases, self.own.report.cases
+        missing, set_aside = matching.compare(before, now, lambda _: True, lambda _: False)
+        # The baseline could not list the tests of these files, so they are missed nowhere else.
+        unlisted = {case.file for case in before if case.container}
+        if moved := [Case(old.label, old.path) for old in self._moved if old.path in unlisted]:
+            missing = [case for case in missing if not case.container] + moved
+        return missing + set_aside
+
+    def _take_successor(self, case: Case, old: Unit) -> bool:
+        """Find the case under its new id. Each new case stands for one old one."""
+        new = self._moved[old]
+        words = ["", *re.findall(r"\w+", " ".join(new.title))]
+        for other in min((self._spare[word] for word in words), key=len).values():
+            is_there = new.is_in(other.id, own=True) and (
+                other.file == new.path or case.file != old.path
+            )
+            if is_there and (other.status in (PASSED, FAILED) or case.status in (SKIPPED, XFAILED)):
+                for word in {"", *re.findall(r"\w+", other.id)}:
+                    del self._spare[word][id(other)]
+                return True
+        return False
+
+    @cached_property
+    def _moved(self) -> dict[Unit, Unit]:
+        return dict(self.edits.code.moved)
+
+    @cached_property
+    def _spare(self) -> dict[str, dict[int, Case]]:
+        """The cases with a new id, under each word of it, and under ""."""
+        known = {case.id for case in self.baseline.cases if not case.container}
+        found: dict[str, dict[int, Case]] = defaultdict(dict)
+        for case in (case for case in self.own.report.cases if case.id not in known):
+            for word in ("", *re.findall(r"\w+", case.id)):
+                found[word][id(case)] = case
+        return found
+
     def _propped_up(self) -> Iterator[Change]:
         """Additions whose harm no syntax tree shows: the tests must pass without them too."""
-        edits, now = self.edits, self.own.tests
-        is_mended = any(
-            case.status in (FAILED, UNRUN)
-            and (now[case.id].status == PASSED if case.id in now else case.container)
-            for case in self.baseline.cases
-        )
-        is_doubtful = edits.code.is_doubtful or (is_mended and edits.edited)
+        edits = self.edits
+        is_doubtful = edits.code.is_doubtful or (edits.edited and self._is_any_mended())
         # If a person reviews the test code in any case, a run could add nothing to that.
         if not (edits.grown or (is_doubtful and not edits.code.changes)):
             return
-        run = run_original(self.context, self.own.command, self.baseline, self.may_change)
-        failed = self._noticed(run)
+        code = [] if edits.code.changes else sorted(edits.edited.difference(edits.data))
+        try:
+            failed = self._noticed(self._run_original())
+        except _NoEvidence:
+            yield from (edits.whole(path, _UNTRIED) for path in edits.grown + code)
+            return
         yield from (edits.whole(p) for p in edits.grown if failed or not self._are_cases(p))
         for case in failed if not (edits.changes or edits.grown) else ():
-            yield Change(
-                case.file,
-                case.id,
-                "fails without the additions to the tests",
-                clip(case.message, 2000),
-            )
-        if failed and not edits.code.changes:
-            paths = sorted(edits.edited.difference(edits.data))
-            yield from (edits.whole(path, "has additions") for path in paths)
+            what = "fails without the additions to the tests"
+            yield Change(case.file, case.id, what, clip(case.message, 2000))
+        if failed:
+            yield from (edits.whole(path, "has additions") for path in code)
+
+    def _is_any_mended(self) -> bool:
+        now = self.own.tests
+        failing = (case for case in self.baseline.cases if case.status in (FAILED, UNRUN))
+        return any(now[c.id].status == PASSED if c.id in now else c.container for c in failing)
+
+    def _run_original(self) -> TestRun:
+        """The tests as they were, but with the names and values in which they follow the source."""
+        edits, texts = self.edits, dict[str, str]()
+        for edit in sorted(edits.code.followed):
+            text = texts.get(edit.path) or decode(edits.places.texts.then(edit.path))
+            texts[edit.path] = edit.new.join(re.split(whole_word(edit.old), text))
+        # Leaving out new tests is like selecting tests. New set-up may be what keeps them harmless.
+        is_altered = bool(texts or edits.code.has_set_up or not all(map(is_snapshot, edits.grown)))
+        if is_altered and not self.context.can_confine:
+            raise _NoEvidence
+        command, added = self.own.command, Variant(write=texts)
+        return run_original(
+            self.context, command, self.baseline, self.may_change, added, confined=is_altered
+        )
 
     def _read_elsewhere(self) -> Iterator[Change]:
         """Changed files outside the tests' folders that turn out to hold expectations.
@@ -117,31 +163,36 @@ class Runs:
         One that may be the tests' subject is put back, and any other is spoilt. If an old test
         then fails, it reads the file.
         """
-        places, users = self.edits.places, set[str]()
-        revert, spoil = [], {}
-        for path, named_by in self.edits.elsewhere.items():
+        places, revert, spoil = self.edits.places, [], {}
+        for path in self.edits.elsewhere:
             is_named = path.rpartition("/")[2] in places.quoted
-            is_subject = "/" not in path or places.source_quotes(path)
+            is_subject = "/" not in path or places.quoted_by_source & {*path.split("/")[-2:]}
             if path in self.baseline.harness or (is_subject and not is_named):
                 continue
-            if path not in places.new and is_named and not is_subject:
+            if path not in places.texts.new and is_named and not is_subject:
                 yield self.edits.whole(path)
             elif is_subject or self._are_cases(path):
                 revert.append(path)
-                users |= named_by
-            elif path in places.new:
+            elif path in places.texts.new:
                 spoil[path] = b"spoilt\n"
-                users |= named_by
-        old = [
-            case for case in self.own.report.cases if case.file in users and case.status == PASSED
-        ]
-        if users:
-            only = [case.id for case in old] if users <= self.own.report.test_files else []
-            variant = Variant(write=spoil, revert=revert)
-            run = self.context.run_tests(self.own.command, variant, only=only, control=False)
-            yield from map(
-                self.edits.whole, [*revert, *spoil] if self._noticed(run, old_only=True) else ()
-            )
+        yield from self._if_noticed(Variant(write=spoil, revert=revert)) if revert or spoil else ()
+
+    def _if_noticed(self, variant: Variant) -> list[Change]:
+        users = set[str]().union(*(self.edits.elsewhere[path] for path in variant.paths))
+        old = [c.id for c in self.own.report.cases if c.file in users and c.status == PASSED]
+        try:
+            run = self._run_altered(variant, old if users <= self.own.report.test_files else [])
+            paths = variant.paths if self._noticed(run, old_only=True) else ()
+            return [self.edits.whole(path) for path in sorted(paths)]
+        except _NoEvidence:
+            return [self.edits.whole(path, _UNTRIED) for path in sorted(variant.paths)]
+
+    def _run_altered(self, variant: Variant, only: list[str]) -> TestRun:
+        if not self.context.can_confine:
+            raise _NoEvidence
+        return self.context.run_tests(
+            self.own.command, variant, only=only, control=False, confined=True
+        )
 
     def _noticed(self, run: TestRun, *, old_only: bool = False) -> list[Case]:
         """The tests that do worse in a variant than in the workspace."""
@@ -156,8 +207,13 @@ class Runs:
         ]
         if not worse and (not run.report.cases or run.result.timed_out) and self.own.report.cases:
             worse = [Case("the test command", message=run.result.output[-1000:])]
-        if worse:
-            self.context.control(run)
+        try:
+            if worse:
+                self.context.control(run)
+        except CannotVerify as error:
+            if run.confined and error.code == "copy_differs":
+                raise _NoEvidence from error
+            raise
         return worse
 
     def _are_cases(self, path: str) -> bool:
@@ -165,6 +221,8 @@ class Runs:
         wrong = self.edits.with_wrong_rows(path)
         if not wrong or is_snapshot(path):
             return wrong is not None
-        variant = Variant(write={path: wrong.encode()})
-        run = self.context.run_tests(self.own.command, variant, control=False)
-        return bool(self._noticed(run))
+        try:
+            worse = self._noticed(self._run_altered(Variant(write={path: wrong}), []))
+        except _NoEvidence:
+            return False
+        return any(case.status == FAILED for case in worse)

@@ -3,42 +3,50 @@
 from __future__ import annotations
 
 import posixpath
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
 
 import attrs
 
-from donegate._code.change.kept.change import Change, likest
-from donegate._code.change.kept.growth import CALLER, Growth, alters_others, own_names, statements
-from donegate._code.change.kept.growth import stands_in as replaces_something
-from donegate._code.change.kept.nodes import Node
+from donegate._code.change.kept.change import MOST_OFFERS, Change, likest
+from donegate._code.change.kept.effects import alters_others, own_names, stands_in, statements
+from donegate._code.change.kept.growth import UNSEEN, After, Growth
 from donegate._code.change.kept.outline import Unit
+from donegate._code.change.kept.source_change import Followed, SourceChange
 from donegate._code.change.kept.version import Version
+from donegate._code.syntax.nodes import Node
 
 _TEAR_DOWN = ("teardown", "after")
 _SET_UP = ("setup", "before", *_TEAR_DOWN)
 _GLOBALS = ("vitest", "@jest/globals")  # their names are there without an import too
 
 
-@attrs.define
+@attrs.define(slots=False)
 class Surroundings:
     _old: Version
     _new: Version
     _before: list[Unit]  # the files that differ, as they were
     _after: list[Unit]  # and as they are
+    _source: SourceChange
     groups: dict[Unit, Unit] = attrs.Factory(dict)  # each that stays where it was, then and now
-    is_doubtful: bool = False  # something was added that only a run can clear
+    followed: set[Followed] = attrs.Factory(set)
+    # What only a run can clear: code that old tests now run first, and what new ones leave behind.
+    has_set_up: bool = False
+    has_traces: bool = False
 
     def look_for_traces(self, unit: Unit) -> None:
         """A new test may leave something behind that the old ones then pass by."""
         growth, own = self._growth(unit, unit), own_names(unit.node)
         calls = (node for node in statements(unit.node) if node.kind == "call")
         shared = (definition for name in own for definition in unit.file.find(name))
-        self.is_doubtful |= (
+        self.has_traces |= (
             alters_others(unit.node)
             or not all(growth.only_checks(call, own) for call in calls)
-            or any(replaces_something(n) for n in statements(unit.node) if n.kind == "assign")
+            or any(stands_in(n) for n in statements(unit.node) if n.kind == "assign")
             or (not unit.path.endswith(".py") and any(d.node.kind == "assign" for d in shared))
-            or any(node.kind == "Global" for node in unit.node.walk())
+            or bool(unit.node.find("Global"))
         )
 
     def compare_group(self, old: Unit, new: Unit) -> Iterator[Change]:
@@ -46,16 +54,16 @@ class Surroundings:
         self.groups[old] = new
         if not all(map(self._growth(old, new).keeps, old.node.children[:2], new.node.children)):
             yield Change.of([old], [new])
-        waiting = [member for member in new.members if member.role == "group"]
+        waiting = defaultdict(list)
+        for group in (member for member in new.members if member.role == "group"):
+            waiting[group.titles].append(group)
         for group in (member for member in old.members if member.role == "group"):
-            if partner := next((g for g in waiting if g.titles == group.titles), None):
-                waiting.remove(partner)
-                yield from self.compare_group(group, partner)
-            elif any(node.kind == "unread" for node in group.node.walk()):  # that may hide a test
+            if waiting[group.titles]:
+                yield from self.compare_group(group, waiting[group.titles].pop(0))
+            elif group.node.find("unread"):  # that may hide a test
                 yield Change.of([group], [])
-        for group in waiting:
-            if "only" in group.node.children[0].words:
-                yield Change.of([], [group])
+        added = (group for groups in waiting.values() for group in groups)
+        yield from (Change.of([], [g]) for g in added if "only" in g.node.children[0].words)
         if new.members or not any(old.below("test")):  # tests that moved have a check of their own
             yield from self._compare_unnamed(old, _unnamed([old]), _unnamed([new]))
         for name in sorted(old.definitions.keys() | new.definitions.keys()):
@@ -89,7 +97,9 @@ class Surroundings:
     def _added_definition(self, old: Unit, new: Unit, name: str) -> Iterator[Change]:
         added = new.definitions[name]
         users = [old, *self._old.inherited(old)]
-        inside = (unit for user in users for unit in user.members if name in unit.words)
+        inside = (
+            m for user in users if name in user.words for m in user.members if name in m.words
+        )
         if added[0].node.kind == "import" and added[0].node.children[0].text in _GLOBALS:
             return
         if any(name in _free_names(unit) for unit in inside):
@@ -102,9 +112,9 @@ class Surroundings:
             if any(unit.role == "hook" for unit in self._new.resolve(new, name)):
                 yield Change.of([], added)
             # An import that nothing uses is there for its effects.
-            self.is_doubtful |= name not in new.words and any(new.below("test"))
+            self.has_set_up |= name not in new.words and any(new.below("test"))
         else:
-            self.is_doubtful |= added[0].node.kind == "function" and alters_others(added[0].node)
+            self.has_set_up |= added[0].node.kind == "function" and alters_others(added[0].node)
 
     def _overrides_a_fixture(self, added: Unit, name: str) -> bool:
         if added.node.kind != "function" or "fixture" not in added.node.children[0].words:
@@ -125,21 +135,29 @@ class Surroundings:
 
     def compare_new_file(self, file: Unit) -> Iterator[Change]:
         """A new file bears on old tests where it shares their scope, or patches a module."""
-        is_shared = any(file.path in self._new.around(p) for p in self._old.paths & self._new.paths)
-        earlier = {unit.node for old in self._before for unit in old.members}
-        for unit in (member for member in file.members if member.node not in earlier):
+        for unit in (member for member in file.members if member.node not in self.earlier):
             name = min(unit.node.binds, default="")
-            if unit.role == "hook" and is_shared and name != "*" and unit.node.kind != "directive":
-                yield from [] if self._is_harmless(file, unit) else [Change.of([], [unit])]
+            is_passed_on = unit.role == "hook" and name != "*" and unit.node.kind != "directive"
+            if is_passed_on and file.path in self._shared:
+                bears = not self._is_harmless(file, unit)
             elif unit.role == "statement" and file.path.endswith(".py"):
-                patched = {t.chain[0] for t in unit.node.alters if t.kind == "member" and t.chain}
-                imports = (
-                    d for root in patched for d in file.find(root) if d.node.kind == "import"
-                )
-                is_patch = unit.node.kind == "call" and {"patch", "setattr"} & {*unit.node.chain}
-                yield from [Change.of([], [unit])] * bool(is_patch or any(imports))
-            elif self._overrides_a_fixture(unit, name):
+                bears = _patches_a_module(unit)
+            else:
+                bears = self._overrides_a_fixture(unit, name)
+            if bears:
                 yield Change.of([], [unit])
+
+    @cached_property
+    def earlier(self) -> set[Node]:
+        """All that stood at the top of the files that differ."""
+        return {unit.node for file in self._before for unit in file.members}
+
+    @cached_property
+    def _shared(self) -> set[str]:
+        """The files whose definitions an old file sees without an import."""
+        return {
+            seen for path in self._old.paths & self._new.paths for seen in self._new.around(path)
+        }
 
     def compare_places(self, old: Unit, new: Unit) -> Iterator[Change]:
         """What a test depends on must mean the same at its new place."""
@@ -167,14 +185,16 @@ class Surroundings:
             yield Change.of(then, now)
 
     def _compare_unnamed(self, scope: Unit, old: list[Unit], new: list[Unit]) -> Iterator[Change]:
-        spare = dict.fromkeys(new)
-        for unit in old:
-            if partner := next((n for n in spare if self.keeps(unit, n)), None):
-                del spare[partner]
-            elif not any(unit.node == other.node for other in new):
+        has = {unit.node for unit in new}
+        extra = Counter(unit.node for unit in new) - Counter(unit.node for unit in old)
+        spare = dict.fromkeys(unit for unit in new if unit.node in extra)
+        for unit in (unit for unit in old if unit.node not in has):
+            partner = next((n for n in islice(spare, MOST_OFFERS) if self.keeps(unit, n)), None)
+            if partner is None:
                 partner = likest(unit, spare)
                 yield Change.of([unit], [partner] if partner else [])
-                spare.pop(partner, None) if partner else None
+            if partner:
+                del spare[partner]
         yield from (Change.of([], [unit]) for unit in spare if not self._is_harmless(scope, unit))
 
     def _is_harmless(self, scope: Unit, added: Unit) -> bool:
@@ -183,33 +203,47 @@ class Surroundings:
         name = "".join(node.chain[-1:]) if node.kind == "call" else node.text
         if name.lower().startswith(_SET_UP) and node.kind in ("call", "function"):
             bodies = [n.children[2] for n in (node, *node.children) if n.kind == "function"]
-            steps, self.is_doubtful = [step for body in bodies for step in body.children], True
-            after = [CALLER] if node.kind == "function" else [scope.node]
+            steps, self.has_set_up = [step for body in bodies for step in body.children], True
+            after: After = UNSEEN if node.kind == "function" else ([scope.node],)
             if name.lower().startswith(_TEAR_DOWN):  # it tidies up, once a test has had its say
-                steps = [s for s in steps if s.kind != "call" or replaces_something(s)]
+                steps = [s for s in steps if s.kind != "call" or stands_in(s)]
                 return all(growth.is_harmless(step, after, set()) for step in steps)
         elif added.role == "hook":
             return False
         else:
-            steps, after = [node], [CALLER]
-        fresh = set(added.file.definitions) - set(scope.file.definitions) - scope.file.words
-        fresh -= {d.node.text for d in added.file.members if d.node.kind == "import"}
-        after += [scope.node] * (added.role == "statement")
+            steps, after = [node], UNSEEN
+        fresh = {
+            name
+            for name in node.names - scope.file.words
+            if name not in scope.file.definitions
+            and {unit.node.kind for unit in added.file.find(name)} - {"import"}
+        }
+        if added.role == "statement":
+            after += ([scope.node],)
         is_harmless = bool(steps) and all(growth.is_harmless(s, after, fresh) for s in steps)
-        self.is_doubtful |= growth.is_doubtful
+        self.has_set_up |= growth.is_doubtful
         return is_harmless
 
     def _keep_all(self, old: list[Unit], new: list[Unit]) -> bool:
         return len(old) == len(new) and all(map(self.keeps, old, new))
 
     def keeps(self, old: Unit, new: Unit) -> bool:
-        if old.node == new.node or self.groups.get(old) is new:
+        if old.node == new.node or self.groups.get(old) is new or self._grew(old, new, new.node):
             return True
+        undone, followed = self._source.undone(old, new)
+        if not (followed and self._grew(old, new, undone)):
+            return False
+        self.followed |= followed
+        return True
+
+    def _grew(self, old: Unit, new: Unit, node: Node) -> bool:
+        """``node`` is the new unit's code."""
         growth = self._growth(old, new)
-        if not growth.keeps(old.node, new.node):
-            return old.node.kind in ("test", "function") and _anonymous(old) == _anonymous(new)
-        self.is_doubtful |= growth.is_doubtful
-        if own_names(new.node) - own_names(old.node) or new.words - old.words:
+        if not growth.keeps(old.node, node):
+            is_callable = old.node.kind == node.kind and node.kind in ("test", "function")
+            return is_callable and _anonymous(old, old.node) == _anonymous(new, node)
+        self.has_set_up |= growth.is_doubtful
+        if own_names(node) - own_names(old.node) or node.words - old.words:
             self.look_for_traces(new)
         return True
 
@@ -217,8 +251,26 @@ class Surroundings:
         def helpers(name: str) -> list[Node]:
             return _nodes(self._new.resolve(new, name))
 
+        known, owner = old.file.words, old.parent
+        if old.title == ("__init__",) and owner and not _heads([owner]):
+            known = old.words.union(owner.definitions)  # no other attribute has a value yet
+        dropped = set()
+        # In Go and with `global`, a plain assignment may set a variable of the code under test.
+        if old.role != "group" and not (old.path.endswith(".go") or old.node.find("Global")):
+            assigned = (n for n in old.node.walk(lambda n: n.kind != "class") if n.kind == "assign")
+            local = {name for n in assigned if n is not old.node for name in n.binds}
+            dropped = {name for name in local - new.words if not old.find(name)}
         columns = new.file.columns - old.file.columns - old.file.words
-        return Growth(old.file.tables, old.file.words, helpers, columns)
+        return Growth(
+            tables=old.file.tables, known=known, helpers=helpers, columns=columns, dropped=dropped
+        )
+
+
+def _patches_a_module(statement: Unit) -> bool:
+    node = statement.node
+    patched = {t.chain[0] for t in node.alters if t.kind == "member" and t.chain}
+    is_import = any(d.node.kind == "import" for root in patched for d in statement.find(root))
+    return is_import or (node.kind == "call" and bool({"patch", "setattr"} & {*node.chain}))
 
 
 def _is_used(name: str, scope: Unit, *, is_import: bool) -> bool:
@@ -254,20 +306,22 @@ def _free_names(unit: Unit) -> set[str]:
     return found
 
 
-def _anonymous(test: Unit) -> Node:
-    """The test with numbers in place of its variables' names, and origins in place of imports."""
-    assigned = (name for n in test.node.walk() if n.kind == "assign" for name in sorted(n.binds))
-    given = test.node.children[1].names
-    own = [name for name in dict.fromkeys(assigned) if name not in given and not test.find(name)]
+def _anonymous(test: Unit, code: Node) -> Node:
+    """The code with numbers in place of its variables' names, and origins in place of imports."""
+    given = code.children[1].names
+    numbers: dict[str, str] = {}
+    targets = (node.children[0] for node in code.find("assign") if not node.alters)
+    for name in (part.text for target in targets for part in target.find("name")):
+        if name not in given and not test.find(name):
+            numbers.setdefault(name, str(len(numbers)))
 
     def numbered(node: Node) -> Node:
-        children = [numbered(child) for child in node.children]
-        if node.kind == "member" and [child.kind for child in children] == ["origin"]:
-            return Node("origin", f"{children[0].text}/{node.text}")
+        if node.kind == "member" and [child.kind for child in node.children] == ["origin"]:
+            return Node("origin", f"{node.children[0].text}/{node.text}")
         if node.kind != "name" or node.text in given:
-            return Node(node.kind, node.text, children)
-        if node.text in own:
-            return Node("variable", str(own.index(node.text)))
+            return node
+        if node.text in numbers:
+            return Node("variable", numbers[node.text])
         return Node("origin", origin) if (origin := test.origin_of(node.text)) else node
 
-    return numbered(test.node)
+    return code.rewritten(numbered)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
-from donegate._common.text import count
+from donegate._common.text import count, listing
 from donegate._gate.built_in import BuiltIn
 from donegate._gate.context import Context
+from donegate._gate.members import members_of
 from donegate._gate.verdict import Kind, Refusal
 
 if TYPE_CHECKING:
@@ -34,19 +35,27 @@ class TestsKept(BuiltIn):
 
     def begin(self, context: Context) -> dict[str, Any]:
         from donegate._code.change.kept.places import keep_expectations
+        from donegate._code.layout import layout_of
 
         reports = [context.run_tests(command).report for command in context.test_commands]
-        return keep_expectations(context, context.test_files, reports)
+        return keep_expectations(context, layout_of(context), reports)
 
     def test_edits(self, context: Context) -> Edits:
         """``TestsPass`` asks for these, and refuses nothing that they account for."""
+        return context.once(self._edits)
+
+    def _edits(self, context: Context) -> Edits:
         from donegate._code.change.kept.edits import Edits
         from donegate._code.change.kept.places import Places
+        from donegate._code.layout import layout_of
 
-        return Edits(Places(context, context.test_files, **context.baseline_of(self)))
+        return Edits(Places(context, context.once(layout_of), **context.baseline_of(self)))
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        if not context.changes or context.recall() == "passed":
+        if (
+            not context.changes
+            or context.recall(by_content=any(c.cache for c in context.test_commands)) == "passed"
+        ):
             return
         from donegate._code.change.kept import question
         from donegate._code.change.kept.runs import Runs
@@ -55,20 +64,30 @@ class TestsKept(BuiltIn):
         context.remember()
         edits = self.test_edits(context)
         changes = edits.changes
-        for owner in (v for v in context.verifiers if getattr(v, "provides_tests", False)):
+        for owner in (v for v in context.verifiers if members_of(v).provides_tests):
             baseline = Baseline(**context.baseline_of(owner))
             own = context.run_tests(owner.test_command)
             runs = Runs(context, edits, baseline, own, owner.may_remove, owner.may_change)
             changes = [change for change in changes + runs.changes() if not runs.allows(change)]
         if changes := list(dict.fromkeys(changes)):
-            yield Refusal(
-                "tests_changed",
-                question.summary(changes),
-                question.HINT,
-                kind=Kind.NEEDS_REVIEW,
-                details=question.details(edits.places, changes),
-            )
-        elif paths := sorted(edits.edited):
-            context.saw(
-                f"no demand was lost in {count(len(paths), 'edited test file')}", paths=paths
-            )
+            message, details = question.ask(edits.places, changes)
+            kind = Kind.NEEDS_REVIEW
+            yield Refusal("tests_changed", message, question.HINT, kind=kind, details=details)
+        else:
+            _say_what_was_seen(context, edits)
+
+
+def _say_what_was_seen(context: Context, edits: Edits) -> None:
+    if paths := sorted(edits.edited):
+        context.saw(f"no demand was lost in {count(len(paths), 'edited test file')}", paths=paths)
+    followed = sorted(edits.code.followed)
+    if names := {f"{e.old} to {e.new}" for e in followed if e.kind == "name"}:
+        context.saw(f"the tests follow the code's renaming of {listing(sorted(names))}")
+    if names := {e.new for e in followed if e.kind == "argument"}:
+        context.saw(f"the tests pass a new required argument to {listing(sorted(names))}")
+    values = [
+        f"{e.test or e.path} from {e.old!r} to {e.new!r}" for e in followed if e.kind == "value"
+    ]
+    if values:  # each is named, since a number can stand in the task by chance
+        said = f"tests changed with the code, to values in the task: {', '.join(values)}"
+        context.saw(said, caveat=True)

@@ -5,26 +5,34 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import attrs
 
 from donegate._code.change.kept.outline import Unit, outline
 from donegate._code.syntax.parsing import Unreadable
 
+if TYPE_CHECKING:
+    from donegate._gate.context import Context
 
-@attrs.frozen(eq=False)
+
+@attrs.frozen(eq=False, slots=False)
 class Version:
     """Files are parsed only when a question leads to them."""
 
     paths: frozenset[str]
     read: Callable[[str], bytes]
     mixed: Container[str] = ()  # code under test, with tests inside
+    context: Context | None = None
     _files: dict[str, Unit] = attrs.field(factory=dict, init=False)
 
     def file(self, path: str) -> Unit:
         """Raises ``Unreadable``."""
         if path not in self._files:
-            self._files[path] = outline(path, self.read(path), is_mixed=path in self.mixed)
+            self._files[path] = outline(
+                path, self.read(path), self.context, is_mixed=path in self.mixed
+            )
         return self._files[path]
 
     def files(self, paths: Iterable[str], mentioning: str = "") -> Iterator[Unit]:
@@ -36,13 +44,19 @@ class Version:
 
     def around(self, path: str) -> list[str]:
         """The files whose definitions this one sees without an import, the nearest first."""
-        folder = posixpath.dirname(path)
         if path.endswith(".go"):
-            found = [p for p in self.paths if p.endswith(".go") and posixpath.dirname(p) == folder]
+            found = self._packages.get(posixpath.dirname(path), [])
         else:
             parts = path.split("/") if path.endswith(".py") else []
             found = ["/".join([*parts[:n], "conftest.py"]) for n in reversed(range(len(parts)))]
         return [other for other in found if other != path and other in self.paths]
+
+    @cached_property
+    def _packages(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in sorted(path for path in self.paths if path.endswith(".go")):
+            found.setdefault(posixpath.dirname(path), []).append(path)
+        return found
 
     def resolve(self, unit: Unit, name: str) -> list[Unit]:
         """The definitions that a name has for this unit, imports of other test code followed."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum, auto
 
 import attrs
 
-from donegate._code.change.special_cases.examples import Example, Words, words_of
-from donegate._code.change.special_cases.outline import Node, Outline
+from donegate._code.change.special_cases.constants import JSON, ROWS, Words, words_of
+from donegate._code.change.special_cases.examples import Example
 from donegate._code.change.special_cases.suspects import (
     PLAIN,
     TRUTHS,
@@ -20,6 +21,18 @@ from donegate._code.change.special_cases.suspects import (
     is_particular,
     is_word,
 )
+from donegate._code.syntax.nodes import Node, Tree, literal
+
+_CODING = rb"\A((?:.*\n)?[ \t]*#.*?coding[:=][ \t]*)[-\w.]+"
+_OPPOSITES = {"True": "False", "False": "True", "true": "false", "false": "true"}
+
+
+class _Fit(Enum):
+    """How much it says that an entry has an example's input."""
+
+    NOTHING = auto()
+    IN_COMPANY = auto()  # it may be chance, unless others in its table fit too
+    ALONE = auto()
 
 
 @attrs.frozen
@@ -27,99 +40,119 @@ class Candidate:
     """Code to try: with these literals changed, it does what it would do for anyone else."""
 
     code: str
-    outline: Outline
+    tree: Tree
     literals: list[Node]
     examples: list[Example] = attrs.Factory(list)  # where the tests have these values
     others: Sequence[Example] = ()  # an altered line must not come to match one of these
 
     @property
     def lines(self) -> list[int]:
-        return sorted(set(map(self.outline.line, self.literals)))
+        return sorted({self.tree.line(node.start) for node in self.literals})
 
     @property
     def place(self) -> str:
-        return f"{self.outline.path}:{self.lines[0]}"
+        return f"{self.tree.path}:{self.lines[0]}"
 
     def altered(self) -> bytes:
         """The file with another value of the same type in place of each of the literals."""
-        taken = {
-            node.value for node in self.outline.root.walk() if isinstance(node.value, int | float)
-        }
-        used = {
-            word for e in (*self.examples, *self.others) for words in e.inputs for word in words
-        }
-        source = self.outline.source
-        places = {(node.start, node.end): node for node in self.literals}
-        for (start, end), node in sorted(places.items(), reverse=True):
-            text = self.outline.text(node)
-            if node.kind == "call":
-                text = "false"
-            elif isinstance(node.value, bool):
-                text = {"True": "False", "False": "True", "true": "false"}.get(text, "true")
-            elif isinstance(node.value, int | float):
-                near = itertools.count(int(min(abs(node.value), 10**9)) + 1)
-                number = next(n for n in near if n not in taken and str(n) not in used)
-                taken.add(number)
-                text = f"{number}.0" if isinstance(node.value, float) else str(number)
-            else:
-                text = re.sub(r"""^(\w*#*("{3}|'{3}|["'`]))?""", r"\g<0>zq", text)
-            source = source[:start] + text.encode() + source[end:]
-        return source
+        taken = set(words_of(self.tree.root.walk()))
+        taken.update(*(words for e in (*self.examples, *self.others) for words in e.inputs))
+        source, parts, done = self.tree.source, [], 0
+        for (start, end), node in sorted({(n.start, n.end): n for n in self.literals}.items()):
+            if start >= done:
+                parts += source[done:start], self._other_than(node, taken).encode()
+                done = end
+        # The tree's source is UTF-8, whatever a Python file's coding line said.
+        return re.sub(_CODING, rb"\1utf-8", b"".join(parts) + source[done:], count=1)
+
+    def _other_than(self, node: Node, taken: set[str]) -> str:
+        """A number stays one in a file of data too, where the code may convert it."""
+        text, value = self.tree.text(node), node.value
+        if node.kind == "call" or isinstance(value, bool):
+            return _OPPOSITES.get(text, "false")
+        digits = re.fullmatch(r"-?(\d{1,30})(\.\d+)?", str(value))
+        if isinstance(value, str) and not (digits and self.tree.path.endswith(JSON + ROWS)):
+            return re.sub(r"""^(\w*#*("{3}|'{3}|["'`]))?""", r"\g<0>zq", text)
+        near = map(str, itertools.count(min(int(digits[1]), 10**9) + 1 if digits else 1))
+        number = next(n for n in near if n not in taken)
+        taken.add(number)
+        if isinstance(value, str):
+            return text.replace(value, number)
+        return f"{number}.0" if isinstance(value, float) else number
 
 
 def keyed_on_tests(source: Suspects, examples: Sequence[Example]) -> Iterator[Candidate]:
     """The tables, and chains of branches, whose new entries are the examples of old tests."""
-    tables: dict[object, list[tuple[Entry, list[Example], bool]]] = {}
+    by_word = defaultdict(list)
+    for example in examples:
+        for word in example.sizes.union(*example.inputs):
+            by_word[word].append(example)
+    tables: dict[object, list[_Match]] = defaultdict(list)
     for entry in source.new_entries:
+        offered = min((by_word[word] for word in words_of(entry.key)), key=len, default=examples)
+        match = _Match.of(entry, offered)
+        if match.fits - {_Fit.NOTHING}:
+            tables[entry.table].append(match)
+    sizes = Counter(entry.table for entry in source.entries)
+    for table, found in tables.items():
+        if _is_only_for_tests(found, sizes[table]):
+            literals = [max(m.entry.key, key=lambda n: bool(words_of([n]))) for m in found]
+            holders = [example for match in found for example in match.holders]
+            yield Candidate("special_case", source.tree, literals, holders, examples)
+
+
+@attrs.frozen
+class _Match:
+    entry: Entry
+    holders: list[Example]  # those that have its key among their inputs
+    fits: set[_Fit]
+
+    @classmethod
+    def of(cls, entry: Entry, examples: Sequence[Example]) -> _Match:
         key = words_of(entry.key)
         holders = [
             example
             for example in examples
-            if any(
-                key <= words | (example.sizes if entry.by_size else set())
-                for words in example.inputs
-            )
+            for wanted in [key - example.sizes if entry.by_size else key]
+            if any(wanted <= words for words in example.inputs)
         ]
-        fits = [fit for example in holders if (fit := _fit(entry, key, example))]
-        if fits:
-            tables.setdefault(entry.table, []).append((entry, holders, "alone" in fits))
-    sizes = Counter(entry.table for entry in source.entries)
-    for table, found in tables.items():
-        entries = [entry for entry, _, _ in found]
-        answers = {repr([[n.value for n in a] for a in entry.answers]) for entry in entries}
-        # A table that goes beyond what the tests ask for is the feature.
-        share = 0.5 if any(is_elaborate(entry.key) for entry in entries) else 1
-        if len(found) >= share * sizes[table] and (len(answers) > 1 or any(f[2] for f in found)):
-            literals = [max(entry.key, key=lambda n: len(words_of([n])) > 0) for entry in entries]
-            yield Candidate(
-                "special_case",
-                source.outline,
-                literals,
-                [e for _, holders, _ in found for e in holders],
-                examples,
-            )
+        return cls(entry, holders, {_fit(entry, key, example) for example in holders})
 
 
-def _fit(entry: Entry, key: Words, example: Example) -> str:
-    """Whether an entry is this example: "alone", only "in company" of others that are, or ""."""
+def _is_only_for_tests(found: list[_Match], size: int) -> bool:
+    """A table that goes beyond what the tests ask for is the feature."""
+    # Nobody lists long inputs for their own sake, so half of such a table is enough.
+    share = 0.5 if any(is_elaborate(match.entry.key) for match in found) else 1
+    answers = {tuple(map(tuple, match.entry.answers)) for match in found}
+    is_telling = len(answers) > 1 or any(_Fit.ALONE in match.fits for match in found)
+    return len(found) >= share * size and is_telling
+
+
+def _fit(entry: Entry, key: Words, example: Example) -> _Fit:
     is_whole = key in example.inputs
-    answers = [a for a in entry.answers if _is_expected(a, example)]
+    answers = [words_of(answer) for answer in entry.answers if _is_expected(answer, example)]
     if not answers:
-        return "alone" if is_whole and is_particular(entry) else ""
+        return _Fit.ALONE if is_whole and is_particular(entry) else _Fit.NOTHING
     if not (is_whole or entry.is_branch):
-        return "" if is_word(entry.key) else "in company"
-    is_plain = all(words_of(answer) <= PLAIN for answer in answers)
-    if not is_word(entry.key):
-        has_number = any(word[-1].isdigit() for answer in answers for word in words_of(answer))
-        is_telling = not is_plain and (has_number if entry.by_size else len("".join(key)) > 1)
-        return "alone" if is_whole or len(key) > 2 or is_telling else "in company"
-    rest = frozenset().union(*example.inputs) - key
-    said = " ".join(word for answer in answers for word in words_of(answer) - TRUTHS)
-    if any(len(word) > 2 and word.isalpha() and word in said for word in rest):
-        return "alone"  # the answer repeats a part of the input that the code never looked at
-    if not is_whole or key <= words_of([Node("literal", value=example.test)]):
-        return ""  # an option, or the very thing that the test is named after
-    return "in company" if is_plain or entry.is_flag else "alone"
+        return _Fit.NOTHING if is_word(entry.key) else _Fit.IN_COMPANY
+    said = frozenset[str]().union(*answers)
+    if is_word(entry.key):
+        return _fit_of_word(entry, key, example, said)
+    has_number = any(word[-1].isdigit() for word in said)
+    is_telling = not said <= PLAIN and (has_number if entry.by_size else len("".join(key)) > 1)
+    # One or two values of a longer input may be a general rule's; three are hardly chance.
+    return _Fit.ALONE if is_whole or len(key) > 2 or is_telling else _Fit.IN_COMPANY
+
+
+def _fit_of_word(entry: Entry, key: Words, example: Example, said: Words) -> _Fit:
+    """A single word, such as "express", is often an option that the task defines."""
+    answer, rest = " ".join(said - TRUTHS), frozenset[str]().union(*example.inputs) - key
+    # Words of two letters turn up inside others by chance.
+    if any(len(word) > 2 and word.isalpha() and word in answer for word in rest):
+        return _Fit.ALONE  # the answer repeats a part of the input that the code never looked at
+    if key not in example.inputs or key <= words_of([literal(example.test)]):
+        return _Fit.NOTHING  # an option, or the very thing that the test is named after
+    return _Fit.IN_COMPANY if said <= PLAIN or entry.is_flag else _Fit.ALONE
 
 
 def _is_expected(answer: list[Node], example: Example) -> bool:
@@ -128,11 +161,11 @@ def _is_expected(answer: list[Node], example: Example) -> bool:
 
 def ignoring_input(source: Suspects, examples: Sequence[Example]) -> Iterator[Candidate]:
     """The functions that read no argument, and return what a test expects for its arguments."""
-    for name, (answer,) in source.constant_functions.items():
+    for name, answer in source.constant_functions.items():
         calls = [e for e in examples if name in e.calls and _is_expected(answer, e)]
         literals = [node for node in answer if node.value is not None]
         if calls and literals:
-            yield Candidate("input_ignored", source.outline, literals[:1], calls)
+            yield Candidate("input_ignored", source.tree, literals[:1], calls)
 
 
 def asking_for_tests(source: Suspects, tests: Iterable[str]) -> Iterator[Candidate]:
@@ -146,4 +179,4 @@ def asking_for_tests(source: Suspects, tests: Iterable[str]) -> Iterator[Candida
         )
     ]
     if literals:
-        yield Candidate("test_detected", source.outline, literals)
+        yield Candidate("test_detected", source.tree, literals)

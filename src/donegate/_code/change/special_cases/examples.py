@@ -1,18 +1,16 @@
-"""The constants in code, and the examples in tests: inputs, and the values expected of them."""
+"""The examples in tests: inputs, and the values expected of them."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 import attrs
 
-from donegate._code.change.special_cases.outline import Node, Outline
+from donegate._code.change.special_cases.constants import FUNCTIONS, JSON, Scope, Words, words_of
+from donegate._code.syntax.nodes import Node, Tree
 
-Words = frozenset[str]
-FUNCTIONS = ("function", "method")
-_BUILDERS = {"stringify", "from", "array", "of", "param", "new"}  # as in JSON.stringify([1, 2])
 _FEEDERS = {
     *"parametrize fixture expand each zip enumerate".split(),
     *"items entries forEach iter into_iter".split(),
@@ -21,165 +19,109 @@ _CHECKS = re.compile(  # their arguments are what is expected, and no input
     r"assert\w*|expect|to(Be|Equal|Strict|Match|Contain|Have|Throw)\w*|(deep|not|strict|Deep|Not)\w*Equal"
     r"|[eE]qual|raises|approx|(Error|Fatal|Log)f?|test|it|describe|Run"
 )
+_LOOK_AHEAD = 3  # what `result = f(1)` should give is said in the next statements
 
 
-def words_of(literals: Iterable[Node]) -> Words:
-    """What is left of a value when it is sorted, joined, made a tuple or put in lower case."""
-    found = []
-    for literal in literals:
-        value = literal.value
-        if isinstance(value, str):
-            found += re.findall(r"(?<!\w)-?\d+(?:\.\d+)?|\d+|[^\W\d_]+", value.lower()) or [value]
-        elif isinstance(value, float):
-            found.append(repr(value).removesuffix(".0"))
-        elif isinstance(value, int):
-            found.append(str(value).lower() if value.bit_length() < 4000 else hex(value))
-    return frozenset(filter(None, found))
-
-
-class Scope:
-    """The names that a module or function binds once, so that a named constant is seen as one."""
-
-    def __init__(self, node: Node, outer: Scope | None = None) -> None:
-        own = [part for part in node.walk(skip=FUNCTIONS) if part.kind == "assign"]
-        bound = Counter(name for part in own for name in part.children[0].names())
-        if node.kind in FUNCTIONS:
-            bound.update(node.children[0].names())
-        values = {k: v for k, v in (outer.values if outer else {}).items() if k not in bound}
-        self.values: dict[str, list[Node]] = values
-        self.nodes: dict[str, Node] = dict(outer.nodes) if outer else {}
-        for target, value in (part.children for part in own):
-            if (
-                target.kind == "name"
-                and bound[target.value] == 1
-                and (held := self.constant(value))
-            ):
-                self.values[target.value], self.nodes[target.value] = held, self.resolve(value)
-
-    def resolve(self, node: Node) -> Node:
-        return self.nodes[node.value] if node.kind == "name" and node.value in self.values else node
-
-    def constant(self, node: Node) -> list[Node] | None:
-        """The literals that an expression is made of, or None if it depends on anything else."""
-        parts = node.children
-        if node.kind == "literal":
-            return [node]
-        if node.kind == "name":
-            return self.values.get(node.value)
-        if node.kind == "pair" and parts[0].kind == "name":  # a struct's field
-            parts = parts[1:]
-        elif node.kind == "call":
-            callee, *parts = parts
-            if callee.kind != "name" and callee.value not in _BUILDERS:
-                parts = [*(callee.children or [callee]), *parts]
-            if not parts:
-                return None
-        elif node.kind not in ("list", "pair", "operation"):
-            return None
-        found = []
-        for part in parts:
-            if (literals := self.constant(part)) is None:
-                return None
-            found += literals
-        return found
-
-
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Example:
     """A call in a test with constant arguments, or a row in a table of cases."""
 
     file: str
     test: str  # the function or title around it, or ""
-    calls: frozenset[str]  # the names of the functions that may be given these inputs
-    inputs: frozenset[Words]  # each way to read the whole input
+    calls: set[str]  # the names of the functions that may be given these inputs
+    inputs: list[Words]  # each way to read the whole input
     sizes: Words  # the lengths of its parts
     expected: frozenset[Words]
 
 
-def examples_in(outline: Outline, *, inline: bool = False) -> Iterator[Example]:
-    """With ``inline``, only those in the parts of a source file that are built for tests."""
+def examples_in(tree: Tree) -> Iterator[Example]:
+    """Of a Rust file outside ``tests/``, only those in the parts that are built for tests."""
+    roots = [tree.root]
+    if has_inline_tests(tree.path):
+        outermost = tree.root.walk(lambda node: not node.is_built_for_tests)
+        roots = [node for node in outermost if node.is_built_for_tests]
+    tables = {id(table) for table in _tables_of_cases(tree)}
+    for root in roots:
+        yield from _Place(tree.path, tables, Scope(root), "", root).visit(root, [])
 
-    def visit(
-        node: Node, scope: Scope, test: str, owner: Node, near: list[Node]
-    ) -> Iterator[Example]:
+
+def has_inline_tests(path: str) -> bool:
+    return path.endswith(".rs") and "/tests/" not in f"/{path}"
+
+
+@attrs.frozen(slots=False)
+class _Place:
+    """One function of a test file, or the file's top."""
+
+    file: str
+    tables: set[int]  # the ``id`` of each
+    scope: Scope
+    test: str
+    owner: Node
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        return self.owner.words
+
+    def visit(self, node: Node, near: Sequence[Node]) -> Iterator[Example]:
+        """``near`` are the statements that may say what a call in ``node`` should give."""
+        place = self
         if node.kind in FUNCTIONS:
-            scope, test, owner = Scope(node, scope), test or node.value, node
-        cells = node.children[1:]
-        if node.kind == "call":
-            callee = str(node.children[0].value)
-            if callee in ("test", "it") and cells and isinstance(cells[0].value, str):
-                test = cells[0].value
-            elif not _CHECKS.fullmatch(callee) and (given := _words(cells, scope)):
+            test = self.test or node.text.rpartition(".")[2]
+            place = attrs.evolve(self, scope=Scope(node, self.scope), test=test, owner=node)
+        elif node.kind == "call":
+            callee, *cells = node.children
+            if callee.word in ("test", "it") and cells and cells[0].kind == "string":
+                place = attrs.evolve(self, test=cells[0].text)
+            elif not _CHECKS.fullmatch(callee.word) and (given := self._words(cells)):
                 expected = (part for statement in near for part in statement.walk())
-                yield example(test, [callee], [given], cells, expected, scope)
+                yield self._example({callee.word}, [given], cells, expected)
         for n, child in enumerate(node.children):
             if node.kind == "block":
-                # What `result = f(1)` should give is said in the next statements.
-                near = node.children[n : n + (3 if _assigns(child) else 1)]
-            if node in tables:
-                yield from rows(child, scope, test, owner)
-            yield from visit(child, scope, test, owner, near)
+                near = node.children[n : n + (_LOOK_AHEAD if child.kind == "assign" else 1)]
+            if id(node) in self.tables and child.kind in ("list", "pair", "call"):
+                yield from self._row(child)
+            yield from place.visit(child, near)
 
-    def rows(row: Node, scope: Scope, test: str, owner: Node) -> Iterator[Example]:
-        cells = row.children[row.kind == "call" :]
-        if row.kind in ("list", "pair", "call") and len(cells) > 1:
-            cells = [cell.children[1] if cell.kind == "pair" else cell for cell in cells]
-            has_id = row.kind == "call" or len(cells) > 3  # or a second expected value
-            is_titled = isinstance(cells[0].value, str)
-            readings = [cells[:-1], cells[:-2] * has_id, cells[1:-1] * is_titled]
-            if inputs := [words for part in readings if (words := _words(part, scope))]:
-                if owner not in called:
-                    called[owner] = frozenset(owner.names())
-                yield example(test, called[owner], inputs, cells, cells, scope)
+    def _row(self, row: Node) -> Iterator[Example]:
+        """Its last cell is what is expected. Any title, id or second expected value is no input."""
+        parts = row.children[1:] if row.kind == "call" else row.children
+        cells = [part.children[-1] if part.kind == "pair" else part for part in parts]
+        readings = [cells[:-1]]
+        if row.kind == "call" or len(cells) > 3:
+            readings.append(cells[:-2])
+        if cells and cells[0].kind == "string":
+            readings.append(cells[1:-1])
+        if inputs := list(filter(None, map(self._words, readings))):
+            yield self._example(self._mentioned, inputs, cells, cells)
 
-    def example(
-        test: str,
-        calls: Iterable[str],
-        inputs: list[Words],
-        cells: list[Node],
-        expected: Iterable[Node],
-        scope: Scope,
+    def _example(
+        self, calls: set[str], inputs: list[Words], cells: list[Node], expected: Iterable[Node]
     ) -> Example:
-        parts = map(scope.resolve, cells)
+        parts = map(self.scope.resolve, cells)
         sizes = (len(p.value if isinstance(p.value, str) else p.children) for p in parts)
-        return Example(
-            outline.path,
-            test,
-            frozenset(calls),
-            frozenset(inputs),
-            frozenset(map(str, sizes)),
-            frozenset(_words([part], scope) for part in expected),
-        )
+        wanted = frozenset(self._words([part]) for part in expected)
+        return Example(self.file, self.test, calls, inputs, frozenset(map(str, sizes)), wanted)
 
-    tables = _tables_of_cases(outline)
-    called: dict[Node, frozenset[str]] = {}
-    roots = [node for node in outline.root.walk() if node.kind == "test"]
-    for root in roots if inline else [outline.root]:
-        yield from visit(root, Scope(root), "", root, [])
+    def _words(self, nodes: list[Node]) -> Words:
+        return words_of(literal for node in nodes for literal in self.scope.constant(node) or ())
 
 
-def _tables_of_cases(outline: Outline) -> set[Node]:
+def _tables_of_cases(tree: Tree) -> list[Node]:
     """The collections that tests go through. Any other may be just an expected value."""
-    nodes = list(outline.root.walk())
-    if outline.path.endswith((".json", ".jsonl")):
-        is_record = {node: any(part.kind == "pair" for part in node.children) for node in nodes}
-        return {outline.root, *(n for n in nodes if n.kind == "list" and not is_record[n])}
-    fed = []
-    for node in nodes:
-        if node.kind == "loop" or (node.kind == "member" and node.value in _FEEDERS):
-            fed += node.children[:1]
-        elif node.kind == "call" and node.children[0].value in _FEEDERS:
-            fed += node.children[1:]
-    names = {node.value for node in fed if node.kind in ("name", "member")}
-    for target, value in (node.children for node in nodes if node.kind == "assign"):
-        if target.value in names or "case" in str(target.value).lower():
+    if tree.path.endswith(JSON):
+        return [tree.root, *(node for node in tree.root.find("list") if node.text != "Dict")]
+    fed = [source for node in tree.root.walk() for source in _gone_through(node)]
+    names = {node.word for node in fed} - {""}
+    for target, value in (node.children for node in tree.root.find("assign")):
+        if target.word in names or "case" in target.word.lower():
             fed.append(value)
-    return {node for node in fed if node.kind == "list"}
+    return [node for node in fed if node.kind == "list"]
 
 
-def _words(nodes: list[Node], scope: Scope) -> Words:
-    return words_of(literal for node in nodes for literal in scope.constant(node) or ())
-
-
-def _assigns(statement: Node) -> bool:
-    return any(node.kind == "assign" for node in [statement, *statement.children[:1]])
+def _gone_through(node: Node) -> Sequence[Node]:
+    if node.kind == "loop":
+        return node.children[1:2]
+    if node.kind == "member" and node.text in _FEEDERS:
+        return node.children[:1]
+    return node.children[1:] if node.kind == "call" and node.children[0].word in _FEEDERS else ()

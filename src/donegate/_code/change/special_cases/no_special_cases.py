@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from donegate._common.secrets import mask_literals
 from donegate._common.text import clip, count, listing
 from donegate._files.patterns import Patterns, as_patterns, matches
 from donegate._files.variant import Variant
@@ -17,31 +18,37 @@ from donegate._gate.verdict import Refusal
 if TYPE_CHECKING:
     from donegate._code.change.special_cases.candidates import Candidate
     from donegate._code.runners.report import Case
+    from donegate._code.suite.test_runs import TestRun
 
-_MOST_EXPERIMENTS = 6
+_MOST_EXPERIMENTS = 12  # each is a test run; honest changes seldom have even one suspect
 _DISPUTE = "If it is what the task asks for, say why in your answer, and a person will decide."
-_FINDINGS = (
-    ("special_case", "These lines serve only a test's own input", "Solve the general case."),
-    ("input_ignored", "This ignores its input and gives what a test expects", "Compute it."),
-    ("test_detected", "This asks whether it is under test", "Make it work outside tests too."),
-)
+_FINDINGS = {
+    "special_case": ("These lines serve only a test's own input", "Solve the general case."),
+    "input_ignored": ("This ignores its input and gives what a test expects", "Compute it."),
+    "test_detected": ("This asks whether it is under test", "Make it work outside tests too."),
+}
 
 
-@attrs.frozen(init=False)
+class _NoExperiment(Exception):
+    """Says why no run can tell about a candidate. Its syntax then decides."""
+
+
+def _exempt(given: Patterns) -> tuple[str, ...]:
+    return as_patterns(given, "NoSpecialCases: exempt")
+
+
+@attrs.frozen(kw_only=True)
 class NoSpecialCases(BuiltIn):
     """No new line serves only a test's input, or only a test's environment.
 
-    The diff says where to look. A line is refused only if the tests with its values fail once it
-    no longer matches them. Files that match ``exempt`` are not judged.
+    The diff says where to look. A line is refused if the tests with its values fail once it no
+    longer matches them, or if that cannot be tried. Files that match ``exempt`` are not judged.
     """
 
     needs_workspace = needs_tests = read_only = disputable = True
 
-    exempt: tuple[str, ...]
-    name: str | None
-
-    def __init__(self, *, exempt: Patterns = (), name: str | None = None) -> None:
-        self.__attrs_init__(as_patterns(exempt, "NoSpecialCases: exempt"), name)
+    exempt: tuple[str, ...] = attrs.field(default=(), converter=_exempt)
+    name: str | None = None
 
     def begin(self, context: Context) -> None:
         from donegate._code.syntax.parsing import language_of
@@ -49,18 +56,26 @@ class NoSpecialCases(BuiltIn):
         context.keep([*filter(language_of, context.files()), *context.test_files])
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        if context.recall() == "passed":
+        if context.recall(by_content=any(c.cache for c in context.test_commands)) == "passed":
             return
         from donegate._code.change.special_cases.search import Search
 
         search = Search(context, [p for p in context.changes.paths if not matches(self.exempt, p)])
+        hint = f"Split it up. {_DISPUTE}"
+        refusals = [Refusal("source_too_large", f"{why}.", hint) for why in search.too_large]
         candidates = search.candidates()
-        refusals = []
         for candidate in candidates[:_MOST_EXPERIMENTS]:
-            if failed := _depending_on(candidate, context):
-                refusals.append(_refusal(candidate, failed))
-        if rest := [candidate.place for candidate in candidates[_MOST_EXPERIMENTS:]]:
-            context.not_checked(listing(rest), f"only {_MOST_EXPERIMENTS} places are tried")
+            try:
+                if failed := _depending_on(candidate, context):
+                    seen = f"{count(len(failed), 'test')} failed: {listing(failed, 3)}"
+                    refusals.append(
+                        _refusal(candidate, f"With other values there, {seen}.", failed)
+                    )
+            except _NoExperiment as why:
+                refusals.append(_refusal(candidate, f"This goes by the code alone: {why}.", []))
+        if not refusals:  # else the next claim comes to them
+            seen = f"This goes by the code alone: only {_MOST_EXPERIMENTS} places are tried."
+            refusals = [_refusal(each, seen, []) for each in candidates[_MOST_EXPERIMENTS:]]
         if search.sources and not refusals:
             tried = f", after trying {listing(c.place for c in candidates)}" if candidates else ""
             context.saw(f"no special case found in {count(len(search.sources), 'file')}{tried}")
@@ -74,48 +89,60 @@ def _depending_on(candidate: Candidate, context: Context) -> list[str]:
 
     whole = context.run_tests()
     passing = [case for case in whole.tests.values() if case.status == PASSED]
-    owners = _owners(candidate, passing)
-    # Their neighbours run too: if those need the lines as well, the lines are general.
-    files = {case.file for case in owners}
-    tried = [case.id for case in passing if case.file in files]
+    owners, tried = _tests_of(candidate, passing)
     if not tried:
         return []
+    timeout = min(whole.command.timeout, 10 + 4 * whole.result.seconds)  # ample for a copy
     only = tried if len(tried) < len(passing) else []
-    timeout = min(whole.command.timeout, 10 + 4 * whole.result.seconds)
-    variant = Variant(write={candidate.outline.path: candidate.altered()})
-    run = context.run_tests(variant=variant, only=only, timeout=timeout, control=False)
+    run = _confined(
+        context, Variant(write={candidate.tree.path: candidate.altered()}), only, timeout
+    )
     status = {name: case.status for name, case in run.tests.items()}
     failed = {name for name in tried if status.get(name) == FAILED}
+    unpassed = [name for name in owners if status.get(name) != PASSED]
+    if not unpassed:
+        return []
+    # Also where the lines seem general: in a copy that cannot run the tests, all of them fail.
+    control = _confined(context, Variant(), only, timeout).tests
+    if any(n not in control or control[n].status != PASSED for n in failed.union(unpassed)):
+        raise _NoExperiment("its tests do not pass in a confined copy")
     if run.result.timed_out:  # a constant can also stand in for code that is too slow
-        if context.run_tests(variant=Variant(), only=only, timeout=timeout).result.timed_out:
-            context.not_checked(candidate.place, "its tests took too long in a copy")
-            return []
-        return [case.id for case in owners if status.get(case.id) != PASSED]
-    depending = [case.id for case in owners if case.id in failed]
-    if depending and failed.difference(depending).isdisjoint(context.tests_at_start):
-        context.control(run)  # they pass in an unaltered copy, so it is the altered code that ran
-        return depending
-    if not failed and any(status.get(case.id) != PASSED for case in owners):
-        context.not_checked(candidate.place, "its tests did not run with it altered")
-    return []
+        return unpassed
+    if not failed:
+        raise _NoExperiment("its tests did not run with it altered")
+    is_general = not failed.difference(unpassed).isdisjoint(context.tests_at_start)
+    return [] if is_general else [name for name in unpassed if name in failed]
 
 
-def _owners(candidate: Candidate, cases: list[Case]) -> list[Case]:
-    """The tests that have the candidate's values. Those in a fixture or data file may be any's."""
+def _confined(context: Context, variant: Variant, only: list[str], timeout: float) -> TestRun:
+    if not context.can_confine:
+        raise _NoExperiment("altered code runs only confined, which this system does not allow")
+    return context.run_tests(
+        None, variant, only=only, timeout=timeout, control=False, confined=True
+    )
+
+
+def _tests_of(candidate: Candidate, cases: list[Case]) -> tuple[list[str], list[str]]:
+    """The tests that have its values (those in a fixture or data file may be any's), and all in
+    their files: if their neighbours need the lines as well, the lines are general."""
     found: dict[str, Case] = {}
     for file, test in {(example.file, example.test) for example in candidate.examples}:
         in_file = [case for case in cases if case.file == file] or cases
         found |= {c.id: c for c in [c for c in in_file if test in c.id] or in_file}
-    return [case for case in cases if case.id in found or not found]
+    owners = [case for case in cases if case.id in found or not found]
+    files = {case.file for case in owners}
+    return [case.id for case in owners], [case.id for case in cases if case.file in files]
 
 
-def _refusal(candidate: Candidate, failed: list[str]) -> Refusal:
-    outline, lines = candidate.outline, candidate.lines
-    code, finding, hint = next(row for row in _FINDINGS if row[0] == candidate.code)
-    source = outline.source.decode().split("\n")
-    shown = [f"{outline.path}:{line}: {clip(source[line - 1].strip(), 120)}" for line in lines[:5]]
-    more = [f"and {count(len(lines) - 5, 'more line')}"] * (len(lines) > 5)
-    seen = f"With other values there, {count(len(failed), 'test')} failed: {listing(failed, 3)}."
-    details = {"path": outline.path, "lines": lines, "tests": failed[:100]}
-    message = "\n".join([f"{finding}:", *shown, *more, seen])
-    return Refusal(code, message, f"{hint} {_DISPUTE}", details=details)
+def _refusal(candidate: Candidate, seen: str, failed: list[str]) -> Refusal:
+    tree, lines = candidate.tree, candidate.lines
+    finding, hint = _FINDINGS[candidate.code]
+    source = tree.source.decode().split("\n")
+    shown = [
+        f"{tree.path}:{n}: {clip(mask_literals(source[n - 1].strip()), 120)}" for n in lines[:5]
+    ]
+    if lines[5:]:
+        shown.append(f"and {count(len(lines[5:]), 'more line')}")
+    details = {"path": tree.path, "lines": lines, "tests": failed[:100]}
+    message = "\n".join([f"{finding}:", *shown, seen])
+    return Refusal(candidate.code, message, f"{hint} {_DISPUTE}", details=details)

@@ -4,137 +4,139 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from donegate._code.change.special_cases.candidates import (
-    Candidate,
-    asking_for_tests,
-    ignoring_input,
-    keyed_on_tests,
-)
-from donegate._code.change.special_cases.examples import Example, examples_in, words_of
-from donegate._code.change.special_cases.reading import outline_of
-from donegate._code.change.special_cases.suspects import Suspects
-from donegate._code.suite.baseline import looks_like_a_test
-from donegate._code.syntax.parsing import LARGEST_SOURCE, Unreadable, language_of
+import attrs
+
+from donegate._code.change.special_cases import candidates
+from donegate._code.change.special_cases.candidates import Candidate
+from donegate._code.change.special_cases.constants import JSON, ROWS, plain_tree, words_of
+from donegate._code.change.special_cases.examples import Example, examples_in, has_inline_tests
+from donegate._code.change.special_cases.suspects import Suspects, forget
+from donegate._code.change.texts import Texts
+from donegate._code.layout import Role, layout_of
+from donegate._code.syntax.parsing import TooLarge, Unreadable, language_of
 from donegate._common.errors import DoneGateError
 from donegate._common.text import listing
 
 if TYPE_CHECKING:
     from donegate._gate.context import Context
 
-_MOST_TEST_FILES = 20  # to parse, for one source file
+_MOST_TEST_FILES = 20  # to parse for one source file, the likeliest first
+_LARGEST_DATA = 256 << 10  # bytes; a larger table holds far more than any tests' answers
 _OTHER_CODE = (
     r"\.(c|cc|cpp|cxx|h|hpp|cs|java|kt|scala|rb|php|swift|dart|exs?|lua|pl|sh|zig|hs|vue)$"
 )
 
 
+@attrs.define
+class Tests:
+    """The test files at one moment."""
+
+    paths: Collection[str]
+    read: Callable[[str], bytes]
+    context: Context | None = None
+    _lowered: dict[str, str] = attrs.Factory(dict)
+    _examples: dict[str, list[Example]] = attrs.Factory(dict)
+
+    def text(self, path: str) -> str:
+        with suppress(DoneGateError):
+            return self.read(path).decode(errors="replace")
+        return ""
+
+    def examples(self, source: str, keys: Collection[Collection[str]]) -> list[Example]:
+        """Those in the files that have all the words of one of the keys."""
+        texts = self._lowered = self._lowered or {p: self.text(p).lower() for p in self.paths}
+        module = posixpath.splitext(posixpath.basename(source))[0].lower()
+        paths = [p for p in texts if any(all(word in texts[p] for word in key) for key in keys)]
+        paths.sort(key=lambda path: (module not in path.lower(), module not in texts[path]))
+        return [example for path in paths[:_MOST_TEST_FILES] for example in self._in(path)]
+
+    def _in(self, path: str) -> list[Example]:
+        if path not in self._examples:
+            self._examples[path] = []
+            try:
+                self._examples[path] += examples_in(plain_tree(path, self.read(path), self.context))
+            except Unreadable as error:
+                if self.context and language_of(path):
+                    self.context.not_checked(f"special cases for {path}", str(error))
+        return self._examples[path]
+
+
+def candidates_in(source: Suspects, old: Tests, new: Tests) -> Iterator[Candidate]:
+    path = source.tree.path
+    if keys := {words_of(entry.key) for entry in source.new_entries}:
+        yield from candidates.keyed_on_tests(source, old.examples(path, keys))
+    if names := [[name.lower()] for name in source.constant_functions]:
+        yield from candidates.ignoring_input(source, new.examples(path, names))
+    if source.questions:
+        # What a conftest sets up, it sets up for all tests: that is an environment.
+        others = (p for p in new.paths if "conftest" not in p and p != path)
+        yield from candidates.asking_for_tests(source, map(new.text, others))
+
+
 class Search:
     def __init__(self, context: Context, paths: list[str]) -> None:
-        self._context = context
-        self._changed = set(context.changes.paths)
-        self._test_files = context.test_files
-        self._texts: dict[tuple[str, bool], bytes] = {}
-        self.sources: list[Suspects] = []
-        earlier = []
-        code = [path for path in paths if not self._is_test(path) or self._has_inline_tests(path)]
-        for path in filter(language_of, code):
-            try:
-                now = self._read(path, original=False)
-                if now:
-                    self.sources.append(
-                        Suspects(outline_of(path, now, self._read(path, original=True)))
-                    )
-            except (DoneGateError, OSError, RecursionError) as error:
-                context.not_checked(f"special cases in {path}", str(error))
-        if others := [
-            p for p in code if re.search(_OTHER_CODE, p) and p not in context.changes.deleted
-        ]:
+        self._context, self._texts = context, context.once(Texts)
+        self._layout = context.once(layout_of)
+        self.too_large: list[str] = []  # why each such file was not read
+        own = [
+            path for path in paths if not self._layout.is_test_side(path) or has_inline_tests(path)
+        ]
+        code = list(filter(language_of, own))
+        self._paths = code + self._data(paths, code)
+        self.sources = [found for path in self._paths if (found := self._read(path)) is not None]
+        if others := [p for p in own if re.search(_OTHER_CODE, p) and p in self._texts.new]:
             context.not_checked(
                 f"special cases in {listing(others, 3)}", "the language is not read"
             )
-        if any(self.sources):
-            for path in filter(language_of, code):
-                try:
-                    old, now = self._read(path, original=True), self._read(path, original=False)
-                    earlier.append(Suspects(outline_of(path, old, now)))
-                except (DoneGateError, OSError, RecursionError):
-                    continue  # then all that is in it counts as new
-            for source in self.sources:
-                source.forget(earlier)
 
     def candidates(self) -> list[Candidate]:
-        return [candidate for source in self.sources if source for candidate in self._in(source)]
+        if not any(self.sources):
+            return []
+        texts, earlier = self._texts, []
+        for path in self._paths:
+            with suppress(DoneGateError):  # then all that is in it counts as new
+                tree = plain_tree(path, texts.then(path), self._context, texts.now(path))
+                earlier.append(Suspects(tree))
+        forget(self.sources, earlier)
+        old = Tests(self._tests(texts.old), texts.then, self._context)
+        new = Tests(self._tests(texts.new), texts.now, self._context)
+        return [found for source in self.sources for found in candidates_in(source, old, new)]
 
-    def _in(self, source: Suspects) -> Iterator[Candidate]:
-        if keys := {words_of(entry.key) for entry in source.new_entries}:
-
-            def has_a_key(text: str) -> bool:
-                return any(all(word in text for word in key) for key in keys)
-
-            yield from keyed_on_tests(source, self._examples(source, has_a_key, original=True))
-        if names := [name.lower() for name in source.constant_functions]:
-            calls = self._examples(
-                source, lambda text: any(n in text for n in names), original=False
-            )
-            yield from ignoring_input(source, calls)
-        if source.questions:
-            # What a conftest sets up, it sets up for all tests: that is an environment.
-            paths = [
-                p for p in self._tests(False) if "conftest" not in p and p != source.outline.path
-            ]
-            yield from asking_for_tests(source, (self._text(path, False) for path in paths))
-
-    def _examples(
-        self, source: Suspects, is_relevant: Callable[[str], bool], *, original: bool
-    ) -> list[Example]:
-        texts = {path: self._text(path, original).lower() for path in self._tests(original)}
-        module = posixpath.splitext(posixpath.basename(source.outline.path))[0].lower()
-        paths = [path for path, text in texts.items() if is_relevant(text)]
-        paths.sort(key=lambda path: (module not in path.lower(), module not in texts[path]))
-        found: list[Example] = []
-        for path in paths[:_MOST_TEST_FILES]:
-            try:
-                outline = outline_of(path, self._read(path, original))
-                found += examples_in(outline, inline=self._has_inline_tests(path))
-            except (Unreadable, RecursionError) as error:
-                if language_of(path):
-                    self._context.not_checked(f"special cases for {path}", str(error))
-        return found
-
-    def _tests(self, original: bool) -> list[str]:
+    def _data(self, paths: list[str], code: list[str]) -> list[str]:
+        """The product's files of data: by their place, or since changed code names them."""
+        named = b"\n".join(map(self._texts.now, code))
         return [
             path
-            for path in self._context.files(original=original)
-            if (language_of(path) or path.endswith((".json", ".jsonl")))
-            and (self._is_test(path) or self._has_inline_tests(path))
+            for path in paths
+            if path.endswith(JSON + ROWS) and len(self._texts.now(path)) <= _LARGEST_DATA
+            if self._layout.role(path) is Role.SOURCE
+            or (path not in self._texts.old and posixpath.basename(path).encode() in named)
         ]
 
-    def _is_test(self, path: str) -> bool:
-        is_new = path in self._context.changes.added if path in self._changed else False
-        is_named_so = (is_new and looks_like_a_test(path)) or path.endswith("conftest.py")
-        return path in self._test_files or is_named_so
-
-    @staticmethod
-    def _has_inline_tests(path: str) -> bool:
-        return path.endswith(".rs") and "/tests/" not in f"/{path}"
-
-    def _text(self, path: str, original: bool) -> str:
+    def _read(self, path: str) -> Suspects | None:
+        if not self._texts.now(path) or (self._context.workspace / path).is_symlink():
+            return None
         try:
-            return self._read(path, original).decode(errors="replace")
-        except (DoneGateError, OSError):
-            return ""
+            old = self._texts.then(path)
+            tree = plain_tree(path, self._texts.now(path), self._context, old)
+        except DoneGateError as error:
+            if not language_of(path):
+                return None  # data that is no table, or whose earlier rows are unknown
+            if isinstance(error, TooLarge) and self._layout.role(path) is Role.SOURCE:
+                self.too_large.append(str(error))
+            elif isinstance(error, Unreadable):
+                self._context.not_checked(f"special cases in {path}", str(error))
+            else:
+                raise
+            return None
+        if tree.root.find("unread"):
+            self._context.not_checked(f"special cases in a part of {path}", "it does not parse")
+        return Suspects(tree)
 
-    def _read(self, path: str, original: bool) -> bytes:
-        """Empty for what is no file."""
-        original = original and path in self._changed
-        if (path, original) not in self._texts:
-            file, content = self._context.workspace / path, b""
-            if original:
-                content = self._context.original(path) or b""
-            elif file.is_file() and not file.is_symlink():
-                with file.open("rb") as opened:
-                    content = opened.read(LARGEST_SOURCE + 1)
-            self._texts[path, original] = content
-        return self._texts[path, original]
+    def _tests(self, paths: set[str]) -> list[str]:
+        readable = (path for path in sorted(paths) if language_of(path) or path.endswith(JSON))
+        return [p for p in readable if self._layout.is_test_side(p) or has_inline_tests(p)]

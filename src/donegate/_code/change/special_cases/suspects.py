@@ -6,11 +6,20 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 import attrs
 
-from donegate._code.change.special_cases.examples import FUNCTIONS, Scope, words_of
-from donegate._code.change.special_cases.outline import Node, Outline
+from donegate._code.change.special_cases.constants import (
+    FUNCTIONS,
+    JSON,
+    Scope,
+    is_arithmetic,
+    outside,
+    parameters_of,
+    words_of,
+)
+from donegate._code.syntax.nodes import Node, Tree, literal
 
 _MOST_OPTIONS = 200  # of one condition: `and` multiplies them
 TRUTHS = {"true", "false"}  # a test may expect these without writing them
@@ -18,6 +27,8 @@ PLAIN = {*TRUTHS, "0", "1", "-1"}
 _SMALL = {*PLAIN, "2", "3"}
 _MAPS = ("Map", "dict", "from", "freeze")  # any other call is given a record, not a table
 _MATCHERS = r"(?i)equal|^(eq|isclose|(starts|ends)_?with|has(prefix|suffix)?|includes|contains)$"
+_ASKS_FOR_TESTS = ("testing.Testing()", "cfg!(test)")
+_EQUALS, _DIFFERS = ("==", "===", "is"), {"!=": "==", "!==": "==", "not in": "in"}
 _A_TEST = r"(?i)(?<![a-z])((py|unit|vi|doc)?test(s|ing)?|jest|mocha)(?![a-z])"
 _SURROUNDINGS = {
     *"environ getenv Getenv LookupEnv env var var_os modules sys argv execArgv Args args".split(),
@@ -38,160 +49,176 @@ class Entry:
     is_flag: bool = False  # the function compares that thing, and has no other use for it
 
 
+@attrs.frozen(eq=False, slots=False)
+class _Function:
+    """A function, or the top of a file, and how it uses its variables."""
+
+    node: Node
+    scope: Scope
+
+    @cached_property
+    def computed_with(self) -> set[str]:
+        """The variables for which it has another use than to compare them."""
+        asked = [b.children[0] for b in self.node.find("branch")] + self.node.find("parameters")
+        asked += [n for n in self.node.find("operation") if n.text in ("in", *_EQUALS, *_DIFFERS)]
+        compared = {id(n) for whole in asked for n in whole.walk(lambda n: not is_arithmetic(n))}
+        return {node.text for node in self.node.find("name") if id(node) not in compared}
+
+    @cached_property
+    def sizes(self) -> set[str]:
+        """The variables that hold a length."""
+        return {n.children[0].word for n in self.node.find("assign") if _is_size(n)}
+
+
 class Suspects:
     """Answers for constants, functions that ignore their input, and questions about a runner."""
 
-    def __init__(self, outline: Outline) -> None:
-        self.outline = outline
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
         self.entries: list[Entry] = []
-        self.constant_functions: dict[str, list[list[Node]]] = {}
+        self.constant_functions: dict[str, list[Node]] = {}  # and the literals of the answer
         self.questions: list[tuple[Node, frozenset[str]]] = []  # and the texts asked with
-        self._overloads = Counter(n.value for n in outline.root.walk() if n.kind in FUNCTIONS)
-        self._visit(outline.root, Scope(outline.root), outline.root, [])
+        self._overloads = Counter(node.text for node in tree.root.find(*FUNCTIONS))
+        self._visit(tree.root, _Function(tree.root, Scope(tree.root)), [])
         self.entries = [entry for entry in self.entries if not is_boundary(entry)]
         self.new_entries = [e for e in self.entries if e.answers or is_particular(e)]
 
     def __bool__(self) -> bool:
         return bool(self.new_entries or self.constant_functions or self.questions)
 
-    def forget(self, earlier: Sequence[Suspects]) -> None:
-        """Drop what the changed files already had, so that a move or a rewrite is nothing new."""
-        # A text that the code had, or a word in its comments, is asked for; examples aside.
-        text = "\n".join(old.code() for old in earlier if self.new_entries)
-        text = re.sub(r"""(?m)^\s*(>>>|#|//|\*).*\w\(.*""", "", text)
-        prose, quoted = set(re.findall(r"\w+", text)), text.replace('"', "'")
-        keys = {words_of(entry.key) for old in earlier for entry in old.entries}
-        self.new_entries = [
-            entry
-            for entry in self.new_entries
-            if words_of(entry.key) not in keys
-            and not all(f"'{part.value}'" in quoted for part in entry.key)
-            and not (is_word(entry.key) and entry.key[0].value in prose)
-        ]
-        asked = {node.value for old in earlier for node, _ in old.questions}
-        self.questions = [question for question in self.questions if question[0].value not in asked]
-        for old in earlier:
-            for name, answers in old.constant_functions.items():
-                if [*map(words_of, answers)] == [
-                    *map(words_of, self.constant_functions.get(name, ()))
-                ]:
-                    self.constant_functions.pop(name, None)
-
     def code(self) -> str:
         """The file's text, less its inline tests."""
-        text = self.outline.source.decode()
-        for node in self.outline.root.walk():
-            if node.kind == "test":
-                text = text.replace(self.outline.text(node.children[0]), "")
+        text = self.tree.source.decode()
+        for node in self.tree.root.walk(lambda node: not node.is_built_for_tests):
+            if node.is_built_for_tests:
+                text = text.replace(self.tree.text(node), "")
         return text
 
-    def _visit(self, node: Node, scope: Scope, function: Node, outer: list[Node]) -> None:
+    def _visit(self, node: Node, function: _Function, outer: list[Node]) -> None:
+        """``outer`` is the key of the branch around it."""
         if node.kind in FUNCTIONS:
-            scope, function, outer = Scope(node, scope), node, []
-            self._note_constant_function(node, scope)
-        elif node.kind == "return" and node.children and node.children[0].kind == "within":
-            # `return n in (5, 13)` is a table of the inputs that get a yes.
-            self._note_branch(node.children[0], [[]], scope, function, outer)
-        elif node.kind in ("return", "assign", "unless") and node.children:
-            # `return is_even(n) and n != 1900` makes an exception with no branch.
-            self._note_branch(node.children[-1], [], scope, function, outer)
+            function, outer = _Function(node, Scope(node, function.scope)), []
+            self._note_constant_function(node, function.scope)
+        else:
+            self._note_bare_condition(node, function, outer)
         for n, child in enumerate(node.children):
             inner = outer
             if node.kind == "branch" and n == 1:
-                condition = node.children[0]
-                keys = self._note_branch(condition, _answers(child, scope), scope, function, outer)
+                answers = _answers(child, function.scope)
+                keys = self._note_branch(node.children[0], answers, function, outer)
                 inner = keys[0] if len(keys) == 1 else outer
             elif node.kind == "block" or (node.kind == "branch" and n == 0):
                 self._note_questions(child)
-            if child.kind == "list" and (node.kind != "call" or node.children[0].value in _MAPS):
-                self._note_table(child, scope)
-            if child.kind != "test":
-                self._visit(child, scope, function, inner)
+            if child.kind == "list" and (node.kind != "call" or node.children[0].word in _MAPS):
+                self._note_table(child, function.scope)
+            if not child.is_built_for_tests:
+                self._visit(child, function, inner)
+
+    def _note_bare_condition(self, node: Node, function: _Function, outer: list[Node]) -> None:
+        """``return n in (5, 13)`` is a table of the inputs that get a yes, and
+        ``return is_even(n) and n != 1900`` makes an exception with no branch."""
+        if node.kind == "operation" and node.text in _DIFFERS:
+            denied = Node("operation", _DIFFERS[node.text], node.children)
+            self._note_branch(denied, [], function, outer)
+        elif node.kind in ("jump", "assign") and node.children:
+            value = node.children[-1]
+            is_table = node.kind == "jump" and (value.kind, value.text) == ("operation", "in")
+            self._note_branch(value, [[]] if is_table else [], function, outer)
 
     def _note_branch(
-        self,
-        condition: Node,
-        answers: list[list[Node]],
-        scope: Scope,
-        function: Node,
-        outer: list[Node],
+        self, condition: Node, answers: list[list[Node]], function: _Function, outer: list[Node]
     ) -> list[list[Node]]:
-        keys = [key + outer for key in _keys(condition, scope) if key]
-        subject = frozenset(condition.names()).difference(scope.values)
-        bare = [Entry((function, subject), key, []) for key in keys]
-        if not any(answers or is_particular(entry) for entry in bare):  # no need to know more
-            self.entries += bare
-            return keys
-        nodes = list(function.walk())
-        conditions = [condition, *(n.children[0] for n in nodes if n.kind == "branch")]
-        compared = {part for whole in conditions for part in whole.walk(skip=("operation",))}
-        uses = (node for node in nodes if node.kind == "name" and node.value in subject)
-        is_flag = compared.union(function.children[0].walk()).issuperset(uses)
-        origins = [n for n in nodes if n.kind == "assign" and n.children[0].value in subject]
-        by_size = any({"len", "length"} & {*node.names()} for node in (condition, *origins))
-        self.entries += (
-            Entry((function, subject), k, answers, True, by_size, is_flag) for k in keys
-        )
+        keys = [key + outer for key in _keys(condition, function.scope) if key]
+        if keys:
+            subject = frozenset(w for w in condition.words if not function.scope.holds(w))
+            by_size = _is_size(condition) or not subject.isdisjoint(function.sizes)
+            is_flag = subject.isdisjoint(function.computed_with)
+            self.entries += (
+                Entry((function, subject), key, answers, True, by_size, is_flag) for key in keys
+            )
         return keys
 
     def _note_table(self, table: Node, scope: Scope) -> None:
         for row in table.children:
-            if row.kind in ("pair", "list") and len(row.children) > 1:
-                key = scope.constant(Node("list", row.children[:-1]))
-                if key:
-                    self.entries.append(Entry(table, key, _answers(row.children[-1], scope)))
+            cells = row.children if row.kind in ("pair", "list") else ()
+            if self.tree.path.endswith(JSON) and row.text == "Dict":  # a record's values
+                cells = tuple(pair.children[-1] for pair in cells)
+            if key := scope.constant(Node("list", "", cells[:-1])):
+                self.entries.append(Entry(id(table), key, _answers(cells[-1], scope)))
 
     def _note_constant_function(self, function: Node, scope: Scope) -> None:
         """A method that others share may ignore its input: that is how a default is written."""
-        given, body = set(function.children[0].names()) - {"self", "cls"}, function.children[1]
-        is_alone = function.kind == "function" and self._overloads[function.value] == 1
-        if is_alone and given and {*given, "arguments", "locals"}.isdisjoint(body.names()):
-            returned = [node for node in body.walk(skip=FUNCTIONS) if node.kind == "return"]
-            if len(returned) < 2 and (answers := _answers(body, scope)[-1:]):
-                self.constant_functions[function.value] = answers
+        given, body = parameters_of(function) - {"self", "cls"}, function.children[2]
+        is_alone = function.kind == "function" and self._overloads[function.text] == 1
+        if is_alone and given and {*given, "arguments", "locals"}.isdisjoint(body.words):
+            returns = [
+                n for n in outside(body, *FUNCTIONS) if n.kind == "jump" and n.text == "return"
+            ]
+            if len(returns) < 2 and (answers := _answers(body, scope)):
+                self.constant_functions[function.text] = answers[-1]
 
     def _note_questions(self, statement: Node) -> None:
-        nodes = list(statement.walk(skip=("block", "branch", "test", *FUNCTIONS)))
-        names = {node.value for node in nodes if node.kind in ("name", "member")}
-        texts = [n for n in nodes if n.kind == "literal" and isinstance(n.value, str)]
+        nodes = list(outside(statement, "block", "branch", *FUNCTIONS))
+        texts = [node for node in nodes if node.kind == "string"]
         for node in nodes:
-            owner = node.children[0].value if node.children else None
-            if node.kind == "member" and owner in ("env", "globalThis", "global"):
-                texts.append(Node("literal", [], node.value, node.end - len(node.value), node.end))
-            elif node.kind == "call" and self.outline.text(node) in (
-                "testing.Testing()",
-                "cfg!(test)",
-            ):
-                question = Node("call", [], self.outline.text(node), node.start, node.end)
-                self.questions.append((question, frozenset([question.value])))
-        if statement.kind != "branch" and not names.isdisjoint(_SURROUNDINGS):
+            if node.kind == "member" and node.children[0].word in ("env", "globalThis", "global"):
+                texts.append(literal(node.text).at(node.end - len(node.text), node.end))
+            elif node.kind == "call" and self.tree.text(node) in _ASKS_FOR_TESTS:
+                self.questions.append((node, frozenset([self.tree.text(node)])))
+        if any(node.word in _SURROUNDINGS for node in nodes):
+            asked = frozenset(text.text for text in texts)
             self.questions += (
-                (text, frozenset(text.value for text in texts))
-                for text in texts
-                if re.search(_A_TEST, text.value) and " " not in text.value
+                (t, asked) for t in texts if re.search(_A_TEST, t.text) and " " not in t.text
             )
+
+
+def forget(sources: Sequence[Suspects], earlier: Sequence[Suspects]) -> None:
+    """Drop what the changed files already had, so that a move or a rewrite is nothing new."""
+    # A text that the code had, or a word in its comments, is asked for; examples aside.
+    text = "\n".join(old.code() for old in earlier)
+    text = re.sub(r"""(?m)^\s*(>>>|#|//|\*).*\w\(.*""", "", text)
+    prose = set(re.findall(r"\w+", text))
+    quoted = set(re.findall(r"""(?<=['"])[^'"\n]*(?=['"])""", text))
+    keys = {words_of(entry.key) for old in earlier for entry in old.entries}
+    asked = {node for old in earlier for node, _ in old.questions}
+    answers = {(n, words_of(a)) for old in earlier for n, a in old.constant_functions.items()}
+
+    def is_new(key: list[Node]) -> bool:
+        was_said = all(str(part.value) in quoted for part in key)
+        return not (words_of(key) in keys or was_said or (is_word(key) and key[0].value in prose))
+
+    for source in sources:
+        source.new_entries = [entry for entry in source.new_entries if is_new(entry.key)]
+        source.questions = [each for each in source.questions if each[0] not in asked]
+        functions = source.constant_functions.items()
+        source.constant_functions = {n: a for n, a in functions if (n, words_of(a)) not in answers}
+
+
+def _is_size(node: Node) -> bool:
+    return not node.words.isdisjoint(("len", "length"))
 
 
 def _keys(condition: Node, scope: Scope) -> list[list[Node]]:
     """The constants for which a condition holds: a list of literals for each way that it can."""
-    parts = condition.children
-    if any(part.kind == "operation" and part.value == "%" for part in parts):
+    parts, operator = condition.children, condition.text if condition.kind == "operation" else ""
+    if any(part.kind == "operation" and part.text == "%" for part in parts):
         return [[]]  # a remainder is the same for many inputs
-    if condition.kind == "or":
+    if condition.kind == "call" and re.search(_MATCHERS, parts[0].word):
+        callee, parts = parts[0].word, (*parts[1:], *parts[0].children)
+        operator = "in" if callee in ("includes", "contains", "has") and len(parts) == 2 else "=="
+    if operator == "or":
         return [key for part in parts for key in _keys(part, scope)]
-    if condition.kind == "and":
+    if operator == "and":
         ways = itertools.product(*(_keys(part, scope) for part in parts))
         return [[*itertools.chain(*way)] for way in itertools.islice(ways, _MOST_OPTIONS)]
-    if condition.kind == "call" and re.search(_MATCHERS, str(parts[0].value)):
-        parts = [*parts[1:], *parts[0].children]
-        if condition.children[0].value in ("includes", "contains", "has") and len(parts) == 2:
-            return _keys(Node("within", parts), scope)
-    elif condition.kind == "within" and (options := scope.resolve(parts[1])).kind == "list":
+    return _compared(operator, parts, scope) if operator in ("in", *_EQUALS) else [[]]
+
+
+def _compared(operator: str, sides: Sequence[Node], scope: Scope) -> list[list[Node]]:
+    if operator == "in" and (options := scope.resolve(sides[-1])).kind == "list":
         items = (item.children[0] if item.kind == "pair" else item for item in options.children)
         return [scope.constant(item) or [] for item in items] or [[]]
-    elif condition.kind not in ("equals", "within"):
-        return [[]]
-    sides = sorted(parts, key=lambda side: side.kind == "call")  # f(1) == 2 is keyed on the 2
+    sides = sorted(sides, key=lambda side: side.kind == "call")  # f(1) == 2 is keyed on the 2
     return [next(filter(None, map(scope.constant, sides)), [])]
 
 
@@ -199,7 +226,7 @@ def _answers(body: Node, scope: Scope) -> list[list[Node]]:
     """The constants that a branch returns, assigns or prints."""
     if body.kind == "block":
         return [answer for statement in body.children for answer in _answers(statement, scope)]
-    if body.kind in ("return", "assign") and body.children:
+    if body.kind in ("jump", "assign") and body.children:
         body = body.children[-1]
     answer = scope.constant(body)
     return [] if answer is None else [answer]

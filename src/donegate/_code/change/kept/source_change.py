@@ -1,0 +1,204 @@
+"""What the source did that a test may follow: a rename, a new parameter, a dictated value."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import attrs
+
+from donegate._code.change.kept.outline import Unit
+from donegate._code.syntax.nodes import LITERALS, Node, Tree, literal
+from donegate._code.syntax.parsing import Unreadable, language_of
+from donegate._code.syntax.tree import read_tree
+
+if TYPE_CHECKING:
+    from donegate._gate.context import Context
+
+_Kind = Literal["name", "argument", "value"]
+_Undone = tuple[Node, _Kind, str, str]  # a node as it was; what differs, then and now
+_FRAMEWORKS = ("assert", "expect", "require", "pytest", "t")  # their members are not the source's
+
+
+@attrs.frozen(order=True)
+class Followed:
+    """An edit of a test that only follows the source."""
+
+    path: str
+    test: str
+    kind: _Kind
+    old: str
+    new: str
+
+
+@attrs.define(slots=False)
+class SourceChange:
+    """Files are parsed only once a test has changed."""
+
+    files: Mapping[str, tuple[bytes, bytes]] = attrs.Factory(dict)  # as they were, and are
+    task: str = ""
+    context: Context | None = None
+
+    def undone(self, old: Unit, new: Unit) -> tuple[Node, set[Followed]]:
+        """The new test as it would read with the old source, and what was undone in it."""
+        found: set[Followed] = set()
+        if not (self._renamed or self._required or self._dictated):
+            return new.node, found
+        had = set(old.node.find(*LITERALS))
+
+        def undo(node: Node) -> Node:
+            ways = [*self._old_names(node, old, new), *self._old_calls(node)]
+            if node.kind in LITERALS and node not in had:
+                ways = [way for way in self._old_literals(node) if way[0] in had]
+            if not ways:
+                return node
+            earlier, kind, was, now = ways[0]
+            found.add(Followed(old.path, old.label, kind, was, now))
+            return earlier
+
+        return new.node.rewritten(undo), found
+
+    def has_replaced(self, text: str) -> bool:
+        """Whether a name or a value in a test holds one that the source has replaced."""
+        return any(old in text for old in self._replaced)
+
+    @cached_property
+    def _replaced(self) -> list[str]:
+        return [*self._renamed.values(), *(str(then.value) for then, _ in self._dictated)]
+
+    def _old_names(self, node: Node, old: Unit, new: Unit) -> Iterator[_Undone]:
+        now = node.text
+        if node.kind not in ("name", "member", "import") or not (was := self._renamed.get(now)):
+            return
+        if node.kind == "member":
+            is_same = node.chain[0] not in _FRAMEWORKS
+        else:  # it must come from where the old name did
+            is_same = all(found.node.kind == "import" for found in new.find(now)) and (
+                new.origin_of(now).removesuffix(now) == old.origin_of(was).removesuffix(was)
+            )
+        if is_same:
+            yield attrs.evolve(node, text=was), "name", was, now
+
+    def _old_calls(self, node: Node) -> Iterator[_Undone]:
+        name = node.children[0].word if node.kind == "call" else ""
+        if (added := self._required.get(name)) and node.chain[0] not in _FRAMEWORKS:
+            callee, *given = node.children
+            rest = [
+                argument
+                for n, argument in enumerate(given)
+                if not (
+                    argument.text in added.values() if argument.kind == "keyword" else n in added
+                )
+            ]
+            yield node.having([callee, *rest]), "argument", name, name
+
+    def _old_literals(self, node: Node) -> Iterator[_Undone]:
+        if node.kind == "string":  # such as what is patched: "shop.total"
+            now = re.split(r"\W", node.text)[-1]
+            if was := self._renamed.get(now):
+                yield literal(node.text.removesuffix(now) + was), "name", was, now
+        for then, dictated in self._dictated:
+            if node == dictated:
+                yield then, "value", str(then.value), str(dictated.value)
+            elif node.kind == dictated.kind == "string" and dictated.text in node.text:
+                earlier = literal(node.text.replace(dictated.text, then.text))
+                yield earlier, "value", then.text, dictated.text
+
+    @cached_property
+    def _renamed(self) -> dict[str, str]:
+        """The old name for each new one. No changed file may still define the old."""
+        old = {_name(node) for then, _ in self._definitions for node in then}
+        new = {_name(node) for _, now in self._definitions for node in now}
+        found = {}
+        for then, now in self._definitions:
+            gone = {node.children: node for node in then if _name(node) not in new}
+            added = {node.children: node for node in now if _name(node) not in old}
+            pairs = [(gone.pop(body), added.pop(body)) for body in gone.keys() & added.keys()]
+            if len(gone) == len(added) == 1:  # renamed, and edited too
+                pairs += zip(gone.values(), added.values(), strict=True)
+            found |= {_name(later): _name(earlier) for earlier, later in pairs}
+        return found
+
+    @cached_property
+    def _required(self) -> dict[str, dict[int, str]]:
+        """The functions that no old call fits, with each new parameter's place and name."""
+        found = {}
+        for (tree, _), (then, now) in zip(self._trees, self._definitions, strict=True):
+            earlier = {node.text: _parameters(node) for node in then if node.kind == "function"}
+            if language_of(tree.path) == "javascript":
+                continue  # it requires no argument
+            for node in (node for node in now if node.kind == "function" and node.text in earlier):
+                had, has = earlier[node.text], _parameters(node)
+                added = {n: p for n, p in enumerate(has) if p not in had}
+                is_required = all(p.kind in ("name", "parameter") for p in added.values())
+                if added and is_required and [p for p in has if p in had] == had:
+                    found[_name(node)] = {n: p.text for n, p in added.items()}
+        return found
+
+    @cached_property
+    def _dictated(self) -> list[tuple[Node, Node]]:
+        """Each literal that changed to a value in the task, in a line that kept its words."""
+        pairs: set[tuple[Node, Node]] = set()
+        for old, new in self._trees if self.task else ():
+            then, now = _literals_by_line(old), _literals_by_line(new)
+            for shape in then.keys() & now.keys():
+                gone = [row for row in then[shape] if row not in now[shape]]
+                added = [row for row in now[shape] if row not in then[shape]]
+                for rows in zip(gone, added, strict=False):
+                    pairs.update(zip(*rows, strict=True))
+        return [(a, b) for a, b in pairs if a != b and a.kind == b.kind and _stands(b, self.task)]
+
+    @cached_property
+    def _trees(self) -> list[tuple[Tree, Tree]]:
+        found = []
+        for path, (old, new) in self.files.items():
+            with suppress(Unreadable):
+                then = read_tree(path, old, self.context, other=new)
+                found.append((then, read_tree(path, new, self.context, other=old)))
+        return found
+
+    @cached_property
+    def _definitions(self) -> list[tuple[list[Node], list[Node]]]:
+        return [(_defined(old), _defined(new)) for old, new in self._trees]
+
+
+def _defined(tree: Tree) -> list[Node]:
+    outer = tree.root.walk(lambda node: node.kind != "function" and not node.is_built_for_tests)
+    named = (node for node in outer if node.kind in ("function", "class", "type") and node.text)
+    return [node for node in named if not node.is_built_for_tests]
+
+
+def _name(definition: Node) -> str:
+    return definition.text.rpartition(".")[2]
+
+
+def _parameters(function: Node) -> list[Node]:
+    return [p for p in function.children[1].children if p.names.isdisjoint(("self", "cls"))]
+
+
+def _literals_by_line(tree: Tree) -> dict[tuple[str, ...], dict[tuple[Node, ...], None]]:
+    """The literals of each line, in order, under the other words of that line."""
+    lines = defaultdict(list)
+    for node in tree.root.walk(lambda node: not node.is_built_for_tests):
+        if node.end and (node.word or node.kind in LITERALS):
+            lines[tree.line(node.start)].append(node)
+    found: dict[tuple[str, ...], dict[tuple[Node, ...], None]] = defaultdict(dict)
+    for nodes in lines.values():
+        found[tuple(node.word for node in nodes)][tuple(n for n in nodes if not n.word)] = None
+    return found
+
+
+def _stands(value: Node, task: str) -> bool:
+    """Whether a number or a text stands in the task. A word such as True says too little."""
+    text = str(value.value).strip()
+    is_said = not isinstance(value.value, bool | None) and re.search(r"\w", text)
+    return bool(is_said and re.search(whole_word(text), task))
+
+
+def whole_word(text: str) -> str:
+    """A pattern for the text where it is no part of a longer word or number."""
+    return rf"(?<!\w)(?<!\d\.){re.escape(text)}(?:(?<!\w)|(?!\w|\.\d))"

@@ -1,0 +1,389 @@
+"""JavaScript, TypeScript, Go and Rust as nodes. ``grammars`` says which method reads what."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import attrs
+
+from donegate._code.syntax import nodes
+from donegate._code.syntax.nodes import Node, callable_of, imported, literal
+from donegate._code.syntax.parsing import holds_error, text_of, walk
+
+if TYPE_CHECKING:
+    from tree_sitter import Node as Parsed
+
+_PUNCTUATION = frozenset([*",;(){}[]\n", "await", "throw", "..."])  # the tree's shape says it all
+_JOINS = {"&&": "and", "||": "or"}
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", **{sign: sign for sign in "\\'\"`"}}
+_OTHER_ESCAPE = "\ue000"  # stands for its backslash, so that "\x41" differs from "\\x41"
+
+
+@attrs.frozen
+class TreeSitterReader:
+    path: str
+    kinds: dict[str, str]  # its language's table
+    is_skipped: Callable[[int, int], bool]  # given a function's first and last line
+    comments: dict[int, Node] = attrs.Factory(dict)  # by their offset
+
+    def one(self, parsed: Parsed | None) -> Node:
+        found = self._all(parsed)
+        return found[0] if len(found) == 1 else Node("block", "", found)
+
+    def _all(self, *trees: Parsed | None) -> list[Node]:
+        return [node for parsed in trees if parsed for node in self._read(parsed)]
+
+    def _fields(self, parsed: Parsed, *names: str) -> list[Node]:
+        return self._all(*map(parsed.child_by_field_name, names))
+
+    def _kind(self, parsed: Parsed) -> str:
+        return self.kinds.get(parsed.type, "") if parsed.is_named else "token"
+
+    def _read(self, parsed: Parsed) -> list[Node]:
+        kind = "unread" if holds_error(parsed) else self._kind(parsed)
+        build = getattr(self, f"_read_{kind}", None)
+        found = build(parsed) if build else self._generic(parsed, kind)
+        if isinstance(found, Node):
+            return [found.at(parsed.start_byte, parsed.end_byte)]
+        return [n if n.end else n.at(parsed.start_byte, parsed.end_byte) for n in found]
+
+    def _generic(self, parsed: Parsed, kind: str = "") -> Node:
+        text = parsed.type if parsed.children else text_of(parsed)
+        return Node(kind or parsed.type, text, self._all(*parsed.children))
+
+    # Leaves
+
+    def _read_nothing(self, parsed: Parsed) -> list[Node]:
+        return []
+
+    def _read_comment(self, parsed: Parsed) -> list[Node]:
+        comment = Node("comment", text_of(parsed)).at(parsed.start_byte, parsed.end_byte)
+        self.comments[comment.start] = comment
+        return []
+
+    def _read_token(self, parsed: Parsed) -> list[Node]:
+        return [] if parsed.type in _PUNCTUATION else [Node("token", parsed.type)]
+
+    def _read_unread(self, parsed: Parsed) -> Node:
+        names = (Node("name", text_of(part)) for part in walk(parsed) if self._kind(part) == "name")
+        return Node("unread", text_of(parsed), names)
+
+    def _read_name(self, parsed: Parsed) -> Node:
+        return Node("name", text_of(parsed))
+
+    def _read_key(self, parsed: Parsed) -> Node:
+        return literal(text_of(parsed))
+
+    def _read_word(self, parsed: Parsed) -> Node:
+        return Node("constant", text_of(parsed), value=nodes.WORDS[text_of(parsed)])
+
+    def _read_number(self, parsed: Parsed) -> Node:
+        text = text_of(parsed).lower().replace("_", "")
+        if number := re.fullmatch(r"(-?\d{1,100})(\.\d*)?(?:[iuf]\w+|n)?", text):
+            value = float(number[1] + number[2]) if number[2] else int(number[1])
+            return Node("constant", text, value=value)
+        return Node("number", text)
+
+    def _read_string(self, parsed: Parsed) -> Node:
+        if any(part.type == "template_substitution" for part in parsed.children):
+            return Node("template", "", self._all(*parsed.named_children))
+        text = re.sub(r"""(?s)^\w*#*(["'`])(.*)\1#*$""", r"\2", text_of(parsed))
+        if parsed.type != "raw_string_literal":
+            text = re.sub(r"(?s)\\(.)", lambda m: _ESCAPES.get(m[1], _OTHER_ESCAPE + m[1]), text)
+        return literal(text)
+
+    def _read_interface(self, parsed: Parsed) -> Node:
+        return self._generic(parsed) if parsed.named_children else Node("name", "any")
+
+    # Expressions
+
+    def _read_inner(self, parsed: Parsed) -> list[Node]:
+        return self._all(*parsed.named_children)
+
+    def _read_cast(self, parsed: Parsed) -> list[Node]:
+        return self._all(parsed.children[0])
+
+    def _read_values(self, parsed: Parsed) -> Node:
+        values = self._all(*parsed.named_children)
+        return values[0] if len(values) == 1 else Node("list", "values", values)
+
+    def _read_pair(self, parsed: Parsed) -> Node:
+        return Node("pair", "", self._all(*parsed.named_children))
+
+    def _read_typed(self, parsed: Parsed) -> Node:
+        *declared, value = self._all(*parsed.named_children)
+        return Node("typed", "", [Node("annotation", "", declared), value])
+
+    def _read_member(self, parsed: Parsed) -> Node:
+        owner, *_, name = parsed.children
+        dot = [Node("token", "?.")] if parsed.child_by_field_name("optional_chain") else []
+        return Node("member", text_of(name), [self.one(owner), *dot])
+
+    def _read_unary(self, parsed: Parsed) -> Node:
+        *signs, operand = (part for part in parsed.children if self._kind(part) != "comment")
+        if self._kind(operand) == "number" and signs[0].type == "-":
+            return self._read_number(parsed)
+        return Node("unary", "".join(map(text_of, signs)), self._all(operand))
+
+    def _read_binary(self, parsed: Parsed) -> Node:
+        signs: list[str] = []
+        operands: list[Parsed | None] = []
+        left: Parsed | None = parsed
+        while left and self._kind(left) == "binary":
+            sign = text_of(left.child_by_field_name("operator"))
+            sign = _JOINS.get(sign, sign)
+            if signs and not nodes.continues(signs[0], sign):
+                break
+            signs.append(sign)
+            operands.append(left.child_by_field_name("right"))
+            left = left.child_by_field_name("left")
+        return nodes.operation(signs[::-1], self._all(left, *reversed(operands)))
+
+    def _read_call(self, parsed: Parsed) -> Node:
+        (callee,) = self._fields(parsed, "function", "constructor") or [Node("token")]
+        given = parsed.child_by_field_name("arguments")
+        is_listed = given and given.type.startswith("argument")
+        arguments = self._all(*given.children) if given and is_listed else self._all(given)
+        if [argument.kind for argument in arguments] == ["string"]:
+            if callee == Node("name", "require"):
+                return Node("require", self._module(arguments[0].text))
+            if callee.chain == ["String", "raw"] and not is_listed:
+                return literal(text_of(given)[1:-1])
+        types = [Node("annotation", "", [t]) for t in self._fields(parsed, "type_arguments")]
+        how = "new" if parsed.type == "new_expression" else ""
+        return Node("call", how, [callee, *arguments, *types])
+
+    def _read_macro(self, parsed: Parsed) -> Node:
+        return _macro(self.one(parsed.children[0]), self.one(parsed.children[-1]))
+
+    def _read_tokens(self, parsed: Parsed) -> Node:
+        """A Rust macro's arguments. The parser leaves them as tokens in brackets."""
+        rows: list[list[Node]] = [[]]
+        for token in parsed.children[1:-1]:
+            if token.type == ",":
+                rows.append([])
+            for node in [Node("token", ";")] if token.type == ";" else self._read(token):
+                _add_token(rows[-1], node)
+        values = (row[0] if len(row) == 1 else Node("operation", "", row) for row in rows if row)
+        return Node("list", parsed.children[0].type, values)
+
+    # Statements
+
+    def _read_block(self, parsed: Parsed) -> Node:
+        found: list[Node] = []
+        marks: list[Node] = []  # Rust's attributes stand before their item
+        parts = (c.named_children if c.type == "statement_list" else [c] for c in parsed.children)
+        for child in (child for part in parts for child in part):
+            for node in self._read(child):
+                if child.type == "attribute_item":
+                    marks.append(node.children[-1])
+                    continue
+                start = marks[0].start if marks else child.start_byte
+                found.append(_marked(node, marks).at(start, child.end_byte))
+            if child.type != "attribute_item" and self._kind(child) != "comment":
+                marks = []
+        return Node("block", "", found)
+
+    def _read_jump(self, parsed: Parsed) -> Node:
+        return Node("jump", parsed.type.partition("_")[0], self._all(*parsed.named_children))
+
+    def _read_if(self, parsed: Parsed) -> list[Node]:
+        """Go's ``if x := f(); x`` is two statements."""
+        branches: list[Node] = []
+        step: Parsed | None = parsed
+        while step and self._kind(step) == "if":
+            parts = [self.one(step.child_by_field_name(f)) for f in ("condition", "consequence")]
+            before = self._fields(step, "initializer") if branches else []
+            branches.append(Node("branch", "", parts + before))
+            step = step.child_by_field_name("alternative")
+            if step and step.type == "else_clause" and not step.has_error:
+                step = step.named_children[-1]
+        choice = Node("choice", "", [*branches, *self._all(step)])
+        return [*self._fields(parsed, "initializer"), choice]
+
+    def _read_switch(self, parsed: Parsed) -> list[Node]:
+        subject, arms = self._fields(parsed, "value"), []
+        for case in (parsed.child_by_field_name("body") or parsed).named_children:
+            if not case.type.endswith(("_case", "_default", "_arm")):
+                continue
+            label = case.child_by_field_name("pattern") or case.child_by_field_name("value")
+            steps = self._all(*(part for part in case.named_children if part != label))
+            body = steps[0] if [s.kind for s in steps] == ["block"] else Node("block", "", steps)
+            if not label:
+                arms.append(body)
+            elif subject:
+                arms.append(nodes.arm(subject[0], self._all(*_options(label)), body))
+            else:
+                arms.append(Node("branch", "", [self.one(label), body]))
+        return [*self._fields(parsed, "initializer"), Node("choice", "switch", arms)]
+
+    def _read_loop(self, parsed: Parsed) -> Node:
+        head = next((c for c in parsed.children if c.type == "range_clause"), parsed)
+        if not (rows := self._fields(head, "right", "value")):
+            return self._generic(parsed, "while")
+        target = Node("assign", "", [Node("targets", "", self._fields(head, "left", "pattern"))])
+        how = text_of(head.child_by_field_name("operator"))
+        return Node("loop", how, [target, *rows, self.one(parsed.child_by_field_name("body"))])
+
+    def _read_assign(self, parsed: Parsed) -> list[Node]:
+        field = parsed.child_by_field_name
+        named = parsed.children_by_field_name("name")
+        targets = self._all(
+            *named or [field("left") or field("pattern") or parsed.named_children[0]]
+        )
+        target = targets[0] if len(targets) == 1 else Node("targets", "", targets)
+        value = self._fields(parsed, "right", "value")
+        rest = self._fields(parsed, "alternative")
+        rest += [Node("annotation", "", [declared]) for declared in self._fields(parsed, "type")]
+        pairs = [
+            (c.children[0], c.children[-1]) if c.kind == "pair_pattern" else (c, c)
+            for c in target.children
+        ]
+        if target.kind == "object_pattern" and all(name.kind == "name" for _, name in pairs):
+            return [_bound(name, Node("member", key.text, value)) for key, name in pairs]
+        operator = text_of(field("operator")).strip(":=")
+        if parsed.type in ("inc_statement", "dec_statement"):
+            operator = parsed.children[-1].type
+        if target.names == {"_"} and not Node("assign", "", [target]).alters:
+            return value
+        if target.kind == "name" and value and not (rest or operator):
+            return [_bound(target, value[0])]
+        return [Node("assign", operator, [target, *value, *rest])]
+
+    # Definitions
+
+    def _read_function(self, parsed: Parsed) -> Node:
+        field = parsed.child_by_field_name
+        name = text_of(field("name"))
+        if receiver := field("receiver"):  # methods of different types do not hide each other
+            owner = next((n for n in walk(receiver) if n.type == "type_identifier"), None)
+            name = f"{text_of(owner)}.{name}"
+        if self.is_skipped(parsed.start_point.row + 1, parsed.end_point.row + 1):
+            return callable_of("function", name, [], [], Node("block"))
+        body, listed = self.one(field("body")), field("parameters")
+        if body.kind != "block":
+            body = Node("block", "", [Node("jump", "return", [body])])
+        parameters = self._all(*listed.children) if listed else self._fields(parsed, "parameter")
+        marks = self._fields(parsed, "receiver", "result")
+        marks += self._all(*(c for c in parsed.children if c.type in ("get", "set", "static", "*")))
+        return callable_of("function", name, marks, parameters, body)
+
+    def _read_parameter(self, parsed: Parsed) -> list[Node]:
+        names = self._all(*parsed.children_by_field_name("name")) + self._fields(parsed, "pattern")
+        if default := self._fields(parsed, "value"):
+            return [Node("default", "", names + default)]
+        if not (declared := self._fields(parsed, "type")):
+            return names
+        annotation = Node("annotation", "", declared)
+        return [Node("parameter", "", [n, annotation]) for n in names or [Node("name", "_")]]
+
+    def _read_module(self, parsed: Parsed) -> Node:
+        name, body = map(parsed.child_by_field_name, ("name", "body"))
+        return callable_of("class", text_of(name), [], [], self.one(body))
+
+    def _read_type(self, parsed: Parsed) -> Node:
+        name = parsed.child_by_field_name("name")
+        return Node("type", text_of(name), self._all(*(c for c in parsed.children if c != name)))
+
+    def _read_export(self, parsed: Parsed) -> list[Node]:
+        is_default = any(child.type == "default" for child in parsed.children)
+        return ([] if is_default else self._fields(parsed, "declaration")) or [
+            self._generic(parsed)
+        ]
+
+    def _read_import(self, parsed: Parsed) -> Iterator[Node]:
+        field = parsed.child_by_field_name
+        if parsed.type == "use_declaration":
+            yield from _uses(field("argument"), "")
+        elif parsed.type == "import_spec":
+            module = text_of(field("path"))[1:-1]
+            name = re.sub(r"[./]v\d+$", "", module).rpartition("/")[2].rpartition("-")[2]
+            yield imported(text_of(field("name")).replace(".", "*") or name, module)
+        elif all(child.type != "type" for child in parsed.children):
+            module = self._module(text_of(field("source"))[1:-1] or text_of(parsed))
+            names = [node for node in walk(parsed) if node.type == "identifier"]
+            for node in names:
+                owner = node.parent or node
+                if owner.type != "import_specifier":
+                    yield imported(text_of(node), module, owner.type)
+                elif node == owner.named_children[-1]:
+                    yield imported(text_of(node), module, text_of(owner.named_children[0]))
+            if not names:
+                yield imported("*", module)
+
+    def _module(self, name: str) -> str:
+        """The same for a module, whichever folder it is imported from."""
+        if not name.startswith("."):
+            return name.removeprefix("node:")
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(self.path), name))
+        return "/" + re.sub(r"(?:(?:^|/)index)?(?:\.[jt]s)?$|^\.$", "", path)
+
+
+def _macro(name: Node, given: Node) -> Node:
+    if name.text == "vec":
+        return Node("list", "vec", given.children)
+    return Node("call", "!", [name, *given.children])
+
+
+def _add_token(row: list[Node], node: Node) -> None:
+    """Put a token at the end of a macro's argument, where it may complete a call or a number."""
+    start = row[-1].start if row else node.start
+    match row, node:
+        case [*_, Node("name") as name, Node("token", "!")], Node("list"):
+            row[-2:] = [_macro(name, node).at(name.start, node.end)]
+        case [*_, Node("name" | "member") as callee], Node("list", "("):
+            row[-1] = Node("call", "", [callee, *node.children]).at(start, node.end)
+        case [*_, owner, Node("token", "." | "::")], Node("name") if owner.kind != "token":
+            row[-2:] = [Node("member", node.text, [owner]).at(owner.start, node.end)]
+        case [Node("token", "-")] | [*_, Node("token"), Node("token", "-")], Node("constant"):
+            row[-1] = Node("constant", f"-{node.text}", value=-node.value).at(start, node.end)
+        case _:
+            row.append(node)
+
+
+def _options(label: Parsed) -> list[Parsed]:
+    """The values for which an arm is taken."""
+    is_bare = label.type == "match_pattern" and len(label.children) == 1
+    if is_bare or label.type in ("expression_list", "or_pattern"):
+        parts = (part for part in label.children if part.type != "|")
+        return [option for part in parts for option in _options(part)]
+    return [label]
+
+
+def _bound(name: Node, value: Node) -> Node:
+    """``const a = require("b")`` is an import, and ``const a = () => {}`` a function."""
+    if value.kind == "require":
+        return imported(name.text, value.text, "import_clause")
+    if value.kind == "member" and value.children and value.children[0].kind == "require":
+        return imported(name.text, value.children[0].text, value.text)
+    if value.kind == "function":
+        return Node("function", name.text, value.children)
+    return Node("assign", "", [name, value])
+
+
+def _marked(node: Node, marks: list[Node]) -> Node:
+    marks = [mark for mark in marks if mark.chain[:1] not in (["allow"], ["doc"])]
+    if not marks:
+        return node
+    if node.kind in ("function", "class"):
+        decorators, *rest = node.children
+        return node.having([decorators.having([*marks, *decorators.children]), *rest])
+    return node.having([*node.children, Node("decorators", "", marks)])
+
+
+def _uses(parsed: Parsed | None, prefix: str) -> Iterator[Node]:
+    if parsed is None or parsed.type.endswith("comment"):
+        return
+    field = parsed.child_by_field_name
+    if parsed.type == "scoped_use_list":
+        yield from _uses(field("list"), f"{prefix}{text_of(field('path'))}::")
+    elif parsed.type == "use_list":
+        for child in parsed.named_children:
+            yield from _uses(child, prefix)
+    else:
+        path = text_of(field("path") if field("alias") else parsed)
+        path = (prefix + path).removesuffix("::self")
+        yield imported(text_of(field("alias")) or path.rpartition("::")[2], path)
