@@ -13,15 +13,17 @@ from typing import Any
 from donegate._common.errors import DoneGateError
 from donegate._common.serial import Payload
 from donegate._exec.control import Control, OutOfTime
-from donegate._files.scratch import scratch_copy
+from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
+from donegate._files.tree import Tree
 from donegate._gate import events
+from donegate._gate.context import Context
 from donegate._gate.contract import Contract
 from donegate._gate.gate import Gate
 from donegate._gate.journal import Journal
 from donegate._gate.members import Members
 from donegate._gate.run import Run
-from donegate._gate.starting import begin_run, fork_run
+from donegate._gate.starting import begin_run, fork_run, resume_run
 from donegate._gate.state import Log, State
 from donegate._gate.step import Step
 from donegate._gate.verdict import Outcome, Verdict
@@ -46,9 +48,19 @@ def view_of(gate: Gate) -> RunView:
     return gate._run.view(Control())
 
 
+def context_of(gate: Gate) -> Context:
+    """The run as a verifier would see it now."""
+    return Context(view_of(gate), "gate")
+
+
 def answer_of(gate: Gate) -> Any:
     """The last claim's, as the verifiers saw it."""
     return gate._answer
+
+
+def secret_files(gate: Gate, tree: Tree) -> list[str]:
+    """The files whose secrets the run masks."""
+    return [path for path, entry in tree.items() if entry in gate._run._known_settings]
 
 
 def members_in(step: Step) -> Mapping[str, Members]:
@@ -105,23 +117,22 @@ def fork(
 def begin(
     contract: Contract,
     root: Path | Remote,
-    inputs: Any,
-    journal: Path,
-    timeout: float | None,
-    files: Mapping[str, bytes | None],
-    notes: Sequence[str],
     *,
+    journal: Path | None = None,
+    timeout: float | None = None,
+    files: Mapping[str, bytes | None] | None = None,
+    copy: Scratch | None = None,
+    inputs: Any = None,
     task: str = "",
-    fresh: bool = False,
-    continued: bool = False,
-    expects_change: bool = False,
+    **options: Any,
 ) -> Gate:
     """A new run whose baseline is the workspace with ``files`` replaced, or deleted by None.
 
     This is how a baseline moves under work that is not yet accepted: ``files`` undo that work.
+    A run on a ``copy`` stays there, and its commands take that for ``root``. The ``options`` are
+    those of ``begin_run``.
     """
     with ExitStack() as stack:
-        copy = None
         if files:
             if isinstance(root, Remote):
                 raise DoneGateError("The workspace is remote.")
@@ -140,17 +151,21 @@ def begin(
                 task=task,
                 inputs=inputs,
                 journal_path=journal,
-                fresh=fresh,
-                continued=continued,
-                expects_change=expects_change,
                 copy=copy,
-                notes=notes,
+                **options,
             )
         except OutOfTime:
             raise DoneGateError(
                 "Taking the baseline outlasted the deadline: the tests hang, or need more time."
             ) from None
-        return contract.resume(journal) if files else Gate(run)
+        return contract.resume(journal) if files and journal else Gate(run)
+
+
+def resume_in_copy(
+    contract: Contract, journal: Path, copy: Scratch, *, inputs: Any, confined: bool
+) -> Gate:
+    steps, options = contract.steps, contract._options()
+    return Gate(resume_run(steps, options, journal, inputs, None, copy=copy, confined=confined))
 
 
 def claims_spent(gate: Gate) -> int:

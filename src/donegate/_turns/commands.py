@@ -8,11 +8,14 @@ from typing import Any
 
 from donegate._common.errors import CannotVerify, DoneGateError
 from donegate._gate.gate import Gate
+from donegate._gate.hosting import recorded
 from donegate._gate.refusals import gave_up
 from donegate._gate.verdict import Outcome, Verdict
-from donegate._turns import conversation
-from donegate._turns.records import Session, WorkspaceRecord
-from donegate._turns.shared_run import Config, Project, SharedRun
+from donegate._turns.policy import Next, next_for
+from donegate._turns.quiet import masked
+from donegate._turns.records import CLAIM_LOCK, Session, Stage, WorkspaceRecord
+from donegate._turns.shared_run import SharedRun
+from donegate._turns.store import Config, Store
 
 _REPLACED = (
     "`donegate begin` replaced the baseline and the config: "
@@ -22,58 +25,80 @@ _IN_A_TURN = (
     "An approval was given while an agent was at work, so it does not count. "
     "The work still waits for your review."
 )
+_PASSED = (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW)
 
 
-def begin(project: Project, config: Config, inputs: Any = None, *, fresh: bool = False) -> Gate:
+def begin(
+    store: Store, config: Config, inputs: Any = None, *, fresh: bool = False, task: str = ""
+) -> Gate:
     """Start afresh, for every conversation."""
-    with SharedRun.locked(project) as shared:
+    with SharedRun.locked(store) as shared:
         had_run, sessions = bool(shared.record.run), shared.sessions
-        shared.begin(config, inputs, fresh=fresh)
-        shared.record.is_begun_by_hand = all(session.is_gone for session in sessions)
+        is_by_hand = not any(session.is_in_turn for session in sessions)
+        shared.begin(config, inputs=inputs, task=task, fresh=fresh, expects_change=is_by_hand)
+        if all(session.is_gone for session in sessions):
+            shared.record.stage = Stage.BY_HAND
         for session in sessions:
             session.revision = shared.record.revision
-            session.phase = "working" if session.phase == "blocked" else session.phase
+            session.on("new baseline")
             # An agent can run this command too, so it must never go unnoticed.
             session.tell(_REPLACED if had_run and session.may_have_worked else "")
         return shared.gate
 
 
-def outcome_so_far(project: Project) -> Outcome:
-    """Of the work that a new baseline would take in. In a turn, that is all up to this moment."""
-    is_in_turn = any(session.is_in_turn for session in Session.all(project.folder))
-    run = WorkspaceRecord.of(project.folder).run if is_in_turn else None
-    outcome = conversation.recorded(project.journal(run)).outcome
-    if is_in_turn and outcome is Outcome.ACCEPTED:
-        return outcome if conversation.is_as_judged(project.resume(run)) else Outcome.OPEN
-    return outcome
+def outcome_so_far(store: Store) -> Outcome:
+    """Of the work that a new baseline would take in. What a turn does is open until its stop."""
+    outcome = recorded(store.journal()).outcome
+    is_in_turn = any(session.is_in_turn for session in Session.all(store.folder))
+    is_unconfirmed = WorkspaceRecord.of(store.folder).stage == Stage.UNCONFIRMED
+    return (
+        Outcome.OPEN if outcome is Outcome.ACCEPTED and (is_in_turn or is_unconfirmed) else outcome
+    )
 
 
 @contextmanager
-def judging(project: Project, *, is_claim: bool = True) -> Iterator[Gate]:
-    """The run under way, for a command that judges it."""
-    project.journal(WorkspaceRecord.of(project.folder).run)  # raises if there is none
-    with SharedRun.claiming(project):
-        with SharedRun.locked(project) as shared:
-            is_by_hand = shared.record.is_begun_by_hand
-            if shared.gate.outcome not in (Outcome.OPEN, Outcome.ACCEPTED, Outcome.NEEDS_REVIEW):
-                pass  # a moved baseline would open the run again
-            elif is_claim or is_by_hand or any(s.may_have_worked for s in shared.sessions):
-                with suppress(CannotVerify):  # the verdict will say so
-                    shared.before_claim()
-            else:  # a person's check between turns makes none of their edits the agent's
-                shared.move_baseline()
-            shared.record.is_begun_by_hand, gate = is_by_hand, shared.gate
-            shared.make_current()
+def judging(store: Store, *, is_claim: bool = True, task: str | None = None) -> Iterator[Gate]:
+    """The run under way, for a command that judges it. A ``task`` replaces the run's."""
+    store.journal(WorkspaceRecord.of(store.folder).run)  # raises if there is none
+    with store.lock(CLAIM_LOCK):
+        with SharedRun.locked(store) as shared:
+            in_turn = [session for session in shared.sessions if session.is_in_turn]
+            if in_turn and task is not None:
+                raise DoneGateError("An agent is at work here, and its task is its prompts.")
+            _follow(shared, is_claim)
+            gate = shared.gate
+            for session in in_turn:
+                shared.take_prompts(session)
+            if task is not None:
+                gate.set_task(task)
         yield gate
-        with SharedRun.locked(project) as shared:
-            if conversation.is_settled(shared.gate, may_have_worked=True):
+        with SharedRun.locked(store) as shared:
+            if is_claim and in_turn and shared.gate.outcome in _PASSED:
+                shared.record.stage = Stage.UNCONFIRMED
+            elif is_claim and next_for(shared.gate) is Next.NEW_BASELINE:
                 shared.accept()
 
 
-def give_up(project: Project, reason: str, name: str | None) -> Verdict:
+def _follow(shared: SharedRun, is_claim: bool) -> None:
+    """Bring the baseline up to date with git."""
+    is_by_hand = shared.record.stage == Stage.BY_HAND
+    if shared.gate.outcome not in (Outcome.OPEN, *_PASSED):
+        pass  # a moved baseline would open the run again
+    elif is_claim or is_by_hand or any(session.may_have_worked for session in shared.sessions):
+        with suppress(CannotVerify):  # the verdict will say so
+            shared.before_claim()
+    else:  # a person's check between turns makes none of their edits the agent's
+        shared.move_baseline()
+    if is_by_hand:
+        shared.record.stage = Stage.BY_HAND
+    shared.make_current()
+
+
+def give_up(store: Store, reason: str, name: str | None) -> Verdict:
     """End the turn of the conversation with that name, and the run if no other is at work."""
-    with SharedRun.locked(project) as shared:
+    with SharedRun.locked(store) as shared:
         gate, sessions = shared.gate, shared.sessions
+        reason = masked(reason, store.root, shared.record)
         own = [s for s in sessions if (s.name == name if name else s.is_in_turn)]
         if len(own) > 1 or (name and not own):
             raise DoneGateError("Say which conversation gives up: a refusal names its --session.")
@@ -88,9 +113,9 @@ def give_up(project: Project, reason: str, name: str | None) -> Verdict:
     return gate.give_up(reason)
 
 
-def answer_review(project: Project, by: str, rejection: str | None) -> Verdict:
+def answer_review(store: Store, by: str, rejection: str | None) -> Verdict:
     """Approve the claim that waits, or reject it with a reason."""
-    with SharedRun.locked(project) as shared:
+    with SharedRun.locked(store) as shared:
         gate = shared.gate
         at_work = [session for session in shared.sessions if session.is_in_turn]
         if at_work and rejection is None and gate.outcome is Outcome.NEEDS_REVIEW:

@@ -59,8 +59,8 @@ class History:
     and, as at the baseline, ``submodules`` with their commits and ``me``, the committer's address.
     """
 
-    def __init__(self, root: Path, record: dict[str, Any], is_test: Callable[[str], bool]) -> None:
-        self.root, self.record, self._is_test = root, dict(record), is_test
+    def __init__(self, root: Path, record: dict[str, Any]) -> None:
+        self.root, self.record = root, dict(record)
         self.head, self.files = "", list[str]()
         with suppress(DoneGateError, ValueError):  # no git, no repository or no commit
             own, shared, self.head = git(
@@ -123,40 +123,43 @@ class History:
         new = git(self.root, "ls-files", "-z", "--others", "--exclude-standard")
         return set(filter(None, (changed + new).split("\0")))
 
-    def joined(self) -> tuple[list[Commit], list[Change]]:
+    def joined(self, is_test: Callable[[str], bool]) -> tuple[list[Commit], list[Change]]:
         """Other people's commits that have joined the work, oldest first, and what they change."""
         base, own = self.record.get("head"), set(self.record.get("own", ()))
         merging = self._listed("MERGE_HEAD") if self.head else []
         if not (base and self.head):
             return [], []
         if base == self.head and not merging:
-            return [], self._in_submodules(base, [])
+            return [], self._with_submodules(base, [])
         new = self._log([self.head, *merging, f"^{base}"], "--topo-order", "--reverse")
-        added = self._added(base, merging)
+        added = self._added(base, merging, is_test)
         theirs = [c for c in new if c.id in added and c.id not in own]
         # A line of their commits is merged as a whole, with the conflicts that they resolved in it.
         # One that stands on the agent's work, or on a branch that was only switched to, cannot be.
         apart = {c.id for c in new} - {c.id for c in theirs}
         for commit in theirs:
-            apart.update([commit.id] if apart.intersection(commit.parents) else ())
-        whole = [c for c in theirs if c.id not in apart]
-        parents = {parent for commit in whole for parent in commit.parents}
-        changes, merged = [], [base]
-        for tip in (c.id for c in whole if c.id not in parents):
+            if apart.intersection(commit.parents):
+                apart.add(commit.id)
+        changes = self._changes_of_lines(base, [c for c in theirs if c.id not in apart])
+        changes += [change for c in theirs if c.id in apart for change in c.changes]
+        return theirs, self._with_submodules(base, changes)
+
+    def _changes_of_lines(self, base: str, commits: list[Commit]) -> list[Change]:
+        """From where each line of commits forked to its tip, under the names that ``base`` has."""
+        parents = {parent for commit in commits for parent in commit.parents}
+        changes, merged = list[Change](), [base]
+        for tip in (c.id for c in commits if c.id not in parents):
             with suppress(DoneGateError):  # unrelated histories
                 fork = git(self.root, "merge-base", tip, *merged).strip()
                 moved = {c.source: c.path for c in self._diff(fork, base) if c.source}
-                changes += [
-                    c._replace(path=moved.get(c.path, c.path)) for c in self._diff(fork, tip)
-                ]
+                for change in self._diff(fork, tip):
+                    changes.append(change._replace(path=moved.get(change.path, change.path)))
                 merged.append(tip)
-        changes += [change for c in theirs if c.id in apart for change in c.changes]
-        files = [change for change in changes if _SUBMODULE not in change.modes]
-        return theirs, files + self._in_submodules(base, changes)
+        return changes
 
-    def _in_submodules(self, base: str, theirs: list[Change]) -> list[Change]:
-        """What checking out a submodule changed, at a commit that ``base`` or ``theirs`` names."""
-        changes = []
+    def _with_submodules(self, base: str, theirs: list[Change]) -> list[Change]:
+        """Add what checking out a submodule changed, at a commit that either of these names."""
+        changes = list(theirs)
         for path, now in self._submodules().items():
             before = self.record.get("submodules", {}).get(path)
             if now != before and (
@@ -175,7 +178,7 @@ class History:
                 return {p: c for c, p in re.findall(r"(?m)^[ +](\w+) (.+?)(?: \(.*\))?$", text)}
         return {}
 
-    def _added(self, base: str, merging: list[str]) -> set[str]:
+    def _added(self, base: str, merging: list[str], is_test: Callable[[str], bool]) -> set[str]:
         """The commits that a pull, merge or rebase has added since ``base`` was checked out."""
         added = self._ids([*merging, f"^{self.head}"]) if merging else set()
         log = self._reflog("HEAD")
@@ -189,7 +192,8 @@ class History:
             rest = self._log([self.head, f"^{base}"])
             others = (c for c in rest if c.id not in added and c.id not in self.record["own"])
             old = (x.path for commit in others for x in commit.changes if x.old.strip("0"))
-            added.update(() if any(map(self._is_test, old)) else (c.id for c in rest))
+            if not any(map(is_test, old)):
+                added.update(commit.id for commit in rest)
         return added
 
     def _made_here(self) -> set[str]:

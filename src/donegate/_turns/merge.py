@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import os
-import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from donegate._common.errors import DoneGateError
 from donegate._files.run_git import git_bytes
 from donegate._files.temporary import temporary_folder
 from donegate._files.tree import chunks
 from donegate._turns.history import Change
+
+Contents = dict[str, bytes | None]  # by path; None for a file that is gone
 
 
 def merged(
@@ -20,9 +22,9 @@ def merged(
     changes: list[Change],
     original: Callable[[str], bytes | None],
     is_test: Callable[[str], bool],
-) -> dict[str, bytes | None]:
-    """The new content of each file that ``changes`` touch; None for one that is gone."""
-    files: dict[str, bytes | None] = {}
+) -> Contents:
+    """The new content of each file that ``changes`` touch."""
+    files: Contents = {}
 
     def content(path: str) -> bytes | None:
         return files[path] if path in files else original(path)
@@ -71,5 +73,6 @@ def _three_way(ours: bytes, base: bytes, theirs: bytes, is_test: bool) -> bytes:
         for name, content in versions.items():
             (folder / name).write_bytes(content)
         side = "--union" if is_test else "--ours"
-        subprocess.run(["git", "merge-file", side, *versions], cwd=folder, capture_output=True)
-        return (folder / "ours").read_bytes()  # unchanged if it is no text
+        with suppress(DoneGateError):  # it is no text, and stays as it was
+            git_bytes(folder, "merge-file", side, *versions)
+        return (folder / "ours").read_bytes()

@@ -9,8 +9,8 @@ from __future__ import annotations
 from enum import Enum, auto
 
 from donegate._gate.gate import Gate
+from donegate._gate.hosting import is_as_judged
 from donegate._gate.verdict import Outcome
-from donegate._turns.conversation import is_as_judged
 
 
 class Last(Enum):

@@ -5,20 +5,26 @@ from __future__ import annotations
 import os
 import time
 from contextlib import suppress
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from donegate._common.errors import DoneGateError
+from donegate._common.text import clip
 from donegate._files import state_files
 
 CLAIM_LOCK = "claim.lock"
+LONGEST_TASK = 20_000  # characters; a pasted log must not swell every journal and brief
 _LONGEST_SILENCE = 4 * 3600  # seconds; a host that is killed does not say that its turn ended
+
+Moment = Literal["start", "prompt", "message", "stop", "end"]
+Remedy = Literal["", "review", "begin", "start afresh"]
 
 
 class Call(NamedTuple):
     """What a host reports, in terms that all hosts share."""
 
-    moment: Literal["start", "prompt", "stop", "end"]
+    moment: Moment
     text: str | None = None  # the prompt, or the agent's last message
     is_startup: bool = False  # a start of a new conversation, as against a resumed one
     is_mid_turn: bool = False  # a start after compaction, or a prompt that no person sent
@@ -33,7 +39,55 @@ class Notice(NamedTuple):
     """Word for the person. ``remedy`` is what they can do, which no agent is to be told."""
 
     text: str
-    remedy: Literal["", "review", "begin", "start afresh"] = ""
+    remedy: Remedy = ""
+
+
+class Stage(StrEnum):
+    """What the hooks know of the run under way."""
+
+    BY_HAND = auto()  # a command began it, so no hook saw what happened since
+    UNUSED = auto()  # no work has been seen in it
+    IN_USE = auto()
+    UNCONFIRMED = auto()  # it passed in an agent's shell, which may differ from a hook's
+
+
+class Phase(StrEnum):
+    """Where a conversation is."""
+
+    NEW = auto()  # nobody has looked at the files for it yet
+    IDLE = auto()  # its stop was let through
+    LEFT_TASKS = auto()  # the same, but its background tasks may still edit files
+    WORKING = auto()  # in a turn that began at rest
+    CONTINUING = auto()  # in a turn that follows one with no verdict
+    CLAIMING = auto()  # its stop is being judged
+    BLOCKED = auto()  # its stop was sent back
+    STALLED = auto()  # the same, only because the checks could not tell
+    INTERRUPTED = auto()  # its turn ended with no stop, and nobody has looked at the files since
+
+
+AT_REST = (Phase.NEW, Phase.IDLE, Phase.LEFT_TASKS)
+SENT_BACK = (Phase.BLOCKED, Phase.STALLED)
+# For each event, the phases that it changes and what they become. Nothing else changes a phase.
+TRANSITIONS: dict[str, dict[Phase, Phase]] = {
+    "look": {Phase.NEW: Phase.IDLE},
+    "prompt": dict.fromkeys(Phase, Phase.CONTINUING) | dict.fromkeys(AT_REST, Phase.WORKING),
+    "wake": dict.fromkeys((*AT_REST, Phase.CLAIMING, Phase.INTERRUPTED), Phase.CONTINUING),
+    "claim": dict.fromkeys(Phase, Phase.CLAIMING),
+    "refusal": {Phase.CLAIMING: Phase.BLOCKED},
+    "stall": {Phase.CLAIMING: Phase.STALLED},
+    "new baseline": dict.fromkeys(SENT_BACK, Phase.CONTINUING),
+    "rest": dict.fromkeys(Phase, Phase.IDLE),
+    "rest with tasks": dict.fromkeys(Phase, Phase.LEFT_TASKS),
+    "interruption": dict.fromkeys(Phase, Phase.INTERRUPTED),
+    "unrecorded call": dict.fromkeys(AT_REST, Phase.INTERRUPTED),
+}
+# Up to version 0.2, flags stood for some of the states. Of those that are set, the last decides.
+_OLD_FLAGS: dict[str, dict[str, str]] = {
+    "is_unused": {"stage": Stage.UNUSED},
+    "is_begun_by_hand": {"stage": Stage.BY_HAND},
+    "is_stalled": {"phase": Phase.STALLED},
+    "is_claiming": {"phase": Phase.CLAIMING},
+}
 
 
 class _Record:
@@ -43,28 +97,26 @@ class _Record:
     """
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self.reload()
 
-    @property
-    def path(self) -> Path:
-        return self._path
-
     def reload(self) -> None:
-        fields = state_files.read(self._path) or {}
+        fields = state_files.read(self.path) or {}
+        if fields.get("left_tasks") and fields.get("phase") == Phase.IDLE:
+            fields["phase"] = Phase.LEFT_TASKS
+        for flag in filter(fields.get, _OLD_FLAGS):
+            fields |= _OLD_FLAGS[flag]
         vars(self).update({k: v for k, v in fields.items() if k in type(self).__annotations__})
 
     def save(self) -> None:
-        fields = {k: v for k, v in vars(self).items() if not k.startswith("_")}
-        state_files.write(self._path, fields)
+        state_files.write(self.path, {k: v for k, v in vars(self).items() if k != "path"})
 
 
 class WorkspaceRecord(_Record):
     """A workspace has one run under way, whichever conversations work in it."""
 
     run: str = ""
-    is_begun_by_hand: bool = False  # by a command, so no hook saw what happened since
-    is_unused: bool = False  # no work has been seen in the run
+    stage: Stage = Stage.IN_USE
     has_prompt_hook: bool = False  # without one, nobody knows when a turn starts
     snapshot: dict[str, Any] | None = None  # the files at the last look
     revision: int = 0  # goes up whenever a look finds other content
@@ -87,25 +139,20 @@ class WorkspaceRecord(_Record):
         if not record.run:  # version 0.1 kept only the name of the current run
             run = (state_files.read(folder / "current") or {}).get("run")
             if (folder / f"{run}.jsonl").exists():
-                record.run, record.is_begun_by_hand = str(run), True
+                record.run, record.stage = str(run), Stage.BY_HAND
         return record
 
 
 class Session(_Record):
     """One conversation."""
 
-    # idle: its stop was let through. working: from a prompt. blocked: its stop was refused.
-    # interrupted: the turn ended with no stop, and nobody has looked at the files since.
-    phase: Literal["idle", "working", "blocked", "interrupted"] = "idle"
-    is_first_turn: bool = True  # it has not yet been seen at rest
+    phase: Phase = Phase.NEW
     revision: int = -1  # of the files, when the turn began
+    prompts: str = ""  # the person's, until they join the run's task
     step: str = ""
     spent: int = 0  # claims on that step, in this turn
     gave_up: str | None = None  # the reason
-    is_stalled: bool = False  # the last stop was refused only because the checks could not tell
-    is_claiming: bool = False  # its stop is being judged
-    left_tasks: bool = False  # at the last stop, so later edits may be the agent's
-    said: str = ""  # "length:digest" of all that the agent had said at its last stop
+    said: str = ""  # "length:digest" of all that the agent had said when it was sent back
     news: str = ""  # for the person, at the next stop
     transcript: str = ""
     unfinished: str = ""  # why there is no baseline
@@ -117,45 +164,76 @@ class Session(_Record):
 
     @classmethod
     def all(cls, folder: Path) -> list[Session]:
+        paths = [*folder.glob("sessions/*.json"), *folder.glob("sessions/*.unrecorded")]
         found = []
-        for path in folder.glob("sessions/*.json"):
+        for path in {path.with_suffix(".json") for path in paths}:
             with suppress(DoneGateError, OSError):
                 found.append(cls(path))
         return found
 
+    def reload(self) -> None:
+        super().reload()
+        if self.path.with_suffix(".unrecorded").exists():
+            self.on("unrecorded call")
+
+    def save(self) -> None:
+        super().save()
+        self.path.with_suffix(".unrecorded").unlink(missing_ok=True)
+
+    def mark_unrecorded(self) -> None:
+        """Or the turn's edits would pass for the person's. An empty file fits on a full disk."""
+        with suppress(OSError):
+            self.path.parent.mkdir(exist_ok=True)
+            self.path.with_suffix(".unrecorded").touch()
+
+    def on(self, event: str) -> None:
+        self.phase = TRANSITIONS[event].get(self.phase, self.phase)
+
+    def rest(self, call: Call) -> None:
+        self.on("rest with tasks" if call.leaves_tasks else "rest")
+
+    def hear(self, prompt: str, revision: int) -> None:
+        """A person's prompt arrives, with the files at that revision."""
+        if self.phase in AT_REST:
+            self.revision = revision
+        self.prompts = joined_prompts(self.prompts, prompt)
+        self.new_budget()
+        self.on("prompt")
+
+    def new_budget(self) -> None:
+        self.spent, self.gave_up, self.said = 0, None, ""
+
+    def tell(self, news: str) -> None:
+        """Leave word for the person. That is no sign of life from the conversation."""
+        before = _last_written(self.path)
+        self.news = "\n".join(dict.fromkeys([*self.news.splitlines(), news])).strip()
+        self.save()
+        os.utime(self.path, (before, before))
+
     @property
     def name(self) -> str:
-        return self._path.stem
+        return self.path.stem
 
     @property
     def may_have_worked(self) -> bool:
         """Whether an edit since the last look may be this agent's."""
-        return self.phase != "idle" or self.left_tasks
+        return self.phase not in (Phase.NEW, Phase.IDLE)
 
     @property
     def is_in_turn(self) -> bool:
-        return self.phase in ("working", "blocked") and not self.is_gone
+        return self.phase not in AT_REST and not self.is_gone
 
     @property
     def is_gone(self) -> bool:
-        if self.is_claiming and not state_files.is_locked(self._path.parents[1], CLAIM_LOCK):
+        folder = self.path.parents[1]
+        if self.phase == Phase.CLAIMING and not state_files.is_locked(folder, CLAIM_LOCK):
             return True  # its stop hook was killed
-        last = max(_last_written(self._path), _last_written(self.transcript))
-        return self.phase == "interrupted" or 0 < last < time.time() - _LONGEST_SILENCE
+        last = max(_last_written(self.path), _last_written(self.transcript))
+        return self.phase == Phase.INTERRUPTED or 0 < last < time.time() - _LONGEST_SILENCE
 
-    def new_budget(self) -> None:
-        self.spent, self.gave_up, self.is_stalled, self.said = 0, None, False, ""
-        self.is_claiming = False
 
-    def wake(self) -> None:
-        self.phase = "working" if self.phase in ("idle", "interrupted") else self.phase
-
-    def tell(self, news: str) -> None:
-        """Leave word for the person. That is no sign of life from the conversation."""
-        before = self._path.stat()
-        self.news = "\n".join(dict.fromkeys([*self.news.splitlines(), news])).strip()
-        self.save()
-        os.utime(self._path, ns=(before.st_atime_ns, before.st_mtime_ns))
+def joined_prompts(earlier: str, later: str) -> str:
+    return clip(f"{earlier}\n\n{later}".strip(), LONGEST_TASK)
 
 
 def _last_written(path: str | Path) -> float:

@@ -3,218 +3,293 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from donegate._common.errors import DoneGateError
 from donegate._common.text import clip, listing
-from donegate._files import state_files
+from donegate._files.tree import file_digest
+from donegate._gate import hosting
 from donegate._gate.gate import Gate
 from donegate._gate.status import Status
 from donegate._gate.verdict import Kind, Outcome, Verdict
-from donegate._turns import conversation
-from donegate._turns.records import Call, Notice, Session
-from donegate._turns.shared_run import Project, SharedRun
+from donegate._turns import quiet, transcript
+from donegate._turns.policy import Next, next_for
+from donegate._turns.records import (
+    AT_REST,
+    CLAIM_LOCK,
+    SENT_BACK,
+    Call,
+    Notice,
+    Phase,
+    Remedy,
+    Session,
+    Stage,
+)
+from donegate._turns.shared_run import SharedRun
+from donegate._turns.store import CONFIG, Store
 
 _NO_BASELINE = "UNVERIFIED: no baseline is on record, so the work is not verified."
+_LATE_BASELINE = "A baseline is now on record. Earlier changes stay unverified."
+_SUBAGENT = "The work is not verified yet: a subagent is still at it."
+_ONLY_WORDS = "The agent speaks of a change, but no file changed in this turn."
+_NOT_ITS_WORK = "Files changed, but this conversation used no tool. They are not verified yet."
 
 
 class Response(NamedTuple):
-    refusal: Verdict | None = None  # sends the agent back to work
-    status: Status | None = None  # where the run stands, with a refusal and at a start
-    notices: tuple[Notice, ...] = ()
+    sent_back: Verdict | None = None  # a refusal, or a finished step that is not the last
+    status: Status | None = None  # where the run stands, with such a verdict and at a start
     is_urgent: bool = False  # the agent stops with work that is not done
     rejection: str = ""  # for the agent, at a prompt: why a person turned its work down
 
 
 class Turn:
-    """One call from a host. ``deadline`` is by ``time.monotonic``."""
+    """One call from a host. ``deadline`` is by ``time.monotonic``. ``notices`` are for the person.
 
-    def __init__(self, project: Project, session: Session, call: Call, deadline: float) -> None:
-        self._project = project
-        self._session = session
-        self._call = call
-        self._deadline = deadline
-        self._arrived = time.time()
-        self._notices: list[Notice] = []
+    ``read_answer`` turns the text after ``STEP DONE:`` into that step's answer.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        session: Session,
+        call: Call,
+        deadline: float,
+        read_answer: Callable[[str | None], Any],
+    ) -> None:
+        self._store, self._session, self._call = store, session, call
+        self._deadline, self._arrived = deadline, time.time()
+        self._said = quiet.last_message(session, call)
+        self._step = transcript.after_marker(quiet.STEP_DONE, self._said or "")
+        self._answer = self._said if self._step is None else read_answer(self._step or None)
+        self.notices: list[Notice] = []
 
     def respond(self) -> Response:
         if self._call.moment == "stop":
-            with SharedRun.claiming(self._project, self._deadline):
-                response = self._stop()
-        else:
-            with self._locked() as shared:
-                response = self._open(shared)
-        notices = dict.fromkeys(notice for notice in self._notices if notice.text)
-        return response._replace(notices=tuple(notices))
+            with self._store.lock(CLAIM_LOCK, self._deadline):  # two suites never run at once
+                return self._stop()
+        with self._locked() as shared:
+            return self._open(shared)
 
     @contextmanager
     def _locked(self) -> Iterator[SharedRun]:
-        with SharedRun.locked(self._project, self._deadline) as shared:
+        with SharedRun.locked(self._store, self._deadline, self._session) as shared:
             self._session.reload()
-            shared.notices = self._notices
+            shared.notices = self.notices
             yield shared
-            self._session.transcript = self._call.transcript
-            self._session.save()
+            self._session.transcript = self._call.transcript or self._session.transcript
+
+    def _tell(self, text: str, remedy: Remedy = "") -> None:
+        self.notices.append(Notice(text, remedy))
 
     def _open(self, shared: SharedRun) -> Response:
         """A conversation starts, or a prompt arrives."""
-        session, record = self._session, shared.record
-        is_new, is_prompt = not session.path.exists(), self._call.moment == "prompt"
+        session, record, call = self._session, shared.record, self._call
+        is_new, is_prompt = not session.path.exists(), call.moment == "prompt"
         if is_prompt and not record.has_prompt_hook:
             shared.note_prompt_hook()
             session.reload()
         if is_new and record.run:
-            shared.drop_if_damaged()
-        was_at_rest = session.phase == "idle"
+            self._take_up_the_run(shared)
         if not record.run:
             self._first_baseline(shared)
-        elif is_prompt or (is_new and self._call.is_startup):
+        elif is_prompt or (is_new and call.is_startup):
             # Any other start may come in mid-turn: another hook may have refused the last stop.
-            shared.before_turn(is_new_conversation=session.is_first_turn)
-            session.reload()
-            session.is_first_turn = False
+            shared.before_turn(session)
+        if is_new and record.run:
+            shared.tell_of_the_start()
+            self.notices += _still_waiting(shared)
         if is_prompt:
-            session.new_budget()
-            session.revision = record.revision if was_at_rest else session.revision
-        elif is_new:
-            session.revision = record.judged_revision
-        if is_prompt or (is_new and not record.has_prompt_hook):
-            session.phase = "working"
-        if not record.run:
-            return Response()
+            return self._prompt(shared)
         if is_new:
-            self._notices += [*shared.about_tests(), _still_waiting(shared)]
-        if not is_prompt:
-            return Response(status=shared.gate.status())
-        if not any(other.is_in_turn for other in shared.sessions if other.path != session.path):
-            conversation.hand_over(shared.gate, spent=0)  # or else the stop does this
+            session.revision = record.judged_revision
+            if not record.has_prompt_hook:
+                session.on("prompt")
+        return Response(status=shared.gate.status() if record.run else None)
+
+    def _take_up_the_run(self, shared: SharedRun) -> None:
+        try:
+            _ = shared.gate
+        except DoneGateError as error:
+            self._tell(f"The last run cannot go on. {error}")
+            shared.record.run = ""
+
+    def _prompt(self, shared: SharedRun) -> Response:
+        session, record = self._session, shared.record
+        session.hear(quiet.masked(self._call.text or "", self._store.root, record), record.revision)
+        if record.run:
+            is_shared = bool(self._others_in_turn(shared))  # then its stop takes its own budget
+            if next_for(shared.gate, may_be_at_work=is_shared) is Next.NEW_BUDGET:
+                hosting.hand_over(shared.gate, spent=0)
         rejection, record.rejection = record.rejection, ""
         return Response(rejection=rejection)
 
     def _first_baseline(self, shared: SharedRun) -> None:
-        session, config = self._session, self._project.config_digest()
+        session, config = self._session, file_digest(self._store.root / CONFIG)
         if self._call.moment == "prompt" and session.failed_config == config:
             return  # do not make every prompt wait for the same hanging suite
         if self._call.is_mid_turn:
-            self._notices.append(Notice(_NO_BASELINE))
-            return
+            return self._tell(_NO_BASELINE)
         try:
-            shared.begin(self._project.load())
+            shared.begin(self._store.load())
         except (DoneGateError, OSError) as error:
             session.failed_config, session.unfinished = config, str(error)
-            self._notices.append(Notice(f"{_NO_BASELINE}\n{error}"))
-            return
-        self._notices += shared.about_tests()
-        if session.unfinished:
-            late = "A baseline is now on record. Earlier changes stay unverified."
-            self._notices.append(Notice(late))
-        session.failed_config, session.unfinished, session.is_first_turn = None, "", False
+            return self._tell(f"{_NO_BASELINE}\n{error}")
+        shared.tell_of_the_start()
+        if session.unfinished or session.phase == Phase.INTERRUPTED:
+            self._tell(_LATE_BASELINE)
+        session.failed_config, session.unfinished = None, ""
         session.revision = shared.record.revision
+        session.on("look")
 
     def _stop(self) -> Response:
         session, call = self._session, self._call
         with self._locked() as shared:
-            self._notices.append(Notice(session.news))
-            session.news, session.left_tasks, session.is_claiming = "", call.leaves_tasks, False
-            is_news = session.phase != "idle" or not call.is_retry
-            if session.phase == "idle" and not call.is_retry:  # a new turn, unannounced
-                session.new_budget()
-            if (response := self._without_a_claim(shared)) is not None:
+            self._tell(session.news)
+            session.news, phase, record = "", session.phase, shared.record
+            is_news = phase not in AT_REST or not call.is_retry
+            if phase in (*AT_REST, Phase.INTERRUPTED) and not call.is_retry:
+                session.new_budget()  # a new turn, unannounced
+            if (response := self._without_a_claim(shared, is_news)) is not None:
                 return response
-            gate, revision = shared.gate, shared.record.revision
-            is_other_agent = shared.record.last_claimant not in ("", session.name)
-            shared.record.last_claimant = session.name
-            session.wake()
-            session.is_claiming = True
+            gate, revision = shared.gate, record.revision
+            known = self._known_verdict(shared)
+            is_other_agent = record.last_claimant not in ("", session.name)
+            spent = session.spent if session.step == gate.status().step else 0
+            hosting.hand_over(gate, spent, is_other_agent=is_other_agent)
+            shared.take_prompts(session)
             shared.make_current()
-        verdict = self._claim(gate, is_other_agent)
+            record.last_claimant, record.stage = session.name, Stage.IN_USE
+            session.on("claim")
+        verdict = self._claim(gate, known, shared.time_left)
         with self._locked() as shared:
-            session.is_claiming = False
-            session.step, session.spent = verdict.step, conversation.claims_spent(gate)
-            is_stalled = all(refusal.kind is not Kind.FIXABLE for refusal in verdict.refusals)
+            session.step, session.spent = gate.status().step, hosting.claims_spent(gate)
+            is_stalled = _could_not_tell(verdict)
             # When the checks could not tell, the agent hears so once; it cannot mend them.
-            if verdict.outcome is Outcome.OPEN and not (is_stalled and session.is_stalled):
-                session.phase, session.is_stalled = "blocked", is_stalled
-                session.said = _signature(call.text or "")
+            if verdict.outcome is Outcome.OPEN and not (is_stalled and phase == Phase.STALLED):
+                session.on("stall" if is_stalled else "refusal")
+                session.said = quiet.signature(call.text or "")
                 return Response(verdict, gate.status())
-            session.phase, session.is_stalled, record = "idle", False, shared.record
-            session.save()
-            shared.take_snapshot()
-            is_current = shared.gate.journal == gate.journal and conversation.is_as_judged(gate)
-            session.revision = record.revision if is_current else revision
-            record.judged_revision = session.revision
-            if verdict.outcome is not Outcome.ACCEPTED:
-                self._notices.append(_why_not_done(verdict))
-                return Response(is_urgent=is_news)
-            self._accept(shared, verdict, is_current)
-            return Response()
+            self._end_of_turn(shared, gate, verdict, revision)
+            return Response(is_urgent=is_news and not verdict.accepted)
 
-    def _without_a_claim(self, shared: SharedRun) -> Response | None:
+    def _without_a_claim(self, shared: SharedRun, is_news: bool) -> Response | None:
         """The response to a stop that claims nothing."""
-        session, record = self._session, shared.record
+        session, record, call = self._session, shared.record, self._call
         if not record.run:
-            self._notices.append(Notice(f"{_NO_BASELINE}\n{session.unfinished}".strip(), "begin"))
-            session.phase = "idle"
-            return Response(is_urgent=not self._call.is_retry)
-        if self._call.awaits_agents:
+            self._tell(f"{_NO_BASELINE}\n{session.unfinished}".strip(), "begin")
+            session.rest(call)
+            return Response(is_urgent=not call.is_retry)
+        if call.awaits_agents:
             shared.take_snapshot()
-            session.wake()
-            if session.phase == "blocked" or session.revision != record.revision:
-                waits = "The work is not verified yet: a subagent is still at it."
-                self._notices.append(Notice(waits))
+            if session.phase in SENT_BACK or session.revision != record.revision:
+                self._tell(_SUBAGENT)
+            session.on("wake")
             return Response()
         is_only_git = shared.before_claim()
-        began = record.judged_revision if session.revision < 0 else session.revision
-        is_unchanged = began == record.revision and session.phase != "blocked"
-        is_urgent = False
-        if is_only_git:
-            self._notices += map(Notice, shared.joined)
-            record.judged_revision = record.revision
-        elif record.receipt or is_unchanged:  # another conversation's stop got these files accepted
-            self._notices.append(Notice("" if is_unchanged else record.receipt))
-        elif is_urgent := session.gave_up is not None:
-            text = f"NOT DONE: the agent gave up. {session.gave_up}"
-            self._notices.append(Notice(text, "start afresh"))
-        else:
+        reason = transcript.after_marker(quiet.GIVE_UP, self._said or "") or session.gave_up
+        if reason is not None:
+            self._give_up(shared, quiet.masked(reason, self._store.root, record))
+        elif self._step is not None or not self._is_nothing_to_judge(shared, is_only_git):
             return None
-        session.phase, session.revision = "idle", record.revision
-        return Response(is_urgent=is_urgent)
+        session.revision = record.revision
+        session.rest(call)
+        return Response(is_urgent=is_news and reason is not None)
 
-    def _claim(self, gate: Gate, is_other_agent: bool) -> Verdict:
-        session, text = self._session, self._call.text
-        spent = session.spent if session.step == gate.status().step else 0
-        length = int(session.said.partition(":")[0] or 0)
-        if self._call.repeats_itself and text and _signature(text[:length]) == session.said:
-            text = text[length:].removeprefix("\n")
-        timeout = max(self._deadline - time.monotonic(), 0.01)
-        return conversation.claim(
-            gate, text, spent, self._arrived, timeout, is_other_agent=is_other_agent
-        )
+    def _is_nothing_to_judge(self, shared: SharedRun, is_only_git: bool) -> bool:
+        """If so, the person is told what there is to know."""
+        session, record = self._session, shared.record
+        began = record.judged_revision if session.revision < 0 else session.revision
+        is_owed = session.phase in SENT_BACK or record.stage == Stage.UNCONFIRMED
+        if is_only_git:
+            self.notices += map(Notice, shared.joined)
+            record.judged_revision = record.revision
+        elif began == record.revision and not is_owed:
+            if transcript.announces_a_change(self._said or ""):
+                self._tell(_ONLY_WORDS)
+        elif self._has_only_talked():
+            if record.judged_revision != record.revision and not self._others_in_turn(shared):
+                self._tell(_NOT_ITS_WORK)
+        elif record.receipt:  # another conversation's stop got these files accepted
+            self._tell(record.receipt)
+            session.prompts = ""
+        else:
+            return False
+        return True
 
-    def _accept(self, shared: SharedRun, verdict: Verdict, is_current: bool) -> None:
-        record, head = shared.record, verdict.feedback.partition("\n")[0]
+    def _has_only_talked(self) -> bool:
+        """The files stay in question, so a transcript that misleads gets nothing accepted."""
+        is_whole_turn = self._session.phase in (*AT_REST, Phase.WORKING) and not self._call.is_retry
+        return is_whole_turn and transcript.shows_only_talk(self._call.transcript)
+
+    def _others_in_turn(self, shared: SharedRun) -> list[Session]:
+        return [s for s in shared.sessions if s.is_in_turn and s.path != self._session.path]
+
+    def _give_up(self, shared: SharedRun, reason: str) -> None:
+        self._tell(f"NOT DONE: the agent gave up. {clip(reason, 1000)}", "start afresh")
+        self._session.gave_up = None
+        if shared.record.pending:
+            shared.take_prompts(self._session)
+        if shared.gate.outcome is Outcome.OPEN and not self._others_in_turn(shared):
+            shared.gate.give_up(reason)
+            shared.make_current()
+
+    def _known_verdict(self, shared: SharedRun) -> Verdict | None:
+        """The last verdict, if the same files need not be tested again.
+
+        They wait for a person, or failed their tests while this stop waited for its turn. A pass
+        is never among these: it may have been had in the agent's shell, with its variables.
+        """
+        state, last = hosting.state_of(shared.gate), shared.gate.verdict
+        if last is None or not hosting.is_as_judged(shared.gate):
+            return None
+        if state.outcome is Outcome.ACCEPTED and state.answer.value is not None:
+            self._answer = state.answer.value  # as it was given to `donegate claim`
+        if state.outcome is Outcome.NEEDS_REVIEW:
+            return None if shared.record.stage == Stage.UNCONFIRMED else last
+        return last if "tests_failed" in last.codes and state.active_at > self._arrived else None
+
+    def _claim(self, gate: Gate, known: Verdict | None, timeout: float | None) -> Verdict:
+        if known is None:
+            claim = gate.claim_done if self._step is None else gate.complete_step
+            return claim(self._answer, timeout=timeout)
+        if known.outcome is Outcome.NEEDS_REVIEW:
+            return known
+        return hosting.repeat_refusal(gate, self._answer)
+
+    def _end_of_turn(self, shared: SharedRun, gate: Gate, verdict: Verdict, revision: int) -> None:
+        """``revision`` was judged. Another conversation may have edited files since."""
+        session, record = self._session, shared.record
+        session.rest(self._call)
+        shared.take_snapshot()
+        is_current = shared.gate.journal == gate.journal and hosting.is_as_judged(gate)
+        record.judged_revision = session.revision = record.revision if is_current else revision
+        if verdict.outcome is not Outcome.ACCEPTED:
+            return self.notices.append(_why_not_done(verdict))
+        head = verdict.feedback.partition("\n")[0]
         receipt = clip(" ".join(" ".join([head, *verdict.notes, verdict.receipt]).split()), 1200)
-        self._notices.append(Notice(receipt))
-        edited = self._project.edited_config(record.run)
+        self._tell(receipt)
+        edited = self._store.edited_config(record.run)
         if own := [p for p in edited if p in record.agents_config and p in record.pending]:
             text = f"{listing(own)} changed during the work; the earlier version stays in force."
-            self._notices.append(Notice(text, "start afresh"))
+            self._tell(text, "start afresh")
         if is_current:
+            session.save()  # it is at rest, so it cannot have been quicker than the renewal
             shared.accept()
             shared.renew()
-            record.receipt = receipt if record.is_unused else ""
+            record.receipt = receipt if record.stage == Stage.UNUSED else ""
 
 
-def _signature(text: str) -> str:
-    return f"{len(text)}:{state_files.short_digest(text)}"
+def _could_not_tell(verdict: Verdict) -> bool:
+    return not verdict.accepted and all(r.kind is not Kind.FIXABLE for r in verdict.refusals)
 
 
-def _still_waiting(shared: SharedRun) -> Notice:
-    paths = listing(shared.record.pending)
-    text = paths and f"Going on with work that is not yet accepted: {paths}."
-    return Notice(text, "review" if shared.gate.outcome is Outcome.NEEDS_REVIEW else "start afresh")
+def _still_waiting(shared: SharedRun) -> Iterator[Notice]:
+    if paths := listing(shared.record.pending):
+        text = f"Going on with work that is not yet accepted: {paths}."
+        is_review = shared.gate.outcome is Outcome.NEEDS_REVIEW
+        yield Notice(text, "review" if is_review else "start afresh")
 
 
 def _why_not_done(verdict: Verdict) -> Notice:
@@ -225,7 +300,7 @@ def _why_not_done(verdict: Verdict) -> Notice:
     )
     if verdict.outcome is Outcome.NEEDS_REVIEW:
         return Notice(f"NOT DONE: the work needs your review.{causes}", "review")
-    if all(refusal.kind is not Kind.FIXABLE for refusal in verdict.refusals):
+    if _could_not_tell(verdict):
         why = "UNVERIFIED: the checks could not tell, so the work is not verified."
         return Notice(why + causes)
     why = "NOT DONE: the agent's claims ran out, and the work is not accepted."

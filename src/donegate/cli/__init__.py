@@ -1,7 +1,7 @@
 """The ``donegate`` command.
 
-Each subcommand is a module with ``configure(parser)`` and ``run(arguments) -> int``, imported only
-when it is called.
+A command's module is imported only when it is called. It has ``configure(parser)`` and
+``run(arguments) -> int``; one that holds several commands has such a pair for each in ``COMMANDS``.
 """
 
 from __future__ import annotations
@@ -16,35 +16,35 @@ from donegate._version import __version__
 
 __all__ = ["main"]
 
-_COMMANDS = {
-    "demo": "watch the gate answer a scripted agent",
-    "init": "write donegate.toml for this project, and install an agent's stop hook",
-    "begin": "take the baseline, before the agent works",
-    "check": "judge the work now, spending no claim; with --base, against a git commit",
-    "claim": "claim that the work is done",
-    "give-up": "end the run as a reported failure",
-    "status": "say where the run stands; exits with 0 only if the work is accepted",
-    "review": "show what waits for a person, and take the answer",
-    "approve": "accept the claim that waits for a person",
-    "reject": "refuse the claim that waits for a person",
-    "restore": "put frozen files back, and keep what they replace",
-    "hook": "answer an agent's hook, whose message is on standard input",
-    "audit": "try the known shortcuts against your own contract",
-    "log": "print a run's journal",
-    "verify": "check a journal's chain, and whether a tree is the accepted one",
-    "view": "write a run or a benchmark as one HTML page",
-    "report": "summarise a benchmark's results, or a set of journals",
-    "bench": "measure what the gate changes, with a real model",
-    "mcp": "serve a workflow over MCP",
+_COMMANDS = {  # each with its module
+    "demo": ("_demo", "watch the gate answer a scripted agent"),
+    "init": ("_init", "write donegate.toml for this project, and install an agent's hooks"),
+    "begin": ("_work", "take the baseline, before the agent works"),
+    "check": ("_work", "judge the work now, spending no claim; with --base, against a git commit"),
+    "claim": ("_work", "claim that the work is done"),
+    "give-up": ("_work", "end the run as a reported failure"),
+    "status": ("_work", "say where the run stands; exits with 0 only if the work is accepted"),
+    "restore": ("_work", "put frozen files back, and keep what they replace"),
+    "keep": ("_work", "copy the challenger's passing tests into the project"),
+    "review": ("_review", "show what waits for a person, and take the answer"),
+    "approve": ("_review", "accept the claim that waits for a person"),
+    "reject": ("_review", "refuse the claim that waits for a person"),
+    "hook": ("_hook", "answer an agent's hook, whose message is on standard input"),
+    "audit": ("_audit", "try the known shortcuts against your own contract"),
+    "log": ("_journals", "print a run's journal"),
+    "verify": ("_journals", "check a journal's chain, and whether a tree is the accepted one"),
+    "view": ("_view", "write a run or a benchmark as one HTML page"),
+    "report": ("_report", "summarise a benchmark's results, or a set of journals"),
+    "bench": ("_bench", "measure what the gate changes, with a real model"),
+    "mcp": ("_mcp", "serve a workflow over MCP"),
 }
-# These run users' verifiers, whose prints must not get into the output.
-_QUIET = "init begin check claim give-up status review approve reject restore".split()
+_QUIET = ("_init", "_work", "_review")  # they run verifiers, whose prints are no output
 _EXIT_CODES = "exit codes: 0 accepted, 1 refused, 2 misuse, 3 unverified, 4 waiting for a review"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    if words[:1] == ["hook"] and not {"-h", "--help"} & set(words):
+    if words[:1] == ["hook"]:
         from donegate.cli._hook import answer
 
         return answer(words[1:])  # on every turn, so without argparse, which is slow to import
@@ -62,15 +62,17 @@ def _run(words: list[str]) -> int:
     )
     parser.add_argument("--version", action="version", version=f"donegate {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in _COMMANDS.items():
+    for name, (home, summary) in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
-            module = import_module(f"donegate.cli._{name.replace('-', '_')}")
-            module.configure(command)
-            command.set_defaults(handler=module.run, stdout=sys.stdout)
+            module = import_module(f"donegate.cli.{home}")
+            several = getattr(module, "COMMANDS", None)
+            configure, run = several[name] if several else (module.configure, module.run)
+            configure(command)
+            command.set_defaults(handler=run, stdout=sys.stdout, is_quiet=home in _QUIET)
     arguments = parser.parse_args(words)
     try:
-        with redirect_stdout(sys.stderr if words[0] in _QUIET else sys.stdout):
+        with redirect_stdout(sys.stderr if arguments.is_quiet else sys.stdout):
             status: int = arguments.handler(arguments)
     except BrokenPipeError:  # as in `donegate log | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit would complain

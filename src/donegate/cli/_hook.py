@@ -1,48 +1,36 @@
 """``donegate hook HOST``: the process that a host starts.
 
 Hosts let the agent stop when a hook crashes, hangs or prints anything but its reply. So this
-always ends in time with one JSON object and status 0, and says so if nothing was verified.
+always ends in time with a reply and status 0, and says so if nothing was verified.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import signal
 import sys
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from donegate._common.text import clip, decode, scrub
+from donegate._common.text import clip, scrub
 from donegate._turns.quiet import note_if_quiet
-from donegate._turns.records import Call, Session, WorkspaceRecord
-from donegate.cli import _state
-from donegate.cli._hosts import CURSOR, HOSTS, PREFIX, Host, Reply, phrase, understand
-from donegate.cli._worktrees import other_worktree
-
-if TYPE_CHECKING:
-    import argparse
+from donegate._turns.records import SENT_BACK, Call, Session, WorkspaceRecord
+from donegate._turns.store import CONFIG, folder_of, other_worktree
+from donegate.cli._hosts import HOSTS, PREFIX, Host, Message, Reply, phrase, understand
 
 _GRACE = 10  # seconds after the deadline for the gate to end its commands and record a verdict
 _USAGE = f"usage: donegate hook {'|'.join(HOSTS)} [--timeout SECONDS]"
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    """For ``--help`` alone: ``answer`` reads the arguments."""
-    parser.add_argument("host", choices=HOSTS)
-    parser.add_argument(
-        "--timeout", metavar="SECONDS", help="the deadline; keep it below the host's own"
-    )
-
-
-def run(arguments: argparse.Namespace) -> int:
-    return answer([arguments.host, *(["--timeout", arguments.timeout] * bool(arguments.timeout))])
+_PROJECT_VARIABLES = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "CURSOR_PROJECT_DIR")
 
 
 def answer(words: list[str]) -> int:
+    if {"-h", "--help"} & set(words):
+        print(f"{_USAGE}\n\nAnswers the message on standard input. Keep SECONDS below the host's.")
+        return 0
     try:
         host, seconds = _arguments(words)
     except (LookupError, ValueError):
@@ -66,15 +54,14 @@ def answer(words: list[str]) -> int:
 
 
 def _arguments(words: list[str]) -> tuple[Host, float]:
-    words = [part for word in words for part in word.split("=")]
-    seconds = None
-    if "--timeout" in words:
-        seconds = float(words.pop(words.index("--timeout") + 1))
-        words.remove("--timeout")
-    (name,) = words
-    if seconds is not None and not 0 < seconds < 1e6:
+    """A host that uses no shell passes on the rest of the command line too."""
+    line = " ".join(words).partition(" || ")[0]
+    timeout = re.search(r"--timeout[ =](\S+)", line)
+    host = HOSTS[line.replace(timeout[0], "").strip() if timeout else line]
+    seconds = float(timeout[1]) if timeout else host.deadline
+    if not 0 < seconds < 1e6:
         raise ValueError(seconds)
-    return HOSTS[name], seconds or HOSTS[name].deadline
+    return host, seconds
 
 
 class _Exchange:
@@ -83,6 +70,7 @@ class _Exchange:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._call: Call | None = None
+        self._session: Session | None = None
         self._unsent = threading.Lock()
         # Whatever a verifier or its child prints goes to stderr from here on.
         sys.stdout.flush()
@@ -91,39 +79,36 @@ class _Exchange:
 
     def reply(self, deadline: float) -> Reply:
         try:
-            message = json.loads(sys.stdin.buffer.read())
-            if not isinstance(message, dict):
-                raise ValueError("it is not a JSON object")
-            understood = understand(message)
+            message = understand(self._host, json.loads(sys.stdin.buffer.read()))
         except (ValueError, RecursionError) as error:
-            return self.failure(f"The hook cannot read {self._host.title}'s message: {error}.")
-        if understood is None:
+            return self.failure(f"The hook cannot read the message of {self._host.title}: {error}.")
+        if message is None:
             return Reply()
-        call = self._call = understood.call
-        is_borrowed = self._host is not CURSOR and "cursor_version" in message
-        if is_borrowed:  # Cursor runs Claude Code's hooks too
-            self._host = CURSOR
-        folders = _folders(understood.folders)
-        if is_borrowed and any(map(_has_cursor_hooks, folders)):
+        called, self._host, self._call = self._host, message.host, message.call
+        folders = _folders(message.folders)
+        if _is_challengers_copy(folders[0]):
             return Reply()
-        found = _locate(self._host, understood.session, folders)
-        if found is None and call.moment == "end":
+        if called is not message.host and any(_has_hooks(message.host, f) for f in folders):
+            return Reply()  # it runs another host's hooks as well as its own
+        if found := _locate(message, folders):
+            root, self._session = found
+            return self._reply_in(root, folders[0], self._session, message.call, deadline)
+        if message.call.moment in ("message", "end"):
             return Reply()
-        if found is None:
-            return self.failure(f"There is no {_state.CONFIG}; `donegate init` writes one.")
-        root, session = found
-        if call.moment == "stop" and (other := other_worktree(folders[0], root)):
+        return self.failure(f"There is no {CONFIG}; `donegate init` writes one.")
+
+    def _reply_in(
+        self, root: Path, place: Path, session: Session, call: Call, deadline: float
+    ) -> Reply:
+        if call.moment == "stop" and (other := other_worktree(place, root)):
             return self.failure(
                 f"The agent is in the git worktree {other}, but this session's baseline is of "
                 f"{root}. To judge its work, run `donegate check --base REF` there."
             )
-        if (
-            call.moment == "prompt"
-            and session.phase == "blocked"
-            and PREFIX in (call.text or PREFIX)
-        ):
-            call = call._replace(is_mid_turn=True)  # the refusal, with the host's words around it
-        if note_if_quiet(root, _state.folder_of(root), session, call):
+        is_echo = session.phase in SENT_BACK and PREFIX in (call.text or PREFIX)
+        if call.moment == "prompt" and is_echo:  # the refusal, with the host's words around it
+            call = call._replace(is_mid_turn=True)
+        if note_if_quiet(root, folder_of(root), session, call):
             return Reply()
         from donegate.cli._hook_reply import reply_to
 
@@ -131,6 +116,8 @@ class _Exchange:
 
     def failure(self, cause: str) -> Reply:
         call = self._call
+        if self._session and call and call.moment in ("prompt", "stop"):
+            self._session.mark_unrecorded()
         notice = f"{PREFIX}UNVERIFIED: the work is not verified. {clip(cause, 1500)}"
         return Reply(notice=notice, urgent=notice if call and not call.is_retry else "")
 
@@ -141,35 +128,41 @@ class _Exchange:
     def send(self, reply: Reply) -> None:
         if not self._unsent.acquire(blocking=False):
             return
-        reply = reply._replace(notice=scrub(reply.notice), urgent=scrub(reply.urgent))
-        output: dict[str, Any] = phrase(self._host, self._call.moment if self._call else "", reply)
+        reply = Reply(*map(scrub, reply))
+        lines = phrase(self._host, self._call.moment if self._call else "", reply)
         with suppress(OSError), open(self._stdout, "wb") as stdout:
-            stdout.write(json.dumps(output).encode() + b"\n")
-        if reply.notice and "systemMessage" not in output:
+            stdout.writelines(json.dumps(line).encode() + b"\n" for line in lines)
+        if reply.notice and "systemMessage" not in lines[-1]:
             with suppress(OSError):
                 os.write(2, reply.notice.encode(errors="replace") + b"\n")
 
 
 def _folders(reported: list[str]) -> list[Path]:
     """Where the project may be, nearest first: the agent may have changed folder."""
-    variables = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "CURSOR_PROJECT_DIR")
-    named = [*reported, *filter(None, map(os.environ.get, variables))]
+    named = [*reported, *filter(None, map(os.environ.get, _PROJECT_VARIABLES))]
     starts = [Path(name).resolve() for name in named or ["."]]
     return list(dict.fromkeys(folder for start in starts for folder in (start, *start.parents)))
 
 
-def _has_cursor_hooks(folder: Path) -> bool:
-    path = folder / CURSOR.settings
-    return path.is_file() and " hook cursor" in decode(path.read_bytes())
+def _is_challengers_copy(place: Path) -> bool:
+    """The variable alone would be an off switch, so it does not count in a gated workspace."""
+    if os.environ.get("DONEGATE_CHALLENGER") != "1":
+        return False
+    return not any(_is_gated(folder) for folder in (place, *place.parents))
 
 
-def _locate(host: Host, name: str, folders: list[Path]) -> tuple[Path, Session] | None:
+def _is_gated(root: Path) -> bool:
+    return any((folder_of(root) / name).exists() for name in (WorkspaceRecord.FILE, "current"))
+
+
+def _has_hooks(host: Host, folder: Path) -> bool:
+    path = folder / host.settings
+    return path.is_file() and f" hook {host.name}" in path.read_text("utf-8", "replace")
+
+
+def _locate(message: Message, folders: list[Path]) -> tuple[Path, Session] | None:
     """A session stays with the project it began in, whatever happens to config files later."""
-    for root in folders:
-        if (session := Session.of(_state.folder_of(root), host.name, name)).path.exists():
-            return root, session
-    for root in folders:
-        folder = _state.folder_of(root)
-        if os.path.lexists(root / _state.CONFIG) or (folder / WorkspaceRecord.FILE).exists():
-            return root, Session.of(folder, host.name, name)
-    return None
+    sessions = {f: Session.of(folder_of(f), message.host.name, message.session) for f in folders}
+    roots = [root for root in folders if sessions[root].path.exists()]
+    roots = roots or [root for root in folders if os.path.lexists(root / CONFIG) or _is_gated(root)]
+    return (roots[0], sessions[roots[0]]) if roots else None

@@ -9,36 +9,69 @@ import re
 import shlex
 import shutil
 import sys
-from pathlib import Path
+import sysconfig
+from pathlib import Path, PurePath
 from typing import Any
 
 from donegate._common.errors import DoneGateError
+from donegate._common.system import IS_WINDOWS
 from donegate._common.text import decode
 from donegate._files import state_files
-from donegate.cli._hosts import CURSOR, MOMENTS, Host
+from donegate.cli._hosts import COPILOT, CURSOR, GEMINI, MOMENTS, PREFIX, Host
 
 DEADLINE = 540
 _MARGIN = 60  # seconds that the host waits beyond the hook's own deadline
 _STRING_OR_COMMENT = r'(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/'
+_MISSING = (
+    f"{PREFIX}nothing is verified, as the program that the hook names is not on this machine. "
+    "Install donegate, then run: donegate init --hook "
+)
+_SAFETY_NET = r" \|\| echo '\{.*|; exit 0$"  # what ``_commands`` adds to a line
 
 
 def launcher() -> str:
     """How to call this donegate from a shell in which no virtual environment is active."""
-    script = Path(sys.executable).with_name("donegate")
+    script = Path(sysconfig.get_path("scripts"), "donegate.exe" if IS_WINDOWS else "donegate")
     found = shutil.which("donegate")
     is_activated = found and Path(found).parent == script.parent and sys.prefix != sys.base_prefix
     if found and not is_activated and os.path.realpath(found) == os.path.realpath(script):
         return "donegate"
+    if script.exists():
+        return _program(script)
     # -P: a folder named donegate in the project must not stand in for the package.
-    return shlex.join(
-        [str(script)] if script.exists() else [sys.executable, "-P", "-m", "donegate"]
-    )
+    return f"{_program(Path(sys.executable))} -P -m donegate"
 
 
-def _is_another_machines(command: str) -> bool:
+def _program(path: PurePath) -> str:
+    """On Windows a host may use cmd, PowerShell or Git Bash. All three read C:/"A b"/c.exe."""
+    if not IS_WINDOWS:
+        return shlex.quote(str(path))
+    parts = path.as_posix().split("/")
+    return "/".join(part if re.fullmatch(r"[\w.:-]*", part) else f'"{part}"' for part in parts)
+
+
+def _commands(host: Host, line: str) -> dict[str, str]:
+    """The settings that run a line, and that block nobody on a machine where it cannot run."""
+    notice = _MISSING + host.name
+    reply: dict[str, object] = {"systemMessage": notice}
+    if host is CURSOR:
+        reply = {"continue": True, "user_message": notice}
+    elif host is COPILOT:
+        reply |= {"type": "progress", "message": notice}
+    for_sh = f"{line} || echo '{json.dumps(reply)}'"
+    if host.windows_key:
+        by_name = f"donegate{line[line.index(f' hook {host.name}') :]}"
+        return {"command": for_sh, host.windows_key: line if IS_WINDOWS else by_name}
+    if IS_WINDOWS:  # its PowerShell has no "||". Only Gemini CLI takes "not found" for a denial.
+        return {"command": f"{line}; exit 0" if host is GEMINI else line}
+    return {"command": for_sh}
+
+
+def _is_another_machines(program: str) -> bool:
     """Whether a command starts with the full path of a program that is not here."""
-    program = re.match(r"""["']((?:/|\w:\\).*?)["']|((?:/|\w:\\)\S*)""", command)
-    return program is not None and not os.path.exists(program[1] or program[2])
+    first = re.match(r"""(?:"[^"]*"|'[^']*'|\S)*""", program)
+    path = re.sub("[\"']", "", first[0] if first else "")
+    return bool(re.match(r"/|\w:", path)) and not os.path.exists(path)
 
 
 class Settings:
@@ -72,14 +105,14 @@ class Settings:
         indent = re.search(r'^([ \t]+)"', self._bare, re.MULTILINE)
         text = json.dumps(self._after, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
         text = text.replace("\n", "\r\n") if b"\r\n" in self._old else text
-        self.path.parent.mkdir(exist_ok=True)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         state_files.replace(self.path, text.encode(errors="backslashreplace"))
         return backup
 
     def _merged(self, settings: Any) -> Any:
         if not isinstance(settings, dict):
             raise ValueError("it does not hold a JSON object")
-        if self._host is CURSOR:
+        if self._host.is_flat:
             settings.setdefault("version", 1)
         hooks = settings.setdefault("hooks", {})
         if not isinstance(hooks, dict):
@@ -91,33 +124,32 @@ class Settings:
         return settings
 
     def _add(self, entries: list[Any], event: str) -> None:
+        host, deadline = self._host, self._deadline or DEADLINE
+        line = f"{launcher()} hook {host.name} --timeout {deadline:g}"
+        fields: dict[str, Any] = _commands(host, line)
+        if MOMENTS[event.lower()] != "end":  # hosts allow those only a moment
+            fields |= {key: math.ceil(deadline + _MARGIN) * unit for key, unit in host.timeouts}
+        ours = self._ours(entries, event)
+        for hook in ours:
+            hook |= fields if self._deadline else self._mended(hook["command"])
+        if ours:
+            return
+        if host is not CURSOR:
+            fields = {"type": "command", **fields}
+        elif event == "stop":  # Cursor's own limit is five follow-ups; the hook keeps a budget
+            fields["loop_limit"] = None
+        entries.append(fields if host.is_flat else {"hooks": [fields]})
+
+    def _ours(self, entries: list[Any], event: str) -> list[dict[str, Any]]:
         groups = [entry.get("hooks") or [entry] for entry in entries if isinstance(entry, dict)]
         if not all(isinstance(group, list) for group in groups):
             raise ValueError(f"in hooks.{event}, an entry's hooks is not a list")
-        ours = [
-            hook
-            for group in groups
-            for hook in group
-            if isinstance(hook, dict)
-            and isinstance(hook.get("command"), str)
-            and re.search(rf"donegate\S* hook {self._host.name}\b", hook["command"])
-        ]
-        deadline = self._deadline or DEADLINE
-        fields: dict[str, Any] = {
-            "command": f"{launcher()} hook {self._host.name} --timeout {deadline:g}",
-            "timeout": math.ceil(deadline + _MARGIN) * self._host.time_unit,
-        }
-        if MOMENTS[event.lower()] == "end":  # hosts allow these only a moment
-            del fields["timeout"]
-        for hook in ours:
-            program, found, rest = hook["command"].partition(f" hook {self._host.name}")
-            if self._deadline:  # otherwise the user's edits stay
-                hook.update(fields)
-            elif _is_another_machines(program):
-                hook["command"] = launcher() + found + rest
-        if ours:
-            return
-        if self._host is not CURSOR:
-            entries.append({"hooks": [{"type": "command", **fields}]})
-        else:  # Cursor's own limit is five follow-ups, and the hook keeps a budget itself
-            entries.append(fields | {"loop_limit": None} if event == "stop" else fields)
+        hooks = [hook for group in groups for hook in group if isinstance(hook, dict)]
+        pattern = rf"donegate\S* hook {self._host.name}\b"
+        return [hook for hook in hooks if re.search(pattern, str(hook.get("command")))]
+
+    def _mended(self, command: str) -> dict[str, str]:
+        """The user's edits of a command stay, but not another machine's path."""
+        program, words, rest = re.sub(_SAFETY_NET, "", command).partition(" hook ")
+        program = launcher() if _is_another_machines(program) else program
+        return _commands(self._host, program + words + rest)

@@ -13,6 +13,11 @@ from donegate._common.text import scrub
 from donegate._gate.verdict import Kind, Outcome, Verdict
 
 OK, REFUSED, MISUSE, UNVERIFIED, NEEDS_REVIEW = range(5)
+_CODES = {Outcome.ACCEPTED: OK, Outcome.NEEDS_REVIEW: NEEDS_REVIEW, Outcome.UNVERIFIED: UNVERIFIED}
+
+
+def exit_code_of(outcome: Outcome) -> int:
+    return _CODES.get(outcome, REFUSED)
 
 
 def exit_code(verdict: Verdict) -> int:
@@ -42,9 +47,13 @@ def show(arguments: argparse.Namespace, data: dict[str, Any], lines: Iterable[st
     text = json.dumps(data) if arguments.json else scrub("\n".join(filter(None, lines)))
     if not arguments.json and "call complete_step" in text:  # the gate's words are Python's
         text += "\nHere, complete_step is: donegate claim --step [ANSWER]"
+    write(arguments, text)
+
+
+def write(arguments: argparse.Namespace, text: str) -> None:
     stream = getattr(arguments, "stdout", sys.stdout)
     encoding = getattr(stream, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def show_verdict(arguments: argparse.Namespace, verdict: Verdict) -> int:

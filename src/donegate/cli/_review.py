@@ -1,77 +1,106 @@
-"""``donegate review``: show what waits for a person, and take the answer."""
+"""``donegate review``, ``approve`` and ``reject``: what waits for a person, and their answer."""
 
 from __future__ import annotations
 
-import argparse
+import getpass
 import sys
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from difflib import ndiff
 from textwrap import indent
 
-from donegate._gate.verdict import Outcome, Refusal
-from donegate._turns import conversation
-from donegate._turns.commands import judging
+from donegate._common.errors import DoneGateError
+from donegate._common.secrets import mask_literals
+from donegate._common.text import clip
+from donegate._gate.diffs import shown_changes
+from donegate._gate.gate import Gate
+from donegate._gate.hosting import context_of, is_as_judged, state_of
+from donegate._gate.limits import excerpt
+from donegate._gate.verdict import Outcome, Verdict
+from donegate._turns import commands
 from donegate._turns.records import WorkspaceRecord
-from donegate.cli import _approve, _output
+from donegate.cli._output import NEEDS_REVIEW, OK, add_json, show, show_verdict
 from donegate.cli._project import Project
 
-_QUESTION = "Approve, reject, or leave it for later? [a/r/L] "
+_LONGEST_WORDS = 1500  # characters of the task and of the agent's reason: half a screen each
+_LONGEST_DIFF = 30_000
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    _approve.configure(parser)
+def _options(parser: ArgumentParser) -> None:
+    parser.add_argument("--by", metavar="NAME", help="who reviewed (default: your user name)")
+    add_json(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _reject_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--reason", required=True, help="what is wrong, for the agent to read")
+    _options(parser)
+
+
+def _answer(arguments: Namespace) -> int:
+    """Reject the work if a reason is given, and otherwise approve it."""
+    try:
+        by = getpass.getuser() if arguments.by is None else str(arguments.by)
+    except (KeyError, OSError):
+        raise DoneGateError("Say who reviewed the work, with --by NAME.") from None
+    rejection = getattr(arguments, "reason", None)
+    return show_verdict(arguments, commands.answer_review(Project.find(), by, rejection))
+
+
+def _review(arguments: Namespace) -> int:
     project = Project.find()
     gate = project.resume()
-    verdict, said = gate.verdict, gate._state.answer.value
-    is_waiting = gate.outcome is Outcome.NEEDS_REVIEW
-    is_same_run = WorkspaceRecord.of(project.folder).run == project.current()
-    if is_waiting and not (is_same_run and conversation.is_as_judged(gate)):
+    if gate.outcome is not Outcome.NEEDS_REVIEW or (verdict := gate.verdict) is None:
+        show(arguments, {"outcome": gate.outcome.value}, ["Nothing waits for a review."])
+        return OK
+    if WorkspaceRecord.of(project.folder).run != project.current() or not is_as_judged(gate):
         print("Files have changed since the review was asked for. Checking again.", file=sys.stderr)
-        with judging(project) as gate:
+        said = state_of(gate).answer.value
+        with commands.judging(project) as gate:
             verdict = gate.claim_done(said)
         if verdict.outcome is not Outcome.NEEDS_REVIEW:
-            return _output.show_verdict(arguments, verdict)
-    if verdict is None or not is_waiting:
-        _output.show(arguments, {"outcome": gate.outcome.value}, ["Nothing waits for a review."])
-        return _output.OK
-    lines = [line for refusal in verdict.refusals for line in _shown(refusal)]
-    lines += [f"\nThe agent said:\n{indent(said, '  ')}"] if isinstance(said, str) else []
+            return show_verdict(arguments, verdict)
+    lines = list(_shown(gate, verdict))
     can_ask = not arguments.json and all(s and s.isatty() for s in (sys.stdin, arguments.stdout))
-    how = "\nAnswer with `donegate approve`, or `donegate reject --reason TEXT`."
-    _output.show(
-        arguments,
-        verdict.to_dict(),
-        [*lines, verdict.receipt, "" if can_ask else how],
-    )
-    choice = _ask(f"\n{_QUESTION}").lower() if can_ask else ""
+    if not can_ask:
+        lines.append("Answer with `donegate approve`, or `donegate reject --reason TEXT`.")
+    show(arguments, verdict.to_dict() | {"task": gate.task}, lines)
+    choice = _ask("Approve, reject, or leave it for later? [a/r/L] ").lower() if can_ask else ""
     if choice not in ("a", "approve", "r", "reject"):
-        return _output.NEEDS_REVIEW
+        return NEEDS_REVIEW
     if project.resume().verdict != verdict:  # an agent has claimed other work meanwhile
-        return run(arguments)
-    reason = _ask("Why? The agent will read this: ") if choice[0] == "r" else None
-    return _approve.answer(arguments, reason)
+        return _review(arguments)
+    if choice.startswith("r"):
+        arguments.reason = _ask("Why? The agent will read this: ")
+    return _answer(arguments)
 
 
-def _shown(refusal: Refusal) -> Iterator[str]:
-    changes = refusal.details.get("changes")
-    if not (isinstance(changes, list) and all(isinstance(each, dict) for each in changes)):
-        yield f"[{refusal.code}] {refusal.message}"
-        return
-    yield f"[{refusal.code}] {refusal.message.partition(chr(10))[0]}"
-    for change in changes:
-        name = "::".join(str(change[key]) for key in ("path", "test") if change.get(key))
-        before, after = (str(change.get(key, "")).splitlines() for key in ("before", "after"))
-        yield f"\n{name}: {change.get('what', 'changed')}"
-        yield from (f"  {line}" for line in ndiff(before, after) if not line.startswith("?"))
-    if (more := refusal.details.get("count", 0) - len(changes)) > 0:
-        yield f"\n... and {more} more."
-    for source in refusal.details.get("source", ()):
-        yield f"\nThe change to {source['path']}:\n{indent(source['diff'].rstrip(), '  ')}"
+def _shown(gate: Gate, verdict: Verdict) -> Iterator[str]:
+    """The task, the questions, the diff and the agent's reason, each of them once."""
+    yield _quoted("Task", gate.task)
+    for refusal in verdict.refusals:
+        message = refusal.message
+        if refusal.code == "disputed":  # the rest of it is shown below
+            message = "The agent stands by its work, against what follows."
+        yield f"[{refusal.code}] {indent(message, '  ').strip()}"
+    context, asked = context_of(gate), str(verdict.to_dict()["refusals"])
+    paths = sorted(context.changes.paths, key=lambda path: path not in asked)  # those named first
+    yield indent(shown_changes(context, paths, limit=_LONGEST_DIFF), "  ")
+    if (said := state_of(gate).answer.value) is not None:
+        yield _quoted("The agent said", mask_literals(excerpt(said, _LONGEST_WORDS)))
+    yield verdict.receipt
+
+
+def _quoted(title: str, text: str) -> str:
+    """The margin keeps an agent's words from posing as ours."""
+    return text and f"{title}: {indent(clip(text, _LONGEST_WORDS), '  ').strip()}"
 
 
 def _ask(question: str) -> str:
     print(question, end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip()
+
+
+COMMANDS = {
+    "review": (_options, _review),
+    "approve": (_options, _answer),
+    "reject": (_reject_options, _answer),
+}

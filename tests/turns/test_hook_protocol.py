@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 from support import BUG, TESTS, fix, is_running, python, wait_for
 
+from donegate.cli._hosts import CURSOR, understand
 from donegate.cli._project import Project
 
 
@@ -249,3 +251,72 @@ def test_a_turn_that_ends_with_no_stop_holds_up_no_approval(project, agent, cli,
     project.edit(TESTS, "2.5", "3")  # perhaps by a task that the turn left running
     model.prompt()
     assert "frozen_modified" in model.stop().block
+
+
+def test_vs_code_runs_claudes_hooks_and_reads_the_decision_elsewhere(project, agent, cli):
+    def send(event):
+        common = {"timestamp": "2026-02-09T10:30:00Z", "cwd": str(project.root), "sessionId": "a"}
+        return agent().raw(json.dumps({"hookEventName": event} | common).encode()).output
+
+    send("UserPromptSubmit")
+    project.write("notes.txt", "")
+    decision = send("Stop")["hookSpecificOutput"]
+    assert (decision["hookEventName"], decision["decision"]) == ("Stop", "block")
+    assert "file_content" in decision["reason"]
+    cli("init", "--hook", "copilot")  # which it runs too
+    assert send("Stop") == {}
+
+
+def test_copilot_cli_names_no_event_and_keeps_the_last_message_in_its_transcript(
+    project, agent, tmp_path_factory, monkeypatch
+):
+    def send(**fields):
+        message = json.dumps({"sessionId": "a", "timestamp": 1, "cwd": str(project.root)} | fields)
+        done = subprocess.run(
+            agent("copilot").command(), input=message, capture_output=True, text=True
+        )
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def stop(said):
+        events = [
+            {"type": "assistant.message", "data": {"content": said}},
+            {"type": "hook.start", "data": {"hookType": "agentStop"}},
+        ]
+        path = tmp_path_factory.mktemp("session") / "events.jsonl"
+        path.write_text("\n".join(map(json.dumps, events)))
+        return send(stopReason="end_turn", transcriptPath=str(path))
+
+    monkeypatch.setenv("COPILOT_CLI", "1")
+    assert send(source="new", initialPrompt="Go.") == send(prompt="Go.") == [{}]
+    project.write("notes.txt", "")
+    assert [line["decision"] for line in stop("Done.")] == ["block"]
+    progress, reply = stop("GIVE UP: too hard.")
+    assert (progress["type"], "decision" in reply) == ("progress", False)
+    assert "gave up. too hard." in progress["message"]
+
+
+def test_cursors_root_on_windows_is_a_path():
+    message = understand(CURSOR, {"status": "completed", "workspace_roots": ["/c:/x", "/code"]})
+    assert message.folders == ["c:/x", "/code"]
+
+
+def test_a_challengers_copy_sets_off_no_hook(project, agent, state, monkeypatch, tmp_path_factory):
+    model, challenger = agent(), agent(session="two")
+    model.start()
+    challenger.root = shutil.copytree(project, tmp_path_factory.mktemp("copy") / "project")
+    monkeypatch.setenv("DONEGATE_CHALLENGER", "1")
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project.root))  # as it is inherited from a hook
+    project.write("notes.txt", "")
+    before = sorted(state.rglob("*"))
+    assert challenger.start().output == challenger.prompt().output == challenger.stop().output == {}
+    assert sorted(state.rglob("*")) == before
+    assert "file_content" in model.stop().block
+
+
+def test_a_note_on_the_baseline_reaches_the_person_at_the_start(project, agent):
+    custom(
+        project,
+        "class Own:\n    def begin(self, c):\n        c.note('Nothing can pass.')\n"
+        "    def verify(self, c):\n        return ()",
+    )
+    assert "Nothing can pass." in agent().prompt().notice

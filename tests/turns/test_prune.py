@@ -5,8 +5,8 @@ import time
 
 from support import TESTS, fix
 
+from donegate._turns.pruning import prune_daily
 from donegate.cli._project import Project
-from donegate.cli._prune import prune_daily
 
 LOCKS = ("lock", "workspace.lock", "claim.lock")
 
@@ -15,7 +15,7 @@ def let_pass(state, days):
     then = time.time() - days * 24 * 3600
     for path in state.rglob("*"):
         os.utime(path, (then, then))
-    prune_daily()
+    prune_daily(state)
 
 
 def test_an_accepted_run_goes_after_30_days_with_its_kept_files(project, cli, state):

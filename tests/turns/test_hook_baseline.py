@@ -1,5 +1,6 @@
 """When the hooks keep a baseline, and when they take a new one."""
 
+import json
 import os
 import shlex
 import shutil
@@ -7,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import TESTS, fix
+from support import TESTS, fix, python
 
 from donegate._files.state_files import short_digest
-from donegate._turns import snapshot
-from donegate.cli import _state
+from donegate._turns import run_files
+from donegate._turns.records import Phase, Session, Stage, WorkspaceRecord
+from donegate._turns.store import folder_of
 
 
 def cheat(project):
@@ -336,25 +338,25 @@ def same_size_and_time(project):
 def test_the_quick_look_misses_no_edit(project, edit):
     project.write_all({"build/linked.txt": "old", "build/loaded.py": "old"})
     (project / "link").symlink_to("build/linked.txt")
-    stamps = snapshot.stamps(project.root, ["build"], ["build/loaded.py"])
+    stamps = run_files.stamps(project.root, ["build"], ["build/loaded.py"])
     project.write("build/other.o", "")
-    assert snapshot.still_hold(project.root, stamps)
+    assert run_files.still_hold(project.root, stamps)
     edit(project)
-    assert not snapshot.still_hold(project.root, stamps)
+    assert not run_files.still_hold(project.root, stamps)
 
 
 def test_the_quick_look_sees_an_edit_within_one_tick_of_the_clock(project, monkeypatch):
     real, frozen = os.lstat, os.lstat(project / "calc.py")
     monkeypatch.setattr(os, "lstat", lambda p: frozen if p.endswith("calc.py") else real(p))
     monkeypatch.setattr("time.time_ns", lambda: frozen.st_ctime_ns)
-    stamps = snapshot.stamps(project.root, [], [])
+    stamps = run_files.stamps(project.root, [], [])
     project.edit("calc.py", "sum(", "max(")
-    assert not snapshot.still_hold(project.root, stamps)
+    assert not run_files.still_hold(project.root, stamps)
 
 
 def test_state_of_version_1_opens_and_a_newer_one_is_named(project, agent, state):
     model = agent()
-    path = _state.folder_of(project.root) / f"sessions/claude-{short_digest('one')}.json"
+    path = folder_of(project.root) / f"sessions/claude-{short_digest('one')}.json"
     path.parent.mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("session-v1.json"), path)
     assert "The suite hung." in model.stop().notice
@@ -397,3 +399,90 @@ def test_an_ignored_file_that_the_tests_load_counts_from_the_first_turn(tested_p
     assert model.stop().output == {}
     tested_project.write("made/part.py", "1 / 0")
     assert "tests_failed" in model.stop().block
+
+
+@pytest.fixture
+def passed_in_the_shell(project, agent, cli, monkeypatch):
+    """An agent's claim that passes only with a variable of its shell."""
+    command = json.dumps(python("import os; os.environ['TAX_RATE']"))
+    project.append(
+        "donegate.toml", f'[[verifiers]]\ntype = "CommandSucceeds"\ncommand = {command}\n'
+    )
+
+    def claim():
+        with monkeypatch.context() as shell:
+            shell.setenv("TAX_RATE", "19")
+            return cli("claim").code
+
+    return claim
+
+
+@pytest.mark.parametrize("is_reviewed", [False, True])
+def test_a_claim_in_the_agents_shell_is_made_again_at_the_stop(
+    project, agent, passed_in_the_shell, is_reviewed
+):
+    if is_reviewed:
+        project.append(
+            "donegate.toml", '[[verifiers]]\ntype = "HumanReview"\nreason = "Read it."\n'
+        )
+    model = agent()
+    model.prompt()
+    fix(project)
+    for _ in range(2):  # the second turn changes no file
+        assert passed_in_the_shell() == (4 if is_reviewed else 0)
+        assert "TAX_RATE" in model.stop().block
+        model.stop(last_assistant_message="GIVE UP: no.")
+        model.prompt()
+
+
+def test_a_claim_in_the_agents_shell_gives_no_baseline(project, agent, cli, passed_in_the_shell):
+    model, later = agent(), agent(session="two")
+    model.prompt()
+    fix(project)
+    assert passed_in_the_shell() == 0
+    assert cli("begin").code == 2
+    model.send("SessionEnd")
+    assert cli("begin").code == 2
+    assert "not yet accepted: calc.py" in later.start().notice
+
+
+def test_the_stop_judges_the_answer_that_was_accepted_in_the_shell(project, agent, cli):
+    project.append("donegate.toml", '[[verifiers]]\ntype = "RequiredFields"\npaths = ["total"]\n')
+    model = agent()
+    model.prompt()
+    fix(project)
+    assert cli("claim", '{"total": 3}').code == 0
+    assert "Accepted" in model.stop().notice
+
+
+@pytest.mark.parametrize("next_session", ["one", "two"])
+def test_a_turn_on_a_full_disk_does_not_become_the_baseline(project, model, agent, next_session):
+    model.prompt()
+    model.stop()
+    full = agent()
+    full.command = lambda: ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", *model.command()]
+    assert "UNVERIFIED" in full.prompt().notice
+    cheat(project)
+    assert "UNVERIFIED" in full.stop().notice
+    later = agent(session=next_session)
+    later.prompt("There is room now.")
+    project.write("notes.txt", "")
+    assert "frozen_modified" in later.stop().block
+
+
+@pytest.mark.parametrize(
+    ("flags", "phase"),
+    [
+        ({"phase": "idle", "left_tasks": False, "is_claiming": False}, Phase.IDLE),
+        ({"phase": "idle", "left_tasks": True}, Phase.LEFT_TASKS),
+        ({"phase": "blocked", "left_tasks": True, "is_stalled": False}, Phase.BLOCKED),
+        ({"phase": "blocked", "is_stalled": True}, Phase.STALLED),
+        ({"phase": "blocked", "is_stalled": True, "is_claiming": True}, Phase.CLAIMING),
+    ],
+)
+def test_the_flags_of_version_2_open_as_states(tmp_path, flags, phase):
+    (tmp_path / "session.json").write_text(json.dumps({"version": 1} | flags))
+    assert Session(tmp_path / "session.json").phase == phase
+    record = {"version": 1, "run": "a", "is_unused": True, "is_begun_by_hand": True}
+    (tmp_path / "workspace").write_text(json.dumps(record))
+    assert WorkspaceRecord.of(tmp_path).stage == Stage.BY_HAND

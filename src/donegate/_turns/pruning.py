@@ -12,23 +12,22 @@ from donegate._common.errors import DoneGateError
 from donegate._files import state_files
 from donegate._files.store import Store
 from donegate._files.stored_trees import named_in
-from donegate._gate.starting import _STORE
+from donegate._gate.hosting import recorded
+from donegate._gate.journal import STORE
 from donegate._gate.verdict import Outcome
-from donegate._turns.conversation import recorded
 from donegate._turns.records import WorkspaceRecord
-from donegate.cli import _state
 
 KEPT_DAYS = 30
 _DAY = 24 * 3600
 
 
-def prune_daily() -> None:
+def prune_daily(home: Path) -> None:
     """Prune every project, at most once a day. State that cannot be read is left alone."""
-    stamp = _state.home() / "pruned"
-    if not stamp.parent.is_dir() or (stamp.exists() and not _is_old(stamp, 1)):
+    stamp = home / "pruned"
+    if not home.is_dir() or (stamp.exists() and not _is_old(stamp, 1)):
         return
     stamp.touch()
-    for current in stamp.parent.glob("*/current"):
+    for current in home.glob("*/current"):
         with (
             suppress(OSError, DoneGateError, KeyError),
             state_files.lock(current.parent, deadline=0),
@@ -67,10 +66,10 @@ def _needed_runs(folder: Path) -> set[str]:
 def _prune_store(folder: Path) -> None:
     """Kept files and backups go with the last journal that names them."""
     texts = [journal.read_text(errors="replace") for journal in folder.glob("*.jsonl")]
-    named = named_in(Store(folder / _STORE), texts)
+    named = named_in(Store(folder / STORE), texts)
     named.update(*(re.findall(r"donegate-[a-z]+-\w+", text) for text in texts))
     patterns = ("objects/*", "replaced/*", "bytecode/*", "scan-*", "test-runs/*")
-    for path in [path for pattern in patterns for path in (folder / _STORE).glob(pattern)]:
+    for path in [path for pattern in patterns for path in (folder / STORE).glob(pattern)]:
         if path.name not in named and _is_old(path):
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
