@@ -219,7 +219,3 @@ def is_torn(line: bytes) -> bool:
     except (ValueError, RecursionError):
         return line[-75:-66] != _HASH or not line.endswith(b'"}')
     return False
-
-
-_is_torn = is_torn
-Journal._parse = Journal.parse  # type: ignore[attr-defined]

@@ -309,6 +309,3 @@ class Log:
         """Wait for an async observer. Call it outside the turn, which the observer may want."""
         if self.observer:
             self.observer.finish(control)
-
-
-Log._replay = Log.replay  # type: ignore[attr-defined]
