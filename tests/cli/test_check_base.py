@@ -144,3 +144,12 @@ def test_what_git_calls_unchanged_is_no_edit(workspace, cli, git, commit, settin
     git("update-index", "--assume-unchanged", "tests/case")
     workspace.write("tests/case", "easy\n")
     assert cli("check", "--base", "HEAD", "--json").codes == ["frozen_modified"]
+
+
+def test_files_outside_a_sparse_checkout_were_not_deleted(workspace, cli, git, commit):
+    workspace.write("donegate.toml", '[[verifiers]]\ntype = "Frozen"\npatterns = ["tests/**"]\n')
+    workspace.write_all({"tests/case": "hard", "src/code": ""})
+    commit()
+    git("sparse-checkout", "set", "src")
+    assert not (workspace / "tests").exists()
+    assert cli("check", "--base", "HEAD", "--json").codes == []

@@ -46,6 +46,12 @@ class Scratch:
         self._altered: set[str] = set()
         self._mark = Stamps(root, ())
 
+    def inside(self, folder: Path) -> Scratch:
+        """This copy, for commands that run in one of its folders."""
+        inner = Scratch(self.root / folder, {}, self._store, place=self.place)
+        inner.cwd = self.cwd / folder
+        return inner
+
     def delete(self, path: str) -> None:
         """Delete a file or folder, if it is there."""
         with needing_room():

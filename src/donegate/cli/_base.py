@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from pathlib import Path
@@ -14,14 +15,15 @@ from donegate._common.text import decode, listing
 from donegate._files.ignore import Rules
 from donegate._files.run_git import git
 from donegate._files.scanner import Scanner
-from donegate._files.scratch import Scratch
+from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
+from donegate._files.temporary import temporary_folder
 from donegate._files.tree import Tree, difference, has_content
+from donegate._gate.hosting import begin_in_copy
 from donegate._gate.verdict import Outcome, Verdict
 from donegate.cli._state import CONFIG
 from donegate.config._file import parse
 from donegate.config._imports import on_disk
-from donegate.testing._audit.stage import staged
 
 
 def judge(start: Path, ref: str, answer: Any, timeout: float | None, *, task: str = "") -> Verdict:
@@ -32,23 +34,24 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None, *, task: st
     top = Path(git(start, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
     commit = _commit(top, ref)
     project = _project(top, start.resolve(), commit, ref).relative_to(top)
-    with staged(top) as stage:
-        base = stage.folder / "base"
-        unchanged = _export(top, commit, base, stage.folder / "index")
+    with temporary_folder() as folder, scratch_copy(top, (), {}, Store()) as copy:
+        base = folder / "base"
+        unchanged = _export(top, commit, base, folder / "index")
         text = decode((base / project / CONFIG).read_bytes())
         config = parse(text, top / project / CONFIG, on_disk(base / project), f"{CONFIG} at {ref}")
         if config.remote:
             raise DoneGateError("--base judges a checkout here, and this config names a [remote].")
         if len(config.contract.steps) > 1:
             raise DoneGateError("--base cannot judge a workflow: a commit does not show its steps.")
+        _fill_sparse_checkout(top, copy.root)
         tracked = _paths(top, "ls-files", "--recurse-submodules")
-        store, old, new = Store(stage.folder / "versions"), _tree(base), _tree(stage.root)
+        store, old, new = Store(folder / "versions"), _tree(base), _tree(copy.root)
         paths = _work(base, tracked, unchanged, old, new)
         store.keep(base, ((path, old[path]) for path in paths if path in old))
-        store.keep(stage.root, ((path, new[path]) for path in paths if path in new))
-        _switch(Scratch(stage.root, old, store), paths, old)
-        gate = config.contract.begin(stage.root / project, task=task)
-        _switch(Scratch(stage.root, new, store), paths, new)
+        store.keep(copy.root, ((path, new[path]) for path in paths if path in new))
+        _switch(Scratch(copy.root, old, store), paths, old)
+        gate = begin_in_copy(config.contract, top / project, copy.inside(project), task=task)
+        _switch(Scratch(copy.root, new, store), paths, new)
         # A claim, not a check: held-out tests run only on a claim.
         verdict = gate.claim_done(answer, timeout=timeout)
     notes = verdict.notes
@@ -104,6 +107,14 @@ def _export(top: Path, commit: str, target: Path, index: Path) -> set[str]:
             inner = _export(top / path, _commit(top / path, pinned), target / path, index)
             unchanged |= {f"{path}/{name}" for name in inner}
     return unchanged
+
+
+def _fill_sparse_checkout(top: Path, copy: Path) -> None:
+    """Add the files that git has left out on purpose, which nobody deleted."""
+    marked = (entry[2:] for entry in _paths(top, "ls-files", "-t") if entry.startswith("S "))
+    if absent := [path for path in marked if not os.path.lexists(copy / path)]:
+        options = ("--ignore-skip-worktree-bits", f"--prefix={copy}/", "--stdin")
+        git(top, "checkout-index", *options, lines=absent)
 
 
 def _paths(top: Path, *arguments: str, env: dict[str, str] | None = None) -> set[str]:
