@@ -36,7 +36,6 @@ from donegate._files.tree import (
 _Folders = dict[str, tuple[int, list[str]]]
 _Entries = list[os.DirEntry[str]]
 
-__all__ = ["Scan", "Scanner"]
 _IGNORE = ".gitignore"
 _WORTH_A_MEMO = 200  # files hashed in one scan
 _MEMO_FORMAT = b"1"

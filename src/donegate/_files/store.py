@@ -21,7 +21,7 @@ from donegate._files import git
 from donegate._files.temporary import temporary_folder
 from donegate._files.tree import chunks, file_digest, has_content
 
-_LARGEST_SECRET = 4 << 20  # bytes; keys and settings are far smaller
+_LARGEST_SECRET = 32 << 20  # bytes; keys and settings are far smaller
 _secrets: dict[str, bytes] = {}  # by digest
 
 
@@ -57,7 +57,7 @@ class Store:
 
     def has(self, entry: str) -> bool:
         """Whether something is kept for an entry. It is checked only when it is read."""
-        return os.path.exists(f"{self.path or _temporary(os.getpid())}/objects/{entry[1:65]}")
+        return os.path.exists(self._object(entry[1:65]))
 
     def put(self, data: bytes) -> str:
         """Keep some bytes, and return their digest."""
@@ -68,7 +68,7 @@ class Store:
 
     def get(self, digest: str) -> bytes:
         """What ``put`` kept. This writes nothing, not even a folder."""
-        kept = f"{self.path or _temporary(os.getpid())}/objects/{digest}"
+        kept = self._object(digest)
         with suppress(OSError):
             if blake3(data := b"".join(chunks(kept))).hexdigest() == digest:
                 return data
@@ -77,8 +77,13 @@ class Store:
     def content(self, path: str, entry: str) -> Iterable[bytes]:
         """The kept content of a file, checked against its digest. Raises if there is none."""
         digest = entry[1:65]
-        if self.has(entry) or not (digest in _secrets or is_secret_file(path)):
-            return chunks(self.find(path, entry))
+        if file_digest(kept := self._object(digest)) == digest:
+            return chunks(kept)
+        if digest not in _secrets and not is_secret_file(path):
+            raise DoneGateError(
+                f"The original content of {path} is not in {os.path.dirname(kept)}: it was not "
+                "kept (see context.keep), or the folder was damaged."
+            )
         if digest not in _secrets and self.checkout:
             for version in git.recent_contents(self.checkout, [path]):
                 _hold([version], digest)
@@ -91,15 +96,8 @@ class Store:
             )
         return [_secrets[digest]]
 
-    def find(self, path: str, entry: str) -> Path:
-        """The kept file with this entry's content, checked against its digest."""
-        kept = self.folder("objects") / entry[1:65]
-        if file_digest(kept) != entry[1:65]:
-            raise DoneGateError(
-                f"The original content of {path} is not in {kept.parent}: it was not kept "
-                "(see context.keep), or the folder was damaged."
-            )
-        return kept
+    def _object(self, digest: str) -> str:
+        return f"{self.path or _temporary(os.getpid())}/objects/{digest}"
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

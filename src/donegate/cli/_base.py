@@ -19,9 +19,9 @@ from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
 from donegate._files.temporary import temporary_folder
 from donegate._files.tree import Tree, difference, has_content
-from donegate._gate.hosting import begin_in_copy
+from donegate._gate import hosting
 from donegate._gate.verdict import Outcome, Verdict
-from donegate.cli._state import CONFIG
+from donegate._turns.store import CONFIG
 from donegate.config._file import parse
 from donegate.config._imports import on_disk
 
@@ -50,7 +50,7 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None, *, task: st
         store.keep(base, ((path, old[path]) for path in paths if path in old))
         store.keep(copy.root, ((path, new[path]) for path in paths if path in new))
         _switch(Scratch(copy.root, old, store), paths, old)
-        gate = begin_in_copy(config.contract, top / project, copy.inside(project), task=task)
+        gate = hosting.begin(config.contract, top / project, copy=copy.inside(project), task=task)
         _switch(Scratch(copy.root, new, store), paths, new)
         # A claim, not a check: held-out tests run only on a claim.
         verdict = gate.claim_done(answer, timeout=timeout)
