@@ -207,8 +207,9 @@ server.run()
 """
 
 
-def test_a_servers_variables_instructions_and_progress_are_passed_on(workspace):
-    arguments = ["-c", SLOW, "${UNSET:-plain}", "$HOME"]
+@pytest.mark.parametrize("delay", [0, 5])
+def test_a_servers_variables_instructions_and_progress_are_passed_on(workspace, delay):
+    arguments = ["-c", f"import time; time.sleep({delay})\n{SLOW}", "${UNSET:-plain}", "$HOME"]
     slow = {"command": "${PROGRAM}", "args": arguments, "env": {"TOKEN": "t-${env:WORD}"}}
     workspace.write("servers.json", json.dumps({"mcpServers": {"slow": slow}}))
     workspace.write("donegate.toml", '[[verifiers]]\ntype = "Changed"\n')
@@ -227,7 +228,10 @@ def test_a_servers_variables_instructions_and_progress_are_passed_on(workspace):
 
     async def run():
         async with asyncio.timeout(240), Client(proxy) as client:
-            assert "slow__*:\nAsk nicely." in client.instructions
+            described = (await client.list_tools()).tools[-1].description
+            is_greeted_with = "slow__*:\nAsk nicely." in client.instructions
+            assert is_greeted_with != ("Ask nicely." in described)
+            assert not (delay and is_greeted_with)
             return await client.call_tool("slow__work", {}, progress_callback=hear)
 
     assert asyncio.run(run()).content[0].text == "plain $HOME t-1"

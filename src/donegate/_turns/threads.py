@@ -9,7 +9,7 @@ import re
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum, auto
 from functools import partial
 from pathlib import Path
@@ -31,6 +31,7 @@ from donegate._turns.thread_messages import task_with
 # Nobody says when a run is no longer wanted, so the oldest are dropped.
 _MOST_NAMES = 50_000  # 10,000 unfinished runs, with five names each
 _MOST_FINISHED = 100  # kept because a later hook may yet ask for the gate
+_MARK = r"\[donegate run (\w+)\]"
 
 
 class BaselineLost(Exception):
@@ -107,6 +108,11 @@ class Turn:
                 STORE.file(self, self.question_name)
             if phase is Phase.ACCEPTED and self.thread is not None:
                 _put(STORE.accepted, self.places[0], self.gate.task)
+
+    @property
+    def mark(self) -> str:
+        """For the result of a question. A conversation without an id has no other way back."""
+        return f"[donegate run {self.id}]"
 
     @property
     def question_name(self) -> Hashable:
@@ -190,6 +196,13 @@ class Threads:
                 turn.places += [place for place in taken.places if place not in turn.places]
             STORE.file(turn, turn.id, *turn.names, *turn.places)
             self._forgotten.discard(turn.thread)
+
+    def asker_in(self, results: Iterable[object]) -> Turn | None:
+        """The turn that waits for the user, by the mark in a conversation's tool results."""
+        marked = [found[1] for each in results if (found := re.search(_MARK, str(each)))]
+        turn = STORE.find(marked[-1]) if marked else None
+        is_waiting = turn and turn.phase is Phase.ASKED and turn.threads.digest == self.digest
+        return turn if is_waiting else None
 
     def forget(self, thread: str | None) -> None:
         with STORE.lock:

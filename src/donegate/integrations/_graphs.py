@@ -23,7 +23,7 @@ from donegate._common.serial import plain
 from donegate._exec.control import twin
 from donegate._gate.gate import Gate
 from donegate._turns.thread_messages import data_in, give_up_if_withheld, text_of
-from donegate._turns.threads import STORE, History, Phase, Turn
+from donegate._turns.threads import STORE, History
 from donegate.integrations._adapter import Adapter, Gated
 from donegate.integrations._options import Report, RunInfo
 from donegate.integrations._session import Session
@@ -31,7 +31,6 @@ from donegate.integrations._session import Session
 KEY = "donegate"
 State = Mapping[str, Any]
 _OURS = "donegate-"  # starts the ids of the messages that the gate adds
-_QUESTION = f"{_OURS}question-"  # and is followed by the id of the run that waits
 _CALLER: ContextVar[Session] = ContextVar("donegate_caller")
 _RECOVERY = threading.Lock()
 
@@ -83,17 +82,15 @@ def conclude(adapter: Adapter, state: State, report: Report) -> dict[str, Any]:
     if not report:
         update |= without_answer(state)
         if not any(_is_ours(last) and last.text == str(report) for last in _messages(state)[-1:]):
-            update["messages"] = [last_message(str(report), session)]
+            update["messages"] = [last_message(str(report))]
     elif session and session.is_answered_by_tool:
         text = report.answer if isinstance(report.answer, str) else json.dumps(plain(report.answer))
-        update["messages"] = [last_message(text, session)]
+        update["messages"] = [last_message(text)]
     return update
 
 
-def last_message(text: str, session: Session | None) -> AIMessage:
-    """A question names its run, which a graph without a checkpointer would otherwise lose."""
-    start = f"{_QUESTION}{session.id}-" if session and session.question else _OURS
-    return AIMessage(text, id=start + uuid.uuid4().hex)
+def last_message(text: str) -> AIMessage:
+    return AIMessage(text, id=_OURS + uuid.uuid4().hex)
 
 
 def record_call(session: Session, tool: str, arguments: Any, output: Any) -> None:
@@ -175,7 +172,8 @@ def thread_id() -> str | None:
 def _open(adapter: Adapter, state: State, context: Any, *, is_resuming: bool) -> Session:
     record, messages = state.get(KEY) or {}, _messages(state)
     is_unfinished = bool(record.get("run")) and not record["accepted"]
-    previous = session_of(state) if is_unfinished else _asker(adapter, messages)
+    results = [each.content for each in messages if isinstance(each, ToolMessage)]
+    previous = session_of(state) if is_unfinished else adapter.threads.asker_in(results)
     asked = [text_of(_text(each)) for each in messages if _is_users(each)]
     history = History(
         asked=asked,
@@ -188,14 +186,6 @@ def _open(adapter: Adapter, state: State, context: Any, *, is_resuming: bool) ->
     task = asked[-1] if asked else ""
     run = RunInfo(thread=thread_id(), task=task, context=context, state=state, config=get_config())
     return Session(adapter, run, history)
-
-
-def _asker(adapter: Adapter, messages: Sequence[Any]) -> Turn | None:
-    """The turn whose question these messages answer, unless it was another agent's."""
-    ids = [each.id or "" for each in messages if isinstance(each, AIMessage)]
-    turn = STORE.find(ids[-1].removeprefix(_QUESTION).partition("-")[0]) if ids else None
-    is_waiting = turn and turn.phase is Phase.ASKED
-    return turn if turn and is_waiting and turn.threads.digest == adapter.threads.digest else None
 
 
 def _messages(state: State) -> Sequence[Any]:

@@ -34,7 +34,6 @@ class ToolGuard:
         self.said: list[str] = []  # every text that stood in for a tool's result
         self.blocked: str | None = None  # why the run had to be ended
         self._agents: dict[int, Any] = {}
-        self.last_question = ""  # the id of its call
         self._tools = {each["name"]: self._tool(each) for each in session.adapter.tools}
         self._errors: dict[str, Exception] = {}  # by the id of the call that raised
 
@@ -119,8 +118,6 @@ class ToolGuard:
         async def call(context: Any, arguments: str) -> str:
             tool_guard = CURRENT.get() or self  # a resumed run calls the tool made before its pause
             tool_guard.said.append(text := await tool_guard.session.acall(name, arguments))
-            if name == "ask_user":
-                tool_guard.last_question = context.tool_call_id
             return text
 
         name = definition["name"]

@@ -100,7 +100,9 @@ class Session(Turn):
     def call(self, tool: str, arguments: Any) -> str:
         """Carry out a call of one of the gate's tools."""
         result = dispatch(self.gate, tool, arguments, **self.adapter.claim_options)
-        self.question = self.question or result.question
+        if result.question:
+            self.question = result.question
+            return f"{result.text} {self.mark}"
         if tool in ("complete_step", "claim_done") and result and self.gate.outcome == "accepted":
             self._handed_in, self.may_have_worked = (hosting.answer_of(self.gate),), True
         return result.text

@@ -137,7 +137,7 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
         # A tool that is given as a dict is one that the model's provider runs.
         session.before_reply(sees_all_calls=not any(isinstance(t, dict) for t in request.tools))
         if session.is_over:
-            return ModelResponse([graphs.last_message(session.last_words, session)]), update
+            return ModelResponse([graphs.last_message(session.last_words)]), update
         return None, update
 
     def _prepared(self, request: Any) -> Any:

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import AsyncIterator, Iterator
 from contextlib import closing, contextmanager
 from contextvars import copy_context
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
@@ -160,8 +160,7 @@ class _Loop:
         stored = self._options.get("session")
         new = _items(self.input)
         items = new if stored is None else [*_items(await stored.get_items()), *new]
-        questions = [item.get("call_id", "") for item in items if item.get("name") == "ask_user"]
-        previous = self._waiting(questions[-1:])
+        previous = self.adapter.threads.asker_in(item.get("output") for item in items)
         self.session = await offload(
             self._open, items, self._options.get("context"), previous=previous
         )
@@ -171,7 +170,8 @@ class _Loop:
             self.input = [*asked, _user_message(briefing)]
 
     def _resumed(self, state: Any) -> Session:
-        if paused := self._waiting([item.call_id for item in state.get_interruptions()]):
+        paused = STORE.turns.get(self._pause(state.get_interruptions()))
+        if isinstance(paused, Session) and paused.phase is Phase.PAUSED:
             paused.go_back_to_work()
             return paused
         context = self._options.get("context")
@@ -184,15 +184,9 @@ class _Loop:
         run = RunInfo(thread=self._thread, task=asked[-1] if asked else "", context=context)
         return Session(self.adapter, run, History(asked=asked, **known))
 
-    def _waiting(self, calls: list[str]) -> Session | None:
-        """The turn that waits for the approval of these calls, or for the answer to a question."""
-        turn = STORE.turns.get(self._name(calls))
-        is_waiting = isinstance(turn, Session) and turn.phase in (Phase.PAUSED, Phase.ASKED)
-        return cast(Session, turn) if is_waiting else None
-
-    def _name(self, calls: list[str]) -> tuple[Any, ...]:
-        """What a waiting run is known by: the SDK's state has no room for an id of ours."""
-        return self.adapter, self._thread, *sorted(map(str, calls))
+    def _pause(self, interruptions: list[Any]) -> tuple[Any, ...]:
+        """What a paused run is known by: its state has no room for an id of ours."""
+        return self.adapter, self._thread, *sorted(str(item.call_id) for item in interruptions)
 
     @contextmanager
     def guarding_tools(self) -> Iterator[dict[str, Any]]:
@@ -220,7 +214,7 @@ class _Loop:
         session, output = self.session, result.final_output
         if result.interruptions and not session.is_over:
             result.donegate = session.pause(result)
-            STORE.file(session, self._name([item.call_id for item in result.interruptions]))
+            STORE.file(session, self._pause(result.interruptions))
             return True
         # With tool_use_behavior, a text of the gate's can end a pass. That is no answer to judge.
         is_gates_text = isinstance(output, str) and output in self._tool_guard.said
@@ -237,8 +231,6 @@ class _Loop:
 
     def _end(self, result: Any, report: Report) -> bool:
         result.donegate, result.final_output = report, self.session.output(result.final_output)
-        if report.question:
-            STORE.file(self.session, self._name([self._tool_guard.last_question]))
         self.adapter.raise_unless_done(report)
         return True
 

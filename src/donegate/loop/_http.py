@@ -37,18 +37,25 @@ class UnparsedCall(Refused):
     """The model made a tool call that its server could not read."""
 
 
-@attrs.frozen
+@attrs.define(slots=False, eq=False)
 class Server:
-    """``start`` is the command that starts this kind of server."""
+    """``timeout`` is for one reply. A busy server is retried ``retries`` times, after ``backoff``
+    seconds and then twice as long each time.
+    """
 
-    url: str
-    start: str
-    timeout: float
-    retries: int
-    backoff: float
-    api_key: str | None = attrs.field(default=None, repr=False)
+    name: str
+    base_url: str | None = attrs.field(default=None, kw_only=True, repr=False)
+    api_key: str | None = attrs.field(default=None, kw_only=True, repr=False)
+    timeout: float = attrs.field(default=1800, kw_only=True)
+    retries: int = attrs.field(default=3, kw_only=True)
+    backoff: float = attrs.field(default=0.5, kw_only=True)
+    _url: str = attrs.field(init=False, repr=False)
+    _start: str = attrs.field(init=False, repr=False)  # the command that starts such a server
+    _tools: bool | None = attrs.field(
+        default=None, init=False, repr=False
+    )  # None until it is asked
 
-    def call(self, path: str, body: Any = None, timeout: float | None = None) -> dict[str, Any]:
+    def _call(self, path: str, body: Any = None, timeout: float | None = None) -> dict[str, Any]:
         """POST ``body``, or GET without one. Only a busy server or a broken reply is retried."""
         patience = min(self.timeout, timeout or self.timeout)
         deadline = time.monotonic() + patience
@@ -77,23 +84,23 @@ class Server:
         with needs_extra("loop"):
             import httpx
 
-        where = scrub(self.url)
+        where = scrub(self._url)
         try:
             return httpx.request(
                 "GET" if body is None else "POST",
-                self.url + path,
+                self._url + path,
                 content=None if body is None else json.dumps(body),
                 headers={"Content-Type": "application/json"}
                 | ({"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}),
                 timeout=httpx.Timeout(_left(deadline), connect=10),
                 # A proxy from the environment cannot reach this machine's own ports.
-                trust_env=urlsplit(self.url).hostname not in ("localhost", "127.0.0.1", "::1"),
+                trust_env=urlsplit(self._url).hostname not in ("localhost", "127.0.0.1", "::1"),
             )
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, ValueError) as error:
             raise ModelUnavailable(f"{where} is not a server's address: {error}") from error
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise ModelUnavailable(
-                f"No server answers at {where} ({error}). Start it with: {self.start}"
+                f"No server answers at {where} ({error}). Start it with: {self._start}"
             ) from error
         except httpx.TimeoutException as error:
             raise ModelTimeout(f"{where} gave no reply in {patience:g} s.") from error
@@ -108,7 +115,7 @@ class Server:
             raise UnparsedCall(said)
         if re.search(_OVERFLOW, response.text):
             raise ContextOverflow(f"The conversation does not fit the model's context: {said}")
-        return Refused(f"{scrub(self.url)}{path} answered {status}: {said}", status, complaint)
+        return Refused(f"{scrub(self._url)}{path} answered {status}: {said}", status, complaint)
 
 
 def ollama_url(host: str) -> str:

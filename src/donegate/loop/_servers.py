@@ -39,27 +39,14 @@ _UNREADABLE = "<tool_call>(unreadable)</tool_call>"  # the server keeps what the
 _TOKENS_OF_A_CALL = 20  # at the least
 
 
-class Ollama:
-    """A model under Ollama, at ``base_url``, else ``$OLLAMA_HOST``, else the usual port.
+@attrs.define(slots=False, eq=False)
+class Ollama(Server):
+    """A model under Ollama, at ``base_url``, else ``$OLLAMA_HOST``, else the usual port."""
 
-    ``timeout`` is for one reply. A busy server is retried ``retries`` times, after ``backoff``
-    seconds and then twice as long each time.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        *,
-        base_url: str | None = None,
-        timeout: float = 1800,
-        retries: int = 3,
-        backoff: float = 0.5,
-    ) -> None:
-        self.name = name
-        url = ollama_url(base_url or os.environ.get("OLLAMA_HOST", ""))
-        self._ollama = f"OLLAMA_HOST={scrub(url)} ollama"
-        self._server = Server(url, f"{self._ollama} serve", timeout, retries, backoff)
-        self._tools: bool | None = None
+    def __attrs_post_init__(self) -> None:
+        self._url = ollama_url(self.base_url or os.environ.get("OLLAMA_HOST", ""))
+        self._ollama = f"OLLAMA_HOST={scrub(self._url)} ollama"
+        self._start = f"{self._ollama} serve"
 
     def check(self) -> None:
         self._tools = None
@@ -69,7 +56,7 @@ class Ollama:
         """Old versions and proxies do not say. They are offered tools, and may refuse them."""
         if self._tools is None:
             try:
-                shown = self._server.call("/api/show", {"model": self.name}, _QUICK)
+                shown = self._call("/api/show", {"model": self.name}, _QUICK)
             except Refused as error:
                 if error.status == 404 and "model" in error.complaint.lower():
                     raise self._lacking(error) from error
@@ -99,7 +86,7 @@ class Ollama:
             **_given(tools=_declared(request), format=request.schema, think=sampling.think),
         }
         try:
-            data = self._server.call("/api/chat", body, request.timeout)
+            data = self._call("/api/chat", body, request.timeout)
         except UnparsedCall:
             return Reply(_UNREADABLE, seconds=_since(started))
         except Refused as error:
@@ -123,31 +110,22 @@ class Ollama:
         return ModelUnavailable(f"{error}. Get the model with: {self._ollama} pull {self.name}")
 
 
-class OpenAICompatible:
+@attrs.define(slots=False, eq=False)
+class OpenAICompatible(Server):
     """A model behind ``/v1/chat/completions``: llama.cpp, vLLM, LM Studio and others.
 
     ``base_url`` defaults to ``$OPENAI_BASE_URL``, then to llama.cpp's usual port, and ``api_key``
-    to ``$OPENAI_API_KEY``. The other options are as for ``Ollama``.
+    to ``$OPENAI_API_KEY``.
     """
 
-    def __init__(
-        self,
-        name: str,
-        *,
-        base_url: str | None = None,
-        api_key: str | None = None,
-        timeout: float = 1800,
-        retries: int = 3,
-        backoff: float = 0.5,
-    ) -> None:
-        self.name = name
-        url = (base_url or os.environ.get("OPENAI_BASE_URL") or "127.0.0.1:8080").rstrip("/")
+    def __attrs_post_init__(self) -> None:
+        url = (self.base_url or os.environ.get("OPENAI_BASE_URL") or "127.0.0.1:8080").rstrip("/")
         url = url if "://" in url else f"http://{url}"
-        url = url if urlsplit(url).path else f"{url}/v1"
-        self._start = f"llama-server -m MODEL.gguf --alias {name} (or vllm serve, or ollama serve)"
-        key = api_key or os.environ.get("OPENAI_API_KEY")
-        self._server = Server(url, self._start, timeout, retries, backoff, key)
-        self._tools: bool | None = None
+        self._url = url if urlsplit(url).path else f"{url}/v1"
+        self._start = (
+            f"llama-server -m MODEL.gguf --alias {self.name} (or vllm serve, or ollama serve)"
+        )
+        self.api_key = self.api_key or os.environ.get("OPENAI_API_KEY")
         self._growth = Growth()
         self._refused: frozenset[str] = frozenset()  # settings that the server does not take
 
@@ -168,7 +146,7 @@ class OpenAICompatible:
     def _models(self) -> list[dict[str, Any]] | None:
         """None if the server gives no list. The first request will then tell what it has."""
         try:
-            listed = self._server.call("/models", None, _QUICK).get("data")
+            listed = self._call("/models", None, _QUICK).get("data")
         except Refused as error:
             if error.status in _DENIED:
                 raise
@@ -223,7 +201,7 @@ class OpenAICompatible:
         if "max_tokens" in refused:  # Ollama ignores its newer name, and OpenAI may insist on that
             sent["max_completion_tokens"] = body["max_tokens"]
         try:
-            data = self._server.call("/chat/completions", sent, timeout)
+            data = self._call("/chat/completions", sent, timeout)
         except (Refused, ToolsRefused) as error:
             if isinstance(error, Refused) and error.status == 404:
                 raise self._lacking(str(error)) from error

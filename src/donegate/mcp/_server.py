@@ -69,6 +69,7 @@ class Proxy:
         self._contract, self._downstreams = contract, downstreams
         self._own = gate_tools.gate_tools(contract)
         self._routes: dict[str, tuple[Downstream, types.Tool]] = {}
+        self._greeting = ""
         self._started = asyncio.create_task(self._start_downstreams())
 
     async def wait_briefly(self) -> None:
@@ -84,7 +85,8 @@ class Proxy:
             for each in self._downstreams
             if each.instructions
         ]
-        return "\n\n".join([f"{_INSTRUCTIONS}\n{first}", *theirs])
+        self._greeting = "\n\n".join([f"{_INSTRUCTIONS}\n{first}", *theirs])
+        return self._greeting
 
     def begin(self, open_gate: Callable[[], Gate]) -> None:
         async def opened() -> Gate:
@@ -103,6 +105,9 @@ class Proxy:
     async def _start_downstreams(self) -> None:
         for downstream in self._downstreams:
             await downstream.started()
+            if self._greeting and downstream.instructions not in self._greeting:
+                for tool in downstream.tools[:1]:  # it started too late for the greeting
+                    tool.description = f"{tool.description or ''}\n\n{downstream.instructions}"
             for tool in downstream.tools:
                 self._routes[f"{downstream.settings.name}__{tool.name}"] = downstream, tool
 

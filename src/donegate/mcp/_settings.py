@@ -43,10 +43,7 @@ def from_file(path: Path, root: Path) -> list[ServerSettings]:
         raise ConfigError(f"{path} is not valid JSON: {error}") from error
     if not (isinstance(data, dict) and "mcpServers" in data):
         raise ConfigError(f'{path} must hold an object with the key "mcpServers"')
-    return _servers(data["mcpServers"], root, f"{path}, mcpServers")
-
-
-def _servers(tables: Any, root: Path, where: str) -> list[ServerSettings]:
+    tables, where = data["mcpServers"], f"{path}, mcpServers"
     if not isinstance(tables, Mapping):
         raise ConfigError(f"{where}: expected servers by name, not {type(tables).__name__}")
     servers = []
