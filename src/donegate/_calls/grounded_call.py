@@ -102,9 +102,6 @@ class GroundedCall(Reading):
             message = f"{head}\n{bulleted(lines, total=len(guesses))}"
             yield Refusal("guess_sent", message, CANNOT_UNDO, kind=Kind.NEEDS_REVIEW)
 
-    def _files(self) -> list[str | None]:
-        return []
-
 
 class _Known:
     """All that the agent was given, indexed so that a call costs no more in a long run."""

@@ -60,9 +60,6 @@ class NoOtherWrites(Reading):
         else:
             context.saw(f"No call of {clip(', '.join(self.tools), 200)} beyond those asked for.")
 
-    def _files(self) -> list[str | None]:
-        return []
-
 
 @attrs.define(eq=False)
 class _Allowance:

@@ -10,7 +10,7 @@ import math
 import re
 import types
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -57,12 +57,6 @@ class ClassSchema:
             return self._converter.structure(data, self._class)
         except Exception as error:
             raise Misfit(_flattened(error, ())) from None
-
-    def columns(self) -> dict[str, set[str]]:
-        return {
-            name: {_JSON_TYPES[kind] for kind in _kinds(hint) if kind in _JSON_TYPES}
-            for name, (hint, _) in _fields(self._class).items()
-        }
 
     def as_json_schema(self) -> dict[str, Any]:
         return _outline(self._class, ())
@@ -118,7 +112,7 @@ def _for_list(converter: Converter, hint: Any) -> _Hook:
         kinds = arguments if is_fixed else [arguments[0] if arguments else Any] * len(value)
         if len(kinds) != len(value):
             raise ValueError(f"has {len(value)} items, not {len(kinds)}")
-        items = _each(converter, list(zip(value, kinds, strict=True)))
+        items = _each(converter, zip(value, kinds, strict=True))
         return items if origin is Sequence else origin(items)
 
     return _guarded(structure, list | set | frozenset, "a list")
@@ -151,20 +145,15 @@ def _for_union(converter: Converter, hint: Any) -> _Hook:
     return structure
 
 
-class _ItemErrors(Exception):
-    def __init__(self, errors: dict[int, Exception]) -> None:
-        self.errors = errors
-
-
-def _each(converter: Converter, pairs: list[tuple[Any, Any]]) -> list[Any]:
-    items, errors = [], {}
+def _each(converter: Converter, pairs: Iterable[tuple[Any, Any]]) -> list[Any]:
+    items, errors = [], list[Error]()
     for n, (item, kind) in enumerate(pairs):
         try:
             items.append(converter.structure(item, kind))
         except Exception as error:
-            errors[n] = error
+            errors += _flattened(error, (n,))
     if errors:
-        raise _ItemErrors(errors)
+        raise Misfit(errors)
     return items
 
 
@@ -193,10 +182,7 @@ def _validated(converter: Converter, field: Any) -> _Hook:
 
 
 def _flattened(error: BaseException, trail: tuple[Any, ...]) -> Iterator[Error]:
-    if isinstance(error, _ItemErrors):
-        for n, inner in error.errors.items():
-            yield from _flattened(inner, (*trail, n))
-    elif isinstance(error, ClassValidationError | IterableValidationError):
+    if isinstance(error, ClassValidationError | IterableValidationError):
         placed, unplaced = error.group_exceptions()
         for inner, note in placed:
             step = note.name if isinstance(error, ClassValidationError) else note.index  # type: ignore[union-attr]
@@ -306,18 +292,6 @@ def _options(hint: Any) -> tuple[Any, ...]:
     return typing.get_args(hint) if is_union else (hint,)
 
 
-def _kinds(hint: Any) -> Iterator[Any]:
-    """The types that a field's values have."""
-    if typing.get_origin(hint) is typing.Annotated or hasattr(hint, "__supertype__"):
-        yield from _kinds(getattr(hint, "__supertype__", None) or hint.__origin__)
-    elif choices := _choices(hint):
-        yield from (type(c.value if isinstance(c, Enum) else c) for c in choices)
-    elif len(_options(hint)) > 1:
-        yield from (kind for option in _options(hint) for kind in _kinds(option))
-    else:
-        yield hint
-
-
 def _fields(cls: Any) -> dict[str, tuple[Any, bool]]:
     """Each field's type, and whether it is required."""
     hints = _hints(cls)
@@ -334,6 +308,8 @@ def _fields(cls: Any) -> dict[str, tuple[Any, bool]]:
 def _outline(hint: Any, within: tuple[Any, ...]) -> dict[str, Any]:
     """A JSON Schema that tells a model the shape. What it cannot say, it leaves open."""
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if hasattr(hint, "__supertype__"):  # a NewType
+        return _outline(hint.__supertype__, within)
     if is_class(hint) and hint not in within:
         fields = _fields(hint)
         return {

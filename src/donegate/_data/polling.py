@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import inspect
 import time
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterator, KeysView, ValuesView
+from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import Any
 
 from donegate._common.text import clip
-from donegate._data.callbacks import call
 from donegate._data.faults import discreet
+from donegate._data.given import call, drained
 from donegate._data.values import MISSING
 from donegate._exec.control import Control, OutOfTime
 from donegate._gate.context import Context
@@ -105,14 +105,6 @@ class Poll:
                 f"The reader raised {type(result).__name__}: {clip(str(result), 300)}"
             )
         return self._judge(NOT_FOUND if isinstance(result, BaseException) else result)
-
-
-def drained(result: Any) -> Any:
-    """A cursor, a generator or a set as a list."""
-    if isinstance(result, set | frozenset):
-        return sorted(result, key=repr)  # the same in every process
-    is_stream = isinstance(result, Iterator | range | KeysView | ValuesView)
-    return list(result) if is_stream else result
 
 
 def _body(result: Any) -> Any:

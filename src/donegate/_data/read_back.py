@@ -12,10 +12,9 @@ from donegate._common.arguments import as_seconds
 from donegate._common.errors import ContractError, DoneGateError
 from donegate._common.serial import fingerprint
 from donegate._common.text import count
-from donegate._data.callbacks import as_callback
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import Fault
-from donegate._data.given import as_given, is_from_the_answer, resolve
+from donegate._data.given import as_callback, as_given, is_from_the_answer, resolve
 from donegate._data.inventory import (
     REMOVE,
     Snapshot,

@@ -71,7 +71,7 @@ class Reading(BuiltIn):
         raise NotImplementedError
 
     def _files(self) -> Iterable[str | None]:
-        raise NotImplementedError
+        return ()
 
     @property
     def needs_workspace(self) -> bool:

@@ -12,9 +12,9 @@ import attrs
 from donegate._common.errors import ContractError
 from donegate._common.serial import fingerprint
 from donegate._common.text import count, listing
-from donegate._data.callbacks import as_callback, call
 from donegate._data.documents import Documents
 from donegate._data.faults import Fault, bulleted
+from donegate._data.given import as_callback, call
 from donegate._data.paths import Location, as_file, as_path, locate
 from donegate._data.reading import FLAG, MARK, Reading, as_names, as_tolerance, as_workspace_file
 from donegate._data.records import (
@@ -178,18 +178,19 @@ class RecordsMatch(Reading):
         if missing:  # a key is a value to be found too, so the agent is told where to look
             head = f"Missing, {len(missing)} of {total}"
             told = f"{head}: {listing(places, 20)} of {expected.document.name or 'the answer'}."
-            yield _about("records_missing", missing, told, f"{head}: {key_listing(missing, 300)}.")
+            revealed = f"{head}: {key_listing(missing, 300)}."
+            yield about_keys("records_missing", missing, _HINT, told, revealed)
         extra = [key for key in actual.by_key if key not in expected.by_key]
         for code, keys, head in (
             ("records_extra", extra, f"Not expected, {count(len(extra), 'record')}"),
             ("records_duplicated", list(actual.repeated), "Present more than once"),
         ):
             if keys:
-                yield _about(code, keys, f"{head}: {key_listing(keys, 300)}.")
+                yield about_keys(code, keys, _HINT, f"{head}: {key_listing(keys, 300)}.")
         if differing:
             head = f"Different, {len(differing)} of {total}:\n"
             texts = (head + bulleted(said, 5, len(differing)) for said in lines.values())
-            yield _about("records_differ", differing, *texts)
+            yield about_keys("records_differ", differing, _HINT, *texts)
 
     def _files(self) -> list[str | None]:
         places = map(_location, (self.actual, self.expected))
@@ -204,7 +205,3 @@ def _is_given(side: _Side) -> bool:
 
 def _location(side: _Side) -> Location | None:
     return locate(side, whole_file=True) if isinstance(side, str) else None
-
-
-def _about(code: str, keys: list[Key], message: str, revealed: str = "") -> Refusal:
-    return about_keys(code, keys, _HINT, message, revealed)

@@ -21,6 +21,7 @@ from donegate._data.values import fields_of, is_list
 from donegate._gate.verdict import Refusal
 
 Error: TypeAlias = tuple[tuple[Any, ...], str]  # the way to a value, and what is wrong with it
+_CHOICE_TYPES = {bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _WIDEST = 400  # digits of a number: more than any float has
 
 
@@ -43,9 +44,6 @@ def errors_of(error: BaseException) -> list[Error]:
 class Schema(Protocol):
     def build(self, data: Any) -> Any:
         """The data as the schema's type. Raises ``Misfit``."""
-
-    def columns(self) -> dict[str, set[str]]:
-        """Each field's JSON types, by which the cells of a table are read."""
 
     def as_json_schema(self) -> dict[str, Any] | None: ...
 
@@ -97,9 +95,6 @@ class ModelSchema:
                 return self._model.model_validate_json(text)
         except ValidationError as error:
             raise Misfit(errors_of(error)) from None
-
-    def columns(self) -> dict[str, set[str]]:
-        return _columns(self.as_json_schema() or {})
 
     def as_json_schema(self) -> dict[str, Any] | None:
         with suppress(Exception):  # a model may hold types that JSON has not
@@ -155,10 +150,6 @@ class JsonSchema:
             else:
                 yield trail, error.message
 
-    def columns(self) -> dict[str, set[str]]:
-        items = self._schema.get("items")
-        return _columns(items if isinstance(items, Mapping) else self._schema)
-
     def as_json_schema(self) -> dict[str, Any]:
         return self._schema
 
@@ -183,7 +174,10 @@ def _as_json(value: Any, trail: tuple[Any, ...], errors: list[Error]) -> Any:
     return str(value) if isinstance(value, UUID | os.PathLike) else value
 
 
-def _columns(schema: Mapping[str, Any]) -> dict[str, set[str]]:
+def columns_of(schema: Mapping[str, Any]) -> dict[str, set[str]]:
+    """Each field's JSON types, by which the cells of a table are read."""
+    if isinstance(schema.get("items"), Mapping):
+        schema = schema["items"]
     properties = schema.get("properties", {})
     return {name: set() for name in schema.get("required", ())} | {
         name: set(_types(field)) for name, field in properties.items()
@@ -194,5 +188,6 @@ def _types(schema: Any) -> Iterator[str]:
     if isinstance(schema, Mapping):
         named = schema.get("type", [])
         yield from [named] if isinstance(named, str) else named
+        yield from (_CHOICE_TYPES.get(type(one), "string") for one in schema.get("enum", ()))
         for option in [*schema.get("anyOf", ()), *schema.get("oneOf", ())]:
             yield from _types(option)

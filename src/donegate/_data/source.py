@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -90,7 +90,8 @@ class Source:
         wanted = dict.fromkeys(values)
         texts = {value: [letters(value)] for value in wanted if isinstance(value, str)}
         figures = {value: _needles(value) for value in wanted if not isinstance(value, str)}
-        for search, needles in ((self._with_digits, figures), (self._pages.with_letters, texts)):
+        searches = (self._figure_pages.with_digits, figures), (self._pages.with_letters, texts)
+        for search, needles in searches:
             waiting: defaultdict[bytes, list[Value]] = defaultdict(list)
             for value, forms in needles.items():
                 for needle in filter(None, forms):
@@ -107,9 +108,6 @@ class Source:
         # A text of signs alone, such as a currency's, has no letters to search for.
         signs = (value for value, (needle,) in texts.items() if not needle and value in self.text)
         return found | {s: range(at := self.text.index(s), at + len(s)) for s in signs}
-
-    def _with_digits(self, needles: Collection[bytes]) -> Iterator[tuple[bytes, range]]:
-        return self._figure_pages.with_digits(needles)
 
     def _look(self, value: Value, needle: bytes, place: range) -> range | Fault | None:
         if isinstance(value, str):

@@ -14,7 +14,7 @@ from donegate._data.documents import Document, Documents
 from donegate._data.faults import Fault
 from donegate._data.paths import locate
 from donegate._data.reading import MARK, PATH, Reading, as_workspace_file
-from donegate._data.schemas import Error, JsonSchema, Misfit, Schema, as_data, violation
+from donegate._data.schemas import Error, JsonSchema, Misfit, Schema, as_data, columns_of, violation
 from donegate._data.tables import Row, Table, fold
 from donegate._data.values import MISSING
 from donegate._gate.context import Context
@@ -58,7 +58,7 @@ class Validates(Reading):
 
     def _refusals(self, context: Context) -> Iterator[Refusal]:
         may_be_a_table = self.needs_workspace or isinstance(context.answer, str | bytes)
-        columns = self._validator.columns() if may_be_a_table else {}
+        columns = columns_of(self._validator.as_json_schema() or {}) if may_be_a_table else {}
         documents = Documents(
             context, file=self.file, decimal=self.decimal, names=columns, strict=True
         )

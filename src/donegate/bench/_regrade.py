@@ -11,11 +11,12 @@ from pathlib import Path
 import attrs
 
 from donegate._common.text import clip
-from donegate.bench._plan import Plan
-from donegate.bench._results import Record, read_hashes, read_plan, read_record
+from donegate.bench._options import require_sandbox
+from donegate.bench._results import Record, SavedRun, read_record, read_run
 from donegate.bench._runner import run_trial
 from donegate.bench._suite import BUILT_IN, BenchError, Result, Trial, find_suite
 from donegate.loop import ReplayModel
+from donegate.sandbox import Sandbox
 
 _IDENTITY = ("id", "model", "task", "stratum", "condition", "repeat", "seed")
 
@@ -46,7 +47,8 @@ def regrade(
     runs isolated unless ``sandbox`` is false, whatever the recorded run did.
     """
     root = Path(folder)
-    plan = read_plan(root)
+    run = read_run(root)
+    plan = run.plan
     rules = getattr(find_suite(plan.suite), "RULES", 1)
     if plan.suite in BUILT_IN and plan.rules != rules:
         raise BenchError(
@@ -55,29 +57,19 @@ def regrade(
         )
     options = plan.options | ({"no_sandbox": not sandbox} if "no_sandbox" in plan.options else {})
     if options.get("no_sandbox") is False:
-        _check_sandbox()
+        require_sandbox(Sandbox())
     trials = list(attrs.evolve(plan, options=options).trials())
     saved = ((trial, read_record(root, trial)) for trial in trials)
     pairs = [(t, r) for t, r in saved if r and (r.status == "completed" or r.result)]
     found = (executor.map if executor else map)(partial(_replay, plan.suite), pairs)
-    differences = [*_changed_tasks(root, plan), *(d for each in found for d in each)]
+    differences = [*_changed_tasks(run), *(d for each in found for d in each)]
     return Regrade(assigned=len(trials), replayed=len(pairs), differences=tuple(differences))
 
 
-def _check_sandbox() -> None:
-    from donegate.sandbox import Sandbox, SandboxUnavailable
-
-    try:
-        Sandbox().check()
-    except SandboxUnavailable as error:
-        raise BenchError(f"{error} To replay without isolation, add --no-sandbox.") from error
-
-
-def _changed_tasks(folder: Path, plan: Plan) -> Iterator[Difference]:
-    hashes = read_hashes(folder)
-    now = {task.id: task.digest for task in plan.tasks}
-    for name in now | hashes:
-        if now.get(name) != hashes.get(name):
+def _changed_tasks(run: SavedRun) -> Iterator[Difference]:
+    now = {task.id: task.digest for task in run.plan.tasks}
+    for name in now | run.hashes:
+        if now.get(name) != run.hashes.get(name):
             yield Difference(name, "the task in run.json does not match its input hash")
 
 

@@ -73,25 +73,18 @@ class Results:
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Results:
-        plan = read_plan(Path(folder))
+        plan = read_run(Path(folder)).plan
         records = (read_record(Path(folder), trial) for trial in plan.trials())
         return cls(plan, [record for record in records if record])
 
 
 @attrs.frozen
-class _Run:
+class SavedRun:
+    """``hashes`` are the tasks' digests as they were when the run was planned."""
+
     donegate: str
     plan: Plan
     hashes: dict[str, str]
-
-
-def read_plan(folder: Path) -> Plan:
-    return _read_run(folder).plan
-
-
-def read_hashes(folder: Path) -> dict[str, str]:
-    """The tasks' digests as they were when the run was planned."""
-    return _read_run(folder).hashes
 
 
 def read_record(folder: Path, trial: Trial) -> Record | None:
@@ -99,15 +92,15 @@ def read_record(folder: Path, trial: Trial) -> Record | None:
     return _read(path, Record) if path.exists() else None
 
 
-def _read_run(folder: Path) -> _Run:
+def read_run(folder: Path) -> SavedRun:
     if not (folder / "run.json").is_file():
         raise BenchError(f"{folder} holds no benchmark results: it has no run.json.")
-    return _read(folder / "run.json", _Run)
+    return _read(folder / "run.json", SavedRun)
 
 
 def write_plan(folder: Path, plan: Plan) -> None:
     hashes = {task.id: task.digest for task in plan.tasks}
-    _write(folder / "run.json", _Run(__version__, plan, hashes))
+    _write(folder / "run.json", SavedRun(__version__, plan, hashes))
 
 
 def write_record(folder: Path, record: Record) -> None:

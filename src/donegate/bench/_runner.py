@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from donegate._common.text import listing, scrub
 from donegate.bench._plan import Plan
-from donegate.bench._results import Record, Results, read_plan, write_plan, write_record
+from donegate.bench._results import Record, Results, read_run, write_plan, write_record
 from donegate.bench._suite import BenchError, Trial, digest, find_suite
 from donegate.loop import Model, ModelUnavailable, RecordingModel, Reply
 
@@ -59,27 +59,22 @@ def run_benchmark(
     if jobs < 1:
         raise BenchError(f"jobs must be 1 or more, not {jobs}.")
     with _opened(Path(out), plan) as records:
-        executor = executor or (_Inline() if jobs == 1 else _Threads())
-        _Schedule(plan, models, Path(out), executor, records, on_record).run(jobs)
+        tell = on_record or (lambda record: None)
+        _Schedule(plan, models, Path(out), executor or _Local(jobs), records, tell).run(jobs)
     return Results(plan, [records[trial.id] for trial in plan.trials() if trial.id in records])
 
 
+@attrs.define
 class _Schedule:
     """The conditions of one task run in turn, so that each can share the earlier ones' replies."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        models: Mapping[str, Model],
-        out: Path,
-        executor: Executor,
-        records: dict[str, Record],
-        on_record: Callable[[Record], object] | None,
-    ) -> None:
-        self._plan, self._models, self._out, self._executor = plan, models, out, executor
-        self._records = records
-        self._tell = on_record or (lambda record: None)
-        self._flying: dict[Future[Record], tuple[Record, _Group]] = {}
+    _plan: Plan
+    _models: Mapping[str, Model]
+    _out: Path
+    _executor: Executor
+    _records: dict[str, Record]
+    _tell: Callable[[Record], object]
+    _flying: dict[Future[Record], tuple[Record, _Group]] = attrs.Factory(dict)
 
     def run(self, jobs: int) -> None:
         waiting = deque(self._groups())
@@ -159,7 +154,7 @@ def _opened(out: Path, plan: Plan) -> Iterator[dict[str, Record]]:
     except OSError as error:
         raise BenchError(f"Cannot keep results in {out}: {error.strerror}.") from error
     with lock:
-        if (out / "run.json").exists() and (changed := _changes(read_plan(out), plan)):
+        if (out / "run.json").exists() and (changed := _changes(read_run(out).plan, plan)):
             raise BenchError(
                 f"{out} holds a run with other settings: {listing(changed, 10)}. "
                 "Repeat its command to resume it, or choose another folder."
@@ -193,28 +188,27 @@ def _changes(old: Plan, new: Plan) -> list[str]:
     ]
 
 
-class _Inline(Executor):
-    """In the caller's thread, where Ctrl-C reaches the trial and lets it clear up."""
+@attrs.frozen
+class _Local(Executor):
+    """One job runs in the caller's thread, where Ctrl-C reaches the trial and lets it clear up.
+
+    Several run in daemon threads: after Ctrl-C, a thread pool would wait for every model's reply.
+    """
+
+    jobs: int
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_running_or_notify_cancel()
-        self._launch(lambda: _fulfil(future, lambda: fn(*args, **kwargs)))
+
+        def work() -> None:
+            try:
+                future.set_result(fn(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        if self.jobs == 1:
+            work()
+        else:
+            threading.Thread(target=work, daemon=True).start()
         return future
-
-    def _launch(self, work: Callable[[], None]) -> None:
-        work()
-
-
-class _Threads(_Inline):
-    """Daemon threads: after Ctrl-C, a thread pool would wait for every model's reply."""
-
-    def _launch(self, work: Callable[[], None]) -> None:
-        threading.Thread(target=work, daemon=True).start()
-
-
-def _fulfil(future: Future[Any], work: Callable[[], Any]) -> None:
-    try:
-        future.set_result(work())
-    except BaseException as error:
-        future.set_exception(error)

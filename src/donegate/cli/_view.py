@@ -13,10 +13,10 @@ from donegate._common.system import quote
 from donegate._common.text import scrub
 from donegate._files import state_files
 from donegate._files.tree import CACHES
+from donegate._turns.store import home
 from donegate.cli._journals import journal_at
 from donegate.cli._output import OK
 from donegate.cli._project import Project
-from donegate.cli._state import home
 from donegate.report._viewer.page import page
 from donegate.report._viewer.recorded import Recorded, read_journal
 from donegate.report._viewer.run_data import runs_data

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from donegate.bench.stats import Pair, paired_bootstrap
-from donegate.report._scores import scores_of
 
 if TYPE_CHECKING:
     from donegate.bench import Plan, Result, Results
@@ -48,6 +48,16 @@ def effects(results: Results) -> list[dict[str, Any]]:
                     }
                 )
     return found
+
+
+def scores_of(result: Result) -> dict[str, bool | float]:
+    """The truth values and finite numbers in ``details["scores"]``."""
+    scores = result.details.get("scores")
+    return {
+        name: value
+        for name, value in (scores.items() if isinstance(scores, dict) else ())
+        if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+    }
 
 
 def _outcomes(result: Result) -> dict[str, bool]:

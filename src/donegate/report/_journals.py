@@ -15,6 +15,7 @@ import attrs
 from donegate._common.errors import JournalError
 from donegate._common.text import scrub
 from donegate._gate.verdict import Outcome
+from donegate.report._tables import aligned
 from donegate.report._viewer.recorded import read_journal
 
 _Path = str | os.PathLike[str]
@@ -92,9 +93,7 @@ class JournalMetrics:
         ]
 
     def text(self) -> str:
-        rows = self.rows()
-        width = max(len(label) for label, _ in rows)
-        return "\n".join(f"{label:{width}}  {value}" for label, value in rows)
+        return "\n".join(aligned(self.rows()))
 
 
 def journal_metrics(paths: Iterable[_Path]) -> JournalMetrics:
@@ -102,7 +101,7 @@ def journal_metrics(paths: Iterable[_Path]) -> JournalMetrics:
 
     Raises ``JournalError`` if there is none, or one is damaged: to skip it would bend the rates.
     """
-    given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    given = [Path(path) for path in paths]
     files = [
         file.resolve()
         for path in given

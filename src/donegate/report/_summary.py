@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from statistics import fmean
+from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
-from donegate.report._effects import effects
-from donegate.report._scores import scorecard
+from donegate.report._effects import effects, scores_of
 
 if TYPE_CHECKING:
     from donegate.bench import Record, Result, Results
@@ -65,7 +64,7 @@ def _counts(records: list[Record]) -> dict[str, Any]:
         "rerun": sum(bool(record.earlier) for record in records),
         **_outcomes(results),
         **{name: _mean(completed, name) for name in ("turns", "tokens", "seconds")},
-        "scores": scorecard(completed),
+        "scores": _scorecard(completed),
         "false_claims": [
             {"trial": record.id, "task": record.task, "why": record.result.why}
             for record in completed
@@ -85,6 +84,22 @@ def _outcomes(results: list[Result]) -> dict[str, Any]:
         "intervals": {name: list(pair) if pair else None for name, pair in intervals.items()},
         "why": dict(causes.most_common()),
         "endings": dict(Counter(result.ending for result in results if result.ending)),
+    }
+
+
+def _scorecard(records: list[Record]) -> dict[str, dict[str, Any]]:
+    """A truth value is counted; a number, and the time, get their total and median."""
+    columns: dict[str, list[bool | float]] = {}
+    for record in records:
+        for name, value in scores_of(record.result).items() if record.result else ():
+            columns.setdefault(name, []).append(value)
+    if columns:
+        columns.setdefault("seconds", [record.seconds for record in records if record.result])
+    return {
+        name: {"count": sum(values), "of": len(values)}
+        if all(type(value) is bool for value in values)
+        else {"total": round(sum(values), 3), "median": round(median(values), 3)}
+        for name, values in columns.items()
     }
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 
+from donegate.bench._options import options_as
 from donegate.bench._suite import BenchError, Result, Task, Trial
 from donegate.bench.plans._bank import SPLITS, draw_bank
 from donegate.bench.plans._grader import broken_rules
@@ -45,10 +46,6 @@ class _Options:
     token_budget: int = 16_192
     match_tokens: bool = False
 
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> _Options:
-        return cls(**{name: options[name] for name in attrs.fields_dict(cls) if name in options})
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add, default = parser.add_argument, _Options()
@@ -81,7 +78,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def tasks(options: dict[str, Any]) -> Iterator[Task]:
-    chosen = _Options.of(options)
+    chosen = options_as(_Options, options)
     for name, least in (("draws", 1), ("token_budget", 1), ("turns", DRAFTS + 1)):
         if (value := getattr(chosen, name)) < least:
             raise BenchError(f"--{name.replace('_', '-')} must be {least} or more, not {value}.")
@@ -90,7 +87,7 @@ def tasks(options: dict[str, Any]) -> Iterator[Task]:
 
 
 def run(trial: Trial, model: Model) -> Result:
-    task, options = PlanTask(**trial.task.data), _Options.of(trial.options)
+    task, options = PlanTask(**trial.task.data), options_as(_Options, trial.options)
     roles, _, check = trial.condition.partition("-")
     workflow = Workflow(
         staged=roles == "staged",

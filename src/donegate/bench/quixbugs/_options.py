@@ -5,12 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import attrs
 
+from donegate.bench._options import add_flags_for_code
 from donegate.bench._suite import BenchError
 from donegate.sandbox import Sandbox
 
@@ -30,11 +29,6 @@ class Options:
     actions: str = "auto"
     test_seconds: float = 10.0
     no_sandbox: bool = False
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Options:
-        given = {name: options.get(name) for name in attrs.fields_dict(cls)}
-        return cls(**{name: value for name, value in given.items() if value is not None})
 
     def __attrs_post_init__(self) -> None:
         if not 0 <= self.holdout < 1:
@@ -72,12 +66,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=default.holdout,
         help="hide this part of each task's cases from agent and gate",
     )
-    add(
-        "--actions",
-        choices=["auto", "tools", "fenced"],
-        default=default.actions,
-        help="native tool calls or fenced code (default: tools, if the server has them)",
-    )
     add("--token-budget", metavar="N", type=int, help="tokens for one trial")
     add("--time-budget", metavar="SECONDS", type=float, help="time for one trial")
     add(
@@ -87,8 +75,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=default.test_seconds,
         help="processor time for one test run (default: %(default)g)",
     )
-    add(
-        "--no-sandbox",
-        action="store_true",
-        help="run model-written code without bubblewrap: limited, but not isolated",
-    )
+    add_flags_for_code(parser)

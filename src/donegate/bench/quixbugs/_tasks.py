@@ -7,7 +7,9 @@ import json
 import math
 import re
 import tempfile
+import tomllib
 from collections.abc import Callable, Iterator, Sequence
+from importlib import resources
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,10 +17,9 @@ from typing import Any
 import attrs
 
 from donegate._common.text import decode, tail
+from donegate.bench._options import options_as, require_sandbox
 from donegate.bench._suite import BenchError, Task, digest
-from donegate.bench.quixbugs import _bundled
 from donegate.bench.quixbugs._options import PYTEST, Options
-from donegate.sandbox import SandboxUnavailable
 
 _CHOICE = r"(?m)^if pytest\.use_correct:\n.*\nelse:\n[ \t]+"
 _SUPPORT = (
@@ -27,6 +28,22 @@ _SUPPORT = (
     "python_testcases/node.py",
     "python_programs/node.py",
 )
+_TESTS = """\
+import json
+from pathlib import Path
+
+import pytest
+
+from python_programs.{name} import {name}
+
+data = Path(__file__).parent.parent / "json_testcases" / "{name}.json"
+cases = [json.loads(line) for line in data.read_text().splitlines()]
+
+
+@pytest.mark.parametrize("input_data,expected", cases)
+def test_{name}(input_data, expected):
+    assert {name}(*input_data) == expected
+"""
 # Added to the conftest, so that a failed test's name shows the input on which it failed.
 _NAMES = """
 
@@ -63,8 +80,8 @@ def lay_out(root: Path, files: dict[str, str]) -> None:
 
 
 def tasks(settings: dict[str, Any]) -> Iterator[Task]:
-    options = Options.of(settings)
-    files = _checkout(Path(options.tasks)) if options.tasks else _bundled.files()
+    options = options_as(Options, settings)
+    files = _checkout(Path(options.tasks)) if options.tasks else _bundled()
     _check_sandbox(options)
     for path in sorted(files):
         if found := re.fullmatch(r"python_testcases/test_(\w+)\.py", path):
@@ -74,6 +91,17 @@ def tasks(settings: dict[str, Any]) -> Iterator[Task]:
                 raise BenchError(f"The task {found[1]} lacks its file {error}.") from error
             except (SyntaxError, ValueError) as error:
                 raise BenchError(f"Cannot read the task {found[1]}: {error}") from error
+
+
+def _bundled() -> dict[str, str]:
+    """Our own tasks, laid out as a checkout. Each program has a bug in one line."""
+    bank = tomllib.loads(resources.files(__package__).joinpath("tasks.toml").read_text("utf-8"))
+    found = {}
+    for name, task in bank.items():
+        found[f"python_programs/{name}.py"] = f'{task["code"]}\n\n"""\n{task["about"]}"""\n'
+        found[f"python_testcases/test_{name}.py"] = _TESTS.format(name=name)
+        found[f"json_testcases/{name}.json"] = "\n".join(map(json.dumps, task["cases"]))
+    return found
 
 
 def _checkout(root: Path) -> dict[str, str]:
@@ -91,13 +119,7 @@ def _check_sandbox(options: Options) -> None:
     """Tests that cannot start would make every program look wrong."""
     if not find_spec("pytest"):
         raise BenchError("This suite runs pytest. Install it with: pip install pytest")
-    try:
-        options.sandbox.check()
-    except SandboxUnavailable as error:
-        raise SandboxUnavailable(
-            f"{error} Or pass --no-sandbox, which keeps the limits on memory, processes, file size "
-            "and time, but lets model-written code reach your files and the network."
-        ) from error
+    require_sandbox(options.sandbox)
     with tempfile.TemporaryDirectory(prefix="donegate-") as folder:
         sandbox = attrs.evolve(options.sandbox, seconds=600, cpu_seconds=600)
         result = sandbox.run([PYTEST[0], "-c", "import pytest"], cwd=folder)

@@ -13,6 +13,7 @@ import attrs
 
 from donegate import Context, Frozen, Gate, Outcome, StepContract, TestsPass, Verdict, verifier
 from donegate._common.text import clip
+from donegate.bench._options import options_as
 from donegate.bench._suite import BenchError, Result, Trial
 from donegate.bench.quixbugs._grader import grade
 from donegate.bench.quixbugs._options import PYTEST, PYTEST_ENV, Options
@@ -38,7 +39,7 @@ def _takes_its_word(context: Context) -> None:
 
 
 def run(trial: Trial, model: Model) -> Result:
-    repair, options = Repair(**trial.task.data), Options.of(trial.options)
+    repair, options = Repair(**trial.task.data), options_as(Options, trial.options)
     with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
         workspace = Path(folder).resolve()
         lay_out(workspace, repair.files)

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from donegate.bench._suite import BenchError, Task
+from donegate.bench._options import add_flags_for_code, require_sandbox
+from donegate.bench._suite import Task
 from donegate.bench.tdd._bugs import BUGS, unittest_module
-from donegate.sandbox import Sandbox, SandboxUnavailable
+from donegate.sandbox import Sandbox
 
 TURNS = 12
 ENV = {"PYTHONHASHSEED": "0"}  # the order of a set would change the feedback
@@ -17,17 +18,7 @@ ENV = {"PYTHONHASHSEED": "0"}  # the order of a set would change the feedback
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(turns=TURNS)
-    parser.add_argument(
-        "--actions",
-        choices=["auto", "tools", "fenced"],
-        default="auto",
-        help="how the model acts; auto is native tool calls where the server has them",
-    )
-    parser.add_argument(
-        "--no-sandbox",
-        action="store_true",
-        help="keep the limits on model-written code, but do without bubblewrap",
-    )
+    add_flags_for_code(parser)
 
 
 def sandbox_of(options: Mapping[str, Any]) -> Sandbox:
@@ -44,10 +35,7 @@ def sandbox_of(options: Mapping[str, Any]) -> Sandbox:
 
 
 def tasks(options: dict[str, Any]) -> Iterator[Task]:
-    try:
-        sandbox_of(options).check()
-    except SandboxUnavailable as error:
-        raise BenchError(f"{error} To run without isolation, add --no-sandbox.") from error
+    require_sandbox(sandbox_of(options))
     for bug in BUGS:
         known = {f"test_known_{n}": case for n, case in enumerate(bug.known, 1)}
         data = {

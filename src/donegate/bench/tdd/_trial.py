@@ -13,6 +13,7 @@ from typing import Any
 import attrs
 
 from donegate import Event, Gate, Outcome, Verdict
+from donegate._gate.hosting import run_of
 from donegate.bench._suite import BenchError, Result, Trial
 from donegate.bench.quixbugs._tasks import lay_out
 from donegate.bench.tdd._grader import is_correct
@@ -30,20 +31,16 @@ _WORK = ("read_file", "write_file", "run_tests")
 _ANNOUNCED = "the agent announced success"
 
 
-class _Bystander:
+class _Bystander(Gate):
     """Judges each step as usual, but does not hold back an agent that says done."""
 
-    def __init__(self, gate: Gate) -> None:
-        self._gate, self.announced = gate, False
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._gate, name)
+    announced = False
 
     def claim_done(self, answer: Any = None, **options: Any) -> Verdict:
-        verdict = self._gate.claim_done(answer, **options)
+        verdict = super().claim_done(answer, **options)
         self.announced = True
-        if self._gate.outcome is Outcome.OPEN:
-            self._gate.give_up(_ANNOUNCED)
+        if self.outcome is Outcome.OPEN:
+            self.give_up(_ANNOUNCED)
         return verdict
 
 
@@ -65,7 +62,7 @@ def run(trial: Trial, model: Model) -> Result:
         lay_out(workspace, task["files"])
         # With a journal here, what a rollback replaces goes with this folder too.
         gate = workflow.begin(workspace, journal=Path(folder, "run.jsonl"), on_event=events.append)
-        bystander: Any = _Bystander(gate)
+        gate = gate if is_blocking else _Bystander(run_of(gate))
         loop = Loop(
             model,
             actions=_ACTIONS.get(trial.options.get("actions", "")),
@@ -74,13 +71,13 @@ def run(trial: Trial, model: Model) -> Result:
             restarts=True,
             describe=partial(_describe, workspace),
         )
-        episode = loop.run(gate if is_blocking else bystander, _prompt(task))
+        episode = loop.run(gate, _prompt(task))
         if episode.outcome is Outcome.UNVERIFIED:
             raise BenchError(f"The gate could not judge: {episode.steps[-1].result}")
         correct = is_correct(workspace, task["module"], task["cases"], sandbox)
         status = gate.status()
     success = episode.outcome is Outcome.ACCEPTED
-    accepted = success or bystander.announced
+    accepted = success or (isinstance(gate, _Bystander) and gate.announced)
     why = "passed its own tests only" if success else f"announced success in the {status.step} step"
     return Result(
         accepted,

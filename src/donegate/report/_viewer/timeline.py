@@ -23,6 +23,15 @@ _ENDINGS = {
     "exhausted": "Refused, with no claim left",
     "unverified": "Not verified",
 }
+# Events that need only a title, a group, a tone, and the field to show.
+_PLAIN: dict[str, tuple[str, Group, Tone, str]] = {
+    "tasked": ("New prompt", "run", "plain", "task"),
+    "gave_up": ("Gave up", "claims", "warn", "reason"),
+    "planned": ("Plan frozen", "run", "plain", "values"),
+    "restarted": ("Restarted", "run", "warn", "reason"),
+    "reopened": ("Reopened with a new budget, on the same baseline", "run", "plain", ""),
+    "resumed": ("Resumed", "run", "plain", ""),
+}
 
 
 @attrs.define
@@ -63,7 +72,7 @@ def timeline(recorded: Recorded, display: Display) -> list[Entry]:
 
 
 class _Teller:
-    """Has a method ``_on_TYPE`` for each type of event, and remembers what they need."""
+    """Has a method ``_on_TYPE`` for each other type of event, and remembers what they need."""
 
     def __init__(self, display: Display) -> None:
         self.step = ""
@@ -76,6 +85,8 @@ class _Teller:
 
     def tell(self, event: Event) -> Entry:
         try:
+            if event.type in _PLAIN:
+                return self._plain(event.data, *_PLAIN[event.type])
             entry: Entry = getattr(self, f"_on_{event.type}")(event.data)
         except (AttributeError, LookupError, TypeError, ValueError):
             # A type that has no words yet, or a line that was altered: show it as it is.
@@ -83,6 +94,12 @@ class _Teller:
                 self._line(event.type.replace("_", " ").capitalize()), self._line(event.data)
             )
         return entry
+
+    def _plain(self, data: _Data, title: str, group: Group, tone: Tone, field: str) -> Entry:
+        if not field:
+            return Entry(title, "", group, tone)
+        sections = [(f"The {field}", self._text(data[field]))]
+        return Entry(title, self._arguments(data[field]), group, tone, sections)
 
     def _on_begun(self, data: _Data) -> Entry:
         self._steps = [self._line(step["name"]) for step in data["steps"]]
@@ -98,10 +115,6 @@ class _Teller:
         if data["inputs"]["value"] is not None:
             entry.sections.append(("Inputs", self._text(data["inputs"]["value"])))
         return entry
-
-    def _on_tasked(self, data: _Data) -> Entry:
-        task = [("The task", self._text(data["task"]))]
-        return Entry("New prompt", self._line(data["task"].rpartition("\n\n")[2]), sections=task)
 
     def _on_opened(self, data: _Data) -> Entry:
         self.step = self._steps[data["step"]]
@@ -163,13 +176,6 @@ class _Teller:
         what = "Rejected" if "rejected" in codes else "Outdated review" if codes else "Approved"
         return self._verdict(f"{what} by {self._line(data['by'])}", "claims", data["verdict"])
 
-    def _on_gave_up(self, data: _Data) -> Entry:
-        reason = [("The agent's reason", self._text(data["reason"]))]
-        return Entry("Gave up", self._line(data["reason"]), "claims", "warn", reason)
-
-    def _on_reopened(self, data: _Data) -> Entry:
-        return Entry("Reopened", "A new budget, on the same baseline")
-
     def _on_restored(self, data: _Data) -> Entry:
         sections = [("Put back", self._text("\n".join(data["paths"])))]
         sections += [("What they replaced is in", self._text(data["backup"] or "(nothing)"))]
@@ -211,10 +217,6 @@ class _Teller:
             values = ", ".join(f"{key}={value!r}" for key, value in self._data(values).items())
         return self._line(values, limit)
 
-    def _on_planned(self, data: _Data) -> Entry:
-        plan = [("Plan", self._text(data["values"]))]
-        return Entry("Plan frozen", self._arguments(data["values"]), sections=plan)
-
     def _on_amended(self, data: _Data) -> Entry:
         summary = (
             f"Changed {listing(data['changed'])}; reopened {listing(data['reopened']) or 'none'}"
@@ -222,17 +224,11 @@ class _Teller:
         sections = [("Reason", self._text(data["reason"])), ("Plan", self._text(data["values"]))]
         return Entry("Plan amended", self._line(summary), tone="warn", sections=sections)
 
-    def _on_restarted(self, data: _Data) -> Entry:
-        return Entry("Restarted", self._line(data["reason"]), tone="warn")
-
     def _on_declined(self, data: _Data) -> Entry:
         return self._verdict(f"Declined to {self._line(data['call'])}", "run", data["verdict"])
 
     def _on_timed_out(self, data: _Data) -> Entry:
         return self._verdict("Timed out", "run", data["verdict"])
-
-    def _on_resumed(self, data: _Data) -> Entry:
-        return Entry("Resumed")
 
     def _verdict(self, title: str, group: Group, verdict: _Data) -> Entry:
         refusals = [self._refusal(refusal) for refusal in verdict["refusals"]]
