@@ -48,9 +48,7 @@ class Suite:
     def refusals(self) -> list[Refusal]:
         context = self._context
         # The record of this call replaces the last on this content, so it must hold what that did.
-        failed_before = (getattr(context, "remembered_here", context.remembered) or {}).get(
-            "failed", []
-        )
+        failed_before = (context.remembered_here or {}).get("failed", [])
         context.remember(data={"failed": failed_before})
         if refusals := self._still_failing(failed_before):
             return refusals
