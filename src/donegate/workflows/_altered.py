@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 import attrs
 
 from donegate._code.runners.report import PASSED
 from donegate._code.suite.test_runs import TestCommand, TestRun
 from donegate._common.errors import CannotVerify
+from donegate._exec.process import Confinement
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
 
 # Each is tried if unaltered tests fail under the one before, and has its words for the receipt.
-_CONFINEMENTS: dict[bool | Literal["writes"], str] = {
+_CONFINEMENTS: dict[Confinement, str] = {
     True: "",
     "writes": "tests on altered code could reach the network, since they fail without it",
 }

@@ -91,6 +91,7 @@ def test_only_a_claim_that_passed_everything_else_runs_them(project, hidden, tmp
     assert_accepted(gate.check())
     assert runs.read_text() == "x"  # the baseline
     fix(project)
+    gate.watch_calls()
     assert_accepted(gate.claim_done())
     assert_accepted(gate.claim_done())
     assert runs.read_text() == "xx"

@@ -47,6 +47,7 @@ def started(monkeypatch):
 
 def test_a_claim_after_a_passing_check_starts_no_process(workspace, started):
     gate = begin(workspace)
+    gate.watch_calls()
     workspace.write_all(
         FIXED
         | {"helper.py": "", "pyproject.toml": SETTINGS.replace("1.0", "1.1") + "[tool.ruff]\n"}

@@ -1,4 +1,4 @@
-"""A pass belongs to content: what outdates it, what does not, and what counts as output."""
+"""With cache=True a pass belongs to content: what outdates it, and what counts as output."""
 
 import os
 
@@ -18,7 +18,7 @@ def counted(workspace, tmp_path):
         workspace.write_all(FILES)
         log = tmp_path / "runs"
         log.touch()
-        check = CommandSucceeds(f"echo >> {log}; {command}", **options)
+        check = CommandSucceeds(f"echo >> {log}; {command}", **{"cache": True} | options)
         return StepContract([check, *others]).begin(workspace), lambda: len(log.read_text())
 
     return begin

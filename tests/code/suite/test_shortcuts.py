@@ -281,7 +281,7 @@ def test_code_in_an_ignored_folder_outdates_a_pass(workspace):
     workspace.write_all({"build/real.py": CALC.replace(BUG, FIX), "calc.py": LOADS_BUILD})
     assert gate.claim_done()
     workspace.write("build/real.py", CALC)
-    with pytest.raises(NotDone, match="changed since"):
+    with pytest.raises(NotDone, match="changed_since_accepted"):
         gate.ensure_done()
     assert_refused(gate.claim_done(), "tests_failed")
 

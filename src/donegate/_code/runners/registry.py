@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from donegate._code.runners import cargo, go, jest, junit, mocha, node, python, vitest
+from donegate._code.runners import cargo, go, javascript, junit, node, python
 from donegate._code.runners.report import Case
 from donegate._code.runners.runner import TestRunner
 from donegate._code.runners.settings import restored
@@ -13,9 +13,9 @@ RUNNERS: tuple[TestRunner, ...] = (
     python.Pytest(),
     python.Unittest(),
     node.NodeTest(),
-    vitest.Vitest(),
-    jest.Jest(),
-    mocha.Mocha(),
+    javascript.Vitest(),
+    javascript.Jest(),
+    javascript.Mocha(),
     go.Go(),
     cargo.Cargo(),
     junit.JUnit(),

@@ -108,6 +108,3 @@ class ProbedCommand:
                 if new != text:
                     edited[path] = new
         return edited
-
-
-TestCommand = ProbedCommand

@@ -17,7 +17,7 @@ def counted_failures(context: Context, run: TestRun) -> set[str]:
 
     If there are none, ``context.control`` widens the run, or raises ``CannotVerify``.
     """
-    return _counted(context, run) or _counted(context, context.control(run) or run)  # type: ignore[func-returns-value]
+    return _counted(context, run) or _counted(context, context.control(run))
 
 
 def _counted(context: Context, run: TestRun) -> set[str]:

@@ -57,7 +57,7 @@ def recall(view: RunView, command: ProbedCommand, watch: Mapping[str, Any]) -> R
     return record.run if is_current else None
 
 
-def remember_run(
+def remember(
     view: RunView, tree: Tree, command: ProbedCommand, watch: Mapping[str, Any], run: ReportedRun
 ) -> None:
     workspace, report = view.workspace, run.report
@@ -76,13 +76,6 @@ def remember_run(
         others = file.parent.glob(file.name.partition("-")[0] + "-*")
         for old in sorted(others, key=os.path.getmtime)[:-_MOST_KEPT]:
             old.unlink()
-
-
-def remember(workspace: Workspace, tree: Tree, control: Any, runs: Any) -> None:
-    from types import SimpleNamespace
-
-    for run in runs:
-        run.remember(SimpleNamespace(workspace=workspace, control=control), tree)
 
 
 def _file(workspace: Workspace, tree: Tree, command: ProbedCommand) -> Path:

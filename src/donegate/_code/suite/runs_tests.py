@@ -47,8 +47,8 @@ def _env(given: Mapping[str, str] | None) -> dict[str, str]:
     return as_env(given, "The test command")
 
 
-def _sandbox(given: Launcher | None) -> Launcher | None:
-    return as_sandbox(given, "The test command")
+def _is_a_sandbox(verifier: object, _: object, given: Launcher | None) -> None:
+    as_sandbox(given, type(verifier).__name__)
 
 
 def as_known_failures(given: str | Iterable[str] | bool) -> tuple[str, ...] | Literal["baseline"]:
@@ -80,7 +80,7 @@ class RunsTests(BuiltIn):
     env: Mapping[str, str] = attrs.field(
         default=None, converter=_env, kw_only=True, hash=False, repr=False
     )
-    sandbox: Launcher | None = attrs.field(default=None, converter=_sandbox, kw_only=True)
+    sandbox: Launcher | None = attrs.field(default=None, validator=_is_a_sandbox, kw_only=True)
     name: str | None = attrs.field(default=None, kw_only=True)
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import attrs
 
@@ -13,12 +13,12 @@ from donegate._code.runners.run import ProbedCommand, ReportedRun
 from donegate._code.suite import run_cache
 from donegate._common.errors import CannotVerify, ContractError
 from donegate._common.text import clip, listing, tail
+from donegate._exec.process import CommandResult, Confinement
 from donegate._files.temporary import needing_room
 from donegate._files.variant import Variant
 
 if TYPE_CHECKING:
     from donegate._code.runners.report import Case
-    from donegate._exec.process import CommandResult
     from donegate._files.scratch import Scratch
     from donegate._files.tree import Tree
     from donegate._files.workspace import Workspace
@@ -40,7 +40,7 @@ class TestCommand(ProbedCommand):
         follows_tests: bool,
     ) -> TestRuns:
         """The way in for the kernel, which knows nothing of test runners."""
-        return TestRuns(view, baseline, workspace, launch, None, follows_tests)
+        return TestRuns(view, baseline, workspace, launch, follows_tests)
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -52,7 +52,7 @@ class _Wanted:
     reverted: Tree = attrs.Factory(dict)  # what the variant's reverted paths become
     only: tuple[str, ...] = ()
     timeout: float | None = None  # in place of the command's
-    confined: bool | Literal["writes"] = False
+    confined: Confinement = False
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -77,7 +77,7 @@ class TestRun(_Wanted, ReportedRun):
     def remember(self, view: RunView, tree: Tree) -> None:
         """Keep it for a later check. ``tree`` is the workspace as that will find it."""
         if self.is_whole and self.command.cache is not False and not self.is_remembered:
-            run_cache.remember_run(view, tree, self.command, self.watch, self)
+            run_cache.remember(view, tree, self.command, self.watch, self)
 
 
 @attrs.frozen
@@ -90,7 +90,6 @@ class TestRuns:
     baseline: Tree
     workspace: Workspace
     launch: Callable[..., CommandResult]
-    observed: Any
     follows_tests: bool  # whether ``TestsPass`` has had its say before the verifier that asks
 
     def run(
@@ -102,7 +101,7 @@ class TestRuns:
         watch: Mapping[str, Any],
         fresh: bool = False,
         *,
-        confined: bool | Literal["writes"] = False,
+        confined: Confinement = False,
     ) -> TestRun:
         if confined and variant is None:
             raise ContractError("A confined test run needs a copy: give it a Variant")

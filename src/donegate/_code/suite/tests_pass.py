@@ -40,7 +40,7 @@ def _must_pass(given: str | Iterable[str]) -> tuple[str, ...]:
     return as_texts(given, "must_pass")
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen
 class TestsPass(RunsTests):
     """The tests pass: all of the baseline's, under the original harness, on the source on disk.
 
@@ -61,14 +61,14 @@ class TestsPass(RunsTests):
     __test__: ClassVar[bool] = False
     provides_tests: ClassVar[bool] = True
 
-    run: bool = attrs.field(default=True, converter=_run)
+    run: bool = attrs.field(default=True, converter=_run, kw_only=True)
     known_failures: tuple[str, ...] | Literal["baseline"] = attrs.field(
-        default=(), converter=as_known_failures
+        default=(), converter=as_known_failures, kw_only=True
     )
-    must_pass: tuple[str, ...] = attrs.field(default=(), converter=_must_pass)
-    may_remove: tuple[str, ...] = attrs.field(default=(), converter=as_may_remove)
-    reruns: int = 0
-    ignore: tuple[str, ...] = attrs.field(default=(), converter=as_ignore)
+    must_pass: tuple[str, ...] = attrs.field(default=(), converter=_must_pass, kw_only=True)
+    may_remove: tuple[str, ...] = attrs.field(default=(), converter=as_may_remove, kw_only=True)
+    reruns: int = attrs.field(default=0, kw_only=True)
+    ignore: tuple[str, ...] = attrs.field(default=(), converter=as_ignore, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         if type(self.reruns) is not int or not 0 <= self.reruns <= _MOST_RERUNS:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 watched: set[str] = set()
 found: dict[str, str] = {}  # for each new file that changed something, what that was
 _MOST_OBJECTS = 200_000
+_MOST_FILES = 30  # each costs a look at the whole process, so for more a second run is cheaper
 _ATOMS = frozenset([int, float, str, bytes, bool, complex, type(None), type(len)])
 # What Python and the runners write in the course of any test.
 _BOOKKEEPING = frozenset(
@@ -44,7 +45,8 @@ def turn_to(file: str, runner: Callable[[], list[Any]] = list) -> None:
     turn, _turn = _turn, None
     if turn:
         turn.end()
-    if file in project.settings().get("new_tests", ()) and not found:
+    new = project.settings().get("new_tests", ())
+    if file in new and len(new) <= _MOST_FILES and not found:
         watched.add(file)
         found[file] = "something that could not be watched"
         _turn = _Turn(file, runner)
