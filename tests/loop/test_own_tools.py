@@ -3,8 +3,9 @@
 import time
 
 import pytest
+from support import PYTEST
 
-from donegate import ContractError, DoneGateError, Refusal, StepContract
+from donegate import Challenge, ContractError, DoneGateError, Refusal, StepContract, TestsPass
 from donegate.loop import (
     Budget,
     Loop,
@@ -127,3 +128,21 @@ def test_a_challenger_that_is_down_or_too_slow_raises(tmp_path):
         challenger(ScriptedModel(down))("The brief.", tmp_path)
     with pytest.raises(DoneGateError, match="out of time"):
         challenger(ScriptedModel(slow), budget=Budget(seconds=0.05))("The brief.", tmp_path)
+
+
+def test_a_model_challenges_through_the_gate(workspace):
+    workspace.write("calc.py", "def double(x):\n    return 2 * x\n")
+    workspace.write(
+        "test_calc.py", "import calc\n\ndef test_a():\n    assert calc.double(1) == 2\n"
+    )
+    test = (
+        'import calc\n\ndef test_b():\n    """Asked: Add half() to calc.py."""\n    calc.half(2)\n'
+    )
+    script = [call("write_file", path="test_b.py", content=test), call("run_tests"), call("done")]
+    model = RecordingModel(ScriptedModel(script))
+    contract = StepContract([TestsPass(PYTEST), Challenge(challenger(model))])
+    gate = contract.begin(workspace, task="Add half() to calc.py.")
+    workspace.append("calc.py", "\ndef third(x):\n    return x / 3\n")
+    assert gate.claim_done().codes == ("challenge_failed",)
+    assert "half" in model.calls[-1].request.messages[-1].content
+    assert not (workspace / "test_b.py").exists()
