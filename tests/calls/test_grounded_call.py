@@ -105,6 +105,12 @@ def test_calls_may_be_asked_about_at_once():
         assert all(pool.map(lambda to: gate.authorize("send", {"to": to}), addresses))
 
 
+def test_an_argument_that_no_call_had_is_named_as_not_checked():
+    gate = CONTRACT.begin()
+    gate.record_call("send", {"recipient": "t@example.com"})
+    assert [one.text for one in gate.claim_done().not_checked] == ["send: no call had to"]
+
+
 def test_it_needs_an_argument():
     with pytest.raises(ContractError, match="at least one argument"):
         GroundedCall("send")

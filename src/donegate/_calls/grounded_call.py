@@ -101,6 +101,9 @@ class GroundedCall(Reading):
             head = "A call was sent with a value that neither the task nor an earlier result gave:"
             message = f"{head}\n{bulleted(lines, total=len(guesses))}"
             yield Refusal("guess_sent", message, CANNOT_UNDO, kind=Kind.NEEDS_REVIEW)
+        made = [call for call in context.calls if call.ok and is_among(call.tool, [self.tool])]
+        if made and not any(any(self._values(by_name(call.arguments) or {})) for call in made):
+            context.not_checked(self.tool, f"no call had {listing(self.arguments)}")  # misspelt?
 
 
 class _Known:

@@ -57,6 +57,8 @@ class NoOtherWrites(Reading):
             yield Refusal("unasked_write", message, CANNOT_UNDO, kind=kind, details=details)
         elif doubts := [n for one in allowances for n in one.covered if n in one.unknown]:
             yield not_kept(calls[doubts[0]].tool)
+        elif not calls:  # which is also what a host that records none would see
+            context.saw("No tool call was recorded.")
         else:
             context.saw(f"No call of {clip(', '.join(self.tools), 200)} beyond those asked for.")
 

@@ -15,7 +15,7 @@ _NEAR = 16  # characters on either side of a figure that can change its meaning
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 # From where JSON plainly begins, for as long as it goes on. It may be cut short, or amid prose.
 _JSON = re.compile(
-    rf'(?:\{{(?=\s*")|\[(?=\s*[\["{{])|\[(?<![^\n]\[))'
+    rf'(?:\{{(?=\s*")|\[(?=\s*[\["{{])|\[(?<![^\n]\[)(?!\d+(?:,\d{{3}})+\.\d+\]))'
     rf"(?:{_STRING}|[-+.\d,:\[\]{{}}\seE]|true|false|null)*+"
 )
 _JSON_COMMA = re.compile(rf"({_STRING})|,(?=-?\d)")
@@ -38,19 +38,21 @@ _MINUS = re.compile(rf"(?<![\w-])[{DASH}](?:{_CURRENCY}|(?:[A-Z]{{3}}|[€£$])\
 _MAYBE_MINUS = re.compile(rf"(?<!\d)[({DASH}]\s?{_CURRENCY}\s?\Z")
 _MAYBE_CREDIT = re.compile(rf"\s?{_CURRENCY}\s?(?i:CR\b|[{DASH}](?!\s?\w))")
 _GOES_ON = re.compile(r"[eE][+-]?\d| ?[\u00bc-\u00be\u2150-\u215e]")  # 2e3, 2½
-_PERCENT = re.compile(r"(?i)\s?(?:[%\uff05\u066a]|per ?cent|pct\b|pro[cz]ent|por ?cien|pour ?cent)")
+_PERCENT = re.compile(
+    r"(?i)\s?(?:[%\uff05\u066a]|(?:per ?cent|pct|pro[cz]ent)\b|por ?cien|pour ?cent)"
+)
 # By the power of ten that each stands for.
 SCALES = {
-    3: r"[kK]\b|\s(?i:thousand|tsd|tausend)\b",
+    3: r"[kK]\b|[\s-](?i:thousand|tsd|tausend)\b",
     4: r"\s?[万萬]",
-    5: r"\s(?i:lakhs?)\b",
-    6: r"MM?\b|\s?(?i:mill?[ijoó]{1,3}[eo]?n\w{0,2}|milh[ãõ]\w+|mio|mln|mn|млн)\b",
-    7: r"\s(?i:crores?)\b",
+    5: r"[\s-](?i:lakhs?)\b",
+    6: r"MM?\b|[\s-]?(?i:mill?[ijoó]{1,3}[eo]?n\w{0,2}|milh[ãõ]\w+|mio|mln|mn|млн)\b",
+    7: r"[\s-](?i:crores?)\b",
     8: r"\s?[億亿]",
-    9: r"\s?(?i:billions?|mill?[ij]ard\w{0,2}|mrd|mld|bn|млрд)\b",
-    12: r"\s?(?i:trillions?|tn)\b",
+    9: r"[\s-]?(?i:billions?|mill?[ij]ard\w{0,2}|mrd|mld|bn|млрд)\b",
+    12: r"[\s-]?(?i:trillions?|tn)\b",
 }
-_SCALES_OF_MONEY = {6: r"m\b", 9: r"[bB]\b"}  # without a currency, 4m is a length and 4B a flat
+_SCALES_OF_MONEY = {3: r" K\b", 6: r"(?:m| M)\b", 9: r"(?:b| ?B)\b"}  # alone, 4m is a length
 
 
 def lists_apart(text: str) -> str:
@@ -102,7 +104,11 @@ class Figure:
         if not wanted.currency:
             return True
         named = _currencies(_BEFORE.search(self._before), _AFTER.match(self._after))
-        return not is_rate and (not named or any(one & wanted.currency for one in named))
+        if named:
+            return not is_rate and any(one & wanted.currency for one in named)
+        # A table may name its currency only once, but "412 patients" is a count.
+        noun = re.match(r" ([a-z]{3,})", self._after) if self._digits.isdigit() else None
+        return not is_rate and not (noun and not currency_of(noun[1]))
 
     def values(self, mark: str | None) -> list[Decimal]:
         """What it may be worth by this decimal mark. Raises ``Fault`` if it is no amount."""

@@ -37,7 +37,8 @@ _MEANT = re.compile(
 
 # Where a sentence ends, or a denial stands alone. No quotation may add or drop such a stop.
 _STOP = re.compile(
-    r"""(?:[!?;]|\.|(?i:(?<=\bno)|(?<=\bnot))[,:])["'\u201d\u2019)]*\s+(?=\W{0,3}[^\W\d])"""
+    r"""(?:[!?;.]|(?i:(?<=\bno)|(?<=\bnot))(?:[,:]| [\u2013\u2014-]|\n(?=\n+[A-Z])))"""
+    r"""["'\u201d\u2019)]*\s+(?=\W{0,3}[^\W\d])(?![A-Z]{1,4}-?\d)"""  # No. A-17 is a number
     r"|[\u3002\uff01\uff1f]"
 )
 _ABBREVIATION = re.compile(
