@@ -14,7 +14,7 @@ def test_a_repeated_claim_goes_to_a_person_with_its_reason(tmp_path):
     gate.check()
     first = gate.claim_done("Done.")
     assert first.outcome == "open"
-    assert "a person will decide" in first.feedback
+    assert "say done again and say why" in first.feedback
     found[:] = ["f on line 4"]
     gate.reopen()  # as a hook does on a new turn, in a new process
     gate = contract.resume(journal)

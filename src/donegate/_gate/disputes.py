@@ -13,7 +13,7 @@ import attrs
 from donegate._gate.limits import excerpt
 from donegate._gate.verdict import Kind, Refusal
 
-_WAY_OUT = "If the work is right as it is, say done again and say why: a person will decide."
+_WAY_OUT = "If the work is right as it is, say done again and say why."
 
 
 def finding_of(refusal: Refusal) -> tuple[str, ...]:
