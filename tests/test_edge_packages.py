@@ -9,11 +9,11 @@ import pytest
 from support import REPOSITORY, python
 
 PAGES = {
-    "integrations": "integrations/*",
+    "integrations": "frameworks",
     "loop": "loop",
-    "bench": "benchmark studies suites",
+    "bench": "benchmark",
     "report": "benchmark",
-    "sandbox": "sandbox",
+    "sandbox": "isolation",
 }
 
 

@@ -215,10 +215,10 @@ class _Conversation:
         self.gate.give_up(reason or limit.replace("_", " "))
 
     def ask(self) -> Reply | None:
-        tools = [tool.declaration for tool in self.loop.tools.values()]
-        tools += ToolCalls().declarations(self.builtins, self.gate.status().answer_schema)
-        native = tuple(tools) if isinstance(self.actions, ToolCalls) else ()
-        request = Request(self.messages, self.loop.sampling, native, timeout=self.time_left)
+        tools = self.actions.declarations(self.builtins, self.gate.status().answer_schema)
+        if isinstance(self.actions, ToolCalls):
+            tools = (*(tool.declaration for tool in self.loop.tools.values()), *tools)
+        request = Request(self.messages, self.loop.sampling, tools, timeout=self.time_left)
         try:
             reply = self.loop.model.complete(request)
         except ContextOverflow as error:
