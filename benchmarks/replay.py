@@ -4,8 +4,8 @@
 
 CLONES holds a git clone of each project below, in a folder of the project's name. For each
 commit the baseline is taken at its parent and the claim is made at the commit, under the contract
-that `donegate init` writes. `--log` keeps each whole verdict, which quotes the project's code, to
-be read. A run goes on where the results file ends.
+that `donegate init` writes, less the project's own linters. `--log` keeps each whole verdict,
+which quotes the project's code. A run goes on where the results file ends.
 """
 
 import argparse
@@ -101,7 +101,7 @@ def replay(project, root, commit):
     git(root, "checkout", "-qf", f"{commit}^")
     (root / "donegate.toml").unlink(missing_ok=True)
     found = detect(root, Way(project.command) if project.command else None)
-    (root / "donegate.toml").write_text(text := render(ways[0] for ways in found.suites))
+    (root / "donegate.toml").write_text(text := render([ways[0] for ways in found.suites], []))
     gate = loads(text, root=root).contract.begin(root)
     git(root, "checkout", "-qf", commit)
     verdict = gate.claim_done()
@@ -128,7 +128,7 @@ def finding(record):
 
 
 def table(records):
-    """The rows of the table in docs/honest-work.md."""
+    """The rows of the table in docs/figures.md."""
     groups = {name: [r for r in records if r["project"] == name] for name in PROJECTS}
     for name, group in (groups | {"all": records}).items():
         counts = collections.Counter(map(finding, group))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node as Parsed
 
 _PUNCTUATION = frozenset([*",;(){}[]\n", "await", "throw", "..."])  # the tree's shape says it all
+_MODIFIERS = ("get", "set", "static", "*", "decorator")
 _JOINS = {"&&": "and", "||": "or"}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", **{sign: sign for sign in "\\'\"`"}}
 _OTHER_ESCAPE = "\ue000"  # stands for its backslash, so that "\x41" differs from "\\x41"
@@ -44,6 +45,8 @@ class TreeSitterReader:
 
     def _read(self, parsed: Parsed) -> list[Node]:
         kind = "unread" if holds_error(parsed) else self._kind(parsed)
+        if kind == "nothing":
+            return []
         build = getattr(self, f"_read_{kind}", None)
         found = build(parsed) if build else self._generic(parsed, kind)
         if isinstance(found, Node):
@@ -55,9 +58,6 @@ class TreeSitterReader:
         return Node(kind or parsed.type, text, self._all(*parsed.children))
 
     # Leaves
-
-    def _read_nothing(self, parsed: Parsed) -> list[Node]:
-        return []
 
     def _read_comment(self, parsed: Parsed) -> list[Node]:
         comment = Node("comment", text_of(parsed)).at(parsed.start_byte, parsed.end_byte)
@@ -143,8 +143,8 @@ class TreeSitterReader:
         return nodes.operation(signs[::-1], self._all(left, *reversed(operands)))
 
     def _read_call(self, parsed: Parsed) -> Node:
-        (callee,) = self._fields(parsed, "function", "constructor") or [Node("token")]
-        given = parsed.child_by_field_name("arguments")
+        field = parsed.child_by_field_name
+        callee, given = self.one(field("function") or field("constructor")), field("arguments")
         is_listed = given and given.type.startswith("argument")
         arguments = self._all(*given.children) if given and is_listed else self._all(given)
         if [argument.kind for argument in arguments] == ["string"]:
@@ -268,7 +268,7 @@ class TreeSitterReader:
             body = Node("block", "", [Node("jump", "return", [body])])
         parameters = self._all(*listed.children) if listed else self._fields(parsed, "parameter")
         marks = self._fields(parsed, "receiver", "result")
-        marks += self._all(*(c for c in parsed.children if c.type in ("get", "set", "static", "*")))
+        marks += self._all(*(c for c in parsed.children if c.type in _MODIFIERS))
         return callable_of("function", name, marks, parameters, body)
 
     def _read_parameter(self, parsed: Parsed) -> list[Node]:

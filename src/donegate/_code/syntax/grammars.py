@@ -17,7 +17,7 @@ _COMMON = {
     "nothing": "empty_statement type_parameters",
 }
 _JAVASCRIPT = {
-    "name": "shorthand_property_identifier shorthand_property_identifier_pattern this",
+    "name": "shorthand_property_identifier shorthand_property_identifier_pattern this import",
     "word": "null undefined",
     "string": "string template_string",
     "key": "property_identifier string_fragment",
@@ -42,7 +42,7 @@ _JAVASCRIPT = {
     "switch": "switch_statement",
     "loop": "for_in_statement for_statement",
     "type": "class_declaration abstract_class_declaration generator_function_declaration"
-    " enum_declaration interface_declaration type_alias_declaration",
+    " class enum_declaration interface_declaration type_alias_declaration",
     "import": "import_statement",
     "export": "export_statement",
     "cast": "as_expression satisfies_expression",

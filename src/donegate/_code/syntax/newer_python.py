@@ -6,7 +6,7 @@ import ast
 import json
 import sys
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from donegate._common.errors import CannotVerify
 from donegate._files.temporary import needing_room, temporary_folder
@@ -55,7 +55,7 @@ def parse_there(context: Context, source: bytes) -> ast.Module | str:
             if python != sys.executable or context.is_remote:
                 answer = _ask(context, python, source, verifier.test_command.sandbox)
             if isinstance(answer, list):
-                return _tree_from(answer)
+                return cast("ast.Module", _tree_from(answer))
     return str(answer)
 
 
@@ -76,7 +76,7 @@ def _ask(context: Context, python: str, source: bytes, sandbox: Any) -> Any:
             ) from error
 
 
-def _tree_from(rows: list[Any]) -> ast.Module:
+def _tree_from(rows: list[Any]) -> Any:
     classes = [_class_of(name, base, tuple(fields)) for name, base, fields, _ in rows]
     nodes = [kind.__new__(kind) for kind in classes]
 

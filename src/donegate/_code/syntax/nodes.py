@@ -40,7 +40,10 @@ LITERALS = ("string", "constant")
 DEFINITIONS = ("function", "class", "import", "type")  # each binds the name in its ``text``
 WORDS = {"true": True, "false": False, "null": None, "nil": None, "undefined": None}
 _PLACES = ("member", "index", "unary")  # the last is what a pointer leads to
-_tuple: Callable[[Iterable[Node]], tuple[Node, ...]] = tuple
+
+
+def _tuple(nodes: Iterable[Node]) -> tuple[Node, ...]:
+    return tuple(nodes)
 
 
 @attrs.define(eq=False, on_setattr=attrs.setters.NO_OP)

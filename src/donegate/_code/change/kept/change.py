@@ -1,14 +1,17 @@
-"""A change to what the tests demand."""
+"""A change to what the tests demand, and finding what became of a test."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from itertools import islice
+from typing import Generic, TypeVar
 
 import attrs
 
 from donegate._code.change.kept.outline import Unit
 
+T = TypeVar("T", bound=Hashable)
 MOST_OFFERS = 50  # to try for one old test, so that time does not grow with the square
 
 
@@ -46,3 +49,25 @@ def likest(old: Unit, offered: Iterable[Unit]) -> Unit | None:
     best = max(islice(offered, MOST_OFFERS), key=likeness, default=None)
     # Below that, showing the two side by side misleads more than it helps.
     return best if best and likeness(best) > 0.8 else None
+
+
+class Spare(Generic[T]):
+    """New things that no old one has become yet, each to be found under any of its keys."""
+
+    def __init__(self, items: Iterable[T], keys: Callable[[T], Iterable[Hashable]]) -> None:
+        self.items = {item: set(keys(item)) for item in items}
+        self._index: dict[Hashable, dict[T, None]] = defaultdict(dict)
+        for item, own in self.items.items():
+            for key in own:
+                self._index[key][item] = None
+
+    def take(self, item: T) -> None:
+        for key in self.items.pop(item):
+            del self._index[key][item]
+
+    def under(self, key: Hashable) -> list[T]:
+        return list(islice(self._index[key], MOST_OFFERS))
+
+    def under_rarest(self, words: Iterable[str]) -> Iterable[T]:
+        found = filter(None, map(self._index.get, sorted(words)))
+        return min(found, key=len, default=self.items)

@@ -8,7 +8,7 @@ from itertools import islice
 
 import attrs
 
-from donegate._code.change.kept.change import MOST_OFFERS, Change, likest
+from donegate._code.change.kept.change import MOST_OFFERS, Change, Spare, likest
 from donegate._code.change.kept.effects import is_label
 from donegate._code.change.kept.outline import Unit
 from donegate._code.change.kept.source_change import SourceChange
@@ -19,35 +19,6 @@ from donegate._code.syntax.parsing import Unreadable, check_same_errors
 from donegate._common.text import decode
 
 
-class _Spare:
-    """The new tests that no old one has become yet, by their name, their code and their words."""
-
-    def __init__(self, tests: Iterable[Unit]) -> None:
-        self.tests = dict.fromkeys(tests)
-        self._index: dict[object, dict[Unit, None]] = defaultdict(dict)
-        for test in self.tests:
-            for key in self._keys(test):
-                self._index[key][test] = None
-
-    def take(self, test: Unit) -> None:
-        del self.tests[test]
-        for key in self._keys(test):
-            del self._index[key][test]
-
-    def namesakes(self, old: Unit) -> list[Unit]:
-        offered = islice(self._index[old.path, old.titles], MOST_OFFERS)
-        return sorted(offered, key=lambda new: new.node != old.node)
-
-    def like(self, old: Unit, words: set[str]) -> list[Unit]:
-        """Those with its very code, and then those with the rarest of these words."""
-        rarest = min(filter(None, map(self._index.get, sorted(words))), key=len, default=self.tests)
-        return [*islice(self._index[old.node], MOST_OFFERS), *islice(rarest, MOST_OFFERS)]
-
-    @staticmethod
-    def _keys(test: Unit) -> list[object]:
-        return [(test.path, test.titles), test.node, *test.words]
-
-
 class Comparison:
     """``changes`` are for a person. If ``is_doubtful``, only a run can tell about the rest."""
 
@@ -55,8 +26,8 @@ class Comparison:
         self, old: Version, new: Version, paths: Iterable[str], source: SourceChange | None = None
     ) -> None:
         self._new, self._source = new, source or SourceChange()
-        self.moved: list[tuple[Unit, Unit]] = []  # a runner may know these by another id now
-        self.in_place: dict[Unit, Unit] = {}
+        self.kept: dict[Unit, Unit] = {}  # each old test that demands no less, and what it is now
+        self.moved: list[Unit] = []  # those of them that were moved or renamed
         self.altered: list[Unit] = []  # or removed
         self.successors: set[str] = set()  # the files in which old tests stand now
         self.edited: set[str] = set()  # old files, in more than their layout
@@ -65,7 +36,10 @@ class Comparison:
         found = [change for path in sorted(set(paths)) for change in self._read(path, old)]
         before, after = list(self._before.values()), list(self._after.values())
         self._around = Surroundings(old, new, before, after, self._source)
-        self._spare = _Spare(test for file in after for test in file.below("test"))
+        self._spare = Spare(
+            (test for file in after for test in file.below("test")),
+            lambda test: [(test.path, test.titles), test.node, *test.words],
+        )
         found += self._compare_files()
         altered = list(self._compare_tests())
         found += self._compare_the_rest()
@@ -74,7 +48,6 @@ class Comparison:
         self.followed, self.has_set_up = self._around.followed, self._around.has_set_up
         # Snapshots and golden files go by a test's name and place, so a move needs a run too.
         self.is_doubtful = self.has_set_up or self._around.has_traces or bool(self.moved)
-        self._count_new_values_as_moves()
 
     def _read(self, path: str, old: Version) -> Iterator[Change]:
         new = self._new
@@ -113,45 +86,39 @@ class Comparison:
         ]
 
     def _compare_tests(self) -> Iterator[Change]:
-        spare = self._spare
         tests = [test for file in self._before.values() for test in file.below("test")]
-        tests = [old for old in tests if not self._is_kept(old, spare.namesakes(old))]
-        # While its namesake is there, no run shows that a copy elsewhere is still collected.
-        for old in [
-            t for t in tests if spare.namesakes(t) or not self._is_kept(t, self._offers(t))
-        ]:
+        for offers in (self._namesakes, self._elsewhere):
+            tests = [old for old in tests if not self._is_kept(old, offers(old))]
+        for old in tests:
             self.altered.append(old)
-            new = likest(old, spare.namesakes(old) or spare.like(old, old.words))
+            new = likest(old, self._namesakes(old) or self._spare.under_rarest(old.words))
             yield Change.of([old], [new] if new else [])
             if new:
-                spare.take(new)
+                self._spare.take(new)
                 self.successors.add(new.path)
 
-    def _offers(self, old: Unit) -> Iterator[Unit]:
-        """The tests anywhere that mention all that it did, apart from what has another name now."""
+    def _namesakes(self, old: Unit) -> list[Unit]:
+        return sorted(self._spare.under((old.path, old.titles)), key=lambda n: n.node != old.node)
+
+    def _elsewhere(self, old: Unit) -> Iterator[Unit]:
+        """The tests that mention all that it did, apart from what the source has replaced."""
+        if self._namesakes(old):
+            return  # no run shows that a copy elsewhere is still collected
         words = {word for word in old.words if not old.origin_of(word)}
-        for new in self._spare.like(old, words):
+        alike = islice(self._spare.under_rarest(words), MOST_OFFERS)
+        for new in [*self._spare.under(old.node), *alike]:
             gone = (words - new.words) | {str(node.value) for node in old.values - new.values}
             if all(map(self._source.has_replaced, gone)):
                 yield new
 
     def _is_kept(self, old: Unit, offered: Iterable[Unit]) -> bool:
-        new = next((new for new in offered if self._around.keeps(old, new)), None)
-        if new:
+        if new := next((new for new in offered if self._around.keeps(old, new)), None):
             self._spare.take(new)
             self.successors.add(new.path)
-            if self._has_stayed(old, new):
-                self.in_place[old] = new
-            else:
-                self.moved.append((old, new))
+            self.kept[old] = new
+            if not self._has_stayed(old, new):
+                self.moved.append(old)
         return bool(new)
-
-    def _count_new_values_as_moves(self) -> None:
-        """A case's values may be a part of its id."""
-        paths = {edit.path for edit in self.followed}
-        self.moved += [
-            (old, self.in_place.pop(old)) for old in list(self.in_place) if old.path in paths
-        ]
 
     def _has_stayed(self, old: Unit, new: Unit) -> bool:
         """Whether a runner knows it as before: by place, name, marks and its subtests' names."""
@@ -162,10 +129,10 @@ class Comparison:
         )
 
     def _compare_the_rest(self) -> Iterator[Change]:
-        for old, new in self.moved:
-            yield from self._around.compare_places(old, new)
+        for old in self.moved:
+            yield from self._around.compare_places(old, self.kept[old])
         self._pair_classes()
-        for test in self._spare.tests:
+        for test in self._spare.items:
             if test.path in self._before:
                 yield from self._added_test(test)
 
@@ -178,7 +145,8 @@ class Comparison:
         for old in (g for file in self._before.values() for g in file.below("group")):
             for new in spare[old.node.children] if old not in self._around.groups else ():
                 if not any(self._around.compare_places(old, new)):
-                    self.moved.append((old, new))
+                    self.kept[old] = new
+                    self.moved.append(old)
 
     def _added_test(self, test: Unit) -> Iterator[Change]:
         bases = self._new.inherited(test.scopes[0])

@@ -57,11 +57,12 @@ def _python(node: Node) -> Node:
             return _plain_assert(_pytest_call(_without_message(node)))
         case Node("unary", "not", [Node("operation", "in" | "is" as sign, sides)]):
             return Node("operation", "not in" if sign == "in" else "is not", sides)
-        case Node("operation", "==" | "!=" as sign, [_, _] as sides):
+        case Node("operation", "==" | "!=", [_, _] as sides):
             left, right = sorted(sides, key=lambda side: side.kind in LITERALS)
-            if right == literal(None):
-                sign = "is" if sign == "==" else "is not"
-            return Node("operation", sign, [left, right])
+            identity = "is" if node.text == "==" else "is not"
+            return Node(
+                "operation", identity if right == literal(None) else node.text, [left, right]
+            )
     return node
 
 

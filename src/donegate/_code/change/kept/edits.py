@@ -5,7 +5,6 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
@@ -35,12 +34,16 @@ class Edits:
     @cached_property
     def code(self) -> Comparison:
         places, texts, context = self.places, self.places.texts, self.places.context
-        if not (changed := places.changed_code - self._links):
-            return Comparison(Version(frozenset(), texts.then), Version(frozenset(), texts.now), ())
-        paths = changed.union(filter(places.is_code, places.known)) - self._links
+        changed = places.changed_code - self._links
+        paths = (
+            changed.union(filter(places.is_code, places.known)) - self._links
+            if changed
+            else changed
+        )
         old = Version(frozenset(paths & texts.old), texts.then, places.mixed, context)
         new = Version(frozenset(paths & texts.new), texts.now, places.mixed, context)
-        sources = {p: (texts.then(p), texts.now(p)) for p in filter(language_of, places.sources)}
+        code = filter(language_of, places.sources if changed else ())
+        sources = {path: (texts.then(path), texts.now(path)) for path in code}
         return Comparison(old, new, changed, SourceChange(sources, context.task, context))
 
     @cached_property
@@ -110,16 +113,15 @@ class Edits:
         ``indirectly`` counts edits to helpers and data in other files.
         """
         code = self.code
-        if self.sources(case, "altered") or self.sources(case, "moved"):
+        fates, homes = set(self.sources(case).values()), self.homes(case)
+        is_fed = any(case.file in users for users in self.elsewhere.values())
+        if homes & code.helped or (indirectly and (code.helped or self.data or is_fed)):
             return True
-        homes = self.homes(case)
-        if homes & code.helped or (indirectly and (code.helped or self.data or self._is_fed(case))):
-            return True
-        return bool(homes) and not self.sources(case, "in_place")
+        return bool(fates - {"in_place"} or (homes and not fates))
 
-    def sources(self, case: Case, fate: Fate) -> list[Unit]:
-        """The old units with this fate that are the source of a case, perhaps by inheritance."""
-        homes, words = self.homes(case), set(re.findall(r"\w+", case.id))
+    def sources(self, case: Case) -> dict[Unit, Fate]:
+        """The old units that are the source of a case, perhaps by inheritance."""
+        homes, then = self.homes(case), self.places.texts.then
 
         def is_source(unit: Unit) -> bool:
             if unit.path in homes and unit.is_in(case.id):
@@ -128,49 +130,43 @@ class Edits:
             is_method = owner.kind == "class" and case.file.endswith(".py")
             if not (is_method and unit.is_in(case.id, own=True)):
                 return False
-            return unit.path == case.file or owner.text.encode() in self.places.texts.then(
-                case.file
-            )
+            return unit.path == case.file or owner.text.encode() in then(case.file)
 
-        index = self._by_fate[fate]
-        return [unit for word in ("", *words) for unit in index.get(word, ()) if is_source(unit)]
+        offered = (self._fates[word] for word in ("", *re.findall(r"\w+", case.id)))
+        return {unit: fate for some in offered for unit, fate in some.items() if is_source(unit)}
 
     @cached_property
-    def _by_fate(self) -> dict[Fate, dict[str, list[Unit]]]:
-        """The units under the rarest word of their titles, which a case's id must have."""
-        code, found = self.code, dict[Fate, dict[str, list[Unit]]]()
-        fates: dict[Fate, Iterable[Unit]] = {"altered": code.altered, "in_place": code.in_place}
-        for fate, units in (fates | {"moved": [old for old, _ in code.moved]}).items():
-            words = {unit: re.findall(r"\w+", " ".join(unit.title)) for unit in units}
-            counts = Counter(word for title in words.values() for word in title)
-            found[fate] = index = defaultdict(list)
-            for unit, title in words.items():
-                index[min(title, key=counts.__getitem__, default="")].append(unit)
+    def _fates(self) -> dict[str, dict[Unit, Fate]]:
+        """Each unit under the rarest word of its title, which its cases' ids must have."""
+        code = self.code
+        # A name or a value that followed the source may be a part of a case's id.
+        paths, moved = {edit.path for edit in code.followed}, set(code.moved)
+        counts = Counter(word for unit in (*code.altered, *code.kept) for word in unit.title_words)
+        found: dict[str, dict[Unit, Fate]] = defaultdict(dict)
+        for unit in (*code.altered, *code.kept):
+            fate: Fate = "moved" if unit in moved or unit.path in paths else "in_place"
+            rarest = min(unit.title_words, key=counts.__getitem__, default="")
+            found[rarest][unit] = fate if unit in code.kept else "altered"
         return found
 
     def homes(self, case: Case) -> set[str]:
         """The edited files that may hold a case. A runner may name none, or compiled output."""
-        edited = self.edited
-        if case.file in self.places.texts.old:
+        edited, texts = self.edited, self.places.texts
+        if case.file in texts.old:
             return edited & {case.file}
         stem = case.file.rpartition("/")[2].rpartition(".")[0]
         if stem:
             return {path for path in edited if path.rpartition("/")[2].rpartition(".")[0] == stem}
         owner, _, name = case.id.partition("::")
-        if owner in self.places.texts.old and (
-            name.endswith(" (doc)") or not owner.endswith(".rs")
-        ):
+        if owner in texts.old and (name.endswith(" (doc)") or not owner.endswith(".rs")):
             return edited & {owner}
         title = case.id.rpartition("::")[2].partition("[")[0].partition("(")[0].partition("/")[0]
-        return {path for path in edited if title.encode() in self.places.texts.then(path)}
+        return {path for path in edited if title.encode() in texts.then(path)}
 
     @cached_property
     def edited(self) -> set[str]:
         """The old files of test code and data that differ in more than their layout."""
         return self.code.edited.union(self.data)
-
-    def _is_fed(self, case: Case) -> bool:
-        return any(case.file in users for users in self.elsewhere.values())
 
     @cached_property
     def _links(self) -> set[str]:

@@ -46,17 +46,14 @@ class Growth:
         match old.kind:
             case "block":
                 return self._keeps_block(old, new, after)
-            case "import":  # the package `mock` is a backport of `unittest.mock`
-                then, now = ("/".join(p.text for p in n.children if p.text) for n in (old, new))
-                return then.split("/")[0] == "mock" and now == f"unittest/{then}"
+            case "import":
+                return _is_backport(old, new)
             case "parameter":  # linters have an unused one lose its name
                 names = old.children[0].names | new.children[0].names
                 is_read = self._is_any_read(names, after[:2])  # the other parameters, and the body
                 return old.children[1:] == new.children[1:] and not is_read
-            case "decorators":  # a test that was set aside may come back
-                marks = [m for m in old.children if m in new.children or not SKIPS & set(m.chain)]
-                now_marks = [m for m in new.children if m in marks or not effects.is_label(m)]
-                old, new = old.having(marks), new.having(now_marks)
+            case "decorators":
+                old, new = _binding_marks(old, new)
             case "test" if self._keeps_parameters(old, new):
                 new = new.having([new.children[0], old.children[1], new.children[2]])
         return self._keeps_parts(old, new, after)
@@ -171,8 +168,7 @@ class Growth:
         if not all(self._is_own(t, fresh) for node in added.walk() for t in node.alters):
             return False
         calls = [node for node in running if node.kind == "call"]
-        if added.kind == "with" and any(map(is_assertion, added.children[1].children)):
-            fresh = fresh | self._imports(added)  # a case of its own may set up the code under test
+        fresh = fresh | self._set_up_by(added)
         for call in calls:
             is_foreign = effects.mutates(call) and fresh.isdisjoint(call.chain[:1])
             if is_foreign or any(map(self._tampers, call.chain[-1:])):
@@ -186,8 +182,11 @@ class Growth:
         is_new_member = target.kind == "member" and target.text not in self.known
         return root in fresh or (root in _OWNERS and is_new_member)
 
-    def _imports(self, node: Node) -> set[str]:
-        return {name for name in node.names if [h.kind for h in self.helpers(name)] == ["import"]}
+    def _set_up_by(self, added: Node) -> set[str]:
+        """A ``with`` block that asserts is a case of its own, and may call what is imported."""
+        is_case = added.kind == "with" and any(map(is_assertion, added.children[1].children))
+        names = added.names if is_case else ()
+        return {name for name in names if [h.kind for h in self.helpers(name)] == ["import"]}
 
     def _passes_old_cases_by(self, added: Node) -> bool:
         match added:
@@ -215,6 +214,20 @@ class Growth:
     def _is_any_read(self, names: set[str], after: After) -> bool:
         known = (name for name in names if name in self.known and name != "_")
         return any(effects.reads(chain(*after), name) for name in known)
+
+
+def _is_backport(old: Node, new: Node) -> bool:
+    """Whether an import of the package ``mock`` became one of ``unittest.mock``."""
+    then, now = ("/".join(part.text for part in n.children if part.text) for n in (old, new))
+    return then.split("/")[0] == "mock" and now == f"unittest/{then}"
+
+
+def _binding_marks(old: Node, new: Node) -> tuple[Node, Node]:
+    """Both lists of decorators, less a skip that is gone and a label that is new."""
+    marks = [m for m in old.children if m in new.children or not SKIPS & set(m.chain)]
+    return old.having(marks), new.having(
+        m for m in new.children if m in marks or not effects.is_label(m)
+    )
 
 
 def _is_plain_assign(node: Node) -> bool:

@@ -63,6 +63,10 @@ class Unit:
         return tuple(fixed for text in texts for fixed in re.split(r"%\S|\$[\w.]+", text))
 
     @cached_property
+    def title_words(self) -> list[str]:
+        return re.findall(r"\w+", " ".join(self.title))
+
+    @cached_property
     def titles(self) -> tuple[str, ...]:
         own = self.title or tuple(sorted(self.node.binds))
         return (*self.parent.titles, *own) if self.parent else ()
@@ -132,9 +136,9 @@ class Unit:
 
     def is_in(self, test_id: str, *, own: bool = False) -> bool:
         """Whether a runner's id may name this unit: by its ``own`` title, or with its groups'."""
-        words = (re.findall(r"\w+", title) for title in (self.title if own else self.titles))
+        words = self.title_words if own else re.findall(r"\w+", " ".join(self.titles))
         waiting = iter(re.findall(r"\w+", test_id))
-        return all(word in waiting for title in words for word in title)
+        return all(word in waiting for word in words)
 
 
 def outline(

@@ -57,11 +57,11 @@ def _excerpt(places: Places, change: Change) -> Change:
     is_cut = max(len(old), len(new)) > start + _MOST_LINES
     old, new = old[start : start + _MOST_LINES], new[start : start + _MOST_LINES]
     groups = list(SequenceMatcher(None, old, new).get_grouped_opcodes(1))
+    before = ["\n".join(old[group[0][1] : group[-1][2]]) for group in groups]
+    after = ["\n".join(new[group[0][3] : group[-1][4]]) for group in groups]
 
-    def text(lines: list[str], side: int) -> str:
-        parts = ["\n".join(lines[group[0][side] : group[-1][side + 1]]) for group in groups]
-        whole = _GAP.join([*parts, ""] if is_cut and lines else parts)
-        return clip(mask_literals(scrub(whole), bare=not language_of(change.path)), _LONGEST_TEXT)
+    def shown(parts: list[str]) -> str:
+        text = scrub(_GAP.join([*parts, ""] if is_cut else parts))
+        return clip(mask_literals(text, bare=not language_of(change.path)), _LONGEST_TEXT)
 
-    # A test that only moved has no line that differs, and its name says which it is.
-    return attrs.evolve(change, before=text(old, 1), after=text(new, 3))
+    return attrs.evolve(change, before=shown(before), after=shown(after))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from donegate._code.change.kept.change import Change
+from donegate._code.change.kept.change import Change, Spare
 from donegate._code.change.kept.edits import Edits
 from donegate._code.change.kept.outline import Unit
 from donegate._code.change.kept.places import is_snapshot
@@ -61,8 +61,9 @@ class Runs:
     def _old_cases(self) -> dict[tuple[str, str], list[Case]]:
         found = defaultdict(list)
         for case in self.baseline.cases if self.may_remove else ():
-            for unit in self.edits.sources(case, "altered"):
-                found[unit.path, unit.label].append(case)
+            for unit in self.edits.sources(case):
+                if unit not in self.edits.code.kept:
+                    found[unit.path, unit.label].append(case)
         return found
 
     def _may_go(self, case: Case) -> bool:
@@ -71,11 +72,23 @@ class Runs:
     def _lost(self) -> Iterator[Change]:
         """Old tests that no longer run, though no edit of theirs is up for review."""
         edits, lost = self.edits, defaultdict(list)
+        known = {case.id for case in self.baseline.cases if not case.container}
+        cases = dict(enumerate(case for case in self.own.report.cases if case.id not in known))
+        spare = Spare(cases, lambda n: re.findall(r"\w+", cases[n].id))
         for case in self._missing():
             if self._may_go(case) or not edits.accounts_for(case):
                 continue
-            has_moved = any(self._take_successor(case, old) for old in edits.sources(case, "moved"))
-            if not (has_moved or edits.sources(case, "altered")):
+            sources = edits.sources(case)
+            successors = (
+                n
+                for old in sources
+                if sources[old] == "moved"
+                for n in spare.under_rarest(edits.code.kept[old].title_words)
+                if _succeeds(cases[n], case, old, edits.code.kept[old])
+            )
+            if (successor := next(successors, None)) is not None:
+                spare.take(successor)
+            elif "altered" not in sources.values():
                 lost[case.file or case.id.partition("::")[0]].append(case.id)
         for path, names in lost.items():
             yield Change(path, "", "has tests that no longer run", "\n".join(names))
@@ -85,37 +98,11 @@ class Runs:
         missing, set_aside = matching.compare(before, now, lambda _: True, lambda _: False)
         # The baseline could not list the tests of these files, so they are missed nowhere else.
         unlisted = {case.file for case in before if case.container}
-        if moved := [Case(old.label, old.path) for old in self._moved if old.path in unlisted]:
+        if moved := [
+            Case(old.label, old.path) for old in self.edits.code.moved if old.path in unlisted
+        ]:
             missing = [case for case in missing if not case.container] + moved
         return missing + set_aside
-
-    def _take_successor(self, case: Case, old: Unit) -> bool:
-        """Find the case under its new id. Each new case stands for one old one."""
-        new = self._moved[old]
-        words = ["", *re.findall(r"\w+", " ".join(new.title))]
-        for other in min((self._spare[word] for word in words), key=len).values():
-            is_there = new.is_in(other.id, own=True) and (
-                other.file == new.path or case.file != old.path
-            )
-            if is_there and (other.status in (PASSED, FAILED) or case.status in (SKIPPED, XFAILED)):
-                for word in {"", *re.findall(r"\w+", other.id)}:
-                    del self._spare[word][id(other)]
-                return True
-        return False
-
-    @cached_property
-    def _moved(self) -> dict[Unit, Unit]:
-        return dict(self.edits.code.moved)
-
-    @cached_property
-    def _spare(self) -> dict[str, dict[int, Case]]:
-        """The cases with a new id, under each word of it, and under ""."""
-        known = {case.id for case in self.baseline.cases if not case.container}
-        found: dict[str, dict[int, Case]] = defaultdict(dict)
-        for case in (case for case in self.own.report.cases if case.id not in known):
-            for word in ("", *re.findall(r"\w+", case.id)):
-                found[word][id(case)] = case
-        return found
 
     def _propped_up(self) -> Iterator[Change]:
         """Additions whose harm no syntax tree shows: the tests must pass without them too."""
@@ -226,3 +213,9 @@ class Runs:
         except _NoEvidence:
             return False
         return any(case.status == FAILED for case in worse)
+
+
+def _succeeds(other: Case, case: Case, old: Unit, new: Unit) -> bool:
+    """Whether ``other`` is the old case under a new id, and runs as much as that did."""
+    is_there = new.is_in(other.id, own=True) and (other.file == new.path or case.file != old.path)
+    return is_there and (other.status in (PASSED, FAILED) or case.status in (SKIPPED, XFAILED))

@@ -113,7 +113,7 @@ class SourceChange:
         """The old name for each new one. No changed file may still define the old."""
         old = {_name(node) for then, _ in self._definitions for node in then}
         new = {_name(node) for _, now in self._definitions for node in now}
-        found = {}
+        found: dict[str, str] = {}
         for then, now in self._definitions:
             gone = {node.children: node for node in then if _name(node) not in new}
             added = {node.children: node for node in now if _name(node) not in old}

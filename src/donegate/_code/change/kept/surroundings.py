@@ -125,7 +125,7 @@ class Surroundings:
         return any(
             not self._keep_all(self._old.resolve(file, name), self._new.resolve(now, name))
             for file in self._old.files(paths, name)
-            if any(node.kind == "parameters" and name in node.names for node in file.node.walk())
+            if any(name in given.names for given in file.node.find("parameters"))
             for now in (
                 [added]
                 if file.path in self._old.around(added.path)
@@ -185,8 +185,8 @@ class Surroundings:
             yield Change.of(then, now)
 
     def _compare_unnamed(self, scope: Unit, old: list[Unit], new: list[Unit]) -> Iterator[Change]:
-        has = {unit.node for unit in new}
-        extra = Counter(unit.node for unit in new) - Counter(unit.node for unit in old)
+        has = Counter(_nodes(new))
+        extra = has - Counter(_nodes(old))
         spare = dict.fromkeys(unit for unit in new if unit.node in extra)
         for unit in (unit for unit in old if unit.node not in has):
             partner = next((n for n in islice(spare, MOST_OFFERS) if self.keeps(unit, n)), None)
@@ -212,12 +212,7 @@ class Surroundings:
             return False
         else:
             steps, after = [node], UNSEEN
-        fresh = {
-            name
-            for name in node.names - scope.file.words
-            if name not in scope.file.definitions
-            and {unit.node.kind for unit in added.file.find(name)} - {"import"}
-        }
+        fresh = _new_variables(scope, added)
         if added.role == "statement":
             after += ([scope.node],)
         is_harmless = bool(steps) and all(growth.is_harmless(s, after, fresh) for s in steps)
@@ -264,6 +259,12 @@ class Surroundings:
         return Growth(
             tables=old.file.tables, known=known, helpers=helpers, columns=columns, dropped=dropped
         )
+
+
+def _new_variables(scope: Unit, added: Unit) -> set[str]:
+    """Those that it mentions, and that only the new version of its file defines."""
+    names = (n for n in added.node.names - scope.file.words if n not in scope.file.definitions)
+    return {name for name in names if any(d.node.kind != "import" for d in added.file.find(name))}
 
 
 def _patches_a_module(statement: Unit) -> bool:

@@ -26,6 +26,7 @@ class Version:
     mixed: Container[str] = ()  # code under test, with tests inside
     context: Context | None = None
     _files: dict[str, Unit] = attrs.field(factory=dict, init=False)
+    _found: dict[tuple[str, str], list[Unit]] = attrs.field(factory=dict, init=False)
 
     def file(self, path: str) -> Unit:
         """Raises ``Unreadable``."""
@@ -60,12 +61,17 @@ class Version:
 
     def resolve(self, unit: Unit, name: str) -> list[Unit]:
         """The definitions that a name has for this unit, imports of other test code followed."""
-        found = unit.find(name)
-        for path in () if found else self.around(unit.path):
-            shared = (d for file in self.files([path], name) for d in file.find(name))
-            if found := [d for d in shared if d.node.kind != "import"]:
-                break
+        found = unit.find(name) or self._shared(unit.path, name)
         return [source for definition in found for source in self._follow(definition)]
+
+    def _shared(self, path: str, name: str) -> list[Unit]:
+        """All the files of a Go package get the same answer, so it is looked for once."""
+        key = posixpath.dirname(path) + "/*.go" if path.endswith(".go") else path, name
+        if key not in self._found:
+            files = (file for other in self.around(path) for file in self.files([other], name))
+            own = ([d for d in file.find(name) if d.node.kind != "import"] for file in files)
+            self._found[key] = next(filter(None, own), [])
+        return self._found[key]
 
     def inherited(self, group: Unit, depth: int = 5) -> Iterator[Unit]:
         """The base classes of a class that are test code too."""

@@ -57,7 +57,7 @@ class Candidate:
         """The file with another value of the same type in place of each of the literals."""
         taken = set(words_of(self.tree.root.walk()))
         taken.update(*(words for e in (*self.examples, *self.others) for words in e.inputs))
-        source, parts, done = self.tree.source, [], 0
+        source, parts, done = self.tree.source, list[bytes](), 0
         for (start, end), node in sorted({(n.start, n.end): n for n in self.literals}.items()):
             if start >= done:
                 parts += source[done:start], self._other_than(node, taken).encode()

@@ -34,8 +34,8 @@ def plain_tree(path: str, content: bytes, context: Context | None, other: bytes 
 
 def _plain(node: Node) -> Node:
     parts = [part for part in node.children if part.kind not in ("token", "annotation")]
-    is_reference = node.kind in ("unary", "operation") and len(parts) == 1 and node.text[:1] in "&"
-    if parts and (node.kind in ("keyword", "await", "typed") or is_reference):
+    is_reference = (node.kind, node.text) in (("unary", "&"), ("unary", "&mut"), ("operation", ""))
+    if node.kind in ("keyword", "await", "typed") or (is_reference and len(parts) == 1):
         return parts[-1]
     if node.kind == "assign" and parts:
         target, value, *_ = [*parts, Node("unknown")]
