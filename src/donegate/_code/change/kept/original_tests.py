@@ -26,7 +26,7 @@ def _review(given: bool) -> bool:
     return as_flag(given, "OriginalTests: review")
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen
 class OriginalTests(RunsTests):
     """The baseline's tests, under the baseline's harness, pass on the agent's code.
 
@@ -36,11 +36,13 @@ class OriginalTests(RunsTests):
     """
 
     known_failures: tuple[str, ...] | Literal["baseline"] = attrs.field(
-        default=(), converter=as_known_failures
+        default=(), converter=as_known_failures, kw_only=True
     )
-    may_remove: tuple[str, ...] = attrs.field(default=(), converter=as_may_remove)
-    ignore: tuple[str, ...] = attrs.field(default=(), converter=as_ignore)
-    review: bool = attrs.field(default=False, converter=_review, metadata={"unset": False})
+    may_remove: tuple[str, ...] = attrs.field(default=(), converter=as_may_remove, kw_only=True)
+    ignore: tuple[str, ...] = attrs.field(default=(), converter=as_ignore, kw_only=True)
+    review: bool = attrs.field(
+        default=False, converter=_review, kw_only=True, metadata={"unset": False}
+    )
 
     def begin(self, context: Context) -> dict[str, Any]:
         baseline = take_baseline(context, self.test_command)
