@@ -35,6 +35,7 @@ _SIGNS_OF_A_GAP = (
     *("AssertionError", "Failed", "AttributeError", "TypeError", "KeyError", "IndexError"),
     *("ValueError", "StopIteration", "FileNotFoundError"),
 )
+_SIGNS_OF_CONFINEMENT = ("OSError", "PermissionError", "ConnectionRefusedError", "ConnectionError")
 # A run with a failing test may have no other, may stop early, and exits with an error.
 _USUAL_WHEN_RED = ("no_tests_passed", "tests_incomplete", "tests_exit_status")
 
@@ -230,7 +231,9 @@ def _not_red(project: PlannedWork, run: TestRun, expected: str) -> Iterator[Refu
             hint = "Assert the behaviour that is missing. If nothing is, give up and say so."
         said = {PASSED: "passed", "unrun": "never ran"}.get(status, f"was {status}")
         yield Refusal("test_not_failing", f"{declared[0].id} {said}, and must fail first.", hint)
-    for case in [case for case in failed if _is_broken(case, project, expected)][:1]:
+    if run.confined:  # where a test meets no network and cannot write, through no fault of its own
+        failed = [case for case in failed if case.exception not in _SIGNS_OF_CONFINEMENT]
+    if case := next((case for case in failed if _is_broken(case, project, expected)), None):
         yield Refusal(
             "test_broken",
             f"{case.id} failed on an error of its own, and not on an assertion or the missing "

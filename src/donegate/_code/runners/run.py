@@ -6,7 +6,6 @@ import json
 import os
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -66,13 +65,13 @@ class ProbedCommand:
         With ``watch["only"]``, just those ids run, or more where a runner cannot select exactly.
         ``launch`` runs the command with more variables, and lets it write to the probe's folder.
         """
-        with temporary_folder() as folder, ExitStack() as cleanup:
+        with temporary_folder() as folder:
             scripts = self.scripts(workspace, root).text
             # A JUnit file's ids are not the probe's, so it cannot select by them.
             watch = {**watch, "junit": self.junit, **({"only": None} if self.junit else {})}
             env = {**self.env, attach.SETTINGS: str(folder / "settings.json")}
             variables = ChainMap(env, dict(inherited))
-            given = Launch(root, workspace, files, folder, variables, scripts, watch, cleanup)
+            given = Launch(root, workspace, files, folder, variables, scripts, watch)
             with needing_room():
                 (folder / "settings.json").write_text(json.dumps(watch))
                 for runner in RUNNERS:

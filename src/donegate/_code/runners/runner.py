@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -25,7 +24,6 @@ class Launch:
     env: Mapping[str, str]
     scripts: str  # the command's text, with that of the scripts which it runs
     watch: Mapping[str, Any]  # the probes' settings
-    cleanup: ExitStack  # closed when the run is over, however it ends
     before: dict[str, Any] = attrs.Factory(dict)  # by runner: what ``attach`` keeps for ``read``
 
     @property
