@@ -99,7 +99,7 @@ def main():
             f"{kind.__name__}: {size} cost {small:.1f} s and {10 * size} cost {large:.1f} s",
             end=": ",
         )
-        print(f"{ratios[-1]:.1f}x ({verdict.outcome} {verdict.codes})", flush=True)
+        print(f"{ratios[-1]:.1f}x ({verdict.outcome} {sorted(set(verdict.codes))})", flush=True)
         if profile:
             pstats.Stats(profile).sort_stats("cumulative").print_stats("_code", 25)
     return int(max(ratios) > MOST)

@@ -3,7 +3,7 @@
 import pytest
 
 from donegate._code.change.tested.functions import compare
-from donegate._code.syntax.definitions import read_source, top_level_names
+from donegate._code.syntax.definitions import read_source
 
 PY = "def net(price):\n    cut = price // 10\n    return price - cut\n\n"
 PY += "def pay(a):\n    return min(net(a), 9)\n"
@@ -57,7 +57,6 @@ def test_only_what_the_code_does_counts(path, old, new, changed):
     ("path", "old", "new"),
     [
         ("a.py", "try: g()\n except OSError as error: pass", "try: g()\n except OSError: pass"),
-        ("a.py", "with g() as unused: h()", "with g(): h()"),
         ("a.py", "result = g()", "g()"),
         ("a.py", "return f'a', a == None, not a in b", "return 'a', a is None, a not in b"),
         ("a.js", "try { g() } catch (error) { h() }", "try { g() } catch { h() }"),
@@ -69,25 +68,20 @@ def test_a_lint_fix_is_no_change(path, old, new):
     assert differences({path: frame % old}, {path: frame % new}) == ([], [])
 
 
-def test_what_was_renamed_and_removed():
-    found = compare(
-        {"a.py": PY.encode()}, {"a.py": PY.replace("net", "less").split("def p")[0].encode()}
-    )
-    assert [(now.name, old.name) for now, old in found.renamed.items()] == [("less", "net")]
-    assert [function.name for function in found.removed] == ["pay"]
-
-
 @pytest.mark.parametrize(
-    ("path", "source"),
+    ("path", "old", "new"),
     [
-        ("a.py", "import os\nA = 1\nclass B:\n    def m(self): x = 1\ndef c(): pass"),
-        ("a.ts", "import os from 'os'; export const A = 1; class B { m() {} }; function c() {}"),
-        ("a.go", 'package p\nimport os "os"\nconst (\nA = 1\n)\ntype B int\nfunc c() { x := 1 }\n'),
-        ("a.rs", "use os; const A: u8 = 1; struct B; impl B { fn m() {} } fn c() {}"),
+        ("a.py", "global n\n n = 1", "global n\n n = 2"),
+        ("a.py", "if a:\n  g()\n  h()", "if a:\n  g()\n h()"),
+        ("a.py", "return g(h(a), 1)", "return g(h(a, 1))"),
+        ("a.js", "outer = 1", "outer = 2"),
+        ("a.js", "return { total: a }", "return { sum: a }"),
+        ("a.js", "return a.map((b) => b.c)", "return a.map((b) => { b.c })"),
     ],
 )
-def test_the_names_that_a_file_offers(path, source):
-    assert top_level_names(read_source(path, source.encode())) == {"A", "B", "c"}
+def test_what_only_looks_like_a_lint_fix(path, old, new):
+    frame = "def f(a):\n %s" if path == "a.py" else "function f(a) { %s }"
+    assert differences({path: frame % old}, {path: frame % new}) == ([], ["f"])
 
 
 def test_a_move_is_no_change_and_a_copy_is_new():

@@ -24,10 +24,12 @@ def kinds(suffix, old, new):
     ((function, spots),) = changed_spots(change.changed, [], change.other_names).items()
     start = start_of(function)
     faults = {start: {"": faults_for(function, [])[-1]}}
-    edited = edited_files([start, *spots], change.sources, faults)[path]
+    edited = edited_files([start, *spots], faults)[path]
     compile(edited, path, "exec") if suffix == "py" else parse(path, edited)
     return {
-        function.text_of(spot.changed[0]): kind_of(spot) for spot in spots if spot.line > start.line
+        function.source.text_of(spot.changed[0]): kind_of(spot)
+        for spot in spots
+        if spot.line > start.line
     }
 
 

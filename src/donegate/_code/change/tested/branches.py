@@ -38,11 +38,10 @@ class Branch:
     """A block, or what remains of one after a statement that has blocks, as they may leave it."""
 
     form: Form
-    statements: list[Any]
+    statements: dict[Any, list[Any]]  # each with those in its blocks, which are other branches
     opening: str
     parent: Branch | None  # this one runs only if that one does
-    inner: set[Any]  # the statements of the blocks in it, which are other branches
-    is_flat: bool  # those are all expressions
+    is_flat: bool  # it has no blocks but expressions
 
 
 def branches_of(function: Function) -> list[Branch]:
@@ -51,19 +50,17 @@ def branches_of(function: Function) -> list[Branch]:
     waiting: list[tuple[Block, Branch | None]] = [(body_of(function), None)]
     while waiting:
         block, parent = waiting.pop()
-        opening, start, inner = block.opening, 0, []
+        opening, inner = block.opening, {}
         for end, statement in enumerate(block.statements, 1):
-            own = list(_blocks_in(function, statement))
-            inner += own
+            own = inner[statement] = list(_blocks_in(function, statement))
             is_flat = all(part.form is Form.EXPRESSION for part in own)
             if is_flat and end < len(block.statements):
                 continue
-            members = {member for part in inner for member in part.statements}
-            statements = block.statements[start:end]
-            parent = Branch(block.form, statements, opening, parent, members, is_flat)
+            members = {s: [m for b in blocks for m in b.statements] for s, blocks in inner.items()}
+            parent = Branch(block.form, members, opening, parent, is_flat)
             found.append(parent)
-            waiting += [(part, parent) for part in inner]
-            opening, start, inner = f"after {_first_words(function, statement)}", end, []
+            waiting += [(part, parent) for blocks in inner.values() for part in blocks]
+            opening, inner = f"after {_first_words(function, statement)}", {}
     return found
 
 
@@ -107,7 +104,7 @@ def _first_words(function: Function, node: Any) -> str:
         return text_of(node).partition("\n")[0].partition("{")[0].strip()
     for field in ("test", "iter", "type", "pattern"):
         if head := getattr(node, field, None):
-            return function.text_of(head)
+            return function.source.text_of(head)
     return type(node).__name__
 
 

@@ -85,7 +85,7 @@ class Coverage:
         paths = {s.function.path for s in unseen if not (s.only_fails or s.is_elsewhere)}
         if not (tests := paths and self._may_run_unseen(paths)):
             return
-        files = edited_files(unseen, self._subjects.sources, {})
+        files = edited_files(unseen, {})
         run = self._context.run_tests(
             self.run.command,
             Variant(write=files),

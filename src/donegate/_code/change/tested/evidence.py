@@ -84,7 +84,7 @@ class Evidence:
             return Finding(Result.NO_RUNNER, why=why)
         start = self._subjects.starts.get(function)
         failing = [test for c in self._coverages for test in c.failing_in(start)] if start else []
-        if not failing and (why := excuse_of(function, self._subjects.sources[function.path])):
+        if not failing and (why := excuse_of(function)):
             return Finding(Result.UNKNOWN, why=why)
         return Finding(Result.NOT_RUN, failing)
 

@@ -91,7 +91,7 @@ class Experiments:
             for f in plan
         }
         trials = [[list(faults[starts[function]]), tests] for function, tests in plan.items()]
-        files = edited_files(faults, self._subjects.sources, faults)
+        files = edited_files(faults, faults)
         run = self._in_copy(Variant(write=files), plan, trials=trials)
         for function, tests in plan.items():
             failed = {
@@ -130,9 +130,7 @@ class Experiments:
         """Break them all at once. Returns those that ran, and that no test noticed."""
         starts = self._subjects.starts
         faults = {starts[f]: {"": self._faults[f][fault]} for f in plan}
-        run = self._in_copy(
-            Variant(write=edited_files(faults, self._subjects.sources, faults)), plan
-        )
+        run = self._in_copy(Variant(write=edited_files(faults, faults)), plan)
         ran, after = runners_in(run), run.tests
         lost = self._lost(run, plan) if can_blame else set()
         survived = set()

@@ -138,7 +138,7 @@ def _python_shapes(function: Function) -> Iterator[str]:
             case ast.Yield() | ast.YieldFrom():
                 yield "yield"
             case ast.Return(ast.expr()) if declared:
-                yield function.text_of(declared).partition("[")[0]
+                yield function.source.text_of(declared).partition("[")[0]
             case ast.Return(ast.Call(ast.Name(name) | ast.Attribute(_, name))):
                 yield name
             case ast.Return(ast.Constant(maker) | ast.BinOp(op=maker) | (ast.expr() as maker)):

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from donegate._code.change.tested.branches import branches_of
 from donegate._code.change.tested.new_tests import is_test, name_of, test_calls
+from donegate._code.change.texts import read_now
 from donegate._code.layout import Role, layout_of
 from donegate._code.runners.report import Case
-from donegate._code.syntax.definitions import Function, read_source, words_of
+from donegate._code.syntax.definitions import Function, read_source
 from donegate._code.syntax.parsing import LARGEST_SOURCE, Unreadable, language_of
 from donegate._files.reading import read_text
 
@@ -20,14 +21,12 @@ if TYPE_CHECKING:
 
 # These match a statement's words, in which a variable starts with `$` and an attribute with `.`.
 _ASSERTS = re.compile(
-    r"Assert|[$.](?i:_?(?:debug_)?assert\w*|expect\w*|should|must|raises|warns|throws|rejects"
+    r"assert .*|[$.](?i:_?(?:debug_)?assert\w*|expect\w*|should|must|raises|warns|throws|rejects"
     r"|deprecated_call|\w*equals?|ok|\w*snapshot|fnmatch_lines|(?:get|find)(?:All)?By\w+|NoError)"
 )
 # A test that passed has these under a condition.
-_FAILS = re.compile(r"\.(?:fail|Fail(?:Now)?|Fatalf?|Errorf?)|\$(?:panic|AssertionError)|=throw")
-_NO_SUBJECT = re.compile(
-    r"\$(?:self|t|pytest|undefined)|\.(?:None|not|be|to(?:[A-Z]\w*)?|true|false)"
-)
+_FAILS = re.compile(r"\.(?:fail|Fail(?:Now)?|Fatalf?|Errorf?)|\$panic|raise .*")
+_NO_SUBJECT = re.compile(r"\$(?:self|t|pytest)|\.(?:not|be|to(?:[A-Z]\w*)?|true|false)")
 # Tests of which the runner itself checks the outcome.
 _BY_THE_RUNNER = r"should_panic|// (?:Unordered o|O)utput:"
 _DEFINES = r"\b(?:def|func|fn|function|const) +(?:\([^()\n]*\) *)?(\w+)"
@@ -57,7 +56,7 @@ class Floor:
             self._known[function] = False  # for a helper that calls itself
             self._known[function] = asserts_itself(function) or any(
                 self.asserts(helper)
-                for word in sorted(set(words_of(function.node)))
+                for word in sorted(set(function.source.words_of(function.node)))
                 if word[0] in "$."
                 for helper in self._named(word[1:], function.path)
                 if not is_test(helper)
@@ -89,14 +88,12 @@ class Floor:
     def _functions_in(self, path: str) -> dict[str, list[Function]]:
         if path not in self._files:
             found = self._files[path] = {}
-            with suppress(Unreadable, OSError):  # so it shows no assertion
-                content = (self._context.workspace / path).read_bytes()
+            with suppress(Unreadable):  # so it shows no assertion
+                content = read_now(self._context, path)
                 source = read_source(path, content, self._context)
                 is_product = self._context.once(layout_of).role(path) is Role.SOURCE
                 own = [f for f in source.functions if f.is_test or not is_product]
-                calls = [
-                    c for c in test_calls(path, source) if not re.match(r"x|\w+\.skip", c.text)
-                ]
+                calls = [c for c in test_calls(source) if not re.match(r"x|\w+\.skip", c.text)]
                 for function in [f for f in own if not (calls and f.is_callback)] + calls:
                     found.setdefault(function.short_name, []).append(function)
         return self._files[path]
@@ -106,14 +103,14 @@ def asserts_itself(function: Function) -> bool:
     if re.search(_BY_THE_RUNNER, function.decorators + function.text):
         return True
     for branch in branches_of(function):
-        for statement in branch.statements:
-            own = set(words_of(statement, branch.inner))
+        for statement, inner in branch.statements.items():
+            own = set(function.source.words_of(statement, inner))
             if any(map(_FAILS.fullmatch, own)):
                 return True
             # Go's testify has assertions by many names, all under `require` and `assert`.
             is_testify = function.language == "go" and "$require" in own
             if is_testify or any(map(_ASSERTS.fullmatch, own)):
-                names = (word for word in words_of(statement) if word[0] in "$.")
+                names = (word for word in function.source.words_of(statement) if word[0] in "$.")
                 if not all(_ASSERTS.fullmatch(n) or _NO_SUBJECT.fullmatch(n) for n in names):
                     return True
     return False

@@ -1,4 +1,4 @@
-"""Which functions a change added, edited, renamed and removed."""
+"""Which functions a change added, edited and removed. A rename or a move is none."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from donegate._code.change.texts import read_now
 from donegate._code.layout import Role, layout_of
-from donegate._code.syntax.definitions import Function, Source, bound_names, read_source
+from donegate._code.syntax.definitions import Function, Source, bound_in, read_source
 from donegate._code.syntax.parsing import (
-    LARGEST_SOURCE,
     BrokenSyntax,
     Unreadable,
     check_same_errors,
@@ -25,17 +25,13 @@ if TYPE_CHECKING:
     from donegate._gate.context import Context
 
 _ALIKE = 0.85  # the share of its words that a function keeps when it is renamed and also edited
-_FRAME = ".None =return =function =func =fn ==> ={ =}".split()  # around any function's code
 _MOST_PAIRS = 400  # to compare for likeness, which is slow
 
 
 @attrs.frozen(kw_only=True)
 class Change:
-    """Where a dictionary holds functions, each is the key as it is now, and the value as it was."""
-
     new: list[Function]
-    changed: dict[Function, Function]  # in what they do
-    renamed: dict[Function, Function]  # or moved to another file, and perhaps changed too
+    changed: dict[Function, Function]  # each as it is now, and as it was
     removed: list[Function]
     sources: dict[str, Source]  # the files as they are now
     originals: dict[str, Source]
@@ -63,8 +59,7 @@ def change_in(context: Context, role: Role) -> Change:
             if (original := context.original(path)) is not None:
                 old[path] = original
             if file.is_file():
-                with file.open("rb") as opened:
-                    new[path] = opened.read(LARGEST_SOURCE + 1)
+                new[path] = read_now(context, path)
         except (OSError, DoneGateError) as error:
             message = f"The gate cannot read {path}, or its copy from the start: {error}"
             raise CannotVerify("source_unreadable", message, "Tell the operator.") from error
@@ -102,7 +97,6 @@ def compare(
     return Change(
         new=[function for function in after if function not in extracted],
         changed=changed | extracted,
-        renamed={f: old for f, old in pairs.items() if (f.path, f.name) != (old.path, old.name)},
         removed=before,
         sources=now,
         originals=was,
@@ -144,7 +138,7 @@ def _functions(sources: Mapping[str, Source]) -> list[Function]:
 
 
 def _names(sources: Mapping[str, Source]) -> frozenset[str]:
-    return frozenset().union(*(bound_names(source.root) for source in sources.values()))
+    return frozenset().union(*(bound_in(source.words.all, "+@") for source in sources.values()))
 
 
 def _take_alike(
@@ -154,7 +148,7 @@ def _take_alike(
 
     def is_alike(old: Function, new: Function) -> bool:
         a, b = old.words(renamed), new.words(renamed)
-        if not 80 < len(a) < 5000:  # short functions all look alike, and huge ones take too long
+        if not 40 < len(a) < 5000:  # short functions all look alike, and huge ones take too long
             return False
         matcher = SequenceMatcher(None, a, b)
         return matcher.quick_ratio() > _ALIKE and matcher.ratio() > _ALIKE
@@ -174,7 +168,7 @@ def _extracted(
     """Helpers to which a caller gave up names or constants, and which add none; with its past."""
 
     def content(function: Function) -> Counter[str]:
-        return Counter(w for w in function.words() if w[0] in "$.=" and w not in _FRAME)
+        return Counter(w for w in function.words() if w[0] in "$.=")
 
     callers, found = by_mention(changed), {}
     had = {caller: content(old) for caller, old in changed.items()}

@@ -7,13 +7,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
 from typing import Any
 
 from donegate._code.change.tested.branches import Form
 from donegate._code.change.tested.faults import Fault
 from donegate._code.change.tested.spots import Spot
-from donegate._code.syntax.definitions import Source
 from donegate._code.syntax.parsing import language_of
 
 # Each fault of a function, under the name that switches it on. Under "" it is always on.
@@ -58,7 +56,7 @@ _IS_ON = {  # by language: a condition that holds where the fault of that name i
 SWITCHABLE = tuple(_IS_ON)
 
 
-def watch_list(spots: Iterable[Spot], sources: Mapping[str, Source]) -> dict[str, Any]:
+def watch_list(spots: Iterable[Spot]) -> dict[str, Any]:
     """The probes' ``reach`` setting, with which they see these spots run in the workspace."""
     watched: dict[str, Any] = {}
     for path, group in _by_file(spots).items():
@@ -67,15 +65,13 @@ def watch_list(spots: Iterable[Spot], sources: Mapping[str, Source]) -> dict[str
                 [s.node.lineno, s.node.col_offset, s.form is Form.EXPRESSION, s.key] for s in group
             ]
         else:
-            watched[path] = [sources[path].text, _edited(sources[path], group, {})]
+            watched[path] = [group[0].function.source.text, _edited(group, {})]
     return watched
 
 
-def edited_files(
-    spots: Iterable[Spot], sources: Mapping[str, Source], faults: Faults
-) -> dict[str, str]:
+def edited_files(spots: Iterable[Spot], faults: Faults) -> dict[str, str]:
     """The files with these spots marked, which must come after their parents."""
-    return {path: _edited(sources[path], group, faults) for path, group in _by_file(spots).items()}
+    return {path: _edited(group, faults) for path, group in _by_file(spots).items()}
 
 
 def _by_file(spots: Iterable[Spot]) -> dict[str, list[Spot]]:
@@ -85,11 +81,11 @@ def _by_file(spots: Iterable[Spot]) -> dict[str, list[Spot]]:
     return files
 
 
-def _edited(source: Source, spots: list[Spot], faults: Faults) -> str:
-    data, language = source.text.encode(errors="replace"), spots[0].function.language
+def _edited(spots: list[Spot], faults: Faults) -> str:
+    data, language = spots[0].function.source.tree.source, spots[0].function.language
     edit = {"python": _python, "go": _go, "rust": _rust}.get(language, _node)
     insertions = []
-    for number, (start, before, end, after) in enumerate(edit(source, spots, faults)):
+    for number, (start, before, end, after) in enumerate(edit(spots, faults)):
         # At one place, what ends goes before what starts, and the outer around the inner.
         insertions += [(start, 1, number, before), (end, 0, -number, after)]
     pieces, done = [], 0
@@ -101,22 +97,20 @@ def _edited(source: Source, spots: list[Spot], faults: Faults) -> str:
     return re.sub(coding, r"\1utf-8", text) if language == "python" else text
 
 
-def _python(source: Source, spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
-    lines = source.text.encode(errors="replace").split(b"\n")
-    starts = [0, 0, *accumulate(len(line) + 1 for line in lines)]  # by line number
+def _python(spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
+    source = spots[0].function.source
+    data = source.tree.source
     for spot in spots:
-        node, mark = spot.node, _PYTHON_MARK.format(spot.key)
-        if spot in faults and lines[node.lineno - 1][: node.col_offset].strip():
-            node = spot.function.node.body[0]  # a docstring on the same line must move too
-        line = [*getattr(node, "decorator_list", ()), node][0].lineno
-        start, before = starts[line] + node.col_offset, lines[line - 1][: node.col_offset].decode()
+        (start, end), mark = spot.span, _PYTHON_MARK.format(spot.key)
         if spot.form is Form.EXPRESSION:
-            yield start, f"({mark} or (", starts[node.end_lineno] + node.end_col_offset, "))"
+            yield start, f"({mark} or (", end, "))"
             continue
+        before = data[data.rfind(b"\n", 0, start) + 1 : start].decode()
         statements = [mark, *(_python_fault(*one) for one in faults.get(spot, {}).items())]
         if not before.strip():
             yield start, "".join(f"{text}\n{before}" for text in statements), start, ""
         elif spot in faults:  # the body is on the line of the `def`, where no `if` may stand
+            start = source.span(spot.function.node.body[0])[0]
             indent = "\n" + before[: len(before) - len(before.lstrip())] + " "
             yield start, indent.join(["", *statements, ""]), start, ""
         else:
@@ -128,11 +122,11 @@ def _python_fault(name: str, fault: Fault) -> str:
     return f"if {_IS_ON['python'].format(name) if name else True}: {ending}"
 
 
-def _node(source: Source, spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
+def _node(spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
     for spot in spots:
         mark, fault = _NODE_MARK.format(spot.key), faults.get(spot, {}).get("")
         value = f"Object([{fault.value if fault else ''}])[0]"
-        start, end = spot.node.start_byte, spot.node.end_byte
+        start, end = spot.span
         if spot.form is Form.EXPRESSION:
             early = f"Object(1) ? {value} : " if fault else ""
             yield start, f"(/*donegate*/{mark}, {early}", end, "/*donegate*/)"
@@ -151,16 +145,17 @@ def _node(source: Source, spots: Sequence[Spot], faults: Faults) -> Iterator[_Ed
             yield start, f";{text}" if is_last else text, start, ""
 
 
-def _go(source: Source, spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
+def _go(spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
+    source = spots[0].function.source
     package = next(node for node in source.root.children if node.type == "package_clause")
-    file, end = spots[0].key, len(source.text.encode(errors="replace"))
+    file, end = spots[0].key, len(source.tree.source)
     yield package.end_byte, _GO_IMPORTS, end, _GO_MARK.format(file, len(spots))
     for number, spot in enumerate(spots):
         text = f'donegate{file}({number}, "{spot.key}"); ' + _early_returns(spot, faults)
         yield spot.node.start_byte, text, spot.node.start_byte, ""
 
 
-def _rust(source: Source, spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
+def _rust(spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
     for spot in spots:
         text = _RUST_MARK.format(spot.key) + _early_returns(spot, faults)
         if spot.form is Form.BARE:

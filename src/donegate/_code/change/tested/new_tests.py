@@ -23,19 +23,18 @@ def edited_tests(change: Change) -> Iterator[Function]:
             yield function
     for path, source in change.sources.items():
         original = change.originals.get(path)
-        old = {test.words() for test in test_calls(path, original)} if original else set()
-        yield from (test for test in test_calls(path, source) if test.words() not in old)
+        old = {test.words() for test in test_calls(original)} if original else set()
+        yield from (test for test in test_calls(source) if test.words() not in old)
 
 
-def test_calls(path: str, source: Source) -> Iterator[Function]:
+def test_calls(source: Source) -> Iterator[Function]:
     """In JavaScript a test is a call, which may lie deep in a ``describe``."""
-    for call in () if language_of(path) in _TEST_NAMES else walk(source.root):
+    for call in () if language_of(source.tree.path) in _TEST_NAMES else walk(source.root):
         arguments = call.named_children[-1].named_children if call.type == "call_expression" else []
         if FUNCTION_NODES.isdisjoint(argument.type for argument in arguments[1:]):
             continue
-        if re.match(r"x?(?:it|test)\b(?!\.describe)", text := text_of(call)):
-            lines = call.start_point.row + 1, call.end_point.row + 1
-            yield Function(path, text_of(arguments[0]), *lines, text, call, is_callback=True)
+        if re.match(r"x?(?:it|test)\b(?!\.describe)", text_of(call)):
+            yield Function(source, text_of(arguments[0]), call, is_callback=True)
 
 
 def name_of(case: Case) -> str:
@@ -87,10 +86,7 @@ def why_not_run(
     module = posixpath.basename(function.path).partition(".")[0]
     names = f"{re.escape(function.short_name)}|{re.escape(module)}"
     for test in filter(is_test, tests):
-        top = test.node
-        while test.is_callback and top.parent:  # Jest mocks for a whole file
-            top = top.parent
-        text = text_of(top) if test.is_callback else test.text
+        text = test.source.text if test.is_callback else test.text  # Jest mocks for a whole file
         mocks = re.search(rf"(?i)(?:mock|patch|spy|stub|setattr).*\b(?:{names})\b", text)
         what = "replaces it with a mock" if mocks else "names it, but does not run it"
         yield f"{test} {idle.get(test, what)}."

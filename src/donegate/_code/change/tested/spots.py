@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -14,7 +13,7 @@ from blake3 import blake3
 
 from donegate._code.change.tested.branches import Branch, Form, body_of, branches_of
 from donegate._code.change.tested.stubs import LOGS
-from donegate._code.syntax.definitions import FUNCTION_NODES, TOP_LEVEL, Function, words_of
+from donegate._code.syntax.definitions import TOP_LEVEL, Function
 
 # A condition that the tests cannot meet on this machine.
 ELSEWHERE = (
@@ -36,8 +35,7 @@ _FAILS = "|".join(
 _LEAVES = r"(?:return(?: (?:None|nil|null|undefined))?|continue|break);?$"
 _ASSIGNS = r"(?:(?:const|let|var) )?\w+ :?= "
 _NOT_RUN_IN_PLACE = ("function_declaration", "_item", "use_declaration")  # as they are hoisted
-_DEFINITIONS = FUNCTION_NODES | {"FunctionDef", "AsyncFunctionDef"}
-_TELLING = 8  # words. A shorter statement, such as `return None`, recurs without having moved
+_TELLING = 5  # words. A shorter statement, such as `return None`, recurs without having moved
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -58,12 +56,16 @@ class Spot:
 
     @property
     def line(self) -> int:
-        return _start_of((self.changed or [self.node])[0])[0]
+        return self.function.source.line_of((self.changed or [self.node])[0])
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.function.source.span(self.node)
 
     @cached_property
     def key(self) -> str:
         """The name under which a probe reports that it ran."""
-        place = [self.function.path, _start_of(self.node), self.form.name, bool(self.changed)]
+        place = [self.function.path, self.span, self.form.name, bool(self.changed)]
         return blake3(ascii([*place, self.function.name]).encode()).hexdigest(6)
 
 
@@ -80,8 +82,8 @@ def changed_spots(
     """``functions`` holds each with its old version. A statement that only moved did not change."""
 
     def contents(function: Function, branch: Branch) -> Iterator[tuple[Any, tuple[str, ...]]]:
-        for statement in branch.statements:
-            words = words_of(statement, branch.inner, function.unused_names)
+        for statement, inner in branch.statements.items():
+            words = [w for w in function.source.words_of(statement, inner) if w[:5] != "block"]
             yield statement, tuple("#" if word[1:] in other_names else word for word in words)
 
     before = {old: branches_of(old) for old in {*functions.values(), *removed} if old}
@@ -135,7 +137,7 @@ def _spots(
         nearest[branch] = nearest[branch.parent]
         if own:
             only_fails = branch.is_flat and any(
-                _only_fails([function.text_of(s) for s in some])
+                _only_fails([function.source.text_of(s) for s in some])
                 for some in (own, branch.statements)
             )
             nearest[branch] = spot = Spot(
@@ -157,24 +159,18 @@ def _runs_in_place(function: Function, statement: Any) -> bool:
     if function.name != TOP_LEVEL:
         return True
     # Outside functions, most is no code to test: imports, types, and tables of constants.
-    words = list(words_of(statement))
-    if not words or re.match(r"import|(?:interface|type_alias|enum)_decl", words[0]):
+    words = function.source.words_of(statement)
+    kinds = {word.partition(" ")[0] for word in words}
+    if kinds & {"import", "require", "type", "function"}:
         return False
-    if not _DEFINITIONS.isdisjoint(words):  # each function is judged by itself
-        return False
-    return sum(word[0] == "$" for word in words) > 1 or bool({"Call", "arguments"} & {*words})
+    return "call" in kinds or sum(word[0] == "$" for word in words) > 1
 
 
 def _only_fails(statements: list[str]) -> bool:
+    statements = [" ".join(text.split()) for text in statements]
     fails = {text for text in statements if re.search(_FAILS, text)}
     logs = {text for text in statements if re.match(LOGS, text)}
     # Where it fails, it may first put its message together.
     beside = f"{_LEAVES}|{_ASSIGNS}" if fails else _LEAVES
     others = set(statements) - fails - logs
     return bool(fails or logs) and all(re.match(beside, text) for text in others)
-
-
-def _start_of(node: Any) -> tuple[int, int]:
-    if isinstance(node, ast.stmt | ast.expr):
-        return node.lineno, node.col_offset
-    return node.start_point.row + 1, node.start_point.column

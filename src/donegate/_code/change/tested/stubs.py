@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from typing import Literal
 
 from donegate._code.change.tested.branches import body_of
-from donegate._code.syntax.definitions import Function, Source, words_of
+from donegate._code.syntax.definitions import Function, Source
 
 _NOT_IMPLEMENTED = r"(?i:not.?(?:yet.?)?implemented|unimplemented)"
 _LEFT_FOR_LATER = (
@@ -142,6 +142,5 @@ def _is_method(function: Function) -> bool:
 
 def _statements(function: Function) -> list[str]:
     """Without those that do nothing."""
-    if function.language == "python":
-        return [function.text_of(s) for s in function.node.body if next(words_of(s), None)]
-    return [function.text_of(s) for s in body_of(function).statements if s.type != "}"]
+    source, statements = function.source, body_of(function).statements
+    return [" ".join(source.text_of(s).split()) for s in statements if source.words_of(s)]

@@ -17,7 +17,7 @@ from donegate._code.change.tested.new_tests import edited_tests
 from donegate._code.change.tested.spots import ELSEWHERE, Spot, changed_spots, start_of
 from donegate._code.change.tested.stubs import Declarations, gap_in
 from donegate._code.layout import Role, layout_of
-from donegate._code.syntax.definitions import TOP_LEVEL, Function, Source
+from donegate._code.syntax.definitions import TOP_LEVEL, Function
 from donegate._code.syntax.parsing import Unreadable, language_of
 from donegate._files.patterns import matches
 
@@ -42,7 +42,6 @@ class Subjects:
     starts: dict[Function, Spot]  # of all those but top-level code
     branches: dict[Function, list[Spot]]
     tests: list[Function]  # new or changed, with their helpers
-    sources: Mapping[str, Source]
     unreadable: Mapping[str, Unreadable]  # files with code of which nothing can be said
     unobserved: dict[str, str]  # other files and functions, and why
     data: list[str]  # the changed files of the product that are no code
@@ -54,7 +53,7 @@ class Subjects:
     @cached_property
     def watch(self) -> dict[str, Any]:
         """The probes' settings, with which they tell which tests run the spots."""
-        wishes = {"reach": watch_list(self.spots, self.sources), "reads": self.data}
+        wishes = {"reach": watch_list(self.spots), "reads": self.data}
         return {name: wish for name, wish in wishes.items() if wish}
 
     def tests_naming(self, function: Function) -> list[Function]:
@@ -97,7 +96,7 @@ class SubjectsOf:
                 data.append(path)
         functions = {}
         for function, old in _with_code(change, paths):
-            if _is_compiled(function, change.sources[function.path]):
+            if _is_compiled(function):
                 unobserved[str(function)] = "it is compiled in a way that takes no marks"
             else:
                 functions[function] = old
@@ -110,7 +109,6 @@ class SubjectsOf:
             starts={f: start_of(f) for f in functions if f.name != TOP_LEVEL},
             branches=branches,
             tests=[*edited_tests(change_in(context, Role.TEST)), *_inline_tests(change)],
-            sources=change.sources,
             unreadable=unreadable,
             unobserved=unobserved,
             data=data,
@@ -128,12 +126,7 @@ def _with_code(change: Change, paths: set[str]) -> Iterator[tuple[Function, Func
     for path, source in sources.items():
         if language_of(path) not in ("go", "rust"):  # which have no code outside functions
             original = change.originals.get(path)
-            yield top_level(path, source), top_level(path, original) if original else None
-
-
-def top_level(path: str, source: Source) -> Function:
-    end = source.text.count("\n") + 1
-    return Function(path, TOP_LEVEL, 1, end, source.text, source.root, is_callback=True)
+            yield source.top_level, original.top_level if original else None
 
 
 def _inline_tests(change: Change) -> Iterator[Function]:
@@ -142,23 +135,27 @@ def _inline_tests(change: Change) -> Iterator[Function]:
         yield from (f for f in source.functions if f.is_test and f.text not in old)
 
 
-def excuse_of(function: Function, source: Source) -> str:
+def excuse_of(function: Function) -> str:
     """Why it is no fault if no test runs the function, or ""."""
     if function.path.startswith("scripts/"):
         return "what lies in scripts/ needs no test"
     if function.language == "go":
-        is_conditional = "//go:build " in source.text or re.search(_GO_SYSTEM, function.path)
+        is_conditional = "//go:build " in function.source.text or re.search(
+            _GO_SYSTEM, function.path
+        )
     else:
         heads = f"{function.around}{function.decorators}"
         is_conditional = re.search(rf"(?m){ELSEWHERE}|^except\b|#\[cfg\(", heads)
     return "it is defined only for some systems or versions" if is_conditional else ""
 
 
-def _is_compiled(function: Function, source: Source) -> bool:
+def _is_compiled(function: Function) -> bool:
     """Compilers such as Numba's read a function's bytecode, and Rust runs a `const fn` itself."""
     if function.language == "rust":
         return bool(re.match(r"(?:pub\S* )?const\b", function.text))
     if function.language != "python" or function.name == TOP_LEVEL:
         return False
     is_decorated = re.search(r"jit\b|\.(?:compile|kernel)\b", function.decorators)
-    return bool(is_decorated) or bool(re.search(r"(?:from|import) numba", source.text[:_HEAD]))
+    return bool(is_decorated) or bool(
+        re.search(r"(?:from|import) numba", function.source.text[:_HEAD])
+    )

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from donegate._code.change.tested.evidence import Evidence, Finding, Result
+from donegate._code.change.tested.functions import change_of
 from donegate._code.change.tested.new_tests import idle_tests, why_not_run
 from donegate._code.change.tested.spots import Spot
 from donegate._code.change.tested.stubs import body_kind, is_for_later, is_incidental, is_stub
@@ -167,7 +168,9 @@ class Judgement:
                 context.saw(f"{_HEADINGS[result]}: {names}", functions=data)
                 if why:
                     context.not_checked(f"whether a test fails when {names} is broken", why)
-        if self._subjects.sources and not (self._subjects.spots or self._subjects.unreadable):
+        if context.once(change_of).sources and not (
+            self._subjects.spots or self._subjects.unreadable
+        ):
             context.saw("no function changed in a way that needs a test")
 
     def _stub(self, function: Function) -> Refusal:
@@ -207,7 +210,10 @@ class Judgement:
 
 
 def _not_run(spot: Spot) -> Refusal:
-    function, code = spot.function, clip(spot.function.text_of(spot.changed[0]), 80)
+    function, code = (
+        spot.function,
+        clip(spot.function.source.text_of(spot.changed[0]).partition("\n")[0], 80),
+    )
     what, place = "new branch" if spot.is_new else "changed lines", f"{function.name} ({spot})"
     return Refusal(
         "branch_not_run" if spot.is_new else "change_not_tested",

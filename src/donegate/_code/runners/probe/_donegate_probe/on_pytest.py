@@ -205,9 +205,13 @@ class _Plugin:
         self._turn_to(file if file in leftovers.watched else "")
         self._report.emit("running", id=name)
 
-        def passes() -> bool:  # with the parent as the next item, shared fixtures stay set up
-            reports = runner.runtestprotocol(item, log=False, nextitem=item.parent)
-            return not any(report.failed for report in reports)
+        def passes() -> bool:  # without reports, as one of a failure costs more than most tests
+            try:
+                item.ihook.pytest_runtest_setup(item=item)
+                item.ihook.pytest_runtest_call(item=item)
+            finally:  # with the parent as the next item, shared fixtures stay set up
+                item.ihook.pytest_runtest_teardown(item=item, nextitem=item.parent)
+            return not getattr(item, "_excinfo", None)  # where unittest's failures are kept
 
         reach.running(name, passes)
         equality.begin_test(

@@ -73,7 +73,7 @@ def install() -> None:
 def running(test: str, passes: Callable[[], bool] | None = None) -> None:
     """What is reached from now on, also in the processes that start, is this test's.
 
-    ``passes`` runs the test, for its trials.
+    ``passes`` runs the test, for its trials. It may also fail by raising.
     """
     if not _reached.is_on:
         return
@@ -97,12 +97,14 @@ def running(test: str, passes: Callable[[], bool] | None = None) -> None:
 
 def _passes_with(fault: str, passes: Callable[[], bool]) -> bool:
     """In a fork, which has everything loaded and leaves nothing behind in this process."""
+    import gc
     import signal
 
     child = os.fork()
     if child:
         return os.waitpid(child, 0)[1] == 0
     try:
+        gc.disable()  # a collection would touch, and so copy, all of the parent's memory
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_LONGEST_TRIAL)
         os.environ["_DONEGATE_FAULT"] = fault
