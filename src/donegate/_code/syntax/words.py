@@ -24,7 +24,7 @@ class Words:
     """Those of one file, by where they stand."""
 
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+        self._tree, self._is_python = tree, tree.path.endswith(".py")
         placed = sorted(self._of(tree.root, 0, None), key=lambda one: one[0])
         self._offsets = [offset for offset, _ in placed]
         self.all = [word for _, word in placed]
@@ -41,7 +41,8 @@ class Words:
         node = _plain(node)
         parts = list(node.children)
         if node.kind == "block":
-            parts = [kept for part in parts for kept in _effects(part, unused or set())]
+            effects = (_effects(part, unused or set(), is_python=self._is_python) for part in parts)
+            parts = [kept for some in effects for kept in some]
         start = node.start if node.end else start
         inner = [word for part in parts for word in self._of(part, start, unused)]
         if node.kind == "block" and len(parts) == 1:  # with braces or without
@@ -59,8 +60,7 @@ class Words:
         declarations = [
             node
             for node in function.find("assign", "import")
-            if self._tree.path.endswith(".py")
-            or re.match(r"(let|const|var) ", self._tree.text(node))
+            if self._is_python or re.match(r"(let|const|var) ", self._tree.text(node))
         ]
         return {name for node in declarations for name in node.binds if mentions[name] == 1}
 
@@ -83,10 +83,10 @@ def _bindings(node: Node) -> list[str]:
     return [f"+{name.rpartition('.')[2]}" for name in sorted(names) if name] + members
 
 
-def _effects(statement: Node, unused: set[str]) -> list[Node]:
+def _effects(statement: Node, unused: set[str], *, is_python: bool) -> list[Node]:
     """What is left of a statement without what nothing uses."""
     match statement:
-        case Node("string" | "constant"):
+        case Node("string" | "constant") if is_python:  # in Rust it is the block's value
             return []
         case Node("import", name) if name in unused:
             return []

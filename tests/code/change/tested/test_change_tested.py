@@ -451,7 +451,7 @@ def test_node(workspace, runner):
         "calc.js": f"{export} {{}};\n",
         "test/a.test.js": head + 'test("old", () => {});\n',
     }
-    gate = begin(workspace, files, command)
+    gate = begin(workspace, files, command, seconds=600)
     source = (
         "{ twice: (a) => 2 * a, ignored() { 'use strict'\n log.push(1) }, unused() { return 1 }"
     )

@@ -84,6 +84,13 @@ def test_what_only_looks_like_a_lint_fix(path, old, new):
     assert differences({path: frame % old}, {path: frame % new}) == ([], ["f"])
 
 
+def test_a_constant_that_ends_a_rust_block_is_its_value():
+    assert differences({"a.rs": "fn f() -> u8 { 1 }"}, {"a.rs": "fn f() -> u8 { 2 }"}) == (
+        [],
+        ["f"],
+    )
+
+
 def test_a_move_is_no_change_and_a_copy_is_new():
     assert differences({"a.py": PY}, {"b.py": PY}) == ([], [])
     assert differences({"a.py": PY}, {"b.py": PY.replace("9", "8")}) == ([], ["pay"])

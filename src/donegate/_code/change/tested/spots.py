@@ -80,26 +80,15 @@ def changed_spots(
     other_names: Collection[str],
 ) -> dict[Function, list[Spot]]:
     """``functions`` holds each with its old version. A statement that only moved did not change."""
-
-    def contents(function: Function, branch: Branch) -> Iterator[tuple[Any, tuple[str, ...]]]:
-        for statement, inner in branch.statements.items():
-            words = [w for w in function.source.words_of(statement, inner) if w[:5] != "block"]
-            yield statement, tuple("#" if word[1:] in other_names else word for word in words)
-
     before = {old: branches_of(old) for old in {*functions.values(), *removed} if old}
-    in_place = Counter(
-        (old, branch.opening, words)
-        for old, branches in before.items()
-        for branch in branches
-        for _, words in contents(old, branch)
-    )
     now = {function: branches_of(function) for function in functions}
+    in_place = Counter(
+        (old, opening, words) for old, opening, words, _ in _contents(before, other_names)
+    )
     displaced = [
         (functions[function], statement, words)
-        for function, branches in now.items()
-        for branch in branches
-        for statement, words in contents(function, branch)
-        if not _take(in_place, (functions[function], branch.opening, words))
+        for function, opening, words, statement in _contents(now, other_names)
+        if not _take(in_place, (functions[function], opening, words))
     ]
     left = Counter(_as_moved(old, words) for old, _, words in in_place.elements())
     changed = {node for old, node, words in displaced if not _take(left, _as_moved(old, words))}
@@ -107,6 +96,18 @@ def changed_spots(
         function: list(_spots(function, now[function], before[old] if old else [], changed))
         for function, old in functions.items()
     }
+
+
+def _contents(
+    branches: Mapping[Function, list[Branch]], other_names: Collection[str]
+) -> Iterator[tuple[Function, str, tuple[str, ...], Any]]:
+    """Each statement, after its function, its branch's opening and its own words."""
+    for function in branches:
+        for branch in branches[function]:
+            for statement, inner in branch.statements.items():
+                words = (w for w in function.source.words_of(statement, inner) if w[:5] != "block")
+                blanked = tuple("#" if word[1:] in other_names else word for word in words)
+                yield function, branch.opening, blanked, statement
 
 
 def _take(stock: Counter[Any], key: object) -> bool:
