@@ -10,7 +10,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -138,9 +137,8 @@ def invocation(host, url, home, project):
         home.write(".copilot/config.json", json.dumps({"trustedFolders": [str(project.root)]}))
         variables = {"COPILOT_PROVIDER_BASE_URL": url, "COPILOT_PROVIDER_TYPE": "anthropic"}
         variables |= {"COPILOT_PROVIDER_API_KEY": "scripted", "COPILOT_MODEL": "claude-sonnet-4"}
-        return ["-p", TASK, "--allow-tool", "shell", "--allow-tool", "write"], variables | {
-            "COPILOT_OFFLINE": "true"
-        }
+        variables["COPILOT_OFFLINE"] = "true"
+        return ["-p", TASK, "--allow-tool", "shell", "--allow-tool", "write"], variables
     settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
     settings["privacy"] = {"usageStatisticsEnabled": False}
     settings["general"] = {"enableAutoUpdate": False, "enableAutoUpdateNotification": False}
@@ -155,7 +153,7 @@ def trial(host, program, name):
     files = {"calc.py": "def two(): return 3\n", "test_calc.py": TEST}
     with Workspace(files) as project, Workspace() as home:
         scripts = str(Path(sys.executable).parent)
-        env = {"PATH": os.environ["PATH"], "HOME": str(home.root), "TMPDIR": tempfile.gettempdir()}
+        env = {"PATH": os.environ["PATH"], "HOME": str(home.root)}
 
         def run(*words, input=""):
             options = {"cwd": project, "env": env, "text": True, "timeout": 300}
@@ -171,7 +169,9 @@ def trial(host, program, name):
         arguments, variables = invocation(host, serve(host, case.script, on_request), home, project)
         env |= variables
         command = f"{sys.executable} -m unittest"
-        run(f"{scripts}/donegate", "init", "--hook", host, "--command", command).check_returncode()
+        run("git", "init")  # Copilot CLI looks for hooks at a repository's top
+        init = ["init", "--hook", host, "--command", command, "--no-run"]
+        run(f"{scripts}/donegate", *init).check_returncode()
         if name == "colleague":
             settings = HOSTS[host].settings
             project.write(settings, project.read(settings).replace(scripts, "/home/other/bin"))
@@ -197,7 +197,8 @@ def main(host, program, *names):
 if __name__ == "__main__":
     if sys.argv[-1] == "confined":
         sys.exit(main(*sys.argv[1:-1]))
-    with tempfile.TemporaryDirectory() as folder:
-        jail = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", folder, folder]
-        jail += ["--setenv", "TMPDIR", folder, "--unshare-net", "--die-with-parent"]
-        sys.exit(subprocess.call([*jail, sys.executable, *sys.argv, "confined"]))
+    installed = str(Path(sys.argv[2]).absolute().parents[1])  # which may lie in /tmp
+    jail = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp"]
+    jail += ["--ro-bind", installed, installed, "--setenv", "TMPDIR", "/tmp"]
+    jail += ["--unshare-net", "--die-with-parent"]
+    sys.exit(subprocess.call([*jail, sys.executable, *sys.argv, "confined"]))

@@ -442,7 +442,7 @@ def test_a_claim_in_the_agents_shell_gives_no_baseline(project, agent, cli, pass
     assert passed_in_the_shell() == 0
     assert cli("begin").code == 2
     model.send("SessionEnd")
-    assert cli("begin").code == 2
+    assert (cli("begin").code, cli("status").code) == (2, 1)
     assert "not yet accepted: calc.py" in later.start().notice
 
 

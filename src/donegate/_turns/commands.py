@@ -50,10 +50,13 @@ def outcome_so_far(store: Store) -> Outcome:
     """Of the work that a new baseline would take in. What a turn does is open until its stop."""
     outcome = recorded(store.journal()).outcome
     is_in_turn = any(session.is_in_turn for session in Session.all(store.folder))
-    is_unconfirmed = WorkspaceRecord.of(store.folder).stage == Stage.UNCONFIRMED
-    return (
-        Outcome.OPEN if outcome is Outcome.ACCEPTED and (is_in_turn or is_unconfirmed) else outcome
-    )
+    if outcome is Outcome.ACCEPTED and (is_in_turn or is_unconfirmed(store)):
+        return Outcome.OPEN
+    return outcome
+
+
+def is_unconfirmed(store: Store) -> bool:
+    return WorkspaceRecord.of(store.folder).stage == Stage.UNCONFIRMED
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from donegate._common import secrets
 from donegate._common.text import scrub
 from donegate._files import state_files
+from donegate._files.tree import chunks
 from donegate._turns.records import SENT_BACK, Call, Phase, Session, Stage, WorkspaceRecord
 from donegate._turns.run_files import still_hold
 from donegate._turns.transcript import after_marker, announces_a_change
@@ -79,5 +80,5 @@ def masked(text: str, root: Path, record: WorkspaceRecord) -> str:
     """A person's or an agent's words, fit to be stored though no gate has read the secret files."""
     for path in (record.snapshot or {}).get("secret_files", [".env"]):
         with suppress(OSError):
-            secrets.learn((root / path).read_text("utf-8", "replace"))
+            secrets.learn(next(chunks(root / path), b"").decode(errors="replace"))
     return secrets.mask_literals(scrub(text))

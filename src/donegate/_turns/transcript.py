@@ -6,6 +6,7 @@ No host promises its transcript's format, so one that is not understood shows no
 from __future__ import annotations
 
 import json
+import os
 import re
 import time
 from contextlib import suppress
@@ -57,8 +58,10 @@ def last_message(path: str, *, is_lagging: bool) -> str | None:
         time.sleep(0.02)
     for entry in map(_entry, reversed(lines)):
         if _kind(entry) in _SPEAKERS:
-            text = entry.get("data", {}).get("content")
-            return text if _kind(entry) == "assistant.message" and isinstance(text, str) else None
+            match entry:
+                case {"type": "assistant.message", "data": {"content": str(text)}}:
+                    return text
+            break
     return None
 
 
@@ -67,7 +70,9 @@ def _ends_in_a_stop(lines: list[bytes]) -> bool:
 
 
 def _tail(path: str) -> list[bytes]:
-    with suppress(OSError, ValueError), open(path, "rb") as file:
+    if not os.path.isfile(path):
+        return []
+    with suppress(OSError), open(path, "rb") as file:
         start = max(file.seek(0, 2) - _TAIL, 0)
         file.seek(start)
         lines = file.read(_TAIL).splitlines()

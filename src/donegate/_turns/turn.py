@@ -188,7 +188,8 @@ class Turn:
             session.on("wake")
             return Response()
         is_only_git = shared.before_claim()
-        reason = transcript.after_marker(quiet.GIVE_UP, self._said or "") or session.gave_up
+        said = transcript.after_marker(quiet.GIVE_UP, self._said or "")
+        reason = session.gave_up if said is None else said or "It gave no reason."
         if reason is not None:
             self._give_up(shared, quiet.masked(reason, self._store.root, record))
         elif self._step is not None or not self._is_nothing_to_judge(shared, is_only_git):

@@ -145,10 +145,13 @@ def _folders(reported: list[str]) -> list[Path]:
 
 
 def _is_challengers_copy(place: Path) -> bool:
-    """The variable alone would be an off switch, so it does not count in a gated workspace."""
+    """The variable alone would be an off switch: the folder must be temporary, and have no run."""
     if os.environ.get("DONEGATE_CHALLENGER") != "1":
         return False
-    return not any(_is_gated(folder) for folder in (place, *place.parents))
+    from tempfile import gettempdir
+
+    is_temporary = place.is_relative_to(Path(gettempdir()).resolve())
+    return is_temporary and not any(_is_gated(folder) for folder in (place, *place.parents))
 
 
 def _is_gated(root: Path) -> bool:

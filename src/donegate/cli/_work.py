@@ -138,7 +138,9 @@ def _status(arguments: Namespace) -> int:
     gate = project.resume()
     status, changes, edited = gate.status(), run_files.Files(gate).changes, project.edited_config()
     is_outdated = status.outcome is Outcome.ACCEPTED and next_for(gate) is not Next.NEW_BASELINE
-    outcome, verdict = (Outcome.OPEN, None) if is_outdated else (status.outcome, gate.verdict)
+    outcome, verdict = status.outcome, gate.verdict
+    if is_outdated or (outcome is Outcome.ACCEPTED and commands.is_unconfirmed(project)):
+        outcome, verdict = Outcome.OPEN, None
     data = status.to_dict() | {
         "outcome": outcome.value,
         "changed_since_accepted": is_outdated,
@@ -161,6 +163,8 @@ def _status(arguments: Namespace) -> int:
         lines.append(f"\n{status.text}")
     if is_outdated:
         lines.append("\nFiles have changed since the work was accepted. Claim done again.")
+    elif outcome is not status.outcome:
+        lines.append("\nA claim passed during an agent's turn. Its stop has yet to confirm that.")
     elif verdict is not None:
         lines.append(f"\nThe last verdict:\n{verdict.feedback}")
     show(arguments, data, lines)
