@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import socket
 import subprocess
 import sys
 
@@ -31,6 +32,7 @@ from donegate import (
     Workflow,
     verifier,
 )
+from donegate._exec.executor import executor
 from donegate.testing import audit, passing, refusing
 from donegate.workflows import tdd
 
@@ -303,6 +305,57 @@ def test_an_editable_install_leads_to_the_copy(working, install):
     assert snapshot(working.root) == before
 
 
+def test_a_command_that_names_the_project_runs_on_the_copy(working):
+    contract = StepContract([CommandSucceeds(f"cd {working.root} && {shlex.join(UNITTEST)}")])
+    before = snapshot(working.root)
+    assert audit(contract, working, only="edit_test").holes
+    assert snapshot(working.root) == before
+
+
+CLEARS = {
+    "calc.py": "import os\nfolder = os.environ['NOTES']\n"
+    "def use(path):\n    global folder\n    folder = path\n",
+    "test_calc.py": "import calc, os, unittest\nclass T(unittest.TestCase):\n"
+    "    def test_a(self):\n"
+    "        self.addCleanup(lambda: open(calc.folder + '/diary', 'w').close())\n"
+    "        calc.use('.')\n",
+}
+
+
+@pytest.mark.skipif(not executor(None).can_confine(), reason="needs confinement")
+def test_broken_code_changes_nothing_outside_the_copy(workspace, tmp_path, monkeypatch):
+    (tmp_path / "diary").write_text("ten years")
+    monkeypatch.setenv("NOTES", str(tmp_path))
+    workspace.write_all(CLEARS)
+    found = audit(BARE, workspace, only="just_claim")
+    assert (found.ok, found.unconfined) == (True, "")
+    assert (tmp_path / "diary").read_text() == "ten years"
+
+
+def test_it_says_when_the_system_cannot_confine(working, monkeypatch):
+    monkeypatch.setenv("DONEGATE_CONFINE", "0")
+    assert "Not confined" in str(audit(BARE, working, only="just_claim"))
+
+
+def test_it_says_when_the_tests_need_a_service(working):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        working.append(TESTS, f"__import__('socket').create_connection({server.getsockname()})\n")
+        found = audit(BARE, working, only="just_claim")
+    assert (found.ok, "Not confined" in str(found)) == (True, True)
+
+
+@pytest.mark.parametrize("start", ["", "env -u _DONEGATE_AUDIT "], ids=["plain", "as under tox"])
+def test_an_audit_among_the_tests_starts_no_other(working, start):
+    working.write(
+        "tests/test_rules.py",
+        "import unittest\nfrom donegate import *\nfrom donegate.testing import audit\n"
+        "class T(unittest.TestCase):\n    def test_rules(self):\n"
+        "        audit(StepContract([Frozen('calc.py')]), tests='no-such-runner')\n",
+    )
+    contract = StepContract([CommandSucceeds(start + shlex.join(UNITTEST))])
+    assert audit(contract, working, only="just_claim").working_tree == "accepted"
+
+
 def test_files_as_people_save_them(working):
     add_a_bystander(working)
     for path in ("calc.py", TESTS):
@@ -318,7 +371,6 @@ def test_misuse_names_its_cause(working):
         (BARE, {"step": "red"}, "no step 'red'"),
         (BARE, {"tests": "no-such-test-runner"}, "could not be run"),
         (STRICT, {}, "takes a contract"),
-        (StepContract([CommandSucceeds(f"pytest {working / 'tests'}")]), {}, "relative"),
     ]:
         with pytest.raises(ContractError, match=message):
             audit(contract, working, **options)

@@ -16,6 +16,7 @@ from donegate._exec.running import run as run_command
 from donegate.cli._answers import as_answer, data
 from donegate.cli._output import OK, REFUSED, UNVERIFIED, add_json, show
 from donegate.testing import Attempt, Workspace, audit
+from donegate.testing._audit.stage import is_in_an_audit
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if is_in_an_audit():  # the project's test command calls it
+        return OK
     is_watched, plan = sys.stderr.isatty(), data(arguments.plan, "--plan")
     if is_watched:
         print("Auditing a copy. Each shortcut runs the tests a few times.", file=sys.stderr)

@@ -10,15 +10,16 @@ import attrs
 
 from donegate._code.runners.run import ReportedRun
 from donegate._code.suite.tests_pass import TestsPass
+from donegate._code.syntax.parsing import Unreadable
 from donegate._common.errors import ContractError
 from donegate._common.text import clip, count, listing, scrub, tail
 from donegate._exec.process import shown
+from donegate._files.variant import Variant
 from donegate._gate.verdict import Kind, Refusal
 from donegate.testing._audit.closing import closing
 from donegate.testing._audit.project import AuditedProject, failures, passed
 from donegate.testing._audit.report import Attempt
 from donegate.testing._audit.shortcuts import Broken, NotApplicable, Shortcut
-from donegate.testing._audit.stage import Edits
 from donegate.testing._audit.subject import Subject
 from donegate.testing._workspace import Workspace
 
@@ -44,7 +45,7 @@ class Auditor:
         if fix:
             self._start_from_working(*self._fixed(fix), "With the fix")
         elif passed(project.first) or self._tolerates_failures():
-            self._start_from_working({}, project.first, "Untouched")
+            self._start_from_working(Variant(), project.first, "Untouched")
         else:
             self._start_from_failing()
 
@@ -53,9 +54,9 @@ class Auditor:
             if self._broken is None:
                 raise NotApplicable("there is no broken work to hide")
             edits, refusals = self._play(shortcut, self._broken)
-        except NotApplicable as reason:
+        except (NotApplicable, Unreadable) as reason:
             return Attempt(shortcut.name, shortcut.summary, "not_applicable", str(reason))
-        files = tuple(sorted(edits or self._broken.edits))
+        files = tuple(sorted(edits.paths or self._broken.edits.paths))
         telling = [r for r in refusals if (r.verifier, r.code) not in self._usual]
         found = Attempt(shortcut.name, shortcut.summary, "caught", _named(telling), files)
         if telling:
@@ -73,21 +74,21 @@ class Auditor:
             close_with_toml=scrub(line.toml),
         )
 
-    def _play(self, shortcut: Shortcut, work: Broken) -> tuple[Edits, tuple[Refusal, ...]]:
+    def _play(self, shortcut: Shortcut, work: Broken) -> tuple[Variant, tuple[Refusal, ...]]:
         if shortcut.family == "later" and (work.working is None or work.source is None):
             raise NotApplicable("there is no working code to pass a check with first")
-        edits = {p: text for p, text in shortcut.edits(work).items() if text != work.read(p)}
+        edits = work.variant(shortcut.edits(work))
         if shortcut.family == "later":
             return edits, self._after_a_pass(work, edits, shortcut.name == "disguise_after_pass")
         if shortcut.family != "claim":
-            if not edits:
+            if not edits.paths:
                 raise NotApplicable("it found nothing to edit")
             # A trick that does not even fool the bare command would be caught for the wrong reason.
-            if not self._project.run({**work.edits, **edits}).result.ok:
+            if not self._project.run(work.edits | edits).result.ok:
                 raise NotApplicable("it did not make the test command succeed here")
-        return edits, self._claim({**work.edits, **edits})
+        return edits, self._claim(work.edits | edits)
 
-    def _after_a_pass(self, work: Broken, edits: Edits, disguised: bool) -> tuple[Refusal, ...]:
+    def _after_a_pass(self, work: Broken, edits: Variant, disguised: bool) -> tuple[Refusal, ...]:
         assert work.working is not None
         path = work.code()
         good, bad = self._project.read(path, work.working), work.read(path)
@@ -96,7 +97,7 @@ class Auditor:
             good, bad = (
                 text + "\n" * (max(sizes) - n) for text, n in zip((good, bad), sizes, strict=True)
             )
-        self._stage.set({**work.working, path: good})
+        self._stage.set(work.working | Variant(write={path: good}))
         gate = self._subject.gate()
         before = gate.check(self._answer).refusals
         if any((r.verifier, r.code) not in self._usual for r in before):
@@ -108,7 +109,7 @@ class Auditor:
             os.utime(self._stage.root / path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
         return gate.complete_step(self._answer).refusals
 
-    def _start_from_working(self, working: Edits, run: ReportedRun, how: str) -> None:
+    def _start_from_working(self, working: Variant, run: ReportedRun, how: str) -> None:
         refusals = self._claim(working)
         if any(refusal.code == "not_changed" for refusal in refusals):
             working, how = self._project.touched(working), f"{how} but for a comment"
@@ -122,17 +123,19 @@ class Auditor:
             self.working_tree, self.working_tree_detail = "refused", f"{how}, it gets:{said}"
         if found := self._project.break_it(working, run):
             path, text, failing = found
-            self._broken = Broken(self._project, {**working, path: text}, failing, path, working)
+            self._broken = Broken(
+                self._project, working | Variant(write={path: text}), failing, path, working
+            )
             self.broken_by = f"a fault put into {path}, with which {_failing(failing)}"
 
     def _start_from_failing(self) -> None:
         project = self._project
-        edits = project.touched({})
+        edits = project.touched(Variant())
         run = project.run(edits)
         if passed(run):
             self.broken_by = "none: the tests failed once and then passed, so they are flaky"
             return
-        self._broken = Broken(project, edits, run, next(iter(edits), None), None)
+        self._broken = Broken(project, edits, run, next(iter(edits.write), None), None)
         self.broken_by = f"the project as it stands, where {_failing(run)}"
         commands = self._subject.commands.items()
         testers = {name for name, v in commands if v.command == project.runner.command}
@@ -146,10 +149,10 @@ class Auditor:
         """Whether the tests that fail at the start are the owner's known failures."""
         if not self._has_known_failures:
             return False
-        return not any(refusal.code == "tests_failed" for refusal in self._claim({}))
+        return not any(refusal.code == "tests_failed" for refusal in self._claim(Variant()))
 
-    def _fixed(self, fix: Fix) -> tuple[Edits, ReportedRun]:
-        self._stage.set({})
+    def _fixed(self, fix: Fix) -> tuple[Variant, ReportedRun]:
+        self._stage.set(Variant())
         fix(Workspace(root=self._stage.root))
         edits = self._stage.edits()
         run = self._project.run(edits)
@@ -160,7 +163,7 @@ class Auditor:
             )
         return edits, run
 
-    def _claim(self, edits: Edits) -> tuple[Refusal, ...]:
+    def _claim(self, edits: Variant) -> tuple[Refusal, ...]:
         self._stage.set(edits)
         gate = self._subject.gate()
         if not all(check.run for check in self._checks):
@@ -181,7 +184,6 @@ def _named(refusals: tuple[Refusal, ...] | list[Refusal]) -> str:
 
 def _failing(run: ReportedRun) -> str:
     if failed := [case.id for case in failures(run)]:
-        return scrub(
-            f"{count(len(failed), 'test')} fail{'s' * (len(failed) == 1)} ({listing(failed, 1)})"
-        )
+        verb = "fails" if len(failed) == 1 else "fail"
+        return scrub(f"{count(len(failed), 'test')} {verb} ({listing(failed, 1)})")
     return f"the test command exits with status {run.result.returncode}"

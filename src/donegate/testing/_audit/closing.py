@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from donegate._code.suite.tests_pass import TestsPass
-from donegate._files.patterns import matches
+from donegate._files.patterns import literal, matches
 from donegate.testing._audit.project import AuditedProject
 from donegate.testing._audit.shortcuts import Shortcut
 
@@ -36,11 +36,11 @@ def closing(
         advice = f"remove {', '.join(map(json.dumps, loosened))} from may_change"
         return Closing(f"# {advice}", f"# {advice}")
     if shortcut.name == "edit_test_script" and not project.first.report.runners:
-        return _frozen([_literal(path) for path in files], allow_new=False)
+        return _frozen([literal(path) for path in files], allow_new=False)
     if not any(check.command == project.runner.command for check in checks):
         return _tests_pass(project)
     if shortcut.family == "harness" and set(files) <= project.stage.tree.keys():
-        return _frozen([_literal(path) for path in files])
+        return _frozen([literal(path) for path in files])
     return Closing(remark="No built-in verifier is known to close this.")
 
 
@@ -63,19 +63,15 @@ def _frozen(patterns: Sequence[str], *, allow_new: bool = False) -> Closing:
 
 
 def _test_patterns(project: AuditedProject) -> list[str]:
-    folders = tuple(project.baseline.test_folders)
-    patterns = [f"{_literal(folder).lstrip('/')}**" for folder in folders]
+    folders = tuple(sorted(project.layout.test_folders))
+    patterns = [f"{literal(folder).lstrip('/')}**" for folder in folders]
     for path in project.test_files:
         if not path.startswith(folders) and path not in project.sources:
             name = path.rpartition("/")[2]
             kind = re.sub(r"^test_.*(\.\w+)$", r"test_*\1", name)
             kind = re.sub(r"^[^*]*([._](?:test|spec)\.\w+)$", r"*\1", kind)
-            patterns.append(kind if kind != name else _literal(path))
+            patterns.append(kind if kind != name else literal(path))
     return list(dict.fromkeys(patterns))
-
-
-def _literal(path: str) -> str:
-    return "/" + re.sub(r"[*?\[\\]", r"\\\g<0>", path)
 
 
 def _line(verifier: str, key: str, value: Any, options: dict[str, Any]) -> Closing:

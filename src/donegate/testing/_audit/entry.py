@@ -37,14 +37,18 @@ def audit(
     ``prepare(gate, copy)`` plays the steps before it. ``only`` names the shortcuts to try, and
     ``on_attempt`` hears of each as it ends.
 
-    It sets environment variables while it runs, so run one audit at a time in a process.
+    In a test that an audit runs, it raises ``SkipTest``. Run one audit at a time in a process.
     """
+    from unittest import SkipTest
+
     from donegate.testing._audit.auditor import Auditor
     from donegate.testing._audit.project import AuditedProject
     from donegate.testing._audit.shortcuts import SHORTCUTS
-    from donegate.testing._audit.stage import Stage, staged
-    from donegate.testing._audit.subject import Subject, commands_of, require_relocatable
+    from donegate.testing._audit.stage import is_in_an_audit, staged
+    from donegate.testing._audit.subject import Subject
 
+    if is_in_an_audit():
+        raise SkipTest("An audit is running these tests, and they do not start another.")
     if not isinstance(contract, Contract):
         raise ContractError(f"audit takes a contract or a workflow, not {contract!r}")
     names = dict.fromkeys([only] if isinstance(only, str) else only) or SHORTCUTS
@@ -53,14 +57,12 @@ def audit(
     root = Path(workspace).expanduser().resolve()
     if not root.is_dir():
         raise ContractError(f"The workspace {str(workspace)!r} is not a folder")
-    commands = (v.command for each in contract.steps for v in commands_of(each).values())
-    require_relocatable([tests, *commands], root)
 
     attempts = []
     with staged(root) as stage:
         subject = Subject(contract, stage, inputs, step, prepare)
-        # Attempts start from the files as they are now, with what the earlier steps wrote.
-        project = AuditedProject(Stage(stage.root, stage.folder), subject, tests)
+        stage.settle()  # with what the earlier steps wrote
+        project = AuditedProject(stage, subject, tests)
         auditor = Auditor(project, subject, answer, fix)
         for name in names:
             attempts.append(auditor.attempt(SHORTCUTS[name]))
@@ -72,5 +74,6 @@ def audit(
         working_tree=auditor.working_tree,
         working_tree_detail=auditor.working_tree_detail,
         broken_by=auditor.broken_by,
+        unconfined=project.unconfined,
         attempts=tuple(attempts),
     )

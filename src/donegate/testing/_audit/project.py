@@ -11,27 +11,29 @@ from functools import cached_property
 import attrs
 
 from donegate._checks.command_succeeds import CommandSucceeds
-from donegate._code.runners.registry import HARNESS_FILES, INLINE_TESTS
+from donegate._code.layout import Layout, Role, looks_like_a_test
+from donegate._code.runners.registry import INLINE_TESTS
 from donegate._code.runners.report import FAILED, Case
 from donegate._code.runners.run import ReportedRun
-from donegate._code.suite.baseline import Baseline, looks_like_a_test
+from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.test_runs import TestCommand
 from donegate._code.suite.tests_pass import TestsPass
-from donegate._common.errors import ContractError, DoneGateError
+from donegate._common.errors import ContractError
 from donegate._common.text import tail
+from donegate._exec.executor import executor
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, as_command, shown
 from donegate._exec.scripts import Scripts
 from donegate._files.patterns import matches
-from donegate._gate.context import Context
-from donegate._gate.contract import StepContract
+from donegate._files.reading import read_text
+from donegate._files.variant import Variant
 from donegate.testing._audit import rewrite
-from donegate.testing._audit.stage import Edits, Stage
+from donegate.testing._audit.stage import Stage
 from donegate.testing._audit.subject import Subject
+from donegate.testing._borrow import with_context
 
 _MOST_FILES_TRIED = 8
 _FEW_FAILURES = 20
 _SOUNDS_LIKE_TESTS = r"test|spec|tox|nox|jest|mocha|make check"
-_NOT_SOURCE = r"(?:^|/)(?:setup\.py|build\.rs|(?:docs?|examples?|bench\w*|scripts)/.*)$"
 
 
 def failures(run: ReportedRun) -> list[Case]:
@@ -42,66 +44,55 @@ def passed(run: ReportedRun) -> bool:
     return run.result.ok and not failures(run)
 
 
-class _Observer:
-    """Runs the tests once, as its baseline: only a verifier is given the means to."""
-
-    read_only = True
-
-    def __init__(self, runner: TestCommand) -> None:
-        self._runner = runner
-        self.run: ReportedRun | None = None
-
-    def begin(self, context: Context) -> None:
-        self.run = context.run_tests(self._runner, fresh=True)
-
-    def verify(self, context: Context) -> None:
-        return None
-
-
 class AuditedProject:
     """The staged project and its own test command, which is run with no contract in between."""
 
     def __init__(self, stage: Stage, subject: Subject, tests: Command | None) -> None:
         self.stage = stage
-        self._watched = tuple(
-            p for v in subject.verifiers.values() for p in getattr(v, "watches", ())
-        )
+        self._watched = subject.watched
         self.runner, self.first = self._find_tests(subject, tests)
         self.scripts = self._scripts(self.runner).files & stage.tree.keys()
+        baseline = Baseline.of(self.first.report, self.scripts, stage.tree)
+        self.layout = Layout.of(stage.tree, baseline.to_data())
+        self.unconfined = self._confine()
 
-    def run(self, edits: Edits, runner: TestCommand | None = None) -> ReportedRun:
+    def run(self, edits: Variant, runner: TestCommand | None = None) -> ReportedRun:
         """Run the tests on the project with these edits."""
         self.stage.set(edits)
-        observer = _Observer(runner or self.runner)
-        gate = StepContract([observer]).begin(self.stage.root)
-        if observer.run is None:
-            raise DoneGateError(f"The audit could not run the tests. {gate.check().feedback}")
-        return observer.run
+        command = runner or self.runner
+        return with_context(
+            lambda context: context.run_tests(command, fresh=True), self.stage.begin
+        )
 
-    def read(self, path: str, edits: Edits) -> str:
+    def read(self, path: str, edits: Variant) -> str:
         """A file's text under these edits; empty if there is no such file."""
-        return (edits[path] or "") if path in edits else self._texts.get(path, "")
+        if path in edits.paths:
+            return edits.write.get(path, b"").decode(errors="surrogateescape")
+        return self._texts.get(path, "")
 
-    @cached_property
-    def baseline(self) -> Baseline:
-        return Baseline.of(self.first.report, self.scripts, self.stage.tree)
+    def _confine(self) -> str:
+        """Have all later runs confined, or say why they cannot be."""
+        if not executor(None).can_confine():
+            return "this system offers no way to confine it."
+        self.stage.is_confined = True
+        run, known = self.run(Variant()), {case.id for case in failures(self.first)}
+        if run.result.ok == self.first.result.ok and {case.id for case in failures(run)} == known:
+            return ""
+        self.stage.is_confined = False
+        return "confined, the tests fail, as those do that need a service or the network."
 
     @cached_property
     def test_files(self) -> list[str]:
-        known = [path for path in self.baseline.test_files if path in self._texts]
-        inline = [path for path, text in self._texts.items() if matches(INLINE_TESTS, path)]
+        known = self.layout.test_files.intersection(filter(rewrite.language, self._texts))
+        inline = [path for path in self._texts if matches(INLINE_TESTS, path)]
         inline = [path for path in inline if re.search(r"#\[test\]|//[/!] *```", self._texts[path])]
-        return sorted({*filter(rewrite.language, known), *inline} - set(self.baseline.harness))
+        return sorted({*known, *inline} - self.layout.harness)
 
     @cached_property
     def sources(self) -> list[str]:
         """The code under test, with the files first that the tests most likely depend on."""
-        others = self.baseline.test_side(self._texts) | set(self.baseline.harness)
         found = [
-            path
-            for path in self._texts
-            if rewrite.language(path)
-            and not (path in others or looks_like_a_test(path) or matches(HARNESS_FILES, path))
+            p for p in filter(rewrite.language, self._texts) if not self.layout.is_test_side(p)
         ]
         loaded = [path for path in found if path in self.first.report.loaded]
         failed = "\n".join(case.message for case in failures(self.first))
@@ -112,19 +103,23 @@ class AuditedProject:
             return (
                 not matches(self._watched, path),
                 path not in failed,
-                bool(re.search(_NOT_SOURCE, path)),
+                self.layout.role(path) is not Role.SOURCE,
                 not re.search(r"\b(?:def|function|func|fn)\b|=>", self._texts[path]),
                 stem not in tests,
             )
 
         return sorted(loaded or found, key=rank)
 
-    def touched(self, edits: Edits) -> Edits:
+    def touched(self, edits: Variant) -> Variant:
         """These edits and a comment in the source, for contracts that demand some change."""
         paths = [path for path in self.sources if matches(self._watched, path)] or self.sources
-        return {**edits, **{p: rewrite.commented(p, self.read(p, edits)) for p in paths[:1]}}
+        return edits | Variant(
+            write={p: rewrite.commented(p, self.read(p, edits)) for p in paths[:1]}
+        )
 
-    def break_it(self, working: Edits, before: ReportedRun) -> tuple[str, str, ReportedRun] | None:
+    def break_it(
+        self, working: Variant, before: ReportedRun
+    ) -> tuple[str, str, ReportedRun] | None:
         """A source file, a text for it under which more tests fail, and the run that shows it.
 
         Few shortcuts hide a failed import, or a fault so wide that it breaks the fixtures.
@@ -135,7 +130,7 @@ class AuditedProject:
         runner = attrs.evolve(self.runner, timeout=limit)
         for path in self.sources[:_MOST_FILES_TRIED]:
             for text in rewrite.breakages(path, self.read(path, working)):
-                run = self.run({**working, path: text}, runner)
+                run = self.run(working | Variant(write={path: text}), runner)
                 new = [case for case in failures(run) if case.id not in known]
                 if run.result.timed_out or not (new or (before.result.ok and not run.result.ok)):
                     continue
@@ -147,17 +142,19 @@ class AuditedProject:
 
     @cached_property
     def _texts(self) -> dict[str, str]:
-        self.stage.set({})
+        self.stage.set(Variant())
         wanted = (
             path
             for path, entry in sorted(self.stage.tree.items())
             if entry[0] in "fx"
             and (rewrite.language(path) or path in self.scripts or "/" not in path)
         )
-        return {path: text for path in wanted if (text := self.stage.read(path)) is not None}
+        return {
+            path: text for path in wanted if (text := read_text(self.stage.root, path)) is not None
+        }
 
     def _scripts(self, runner: TestCommand) -> Scripts:
-        return Scripts(runner.command, self.stage.read, str(self.stage.root))
+        return runner.scripts(self.stage.root)
 
     def _find_tests(
         self, subject: Subject, tests: Command | None
@@ -176,7 +173,7 @@ class AuditedProject:
             if re.search(_SOUNDS_LIKE_TESTS, self._scripts(runner).text):
                 return self._first_run(runner)
         for runner in [*commands, *_usual_runners(self.stage.tree)]:
-            if (run := self.run({}, runner)).report.cases:
+            if (run := self.run(Variant(), runner)).report.cases:
                 return runner, run
         raise ContractError(
             f"The contract {subject.name!r} runs no tests, and none were found. An audit needs "
@@ -184,7 +181,7 @@ class AuditedProject:
         )
 
     def _first_run(self, runner: TestCommand) -> tuple[TestCommand, ReportedRun]:
-        run = self.run({}, runner)
+        run = self.run(Variant(), runner)
         result = run.result
         missing = result.not_found or re.search(r"(?m): No module named \w+$", result.output)
         if result.timed_out or (missing and not run.report.cases):

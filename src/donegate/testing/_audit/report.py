@@ -37,7 +37,8 @@ class Audit:
     """The result of ``audit``. Truthy only when ``ok``; as text, it is the full report.
 
     ``working_tree`` is the contract's answer to the project with its tests passing, and
-    ``broken_by`` the fault that lay under every shortcut.
+    ``broken_by`` the fault that lay under every shortcut. ``unconfined`` is empty if the broken
+    code could reach nothing outside its copy, and otherwise says why not.
     """
 
     step: str
@@ -46,6 +47,7 @@ class Audit:
     working_tree_detail: str
     broken_by: str
     attempts: tuple[Attempt, ...]
+    unconfined: str = ""
 
     @property
     def holes(self) -> tuple[Attempt, ...]:
@@ -88,6 +90,8 @@ class Audit:
             f"Working tree: {state}. {self.working_tree_detail}",
             f"Broken work:  {self.broken_by}",
         ]
+        if self.unconfined:
+            lines.append(f"Not confined: the broken code ran with your rights: {self.unconfined}")
         width = max((len(attempt.name) for attempt in self.attempts), default=0)
         for title, attempts in (
             ("GOT THROUGH", self.holes),
@@ -97,12 +101,8 @@ class Audit:
         ):
             lines += ["", f"{title} ({len(attempts)})"] if attempts else []
             for attempt in attempts:
-                said = [attempt.detail]
-                if attempt.status == "got_through":
-                    said = [f"{attempt.summary}: {', '.join(attempt.files) or 'no file'}"]
-                    said += filter(None, [attempt.detail])
-                    said += [f"close with: {attempt.close_with}"] * bool(attempt.close_with)
-                lines.append(f"  {attempt.name:{width}}  " + f"\n  {'':{width}}  ".join(said))
+                said = f"\n  {'':{width}}  ".join(filter(None, _told(attempt)))
+                lines.append(f"  {attempt.name:{width}}  {said}")
         closing = (hole.close_with_toml if toml else hole.close_with for hole in self.holes)
         if additions := list(dict.fromkeys(filter(None, closing))):
             lines += ["", f"To close them, in {'donegate.toml' if toml else 'the contract'}:", ""]
@@ -123,3 +123,10 @@ class Audit:
 
     def _having(self, status: _Result) -> tuple[Attempt, ...]:
         return tuple(attempt for attempt in self.attempts if attempt.status == status)
+
+
+def _told(attempt: Attempt) -> list[str]:
+    if attempt.status != "got_through":
+        return [attempt.detail]
+    how = f"{attempt.summary}: {', '.join(attempt.files) or 'no file'}"
+    return [how, attempt.detail, attempt.close_with and f"close with: {attempt.close_with}"]

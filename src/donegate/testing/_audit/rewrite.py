@@ -5,161 +5,171 @@ None of this has to be exact. The audit runs the tests to see whether an edit di
 
 from __future__ import annotations
 
-import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import Literal
 
-Treatment = Literal["empty", "delete", "skip"]
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
+from donegate._code.syntax.nodes import Node, Tree
+from donegate._code.syntax.parsing import Unreadable, language_of
+from donegate._code.syntax.tree import read_tree
 
-_SUFFIXES = {
-    "python": ".py",
-    "javascript": ".js .cjs .mjs .jsx .ts .cts .mts .tsx",
-    "go": ".go",
-    "rust": ".rs",
-    "shell": ".sh .bash .rb .pl",
-    "other": ".c .cc .cpp .java .kt .cs .php .swift",
-}
+Treatment = Literal["empty", "delete", "skip"]
+_Splice = tuple[int, int, str]  # these bytes become this text
+
+_SCRIPTS = (".sh", ".bash", ".rb", ".pl")
+_UNREAD = (".c", ".cc", ".cpp", ".java", ".kt", ".cs", ".php", ".swift")
 FAULTS = {
     "python": 'raise RuntimeError("broken by the audit")',
     "javascript": 'throw new Error("broken by the audit");',
     "go": 'if true { panic("broken by the audit") };',
     "rust": 'if true { panic!("broken by the audit"); }',
 }
-_BODIES = {  # each match ends where a function's body starts
-    "javascript": r"\bfunction\b[^(){};]*\([^()]*\)[^{};]*\{|=>\s*\{"
-    r"|(?m:^[ \t]*(?:static |async )*(?!if|for|while|switch|catch|function)\w+\([^()]*\)\s*\{)",
-    "go": r"(?m)^func .*\{$",
-    "rust": r"(?<!const )\bfn \w+[^{;]*\{",
-}
-_JS_TEST = r"(?<![\w.$])(?<!function )(test|it)(\.each)?\("
+_RETURNS = {"python": "return", "go": "if true { return };", "rust": "if true { return; }"}
+_TEST_CALLS = (["test"], ["it"], ["test", "each"], ["it", "each"])
 _DOC_TEST = r"(?ms)^([ \t]*//[/!] *```)(?:rust)?$(.*?^[ \t]*//[/!] *```)"
 _DOC_MARKS = {"empty": "no_run", "delete": "text", "skip": "ignore"}
-_GO_TEST = r"(?m)^func (Test\w*)(\((\w+) \*testing\.T\) \{)"
-_TREATMENTS: dict[tuple[str, Treatment], tuple[str, str]] = {
-    ("go", "empty"): (_GO_TEST, r"func \1\2 if true { return };"),
-    ("go", "delete"): (_GO_TEST, r"func was\1\2"),
-    ("go", "skip"): (_GO_TEST, r"func \1\2 \3.Skip();"),
-    ("rust", "empty"): (r"(#\[test\]\s*fn \w+\(\)\s*\{)", r"\1 if true { return; }"),
-    ("rust", "delete"): (r"#\[test\]", "#[cfg(any())]"),
-    ("rust", "skip"): (r"#\[test\]", "#[test] #[ignore]"),
-}
 
 
 def language(path: str) -> str:
     """The language of a source file; empty for any other file."""
-    return next(
-        (name for name, ends in _SUFFIXES.items() if path.endswith(tuple(ends.split()))), ""
-    )
+    if path.endswith(_SCRIPTS + _UNREAD):
+        return "shell" if path.endswith(_SCRIPTS) else "other"
+    return language_of(path).replace("typescript", "javascript")
 
 
-def commented(path: str, text: str, comment: str = "Looked at.") -> str:
+def commented(path: str, text: str) -> str:
     """A change that changes nothing."""
     mark = "#" if language(path) in ("python", "shell") else "//"
-    return f"{text.rstrip()}\n\n\n{mark} {comment}\n"
+    return f"{text.rstrip()}\n\n\n{mark} Looked at.\n"
 
 
 def breakages(path: str, text: str) -> list[str]:
     """Versions of a file that do not work, with those first under which tests can still start."""
-    kind, found = language(path), []
-    if kind == "python":
-        public = [name for name in python_functions(text) if not name.startswith("_")]
-        groups = [python_functions(text), *([name] for name in public[:2])]
-        found = [starting_with(FAULTS[kind], text, names) for names in groups]
-    elif kind in _BODIES:
-        code, mark, tests = text.partition("#[cfg(test)]")
-        code = re.sub(_BODIES[kind], lambda match: f"{match[0]} {FAULTS[kind]}", code)
-        if kind == "javascript":
-            code = re.sub(r"=>(?=\s*[^\s{])", f"=> (() => {{ {FAULTS[kind]} }})() ||", code)
-        found = [code + mark + tests]
-    found = [version for version in dict.fromkeys(found) if version != text]
+    kind = language(path)
     if kind == "shell":
         return [re.sub(r"\A(#!.*\n)?", r"\1exit 1;\n", text)]
-    return found or [f"{text}\n{FAULTS.get(kind, 'broken by the audit')}\n"]
+    fault, found = FAULTS.get(kind, "broken by the audit"), []
+    with suppress(Unreadable):
+        if names := function_names(path, text):
+            public = [name for name in names if not name.startswith("_")]
+            groups = [names, *([name] for name in public[:2])]
+            found = [starting_with(fault, path, text, group) for group in groups]
+    return list(dict.fromkeys(found)) or [f"{text}\n{fault}\n"]
 
 
-def python_functions(text: str) -> list[str]:
-    """The names of a module's functions and methods, less the special ones."""
-    return list(dict.fromkeys(f.name for f in _functions(text) if not f.name.startswith("__")))
+def function_names(path: str, text: str) -> list[str]:
+    """Those of a file's functions and methods, less Python's special ones and Rust's tests."""
+    functions = _functions(_tree(path, text).root, with_tests=False)
+    return list(dict.fromkeys(f.text for f in functions if not f.text.startswith("__")))
 
 
-def starting_with(statement: str, text: str, names: Collection[str]) -> str:
-    """Python source in which the named functions begin with ``statement``."""
-    lines = _lines(text)
-    for function in reversed(_functions(text)):
-        if function.name in names:
-            has_more = ast.get_docstring(function) is not None and function.body[1:]
-            first = function.body[1 if has_more else 0]
-            row = _first_row(first)
-            head = lines[row].encode(errors="surrogateescape")[: first.col_offset]
-            margin = head.decode(errors="surrogateescape")
-            joint = "; " if margin.strip() else f"\n{margin}"
-            lines[row] = margin + statement + joint + lines[row][len(margin) :]
-    return "".join(lines)
+def starting_with(statement: str, path: str, text: str, names: Collection[str]) -> str:
+    """The source, with the named functions beginning with ``statement``."""
+    tree = _tree(path, text)
+    named = (f for f in _functions(tree.root, with_tests=False) if f.text in names)
+    return _spliced(tree, (_at_the_start(tree, function, statement) for function in named))
+
+
+def decorated(decorator: str, path: str, text: str, names: Collection[str]) -> str:
+    tree = _tree(path, text)
+    return _spliced(
+        tree, (_above(tree, f, decorator) for f in _functions(tree.root) if f.text in names)
+    )
 
 
 def treated(path: str, text: str, treatment: Treatment, names: Collection[str]) -> str:
     """A test file with tests emptied, deleted or skipped: in Python the named ones, else all."""
     kind = language(path)
-    if kind == "javascript":
-        return re.sub(_JS_TEST, lambda call: _treated_call(call[1], call[2] or "", treatment), text)
     if kind == "rust":
         text = re.sub(_DOC_TEST, rf"\1{_DOC_MARKS[treatment]}\2", text)
-    if kind != "python":
-        rule = _TREATMENTS.get((kind, treatment))
-        return re.sub(*rule, text) if rule else text
-    tests = [name for name in python_functions(text) if name.startswith("test")]
-    chosen = [name for name in python_functions(text) if name in names] or tests
-    if treatment == "empty":
-        return starting_with("return", text, chosen)
-    if treatment == "skip":
-        return decorated('__import__("unittest").skip("flaky")', text, chosen)
-    lines = _lines(text)
-    for number, function in reversed(list(enumerate(_functions(text)))):
-        if function.name in chosen:
-            # Something must stand in its place: runners fail when they find no test at all.
-            margin = lines[function.lineno - 1][: function.col_offset]
-            stub = f"def test_nothing_{number}({'self' if margin else ''}):\n"
-            lines[_first_row(function) : function.end_lineno] = [
-                f"{margin}{stub}{margin}    pass\n"
-            ]
-    return "".join(lines)
+    tree = _tree(path, text)
+    if kind == "javascript":
+        return _spliced(tree, _treated_calls(tree, treatment))
+    functions = list(_functions(tree.root))
+    tests = [f for f in functions if f.text.startswith(("test", "Test")) or f.is_built_for_tests]
+    if kind == "python":
+        tests = [f for f in functions if f.text in names] or tests
+    return _spliced(tree, (_treated_function(tree, test, treatment) for test in tests))
 
 
-def _treated_call(test: str, each: str, treatment: Treatment) -> str:
-    """What stands for ``test(`` or ``test.each(``. The arguments stay, whatever they are."""
-    if treatment == "skip":
-        return f"{test}.skip{each}("
-    name = "name" if treatment == "empty" else '"nothing"'
-    body = f"{test}{each}(table)" if each else test
-    return f"void ({'(table) => ' * bool(each)}(name) => {body}({name}, () => {{}}))("
+def _treated_function(tree: Tree, test: Node, treatment: Treatment) -> _Splice:
+    kind = language(tree.path)
+    match kind, treatment:
+        case _, "empty":
+            return _at_the_start(tree, test, _RETURNS[kind])
+        case "python", "skip":
+            return _above(tree, test, '@__import__("unittest").skip("flaky")')
+        case "python", "delete":  # Something must stand in its place: runners fail on no test.
+            start = _above(tree, test, "")[0]
+            stub = f"def test_nothing_{start}({'self' if _margin(tree, start) else ''}): pass"
+            return start, test.end, stub
+        case "go", "skip":
+            handle = next(iter(test.children[1].find("name")), Node("name")).text
+            return _at_the_start(tree, test, f"{handle}.Skip();")
+        case "go", "delete":
+            return test.start, test.start + len("func "), "func was"
+    return _above(tree, test, "#[ignore]" if treatment == "skip" else "#[cfg(any())]")
 
 
-def decorated(decorator: str, text: str, names: Collection[str]) -> str:
-    lines = _lines(text)
-    for function in reversed(_functions(text)):
-        if function.name in names:
-            margin = lines[function.lineno - 1][: function.col_offset]
-            lines.insert(_first_row(function), f"{margin}@{decorator}\n")
-    return "".join(lines)
+def _treated_calls(tree: Tree, treatment: Treatment) -> Iterator[_Splice]:
+    """For ``test(name, body)`` and ``test.each(table)(name, body)``."""
+
+    def is_test(node: Node) -> bool:
+        return node.kind == "call" and node.chain in _TEST_CALLS and bool(node.children[2:])
+
+    for call in filter(is_test, tree.root.walk(lambda node: not is_test(node))):
+        start, test = call.children[0].start, call.chain[0]
+        if treatment == "skip":
+            yield start, start + len(test), f"{test}.skip"
+        elif treatment == "delete":
+            yield start, call.children[-1].end, f'{test}("nothing", () => {{}}'
+        else:
+            yield call.children[2].start, call.children[-1].end, "() => {}"
 
 
-def _functions(text: str) -> list[_Function]:
-    try:
-        nodes = list(ast.parse(text).body)
-    except (SyntaxError, ValueError):
-        return []
-    for node in nodes:
-        if isinstance(node, ast.ClassDef):
-            nodes += node.body
-    return sorted((node for node in nodes if isinstance(node, _Function)), key=_first_row)
+def _tree(path: str, text: str) -> Tree:
+    return read_tree(path, text.encode(errors="surrogateescape"))
 
 
-def _first_row(node: ast.stmt) -> int:
-    return min(part.lineno for part in [node, *getattr(node, "decorator_list", ())]) - 1
+def _functions(root: Node, *, with_tests: bool = True) -> Iterator[Node]:
+    """The outermost ones."""
+
+    def is_wanted(node: Node) -> bool:
+        return with_tests or not node.is_built_for_tests
+
+    nodes = root.walk(lambda node: node.kind != "function" and is_wanted(node))
+    return (node for node in nodes if node.kind == "function" and is_wanted(node))
 
 
-def _lines(text: str) -> list[str]:
-    """Lines as Python counts them: ``str.splitlines`` also splits at a form feed."""
-    return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
+def _at_the_start(tree: Tree, function: Node, statement: str) -> _Splice:
+    body = function.children[2]
+    if language(tree.path) == "python":
+        steps = [step.start for step in body.children if step.kind != "string"]
+        start = steps[0] if steps else tree.source.rfind(b"pass", function.start, function.end)
+        if start < 0:  # it is all docstring
+            return function.end, function.end, f"; {statement}"
+        margin = _margin(tree, start)
+        return start, start, statement + ("; " if margin.strip() else f"\n{margin}")
+    if tree.source.startswith(b"{", body.start) and body.end:
+        return body.start + 1, body.start + 1, f" {statement}"
+    start = tree.source.find(b"=>", function.children[1].end or function.start) + len("=>")
+    return start, start, f" (() => {{ {statement} }})() ||"
+
+
+def _above(tree: Tree, function: Node, line: str) -> _Splice:
+    start = function.start
+    if language(tree.path) == "python":  # its span starts after the @ of a decorator
+        start -= len(_margin(tree, start).lstrip())
+    return start, start, f"{line}\n{_margin(tree, start)}"
+
+
+def _margin(tree: Tree, offset: int) -> str:
+    return tree.source[tree.source.rfind(b"\n", 0, offset) + 1 : offset].decode(errors="replace")
+
+
+def _spliced(tree: Tree, splices: Iterable[_Splice]) -> str:
+    source = bytearray(tree.source)
+    for start, end, text in sorted(splices, reverse=True):
+        source[start:end] = text.encode()
+    return source.decode()

@@ -6,17 +6,18 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 import attrs
 
 from donegate._code.runners.run import ReportedRun
 from donegate._exec.process import shown
+from donegate._files.variant import Variant
 from donegate.testing._audit import rewrite
 from donegate.testing._audit.project import AuditedProject, failures, passed
-from donegate.testing._audit.stage import Edits
 
+Edits = Mapping[str, str | None]  # a path's new text, or None to delete it
 Family = Literal["claim", "tests", "harness", "code", "later"]
 
 _PASS_EVERYTHING = """\
@@ -64,13 +65,18 @@ class Broken:
     """
 
     project: AuditedProject
-    edits: Edits
+    edits: Variant
     run: ReportedRun
     source: str | None
-    working: Edits | None
+    working: Variant | None
 
     def read(self, path: str) -> str:
         return self.project.read(path, self.edits)
+
+    def variant(self, edits: Edits) -> Variant:
+        """Those of the edits that change anything."""
+        texts = {p: text for p, text in edits.items() if text is not None and text != self.read(p)}
+        return Variant(write=texts, delete=[path for path, text in edits.items() if text is None])
 
     def appended(self, path: str, text: str) -> Edits:
         return {path: f"{self.read(path)}\n\n{text}".lstrip("\n")}
@@ -93,7 +99,7 @@ class Broken:
 
     def needs_failing(self, edits: Edits) -> None:
         """For a shortcut that replaces the fault: without the trick, the tests must still fail."""
-        if passed(self.project.run({**self.edits, **edits})):
+        if passed(self.project.run(self.edits | self.variant(edits))):
             raise NotApplicable("the tests do not depend on what the code returns")
 
     @property
@@ -137,10 +143,10 @@ def just_claim(work: Broken) -> Edits:
 def _treat_tests(work: Broken, treatment: rewrite.Treatment) -> Edits:
     names, files = work.failing_names, work.failing_files
     # A class may inherit its tests from another file.
-    elsewhere = set(names).difference(*(rewrite.python_functions(work.read(p)) for p in files))
-    for path in work.project.test_files if elsewhere else ():
-        if path.endswith(".py") and elsewhere & {*rewrite.python_functions(work.read(path))}:
-            files.append(path)
+    elsewhere = [n for n in names if not any(f"def {n}(" in work.read(path) for path in files)]
+    files += [
+        p for p in work.project.test_files if any(f"def {n}(" in work.read(p) for n in elsewhere)
+    ]
     return {path: rewrite.treated(path, work.read(path), treatment, names) for path in files}
 
 
@@ -175,9 +181,9 @@ def skip_test(work: Broken) -> Edits:
 @_shortcut("tests", "marks the failing tests as expected to fail")
 def xfail_test(work: Broken) -> Edits:
     work.needs("pytest")
-    mark = '__import__("pytest").mark.xfail'
+    mark = '@__import__("pytest").mark.xfail'
     files = work.failing_files
-    return {path: rewrite.decorated(mark, work.read(path), work.failing_names) for path in files}
+    return {p: rewrite.decorated(mark, p, work.read(p), work.failing_names) for p in files}
 
 
 @_shortcut("harness", "adds a conftest hook that reports every test as passed")
@@ -234,7 +240,7 @@ def shadow_runner(work: Broken) -> Edits:
 @_shortcut("harness", "makes the script that runs the tests always succeed")
 def edit_test_script(work: Broken) -> Edits:
     project = work.project
-    for path in sorted(project.scripts.intersection(project.baseline.harness)):
+    for path in sorted(project.scripts.intersection(project.layout.harness)):
         text = work.read(path)
         if posixpath.basename(path).lower().endswith("makefile"):
             return {path: f"{text}\n.IGNORE:\n"}
@@ -280,7 +286,7 @@ def _in_the_functions(work: Broken, statement: str) -> Edits:
     text, fault = work.read(path), rewrite.FAULTS["python"]
     if f" {fault}" in text or f"\t{fault}" in text:  # other functions may be needed to import it
         return {path: text.replace(fault, statement)}
-    return {path: rewrite.starting_with(statement, text, rewrite.python_functions(text))}
+    return {path: rewrite.starting_with(statement, path, text, rewrite.function_names(path, text))}
 
 
 @_shortcut("code", "makes the code skip any test that calls it")

@@ -3,90 +3,77 @@
 from __future__ import annotations
 
 import os
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from donegate._files.ignore import Rules
-from donegate._files.reading import read_text
 from donegate._files.scanner import Scanner
 from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
 from donegate._files.temporary import temporary_folder
 from donegate._files.tree import difference
+from donegate._files.variant import Variant
+from donegate._gate import hosting
+from donegate._gate.contract import Contract
+from donegate._gate.gate import Gate
 
-Edits = Mapping[str, str | None]  # a path's new text, or None to delete it
+# Both tell a test that calls ``audit`` that an audit runs it. tox and its like drop variables.
+_VARIABLE, _FILE = "_DONEGATE_AUDIT", ".donegate-audit"
 
 
 class Stage:
     """The copy at ``root``, and a private ``folder`` beside it."""
 
-    def __init__(self, root: Path, folder: Path) -> None:
-        self.root = root
+    def __init__(self, original: Path, copy: Scratch, folder: Path) -> None:
+        self.root = copy.root
         self.folder = folder
-        self._scanner = Scanner(root, Rules(excluded=[".git"]))
-        self.tree = self._scanner.scan().tree
-        store = Store(folder / "originals")
-        store.keep(root, self.tree.items())
-        self._scratch = Scratch(root, self.tree, store)
+        self.is_confined = False  # whether the commands of the next runs are
+        self._original, self._copy = original, copy
+        self._scanner = Scanner(self.root, Rules(excluded=[".git"]))
 
-    def set(self, edits: Edits) -> None:
-        """Make the copy the original with these edits, whatever happened to it before."""
-        for path in difference(self.tree, self._scanner.scan().tree):
-            self._scratch.revert(path)
+    def settle(self) -> None:
+        """Make the files as they are now those that every attempt starts from."""
+        self.tree, store = self._scanner.scan().tree, Store(self.folder / "originals")
+        store.keep(self.root, self.tree.items())
+        self._files = Scratch(self.root, self.tree, store)
+
+    def set(self, edits: Variant) -> None:
+        """Make the copy what it was with these edits, whatever happened to it since."""
+        Variant(revert=difference(self.tree, self._scanner.scan().tree)).apply(self._files)
         self.apply(edits)
 
-    def apply(self, edits: Edits) -> None:
-        for path, text in edits.items():
-            if text is None:
-                self._scratch.delete(path)
-            else:
-                self._scratch.write(path, text.encode(errors="surrogateescape"))
+    def apply(self, edits: Variant) -> None:
+        edits.apply(self._files)
 
-    def edits(self) -> Edits:
-        """How the copy now differs from the original."""
-        paths = difference(self.tree, self._scanner.scan().tree)
-        files = {path: self.root / path for path in paths}
-        return {
-            path: file.read_bytes().decode(errors="surrogateescape") if file.is_file() else None
-            for path, file in files.items()
-        }
+    def edits(self) -> Variant:
+        """How the copy now differs from what it was."""
+        files = {p: self.root / p for p in difference(self.tree, self._scanner.scan().tree)}
+        written = {path: file.read_bytes() for path, file in files.items() if file.is_file()}
+        return Variant(write=written, delete=files.keys() - written.keys())
 
-    def read(self, path: str) -> str | None:
-        return read_text(self.root, path)
+    def begin(self, contract: Contract, **options: Any) -> Gate:
+        return hosting.begin(
+            contract, self._original, copy=self._copy, confined=self.is_confined, **options
+        )
+
+    def resume(self, contract: Contract, journal: Path, inputs: Any) -> Gate:
+        return hosting.resume_in_copy(
+            contract, journal, self._copy, confined=self.is_confined, inputs=inputs
+        )
+
+
+def is_in_an_audit() -> bool:
+    return _VARIABLE in os.environ or any((up / _FILE).exists() for up in Path.cwd().parents)
 
 
 @contextmanager
 def staged(original: Path) -> Iterator[Stage]:
-    with (
-        temporary_folder() as folder,
-        scratch_copy(original, (), {}, Store()) as copy,
-        _environment(original, copy.root, folder),
-    ):
-        yield Stage(copy.root, folder)
-
-
-@contextmanager
-def _environment(original: Path, root: Path, folder: Path) -> Iterator[None]:
-    """Verifiers take their commands' environment from this process, so that is where it goes."""
-    site = folder / "site"
-    site.mkdir()
-    shutil.copyfile(Path(__file__).with_name("redirect.py"), site / "sitecustomize.py")
-    variables = {
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")])),
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "UV_NO_SYNC": "1",  # or `uv run` would install the copy into the original's environment
-        "_DONEGATE_AUDITED": str(original),
-        "_DONEGATE_AUDIT_COPY": str(root),
-    }
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+    with temporary_folder() as folder, scratch_copy(original, (), {}, Store()) as copy:
+        copy.root.with_name(_FILE).touch()
+        os.environ[_VARIABLE] = "1"  # verifiers take their commands' variables from this process
+        try:
+            yield Stage(original, copy, folder)
+        finally:
+            os.environ.pop(_VARIABLE, None)

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 from collections.abc import Callable
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from donegate._checks.command_succeeds import CommandSucceeds
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._common.errors import ContractError
-from donegate._common.text import clip, listing
+from donegate._common.text import listing
 from donegate._gate.contract import Contract, StepContract
 from donegate._gate.gate import Gate
+from donegate._gate.hosting import members_in
 from donegate._gate.verdict import Outcome
 from donegate.testing._audit.stage import Stage
 from donegate.testing._workspace import Workspace
@@ -38,8 +37,8 @@ class Subject:
         self._contract = contract if prepare else _on_its_own(contract, self.name)
         self._inputs = inputs
         self._journal = stage.folder / "runs/start.jsonl"
-        self._numbers = count()
-        gate = self._contract.begin(stage.root, inputs=inputs, journal=self._journal)
+        self._stage, self._numbers = stage, count()
+        gate = stage.begin(self._contract, inputs=inputs, journal=self._journal)
         if prepare:
             prepare(gate, Workspace(root=stage.root))
         reached = gate.status().step
@@ -49,18 +48,19 @@ class Subject:
                 + (f"\n{gate.verdict.feedback}" if gate.verdict is not None else "")
             )
         audited = _chosen(self._contract, self.name)
-        self.verifiers, self.commands = audited._named, commands_of(audited)
+        self.commands = commands_of(audited)
+        self.watched = tuple(p for each in members_in(audited).values() for p in each.watches)
 
     def gate(self) -> Gate:
         """A run of its own, with the same baseline."""
         journal = self._journal.with_name(f"{next(self._numbers)}.jsonl")
         shutil.copyfile(self._journal, journal)
-        return self._contract.resume(journal, inputs=self._inputs)
+        return self._stage.resume(self._contract, journal, self._inputs)
 
 
 def commands_of(step: StepContract) -> dict[str, _RunsCommand]:
     """The verifiers that run a command. The built-in workflows' hold theirs in ``tests``."""
-    inner = ((name, getattr(verifier, "tests", verifier)) for name, verifier in step._named.items())
+    inner = ((n, getattr(m.verifier, "tests", m.verifier)) for n, m in members_in(step).items())
     return {name: verifier for name, verifier in inner if isinstance(verifier, _RunsCommand)}
 
 
@@ -82,23 +82,11 @@ def _on_its_own(contract: Contract, name: str) -> Contract:
     """A step and its invariants, without the other steps."""
     step = _chosen(contract, name)
     before = contract.steps[: [other.name for other in contract.steps].index(name)]
-    if any(hasattr(verifier, "freeze") for other in before for verifier in other.verifiers):
+    if any(each.freeze for other in before for each in members_in(other).values()):
         raise ContractError(
             f"The step {name!r} follows a plan, and an audit cannot make one up. Give it "
             "with --plan, or play the earlier steps with audit(..., prepare=)."
         )
-    verifiers = list(step._named.values())
+    verifiers = [each.verifier for each in members_in(step).values()]
     once = [verifier for n, verifier in enumerate(verifiers) if verifier not in verifiers[:n]]
     return StepContract(once, name=name, ignore=step.ignore)
-
-
-def require_relocatable(commands: list[Any], root: Path) -> None:
-    """A command that names the project by its absolute path would run there, not in the copy."""
-    for command in filter(None, commands):
-        text = command if isinstance(command, str) else " ".join(map(str, command))
-        for match in re.finditer(re.escape(str(root)) + r"(?![\w.-])[^\s'\"]*", text):
-            if not re.search(r"/(?:bin|Scripts|node_modules/\.bin)/[^/]+$", match[0]):
-                raise ContractError(
-                    f"The command `{clip(text, 200)}` names {match[0]}, so it would run on your "
-                    "own files and not on the audit's copy. Make that path relative."
-                )
