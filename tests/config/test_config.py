@@ -11,7 +11,7 @@ from support import REPOSITORY
 import donegate
 from donegate import Frozen, StepContract, TestsPass, workflows
 from donegate.config import ConfigError, load, loads
-from donegate.config._build import _built_in_verifiers
+from donegate.config._build import _built_in, _is_verifier
 from donegate.sandbox import Sandbox
 
 V1 = Path(__file__).with_name("v1") / "donegate.toml"
@@ -49,6 +49,11 @@ def build(plan): return Changed()
 contract = StepContract([Changed()], name="own")
 """
 KEYS = {
+    "Called": 'tool = "pay"\nwhere = { to = "a" }\ntimes = 1',
+    "Challenge": 'by = ["claude", "-p"]\ntimeout = 60',
+    "GroundedCall": 'tool = "pay"\narguments = ["to"]',
+    "NoLooseEnds": "",
+    "NoOtherWrites": 'tools = ["pay"]',
     "AnyOf": 'alternatives = [{ type = "Changed" }, { type = "checks:ready" }]',
     "Approval": 'question = "Ship it?"',
     "ChangeTested": "",
@@ -101,7 +106,7 @@ def test_version_1_reads_the_same_however_it_is_saved(root, encoding, newline):
     assert (config.contract, config.root) == (CONTRACT, root)
 
 
-@pytest.mark.parametrize("kind", _built_in_verifiers())
+@pytest.mark.parametrize("kind", _built_in(_is_verifier))
 def test_every_built_in_verifier_is_reachable(root, kind):
     plan = '[[steps]]\nname = "plan"\nverifiers = [{ type = "Plan", fields = { a = "text" } }]\n'
     tables = table(kind, KEYS[kind]) + table("TestsPass", 'command = "make test"')
@@ -203,8 +208,8 @@ def test_a_missing_file(root):
 
 
 def test_the_manuals_examples_load(root):
-    examples = re.findall(r"```toml\n(.*?)```", (REPOSITORY / "docs/config.md").read_text(), re.S)
-    assert len(examples) > 3
+    examples = re.findall(r"```toml\n(.*?)```", (REPOSITORY / "docs/init.md").read_text(), re.S)
+    assert len(examples) >= 3
     for text in examples:
         assert loads(text, root=root).contract.steps
 

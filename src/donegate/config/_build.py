@@ -6,12 +6,12 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from inspect import Parameter
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import donegate
-from donegate import workflows
 from donegate._common.errors import ContractError
 from donegate._gate.contract import Contract, StepContract
 from donegate._gate.step import name_verifiers
@@ -64,31 +64,33 @@ class Builder:
 
     def workflow(self, table: Any, place: Place) -> Contract:
         """A built-in workflow, or a contract of the user's."""
-        made = self._typed(table, place, _built_in_workflows())
+        made = self._typed(table, place, _is_workflow)
         if not isinstance(made, Contract):
             raise (place / "type").error(f"{table['type']} is not a contract or a workflow")
         return made
 
     def _verifier(self, table: Any, place: Place) -> Any:
-        made = self._typed(table, place, _built_in_verifiers())
+        made = self._typed(table, place, _is_verifier)
         try:
             name_verifiers([made])
         except ContractError as error:
             raise (place / "type").error(str(error)) from error
         return made
 
-    def _typed(self, table: Any, place: Place, built_in: Mapping[str, Any]) -> Any:
-        """The object that a table names by its ``type``."""
+    def _typed(self, table: Any, place: Place, fits: Callable[[Any], bool]) -> Any:
+        """The object that a table's ``type`` names: the user's, or one of ours that ``fits``."""
         if not isinstance(table, dict):
             raise place.error(f'expected a table with a key type = "...", not {table!r}')
         kind = table.get("type")
         if not isinstance(kind, str):
-            raise place.error(f'needs type = "module:name", or one of: {", ".join(built_in)}')
+            raise place.error(
+                f'needs type = "module:name", or one of: {", ".join(_built_in(fits))}'
+            )
         if ":" in kind or "." in kind:
             make = self._importer.get(kind, place / "type")
-        elif (make := built_in.get(kind)) is None:
+        elif not fits(make := _public(kind)):
             own = ' Your own is written "module:name".'
-            raise (place / "type").error(unknown("type", kind, built_in) + own)
+            raise (place / "type").error(unknown("type", kind, _built_in(fits)) + own)
         is_made = not isinstance(make, type) and hasattr(make, "verify")
         if is_made or not callable(make):
             if extra := [key for key in table if key != "type"]:
@@ -161,17 +163,23 @@ def _names(hint: Any) -> set[str]:
     return {own}.union(*map(_names, inner))
 
 
-def _built_in_verifiers() -> dict[str, Any]:
-    found = {name: kind for name, kind in _public().items() if name != "Verifier"}
-    return {
-        n: kind for n, kind in found.items() if isinstance(kind, type) and hasattr(kind, "verify")
-    }
+def _is_verifier(found: Any) -> bool:
+    return isinstance(found, type) and found is not donegate.Verifier and hasattr(found, "verify")
 
 
-def _built_in_workflows() -> dict[str, Any]:
-    found = {name: getattr(workflows, name) for name in workflows.__all__}
-    return {name: make for name, make in found.items() if inspect.isfunction(make)}
+def _is_workflow(found: Any) -> bool:
+    return inspect.isfunction(found) and found.__name__ in _workflows().__all__
 
 
-def _public() -> dict[str, Any]:
-    return {name: getattr(m, name) for m in (donegate, workflows) for name in m.__all__}
+def _built_in(fits: Callable[[Any], bool]) -> list[str]:
+    return [name for name in (*donegate.__all__, *_workflows().__all__) if fits(_public(name))]
+
+
+def _public(name: str) -> Any:
+    """Only what a file names is imported: a hook loads the file at every turn."""
+    package = donegate if name in donegate.__all__ else _workflows()
+    return getattr(package, name) if name in package.__all__ else None
+
+
+def _workflows() -> Any:
+    return import_module("donegate.workflows")
