@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from donegate._code.change.challenge.challenge import Challenge
     from donegate._code.change.kept.original_tests import OriginalTests
     from donegate._code.change.kept.tests_kept import TestsKept
+    from donegate._code.change.loose_ends.no_loose_ends import NoLooseEnds
     from donegate._code.change.special_cases.no_special_cases import NoSpecialCases
     from donegate._code.change.tested.change_tested import ChangeTested
     from donegate._code.runners.report import Case
@@ -76,6 +77,7 @@ __all__ = [
     "JournalError",
     "Kind",
     "MissingExtra",
+    "NoLooseEnds",
     "NoOtherWrites",
     "NoSpecialCases",
     "NotDone",
@@ -126,6 +128,7 @@ _MODULES = {
     "Grounded": "_data.grounded",
     "Holdout": "_code.suite.holdout",
     "HumanReview": "_checks.human_review",
+    "NoLooseEnds": "_code.change.loose_ends.no_loose_ends",
     "NoSpecialCases": "_code.change.special_cases.no_special_cases",
     "OriginalTests": "_code.change.kept.original_tests",
     "ReadBack": "_data.read_back",

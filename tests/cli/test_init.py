@@ -243,3 +243,28 @@ def test_the_owner_is_told_when_no_work_could_ever_be_accepted(workspace, cli):
     out = cli("init").out
     assert "No work can be accepted" in out
     assert "test_b" in out
+
+
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
+def test_a_challenger_is_written_only_when_asked_for(workspace, cli, host):
+    workspace.write("test_a.py", CASE)
+    assert "--challenge" in cli("init", "--no-run", "--command", "cd a && make test").out
+    assert "Challenge" not in workspace.read("donegate.toml")
+    cli("init", "--hook", "claude", "--timeout", "100")
+    assert cli("init", "--challenge", host).code == 0
+    challenge = load(workspace).contract.verifiers[-1]
+    assert (challenge.by[0], challenge.timeout) == (host, 50)
+    assert host == "codex" or any("(make test" in word for word in challenge.by)
+    assert "no Challenge" in cli("init", "--challenge", host).err
+
+
+def test_on_windows_commands_are_written_for_cmd(workspace, monkeypatch):
+    monkeypatch.setattr("donegate._common.system.IS_WINDOWS", True)
+    monkeypatch.setattr("donegate.cli._suites.folder.IS_WINDOWS", True)
+    workspace.write_all(
+        {"my env/Scripts/python.exe": "", "my env/pyvenv.cfg": "", "test_a.py": CASE}
+    )
+    workspace.write("tox.ini", "[testenv]\nsetenv = A = b c\ncommands = pytest -m 'not slow'")
+    assert detect(workspace.root).commands == (
+        'set "A=b c" && "my env/Scripts/python.exe" -m pytest -q -m "not slow"',
+    )

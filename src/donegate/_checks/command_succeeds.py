@@ -77,7 +77,6 @@ class CommandSucceeds(BuiltIn):
             if context.recall(by_content=bool(self.cache)) == "passed":
                 return
             context.remember()
-        if self.cache:
             note_if_elsewhere(context, self.command)
         search = _Search(self.output_contains + self.output_lacks)
         result = context.run(

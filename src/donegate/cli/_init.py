@@ -21,7 +21,8 @@ from donegate._common.text import listing
 from donegate._files import state_files
 from donegate._files.reading import read_text
 from donegate._gate.verdict import Outcome
-from donegate.cli import _output, _state
+from donegate._turns.store import CONFIG
+from donegate.cli import _output
 from donegate.cli._challengers import CHALLENGERS, command_of
 from donegate.cli._detect import Detected, detect
 from donegate.cli._hosts import HOSTS
@@ -90,10 +91,10 @@ class _Setup:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.timeout and not arguments.hook:
         raise DoneGateError(
-            f"--timeout is the hooks' deadline and needs --hook. The tests' is in {_state.CONFIG}."
+            f"--timeout is the hooks' deadline and needs --hook. The tests' is in {CONFIG}."
         )
     root = Path.cwd().resolve()
-    path = root / _state.CONFIG
+    path = root / CONFIG
     hosts = [HOSTS[name] for name in dict.fromkeys(arguments.hook)]
     settings = [Settings(root, host, arguments.timeout) for host in hosts]
     is_new = arguments.force or not os.path.lexists(path)
@@ -133,7 +134,7 @@ def _new(root: Path, arguments: argparse.Namespace) -> _Setup:
         found = [attrs.evolve(c, objection="with --no-run it was not tried") for c in found]
     found = sifted(found, detected.top)
     text = render(list(chosen), [check for check in found if not check.objection])
-    setup = _Setup(text, [f"Wrote {_state.CONFIG}."], [*detected.remarks, *remarks])
+    setup = _Setup(text, [f"Wrote {CONFIG}."], [*detected.remarks, *remarks])
     for way, trial in chosen.items():
         setup.lines += [*_must_pass(way), f"    {trial.summary()}" if trial else "    Not run"]
         setup.suites.append({"command": way.command, **(trial.to_data() if trial else {})})
@@ -146,7 +147,7 @@ def _new(root: Path, arguments: argparse.Namespace) -> _Setup:
             setup.lines += _must_pass(check.way)
     setup.lines.append(f"  The change is judged by: {', '.join(JUDGES)}")
     setup.remarks += missing_parsers(detected.languages)
-    if outer := next((up for up in root.parents if (up / _state.CONFIG).exists()), None):
+    if outer := next((up for up in root.parents if (up / CONFIG).exists()), None):
         setup.remarks.append(f"In this folder it takes the place of the one in {outer}.")
     if not arguments.challenge:
         setup.lines.append(_NO_CHALLENGE)
@@ -163,7 +164,7 @@ def _add_challenge(setup: _Setup, root: Path, host: str, deadline: float) -> Non
     if not commands or any(table["type"] == "Challenge" for table in verifiers):
         raise DoneGateError(
             f"--challenge adds to [[verifiers]] that have a TestsPass and no Challenge, and those "
-            f"of {_state.CONFIG} are not such. Edit it, or add --force to replace it."
+            f"of {CONFIG} are not such. Edit it, or add --force to replace it."
         )
     # The other half of the hook's time is for the tests, the challenger's among them.
     timeout = max(1, min(_LONGEST_CHALLENGE, int(deadline / 2)))
@@ -232,7 +233,7 @@ def _about(trial: Trial) -> Iterator[str]:
     if failing := trial.failing:
         yield (
             f"Failing already ({len(failing)}): {listing(failing)}. No work is accepted until they "
-            f'pass. If that is not the task, set known_failures = "baseline" in {_state.CONFIG}.'
+            f'pass. If that is not the task, set known_failures = "baseline" in {CONFIG}.'
         )
     elif not trial.counts[PASSED]:
         yield "No test passed. No work is accepted until one does."

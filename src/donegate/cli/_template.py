@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from donegate._code.syntax.parsing import grammar_of
 from donegate._common.errors import MissingExtra
-from donegate.cli._state import CONFIG
+from donegate._turns.store import CONFIG
 from donegate.cli._suites.checks import Check
 from donegate.cli._suites.folder import Way
 
@@ -15,6 +15,7 @@ JUDGES = {
     "TestsKept": "Tests may be added to. If they demand less or something else, a person decides.",
     "ChangeTested": "A test must run the new code, and notice when it is wrong.",
     "NoSpecialCases": "The code must solve the problem, and not only the tests.",
+    "NoLooseEnds": "Nothing may still use a name that the change removed or renamed.",
 }
 _HEAD = """\
 # What must hold before an agent may say "done". See docs/init.md in donegate.

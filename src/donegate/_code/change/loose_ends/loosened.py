@@ -1,0 +1,116 @@
+"""Edits that make the project's linters, type checkers or CI demand less.
+
+Their formats are many, so this reads lines and words. What it finds is only named, never refused.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from donegate._code.change.texts import Texts
+from donegate._common.errors import DoneGateError
+from donegate._common.text import clip
+from donegate._files.patterns import literal, matches, select
+from donegate._gate.context import Context
+
+# Files that run the checks, files that hold one tool's settings, and files that hold many tools'.
+_RECIPES = (
+    *("/.github/workflows/*.y*ml", ".gitlab-ci.yml", "/.circleci/config.yml", "[Mm]akefile"),
+    *("[Jj]ustfile", "noxfile.py", ".pre-commit-config.yaml", "tox.ini", "package.json"),
+)
+_OWN = (
+    *("ruff.toml", ".ruff.toml", ".flake8", "mypy.ini", ".mypy.ini", "pylintrc", ".pylintrc"),
+    *("pyrightconfig.json", "tsconfig*.json", ".eslintrc*", "eslint.config.*", "biome.json*"),
+    *(".eslintignore", ".prettierignore", ".golangci.*", "clippy.toml", ".coveragerc"),
+)
+_SHARED = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
+SETTINGS = (*_RECIPES, *_OWN, *_SHARED)
+
+_TOOLS = r"ruff|flake8|mypy|pyright|lint|tsc|clippy|\bvet\b|black|isort|prettier|biome|coverage"
+_RUNS_A_CHECK = rf"{_TOOLS}|check|\b(?:pytest|test|tox|vitest|jest)\b|(?:run|yarn|pnpm|make) build"
+_RUNS_NOTHING = (  # titles, headings, dependencies and their versions
+    r"(?i)^\W*(?:name|needs|deps|if|key|rev|repo|path|group|description|envlist|commit)\b|checkout|install"
+    r'|PHONY|:$|^\[|^\w+-[\w-]+$|(?:[=>~]=|": *"\W*)\d'
+)
+_FORGIVES = r"(?:continue-on-error|allow_failure): *true|if:\W*false|\|\| *(?:true|:|exit 0)"
+# More of these is less of a check. For the strict ones it is the other way round.
+_LENIENT = r"(?i)(?<!unused_)ignore|exclude|disable|skip|(?<!dis)allow|omit|exit-zero|deselect"
+_STRICT = (
+    r"(?i)strict|select|enable|rules|extends|include|files|disallow|warn|check|\bno|max|length"
+    r"|under|lints|report"
+)
+_OFF = ("false", "off", "warn", "none", "0")
+
+
+def loosened(context: Context) -> Iterator[str]:
+    """Each such file, with the first sign of it."""
+    for path in select(SETTINGS, context.changes.paths):
+        folder = posixpath.dirname(path)  # a new project starts with whatever settings it likes
+        is_old = not folder or context.files(f"{literal(folder)}/", original=True)
+        if is_old and not context.may_hold_secrets(path):
+            with suppress(DoneGateError):
+                texts = context.once(Texts)
+                old, new = (read(path).decode(errors="replace") for read in (texts.then, texts.now))
+                if sign := next(signs(path, old, new), ""):
+                    yield f"{path} ({clip(sign, 100)})"
+
+
+def signs(path: str, old: str, new: str) -> Iterator[str]:
+    if matches(_RECIPES, path):
+        yield from _in_commands(_lines(old), _lines(new))
+    if matches(_OWN + _SHARED, path):
+        before, after = (dict.fromkeys(_entries(path, text)) for text in (old, new))
+        for keys, value in (entry for entry in after if entry not in before):
+            if _is_lenient(keys, value):
+                yield f"added {value} to {keys[-1]}"
+        for keys, value in (entry for entry in before if entry not in after):
+            if re.search(_STRICT, " ".join(keys[1:])) and not _is_lenient(keys, value):
+                yield f"took {value} from {keys[-1]}"
+
+
+def _lines(text: str) -> list[str]:
+    lines = (re.sub(r"(?:^|\s)(?:#|//).*", "", line).rstrip() for line in text.splitlines())
+    return [line for line in lines if line]
+
+
+def _in_commands(old: list[str], new: list[str]) -> Iterator[str]:
+    """A check's line is kept if some line has all its words, whatever the versions."""
+
+    def words(line: str) -> set[str]:
+        return set(re.findall(r"\w[\w=./-]*", re.sub(r"@\S+|\brun:", "", line)))
+
+    lost, added = [x for x in old if x not in {*new}], [x for x in new if x not in {*old}]
+    for line in (line.strip() for line in lost):
+        if re.search(_RUNS_A_CHECK, line) and not re.search(_RUNS_NOTHING, line):
+            heirs = [words(other) - words(line) for other in new if words(line) <= words(other)]
+            if all(re.search(_LENIENT, " ".join(more)) for more in heirs):
+                yield f"no longer runs `{line.removeprefix('- ').removeprefix('run: ')}`"
+    yield from (f"added `{x.strip()}`" for x in added if old and re.search(_FORGIVES, x))
+
+
+def _entries(path: str, text: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each value of a check's settings, with the section and the keys above it."""
+    above: list[tuple[int, str]] = []
+    section = path.rpartition("/")[2] if matches(_OWN, path) else ""
+    for line in _lines(text):
+        depth, body = len(line) - len(line.lstrip(" \t-")), line.strip()
+        if header := re.fullmatch(r"\[+([\w.:*, -]+)\]+", body):
+            above = [(-1, header[1])]
+            continue
+        above = [(n, key) for n, key in above if n < depth]
+        if pair := re.match(r"""[- ]*['"]?([^\s'"=:]+)['"]?\s*[:=](.*)""", body):
+            above.append((depth, pair[1]))
+        keys = (section, *(key for _, key in above))
+        if section or (re.search(_TOOLS, " ".join(keys[:2])) and "testenv" not in " ".join(keys)):
+            values = re.findall(r"[\w*@][\w*./@-]*", pair[2] if pair else body)
+            yield from ((keys, value) for value in values)
+
+
+def _is_lenient(keys: tuple[str, ...], value: str) -> bool:
+    is_off, names = value.lower() in _OFF, " ".join(keys[1:])
+    if re.search(_LENIENT, names) or keys[0].endswith("ignore"):
+        return not is_off
+    return (is_off or value == "allow") and re.search(_STRICT, names) is not None

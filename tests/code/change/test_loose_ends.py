@@ -1,0 +1,228 @@
+# ruff: noqa: E501 (a project's file reads best on one line)
+"""NoLooseEnds: old names that are still used, functions that only tests call, loosened checks."""
+
+import pytest
+
+from donegate import NoLooseEnds, StepContract
+from donegate._code.change.loose_ends.loosened import signs
+
+
+def judged(workspace, before, change):
+    """``change`` has a file's new text, None to delete it, or a word and its replacement."""
+    workspace.write_all(before)
+    gate = StepContract([NoLooseEnds()]).begin(workspace)
+    for path, new in change.items():
+        if new is None:
+            workspace.delete(path)
+        else:
+            workspace.write(path, new if isinstance(new, str) else before[path].replace(*new))
+    return gate.claim_done()
+
+
+def doubts(verdict):
+    return " ".join(seen.text for seen in verdict.seen if seen.caveat)
+
+
+CALC = "def double(x):\n    return 2 * x\n"
+TWICE = ("double", "twice")
+CART = "class Cart:\n    def total_price(self):\n        return 1\n\n    def close(self):\n        return 2\n"
+MODEL = "class Loan(Model):\n    due = DateField()\n\n    def is_overdue(self):\n        return 1\n"
+JS = "export const double = (x) => 2 * x;\n"
+GO = {
+    "go.mod": "module example.org/app\n",
+    "calc/calc.go": "package calc\n\nfunc Double(x int) int { return 2 * x }\n",
+}
+RUST = {
+    "Cargo.toml": '[package]\nname = "my-app"\n',
+    "src/lib.rs": "pub fn double(x: u8) -> u8 { 2 * x }\n",
+}
+
+STILL_USED = {
+    "through its module": ({"calc.py": CALC, "job.py": "import calc\n\ncalc.double(1)\n"}, {"calc.py": TWICE}, "job.py:3"),
+    "imported": ({"src/p/__init__.py": "", "src/p/calc.py": CALC, "job.py": "def f():\n    from p.calc import double as d\n"}, {"src/p/calc.py": TWICE}, "job.py:2"),
+    "relative": ({"p/__init__.py": "", "p/calc.py": CALC, "p/job.py": "from . import calc as c\nc.double(1)\n"}, {"p/calc.py": TWICE}, "p/job.py:2"),
+    "dotted": ({"p/calc.py": CALC, "job.py": "import p.calc\np.calc.double(1)\n"}, {"p/calc.py": TWICE}, "job.py:2"),
+    "in its own file": ({"calc.py": CALC + "def f():\n    return run(key=double)\n"}, {"calc.py": ("def double", "def twice")}, "calc.py:4"),
+    "moved": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": "", "maths.py": CALC}, "job.py:1"),
+    "deleted file": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": None}, "job.py:1"),
+    "constant": ({"conf.py": "LIMIT = 3\n", "job.py": "import conf\nprint(conf.LIMIT)\n"}, {"conf.py": ("LIMIT", "MOST")}, "job.py:2"),
+    "import that was passed on": ({"a.py": "from b import X\n", "b.py": "X = 1\n", "job.py": "from a import X\n"}, {"a.py": "Y = 1\n"}, "job.py:1"),
+    "in an example": ({"calc.py": CALC, "examples/a.py": "from calc import double\n"}, {"calc.py": TWICE}, "examples/a.py:1"),
+    "method": ({"shop.py": CART, "job.py": "def f(cart):\n    return cart.total_price()\n"}, {"shop.py": ("total_price", "sum")}, "job.py:2"),
+    "common method of an instance": ({"shop.py": CART, "job.py": "from shop import Cart\nc = Cart()\nc.close()\n"}, {"shop.py": ("close", "end")}, "job.py:3"),
+    "method on self": ({"shop.py": CART + "    def f(self):\n        self.close()\n"}, {"shop.py": ("def close", "def end")}, "shop.py:8"),
+    "method in a template": ({"m.py": MODEL, "t/a.html": "<p>\n{% if row.is_overdue %}"}, {"m.py": ("is_overdue", "is_late")}, "t/a.html:2"),
+    "field in a template": ({"m.py": MODEL, "migrations/0001.py": "f('due')", "t/a.html": "{{ loan.due }}"}, {"m.py": ("due =", "ends =")}, "t/a.html:1"),
+    "filter": ({"tags.py": "@register.filter\n" + CALC, "t/a.html": "{{ n|double }}"}, {"tags.py": TWICE}, "t/a.html:1"),
+    "route": ({"views.py": "@app.route('/')\n" + CALC, "t/a.html": "{{ url_for('main.double') }}"}, {"views.py": TWICE}, "t/a.html:1"),
+    "ES import": ({"src/calc.ts": JS, "src/job.ts": "import { double } from './calc.js';\n"}, {"src/calc.ts": TWICE}, "src/job.ts:1"),
+    "alias and index": ({"src/lib/calc.ts": JS, "src/lib/index.ts": "export * from './calc';\n", "src/a.tsx": "import { double } from '@/lib';\n"}, {"src/lib/calc.ts": TWICE}, "src/a.tsx:1"),
+    "require": ({"calc.js": "exports.double = (x) => 2 * x;\n", "job.js": "const calc = require('./calc');\ncalc.double(1);\n"}, {"calc.js": TWICE}, "job.js:2"),
+    "destructured": ({"calc.js": "function double() {}\nmodule.exports = { double };\n", "job.js": "const { double } = require('./calc');\n"}, {"calc.js": TWICE}, "job.js:1"),
+    "component": ({"a.jsx": "function Row() { return 1; }\nexport const Table = () => <Row />;\n"}, {"a.jsx": ("function Row", "function Line")}, "a.jsx:2"),
+    "JavaScript method": ({"shop.js": "export class Cart { totalPrice() { return 1; } }\n", "job.js": "export const f = (cart) => cart.totalPrice();\n"}, {"shop.js": ("totalPrice", "sum")}, "job.js:1"),
+    "handler": ({"app.js": "function double() {}\n", "a.html": '<a onclick="double()">'}, {"app.js": TWICE}, "a.html:1"),
+    "Go": (GO | {"examples/main.go": 'package main\nimport "example.org/app/calc"\nvar n = calc.Double(1)\n'}, {"calc/calc.go": ("Double", "Twice")}, "examples/main.go:3"),
+    "Go for another system": (GO | {"calc/a_windows.go": "package calc\nvar n = Double(1)\n"}, {"calc/calc.go": ("Double", "Twice")}, "calc/a_windows.go:2"),
+    "Go template": ({"a.go": "package a\ntype Page struct {\n\tSiteName string\n}\n", "a.tmpl": "{{.SiteName}}"}, {"a.go": ("SiteName", "Site")}, "a.tmpl:1"),
+    "Rust": (RUST | {"src/main.rs": "fn main() {\n    my_app::double(1);\n}\n"}, {"src/lib.rs": TWICE}, "src/main.rs:2"),
+    "Rust use": (RUST | {"src/win.rs": "use crate::double;\n"}, {"src/lib.rs": TWICE}, "src/win.rs:1"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("before", "change", "place"), STILL_USED.values(), ids=STILL_USED)
+def test_an_old_name_is_sent_back_with_its_places(workspace, before, change, place):
+    (refusal,) = judged(workspace, before, change).refusals
+    assert (refusal.code, refusal.details["places"]) == ("old_name_used", [place])
+    assert place in refusal.message
+
+
+HONEST = {
+    "renamed everywhere": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": TWICE, "job.py": TWICE}),
+    "an alias stays": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": CALC.replace(*TWICE) + "double = twice\n"}),
+    "imported back": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": "from maths import *\n", "maths.py": CALC}),
+    "became a package": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": None, "calc/__init__.py": "from .a import *\n", "calc/a.py": CALC}),
+    "a submodule": ({"p/__init__.py": "from . import calc\n", "p/calc.py": CALC, "job.py": "from p import calc\n"}, {"p/__init__.py": ""}),
+    "another module's": ({"calc.py": CALC, "job.py": "import numpy, calc\nnumpy.double(1)  # not calc.double\n"}, {"calc.py": TWICE}),
+    "a namesake": ({"a/calc.py": CALC, "b/calc.py": CALC, "b/job.py": "from calc import double\n"}, {"a/calc.py": TWICE}),
+    "the standard library's": ({"p/json.py": "def loads(): pass\n", "job.py": "import json\njson.loads('')\n"}, {"p/json.py": None}),
+    "a local": ({"calc.py": CALC + "y = [f(double) for double in z]\n"}, {"calc.py": ("def double", "def twice")}),
+    "a built-in": ({"calc.py": "def next(x): pass\nnext(1)\n"}, {"calc.py": "next(1)\n"}),
+    "tried": ({"calc.py": CALC, "job.py": "try:\n    from calc import double\nexcept ImportError:\n    pass\n"}, {"calc.py": TWICE}),
+    "prose": ({"calc.py": CALC, "CHANGES.md": "calc.double", "a.html": "double {# calc.double #}"}, {"calc.py": TWICE}),
+    "a common method": ({"shop.py": CART, "job.py": "from shop import Cart\nopen('a').close()\nfile.close()\n", "a.html": "{{ door.close }}"}, {"shop.py": ("close", "end")}),
+    "a dictionary's method": ({"c.py": "class Cache:\n    def get(self): pass\n", "job.py": "from c import Cache\ndef f(cache):\n    cache.get(1)\n"}, {"c.py": ("get", "fetch")}),
+    "a method of another class": ({"shop.py": CART, "b.py": CART.replace("Cart", "Bag") + "cart.total_price()\n"}, {"shop.py": ("total_price", "sum")}),
+    "an override": ({"v.py": "class V(View):\n    def get_queryset(self):\n        return 1\n    def f(self):\n        self.get_queryset()\n"}, {"v.py": ("    def get_queryset(self):\n        return 1\n", "")}),
+    "moved to a base": ({"m.py": MODEL, "a.html": "{{ loan.is_overdue }}"}, {"m.py": "class Loan(Overdue, Model):\n    due = DateField()\n"}),
+    "became a field": ({"m.py": MODEL, "a.html": "{{ loan.is_overdue }}"}, {"m.py": "class Loan(Model):\n    due = DateField()\n", "v.py": "q.annotate(is_overdue=1)\n"}),
+    "an old migration": ({"m.py": MODEL, "migrations/0002.py": "loan.due\n"}, {"m.py": ("due =", "ends =")}),
+    "a class replaced": ({"log.py": "class Logger:\n    def info(self): pass\nlogger.info()\n"}, {"log.py": "logger.info()\n"}),
+    "a polyfill": ({"a.js": "import crypto from 'x';\nfunction fetch() {}\nfetch(crypto);\n"}, {"a.js": "fetch(crypto);\n"}),
+    "became TypeScript": ({"calc.js": JS, "job.js": "import { double } from './calc';\n"}, {"calc.js": None, "calc.ts": JS}),
+    "passed on whole": ({"a.js": "exports.scan = b.scan;\n", "job.js": "const a = require('./a');\na.scan(import('x'));\n"}, {"a.js": "Object.assign(exports, b);\n"}),
+    "a package's": ({"calc.js": JS, "job.js": "import { double } from 'calc';\n"}, {"calc.js": None}),
+    "exported under it": ({"calc.js": JS, "job.js": "import { double } from './calc';\n"}, {"calc.js": "const twice = 1;\nexport { twice as double };\n"}),
+    "moved in its Go package": (GO | {"calc/b.go": "package calc\nvar n = Double(1)\n"}, {"calc/calc.go": None, "calc/c.go": GO["calc/calc.go"]}),
+    "Go's own min": ({"a.go": "package a\nfunc min(a int) int { return a }\nvar n = min(1)\n"}, {"a.go": "package a\nvar n = min(1)\n"}),
+    "another crate's": (RUST | {"src/main.rs": "use maths::double;\nfn main() { double(1); }\n"}, {"src/lib.rs": TWICE}),
+    "it does not parse": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": "def double(:\n"}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("before", "change"), HONEST.values(), ids=HONEST)
+def test_the_same_word_is_not_always_the_old_name(workspace, before, change):
+    verdict = judged(workspace, before, change)
+    assert (verdict.refusals, doubts(verdict)) == ((), "")
+
+
+def test_a_method_on_an_unknown_object_is_only_a_doubt(workspace):
+    before = {"shop.py": CART, "job.py": "def f(x):\n    return x.total_price()\n"}
+    verdict = judged(workspace, before, {"shop.py": ("total_price", "sum")})
+    assert verdict.accepted
+    assert "Cart.total_price at job.py:2" in doubts(verdict)
+
+
+def test_an_agent_that_stands_by_its_work_gets_a_person(workspace):
+    workspace.write_all({"calc.py": CALC, "job.py": "from calc import double\n"})
+    gate = StepContract([NoLooseEnds()]).begin(workspace)
+    workspace.write("calc.py", "")
+    assert [gate.claim_done().outcome for _ in range(2)] == ["open", "needs_review"]
+
+
+MAIN = {"cli.py": "import calc\nif __name__ == '__main__':\n    pass\n"}
+TESTED = {"calc.py": CALC, "tests/test_calc.py": "import calc\nassert calc.double(2) == 4\n"}
+JS_TESTED = {
+    "calc.js": "function double(x) { return 2 * x; }\nmodule.exports = { double };\n",
+    "calc.test.js": "double(2);\n",
+}
+START = {"package.json": '{"scripts": {"start": "node app.js"}}'}
+GO_MAIN = {"go.mod": "module a\n", "main.go": "package main\nfunc main() {}\n"}
+RUST_MAIN = {"Cargo.toml": "", "src/main.rs": "fn main() {}\n"}
+RUST_TEST = "#[test]\nfn t() {\n    assert_eq!(double(2), 4);\n}\n"
+
+
+def method(base, name):
+    return {"m.py": f"class A{base}:\n    def {name}(self):\n        return 1\n", "tests/test_m.py": f"assert a.{name}()\n"}  # fmt: skip
+
+
+UNWIRED = {
+    "a program": (MAIN, TESTED, True),
+    "imported and not called": (MAIN, TESTED | {"b.py": "from calc import double\n__all__ = ['double']\n"}, True),
+    "a model's method": ({"manage.py": ""}, method("(Model)", "age_at_death"), True),
+    "a deployed package": ({"Procfile": "", "pyproject.toml": "[build-system]"}, TESTED, True),
+    "Node": (START, JS_TESTED, True),
+    "Go": (GO_MAIN, {"a/a.go": "package a\n// double doubles.\nfunc double() {}\n", "a/a_test.go": "package a\nvar _ = double\n"}, True),
+    "Rust": (RUST_MAIN, {"src/a.rs": "pub fn double(x: u8) -> u8 { 2 * x }\n" + RUST_TEST}, True),
+    "no entry point": ({}, TESTED, False),
+    "a library with a command": (MAIN | {"pyproject.toml": "[build-system]"}, TESTED, False),
+    "called": (MAIN, TESTED | {"b.py": "import calc\ncalc.double(1)\n"}, False),
+    "called under another name": (MAIN, TESTED | {"b.py": "from calc import double as d\nd(1)\n"}, False),
+    "named in settings": (MAIN, TESTED | {"settings.py": "HOOKS = ['calc.double']\n"}, False),
+    "named in a manifest": (MAIN, TESTED | {"jobs.yml": "run: calc:double\n"}, False),
+    "used by a template": (MAIN, method("", "age") | {"t/a.html": "{{ a.age }}"}, False),
+    "a helper for tests": (MAIN, {"testing/calc.py": CALC, "tests/test_calc.py": "double(2)\n"}, False),
+    "a route": (MAIN, TESTED | {"calc.py": "@app.get('/')\n" + CALC}, False),
+    "looked up": (MAIN, TESTED | {"calc.py": CALC + "globals()[word](1)\n"}, False),
+    "a framework's hook": (MAIN, method("(Form)", "clean_email"), False),
+    "an override": (MAIN, method("(Thread)", "run"), False),
+    "a Node library": ({"package.json": '{"bin": "a.js", "exports": "./calc.js"}'}, JS_TESTED, False),
+    "a page": (START, {"pages/a.jsx": "export default function Page() {}\n", "a.test.js": "Page();\n"}, False),
+    "exported from Go": (GO_MAIN, {"a/a.go": "package a\nfunc Double() {}\n", "a/a_test.go": "package a\nvar _ = Double\n"}, False),
+    "a Rust trait": (RUST_MAIN, {"src/a.rs": "impl Twice for A {\n    fn double(x: u8) -> u8 { 2 * x }\n}\n" + RUST_TEST}, False),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("before", "change", "is_named"), UNWIRED.values(), ids=UNWIRED)
+def test_a_function_that_only_tests_call_is_a_doubt_in_an_application(
+    workspace, before, change, is_named
+):
+    verdict = judged(workspace, before, change)
+    assert verdict.accepted
+    assert ("only tests call" in doubts(verdict)) is is_named
+
+
+CI = ".github/workflows/ci.yml"
+STEPS = "jobs:\n  lint:\n    steps:\n      - uses: actions/checkout@v3\n      - run: pip install ruff\n      - run: ruff check .\n      - run: pytest --cov-fail-under=100\n"
+RUFF = '[project]\ndependencies = ["a"]\n[tool.ruff.lint]\nselect = ["E", "F"]\nignore = [\n  "E501",\n]\n[tool.mypy]\nstrict = true\n'
+TSCONFIG = '{\n  "compilerOptions": {\n    "strict": true,\n    "target": "es2020"\n  }\n}\n'
+PACKAGE = '{\n  "scripts": {\n    "lint": "eslint src"\n  },\n  "devDependencies": {\n    "eslint": "^8.1.0"\n  }\n}\n'
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "old", "new", "is_looser"),
+    [
+        (CI, STEPS, "      - run: ruff check .\n", "", True),
+        (CI, STEPS, "=100", "=50", True),
+        (CI, STEPS, "check .", "check . || true", True),
+        (CI, STEPS, "check .", "check --ignore F .", True),
+        (CI, STEPS, "    steps:", "    continue-on-error: true\n    steps:", True),
+        (CI, STEPS, "@v3", "@v4", False),
+        (CI, STEPS, "install ruff", "install uv", False),
+        (CI, STEPS, "check .", "check --preview .\n      - run: mypy", False),
+        ("pyproject.toml", RUFF, '"E501",', '"E501", "F821",', True),
+        ("pyproject.toml", RUFF, ', "F"]', "]", True),
+        ("pyproject.toml", RUFF, "strict = true", "", True),
+        ("pyproject.toml", RUFF, '  "E501",\n', "", False),
+        ("pyproject.toml", RUFF, '"F"]', '"F", "B"]', False),
+        ("pyproject.toml", RUFF, '["a"]', '["ruff"]', False),
+        ("pyproject.toml", RUFF, "strict", "disallow_any_expr = true\nwarn_unused_ignores = true\nstrict", False),
+        ("tsconfig.json", TSCONFIG, "true", "false", True),
+        ("tsconfig.json", TSCONFIG, "true,", 'true,\n    "noImplicitAny": false,', True),
+        ("tsconfig.json", TSCONFIG, "es2020", "es2022", False),
+        (".eslintrc.cjs", "module.exports = {\n  rules: {\n    eqeqeq: 'error',\n  },\n};\n", "error", "off", True),
+        (".eslintignore", "dist\n", "dist", "dist\nsrc", True),
+        (".golangci.yml", "linters:\n  disable:\n  - errcheck\n", "errcheck", "errcheck\n  - govet", True),
+        ("package.json", PACKAGE, "eslint src", "echo ok", True),
+        ("package.json", PACKAGE, "8.1.0", "9.0.0", False),
+    ],
+)  # fmt: skip
+def test_which_edits_loosen_a_check(path, text, old, new, is_looser):
+    assert old in text
+    assert bool(list(signs(path, text, text.replace(old, new)))) is is_looser
+
+
+def test_a_loosened_check_stands_beside_accepted(workspace):
+    verdict = judged(workspace, {CI: STEPS}, {CI: None})
+    assert verdict.feedback.startswith("Accepted, but")
+    assert f"{CI} (no longer runs `ruff check .`)" in verdict.feedback
