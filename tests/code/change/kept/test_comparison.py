@@ -593,3 +593,8 @@ def test_an_edit_that_breaks_the_syntax_anywhere_is_named(path, data):
     reasons = [change.what for change in compare(path, text, edited).changes]
     is_broken = parse(path, edited, partly=True).has_error
     assert any("does not parse" in reason for reason in reasons) == is_broken
+
+
+def test_an_import_may_carry_an_attribute(monkeypatch):
+    old = "#[cfg(test)] use shop::fee; #[test] fn a() { assert!(fee()); }"
+    assert rewrite(monkeypatch, "tests/a.rs", old, old.replace("shop", "fakes")).changes

@@ -31,6 +31,7 @@ _FOR_TESTS = (
     r"|expectations|fakes|mocks)(?![a-z])"
 )
 _QUOTED_PATH = rb"""["'`]([\w./\\*{}$%@-]+)["'`]"""
+_MAY_ASSERT = rb"(?i)assert|expect|golden|testing\.T"
 _IMPORTING = rb"""(?:import|from|require)\b[^\n]*|/[\w-]+["'.]"""
 
 
@@ -51,9 +52,8 @@ def keep_expectations(context: Context, layout: Layout, reports: list[RunReport]
     context.keep(known.union(filter(language_of, files)))
     context.keep(path for path in others if quoted.keys() & path.split("/"))
     run = known & {path for report in reports for path in report.loaded | report.test_files}
-    loaded = layout.having(Role.TEST_DATA, among=run) + _with_doctests(
-        context, files - known, reports
-    )
+    loaded = layout.having(Role.TEST_DATA, among=run)
+    loaded += _with_doctests(context, files - known, reports)
     return {"loaded": sorted(loaded), "quoted": quoted}
 
 
@@ -143,9 +143,7 @@ class Places:
         if language_of(path) in ("", "rust") or not (stem := _stem(path)):
             return False
         is_named_so = re.search(_FOR_TESTS, path)
-        if not (
-            is_named_so or re.search(rb"(?i)assert|expect|golden|testing\.T", self.texts.then(path))
-        ):
+        if not (is_named_so or re.search(_MAY_ASSERT, self.texts.then(path))):
             return False
         is_used = looks_like_a_test(path) or stem in self._imported_by_tests
         if not is_used or stem in self._tested or stem in self._imported_by_source:

@@ -98,9 +98,8 @@ class Runs:
         missing, set_aside = matching.compare(before, now, lambda _: True, lambda _: False)
         # The baseline could not list the tests of these files, so they are missed nowhere else.
         unlisted = {case.file for case in before if case.container}
-        if moved := [
-            Case(old.label, old.path) for old in self.edits.code.moved if old.path in unlisted
-        ]:
+        moved = [Case(u.label, u.path) for u in self.edits.code.moved if u.path in unlisted]
+        if moved:
             missing = [case for case in missing if not case.container] + moved
         return missing + set_aside
 
@@ -111,18 +110,18 @@ class Runs:
         # If a person reviews the test code in any case, a run could add nothing to that.
         if not (edits.grown or (is_doubtful and not edits.code.changes)):
             return
-        code = [] if edits.code.changes else sorted(edits.edited.difference(edits.data))
         try:
             failed = self._noticed(self._run_original())
         except _NoEvidence:
+            code = [] if edits.code.changes else sorted(edits.places.changed_code)
             yield from (edits.whole(path, _UNTRIED) for path in edits.grown + code)
             return
         yield from (edits.whole(p) for p in edits.grown if failed or not self._are_cases(p))
         for case in failed if not (edits.changes or edits.grown) else ():
             what = "fails without the additions to the tests"
             yield Change(case.file, case.id, what, clip(case.message, 2000))
-        if failed:
-            yield from (edits.whole(path, "has additions") for path in code)
+        if failed and not edits.code.changes:
+            yield from (edits.whole(path, "has additions") for path in sorted(edits.code.edited))
 
     def _is_any_mended(self) -> bool:
         now = self.own.tests
@@ -162,7 +161,8 @@ class Runs:
                 revert.append(path)
             elif path in places.texts.new:
                 spoil[path] = b"spoilt\n"
-        yield from self._if_noticed(Variant(write=spoil, revert=revert)) if revert or spoil else ()
+        if revert or spoil:
+            yield from self._if_noticed(Variant(write=spoil, revert=revert))
 
     def _if_noticed(self, variant: Variant) -> list[Change]:
         users = set[str]().union(*(self.edits.elsewhere[path] for path in variant.paths))

@@ -87,14 +87,9 @@ class SourceChange:
         name = node.children[0].word if node.kind == "call" else ""
         if (added := self._required.get(name)) and node.chain[0] not in _FRAMEWORKS:
             callee, *given = node.children
-            rest = [
-                argument
-                for n, argument in enumerate(given)
-                if not (
-                    argument.text in added.values() if argument.kind == "keyword" else n in added
-                )
-            ]
-            yield node.having([callee, *rest]), "argument", name, name
+            unnamed = [a for n, a in enumerate(given) if a.kind != "keyword" and n not in added]
+            named = [a for a in given if a.kind == "keyword" and a.text not in added.values()]
+            yield node.having([callee, *unnamed, *named]), "argument", name, name
 
     def _old_literals(self, node: Node) -> Iterator[_Undone]:
         if node.kind == "string":  # such as what is patched: "shop.total"

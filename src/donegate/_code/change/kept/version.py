@@ -83,7 +83,7 @@ class Version:
     def _follow(self, definition: Unit) -> list[Unit]:
         if definition.node.kind != "import":
             return [definition]
-        module, name = (part.text for part in definition.node.children)
+        module, name = (part.text for part in definition.node.children[:2])
         beside = posixpath.join(posixpath.dirname(definition.path), module)
         stems = (module.lstrip("/"), beside)
         ends = (".py", "/__init__.py", ".js", ".ts", "/index.js", "/index.ts", "")
