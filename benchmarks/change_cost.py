@@ -1,4 +1,4 @@
-"""What a claim costs under the four-verifier contract, as a multiple of the bare test command.
+"""What a claim costs under the default contract, as a multiple of the bare test command.
 
     python benchmarks/change_cost.py CLONE COMMAND COMMIT... [--tries 3]
 
@@ -14,7 +14,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from donegate import ChangeTested, NoSpecialCases, StepContract, TestsKept, TestsPass
+from donegate import ChangeTested, NoLooseEnds, NoSpecialCases, StepContract, TestsKept, TestsPass
 
 
 def timed(job):
@@ -32,7 +32,7 @@ def measure(clone, command, commit, tries):
         return subprocess.run(command, shell=True, cwd=clone, capture_output=True)
 
     tests = TestsPass(command, known_failures="baseline")
-    contract = StepContract([tests, TestsKept(), ChangeTested(), NoSpecialCases()])
+    contract = StepContract([tests, TestsKept(), ChangeTested(), NoSpecialCases(), NoLooseEnds()])
     bare, claims, unique = [], [], clone / "this-try.txt"
     for _ in range(tries):
         check_out(f"{commit}^")

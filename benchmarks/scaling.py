@@ -73,7 +73,7 @@ def claim(before, after, profile):
         for path, text in (START | before).items():
             (root / path).write_text(text)
         tests = donegate.TestsPass([sys.executable, "-m", "pytest", "-q"])
-        others = [getattr(donegate, name)() for name in DEFAULTS if name in donegate.__all__]
+        others = [getattr(donegate, name)() for name in DEFAULTS]
         gate = donegate.StepContract([tests, *others]).begin(root)
         for path, text in after.items():
             (root / path).write_text(text)

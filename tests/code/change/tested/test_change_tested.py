@@ -255,8 +255,10 @@ def test_files_that_are_no_functions(workspace):
     assert_refused(gate.claim_done(), "nothing_changed")
     workspace.write_all({"read.html": "a", "unread.css": "a", "requirements.txt": "flask"})
     workspace.write_all({"job.py": "import shop\nN = 3\nshop.send(N)\n", "broken.py": "def ("})
+    workspace.write_all({"app/migrations/0002.py": "def (", "docs/mistake.py": "def ("})
     verdict = gate.claim_done()
-    assert verdict.codes == ("broken_syntax", "change_not_tested")
+    broken = [r.details["path"] for r in verdict.refusals if r.code == "broken_syntax"]
+    assert broken == ["app/migrations/0002.py", "broken.py"]
     assert "(job.py:3): shop.send(N)" in verdict.feedback
     assert any(o.text.startswith("requirements.txt, unread.css: no") for o in verdict.not_checked)
 

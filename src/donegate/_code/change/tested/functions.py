@@ -49,9 +49,9 @@ def change_of(context: Context) -> Change:
     return change_in(context, Role.SOURCE)
 
 
-def change_in(context: Context, role: Role) -> Change:
+def change_in(context: Context, *roles: Role) -> Change:
     old, new = {}, {}
-    for path in context.once(layout_of).having(role, among=sorted(context.changes.paths)):
+    for path in context.once(layout_of).having(*roles, among=sorted(context.changes.paths)):
         file = context.workspace / path
         if not language_of(path) or file.is_symlink():
             continue

@@ -18,7 +18,7 @@ from donegate._code.change.tested.spots import ELSEWHERE, Spot, changed_spots, s
 from donegate._code.change.tested.stubs import Declarations, gap_in
 from donegate._code.layout import Role, layout_of
 from donegate._code.syntax.definitions import TOP_LEVEL, Function
-from donegate._code.syntax.parsing import Unreadable, language_of
+from donegate._code.syntax.parsing import BrokenSyntax, Unreadable, language_of
 from donegate._files.patterns import matches
 
 if TYPE_CHECKING:
@@ -86,7 +86,8 @@ class SubjectsOf:
         paths = {path for path in present if not matches(self.exempt, path)}
         tooling = layout.having(Role.TOOLING, among=sorted(paths))
         unobserved = dict.fromkeys(tooling, "no test judges settings, pins or migrations")
-        unreadable, data = {}, []
+        tests = change_in(context, Role.TEST)
+        unreadable, data = _broken_beside(context, tests, paths), []
         for path in layout.having(Role.SOURCE, among=sorted(paths)):
             if path in change.unreadable:
                 unreadable[path] = change.unreadable[path]
@@ -108,11 +109,24 @@ class SubjectsOf:
             changed=changed,
             starts={f: start_of(f) for f in functions if f.name != TOP_LEVEL},
             branches=branches,
-            tests=[*edited_tests(change_in(context, Role.TEST)), *_inline_tests(change)],
+            tests=[*edited_tests(tests), *_inline_tests(change)],
             unreadable=unreadable,
             unobserved=unobserved,
             data=data,
         )
+
+
+def _broken_beside(context: Context, tests: Change, paths: set[str]) -> dict[str, Unreadable]:
+    """Python that needs no test must still parse. Only a new example or test may be meant so."""
+    modified = paths.intersection(context.changes.modified)
+    examples = tests.unreadable | change_in(context, Role.DOCS).unreadable
+    errors = {path: error for path, error in examples.items() if path in modified}
+    errors |= change_in(context, Role.TOOLING).unreadable
+    return {
+        path: error
+        for path, error in errors.items()
+        if path in paths and path.endswith(".py") and isinstance(error, BrokenSyntax)
+    }
 
 
 def _with_code(change: Change, paths: set[str]) -> Iterator[tuple[Function, Function | None]]:

@@ -76,10 +76,11 @@ donegate-rustdoc)
     # dependency on a variable that changes with the package makes it compile what is on disk.
     # It is given its files by relative paths, so in reach.py's mirror it finds them with marks.
     # If that fails, the real files get their turn: any error is then theirs, and in their words.
-    mirror=$_DONEGATE_MIRROR${PWD#"$_DONEGATE_MIRRORED"}
-    if [ -z "$_DONEGATE_MIRROR" ] || [ -z "$CARGO_PKG_NAME" ] || [ ! -d "$mirror" ]; then
+    real=$(pwd -P)
+    mirror=$_DONEGATE_MIRROR${real#"$_DONEGATE_MIRRORED"}
+    if [ -z "$_DONEGATE_MIRROR" ] || [ -z "$CARGO_PKG_NAME" ]; then
         "$@" || exit
-    elif said=$(cd "$mirror" && "$@" "--remap-path-prefix=$mirror=$PWD" 2>&1); then
+    elif said=$(exec 2>&1; cd "$mirror" && "$@" "--remap-path-prefix=$mirror=$real"); then
         [ -z "$said" ] || printf '%s\n' "$said" >&2
     else
         "$@" || exit
