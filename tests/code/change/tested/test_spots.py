@@ -22,6 +22,7 @@ def kinds(suffix, old, new):
     sides = ({path: FRAMES[suffix].format(b.replace("\n", "\n    ")).encode()} for b in (old, new))
     change = compare(*sides)
     ((function, spots),) = changed_spots(change.changed, [], change.other_names).items()
+    assert len({spot.key for spot in spots}) == len(spots)
     start = start_of(function)
     faults = {start: {"": faults_for(function, [])[-1]}}
     edited = edited_files([start, *spots], faults)[path]
@@ -63,6 +64,7 @@ def kind_of(spot):
             "if a > 0 { g() } else if b {\nh() } else { k() }",
             {"h()": "new", "k()": "new"},
         ),
+        ("rs", "a", "loop { if a { for b in c {\nh(); } } }", {"h();": "new"}),
         ("rs", "a", "match a {\n0 => 1,\n_ => { a } }", {"1": "new"}),
         ("rs", "a", "if let Some(b) = g() {\nreturn b; }\na", {"return b;": "new"}),
     ],

@@ -77,6 +77,7 @@ def body_of(function: Function) -> Block:
 def _blocks_in(function: Function, statement: Any) -> Iterator[Block]:
     """The outermost ones."""
     is_python, waiting, head = isinstance(statement, ast.AST), [statement], ""
+    taken: set[Any] = set()
     while waiting:
         node = waiting.pop()
         if function.name == TOP_LEVEL and _is_function(node):
@@ -88,7 +89,7 @@ def _blocks_in(function: Function, statement: Any) -> Iterator[Block]:
             head = head or _first_words(function, statement)
             own = "" if node is statement else _first_words(function, node)
             yield attrs.evolve(block, opening=f"{head} {own} {block.opening}")
-        taken = {member for block in blocks for member in block.statements}
+        taken.update(member for block in blocks for member in block.statements)
         children = ast.iter_child_nodes(node) if is_python else node.named_children
         waiting += [child for child in children if child not in taken]
 

@@ -74,25 +74,30 @@ donegate-rustdoc)
 
 *)  # Around rustc, for the project's own crates. Cargo would trust their modification times; a
     # dependency on a variable that changes with the package makes it compile what is on disk.
-    # It is given its files by relative paths, so in reach.py's mirror it finds them with marks.
-    # If that fails, the real files get their turn: any error is then theirs, and in their words.
-    real=$(pwd -P)
-    mirror=$_DONEGATE_MIRROR${real#"$_DONEGATE_MIRRORED"}
-    if [ -z "$_DONEGATE_MIRROR" ] || [ -z "$CARGO_PKG_NAME" ]; then
-        "$@" || exit
-    elif said=$(exec 2>&1; cd "$mirror" && "$@" "--remap-path-prefix=$mirror=$real"); then
-        [ -z "$said" ] || printf '%s\n' "$said" >&2
-    else
-        "$@" || exit
-        : >"$_DONEGATE_SETTINGS.unmarked"
-        CARGO_PKG_NAME=  # so that it is built again next time
-    fi
     previous= folder= crate= suffix=
     for word; do
         case $previous in --out-dir) folder=$word ;; --crate-name) crate=$word ;; esac
         case $word in extra-filename=*) suffix=${word#*=} ;; esac
         previous=$word
     done
+    # It is given its files by relative paths, so in reach.py's mirror it finds them with marks.
+    # The mirror goes to the same place each time, or rustc would drop its incremental cache.
+    # If that fails, the real files get their turn: any error is then theirs, and in their words.
+    real=$(pwd -P) mirror=$folder/donegate-mirror-$crate$suffix
+    in_mirror() {
+        rm -rf "$mirror" && cp -RP "$_DONEGATE_MIRROR" "$mirror" &&
+            cd "$mirror${real#"$_DONEGATE_MIRRORED"}" &&
+            "$@" "--remap-path-prefix=$mirror=$_DONEGATE_MIRRORED"
+    }
+    if [ -z "$_DONEGATE_MIRROR" ] || [ -z "$CARGO_PKG_NAME" ] || [ -z "$folder" ]; then
+        "$@" || exit
+    elif said=$(in_mirror "$@" 2>&1; status=$?; rm -rf "$mirror"; exit $status); then
+        [ -z "$said" ] || printf '%s\n' "$said" >&2
+    else
+        "$@" || exit
+        : >"$_DONEGATE_SETTINGS.unmarked"
+        CARGO_PKG_NAME=  # so that it is built again next time
+    fi
     [ -f "$folder/$crate$suffix.d" ] || exit 0
     variable=_DONEGATE_BUILD_$(printf %s "$CARGO_PKG_NAME" | tr - _)
     # A crate that may read more than its package's files gets one that differs on each run.
