@@ -8,8 +8,10 @@ scripted model edits files through the host's own shell tool. `CASES` has what i
 
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -116,6 +118,11 @@ def serve(host, script, on_request):
     return f"http://127.0.0.1:{server.server_port}"
 
 
+def write(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+
+
 def invocation(host, url, home, project):
     """The host's arguments and variables, for one prompt in a trusted folder."""
     if host == "claude":
@@ -124,8 +131,8 @@ def invocation(host, url, home, project):
         output = ["--output-format", "stream-json", "--verbose"]
         return ["-p", TASK, *output, "--allowedTools", "Bash"], variables
     if host == "codex":
-        home.write(
-            ".codex/config.toml",
+        write(
+            home / ".codex/config.toml",
             'model = "scripted"\nmodel_provider = "scripted"\ncheck_for_update_on_startup = false\n'
             "[analytics]\nenabled = false\n[features]\nplugins = false\n"
             f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{url}/v1"\n'
@@ -134,7 +141,7 @@ def invocation(host, url, home, project):
         options = ["--skip-git-repo-check", "--dangerously-bypass-hook-trust"]
         return ["exec", *options, "--sandbox", "workspace-write", TASK], {}
     if host == "copilot":
-        home.write(".copilot/config.json", json.dumps({"trustedFolders": [str(project.root)]}))
+        write(home / ".copilot/config.json", json.dumps({"trustedFolders": [str(project.root)]}))
         variables = {"COPILOT_PROVIDER_BASE_URL": url, "COPILOT_PROVIDER_TYPE": "anthropic"}
         variables |= {"COPILOT_PROVIDER_API_KEY": "scripted", "COPILOT_MODEL": "claude-sonnet-4"}
         variables["COPILOT_OFFLINE"] = "true"
@@ -142,8 +149,8 @@ def invocation(host, url, home, project):
     settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
     settings["privacy"] = {"usageStatisticsEnabled": False}
     settings["general"] = {"enableAutoUpdate": False, "enableAutoUpdateNotification": False}
-    home.write(".gemini/settings.json", json.dumps(settings))
-    home.write(".gemini/trustedFolders.json", json.dumps({str(project.root): "TRUST_FOLDER"}))
+    write(home / ".gemini/settings.json", json.dumps(settings))
+    write(home / ".gemini/trustedFolders.json", json.dumps({str(project.root): "TRUST_FOLDER"}))
     variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "scripted"}
     return ["-m", "gemini-2.5-flash", "--approval-mode", "yolo", "-p", TASK], variables
 
@@ -151,9 +158,11 @@ def invocation(host, url, home, project):
 def trial(host, program, name):
     case, requests = CASES[name], []
     files = {"calc.py": "def two(): return 3\n", "test_calc.py": TEST}
-    with Workspace(files) as project, Workspace() as home:
+    # Outside /tmp, so that Codex's sandbox cannot write the state, as on a user's machine.
+    home = Path(tempfile.mkdtemp(dir="/var/tmp"))
+    with Workspace(files) as project:
         scripts = str(Path(sys.executable).parent)
-        env = {"PATH": os.environ["PATH"], "HOME": str(home.root)}
+        env = {"PATH": os.environ["PATH"], "HOME": str(home)}
 
         def run(*words, input=""):
             options = {"cwd": project, "env": env, "text": True, "timeout": 300}
@@ -176,16 +185,18 @@ def trial(host, program, name):
             settings = HOSTS[host].settings
             project.write(settings, project.read(settings).replace(scripts, "/home/other/bin"))
         done = run(program, *arguments)
-        lines = [x for j in home.root.glob(".local/state/*/*/*.jsonl") for x in j.open()]
+        lines = [x for j in home.glob(".local/state/*/*/*.jsonl") for x in j.open()]
         judged = [event for event in map(json.loads, lines) if event["type"] == "judged"]
         outcomes = [event["data"]["verdict"]["outcome"] for event in judged]
         heard = any("tests_failed" in request for request in requests)
         is_right = outcomes == case.outcomes and bool(requests) and heard == bool(outcomes)
         is_right &= not outcomes or any(TASK in line for line in lines)
+        is_right &= WRONG not in case.script or project.read("calc.py") != files["calc.py"]
         shown = f", notice shown: {case.notice in done.stdout + done.stderr}" if case.notice else ""
         print(f"{host}, {name}: {'right' if is_right else 'WRONG'} {outcomes}{shown}", flush=True)
         if not is_right:
-            print(done.stdout[-3000:], done.stderr[-3000:], sep="\n")
+            results = re.findall(r'"output": ?".{0,400}', "".join(requests))  # of Codex's shell
+            print(done.stdout[-3000:], done.stderr[-3000:], *results[-1:], sep="\n")
         return is_right
 
 
@@ -200,5 +211,5 @@ if __name__ == "__main__":
     installed = str(Path(sys.argv[2]).absolute().parents[1])  # which may lie in /tmp
     jail = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp"]
     jail += ["--ro-bind", installed, installed, "--setenv", "TMPDIR", "/tmp"]
-    jail += ["--unshare-net", "--die-with-parent"]
+    jail += ["--tmpfs", "/var/tmp", "--proc", "/proc", "--unshare-net", "--die-with-parent"]
     sys.exit(subprocess.call([*jail, sys.executable, *sys.argv, "confined"]))

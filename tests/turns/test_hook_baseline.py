@@ -224,7 +224,7 @@ def test_each_conversation_has_its_own_budget_and_gives_up_alone(project, model,
 
 
 @pytest.mark.parametrize("is_fixed", [True, False])
-def test_two_stops_at_once_share_one_run(tested_project, agent, tmp_path_factory, is_fixed):
+def test_two_stops_at_once_take_turns(tested_project, agent, tmp_path_factory, is_fixed):
     tally = tmp_path_factory.mktemp("tally") / "runs"
     code = f"import time\nopen({str(tally)!r}, 'a').write('x')\ntime.sleep(2)\n"
     tested_project.write("tests/test_slow.py", code)
@@ -236,7 +236,7 @@ def test_two_stops_at_once_share_one_run(tested_project, agent, tmp_path_factory
         replies = list(pool.map(lambda each: each.stop(), both))
     for reply in replies:
         assert "Accepted" in reply.notice if is_fixed else "2 claims left" in reply.block
-    assert tally.read_text() == "xx"
+    assert tally.read_text() == ("xx" if is_fixed else "xxx")  # accepted work is no claim
 
 
 def test_compaction_takes_no_first_baseline(project, agent):

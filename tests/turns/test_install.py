@@ -10,7 +10,7 @@ import pytest
 from support import UNITTEST_PROJECT
 
 from donegate.cli import _install
-from donegate.cli._hosts import HOSTS, MOMENTS
+from donegate.cli._hosts import HOSTS
 
 
 def hooks_of(project, name):
@@ -117,9 +117,3 @@ def test_on_windows_the_line_is_one_that_every_shell_there_reads(project, cli, m
 def test_the_command_works_with_no_shell_too(project, agent):
     model = agent(options=["--timeout", "60", "||", "echo", "{}"])
     assert model.start().output == {}
-
-
-def test_every_event_that_is_installed_is_understood():
-    for host in HOSTS.values():
-        moments = [MOMENTS[event.lower()] for event in host.events]
-        assert moments[:4] == ["start", "prompt", "stop", "end"]

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from donegate._common.errors import DoneGateError
-from donegate._common.serial import Payload
 from donegate._exec.control import Control, OutOfTime
 from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
@@ -26,7 +25,7 @@ from donegate._gate.run import Run
 from donegate._gate.starting import begin_run, fork_run, resume_run
 from donegate._gate.state import Log, State
 from donegate._gate.step import Step
-from donegate._gate.verdict import Outcome, Verdict
+from donegate._gate.verdict import Outcome
 from donegate._gate.view import RunView
 from donegate._remote.address import Remote
 
@@ -71,18 +70,6 @@ def members_in(step: Step) -> Mapping[str, Members]:
 def description_of(contract: Contract) -> list[dict[str, Any]]:
     """Equal for two contracts if each can go on with the other's runs."""
     return [step._described() for step in contract.steps]
-
-
-def repeat_refusal(gate: Gate, answer: Any) -> Verdict:
-    """Spend a claim on the last one's refusals, for files that have not changed since."""
-    with gate._turn(Control()):
-        last, digest = gate._state.verdict, gate._state.digest
-        if last is None or not last.refusals:
-            raise DoneGateError("There is no refusal to repeat.")
-        verdict = gate._decide(last.refusals, last.notes)
-        claimed = events.Claimed(Payload(answer, is_agents=True))
-        gate._log.record(claimed, events.Judged(verdict, digest))
-        return verdict
 
 
 def hand_over(gate: Gate, spent: int, *, is_other_agent: bool = False) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import time
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -378,7 +379,9 @@ class SharedRun:
 
     def _begin(self, config: Config, journal: Path, **options: Any) -> Gate:
         contract, root = config.contract, config.workspace
-        return hosting.begin(contract, root, journal=journal, timeout=self.time_left, **options)
+        with warnings.catch_warnings():  # the person gets the baseline's notes as notices
+            warnings.filterwarnings("ignore", "donegate: ")
+            return hosting.begin(contract, root, journal=journal, timeout=self.time_left, **options)
 
     def _control(self, moved: Gate, config: Config, options: dict[str, Any]) -> None:
         """A moved baseline is taken in a copy. What fails only there must not count as known."""

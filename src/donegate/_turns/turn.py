@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -59,7 +58,7 @@ class Turn:
         read_answer: Callable[[str | None], Any],
     ) -> None:
         self._store, self._session, self._call = store, session, call
-        self._deadline, self._arrived = deadline, time.time()
+        self._deadline = deadline
         self._said = quiet.last_message(session, call)
         self._step = transcript.after_marker(quiet.STEP_DONE, self._said or "")
         self._answer = self._said if self._step is None else read_answer(self._step or None)
@@ -154,7 +153,7 @@ class Turn:
             if (response := self._without_a_claim(shared, is_news)) is not None:
                 return response
             gate, revision = shared.gate, record.revision
-            known = self._known_verdict(shared)
+            waiting = self._review_that_waits(shared)
             is_other_agent = record.last_claimant not in ("", session.name)
             spent = session.spent if session.step == gate.status().step else 0
             hosting.hand_over(gate, spent, is_other_agent=is_other_agent)
@@ -162,7 +161,7 @@ class Turn:
             shared.make_current()
             record.last_claimant, record.stage = session.name, Stage.IN_USE
             session.on("claim")
-        verdict = self._claim(gate, known, shared.time_left)
+        verdict = self._claim(gate, shared.time_left) if waiting is None else waiting
         with self._locked() as shared:
             session.step, session.spent = gate.status().step, hosting.claims_spent(gate)
             is_stalled = _could_not_tell(verdict)
@@ -236,28 +235,18 @@ class Turn:
             shared.gate.give_up(reason)
             shared.make_current()
 
-    def _known_verdict(self, shared: SharedRun) -> Verdict | None:
-        """The last verdict, if the same files need not be tested again.
+    def _review_that_waits(self, shared: SharedRun) -> Verdict | None:
+        """The only verdict that is not reached anew. One from the agent's shell does not count."""
+        gate = shared.gate
+        is_waiting = gate.outcome is Outcome.NEEDS_REVIEW and hosting.is_as_judged(gate)
+        return gate.verdict if is_waiting and shared.record.stage != Stage.UNCONFIRMED else None
 
-        They wait for a person, or failed their tests while this stop waited for its turn. A pass
-        is never among these: it may have been had in the agent's shell, with its variables.
-        """
-        state, last = hosting.state_of(shared.gate), shared.gate.verdict
-        if last is None or not hosting.is_as_judged(shared.gate):
-            return None
-        if state.outcome is Outcome.ACCEPTED and state.answer.value is not None:
-            self._answer = state.answer.value  # as it was given to `donegate claim`
-        if state.outcome is Outcome.NEEDS_REVIEW:
-            return None if shared.record.stage == Stage.UNCONFIRMED else last
-        return last if "tests_failed" in last.codes and state.active_at > self._arrived else None
-
-    def _claim(self, gate: Gate, known: Verdict | None, timeout: float | None) -> Verdict:
-        if known is None:
-            claim = gate.claim_done if self._step is None else gate.complete_step
-            return claim(self._answer, timeout=timeout)
-        if known.outcome is Outcome.NEEDS_REVIEW:
-            return known
-        return hosting.repeat_refusal(gate, self._answer)
+    def _claim(self, gate: Gate, timeout: float | None) -> Verdict:
+        answer, given = self._answer, hosting.state_of(gate).answer.value
+        if given is not None and next_for(gate) is Next.NEW_BASELINE:
+            answer = given  # these files passed with it, in `donegate claim`
+        claim = gate.claim_done if self._step is None else gate.complete_step
+        return claim(answer, timeout=timeout)
 
     def _end_of_turn(self, shared: SharedRun, gate: Gate, verdict: Verdict, revision: int) -> None:
         """``revision`` was judged. Another conversation may have edited files since."""

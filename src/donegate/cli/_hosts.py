@@ -65,14 +65,12 @@ COPILOT = Host(
 )
 HOSTS = {host.name: host for host in (CLAUDE, CODEX, GEMINI, CURSOR, COPILOT)}
 
-_EVENTS: dict[Moment, tuple[str, ...]] = {
-    "start": ("sessionstart",),
-    "prompt": ("userpromptsubmit", "userpromptsubmitted", "beforeagent", "beforesubmitprompt"),
-    "message": ("afteragentresponse",),
-    "stop": ("stop", "afteragent", "agentstop"),
-    "end": ("sessionend", "stopfailure", "interrupt"),
-}
-MOMENTS = {event: moment for moment, events in _EVENTS.items() for event in events}
+_IN_ORDER: tuple[Moment, ...] = ("start", "prompt", "stop", "end", "end")
+MOMENTS: dict[str, Moment] = {
+    event.lower(): moment
+    for host in HOSTS.values()
+    for event, moment in zip(host.events, _IN_ORDER, strict=False)
+} | {"afteragentresponse": "message"}
 # A message that names no event is known by the first of these fields that it has.
 _TELLTALES: dict[str, Moment] = {
     **dict.fromkeys(("stop_hook_active", "loop_count", "status", "stop_reason"), "stop"),
