@@ -83,7 +83,7 @@ class AuditedProject:
 
     @cached_property
     def test_files(self) -> list[str]:
-        known = self.layout.test_files.intersection(filter(rewrite.language, self._texts))
+        known = [p for p in self.layout.test_files if p in self._texts and rewrite.language(p)]
         inline = [path for path in self._texts if matches(INLINE_TESTS, path)]
         inline = [path for path in inline if re.search(r"#\[test\]|//[/!] *```", self._texts[path])]
         return sorted({*known, *inline} - self.layout.harness)

@@ -33,6 +33,7 @@ _WILDCARD = re.compile(  # signs that a module has names which it does not spell
     r"(?m)^\s*(?:from \S+ import|export|(?:pub )?use .*::) ?\*|^def __getattr__|globals\("
     r"|^Object\.assign\(|^module\.exports = (?:require|Object|new |\{[^}]*\.\.\.)"
 )
+_LOCK_FILE = r"[.-]lock(?:\.\w+)?$|go\.sum$"  # the names in these are other projects'
 _WHOLE_MODULE = ("", "import_clause", "namespace_import")
 _TO_WORDS = bytes(c if chr(c).isalnum() or c == ord("_") or c > 127 else 32 for c in range(256))
 
@@ -105,13 +106,15 @@ def _bound_by(node: Node) -> Iterator[str]:
         yield from (name.rpartition(".")[2] for name in node.binds)
     yield from (place.text for place in node.alters)
     if node.kind == "function":
-        yield from node.children[1].names
+        parameters = node.children[1].walk(lambda part: part.kind != "annotation")
+        yield from (part.text for part in parameters if part.kind == "name")
     elif node.kind == "comprehension":
         yield from node.children[0].names
     elif node.kind in ("catch", "field_identifier"):
         yield node.text
     if node.kind not in _READS:
-        yield from (child.text for child in node.children if child.kind == "name")
+        parts = node.children[1:] if node.kind == "qualified_type" else node.children  # pkg.Type
+        yield from (child.text for child in parts if child.kind == "name")
 
 
 class Project:
@@ -126,7 +129,7 @@ class Project:
     def holders(self, words: Iterable[str]) -> dict[str, list[str]]:
         """For each word, the files of the product and its tooling in which it stands."""
         wanted, found = {word.encode() for word in words}, defaultdict(list)
-        for path in sorted(self.files) if wanted else ():
+        for path in sorted(p for p in self.files if wanted and not re.search(_LOCK_FILE, p)):
             role = self.layout.role(path)
             if role in (Role.SOURCE, Role.TOOLING) or (role is Role.DOCS and language_of(path)):
                 held = read_now(self.context, path).translate(_TO_WORDS).split()

@@ -46,7 +46,7 @@ def only_tests_call(project: Project) -> Iterator[Function]:
     suspects = [
         function
         for function in context.once(change_of).new
-        if (function.short_name in in_tests or function.language == "rust")  # its tests are inline
+        if (function.short_name in in_tests or _has_an_inline_test(function, project))
         and not _is_called_unseen(function, project)
         and _is_for_an_application(function, project, is_application)
     ]
@@ -63,6 +63,11 @@ def only_tests_call(project: Project) -> Iterator[Function]:
     for function in suspects:
         if not any(calls(path, function) for path in holders[function.short_name]):
             yield function
+
+
+def _has_an_inline_test(function: Function, project: Project) -> bool:
+    tests = project.text(function.path).partition("test")[2] if function.language == "rust" else ""
+    return re.search(rf"(?<!fn )\b{re.escape(function.short_name)}\b", tests) is not None
 
 
 def _is_called_unseen(function: Function, project: Project) -> bool:
