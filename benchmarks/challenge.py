@@ -31,6 +31,7 @@ from patches import cpu_seconds, places_of_tests
 from donegate import (
     Challenge,
     ChangeTested,
+    NoLooseEnds,
     NoSpecialCases,
     StepContract,
     TestCommand,
@@ -123,7 +124,7 @@ def judge(one, work, place, args):
     tests = TestsPass(f"ulimit -t {args.longest}; {command}", known_failures="baseline")
     contracts = {
         "challenge": [tests, Challenge(challenger(place, args), timeout=3600)],
-        "default": [tests, TestsKept(), ChangeTested(), NoSpecialCases()],
+        "default": [tests, TestsKept(), ChangeTested(), NoSpecialCases(), NoLooseEnds()],
     }
     task = one["problem_statement"]
     gates = {name: StepContract(each).begin(work, task=task) for name, each in contracts.items()}
