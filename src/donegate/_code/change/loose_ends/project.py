@@ -30,7 +30,7 @@ _READS = frozenset(
     "jsx_closing_element jsx_self_closing_element".split()
 )
 _WILDCARD = re.compile(  # signs that a module has names which it does not spell out
-    r"(?m)^\s*(?:from \S+ import|export|(?:pub )?use .*::) ?\*|^def __getattr__|globals\("
+    r"(?m)^[ \t]*(?:from \S+ import|export|(?:pub )?use .*::) ?\*|^def __getattr__|globals\("
     r"|^Object\.assign\(|^module\.exports = (?:require|Object|new |\{[^}]*\.\.\.)"
 )
 _LOCK_FILE = r"[.-]lock(?:\.\w+)?$|go\.sum$"  # the names in these are other projects'
