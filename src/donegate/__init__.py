@@ -12,10 +12,9 @@ from donegate._common.errors import (
 from donegate._exec.process import CommandResult
 from donegate._gate.context import Context
 from donegate._gate.contract import StepContract
-from donegate._gate.events import Event, Restored
+from donegate._gate.events import Call, Event, Restored
 from donegate._gate.gate import Gate
 from donegate._gate.status import Status
-from donegate._gate.tools import Call
 from donegate._gate.verdict import Kind, NotDone, Observation, Outcome, Refusal, Verdict
 from donegate._gate.verifier import Verifier, verifier
 from donegate._version import __version__

@@ -14,7 +14,7 @@ from typing import Any
 import attrs
 
 from donegate._common.errors import ContractError, DoneGateError
-from donegate._common.text import is_secret_name
+from donegate._common.secrets import is_secret_name
 from donegate._exec import process
 from donegate._exec.executor import Local
 from donegate._exec.process import Command, CommandResult, Job

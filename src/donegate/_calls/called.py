@@ -22,7 +22,7 @@ from donegate._data.records import Comparison, described
 from donegate._data.results import GAP
 from donegate._data.values import MISSING, fields_of, is_list
 from donegate._gate.context import Context
-from donegate._gate.tools import Call
+from donegate._gate.events import Call
 from donegate._gate.verdict import Kind, Refusal
 
 CANNOT_UNDO = "Do not try to undo it. A person will look at it."

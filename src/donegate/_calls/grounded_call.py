@@ -24,7 +24,7 @@ from donegate._data.results import LOOK_AGAIN, result_text, text_of
 from donegate._data.source import Source
 from donegate._data.values import is_blank, require_shallow
 from donegate._gate.context import Context
-from donegate._gate.tools import Call
+from donegate._gate.events import Call
 from donegate._gate.verdict import Kind, Refusal
 
 _HINT = "Do not guess it. Look it up with a tool, or ask the user. The tool is not broken."

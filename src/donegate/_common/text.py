@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from donegate._common.secrets import is_secret as is_secret
-from donegate._common.secrets import is_secret_name as is_secret_name
 from donegate._common.secrets import mask
 
 _TERMINAL_CODES = (

@@ -14,7 +14,7 @@ from donegate._data.faults import DEEPEST
 from donegate._data.values import fields_of, is_list
 
 if TYPE_CHECKING:
-    from donegate._gate.tools import Call
+    from donegate._gate.events import Call
 
 # What a journal puts in the place of a secret, or of what was too long to keep.
 GAP = re.compile(r"\[(?:\.\.\.|secret[^\]]*|password|\$\w+|larger than [^\]]+|nested too deeply)\]")

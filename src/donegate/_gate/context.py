@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from donegate._files.scratch import Scratch
     from donegate._files.variant import Variant
     from donegate._files.workspace import Changes, Workspace
-    from donegate._gate.tools import Call
+    from donegate._gate.events import Call
 
 _T = TypeVar("_T")
 

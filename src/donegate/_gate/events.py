@@ -37,6 +37,21 @@ class Event:
         return seconds
 
 
+@attrs.frozen
+class Call:
+    """A tool call that has ended. ``arguments`` and ``result`` are JSON data.
+
+    ``is_whole`` is false if a part of them is missing: after a resume, what the journal masked or
+    cut short.
+    """
+
+    tool: str
+    arguments: Any
+    result: Any
+    ok: bool
+    is_whole: bool = True
+
+
 @_record
 class Begun:
     """The run's contract, inputs and baseline."""
@@ -226,7 +241,7 @@ class ToolReturned:
     result: Any
     is_whole: bool
     id: str = ""
-    call: Any = attrs.field(default=None, init=False)  # all of it, in the process that made it
+    call: Call | None = attrs.field(default=None, init=False)  # all of it, in its own process
 
 
 @_record
@@ -240,7 +255,7 @@ class ToolFailed:
     result: Any = None
     is_whole: bool = False
     id: str = ""
-    call: Any = attrs.field(default=None, init=False)
+    call: Call | None = attrs.field(default=None, init=False)
 
 
 @_record

@@ -20,7 +20,8 @@ from donegate._gate import refusals as refuse
 from donegate._gate.answer_type import AnswerT
 from donegate._gate.judge import Judgement, judge, out_of_time
 from donegate._gate.limits import excerpt, require_recordable, require_task, too_large
-from donegate._gate.state import State, WouldBlock
+from donegate._gate.log import WouldBlock
+from donegate._gate.state import State
 from donegate._gate.status import Status, status_of
 from donegate._gate.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 

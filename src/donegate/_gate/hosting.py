@@ -20,10 +20,11 @@ from donegate._gate.context import Context
 from donegate._gate.contract import Contract
 from donegate._gate.gate import Gate
 from donegate._gate.journal import Journal
+from donegate._gate.log import Log
 from donegate._gate.members import Members
 from donegate._gate.run import Run
 from donegate._gate.starting import begin_run, fork_run, resume_run
-from donegate._gate.state import Log, State
+from donegate._gate.state import State
 from donegate._gate.step import Step
 from donegate._gate.verdict import Outcome
 from donegate._gate.view import RunView

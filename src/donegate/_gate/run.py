@@ -22,7 +22,8 @@ from donegate._gate.answers import Answers
 from donegate._gate.calling import refusals_of
 from donegate._gate.context import Context
 from donegate._gate.judge import judge, out_of_time, take_baselines
-from donegate._gate.state import Log, Stage
+from donegate._gate.log import Log
+from donegate._gate.state import Stage
 from donegate._gate.verdict import Refusal
 from donegate._gate.view import RunView
 

@@ -17,8 +17,8 @@ from donegate._files.ignore import Rules
 from donegate._gate import telemetry
 from donegate._gate.events import Begun, Event
 from donegate._gate.limits import require_recordable, require_task
+from donegate._gate.log import Log
 from donegate._gate.run import Run
-from donegate._gate.state import Log
 from donegate._version import __version__
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from donegate._gate.step import Step
     from donegate._remote.address import Remote
 
-_STORE = ".donegate"
 _FORMER_DEFAULT = ("cache", True)  # a stored run that names it goes on under today's default
 
 

@@ -10,7 +10,7 @@ import attrs
 from donegate._common.errors import ContractError
 from donegate._common.serial import plain
 from donegate._gate.calling import recordable, settings_of
-from donegate._gate.members import Members, members_of, name_of, require_verifier, takes
+from donegate._gate.members import Members, members_of, name_of, require_verifier
 from donegate._gate.verifier import Verifier
 
 if TYPE_CHECKING:
@@ -40,10 +40,6 @@ class Step:
     _held: Mapping[str, int] = attrs.field(repr=False, eq=False)
 
     @property
-    def _named(self) -> dict[str, Verifier]:
-        return {name: each.verifier for name, each in self._members.items()}
-
-    @property
     def answer_schema(self) -> dict[str, Any] | None:
         """The answer's JSON Schema: that of its type, or of the first verifier to have one."""
         if self._answer_type:
@@ -70,10 +66,6 @@ class Step:
             | {"verifiers": verifiers}
             | {key: plain(value) for key, value in if_set.items() if value is not None}
         )
-
-
-def _takes_context(method: Any) -> bool:
-    return takes(method, 1)
 
 
 def name_verifiers(verifiers: Iterable[Verifier]) -> dict[str, Verifier]:

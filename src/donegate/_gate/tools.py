@@ -9,13 +9,12 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
-import attrs
-
 from donegate._common.errors import ContractError
 from donegate._common.secrets import hidden, is_secret_field, mask_literals
 from donegate._common.serial import plain, size_of
 from donegate._common.text import listing
 from donegate._gate import events
+from donegate._gate.events import Call
 from donegate._gate.limits import LARGEST, excerpt
 from donegate._gate.verdict import Refusal
 
@@ -25,21 +24,6 @@ if TYPE_CHECKING:
 _LONGEST_TEXT = 2000  # of each text in a call that is only asked about, and of an error
 _LARGEST_KEPT = 32_000  # characters of an ended call's arguments, and of its result, in a journal
 _TOO_LARGE = f"[larger than {LARGEST >> 20} MiB]"
-
-
-@attrs.frozen
-class Call:
-    """A tool call that has ended. ``arguments`` and ``result`` are JSON data.
-
-    ``is_whole`` is false if a part of them is missing: after a resume, what the journal masked or
-    cut short.
-    """
-
-    tool: str
-    arguments: Any
-    result: Any
-    ok: bool
-    is_whole: bool = True
 
 
 def tool_name(tool: str) -> str:
@@ -90,11 +74,6 @@ def ended(
         record = events.ToolFailed(error=text, **fields)
     object.__setattr__(record, "call", Call(tool, whole[0], whole[1], ok, is_whole=fits))
     return record
-
-
-def call_of(record: events.ToolReturned | events.ToolFailed) -> Call:
-    ok = isinstance(record, events.ToolReturned)
-    return record.call or Call(record.tool, record.arguments, record.result, ok, record.is_whole)
 
 
 def recorded(value: Any) -> Any:

@@ -15,10 +15,9 @@ from donegate._gate.verdict import Observation, Refusal
 
 if TYPE_CHECKING:
     from donegate._files.workspace import Changes, Workspace
-    from donegate._gate.events import Ran
+    from donegate._gate.events import Call, Ran
     from donegate._gate.members import Members
     from donegate._gate.state import Stage
-    from donegate._gate.tools import Call
 
 
 @attrs.define(slots=False, eq=False, repr=False)

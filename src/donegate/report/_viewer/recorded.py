@@ -15,7 +15,8 @@ from donegate._files.tree import Tree, chunks
 from donegate._files.workspace import Workspace
 from donegate._gate.events import Event
 from donegate._gate.journal import FORMAT, Journal, is_torn
-from donegate._gate.state import Log, State
+from donegate._gate.log import Log
+from donegate._gate.state import State
 
 _LATEST = 1e11  # seconds; an altered line may give any time, or NaN
 

@@ -14,6 +14,7 @@ from donegate._code.runners.report import FAILED, PASSED, Case
 from donegate._code.suite.test_runs import TestRun
 from donegate._common.errors import CannotVerify, DoneGateError
 from donegate._common.text import decode, listing, tail
+from donegate._exec.process import Confinement
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
 
@@ -76,11 +77,16 @@ def run_files(context: Context, files: Mapping[str, bytes]) -> Iterator[TestRun]
                 only=[path],
                 timeout=max(_LEAST_SECONDS, _SLOWER * whole.result.seconds),
                 control=False,
-                confined=context.can_confine and "writes",
+                confined=_confinement(context),
             )
             yield run
             if _own_cases(context, run):
                 break
+
+
+def _confinement(context: Context) -> Confinement:
+    """The network stays, since the project's tests may need a service."""
+    return "writes" if context.can_confine else False
 
 
 def _own_cases(context: Context, run: TestRun) -> dict[str, Case]:
@@ -154,8 +160,9 @@ def _passes_before(context: Context, run: TestRun) -> set[str]:
 def _require_working_copy(context: Context) -> None:
     """If none of the challenger's tests passed, the copy may be at fault and not the work."""
     for tests in context.test_commands:
-        confined = context.can_confine and "writes"
-        there = context.run_tests(tests, Variant(), control=False, confined=confined).tests
+        there = context.run_tests(
+            tests, Variant(), control=False, confined=_confinement(context)
+        ).tests
         here = context.run_tests(tests).report.cases
         passed = {case.id for case in here if case.status == PASSED}
         lost = sorted(name for name in passed & there.keys() if there[name].status == FAILED)
