@@ -17,8 +17,6 @@ from donegate._code.runners.report import Case, RunReport
 if TYPE_CHECKING:
     from donegate._gate.context import Context
 
-__all__ = ["Baseline", "compiled_name", "looks_like_a_test"]
-
 
 @attrs.frozen(slots=False)
 class Baseline:
