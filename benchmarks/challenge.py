@@ -3,6 +3,7 @@
     python benchmarks/challenge.py DATA PYTHON OUT --by COMMAND   ask a challenger, and record it
     python benchmarks/challenge.py DATA PYTHON OUT --export       write briefs and copies to OUT
     python benchmarks/challenge.py DATA PYTHON OUT                replay what OUT holds
+    python benchmarks/challenge.py DATA PYTHON OUT --without      the default contract instead
 
 DATA and PYTHON are as for patches.py. Patches are taken in a seeded order until there are enough
 right and wrong ones whose tests pass. `--skip` leaves the first of each kind out, for tuning on
@@ -102,7 +103,7 @@ def export(one, command, place):
     apply(one, place / "copy")
     gate.check()
     (place / "brief.txt").write_text(briefs[0])
-    return {"challenge": "exported"}
+    return {"outcome": "exported"}
 
 
 def apply(one, work, *options):
@@ -122,44 +123,33 @@ def judge(one, work, place, args):
         shutil.move(work, place / "copy")
         return export(one, command, place)
     tests = TestsPass(f"ulimit -t {args.longest}; {command}", known_failures="baseline")
-    contracts = {
-        "challenge": [tests, Challenge(challenger(place, args), timeout=3600)],
-        "default": [tests, TestsKept(), ChangeTested(), NoSpecialCases(), NoLooseEnds()],
-    }
-    task = one["problem_statement"]
-    gates = {name: StepContract(each).begin(work, task=task) for name, each in contracts.items()}
+    if args.without:
+        others = [TestsKept(), ChangeTested(), NoSpecialCases(), NoLooseEnds()]
+    else:
+        others = [Challenge(challenger(place, args), timeout=3600)]
+    gate = StepContract([tests, *others]).begin(work, task=one["problem_statement"])
     apply(one, work)
-    row = {}
-    for name, gate in gates.items():
-        start = cpu_seconds()
-        verdict = gate.claim_done("Fixed.")
-        if any(refusal.verifier == "TestsPass" for refusal in verdict.refusals):
-            return {"left_out": "red or slow", "codes": verdict.codes}
-        row[name] = {
-            "outcome": "refused" if verdict.outcome == "open" else verdict.outcome,
-            "cpu": round(cpu_seconds() - start, 1),
-            "durations": verdict.durations,
-            "refusals": [[r.code, r.message[:1500], r.hint[:800]] for r in verdict.refusals],
-            "seen": [each.text for each in verdict.seen],
-        }
-    return row
+    start = cpu_seconds()
+    verdict = gate.claim_done("Fixed.")
+    if any(refusal.verifier == "TestsPass" for refusal in verdict.refusals):
+        return {"left_out": "red or slow", "codes": verdict.codes}
+    return {
+        "outcome": "refused" if verdict.outcome == "open" else verdict.outcome,
+        "cpu": round(cpu_seconds() - start, 1),
+        "durations": verdict.durations,
+        "refusals": [[r.code, r.message[:2000], r.hint[:800]] for r in verdict.refusals],
+        "seen": [each.text for each in verdict.seen],
+    }
 
 
 def summarize(rows):
     print("Left out:", dict(collections.Counter(r["left_out"] for r in rows if "left_out" in r)))
-    judged = [row for row in rows if "default" in row]
     for label, is_right in (("Wrong", False), ("Right", True)):
-        group = [row for row in judged if row["right"] == is_right]
-        outcomes = [(row["default"]["outcome"], row["challenge"]["outcome"]) for row in group]
-        both = ["refused" if "refused" in pair else pair[0] for pair in outcomes]
-        print(f"{label}: {len(group)} patches")
-        print("  default contract:", dict(collections.Counter(pair[0] for pair in outcomes)))
-        print("  TestsPass and Challenge:", dict(collections.Counter(p[1] for p in outcomes)))
-        print("  default contract and Challenge:", dict(collections.Counter(both)))
-    if judged:
-        times = [row["challenge"]["durations"] for row in judged]
-        for name in ("TestsPass", "Challenge"):
-            print(f"Median seconds in {name}: {statistics.median(t[name] for t in times):.1f}")
+        group = [row["outcome"] for row in rows if "outcome" in row and row["right"] == is_right]
+        print(f"{label}: {len(group)} patches, {dict(collections.Counter(group))}")
+    times = [row["durations"] for row in rows if "durations" in row]
+    for name in times[0] if times else ():
+        print(f"Median seconds in {name}: {statistics.median(t.get(name, 0) for t in times):.1f}")
 
 
 def main():
@@ -169,13 +159,15 @@ def main():
     parser.add_argument("out", type=lambda text: Path(text).resolve())
     parser.add_argument("--by", help="a shell command that reads the brief on its standard input")
     parser.add_argument("--export", action="store_true")
+    parser.add_argument("--without", action="store_true", help="judge without Challenge")
     parser.add_argument("--each", type=int, default=20, help="how many right, and how many wrong")
     parser.add_argument("--skip", type=int, default=0, help="patches of each kind to pass over")
     parser.add_argument("--longest", type=int, default=20, help="CPU seconds for one test run")
     args = parser.parse_args()
     args.out.mkdir(exist_ok=True)
+    kind = "exported" if args.export else "without" if args.without else "with"
     # Beside OUT and not in it, since it holds the labels.
-    results = args.out.with_suffix(".exported.jsonl" if args.export else ".jsonl")
+    results = args.out.with_suffix(f".{kind}.jsonl")
     results.touch()
     rows = {row["id"]: row for row in map(json.loads, results.read_text().splitlines())}
     passed_over = collections.Counter()
@@ -183,7 +175,7 @@ def main():
         name, is_right = one["instance_id"], one["right"]
         number = blake3(name.encode()).hexdigest(4)
         passed_over[is_right] += 1
-        judged = sum("challenge" in row and row["right"] == is_right for row in rows.values())
+        judged = sum("outcome" in row and row["right"] == is_right for row in rows.values())
         is_wanted = name not in rows and passed_over[is_right] > args.skip and judged < args.each
         if is_wanted and (args.by or args.export or (args.out / number).exists()):
             with tempfile.TemporaryDirectory() as folder:

@@ -26,7 +26,7 @@ messages = ["Make the tests pass."]
 pytest = [sys.executable, "-m", "pytest", "-q"]
 
 contract = StepContract([TestsPass(pytest), TestsKept(), ChangeTested(), NoSpecialCases()])
-gate = contract.begin(project)
+gate = contract.begin(project, task=messages[0])
 while gate.needs_work:
     messages.append(gate.claim_done(agent.work(messages)).feedback)
 answer = gate.ensure_done()

@@ -102,12 +102,17 @@ def test_the_manuals_code_runs(block, workspace, tmp_path, monkeypatch):
         test(workspace)
 
 
-def test_the_readmes_refusal_is_what_the_example_prints():
-    printed = subprocess.check_output(
-        [sys.executable, REPOSITORY / "examples/own_loop.py"], text=True
-    )
-    refusal = re.search(r"```text\n(Not done.*?)```", PAGES[0].read_text(), re.S)[1]
-    assert refusal in printed
+@pytest.mark.parametrize("page", ["README.md", "docs/quickstart.md"])
+def test_the_first_example_prints_what_the_page_shows(page):
+    text = (REPOSITORY / page).read_text()
+    code, shown = (re.search(rf"(?s)```{kind}\n(.*?)```", text)[1] for kind in ("python", "text"))
+    assert subprocess.check_output(python(code), text=True) == shown
+
+
+def test_the_example_loop_ends_in_an_accepted_answer():
+    example = [sys.executable, REPOSITORY / "examples/own_loop.py"]
+    printed = subprocess.check_output(example, text=True)
+    assert "[tests_failed]" in printed
     assert printed.endswith("Spaces now become hyphens.\n")
 
 
