@@ -94,7 +94,7 @@ class Function:
 
     @cached_property
     def local_names(self) -> frozenset[str]:
-        return bound_in(self.source.words_of(self.node))
+        return frozenset(word[1:] for word in self.source.words_of(self.node) if word[0] == "+")
 
     def words(self, renamed: Container[str] = ()) -> tuple[str, ...]:
         """Local names, and those in ``renamed``, are numbered in the order in which they appear."""
@@ -165,11 +165,6 @@ def read_source(path: str, content: bytes, context: Context | None = None) -> So
         return Source(tree, parse(path, content, context, partly=True))
 
     return once_per_claim(context, (Source, path, content), read)
-
-
-def bound_in(words: Iterable[str], signs: str = "+") -> frozenset[str]:
-    """The variables that the code itself defines or assigns to, and with "+@" the members too."""
-    return frozenset(word[1:] for word in words if word[0] in signs)
 
 
 def _python_functions(

@@ -36,7 +36,9 @@ class Words:
 
     def _of(self, node: Node, start: int, unused: set[str] | None) -> list[tuple[int, str]]:
         """``unused`` is None outside functions, where other files may use any name."""
-        if node.kind == "function" and unused is None:
+        if node.kind == "class":  # its variables are members, also inside a function
+            unused = None
+        elif node.kind == "function" and unused is None:
             unused = self._unused_in(node)
         node = _plain(node)
         parts = list(node.children)

@@ -174,6 +174,22 @@ def test_without_an_experiment_the_floor_decides(workspace, monkeypatch, obstacl
     assert any("fails when tax (shop.py:3) is broken" in one.text for one in verdict.not_checked)
 
 
+def test_a_doctest_meets_the_floor(workspace):
+    gate = begin(workspace, command=[*PYTEST, "--doctest-modules"], seconds=1e-9)
+    workspace.append(
+        "shop.py", 'def tax():\n    """\n    >>> tax()\n    1\n    """\n    return 1\n'
+    )
+    assert results(gate.claim_done()) == {"tax": "run"}
+
+
+def test_a_failure_in_anothers_worktree_does_not_end_the_judging(workspace):
+    other = {"other/.git": "gitdir: elsewhere\n", "other/test_other.py": "def test(): assert 0\n"}
+    files = {"shop.py": SHOP, "test_shop.py": TESTS, ".gitignore": "other/\n"}
+    gate = begin(workspace, files | other)
+    workspace.append("shop.py", "def tax(): return 1\n")
+    assert gate.claim_done().codes == ("function_not_run",)
+
+
 def full_disk(*_):
     with needing_room():
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -21,6 +21,7 @@ FRAMES = {
         ("py", "with pytest.raises(KeyError): tax()", True),
         ("py", "sender.assert_called_once()", True),
         ("py", "tax(1); assert 1 == 1", False),
+        ("py", "expected = tax(1)", False),
         ("py", "tax(1); self.assertTrue(True)", False),
         ("py", "for n in range(3):\n        tax(n)\n        assert True", False),
         ("py", "tax('assert x')  # assert x", False),

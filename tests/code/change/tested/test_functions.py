@@ -74,6 +74,7 @@ def test_a_lint_fix_is_no_change(path, old, new):
         ("a.py", "global n\n n = 1", "global n\n n = 2"),
         ("a.py", "if a:\n  g()\n  h()", "if a:\n  g()\n h()"),
         ("a.py", "return g(h(a), 1)", "return g(h(a, 1))"),
+        ("a.py", "class A: limit = 1\n return A", "class A: limit = 2\n return A"),
         ("a.js", "outer = 1", "outer = 2"),
         ("a.js", "return { total: a }", "return { sum: a }"),
         ("a.js", "return a.map((b) => b.c)", "return a.map((b) => { b.c })"),
@@ -89,6 +90,15 @@ def test_a_constant_that_ends_a_rust_block_is_its_value():
         [],
         ["f"],
     )
+
+
+def test_another_import_is_no_rename_unless_what_it_names_was_renamed():
+    user = "from lib import floor\ndef f(a): return floor(a)\n"
+    assert differences({"a.py": user}, {"a.py": user.replace("floor", "ceil")}) == ([], ["f"])
+    for path, text in (("lib.py", "def floor(a): return a // 1"), ("lib/floor.py", "")):
+        old = {"a.py": user, path: text}
+        new = {p.replace("floor", "cut"): t.replace("floor", "cut") for p, t in old.items()}
+        assert differences(old, new) == ([], [])
 
 
 def test_a_move_is_no_change_and_a_copy_is_new():

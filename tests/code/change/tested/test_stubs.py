@@ -81,6 +81,22 @@ class Listener:
     assert [(f in Declarations([source])) for f in source.functions] == [True, False]
 
 
+@pytest.mark.parametrize(
+    ("decorator", "is_meant"),
+    [
+        ("click.group()", True),
+        ("functools.singledispatch", True),
+        ("abc.abstractmethod", True),
+        ("app.get('/groups')", False),
+        ("app.get('/abstracts')", False),
+        ("group.command()", False),
+    ],
+)
+def test_only_a_decorators_own_name_excuses_a_function(decorator, is_meant):
+    source = read_source("a.py", f"@{decorator}\ndef f(): raise NotImplementedError".encode())
+    assert (source.functions[0] in Declarations([source])) is is_meant
+
+
 def test_a_branch_that_is_left_for_later_is_a_gap():
     text = b"def f(a):\n    if a:\n        pass  # TODO: lists\n    return a + 1"
     (function,) = read_source("a.py", text).functions

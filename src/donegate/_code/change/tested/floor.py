@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 # These match a statement's words, in which a variable starts with `$` and an attribute with `.`.
 _ASSERTS = re.compile(
-    r"assert .*|[$.](?i:_?(?:debug_)?assert\w*|expect\w*|should|must|raises|warns|throws|rejects"
-    r"|deprecated_call|\w*equals?|ok|\w*snapshot|fnmatch_lines|(?:get|find)(?:All)?By\w+|NoError)"
+    r"assert .*|[$.](?i:_?(?:debug_)?assert\w*|expect(?!ed)\w*|should|must|raises|warns|throws"
+    r"|rejects|deprecated_call|\w*equals?|ok|\w*snapshot|fnmatch_lines|(?:get|find)(?:All)?By\w+"
+    r"|NoError)"
 )
 # A test that passed has these under a condition.
 _FAILS = re.compile(r"\.(?:fail|Fail(?:Now)?|Fatalf?|Errorf?)|\$panic|raise .*")
@@ -66,8 +67,8 @@ class Floor:
     def _case_asserts(self, case: Case) -> bool:
         if own := list(self._named(name_of(case), case.file)):
             return any(map(self.asserts, own))
-        if not language_of(case.file):  # a doctest, which compares what is printed
-            return True
+        if not language_of(case.file) or self._is_product(case.file):
+            return True  # a doctest, which compares what is printed
         # Its name is computed, or it is one of JavaScript's calls.
         functions = (f for group in self._functions_in(case.file).values() for f in group)
         return any(self.asserts(function) for function in functions)
@@ -85,13 +86,16 @@ class Floor:
         for path in self._homes.get(name, ()):
             yield from self._functions_in(path).get(name, ())
 
+    def _is_product(self, path: str) -> bool:
+        return self._context.once(layout_of).role(path) is Role.SOURCE
+
     def _functions_in(self, path: str) -> dict[str, list[Function]]:
         if path not in self._files:
             found = self._files[path] = {}
             with suppress(Unreadable):  # so it shows no assertion
                 content = read_now(self._context, path)
                 source = read_source(path, content, self._context)
-                is_product = self._context.once(layout_of).role(path) is Role.SOURCE
+                is_product = self._is_product(path)
                 own = [f for f in source.functions if f.is_test or not is_product]
                 calls = [c for c in test_calls(source) if not re.match(r"x|\w+\.skip", c.text)]
                 for function in [f for f in own if not (calls and f.is_callback)] + calls:

@@ -12,7 +12,7 @@ import attrs
 
 from donegate._code.change.texts import read_now
 from donegate._code.layout import Role, layout_of
-from donegate._code.syntax.definitions import Function, Source, bound_in, read_source
+from donegate._code.syntax.definitions import Function, Source, read_source
 from donegate._code.syntax.parsing import (
     BrokenSyntax,
     Unreadable,
@@ -138,7 +138,12 @@ def _functions(sources: Mapping[str, Source]) -> list[Function]:
 
 
 def _names(sources: Mapping[str, Source]) -> frozenset[str]:
-    return frozenset().union(*(bound_in(source.words.all, "+@") for source in sources.values()))
+    """Those that can be renamed. To import ``ceil`` in place of ``floor`` is no rename."""
+    bound = Counter(w[1:] for source in sources.values() for w in source.words.all if w[0] in "+@")
+    imports = (node for source in sources.values() for node in source.tree.root.find("import"))
+    given = (node.text for node in imports if node.children and node.children[1].text == node.text)
+    modules = {part for path in sources for part in re.split(r"[/.]", path)}
+    return frozenset(bound - Counter(name for name in given if name not in modules))
 
 
 def _take_alike(

@@ -21,6 +21,10 @@ ELSEWHERE = (
     r"|ImportError|ModuleNotFoundError|process\.platform|runtime\.GO|require\.main|meta\.main"
     r"|\b_?(?:IS_|is_)?(?:WIN(?:DOWS|32)?|PY\d+\w*|PYPY)\b|(?i:\bis_?windows\b)"
 )
+_HTTP_ERROR = (
+    r"(?i:bad_?(?:request|gateway)|not_?(?:found|allowed|acceptable)|forbidden|unauthorized"
+    r"|server_?error|unprocessable|service_?unavailable|too_?many_?requests|HTTP_[45]\d\d)"
+)
 _FAILS = "|".join(
     [
         r"^(?:raise|throw|panic|unreachable|bail|abort|assert_never|assert False)\b",
@@ -28,12 +32,13 @@ _FAILS = "|".join(
         r"^(?:return )?(?:await )?(?:Err|(?:Promise\.)?reject|(?:\w+\.)*\w*[eE]rror(?:_?\w+)?)\(",
         r"^(?:return )?(?:next|callback|cb|done)\((?:err|new \w*Error)",
         r"^return\b.*(?:\b(?:\w*Err|err|error);?$|\bErr[A-Z]|errors\.\w+\(|Errorf\(|Error[({])",
-        r"^return\b.*(?:\berror['\"]? ?[:=]|, [45]\d\d$|(?i:bad_?request|not_?found|forbidden))",
-        r"\bstatus(?:_code)?(?:[=(]|: )[45]\d\d\b",
+        rf"^return\b.*(?:\berror['\"]? ?[:=]|, [45]\d\d$|{_HTTP_ERROR})",
+        rf"(?:\bstatus|Status)(?:_code)?(?:[=(]|: )[45]\d\d\b|\bhttp\.Status\w*{_HTTP_ERROR}",
     ]
 )
 _LEAVES = r"(?:return(?: (?:None|nil|null|undefined))?|continue|break);?$"
 _ASSIGNS = r"(?:(?:const|let|var) )?\w+ :?= "
+_PRINTS = r"(?:print|\w+\.s?echo|(?:\w+\.)*stderr\.write|fmt\.F?[pP]rint\w*|println!)\("
 _NOT_RUN_IN_PLACE = ("function_declaration", "_item", "use_declaration")  # as they are hoisted
 _TELLING = 5  # words. A shorter statement, such as `return None`, recurs without having moved
 
@@ -171,7 +176,7 @@ def _only_fails(statements: list[str]) -> bool:
     statements = [" ".join(text.split()) for text in statements]
     fails = {text for text in statements if re.search(_FAILS, text)}
     logs = {text for text in statements if re.match(LOGS, text)}
-    # Where it fails, it may first put its message together.
-    beside = f"{_LEAVES}|{_ASSIGNS}" if fails else _LEAVES
+    # Where it fails, it may first put its message together, or show it.
+    beside = f"{_LEAVES}|{_ASSIGNS}|{_PRINTS}" if fails else _LEAVES
     others = set(statements) - fails - logs
     return bool(fails or logs) and all(re.match(beside, text) for text in others)

@@ -99,7 +99,7 @@ class Declarations:
             self._namesakes.setdefault(function.short_name, []).append(function)
 
     def __contains__(self, function: Function) -> bool:
-        if re.search(r"abstract|overload", function.decorators):
+        if _is_decorated(function, "abstract|overload"):
             return True
         kind = body_kind(function)
         if kind and re.search(r"\b(?:Protocol|ABC|ABCMeta)\b", function.around):
@@ -107,7 +107,7 @@ class Declarations:
         if kind in ("", "unwritten"):
             return False
         # A group of commands, a plugin's hook, a generic function.
-        if re.search(r"group|callback|hookspec|dispatch", function.decorators):
+        if _is_decorated(function, "group|callback|hookspec|dispatch"):
             return True
         if kind == "empty" and (re.search(_ON_PURPOSE, function.name) or _is_idiom(function)):
             return True
@@ -121,6 +121,11 @@ class Declarations:
         return bool(says_why) or (
             has_code_elsewhere and function.name.split(".")[-2] in self._bases
         )
+
+
+def _is_decorated(function: Function, words: str) -> bool:
+    """Only the decorator's own name counts: ``@app.get("/groups")`` is no group."""
+    return bool(re.search(rf"@[\w.]*(?:{words})\w*(?![\w.])", function.decorators))
 
 
 def _is_idiom(function: Function) -> bool:

@@ -13,6 +13,7 @@ from donegate._code.change.tested.spots import Spot
 from donegate._code.change.tested.stubs import body_kind, is_for_later, is_incidental, is_stub
 from donegate._code.change.tested.subjects import Subjects
 from donegate._code.runners.report import FAILED, PASSED
+from donegate._code.suite.baseline import own_cases
 from donegate._code.suite.matching import is_named
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._code.syntax.definitions import Function
@@ -233,7 +234,7 @@ def _is_red(context: Context, run: TestRun) -> bool:
     allowed = [v.known_failures for v in context.verifiers if isinstance(v, TestsPass)]
     old = context.tests_at_start if "baseline" in allowed else {}
     known = tuple(name for names in allowed if not isinstance(names, str) for name in names)
-    failed = (case.id for case in run.report.cases if case.status == FAILED)
+    failed = (case.id for case in own_cases(context, run.report) if case.status == FAILED)
     return bool(run.result.timed_out or run.report.unfinished or not run.report.cases) or any(
         not (is_named(name, known) or (name in old and old[name].status == FAILED))
         for name in failed
