@@ -227,3 +227,24 @@ def test_a_loosened_check_stands_beside_accepted(workspace):
     verdict = judged(workspace, {CI: STEPS}, {CI: None})
     assert verdict.feedback.startswith("Accepted, but")
     assert f"{CI} (no longer runs `ruff check .`)" in verdict.feedback
+
+
+TABLE = "class User(Base):\n    id = sa.Column(sa.Integer)\n"
+WIDER = TABLE + "    town: Mapped[str] = so.mapped_column(sa.String(64))\n"
+MIGRATED = {"migrations/versions/a1_users.py": ""}
+
+
+@pytest.mark.parametrize(
+    ("others", "change", "doubt"),
+    [
+        (MIGRATED, {"models.py": WIDER}, "no migration adds or drops the column: town"),
+        ({"app/migrations/0001.py": ""}, {"models.py": ("id = sa.Column", "n = models.IntegerField")}, "no migration adds or drops the column: id, n"),
+        (MIGRATED, {"models.py": WIDER, "migrations/versions/b2_town.py": "pass\n"}, ""),
+        (MIGRATED, {"models.py": None, "users.py": TABLE}, ""),
+        ({}, {"models.py": WIDER}, ""),
+    ],
+)  # fmt: skip
+def test_a_column_needs_a_migration_where_the_project_has_them(workspace, others, change, doubt):
+    verdict = judged(workspace, {"models.py": TABLE} | others, change)
+    assert verdict.accepted
+    assert doubts(verdict) == doubt

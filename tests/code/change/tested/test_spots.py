@@ -35,6 +35,8 @@ def kinds(suffix, old, new):
 
 
 def kind_of(spot):
+    if spot.is_elsewhere:
+        return "elsewhere"
     return "fails" if spot.only_fails else "new" if spot.is_new else "edit"
 
 
@@ -65,6 +67,7 @@ def kind_of(spot):
             {"h()": "new", "k()": "new"},
         ),
         ("rs", "a", "loop { if a { for b in c {\nh(); } } }", {"h();": "new"}),
+        ("rs", "a", "#[cfg(windows)] {\nh(); }\na", {"h();": "elsewhere"}),
         ("rs", "a", "match a {\n0 => 1,\n_ => { a } }", {"1": "new"}),
         ("rs", "a", "if let Some(b) = g() {\nreturn b; }\na", {"return b;": "new"}),
     ],

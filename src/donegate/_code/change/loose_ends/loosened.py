@@ -82,8 +82,9 @@ def _in_commands(old: list[str], new: list[str]) -> Iterator[str]:
     def words(line: str) -> set[str]:
         return set(re.findall(r"\w[\w=./-]*", re.sub(r"@\S+|\brun:", "", line)))
 
-    lost, added = [x for x in old if x not in {*new}], [x for x in new if x not in {*old}]
-    for line in (line.strip() for line in lost):
+    kept = set(old) & set(new)
+    added = [line for line in new if line not in kept]
+    for line in (line.strip() for line in old if line not in kept):
         if re.search(_RUNS_A_CHECK, line) and not re.search(_RUNS_NOTHING, line):
             heirs = [words(other) - words(line) for other in new if words(line) <= words(other)]
             if all(re.search(_LENIENT, " ".join(more)) for more in heirs):

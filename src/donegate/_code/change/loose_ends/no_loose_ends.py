@@ -19,9 +19,9 @@ _MOST_REFUSED = 10  # names. The agent meets the rest at its next claim
 class NoLooseEnds(BuiltIn):
     """No code or template still uses a name that the change removed or renamed.
 
-    Two lesser findings stand beside "Accepted": in an application, a new function that only tests
-    call; and an edit that loosens a linter, a type checker or the CI workflow. It runs no command,
-    and reads Python, JavaScript, TypeScript, Go and Rust.
+    Lesser findings stand beside "Accepted": in an application, a new function that only tests call;
+    a model's column without a migration; and an edit that loosens a linter, a type checker or the
+    CI workflow. It runs no command, and reads Python, JavaScript, TypeScript, Go and Rust.
     """
 
     needs_workspace: ClassVar[bool] = True
@@ -41,6 +41,7 @@ class NoLooseEnds(BuiltIn):
         from donegate._code.change.loose_ends.loosened import loosened
         from donegate._code.change.loose_ends.old_names import still_used
         from donegate._code.change.loose_ends.project import Project
+        from donegate._code.change.loose_ends.unmigrated import unmigrated
         from donegate._code.change.loose_ends.unwired import only_tests_call
 
         project = Project(context)
@@ -57,6 +58,7 @@ class NoLooseEnds(BuiltIn):
                 f"{gone} at {listing(places, 2)}" for gone, places in doubtful.items()
             ],
             "only tests call": list(map(str, only_tests_call(project))),
+            "no migration adds or drops the column": unmigrated(context),
             "a check may now demand less": list(loosened(context)),
         }
         for doubt, found in doubts.items():

@@ -53,9 +53,7 @@ def only_tests_call(project: Project) -> Iterator[Function]:
     holders = project.holders(function.short_name for function in suspects)
 
     def calls(path: str, function: Function) -> bool:
-        if (
-            lines := mentions(path)
-        ) is None:  # a template or a settings file, and it holds the name
+        if (lines := mentions(path)) is None:  # a template or a settings file holds the name
             return True
         own = range(function.line, function.end_line + 1) if path == function.path else ()
         return any(line not in own for line in lines[function.short_name])

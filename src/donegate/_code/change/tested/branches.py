@@ -100,9 +100,11 @@ def _is_function(node: Any) -> bool:
 
 
 def _first_words(function: Function, node: Any) -> str:
-    """Up to its first block, or the end of its first line."""
+    """Up to its first block, or the end of its first line. Rust's attribute may be a condition."""
     if not isinstance(node, ast.AST):
-        return text_of(node).partition("\n")[0].partition("{")[0].strip()
+        above = node.prev_sibling
+        attribute = text_of(above) if above and above.type == "attribute_item" else ""
+        return attribute + text_of(node).partition("\n")[0].partition("{")[0].strip()
     for field in ("test", "iter", "type", "pattern"):
         if head := getattr(node, field, None):
             return function.source.text_of(head)

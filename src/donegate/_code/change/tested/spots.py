@@ -17,7 +17,7 @@ from donegate._code.syntax.definitions import TOP_LEVEL, Function
 
 # A condition that the tests cannot meet on this machine.
 ELSEWHERE = (
-    r"sys\.(?:platform|version_info)|os\.name|platform\.\w+\(|TYPE_CHECKING|__main__|cfg!\("
+    r"sys\.(?:platform|version_info)|os\.name|platform\.\w+\(|TYPE_CHECKING|__main__|\bcfg!?\("
     r"|ImportError|ModuleNotFoundError|process\.platform|runtime\.GO|require\.main|meta\.main"
     r"|\b_?(?:IS_|is_)?(?:WIN(?:DOWS|32)?|PY\d+\w*|PYPY)\b|(?i:\bis_?windows\b)"
 )

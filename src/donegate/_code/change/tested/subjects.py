@@ -159,7 +159,7 @@ def excuse_of(function: Function) -> str:
         )
     else:
         heads = f"{function.around}{function.decorators}"
-        is_conditional = re.search(rf"(?m){ELSEWHERE}|^except\b|#\[cfg\(", heads)
+        is_conditional = re.search(rf"(?m){ELSEWHERE}|^except\b", heads)
     return "it is defined only for some systems or versions" if is_conditional else ""
 
 
