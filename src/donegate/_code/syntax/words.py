@@ -16,6 +16,8 @@ from donegate._code.syntax.nodes import DEFINITIONS, LITERALS, Node, Tree
 
 Span = tuple[int, int]  # in bytes
 _SIGNS = {"name": "$", "member": "."}
+# To set a member of these defines it. Another object's, such as `innerHTML`, has a meaning already.
+_OWNERS = ("self", "cls", "this", "exports", "prototype")
 _SAME_FOR_NONE = {"==": "is", "!=": "is not"}
 _NEGATED = {"in": "not in", "is": "is not"}
 
@@ -81,8 +83,11 @@ def _bindings(node: Node) -> list[str]:
     if node.kind == "parameters":  # without their defaults and types
         firsts = (part.children[0] if part.children else part for part in node.children)
         names = {name for first in firsts for name in first.names}
-    members = [f"@{place.text}" for place in node.alters if place.kind == "member"]
-    return [f"+{name.rpartition('.')[2]}" for name in sorted(names) if name] + members
+    members = [p.text for p in node.alters if p.kind == "member" and p.children[0].word in _OWNERS]
+    if node.kind.endswith(("field_declaration", "field_definition")):
+        members = [first.text for first in node.children[:1]]
+    variables = [name.rpartition(".")[2] for name in sorted(names) if name]
+    return [f"+{name}" for name in variables] + [f"@{name}" for name in members]
 
 
 def _effects(statement: Node, unused: set[str], *, is_python: bool) -> list[Node]:

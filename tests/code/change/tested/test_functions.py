@@ -76,6 +76,7 @@ def test_a_lint_fix_is_no_change(path, old, new):
         ("a.py", "return g(h(a), 1)", "return g(h(a, 1))"),
         ("a.py", "class A: limit = 1\n return A", "class A: limit = 2\n return A"),
         ("a.js", "outer = 1", "outer = 2"),
+        ("a.js", "a.innerText = b", "a.innerHTML = b"),
         ("a.js", "return { total: a }", "return { sum: a }"),
         ("a.js", "return a.map((b) => b.c)", "return a.map((b) => { b.c })"),
     ],
@@ -99,6 +100,19 @@ def test_another_import_is_no_rename_unless_what_it_names_was_renamed():
         old = {"a.py": user, path: text}
         new = {p.replace("floor", "cut"): t.replace("floor", "cut") for p, t in old.items()}
         assert differences(old, new) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("path", "source"),
+    [
+        ("a.py", "class A:\n def f(self): self.old = 1\ndef g(a): a.old = a.old + 1"),
+        ("a.js", "class A { f() { this.old = 1 } }\nfunction g(a) { a.old = a.old + 1 }"),
+        ("a.go", "package p\ntype A struct { old int }\nfunc (a *A) f() { a.old = a.old + 1 }\n"),
+        ("a.rs", "struct A { pub old: u8 }\nfn f(a: &mut A) { a.old = a.old + 1; }"),
+    ],
+)
+def test_a_field_can_be_renamed(path, source):
+    assert differences({path: source}, {path: source.replace("old", "fresh")}) == ([], [])
 
 
 def test_a_move_is_no_change_and_a_copy_is_new():
