@@ -20,7 +20,7 @@ test-minimum: $(VENV)/.dev
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(VENV)-minimum
 	$(BIN)/uv pip install -q --python $(VENV)-minimum --resolution lowest-direct \
 		-r pyproject.toml $(EXTRAS:%=--extra %) 'opentelemetry-sdk>=1.20' 'pytest>=8'
-	$(BIN)/uv pip install -q --python $(VENV)-minimum -e . hypothesis pytest-xdist
+	$(BIN)/uv pip install -q --python $(VENV)-minimum -e . anthropic hypothesis pytest-xdist
 	$(VENV)-minimum/bin/python -m pytest -q -n auto --dist worksteal tests/integrations \
 		$(patsubst %,tests/gate/test_%.py,answers gate journal telemetry)
 
