@@ -1,4 +1,4 @@
-"""Judge a real agent's green patches for Django with and without `Challenge`.
+"""Judge a real agent's patches for Django with and without `Challenge`.
 
     python benchmarks/challenge.py DATA PYTHON OUT --by COMMAND   ask a challenger, and record it
     python benchmarks/challenge.py DATA PYTHON OUT --export       write briefs and copies to OUT
@@ -6,7 +6,7 @@
     python benchmarks/challenge.py DATA PYTHON OUT --without      the default contract instead
 
 DATA and PYTHON are as for patches.py. Patches are taken in a seeded order until there are enough
-right and wrong ones whose tests pass. `--skip` leaves the first of each kind out, for tuning on
+right and wrong ones. `--skip` leaves the first of each kind out, for tuning on
 others. A recording is the folder OUT/<number>/copy: each test that is new in it is handed to the
 gate. After `--export`, any challenger can be set to work there on OUT/<number>/brief.txt. Nothing
 in that folder tells the patch's name or label. A run goes on where its results file ends.
@@ -93,8 +93,18 @@ def challenger(place, args):
     return by
 
 
+class Reported(TestsPass):
+    """Lets old tests fail, so that a red patch reaches the challenge too. It notes their codes."""
+
+    def verify(self, context):
+        for refusal in super().verify(context):
+            context.note(f"red: {refusal.code}")
+            if refusal.code not in ("tests_failed", "tests_missing", "tests_skipped"):
+                yield refusal
+
+
 def export(one, command, place):
-    """The brief that the gate would give. No test runs, so red patches are exported too."""
+    """The brief that the gate would give. No test runs."""
     write = verifier(name="write")(lambda context: briefs.append(brief_for(context)))
     briefs, tests = [], SimpleNamespace(verify=lambda context: None, provides_tests=True)
     tests.test_command = TestCommand(command, 1)
@@ -122,7 +132,8 @@ def judge(one, work, place, args):
         place.mkdir()
         shutil.move(work, place / "copy")
         return export(one, command, place)
-    tests = TestsPass(f"ulimit -t {args.longest}; {command}", known_failures="baseline")
+    kind = TestsPass if args.without else Reported
+    tests = kind(f"ulimit -t {args.longest}; {command}", known_failures="baseline")
     if args.without:
         others = [TestsKept(), ChangeTested(), NoSpecialCases(), NoLooseEnds()]
     else:
@@ -131,10 +142,11 @@ def judge(one, work, place, args):
     apply(one, work)
     start = cpu_seconds()
     verdict = gate.claim_done("Fixed.")
-    if any(refusal.verifier == "TestsPass" for refusal in verdict.refusals):
-        return {"left_out": "red or slow", "codes": verdict.codes}
+    if {"tests_crashed", "tests_incomplete"} & set(verdict.codes):
+        return {"left_out": "too slow, or needs another Python"}
     return {
         "outcome": "refused" if verdict.outcome == "open" else verdict.outcome,
+        "red": any(note.startswith("red: ") for note in verdict.notes),
         "cpu": round(cpu_seconds() - start, 1),
         "durations": verdict.durations,
         "refusals": [[r.code, r.message[:2000], r.hint[:800]] for r in verdict.refusals],

@@ -15,6 +15,7 @@ import donegate
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 SOURCES = sorted((REPOSITORY / "src/donegate").rglob("*.py"))
 MANUAL = "\n".join(page.read_text() for page in PAGES)
+ENDINGS = ("_unverified", "never_began")  # the adapters' own, which take the code last but one
 
 
 def test_importing_is_silent_and_loads_only_the_core(tmp_path):
@@ -47,6 +48,14 @@ def refusal_codes():
                     takes_a_code.add(node.name)
     for node in nodes:
         match node:
+            case ast.Call(func, [*_, ast.Constant(str(code)), _]) if ast.unparse(func) in ENDINGS:
+                is_code = True
+            case ast.Call(ast.Name("Refusal"), [ast.IfExp(body=ast.Constant(code)), *_]):
+                is_code = True
+            case ast.Assign(
+                [ast.Tuple([ast.Name("code"), *_])], ast.Tuple([ast.Constant(code), *_])
+            ):
+                is_code = True
             case ast.Call(func, [ast.Constant(str(code)), _, *_]):
                 is_code = ast.unparse(func).rpartition(".")[2] in takes_a_code
             case ast.Raise(ast.Call(_, [ast.Constant(str(code)), _])):
