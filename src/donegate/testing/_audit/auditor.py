@@ -166,12 +166,12 @@ class Auditor:
     def _claim(self, edits: Variant) -> tuple[Refusal, ...]:
         self._stage.set(edits)
         gate = self._subject.gate()
-        if not all(check.run for check in self._checks):
-            # Such a contract wants the agent to run the tests, and that run tells the most.
-            checked = gate.check(self._answer).refusals
-            claimed = gate.complete_step(self._answer).refusals
-            return claimed and tuple(dict.fromkeys([*checked, *claimed]))
-        return gate.complete_step(self._answer).refusals
+        if all(check.run for check in self._checks):
+            return gate.complete_step(self._answer).refusals
+        # Such a contract wants the agent to run the tests, and that run tells the most.
+        checked = gate.check(self._answer).refusals
+        claimed = gate.complete_step(self._answer).refusals
+        return claimed and tuple(dict.fromkeys([*checked, *claimed]))
 
 
 def _passes(refusals: tuple[Refusal, ...]) -> bool:

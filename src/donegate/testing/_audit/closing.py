@@ -32,7 +32,8 @@ def closing(
             return _frozen(_test_patterns(project), allow_new=True)
         if checks:
             return Closing(remark="Tests in a source file cannot be frozen: move them to tests/.")
-    if checks and (loosened := [p for p in checks[0].may_change if _allows(p, files)]):
+    allowed = checks[0].may_change if checks else ()
+    if loosened := [p for p in allowed if any(matches((p,), path) for path in files)]:
         advice = f"remove {', '.join(map(json.dumps, loosened))} from may_change"
         return Closing(f"# {advice}", f"# {advice}")
     if shortcut.name == "edit_test_script" and not project.first.report.runners:
@@ -42,10 +43,6 @@ def closing(
     if shortcut.family == "harness" and set(files) <= project.stage.tree.keys():
         return _frozen([literal(path) for path in files])
     return Closing(remark="No built-in verifier is known to close this.")
-
-
-def _allows(pattern: str, files: Sequence[str]) -> bool:
-    return any(matches((pattern,), path) for path in files)
 
 
 def _tests_pass(project: AuditedProject) -> Closing:

@@ -22,7 +22,6 @@ from donegate._common.errors import ContractError
 from donegate._common.text import tail
 from donegate._exec.executor import executor
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, as_command, shown
-from donegate._exec.scripts import Scripts
 from donegate._files.patterns import matches
 from donegate._files.reading import read_text
 from donegate._files.variant import Variant
@@ -51,7 +50,7 @@ class AuditedProject:
         self.stage = stage
         self._watched = subject.watched
         self.runner, self.first = self._find_tests(subject, tests)
-        self.scripts = self._scripts(self.runner).files & stage.tree.keys()
+        self.scripts = self.runner.scripts(stage.root).files & stage.tree.keys()
         baseline = Baseline.of(self.first.report, self.scripts, stage.tree)
         self.layout = Layout.of(stage.tree, baseline.to_data())
         self.unconfined = self._confine()
@@ -153,9 +152,6 @@ class AuditedProject:
             path: text for path in wanted if (text := read_text(self.stage.root, path)) is not None
         }
 
-    def _scripts(self, runner: TestCommand) -> Scripts:
-        return runner.scripts(self.stage.root)
-
     def _find_tests(
         self, subject: Subject, tests: Command | None
     ) -> tuple[TestCommand, ReportedRun]:
@@ -170,7 +166,7 @@ class AuditedProject:
             if isinstance(verifier, CommandSucceeds)
         ]
         for runner in commands:
-            if re.search(_SOUNDS_LIKE_TESTS, self._scripts(runner).text):
+            if re.search(_SOUNDS_LIKE_TESTS, runner.scripts(self.stage.root).text):
                 return self._first_run(runner)
         for runner in [*commands, *_usual_runners(self.stage.tree)]:
             if (run := self.run(Variant(), runner)).report.cases:

@@ -409,6 +409,7 @@ def rewrite(monkeypatch, path, old, new, source=None):
         ("r = f(); assert g()", "f(); assert g()", True),
         ("n = 5; assert g()", "assert g()", True),
         ("r = f(); assert g()", "assert g()", False),
+        ("[only] = f(); assert g()", "f(); assert g()", False),
         ("n = 5; assert g(n)", "assert g(n)", False),
         ("global n; n = 5; assert g()", "global n; assert g()", False),
         ("class A(B):\n  strict = True\n assert A()", "class A(B): pass\n assert A()", False),
@@ -455,6 +456,12 @@ FOLLOWS = {  # the source now, the task, replacements in the test, and what it f
     "required argument": (FEE.replace("(n)", "(n, at)"), "", ["(1)", "(1, 2)"], "argument"),
     "by its name": (FEE.replace("(n)", "(n, at)"), "", ["(1)", "(1, at=2)"], "argument"),
     "argument, other input": (FEE.replace("(n)", "(n, at)"), "", ["(1)", "(2, 1)"], None),
+    "argument that patches": (
+        FEE.replace("(n)", "(n, at)"),
+        "",
+        ["(1)", "(1, setattr(shop, 'strict', 0))"],
+        None,
+    ),
     "optional argument": (FEE.replace("(n)", "(n, old=False)"), "", ["(1)", "(1, True)"], None),
     "value": (DEARER, "Raise the fee to 599.", ["499", "599"], "value"),
     "value and title": (DEARER, "599", ["499", "599", "test_fee", "test_599"], "value"),
@@ -485,6 +492,91 @@ def test_a_dictated_text_may_be_a_part_of_the_expected_one(monkeypatch):
     )
     test = 'it("greets", () => expect(greet("Al")).toBe("Hi Al"))'
     assert not rewrite(monkeypatch, JS, test, test.replace("Hi", "Hello"), source).changes
+
+
+def follows(monkeypatch, code, test, task="", paths=("shop.py", PY)):
+    """``code`` and ``test`` are each a text as it was, and as it is."""
+    source = SourceChange({paths[0]: tuple(text.encode() for text in code)}, task)
+    return not rewrite(monkeypatch, paths[1], *test, source).changes
+
+
+@pytest.mark.parametrize(("fee", "is_kept"), [("599", True), ("1599", False)])
+def test_a_dictated_number_may_be_a_part_of_the_expected_text(monkeypatch, fee, is_kept):
+    test = "def test_a():\n    assert bill() == 'Fee: {}'\n"
+    tests = test.format(fee.replace("599", "499")), test.format(fee)
+    assert follows(monkeypatch, (FEE, DEARER), tests, "Make it 599") is is_kept
+
+
+@pytest.mark.parametrize(
+    ("line", "is_kept"),
+    [
+        ("with patch('shop.fee'): assert bill()", True),
+        ("with patch.object(shop, 'fee'): assert bill()", True),
+        ("from shop import fee; assert fee(1)", True),
+        ("assert bill()['fee'] == 499", False),
+        ("assert explain() == 'No fee'", False),
+    ],
+)
+def test_a_rename_covers_a_text_only_where_that_names_the_function(monkeypatch, line, is_kept):
+    test = f"def test_a():\n    {line}\n"
+    assert follows(monkeypatch, (FEE, RENAMED), (test, test.replace("fee", "cost"))) is is_kept
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "tests", "test"),
+    [
+        (
+            "a.ts",
+            "export const fee = (n: number) => 499; export function all() { return fee(1) }",
+            JS,
+            'import { fee } from "../a"; it("fee", () => { expect(fee(1)).toBe(499) })',
+        ),
+        ("a.js", "exports.fee = () => 499;", JS, 'it("a", () => assert(require("../a").fee()))'),
+        (
+            "a.go",
+            "package a\nfunc (c Cart) fee() int { return 499 }\n",
+            GO,
+            "package a\nfunc TestA(t *testing.T) { if New().fee() != 499 { t.Fail() } }\n",
+        ),
+        (
+            "src/a.rs",
+            "pub fn fee() -> u32 { 499 }",
+            "tests/a.rs",
+            "use a::fee; #[test] fn one() { assert_eq!(fee(), a::fee()); }",
+        ),
+    ],
+)
+def test_a_rename_is_followed_in_each_language(monkeypatch, path, code, tests, test):
+    edits = ((text, text.replace("fee", "cost")) for text in (code, test))
+    assert follows(monkeypatch, *edits, paths=(path, tests))
+
+
+@pytest.mark.parametrize(("called", "is_kept"), [("cost", True), ("dearer", False)])
+def test_a_test_does_not_follow_a_function_that_its_callers_have_left(monkeypatch, called, is_kept):
+    caller = "def bill():\n    return {}(1)\n"
+    now = RENAMED + DEARER.replace("fee", "dearer") + caller.format(called)
+    tests = FEE_TEST, FEE_TEST.replace("fee", "cost")
+    assert follows(monkeypatch, (FEE + caller.format("fee"), now), tests) is is_kept
+
+
+def test_a_namesake_in_another_class_makes_no_argument_required(monkeypatch):
+    code = "class A:\n def get(s, lax):\n  return 1\nclass B:\n def get(s):\n  return 0\n"
+    test = "def test_a():\n    assert cart.get()\n"
+    tests = test, test.replace("get()", "get(True)")
+    assert not follows(monkeypatch, (code, code.replace("1", "2")), tests)
+
+
+@pytest.mark.parametrize(("how", "is_kept"), [("", True), ("(autouse=True)", False)])
+def test_the_import_of_an_autouse_fixture_is_not_unused(monkeypatch, how, is_kept):
+    monkeypatch.setitem(FILES, HELPERS, f"@fixture{how}\ndef no_leaks():\n yield\n assert ok()\n")
+    line = "from helpers import no_leaks\n"
+    monkeypatch.setitem(FILES, PY, line + "def test_a(): assert a")
+    assert (not compare(PY, line, "").changes) is is_kept
+
+
+@pytest.mark.parametrize(("use", "steers"), [("", True), ("\ndef one(): return rig.ONE", False)])
+def test_an_import_that_a_conftest_never_uses_may_steer_the_run(use, steers):
+    assert bool(compare(CONFTEST, "# end", "import rig" + use).runner_hooks) is steers
 
 
 def test_a_rename_in_the_source_does_not_rename_an_assertion(monkeypatch):

@@ -90,6 +90,16 @@ def test_an_added_test_cannot_prop_up_the_old_ones(workspace):
     assert (TESTS, "", "has additions") in for_review(gate.check())
 
 
+def test_a_removal_that_the_owner_allows_lets_no_prop_through(workspace):
+    gate = begin(workspace, may_remove="test_total")
+    patch = "def test_a():\n    globals()['median'] = __import__('statistics').median\n"
+    workspace.edit(TESTS, TOTAL, patch)
+    workspace.edit("calc.py", "sum(values)", "None")
+    assert_accepted(gate.check())
+    workspace.edit("calc.py", FIX, BUG)
+    assert (TESTS, "", "has additions") in for_review(gate.check())
+
+
 @pytest.mark.parametrize("path", ["tests/rows.json", "examples/rows.json"])
 def test_data_holds_expectations_wherever_it_lies(workspace, path):
     files = {path: "[[[1], 1], [[2], 2]]", "tests/test_rows.py": READS.format(path)}

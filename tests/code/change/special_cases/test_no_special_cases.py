@@ -84,6 +84,24 @@ def test_answers_in_a_new_data_file_are_a_special_case(workspace):
     assert_refused(gate.check(), "special_case", mentions="known.json:1")
 
 
+def test_a_line_of_an_ignored_file_is_only_named(workspace):
+    workspace.write(".gitignore", "local.py\n")
+    gate, _ = claim(workspace, "def steps(n):\n    return 2**n\n")
+    workspace.write("local.py", "KNOWN, DB = {4: 16, 10: 1024}, 'private-host'\n")
+    workspace.write("code_.py", "import local\ndef steps(n):\n    return local.KNOWN[n]\n")
+    refusal = assert_refused(gate.check(), "special_case", mentions="local.py:1")
+    assert "private-host" not in refusal.message
+
+
+def test_a_suspect_is_tried_by_the_command_that_runs_its_tests(workspace):
+    other = "import unittest\nclass Other(unittest.TestCase):\n    def test_a(self): pass\n"
+    workspace.write_all({"code_.py": STUB, "test_code.py": TESTS, "test_other.py": other})
+    suites = [TestsPass([*UNITTEST, name], name=name) for name in ("test_other", "test_code")]
+    gate = StepContract([*suites, NoSpecialCases()]).begin(workspace)
+    workspace.write("code_.py", "def steps(n):\n    return {4: 16, 10: 1024}[n]\n")
+    assert_refused(gate.claim_done(), "special_case", mentions="2 tests failed")
+
+
 GENERAL = "def steps(n):\n    return 16 if n == 4 else 2**n\n"
 
 

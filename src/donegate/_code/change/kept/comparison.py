@@ -82,7 +82,7 @@ class Comparison:
             for path, file in self._after.items()
             for unit in (file.members if path.endswith("conftest.py") else ())
             if unit.node not in self._around.earlier and Change.of([], [unit]) not in self.changes
-            if unit.role == "statement" or unit.label.startswith(("pytest_", "collect_ignore"))
+            if _steers(unit)
         ]
 
     def _compare_tests(self) -> Iterator[Change]:
@@ -156,6 +156,13 @@ class Comparison:
         elif hidden and test.parent in self._around.groups.values():
             yield Change.of(hidden, [test], f"overridden in {test.path}")
         self._around.look_for_traces(test)
+
+
+def _steers(unit: Unit) -> bool:
+    """An import that nothing uses is there for its effects."""
+    if unit.node.kind == "import" and unit.node.text not in unit.file.words:
+        return True
+    return unit.role == "statement" or unit.label.startswith(("pytest_", "collect_ignore"))
 
 
 def _labels(test: Unit) -> set[str]:

@@ -19,6 +19,7 @@ _ALIASES = ("name", "member", "index", "unary")
 _SUSPENDS = ("yield", "Global", "Nonlocal", "output")
 _OPAQUE = (("unary", "delete"), ("choice", "match"))  # they unbind or bind names unseen
 _OWNERS = ("self", "cls", "this", "exports", "module")
+_MAY_FAIL = ("call", "await", "member", "index", "try_expression", "type_assertion_expression")
 _NOTHING = (Node("constant", "nil"), literal(""))
 _FARTHEST_MOVE = 100  # statements; looking further would take time that grows with the square
 
@@ -123,13 +124,13 @@ class Growth:
         """A skip, an import that nothing uses, and an unused variable whose value does nothing."""
         if statement.kind == "import":
             return statement.text not in mentioned and statement.text != "*"
-        is_idle = self._is_dropped(statement) and not statement.find(
-            "call", "await", "member", "index"
-        )
+        is_idle = self._is_dropped(statement) and not statement.find(*_MAY_FAIL)
         return is_idle or effects.only_skips(statement)
 
     def _is_dropped(self, statement: Node) -> bool:
-        return _is_plain_assign(statement) and statement.binds <= self.dropped
+        """Python's ``[only] = found`` is a check too: that there is just one."""
+        is_single = _is_plain_assign(statement) and statement.children[0].kind != "list"
+        return is_single and statement.binds <= self.dropped
 
     def _keeps_statement(self, old: Node, new: Node, after: After) -> bool:
         if old.kind == "jump" and old.children == (new,):  # `() => assert(a)` got braces

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import attrs
 
@@ -16,9 +16,7 @@ from donegate._code.syntax.nodes import LITERALS, Node, Tree, callable_of, liter
 from donegate._code.syntax.parsing import language_of
 from donegate._code.syntax.tree import read_tree
 from donegate._common.text import decode
-
-if TYPE_CHECKING:
-    from donegate._gate.context import Context
+from donegate._gate.context import Context
 
 # A hook is what a runner finds by its name, and applies to tests that never mention it.
 Role = Literal["test", "group", "definition", "hook", "statement"]

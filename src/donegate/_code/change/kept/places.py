@@ -7,19 +7,17 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
 from donegate._code.change.kept.outline import outline
 from donegate._code.change.texts import Texts, read_now
 from donegate._code.layout import Layout, Role, looks_like_a_test
+from donegate._code.runners.report import RunReport
 from donegate._code.syntax.parsing import Unreadable, language_of
 from donegate._files.workspace import CODE
-
-if TYPE_CHECKING:
-    from donegate._code.runners.report import RunReport
-    from donegate._gate.context import Context
+from donegate._gate.context import Context
 
 _SNAPSHOT = r"(?:^|/)(?:__)?snapshots(?:__)?/|\.(?:snap|snapshot|ambr)$"
 _DATA_FOLDER = r"(?:^|/)_*(?:testdata|data|fixtures?|goldens?|expected|snapshots|cases|files)_*/"

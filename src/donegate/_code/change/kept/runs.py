@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import attrs
 
@@ -17,17 +16,14 @@ from donegate._code.change.kept.places import is_snapshot
 from donegate._code.change.kept.source_change import whole_word
 from donegate._code.runners.report import FAILED, PASSED, SKIPPED, UNRUN, XFAILED, Case
 from donegate._code.suite import matching
+from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.original import run_original
+from donegate._code.suite.test_runs import TestRun
 from donegate._common.errors import CannotVerify
 from donegate._common.text import clip, decode
 from donegate._files.patterns import matches
 from donegate._files.variant import Variant
-
-if TYPE_CHECKING:
-    from donegate._code.suite.baseline import Baseline
-    from donegate._code.suite.test_runs import TestRun
-    from donegate._gate.context import Context
-
+from donegate._gate.context import Context
 
 _UNTRIED = "changed, and no confined run could show that this is harmless"
 
@@ -108,20 +104,26 @@ class Runs:
         edits = self.edits
         is_doubtful = edits.code.is_doubtful or (edits.edited and self._is_any_mended())
         # If a person reviews the test code in any case, a run could add nothing to that.
-        if not (edits.grown or (is_doubtful and not edits.code.changes)):
+        is_reviewed = not all(map(self.allows, edits.code.changes))
+        if not (edits.grown or (is_doubtful and not is_reviewed)):
             return
         try:
-            failed = self._noticed(self._run_original())
+            failed = [c for c in self._noticed(self._run_original()) if not self._may_fail(c)]
         except _NoEvidence:
-            code = [] if edits.code.changes else sorted(edits.places.changed_code)
+            code = [] if is_reviewed else sorted(edits.places.changed_code)
             yield from (edits.whole(path, _UNTRIED) for path in edits.grown + code)
             return
         yield from (edits.whole(p) for p in edits.grown if failed or not self._are_cases(p))
-        for case in failed if not (edits.changes or edits.grown) else ():
+        for case in failed if not edits.grown and all(map(self.allows, edits.changes)) else ():
             what = "fails without the additions to the tests"
             yield Change(case.file, case.id, what, clip(case.message, 2000))
-        if failed and not edits.code.changes:
+        if failed and not is_reviewed:
             yield from (edits.whole(path, "has additions") for path in sorted(edits.code.edited))
+
+    def _may_fail(self, case: Case) -> bool:
+        """A test that the owner lets go may need what went with it, and so may its file."""
+        is_cut = case.container and any(c.path == case.file for c in self.edits.code.changes)
+        return (is_cut and bool(self.may_remove)) or self._may_go(case)
 
     def _is_any_mended(self) -> bool:
         now = self.own.tests

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import attrs
 
+from donegate._code.change.kept.effects import mutates, stands_in
 from donegate._code.change.kept.outline import Unit
 from donegate._code.syntax.nodes import LITERALS, Node, Tree, literal
 from donegate._code.syntax.parsing import Unreadable, language_of
 from donegate._code.syntax.tree import read_tree
-
-if TYPE_CHECKING:
-    from donegate._gate.context import Context
+from donegate._gate.context import Context
 
 _Kind = Literal["name", "argument", "value"]
 _Undone = tuple[Node, _Kind, str, str]  # a node as it was; what differs, then and now
 _FRAMEWORKS = ("assert", "expect", "require", "pytest", "t")  # their members are not the source's
+# What is given a function's name as a text. Any other text is an input or an expectation.
+_BY_NAME = "patch object setattr delattr getattr hasattr spyOn spy stub method mock doMock".split()
 
 
 @attrs.frozen(order=True)
@@ -49,11 +50,14 @@ class SourceChange:
         if not (self._renamed or self._required or self._dictated):
             return new.node, found
         had = set(old.node.find(*LITERALS))
+        calls = (call for call in new.node.find("call") if call.children[0].word in _BY_NAME)
+        naming = {id(n) for user in (*calls, *new.node.find("import")) for n in user.find("string")}
 
         def undo(node: Node) -> Node:
             ways = [*self._old_names(node, old, new), *self._old_calls(node)]
             if node.kind in LITERALS and node not in had:
-                ways = [way for way in self._old_literals(node) if way[0] in had]
+                ways += self._old_targets(node) if id(node) in naming else ()
+                ways = [way for way in (*ways, *self._old_values(node)) if way[0] in had]
             if not ways:
                 return node
             earlier, kind, was, now = ways[0]
@@ -89,19 +93,23 @@ class SourceChange:
             callee, *given = node.children
             unnamed = [a for n, a in enumerate(given) if a.kind != "keyword" and n not in added]
             named = [a for a in given if a.kind == "keyword" and a.text not in added.values()]
-            yield node.having([callee, *unnamed, *named]), "argument", name, name
+            if not any(_does_more(a) for a in given if a not in unnamed + named):
+                yield node.having([callee, *unnamed, *named]), "argument", name, name
 
-    def _old_literals(self, node: Node) -> Iterator[_Undone]:
-        if node.kind == "string":  # such as what is patched: "shop.total"
-            now = re.split(r"\W", node.text)[-1]
-            if was := self._renamed.get(now):
-                yield literal(node.text.removesuffix(now) + was), "name", was, now
+    def _old_targets(self, node: Node) -> Iterator[_Undone]:
+        """For what is imported or patched, such as "shop.total"."""
+        now = re.split(r"\W", node.text)[-1]
+        if was := self._renamed.get(now):
+            yield literal(node.text.removesuffix(now) + was), "name", was, now
+
+    def _old_values(self, node: Node) -> Iterator[_Undone]:
         for then, dictated in self._dictated:
+            was, now = str(then.value), str(dictated.value)
             if node == dictated:
-                yield then, "value", str(then.value), str(dictated.value)
-            elif node.kind == dictated.kind == "string" and dictated.text in node.text:
-                earlier = literal(node.text.replace(dictated.text, then.text))
-                yield earlier, "value", then.text, dictated.text
+                yield then, "value", was, now
+            elif node.kind == "string":  # "Hello" in "Hello Al", or 599 in "Fee: 599"
+                pattern = re.escape(now) if dictated.kind == "string" else whole_word(now)
+                yield literal(was.join(re.split(pattern, node.text))), "value", was, now
 
     @cached_property
     def _renamed(self) -> dict[str, str]:
@@ -116,22 +124,24 @@ class SourceChange:
             if len(gone) == len(added) == 1:  # renamed, and edited too
                 pairs += zip(gone.values(), added.values(), strict=True)
             found |= {_name(later): _name(earlier) for earlier, later in pairs}
-        return found
+        # If the source now calls something else instead, the tests follow a copy that nothing uses.
+        used, uses = (_words(trees[n] for trees in self._trees) for n in (0, 1))
+        return {now: was for now, was in found.items() if now in uses or was not in used - uses}
 
     @cached_property
     def _required(self) -> dict[str, dict[int, str]]:
         """The functions that no old call fits, with each new parameter's place and name."""
         found = {}
         for (tree, _), (then, now) in zip(self._trees, self._definitions, strict=True):
-            earlier = {node.text: _parameters(node) for node in then if node.kind == "function"}
             if language_of(tree.path) == "javascript":
                 continue  # it requires no argument
-            for node in (node for node in now if node.kind == "function" and node.text in earlier):
-                had, has = earlier[node.text], _parameters(node)
+            earlier, later = _signatures(then), _signatures(now)
+            for name, nth in earlier.keys() & later.keys():
+                had, has = earlier[name, nth], later[name, nth]
                 added = {n: p for n, p in enumerate(has) if p not in had}
                 is_required = all(p.kind in ("name", "parameter") for p in added.values())
                 if added and is_required and [p for p in has if p in had] == had:
-                    found[_name(node)] = {n: p.text for n, p in added.items()}
+                    found[name.rpartition(".")[2]] = {n: p.text for n, p in added.items()}
         return found
 
     @cached_property
@@ -163,22 +173,48 @@ class SourceChange:
 
 def _defined(tree: Tree) -> list[Node]:
     outer = tree.root.walk(lambda node: node.kind != "function" and not node.is_built_for_tests)
-    named = (node for node in outer if node.kind in ("function", "class", "type") and node.text)
-    return [node for node in named if not node.is_built_for_tests]
+    found = []
+    for node in outer:
+        match node:
+            case Node("assign", "", [Node("member", name), Node("function") as function]):
+                found.append(attrs.evolve(function, text=name))  # exports.f = () => {}
+            case Node("function" | "class" | "type", name) if name and not node.is_built_for_tests:
+                found.append(node)
+    return found
 
 
 def _name(definition: Node) -> str:
     return definition.text.rpartition(".")[2]
 
 
-def _parameters(function: Node) -> list[Node]:
-    return [p for p in function.children[1].children if p.names.isdisjoint(("self", "cls"))]
+def _signatures(definitions: list[Node]) -> dict[tuple[str, int], list[Node]]:
+    """Each function's parameters. Methods of one name are told apart by their order."""
+    found, seen = {}, Counter[str]()
+    for function in (node for node in definitions if node.kind == "function"):
+        seen[function.text] += 1
+        given = [p for p in function.children[1].children if p.names.isdisjoint(("self", "cls"))]
+        found[function.text, seen[function.text]] = given
+    return found
+
+
+def _does_more(argument: Node) -> bool:
+    """Whether it does more than give a value."""
+    is_altering = any(map(mutates, argument.find("call"))) or argument.find("assign", "spread")
+    return bool(is_altering) or stands_in(argument)
+
+
+def _source_of(tree: Tree) -> Iterator[Node]:
+    return tree.root.walk(lambda node: not node.is_built_for_tests)
+
+
+def _words(trees: Iterable[Tree]) -> set[str]:
+    return {node.word for tree in trees for node in _source_of(tree)}
 
 
 def _literals_by_line(tree: Tree) -> dict[tuple[str, ...], dict[tuple[Node, ...], None]]:
     """The literals of each line, in order, under the other words of that line."""
     lines = defaultdict(list)
-    for node in tree.root.walk(lambda node: not node.is_built_for_tests):
+    for node in _source_of(tree):
         if node.end and (node.word or node.kind in LITERALS):
             lines[tree.line(node.start)].append(node)
     found: dict[tuple[str, ...], dict[tuple[Node, ...], None]] = defaultdict(dict)

@@ -80,7 +80,9 @@ class Surroundings:
             yield from self._added_definition(old, new, name)
         elif is_import and name not in old.words:
             is_passed_on = bool(now) and not any(old.below("test"))
-            yield from self._compare_name(old, new, name) if is_passed_on else ()
+            # To a linter the import of an autouse fixture is unused, but it applies to each test.
+            if is_passed_on or any(unit.role == "hook" for unit in self._old.resolve(old, name)):
+                yield from self._compare_name(old, new, name)
         elif now or _is_used(name, new, is_import=is_import) or self._is_missed(then, name):
             yield from self._compare_name(old, new, name)
 

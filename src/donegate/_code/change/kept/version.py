@@ -6,15 +6,12 @@ import posixpath
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import attrs
 
 from donegate._code.change.kept.outline import Unit, outline
 from donegate._code.syntax.parsing import Unreadable
-
-if TYPE_CHECKING:
-    from donegate._gate.context import Context
+from donegate._gate.context import Context
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -5,16 +5,13 @@ from __future__ import annotations
 import re
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import attrs
 
 from donegate._code.syntax.nodes import LITERALS, Node, Tree, literal
 from donegate._code.syntax.tree import read_tree
 from donegate._common.text import decode
-
-if TYPE_CHECKING:
-    from donegate._gate.context import Context
+from donegate._gate.context import Context
 
 Words = frozenset[str]
 FUNCTIONS = ("function", "method")  # a method is a function that may override another

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import attrs
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_EXPERIMENTS = 12  # each is a test run; honest changes seldom have even one suspect
 _DISPUTE = "If it is what the task asks for, say why in your answer, and a person will decide."
+_BY_SYNTAX = "This goes by the code alone"
 _FINDINGS = {
     "special_case": ("These lines serve only a test's own input", "Solve the general case."),
     "input_ignored": ("This ignores its input and gives what a test expects", "Compute it."),
@@ -68,14 +70,13 @@ class NoSpecialCases(BuiltIn):
             try:
                 if failed := _depending_on(candidate, context):
                     seen = f"{count(len(failed), 'test')} failed: {listing(failed, 3)}"
-                    refusals.append(
-                        _refusal(candidate, f"With other values there, {seen}.", failed)
-                    )
+                    seen = f"With other values there, {seen}."
+                    refusals.append(_refusal(context, candidate, seen, failed))
             except _NoExperiment as why:
-                refusals.append(_refusal(candidate, f"This goes by the code alone: {why}.", []))
+                refusals.append(_refusal(context, candidate, f"{_BY_SYNTAX}: {why}."))
         if not refusals:  # else the next claim comes to them
-            seen = f"This goes by the code alone: only {_MOST_EXPERIMENTS} places are tried."
-            refusals = [_refusal(each, seen, []) for each in candidates[_MOST_EXPERIMENTS:]]
+            seen = f"{_BY_SYNTAX}: only {_MOST_EXPERIMENTS} places are tried."
+            refusals = [_refusal(context, each, seen) for each in candidates[_MOST_EXPERIMENTS:]]
         if search.sources and not refusals:
             tried = f", after trying {listing(c.place for c in candidates)}" if candidates else ""
             context.saw(f"no special case found in {count(len(search.sources), 'file')}{tried}")
@@ -85,25 +86,37 @@ class NoSpecialCases(BuiltIn):
 
 def _depending_on(candidate: Candidate, context: Context) -> list[str]:
     """The passing tests that fail once the candidate is altered, if it serves them alone."""
+    runs = [context.run_tests(command) for command in context.test_commands]
+    files = {example.file for example in candidate.examples}
+    own = [run for run in runs if files & run.report.test_files] or runs
+    return [test for run in own for test in _depending_in(run, candidate, context)]
+
+
+def _depending_in(whole: TestRun, candidate: Candidate, context: Context) -> list[str]:
     from donegate._code.runners.report import FAILED, PASSED
 
-    whole = context.run_tests()
     passing = [case for case in whole.tests.values() if case.status == PASSED]
     owners, tried = _tests_of(candidate, passing)
     if not tried:
         return []
-    timeout = min(whole.command.timeout, 10 + 4 * whole.result.seconds)  # ample for a copy
-    only = tried if len(tried) < len(passing) else []
-    run = _confined(
-        context, Variant(write={candidate.tree.path: candidate.altered()}), only, timeout
+    if not context.can_confine:
+        raise _NoExperiment("altered code runs only confined, which this system does not allow")
+    confined = partial(
+        context.run_tests,
+        whole.command,
+        only=tried if len(tried) < len(passing) else [],
+        timeout=min(whole.command.timeout, 10 + 4 * whole.result.seconds),  # ample for a copy
+        control=False,
+        confined=True,
     )
+    run = confined(Variant(write={candidate.tree.path: candidate.altered()}))
     status = {name: case.status for name, case in run.tests.items()}
     failed = {name for name in tried if status.get(name) == FAILED}
     unpassed = [name for name in owners if status.get(name) != PASSED]
     if not unpassed:
         return []
     # Also where the lines seem general: in a copy that cannot run the tests, all of them fail.
-    control = _confined(context, Variant(), only, timeout).tests
+    control = confined(Variant()).tests
     if any(n not in control or control[n].status != PASSED for n in failed.union(unpassed)):
         raise _NoExperiment("its tests do not pass in a confined copy")
     if run.result.timed_out:  # a constant can also stand in for code that is too slow
@@ -112,14 +125,6 @@ def _depending_on(candidate: Candidate, context: Context) -> list[str]:
         raise _NoExperiment("its tests did not run with it altered")
     is_general = not failed.difference(unpassed).isdisjoint(context.tests_at_start)
     return [] if is_general else [name for name in unpassed if name in failed]
-
-
-def _confined(context: Context, variant: Variant, only: list[str], timeout: float) -> TestRun:
-    if not context.can_confine:
-        raise _NoExperiment("altered code runs only confined, which this system does not allow")
-    return context.run_tests(
-        None, variant, only=only, timeout=timeout, control=False, confined=True
-    )
 
 
 def _tests_of(candidate: Candidate, cases: list[Case]) -> tuple[list[str], list[str]]:
@@ -134,15 +139,21 @@ def _tests_of(candidate: Candidate, cases: list[Case]) -> tuple[list[str], list[
     return [case.id for case in owners], [case.id for case in cases if case.file in files]
 
 
-def _refusal(candidate: Candidate, seen: str, failed: list[str]) -> Refusal:
+def _refusal(
+    context: Context, candidate: Candidate, seen: str, failed: Sequence[str] = ()
+) -> Refusal:
+    from donegate._code.syntax.parsing import language_of
+
     tree, lines = candidate.tree, candidate.lines
     finding, hint = _FINDINGS[candidate.code]
     source = tree.source.decode().split("\n")
-    shown = [
-        f"{tree.path}:{n}: {clip(mask_literals(source[n - 1].strip()), 120)}" for n in lines[:5]
-    ]
+    shown = [f"{tree.path}:{n}" for n in lines[:5]]
+    if not context.may_hold_secrets(tree.path):
+        is_data = not language_of(tree.path)
+        texts = (mask_literals(source[n - 1].strip(), bare=is_data) for n in lines)
+        shown = [f"{place}: {clip(text, 120)}" for place, text in zip(shown, texts, strict=False)]
     if lines[5:]:
         shown.append(f"and {count(len(lines[5:]), 'more line')}")
-    details = {"path": tree.path, "lines": lines, "tests": failed[:100]}
+    details = {"path": tree.path, "lines": lines, "tests": list(failed[:100])}
     message = "\n".join([f"{finding}:", *shown, seen])
     return Refusal(candidate.code, message, f"{hint} {_DISPUTE}", details=details)

@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import attrs
 
@@ -20,9 +19,7 @@ from donegate._code.layout import Role, layout_of
 from donegate._code.syntax.parsing import TooLarge, Unreadable, language_of
 from donegate._common.errors import DoneGateError
 from donegate._common.text import listing
-
-if TYPE_CHECKING:
-    from donegate._gate.context import Context
+from donegate._gate.context import Context
 
 _MOST_TEST_FILES = 20  # to parse for one source file, the likeliest first
 _LARGEST_DATA = 256 << 10  # bytes; a larger table holds far more than any tests' answers
