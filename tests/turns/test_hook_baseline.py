@@ -470,6 +470,39 @@ def test_a_turn_on_a_full_disk_does_not_become_the_baseline(project, model, agen
     assert "frozen_modified" in later.stop().block
 
 
+@pytest.mark.parametrize("next_session", ["one", "two"])
+def test_a_turn_with_no_state_to_write_does_not_become_the_baseline(
+    project, model, agent, next_session
+):
+    folder = folder_of(project.root)
+    aside = folder.rename(folder.with_name("aside"))
+    folder.write_text("in the way of root too, whom no permission stops")
+    assert "UNVERIFIED" in model.prompt().notice
+    cheat(project)
+    assert "UNVERIFIED" in model.stop().notice
+    folder.unlink()
+    aside.rename(folder)
+    later = agent(session=next_session)
+    later.prompt("It can be written now.")
+    assert not (project / ".donegate").exists()
+    project.write("notes.txt", "")
+    assert "frozen_modified" in later.stop().block
+
+
+def test_a_fault_that_passes_does_not_cost_the_baseline(project, agent):
+    project.write("helper.py", "")
+    project.write("rules.py", "import helper\nfrom donegate import Changed\n")
+    project.append("donegate.toml", '[[verifiers]]\ntype = "rules:Changed"\n')
+    model = agent()
+    model.prompt()
+    cheat(project)
+    project.write("helper.py", "broken(")
+    assert "UNVERIFIED" in agent(session="two").start().notice
+    project.write("helper.py", "")
+    agent(session="three").start()
+    assert "frozen_modified" in model.stop().block
+
+
 @pytest.mark.parametrize(
     ("flags", "phase"),
     [

@@ -14,6 +14,7 @@ from donegate._common.text import clip
 from donegate._files import state_files
 
 CLAIM_LOCK = "claim.lock"
+_STRAY_MARKS = ".donegate/unrecorded"  # in the workspace, where no scan looks
 LONGEST_TASK = 20_000  # characters; a pasted log must not swell every journal and brief
 _LONGEST_SILENCE = 4 * 3600  # seconds; a host that is killed does not say that its turn ended
 
@@ -79,7 +80,8 @@ TRANSITIONS: dict[str, dict[Phase, Phase]] = {
     "rest": dict.fromkeys(Phase, Phase.IDLE),
     "rest with tasks": dict.fromkeys(Phase, Phase.LEFT_TASKS),
     "interruption": dict.fromkeys(Phase, Phase.INTERRUPTED),
-    "unrecorded call": dict.fromkeys(AT_REST, Phase.INTERRUPTED),
+    "unrecorded call": dict.fromkeys(AT_REST, Phase.INTERRUPTED)
+    | {Phase.WORKING: Phase.CONTINUING},
 }
 # Up to version 0.2, flags stood for some of the states. Of those that are set, the last decides.
 _OLD_FLAGS: dict[str, dict[str, str]] = {
@@ -180,11 +182,17 @@ class Session(_Record):
         super().save()
         self.path.with_suffix(".unrecorded").unlink(missing_ok=True)
 
-    def mark_unrecorded(self) -> None:
-        """Or the turn's edits would pass for the person's. An empty file fits on a full disk."""
-        with suppress(OSError):
-            self.path.parent.mkdir(exist_ok=True)
-            self.path.with_suffix(".unrecorded").touch()
+    def mark_unrecorded(self, root: Path) -> None:
+        """Or the turn's edits would pass for the person's. An empty file fits on a full disk.
+
+        If the state is read-only, the mark waits in the workspace, which can be written whenever
+        there are edits to answer for. There it is an empty folder, which git does not show.
+        """
+        try:
+            _mark(self.path.parents[1], self.name)
+        except OSError:
+            with suppress(OSError):
+                (root / _STRAY_MARKS / self.name).mkdir(parents=True, exist_ok=True)
 
     def on(self, event: str) -> None:
         self.phase = TRANSITIONS[event].get(self.phase, self.phase)
@@ -230,6 +238,21 @@ class Session(_Record):
             return True  # its stop hook was killed
         last = max(_last_written(self.path), _last_written(self.transcript))
         return self.phase == Phase.INTERRUPTED or 0 < last < time.time() - _LONGEST_SILENCE
+
+
+def _mark(folder: Path, session: str) -> None:
+    (folder / "sessions").mkdir(exist_ok=True)
+    (folder / "sessions" / f"{session}.unrecorded").touch()
+
+
+def collect_marks(root: Path, folder: Path) -> None:
+    """Move the marks that wait in the workspace to the state's ``folder``, once it takes them."""
+    with suppress(OSError):
+        for name in os.listdir(marks := root / _STRAY_MARKS):
+            _mark(folder, name)
+            (marks / name).rmdir()
+        marks.rmdir()
+        marks.parent.rmdir()  # unless it holds something else
 
 
 def joined_prompts(earlier: str, later: str) -> str:

@@ -37,6 +37,7 @@ from donegate._turns.records import (
     Session,
     Stage,
     WorkspaceRecord,
+    collect_marks,
     joined_prompts,
 )
 from donegate._turns.store import Config, Store
@@ -59,6 +60,7 @@ class SharedRun:
     ) -> Iterator[SharedRun]:
         """The sole right to the records. Not held while a claim is judged."""
         with store.lock("workspace.lock", deadline):
+            collect_marks(store.root, store.folder)
             shared = cls(store, deadline)
             yield shared
             if "_history" in vars(shared):

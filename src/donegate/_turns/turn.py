@@ -111,7 +111,10 @@ class Turn:
         try:
             _ = shared.gate
         except DoneGateError as error:
+            self._store.load()  # raises if no run could begin either: the fault may pass
             self._tell(f"The last run cannot go on. {error}")
+            if shared.record.pending:
+                self._session.unfinished = str(error)
             shared.record.run = ""
 
     def _prompt(self, shared: SharedRun) -> Response:
@@ -136,7 +139,7 @@ class Turn:
             session.failed_config, session.unfinished = config, str(error)
             return self._tell(f"{_NO_BASELINE}\n{error}")
         shared.tell_of_the_start()
-        if session.unfinished or session.phase == Phase.INTERRUPTED:
+        if session.unfinished or any(s.phase == Phase.INTERRUPTED for s in shared.sessions):
             self._tell(_LATE_BASELINE)
         session.failed_config, session.unfinished = None, ""
         session.revision = shared.record.revision

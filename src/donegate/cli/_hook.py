@@ -18,7 +18,7 @@ from pathlib import Path
 
 from donegate._common.text import clip, scrub
 from donegate._turns.quiet import note_if_quiet
-from donegate._turns.records import SENT_BACK, Call, Session, WorkspaceRecord
+from donegate._turns.records import SENT_BACK, Call, Session, WorkspaceRecord, collect_marks
 from donegate._turns.store import CONFIG, folder_of, other_worktree
 from donegate.cli._hosts import HOSTS, PREFIX, Host, Message, Reply, phrase, understand
 
@@ -70,7 +70,7 @@ class _Exchange:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._call: Call | None = None
-        self._session: Session | None = None
+        self._found: tuple[Path, Session] | None = None  # the project, and the conversation
         self._unsent = threading.Lock()
         # Whatever a verifier or its child prints goes to stderr from here on.
         sys.stdout.flush()
@@ -91,8 +91,10 @@ class _Exchange:
         if called is not message.host and any(_has_hooks(message.host, f) for f in folders):
             return Reply()  # it runs another host's hooks as well as its own
         if found := _locate(message, folders):
-            root, self._session = found
-            return self._reply_in(root, folders[0], self._session, message.call, deadline)
+            root, session = self._found = found
+            collect_marks(root, folder_of(root))
+            session.reload()
+            return self._reply_in(root, folders[0], session, message.call, deadline)
         if message.call.moment in ("message", "end"):
             return Reply()
         return self.failure(f"There is no {CONFIG}; `donegate init` writes one.")
@@ -116,8 +118,9 @@ class _Exchange:
 
     def failure(self, cause: str) -> Reply:
         call = self._call
-        if self._session and call and call.moment in ("prompt", "stop"):
-            self._session.mark_unrecorded()
+        if self._found and call and call.moment in ("prompt", "stop"):
+            root, session = self._found
+            session.mark_unrecorded(root)
         notice = f"{PREFIX}UNVERIFIED: the work is not verified. {clip(cause, 1500)}"
         return Reply(notice=notice, urgent=notice if call and not call.is_retry else "")
 
