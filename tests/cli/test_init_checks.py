@@ -44,14 +44,14 @@ def written(workspace):
         ("tox.ini", "[testenv:style]\ncommands =\n  flake8 api {posargs}\n  black api", ["flake8 api", "black api --check"]),
         ("tox.ini", "[testenv]\ncommands =\n  pytest\n  lint: mypy --install-types --non-interactive api", ["mypy api"]),
         ("pyproject.toml", '[tool.tox.env.type]\ncommands = [["mypy", "api"]]', ["mypy api"]),
-        ("pyproject.toml", "[tool.hatch.envs.lint.scripts]\nall = ['ruff check {args:.}', 'isort .']", ["ruff check . --no-fix", "isort . --check-only"]),
-        ("noxfile.py", "def lint(s):\n    s.install('ruff')\n    s.run('ruff', 'check', '--fix', '--unsafe-fixes')", ["ruff check --no-fix"]),
+        ("pyproject.toml", "[tool.hatch.envs.lint.scripts]\nall = ['ruff check {args:.}', 'isort .']", ["ruff check . --no-fix-only --no-fix", "isort . --check-only"]),
+        ("noxfile.py", "def lint(s):\n    s.install('ruff')\n    s.run('ruff', 'check', '--fix', '--unsafe-fixes')", ["ruff check --no-fix-only --no-fix"]),
         ("Makefile", "SRC = api\nlint:\n\tuv sync\n\tuv run --with black ruff format $(SRC)\n\t$(PYTHON) -m mypy $(SRC)\ndeploy:\n\tflake8 x", ["ruff format api --check", "mypy api"]),
         ("justfile", "typecheck:\n    poetry run mypy api\n", ["mypy api"]),
-        (".pre-commit-config.yaml", "repos:\n- hooks:\n  - {id: ruff, args: [--fix]}\n  - id: check-yaml", ["ruff check . --no-fix"]),
+        (".pre-commit-config.yaml", "repos:\n- hooks:\n  - {id: ruff, args: [--fix]}\n  - id: check-yaml", ["ruff check . --no-fix-only --no-fix"]),
         (CI, workflow("run: pip install ruff mypy", "run: ruff --version", "run: alembic upgrade head && alembic check"), ["alembic check"]),
-        (CI, workflow("run: ruff check --output-format github --exit-zero ."), ["ruff check . --no-fix"]),
-        (CI, workflow("uses: astral-sh/ruff-action@v3"), ["ruff check --no-fix"]),
+        (CI, workflow("run: ruff check --output-format github --exit-zero ."), ["ruff check . --no-fix-only --no-fix"]),
+        (CI, workflow("uses: astral-sh/ruff-action@v3"), ["ruff check --no-fix-only --no-fix"]),
         (CI, workflow("run: python manage.py migrate && python manage.py makemigrations"), ["python manage.py makemigrations --check --dry-run"]),
         ("package.json", scripts(lint="eslint --cache --fix src", format="prettier -w .", dev="vite"), ["eslint src", "prettier . --check"]),
         ("package.json", scripts(build="tsc -b && vite build --outDir out && gh-pages -d out"), ["tsc -b --noEmit", "vite build"]),
@@ -74,6 +74,47 @@ def test_each_tool_is_taken_out_of_its_recipe_in_its_checking_mode(workspace, pa
     ] == expected
 
 
+@pytest.mark.parametrize(
+    ("path", "text", "sign"),
+    [
+        ("Makefile", "GO ?= go\nlint:\n\thash golint || $(GO) get -u golang.org/x/lint/golint\n\tgolint", "go get"),
+        ("Makefile", "lint:\n\tpre-commit run --all-files", "pre-commit"),
+        ("Makefile", "build:\n\tgo mod tidy", "go mod tidy"),
+        ("Makefile", "build: node_modules\n\twebpack\nnode_modules:\n\tnpm ci", "npm ci"),
+        ("Makefile", "build:\n\tyarn\n\twebpack", "yarn"),
+        ("package.json", scripts(lint="gts fix"), "fix"),
+        ("package.json", scripts(lint="dprint fmt"), "fmt"),
+        ("package.json", scripts(lint="turbo run lint"), "turbo"),
+        ("package.json", scripts(lint="pnpm -r lint"), "pnpm -r"),
+        ("package.json", scripts(build="automd && unbuild"), "automd"),
+    ],
+)  # fmt: skip
+def test_a_task_that_only_sometimes_installs_or_rewrites_is_not_even_tried(
+    workspace, path, text, sign
+):
+    workspace.write(path, text)
+    (check,) = checks(detect(workspace.root).top)
+    assert f'it says "{sign}"' in check.objection
+
+
+@pytest.mark.parametrize(
+    "chore", [{"pretest": "npm install"}, {"pretest": "gts fix"}, {"posttest": "codecov"}]
+)
+def test_the_test_command_leaves_out_the_chores_around_it(workspace, chore):
+    workspace.write_all({"a.test.js": "", "package.json": scripts(test="node --test", **chore)})
+    assert detect(workspace.root).commands == ("node --test",)
+
+
+def test_ruff_fixes_nothing_whatever_its_settings_say(workspace, cli):
+    workspace.write_all({"test_a.py": CASE, CI: workflow("run: ruff check --select F .")})
+    workspace.write("ruff.toml", "fix-only = true\n")
+    cli("init")
+    cli("begin")
+    workspace.write("limits.py", "import os\n")
+    assert "F401" in cli("claim").out
+    assert workspace.read("limits.py") == "import os\n"
+
+
 def test_a_step_keeps_its_folder_and_its_variables(workspace):
     step = "run: mypy .\n        working-directory: api\n        env: {MYPYPATH: stubs}"
     workspace.write_all({"api/a.py": "", CI: workflow(step)})
@@ -89,7 +130,7 @@ def test_what_passes_is_written_and_the_rest_is_named_with_its_reason(workspace,
     workspace.write_all({"test_a.py": CASE, CI: workflow(*steps)})
     out = cli("init").out
     (command,) = written(workspace)
-    assert command.endswith("ruff check --select F . --no-fix")
+    assert command.endswith("ruff check --select F . --no-fix-only --no-fix")
     assert f"ruff format . --check` from {CI}: it fails already" in out
     assert "pyrefly is not installed" in out
     assert workspace.read("test_a.py") == CASE
@@ -112,6 +153,10 @@ def test_a_check_that_was_not_tried_is_not_written(workspace, cli):
     [
         ("lint:\n\t! grep -n TODO test_a.py", ""),
         ("lint:\n\techo '# tidy' >> test_a.py", "it rewrites test_a.py"),
+        (
+            "lint:\n\t! grep -q ' $$' test_a.py || sed -i 's/ *$$//' test_a.py",
+            "it rewrites test_a.py",
+        ),
         ("build:\n\t./deploy", 'it says "deploy"'),
         ("build: setup\nsetup:\n\tpip install nothing", 'it says "install"'),
     ],

@@ -25,11 +25,13 @@ _TOOLS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("eslint", "oxlint", "stylelint", "xo", "standard", "next lint"), ()),
     **dict.fromkeys(("biome check", "biome ci", "biome lint", "svelte-check"), ()),
     **dict.fromkeys(("vite build", "next build", "nuxt build", "astro build", "ng build"), ()),
-    **dict.fromkeys(("go vet", "staticcheck", "golangci-lint run", "cargo clippy"), ()),
+    **dict.fromkeys(("go vet", "staticcheck", "cargo clippy"), ()),
     **dict.fromkeys(("alembic check", "flask db check", "manage.py check", "cargo check"), ()),
     **dict.fromkeys(("ruff format", "black", "prettier", "cargo fmt"), ("--check",)),
     **dict.fromkeys(("tsc", "vue-tsc"), ("--noEmit",)),
-    "ruff check": ("--no-fix",),  # its settings may turn fixing on
+    # The settings of these two may turn fixing on.
+    "ruff check": ("--no-fix-only", "--no-fix"),
+    "golangci-lint run": ("--fix=false",),
     "isort": ("--check-only",),
     "manage.py makemigrations": ("--check", "--dry-run"),
 }
@@ -37,19 +39,25 @@ _TOOLS: dict[str, tuple[str, ...]] = {
 _REPLACED = {
     "go build": f"go build -o {os.devnull} ./...",
     "cargo build": "cargo check",
-    "gofmt": "! gofmt -l . | grep .",
+    **dict.fromkeys(("gofmt", "go fmt"), "! gofmt -l . | grep ."),
 }
 # Options that write, install, watch, or turn a failure into a success.
 _UNFIT_WITH_VALUE = r"-o|--(output-(file|format)|outDir|cache-.*|fix-type|emit|.*-report|junit.*)"
 _UNFIT = (
     rf"{_UNFIT_WITH_VALUE}|-w|--(fix|write|apply|unsafe|allow-(dirty|staged)|watch|install|cache"
-    r"|non-interactive|add-noqa|exit-zero|emit|suppress|prune|init|clean|createstub|merge).*"
+    r"|non-interactive|add-(noqa|ignore)|exit-zero|emit|suppress|prune|init|clean|createstub"
+    r"|merge|remove|update).*"
 )
 _LAUNCHERS = (
     r"(python|pypy)[\d.]*|uvx?|poetry|pdm|pipenv|hatch|npx|pnpm|yarn|cross-env|time|exec|run"
     r"|-.*|\w+=.*|\$.*|"
 )
 _PLAIN_TASKS = r"lint|vet|types|(type|ts)[-_:]?check|check[-_:]types|build"
+# These start other tasks, whose lines are not read here.
+_DELEGATES = (
+    r"\b(run-[sp]|npm-run-all|concurrently|turbo|nx|lerna|wireit|lint-staged|lefthook)\b"
+    r"|\b(npm|pnpm|yarn) (.* )?(-r|-w|-ws|-F|--recursive|--filter|(--)?workspaces?)\b"
+)
 _MANIFESTS = ("pyproject.toml setup.py manage.py", "package.json", "go.mod", "Cargo.toml")
 
 
@@ -87,7 +95,7 @@ def _checks_in(folder: Folder) -> Iterator[Check]:
 def _whole(recipe: Recipe, folder: Folder) -> Check:
     command = re.sub("^npm", node.manager_of(folder), recipe.call)
     (way,) = folder.from_root([Way(command, recipe.source)])
-    sign = re.search(rf"{INTRUSIVE}|\bwatch\b|\b(py)?test\b", recipe.text)
+    sign = re.search(rf"{INTRUSIVE}|{_DELEGATES}|\bwatch\b|\b(py)?test\b", recipe.text)
     objection = f'it may do more than check, since it says "{sign[0].strip()}"' if sign else ""
     return Check(way.command, way, is_known=False, objection=objection)
 

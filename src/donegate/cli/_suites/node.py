@@ -10,6 +10,7 @@ from typing import Any
 
 from donegate._exec.scripts import Scripts
 from donegate.cli._suites.folder import Folder, Way, with_variables
+from donegate.cli._suites.recipes import INSTALLS
 
 _STEMS = (
     "*.test *.tests *[._-]spec *Spec *[_-]test test[_-]* test tests "
@@ -25,6 +26,7 @@ _RUNNER = r"\b(_?mocha|vitest|jest|borp)\b|\s--test\b|\b(react-scripts|craco|tsd
 _WATCHES = r"--watch(?!\w*[= ]false)|vitest (watch|dev)|--ui\b|(jest|vitest).* (-u|--update\w*)\b"
 _WATCH_OPTION = r" (--watch\w*(=true)?|--ui|-u|--update\w*)(?!\S)|(?<=vitest) (watch|dev|run)\b"
 _LINTER = r"lint\b|\b(prettier|biome|xo|standard|tsd|tstyche|knip|attw)\b|--noEmit"
+_CHORES = rf"{INSTALLS}|--(fix|write)\b|\bgts fix\b|(?<![\w/-])(codecov|coveralls|gh-pages)\b"
 _CACHES = r"\b(turbo|nx|wireit)\b"  # they may replay an old result, and run no test
 EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run"}
 
@@ -72,7 +74,7 @@ def _from_scripts(folder: Folder, manager: str, setup: str) -> Iterator[tuple[Wa
             continue
         steps = [scripts.get(f"{when}{name}", "") for when in ("pre", "", "post")]
         steps = [step.strip() for step in " && ".join(filter(None, steps)).split("&&")]
-        others = [step for step in steps if not _only_lints(_followed(step, folder))]
+        others = [step for step in steps if not _is_beside_the_tests(_followed(step, folder))]
         if others and others != steps:  # a linter that fails would keep the tests from running
             call = " && ".join(_outside_a_script(step, manager) for step in others)
         if re.search(r"\b(react-scripts|craco|tsdx) test", text):
@@ -127,9 +129,12 @@ def _followed(command: str, folder: Folder) -> str:
     return Scripts(command, folder.read, str(folder.path)).text
 
 
-def _only_lints(text: str) -> bool:
+def _is_beside_the_tests(text: str) -> bool:
+    """Whether a step lints, installs, uploads or rewrites, and builds nothing that they need."""
     builds = re.search(r"build|compile|\btsc\b(?!.*--noEmit)", text)
-    return bool(re.search(_LINTER, text)) and not (builds or re.search(_RUNNER, text))
+    return bool(re.search(f"{_LINTER}|{_CHORES}", text)) and not (
+        builds or re.search(_RUNNER, text)
+    )
 
 
 def _outside_a_script(step: str, manager: str) -> str:

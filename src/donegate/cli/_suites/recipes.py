@@ -31,10 +31,17 @@ _ACTIONS = {
     "black": "black .",
 }
 _MALFORMED = (ValueError, SyntaxError, RecursionError, configparser.Error, yaml.YAMLError)
-# A recipe that may do any of this is not for the gate to run whole at every claim.
+INSTALLS = (
+    r"\b(npm|pnpm|yarn|bun|bower|cargo|rustup \w+) (i|ci|install|add|update|upgrade)\b"
+    r"|\bgo (get|mod (tidy|vendor))\b|\byarn *(?m:$|[&;]|--frozen|--immutable)"
+)
+# A recipe that may do any of this is not for the gate to run whole at every claim. A trial does
+# not show it: a recipe may install only what is missing, and rewrite only what is out of date.
 INTRUSIVE = (
-    r"(?i)install|sync|docker|compose|deploy|publish|release|upload|--fix|--write|format|black|isort"
-    r"|\b(rm|mv|tox|nox|curl|wget|ssh|scp|git|kubectl|migrate)\b|\b(uv|uvx|poetry|dlx|go run) "
+    rf"(?i){INSTALLS}|install|sync|\b(tox|nox|curl|wget|pre-commit)\b"
+    r"|\b(uvx?|pipx|poetry|dlx|go run) "
+    r"|docker|compose|deploy|publish|release|upload|\b(ssh|scp|git|kubectl|migrate)\b"
+    r"|--write|in-?place|format|black|isort|\b(rm|mv|(auto)?fix|fmt|generate|codegen|automd)\b"
 )
 COMPUTED = r"[${}`]"
 # What CI sets for its own machine: installers, colours, and where its services are.

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -14,6 +18,7 @@ import attrs
 from donegate._code.runners.report import FAILED, PASSED, UNRUN
 from donegate._code.suite.obstacles import obstacle_in
 from donegate._code.suite.test_runs import TestCommand, TestRun
+from donegate._code.syntax.parsing import language_of
 from donegate._common.text import count, listing, tail
 from donegate._files.scratch import Scratch
 from donegate._gate.context import Context
@@ -135,18 +140,37 @@ def _tried(check: Check, context: Context, copy: Scratch, top: Folder) -> Check:
     if not (check.is_known or context.can_confine):
         return attrs.evolve(check, objection="what it runs is unknown, and cannot be confined here")
     _announce(check.way)
+    way, confined = check.way, not check.is_known
+    run = partial(context.run, way.command, timeout=way.timeout, scratch=copy, confined=confined)
     copy.mark()
-    result = context.run(
-        check.way.command, timeout=check.way.timeout, scratch=copy, confined=not check.is_known
-    )
-    if rewritten := sorted(copy.written().intersection(top.files)):
+    result = run()
+    rewritten = sorted(copy.written().intersection(top.files))
+    if result.ok and not (rewritten or check.is_known):
+        with _untidy(copy, top):  # a formatter shows itself only where it has work to do
+            copy.mark()
+            run()
+            rewritten = sorted(copy.written().intersection(top.files))
+    if rewritten:
         return attrs.evolve(check, objection=f"it rewrites {listing(rewritten, 3)}")
     if result.timed_out:
-        return attrs.evolve(check, objection=f"it had not ended after {check.way.timeout} s")
+        return attrs.evolve(check, objection=f"it had not ended after {way.timeout} s")
     if not result.ok:
         said = indent(tail(result.output, 300), "    ")
         return attrs.evolve(check, objection=f"it fails already\n{said}".rstrip())
-    return attrs.evolve(check, way=check.way.having_taken(result.seconds))
+    return attrs.evolve(check, way=way.having_taken(result.seconds))
+
+
+@contextmanager
+def _untidy(copy: Scratch, top: Folder) -> Iterator[None]:
+    """Stray white space at the end of one source file for each folder and language."""
+    sources = (p for p in top.files if language_of(p) and (copy.root / p).is_file())
+    sample = {(posixpath.dirname(path), language_of(path)): path for path in sources}
+    originals = {path: (copy.root / path).read_bytes() for path in sample.values()}
+    for path, content in originals.items():
+        copy.write(path, content + b"\n  \n\n\n")
+    yield
+    for path, content in originals.items():
+        copy.write(path, content)
 
 
 def _announce(way: Way) -> None:
