@@ -50,7 +50,13 @@ def judge(start: Path, ref: str, answer: Any, timeout: float | None, *, task: st
         store.keep(base, ((path, old[path]) for path in paths if path in old))
         store.keep(copy.root, ((path, new[path]) for path in paths if path in new))
         _switch(Scratch(copy.root, old, store), paths, old)
-        gate = hosting.begin(config.contract, top / project, copy=copy.inside(project), task=task)
+        gate = hosting.begin(
+            config.contract,
+            top / project,
+            copy=copy.inside(project),
+            task=task,
+            expects_change=False,  # a pull request may leave this project alone
+        )
         _switch(Scratch(copy.root, new, store), paths, new)
         # A claim, not a check: held-out tests run only on a claim.
         verdict = gate.claim_done(answer, timeout=timeout)

@@ -21,6 +21,7 @@ from donegate._common.text import listing
 from donegate._files import state_files
 from donegate._files.reading import read_text
 from donegate._gate.verdict import Outcome
+from donegate._turns.commands import outcome_so_far
 from donegate._turns.store import CONFIG
 from donegate.cli import _output
 from donegate.cli._challengers import CHALLENGERS, command_of
@@ -111,7 +112,7 @@ def run(arguments: argparse.Namespace) -> int:
         if backup:
             lines.append(f"Its comments could not be kept; they are in {backup}.")
     with suppress(DoneGateError):
-        if (is_written or hosts) and Project(root).outcome() is not Outcome.ACCEPTED:
+        if (is_written or hosts) and outcome_so_far(Project(root)) is not Outcome.ACCEPTED:
             lines.append(_UNDER_WAY)
     lines.append("Next: start a new session of the agent in this folder." if hosts else _NEXT)
     data = {"config": str(path), "written": is_written, "hooks": [str(s.path) for s in settings]}

@@ -23,12 +23,6 @@ from donegate.cli._project import Project
 from donegate.config import Config, load, loads
 from donegate.mcp import _settings as settings
 
-_EXIT_CODES = {
-    Outcome.ACCEPTED: _output.OK,
-    Outcome.UNVERIFIED: _output.UNVERIFIED,
-    Outcome.NEEDS_REVIEW: _output.NEEDS_REVIEW,
-}
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -74,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
     except NotDone as error:  # also if an edit or a call came after the acceptance
         outcome = error.outcome
     print(f"donegate: the outcome is {outcome}", file=sys.stderr)
-    return _EXIT_CODES.get(outcome, _output.REFUSED)
+    return _output.exit_code_of(outcome)
 
 
 def _choose(arguments: argparse.Namespace) -> tuple[Config, Callable[[], Gate]]:

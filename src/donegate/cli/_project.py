@@ -6,8 +6,6 @@ import os
 from pathlib import Path
 
 from donegate._common.errors import DoneGateError
-from donegate._gate.hosting import recorded
-from donegate._gate.verdict import Outcome
 from donegate._turns.store import CONFIG, Store, other_worktree
 from donegate.config import Config, find, load
 from donegate.config._file import parse
@@ -34,7 +32,3 @@ class Project(Store):
     def config(self, run: str | None = None) -> Config:
         kept, label = self._kept(run), f"{CONFIG} as the run began with it"
         return parse(kept["text"], self.root / CONFIG, kept["sources"].get, label)
-
-    def outcome(self) -> Outcome:
-        """The current run's, from its journal alone."""
-        return recorded(self.journal()).outcome
