@@ -79,7 +79,8 @@ def test_each_alternative_has_its_own_baseline(tmp_path):
 
 def test_a_commands_pass_is_remembered_and_an_answers_is_not(workspace, tmp_path_factory):
     runs = tmp_path_factory.mktemp("count") / "runs"
-    command = CommandSucceeds(python(f"open({str(runs)!r}, 'a').write('x'); open('ready')"))
+    counts = python(f"open({str(runs)!r}, 'a').write('x'); open('ready')")
+    command = CommandSucceeds(counts, cache=True)
     gate = StepContract([AnyOf(command, RequiredFields("a"))]).begin(workspace)
     assert_accepted(gate.check({"a": 1}))
     assert_refused(gate.check({}))

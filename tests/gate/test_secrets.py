@@ -4,10 +4,16 @@ import pytest
 from support import python
 
 from donegate import CommandSucceeds, Frozen, Refusal, StepContract, verifier
+from donegate._common import secrets
 from donegate._common.secrets import mask, mask_literals
 from donegate.testing import assert_accepted, assert_refused, refusing
 
 KEY = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2 + "\nAbC=\n"
+
+
+@pytest.fixture(autouse=True)
+def nothing_learned_yet():
+    secrets._learned.clear()
 
 
 def everything_in(folder):
@@ -35,6 +41,23 @@ def test_a_value_from_a_secret_file_is_masked_everywhere(workspace, tmp_path, pa
     verdict = gate.claim_done(f"I tried {secret}.")
     assert_refused(verdict, "command_failed", mentions="[$")
     assert secret not in verdict.feedback + everything_in(tmp_path / "runs")
+
+
+def test_words_that_are_recorded_before_any_scan_are_masked(workspace, tmp_path):
+    workspace.write("api/.env", "DATABASE_URL=postgres://shop:made-up-7Kq2@db/shop\n")
+    contract = StepContract([refusing()])
+    gate = contract.begin(workspace, task="Use made-up-7Kq2.", journal=tmp_path / "runs/run.jsonl")
+    secrets._learned.clear()  # as in another process
+    gate = contract.resume(gate.journal)
+    gate.set_task("Try made-up-7Kq2.")
+    gate.record_call("read", result="made-up-7Kq2")
+    assert "7Kq2" not in everything_in(tmp_path / "runs")
+
+
+def test_code_that_fetches_a_secret_is_not_taken_for_one():
+    code = """API_KEY = os.environ.get("A")\ntoken: process.env.A_TOKEN,\nSECRET=config('A_B')"""
+    secrets.learn(code)
+    assert mask(code) == code
 
 
 def test_an_answer_with_a_secret_can_be_approved_from_another_process(tmp_path, monkeypatch):

@@ -136,7 +136,8 @@ def test_only_what_changed_travels_in_few_trips(side, tmp_path):
         trips.append(len(output := plain(line)))
         return output
 
-    contract, journal = StepContract([CommandSucceeds("grep + calc.py")]), tmp_path / "run.jsonl"
+    contract = StepContract([CommandSucceeds("grep + calc.py", cache=True)])
+    journal = tmp_path / "run.jsonl"
     contract.begin(Remote(counted, "/app", name="box"), journal=journal)
     assert sum(trips) > 600_000
     trips.clear()

@@ -9,6 +9,7 @@ import pytest
 from support import needs
 
 from donegate import (
+    Challenge,
     ChangeTested,
     CommandSucceeds,
     ContractError,
@@ -29,6 +30,18 @@ from donegate.workflows import tdd
 
 def codes(verdict):
     return [refusal.code for refusal in verdict.refusals]
+
+
+def test_a_challenger_reads_its_brief_over_there_and_finds_no_secret_file(side):
+    test = "import calc\ndef test_sub():\n    # Asked: Add sub()\n    calc.sub\n"
+    writes = f"printf %s {shlex.quote(test)} >tests/test_sub.py"
+    by = f"[ ! -e .env ] && grep -q 'Add sub()' && {writes}"
+    side.write({".env": "A=1\n"})
+    contract = StepContract([TestsPass(side.pytest), Challenge(by)])
+    gate = contract.begin(side.remote(), task="Mend add(). Add sub().")
+    side.fix()
+    verdict = gate.claim_done()
+    assert codes(verdict) == ["challenge_failed"], verdict.feedback
 
 
 @pytest.mark.parametrize("kind", ["ssh", "busybox", "coreutils", "function"])

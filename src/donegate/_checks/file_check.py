@@ -73,42 +73,30 @@ class FileCheck(BuiltIn):
         return ("/" + self.path.replace("[", r"\["),)
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        file, details = context.workspace / self.path, {"path": self.path}
+        file = context.workspace / self.path
+        has_texts = self.contains or self.lacks or self.matches
         if not self.exists:
             if _may_exist(file):
-                yield Refusal(
-                    "file_present", f"{self.path} must not exist.", "Remove it.", details=details
-                )
+                yield self._refusal("file_present", "must not exist.", "Remove it.")
         elif not os.path.exists(file):
-            yield Refusal(
-                "file_missing", f"{self.path} does not exist.", "Create it.", details=details
-            )
+            yield self._refusal("file_missing", "does not exist.", "Create it.")
         elif not file.resolve().is_relative_to(context.workspace):
-            message = f"{self.path} is a link that leads out of the workspace."
-            yield Refusal("file_missing", message, "Put the file itself there.", details=details)
-        elif self.contains or self.lacks or self.matches or not (file.is_file() or file.is_dir()):
+            fault = "is a link that leads out of the workspace."
+            yield self._refusal("file_missing", fault, "Put the file itself there.")
+        elif not file.is_file():
+            if has_texts or not file.is_dir():
+                yield self._refusal("file_missing", "is not a file.", "Make it one.")
+        elif has_texts:
             yield from self._read(file)
 
     def _read(self, file: Path) -> Iterator[Refusal]:
-        details = {"path": self.path}
-        if not file.is_file():
-            yield Refusal(
-                "file_missing", f"{self.path} is not a file.", "Make it one.", details=details
-            )
-            return
         try:
             if file.stat().st_size > _LARGEST:
                 raise OSError(f"it is larger than {_LARGEST >> 20} MiB")
             text = decode(b"".join(chunks(file)))
         except (OSError, UnicodeError) as error:
-            message = f"{self.path} cannot be read: {error}"
-            yield Refusal(
-                "file_unreadable",
-                message,
-                "Tell the operator.",
-                kind=Kind.UNVERIFIED,
-                details=details,
-            )
+            fault = f"cannot be read: {error}"
+            yield self._refusal("file_unreadable", fault, "Tell the operator.", Kind.UNVERIFIED)
             return
         faults = [
             f"lacks {clip(t, 200)!r}" for t in self.contains if decode(t.encode()) not in text
@@ -118,8 +106,11 @@ class FileCheck(BuiltIn):
             f"has no match for /{p}/" for p in self.matches if not re.search(p, text, re.MULTILINE)
         ]
         if faults:
-            message = f"{self.path} {' and '.join(faults)}."
-            yield Refusal("file_content", message, "Edit the file accordingly.", details=details)
+            fault = f"{' and '.join(faults)}."
+            yield self._refusal("file_content", fault, "Edit the file accordingly.")
+
+    def _refusal(self, code: str, fault: str, hint: str, kind: Kind = Kind.FIXABLE) -> Refusal:
+        return Refusal(code, f"{self.path} {fault}", hint, kind=kind, details={"path": self.path})
 
 
 def _may_exist(file: Path) -> bool:

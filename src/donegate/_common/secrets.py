@@ -43,6 +43,9 @@ _PRIVATE_KEY = (
 )
 # A message about a password, such as "must be 8 characters", is work to be read.
 _MESSAGE = r"(?i)^(?=.* .* ).*\b(?:must|should|cannot|required|invalid|least|please|enter)\b"
+# Code that fetches a secret is none. Masking its pieces would hide every use of os.environ.
+_LOOKUP = r"""\$[({]|(?:os|process|import\.meta)\.env|[A-Za-z_.]+[(\[](?:["']|\)?$)"""
+_URL_PASSWORD = r"(://[^\s/:@]*:)([^\s/@]+)@"
 # What sample settings hold. Masking these ordinary words would garble every message.
 _PLACEHOLDERS = {"password", "postgres", "secret", "changeme", "example", "default", "testing"}
 _SHORTEST_SECRET = 6  # masking a value such as "1" or "true" would garble ordinary output
@@ -89,11 +92,15 @@ def learn(text: str) -> None:
     for match in re.finditer(_ASSIGNMENT, text):
         name, value = match["name"], match["text"] or match["bare"].rstrip(",;")
         is_token = re.search(r"(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[A-Za-z0-9]{20}", value)
-        if (is_secret_field(name, value) or is_token) and value.lower() not in _PLACEHOLDERS:
+        if is_secret_field(name, value) or is_token:
             found[value] = name
+    for _, password in re.findall(_URL_PASSWORD, text):  # a driver's error shows it by itself
+        if re.search(r"\d", password):  # a plain word there is mostly the project's own name
+            found.setdefault(password, "PASSWORD")
     for value, name in found.items():
-        _learned.pop(value, None)
-        _learned[value] = name
+        if not (value.lower() in _PLACEHOLDERS or re.match(_LOOKUP, value)):
+            _learned.pop(value, None)
+            _learned[value] = name
     for value in list(_learned)[:-_MOST_LEARNED]:
         _learned.pop(value, None)
 
@@ -125,7 +132,7 @@ def mask(text: str, env: Mapping[str, str] | None = None, *, from_files: bool = 
         done = max(done, -minus_end)
     text = "".join(parts) + text[done:]
     if "://" in text:
-        text = re.sub(r"(://[^\s/:@]*:)[^\s/@]+@", r"\1[password]@", text)
+        text = re.sub(_URL_PASSWORD, r"\1[password]@", text)
     if "PRIVATE KEY" in text:
         text = re.sub(_PRIVATE_KEY, lambda match: match[1] + hidden(match[2]), text)
     return text

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -77,7 +77,7 @@ class Scratch:
             if entry:
                 _create(file, entry, content)
 
-    def remove_secrets(self) -> None:
+    def remove_secrets(self, is_secret: Callable[[str], bool] = is_secret_file) -> None:
         """Delete secret files, and the credentials in git's settings, before a stranger reads."""
         for parent, folders, names in os.walk(self.root):
             # Packages bring certificates and test keys that are nobody's secret.
@@ -87,7 +87,7 @@ class Scratch:
                 if name not in TOOL_FOLDERS and not is_environment(f"{parent}/{name}")
             ]
             paths = (Path(parent, name).relative_to(self.root).as_posix() for name in names)
-            for path in filter(is_secret_file, paths):
+            for path in filter(is_secret, paths):
                 self.delete(path)
         settings = git_folders(self.root)[1] / "config"
         if settings.is_relative_to(self.root.parent) and settings.is_file():

@@ -38,7 +38,7 @@ def _shown(context: Context, path: str) -> str:
         if file.is_symlink() or (file.exists() and file.stat().st_size > _LARGEST_FILE):
             return f"{path} changed. It is a link, or too large to show."
         diff = context.diff(path)
-    except (OSError, DoneGateError):
+    except (OSError, UnicodeError, DoneGateError):
         return f"{path} changed. One of its versions cannot be read."
     if "\0" in diff or not diff:
         return f"{path} changed, in a way that lines of text do not show."

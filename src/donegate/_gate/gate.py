@@ -15,7 +15,7 @@ from donegate._common.errors import CannotVerify, ContractError, DoneGateError, 
 from donegate._common.serial import Payload, fingerprint, is_opaque, snapshot
 from donegate._common.text import count, listing, scrub
 from donegate._exec.control import Control, OutOfTime, twin
-from donegate._gate import answers, events, telemetry, tools
+from donegate._gate import answers, events, telemetry
 from donegate._gate import refusals as refuse
 from donegate._gate.answer_type import AnswerT
 from donegate._gate.judge import Judgement, judge, out_of_time
@@ -142,6 +142,8 @@ class Gate(Generic[AnswerT]):
 
     def authorize(self, tool: str, arguments: Any = None) -> Verdict:
         """Record a tool call before it runs. Truthy if it may run. This spends no claim."""
+        from donegate._gate import tools  # many runs have no calls
+
         name, kept = tools.tool_name(tool), tools.recorded(arguments)
         objections = [] if self._now().outcome in _OVER else self._run.objections(tool, arguments)
         with self._aside():
@@ -176,6 +178,8 @@ class Gate(Generic[AnswerT]):
         A result that looks like an error counts as one, unless ``ok`` or the contract's
         ``succeeded`` says otherwise. A call whose ``id`` is on record is not recorded again.
         """
+        from donegate._gate import tools
+
         with self._aside():
             if id not in self._state.call_ids:
                 ended = tools.ended(self._step, tool, arguments, result, error, ok=ok, id=id)
@@ -373,6 +377,8 @@ class Gate(Generic[AnswerT]):
             is_typed_and_written = kind and (self._log.journal or self._log.observer)
             kept = kind.recorded(answer) if kind and is_typed_and_written else answer
             recorded = Payload(kept, is_agents=True)
+            if answer is not None:
+                self._run.learn_secrets_without_scan()
         self._log.record(events.Claimed(recorded, call))
         try:
             if call == "claim_done" and not self._is_last:

@@ -60,7 +60,7 @@ def answer_of(gate: Gate) -> Any:
 
 def secret_files(gate: Gate, tree: Tree) -> list[str]:
     """The files whose secrets the run masks."""
-    return [path for path, entry in tree.items() if entry in gate._run._known_settings]
+    return sorted(tree.keys() & gate._run.secret_files)
 
 
 def members_in(step: Step) -> Mapping[str, Members]:

@@ -14,11 +14,11 @@ from donegate._common.serial import converter, unstructure
 from donegate._exec.control import POLL, Control, running_loop
 from donegate._gate import events
 from donegate._gate.calling import verifying
-from donegate._gate.observer import Observer
 from donegate._gate.state import State
 
 if TYPE_CHECKING:
     from donegate._gate.journal import Journal
+    from donegate._gate.observer import Observer
 
 _PATIENCE = 0.25  # seconds for which a sync call may block the loop of the call that it waits for
 _turns: dict[object, Control] = {}  # by run: the call of this process whose turn it is
@@ -37,7 +37,11 @@ class Log:
         self.journal = journal
         self.state = State()
         self.run_id = os.urandom(16).hex()  # unless the journal has one
-        self.observer = None if on_event is None else Observer(on_event)
+        self.observer: Observer | None = None
+        if on_event is not None:
+            from donegate._gate import observer
+
+            self.observer = observer.Observer(on_event)
         self._turn = threading.RLock()  # held for a whole check or claim
         self._fold = threading.RLock()  # held only while events are read or written
         self._failure: JournalError | None = None

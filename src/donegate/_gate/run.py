@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -45,7 +46,7 @@ class Run:
     passed_again: tuple[Payload, Payload] | None = None  # a journal's inputs, and the real ones
     confines_all: bool = False
     memos: dict[str, dict[Any, Any]] = attrs.Factory(dict)
-    _known_settings: set[str] = attrs.Factory(set)  # the entries of those that were read
+    secret_files: dict[str, int] = attrs.Factory(dict)  # each with the hash of what was read
 
     @property
     def inputs(self) -> Payload:
@@ -79,15 +80,25 @@ class Run:
             confines_all=self.confines_all,
         )
 
-    def learn_secrets(self, tree: Tree, rules: Rules) -> None:
-        """Tests read the workspace's secret files, and may print what is in them."""
+    def learn_secrets(self, paths: Iterable[str], rules: Rules) -> None:
+        """Tests and agents read the workspace's secret files, and may repeat what is in them."""
         assert self.workspace is not None
-        for path in filter(secrets.may_be_settings, tree):
-            is_new = tree[path] not in self._known_settings
-            if is_new and (secrets.is_secret_file(path) or rules.is_ignored(path)):
-                self._known_settings.add(tree[path])
-                with suppress(OSError):
-                    secrets.learn(decode(next(chunks(self.workspace.root / path), b"")))
+        for path in filter(secrets.may_be_settings, paths):
+            if secrets.is_secret_file(path) or rules.is_ignored(path):
+                with suppress(OSError, UnicodeError):
+                    content = next(chunks(self.workspace.root / path), b"")
+                    if self.secret_files.get(path) != hash(content):
+                        self.secret_files[path] = hash(content)
+                        secrets.learn(decode(content))
+
+    def learn_secrets_without_scan(self) -> None:
+        """For text that is recorded before a scan: from the known files, and those at the top."""
+        if self.workspace:
+            begun = self.log.state.begun
+            paths = [*(self.secret_files or begun.tree)]
+            with suppress(OSError):
+                paths += os.listdir(self.workspace.root)
+            self.learn_secrets(paths, begun.rules)
 
     def view(self, control: Control, index: int | None = None, *, fresh: bool = False) -> RunView:
         """The files as they are now, for the open step or an earlier one.

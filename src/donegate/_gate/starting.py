@@ -65,10 +65,11 @@ def begin_run(
         workspace, rules, place = workspaces.open_new(steps, path, journal, copy)
     run = Run(steps, Log(journal, on_event), workspace, confines_all=confined)
     view = run.first_view(control, Payload(snapshot(inputs)))
-    view.rules, view.task, view.expects_change = rules, scrub(task), expects_change
+    view.rules, view.expects_change = rules, expects_change
     tree, view.fresh, view.reuses_failures = view.scan.tree, fresh, continued
     if workspace:
         workspaces.take_in(run, view, keeps_all=bool(options))
+    view.task = scrub(task)  # only now are the workspace's secrets known
     if unmet := run.unmet(view):
         causes = " ".join(refusal.message for refusal in unmet)
         raise ContractError(f"A precondition of {steps[0].name!r} does not hold: {causes}")
@@ -122,7 +123,9 @@ def resume_run(
 
         workspace = workspaces.open_again(steps, begun, journal, remote, copy)
     passed_again = None if inputs is None else (state.inputs, Payload(snapshot(inputs)))
-    return Run(steps, log, workspace, passed_again, confines_all=confined)
+    run = Run(steps, log, workspace, passed_again, confines_all=confined)
+    run.learn_secrets_without_scan()
+    return run
 
 
 def fork_run(

@@ -119,6 +119,8 @@ class _Trip:
         ]
         for folder in self._shared:
             lines += self._sending(folder, self._places[str(folder)])
+        if job.stdin:
+            lines.append(writing(f"{self.folder}/input", job.stdin.read()))
         if self._scratch:
             lines += self._copying(self._scratch)
         lines = [*lines[:2], *(f"{line} || broken write its files" for line in lines[2:])]

@@ -199,7 +199,7 @@ run() {
         { sleep $seconds; : >"$tmp/late"; kill -9 0; } &
         { while [ -e "$tmp/wanted" ] && [ $(stat -c %s "$tmp/output") -le $most ]; do sleep 0.2; done; kill -9 0; } &
         trap : HUP INT TERM
-        (exec env "$@" >"$tmp/output" 2>&1)
+        ([ ! -e "$tmp/input" ] || exec <"$tmp/input"; exec env "$@" >"$tmp/output" 2>&1)
         echo $? >"$tmp/status"
         kill -9 0' sh "$tmp" "$@"
     status=$(cat "$tmp/status")

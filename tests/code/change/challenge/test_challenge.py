@@ -108,15 +108,35 @@ def test_another_try_is_no_dispute_and_a_new_prompt_draws_again(begin, workspace
         ("def test_it():\n    # Asked: Halves are\n    # rounded down.\n    assert 0\n", True),
         ("def test_it():\n    # Asked: Thirds are free\n    assert 0\n", False),
         ("def test_a():\n    # Asked: Add half()\n    pass\ndef test_b():\n    assert 0\n", False),
+        ("# Asked: Add half() to calc.py\nimport tools.calc\ndef test_it():\n    pass\n", False),
+        ("import os\ndef test_it():\n    # Asked: Add half()\n    os._exit(3)\n", True),
+        ("def test_it():\n    # Asked: 向下取整\n    assert 0\n", True),
     ],
-    ids=["missing", "guessed", "broken", "one word", "document", "new document", "another's"],
+    ids=[
+        *("missing", "guessed", "broken", "one word", "document", "new document", "another's"),
+        *("wrong place", "crash", "no spaces"),
+    ],
 )
 def test_a_failure_counts_only_with_a_true_quote_of_its_own(begin, workspace, test, counts):
-    workspace.write("README.md", "Halves are *rounded* down.\n")
+    workspace.write("README.md", "Halves are *rounded* down.\n结果向下取整后返回。\n")
+    workspace.write("tools/__init__.py", "")
     gate = begin(scripted(test), PYTEST)
     workspace.append("README.md", "Thirds are free.\n")
     verdict = gate.claim_done()
     assert verdict.codes == (("challenge_failed",) if counts else ())
+
+
+def test_a_command_that_stops_at_the_first_failure_hides_no_objection(begin):
+    tests = "def test_a():\n    assert 0\ndef test_b():\n    # Asked: Add third()\n    assert 0\n"
+    assert_refused(begin(scripted(tests), [*PYTEST, "-x"]).claim_done(), "challenge_failed")
+
+
+def test_a_missing_name_counts_under_junit_too(workspace):
+    workspace.write_all({"calc.py": DOUBLE, "test_calc.py": OLD_TEST})
+    by = scripted("# Asked: Add third() to\nfrom calc import third\ndef test_it():\n    pass\n")
+    suite = TestsPass([*PYTEST, "--junitxml=report.xml"], junit="report.xml")
+    gate = StepContract([suite, Challenge(by)]).begin(workspace, task=TASK)
+    assert_refused(gate.claim_done(), "challenge_failed", mentions="Add third() to")
 
 
 def test_a_regression_needs_no_quote(begin, workspace):
@@ -127,7 +147,8 @@ def test_a_regression_needs_no_quote(begin, workspace):
 
 def test_only_new_test_files_are_taken_and_no_secret_is_given(begin, workspace, tmp_path):
     (tmp_path / "outside.py").write_text("def test_it():\n    # Asked: Add half()\n    assert 0\n")
-    workspace.write_all({".gitignore": "local.toml\n", "local.toml": "a=1\n", "sub/.env": "A=1\n"})
+    workspace.write(".gitignore", "local.toml\ninstance/\n")
+    workspace.write_all(dict.fromkeys(["local.toml", "sub/.env", "instance/config.py"], "A=1\n"))
     names = []
 
     def challenger(brief, folder):
@@ -138,7 +159,7 @@ def test_only_new_test_files_are_taken_and_no_secret_is_given(begin, workspace, 
 
     verdict = begin(challenger, PYTEST).claim_done()
     assert verdict.feedback.startswith("Accepted, but the challenger left no test")
-    assert {"calc.py", "local.toml", ".env"} & set(names) == {"calc.py"}
+    assert {"calc.py", "local.toml", ".env", "config.py"} & set(names) == {"calc.py"}
     assert workspace.read("test_calc.py") == OLD_TEST
 
 

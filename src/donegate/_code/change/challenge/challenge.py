@@ -11,12 +11,11 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._code.change.challenge.drawing import Challenger, draw
+from donegate._code.change.challenge.drawing import Challenger, draw, is_secret
 from donegate._code.change.challenge.quotes import words_of
 from donegate._code.change.challenge.trial import Result, Tried, try_tests
 from donegate._common.arguments import as_seconds
 from donegate._common.errors import DoneGateError
-from donegate._common.secrets import may_be_settings
 from donegate._common.serial import fingerprint
 from donegate._common.text import clip, count, decode
 from donegate._exec.process import Command, as_command
@@ -64,7 +63,7 @@ class Challenge(BuiltIn):
             with suppress(OSError):
                 if (context.workspace / path).lstat().st_size <= _LARGEST_ORIGINAL:
                     small.append(path)
-        context.keep(p for p in small if not (may_be_settings(p) and context.may_hold_secrets(p)))
+        context.keep(path for path in small if not is_secret(context, path))
 
     def verify(self, context: Context) -> Iterator[Refusal]:
         if not (context.is_claim and (context.changes.paths or context.expects_change)):
@@ -101,7 +100,7 @@ def _speaker(context: Context) -> Callable[[str], bool]:
     def documents() -> list[str]:
         found = []
         for path in context.files(*_DOCUMENTS, original=True):
-            with suppress(DoneGateError):
+            with suppress(DoneGateError, UnicodeError):
                 found.append(words_of(decode(context.original(path) or b"")))
         return found
 

@@ -15,6 +15,8 @@ _MARKER = re.compile(r"\bAsked:\s*")
 _COMMENT = re.compile(r"\s*(?:#(?!\[)|//|/\*|\*)")
 _QUOTE = "[\"'`]"
 _AROUND = " \t\"'`“”*/#"  # what a comment, a docstring or a model puts around a quote
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # in Thai, Japanese and Chinese, each sign
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[<>=+%{_UNSPACED}]")
 _SHORTEST_QUOTE = 2  # words; any one word stands in some task by chance
 
 
@@ -28,8 +30,7 @@ class Written:
 
 def words_of(text: str) -> str:
     """Its words and operators, however it was wrapped, quoted, escaped or marked up."""
-    words = re.findall(r"[^\W_]+|[<>=+%]", text.casefold())
-    return f" {' '.join(words)} "
+    return f" {' '.join(_WORD.findall(text.casefold()))} "
 
 
 def quotes_in(text: str, was_said: Callable[[str], bool]) -> dict[int, str]:
@@ -76,7 +77,7 @@ def _forms(part: str) -> Iterator[str]:
     """How a part of an id may stand in the source, from the surest to the least sure."""
     yield _QUOTE + re.escape(part) + _QUOTE  # a title
     name = re.split(r"[\[/ (]", part)[0].rpartition(".")[2]  # less parameters, subtest and package
-    yield rf"\b(?:def|class|func|fn|fun|void|mod)\s+{re.escape(name)}\b"
+    yield rf"\b(?:def|class|func|function|fn|fun|void|Task|mod)\s+{re.escape(name)}\b"
     words = part.split()
     for start in range(1, len(words)):  # a title that its group's was put before
         yield _QUOTE + re.escape(" ".join(words[start:])) + _QUOTE

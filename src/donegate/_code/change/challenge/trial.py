@@ -6,25 +6,28 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from enum import StrEnum
+from pathlib import PurePosixPath
 
 import attrs
 
 from donegate._code.change.challenge.quotes import Written, quotes_in, tests_in
-from donegate._code.runners.report import FAILED, PASSED, Case
+from donegate._code.runners.report import FAILED, PASSED, UNRUN, Case
 from donegate._code.suite.test_runs import TestRun
 from donegate._common.errors import CannotVerify, DoneGateError
 from donegate._common.text import decode, listing, tail
+from donegate._exec.attach import TO_THE_END
 from donegate._exec.process import Confinement
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
 
 _LEAST_SECONDS = 60  # for one file's run; or else a few times what the whole suite took
 _SLOWER = 3
-# How Python, Node, TypeScript, Go and Rust say that a name is not there, and the name.
+# How Python, Node, TypeScript, Go, Rust, Java and Kotlin say which name is not there.
 _MISSING = re.compile(
     r"(?:cannot import name|No module named|has no (?:attribute|exported member)|export named"
     r"|[Cc]annot find (?:module|function|type|value)|undefined:|no field or method"
-    r"|unresolved import|no (?:method|function or associated item) named)"
+    r"|unresolved import|no (?:method|function or associated item) named"
+    r"|symbol:\s+(?:method|class|variable)|Unresolved reference:?)"
     r"""\s+["'`]?(?:[\w./:-]*[./:])?(\w+)"""
 )
 
@@ -72,7 +75,7 @@ def run_files(context: Context, files: Mapping[str, bytes]) -> Iterator[TestRun]
         for tests in context.test_commands:
             whole = context.run_tests(tests)
             run = context.run_tests(
-                tests,
+                attrs.evolve(tests, env={**tests.env, **TO_THE_END}),
                 Variant(write={**packages, path: files[path]}),
                 only=[path],
                 timeout=max(_LEAST_SECONDS, _SLOWER * whole.result.seconds),
@@ -91,13 +94,14 @@ def _confinement(context: Context) -> Confinement:
 
 def _own_cases(context: Context, run: TestRun) -> dict[str, Case]:
     """Some runners run more than was asked for, and some name no files."""
-    others = context.run_tests(run.command).report
-    known = {case.id for case in others.cases}
+    others = [context.run_tests(tests).report for tests in context.test_commands]
+    known = {case.id for report in others for case in report.cases}
+    old_files = {file for report in others for file in report.test_files}
     return {
         case.id: case
         for case in run.report.cases
         if not case.container
-        and (case.file in run.only or not (case.id in known or case.file in others.test_files))
+        and (case.file in run.only or not (case.id in known or case.file in old_files))
     }
 
 
@@ -108,6 +112,8 @@ def _judged(
         test, message = written.get(name, Written("", "")), case.message
         if run.result.timed_out and name in run.report.unfinished:
             message = f"It had not ended after {run.timeout:.0f} s."
+        elif case.status == UNRUN and name in run.report.unfinished:
+            message = "The process ended in the middle of it."
         elif case.status == PASSED:
             yield Tried(name, run.only[0], Result.PASSED, test.quote, test.source, "")
             continue
@@ -129,7 +135,10 @@ def _unloaded(context: Context, run: TestRun, text: str, was_said: Callable[[str
     """
     reports = [case.message for case in run.report.cases if case.status == FAILED]
     message = "\n".join([*reports, tail(run.result.output, 2000)])
-    missing = set(_MISSING.findall(message))
+    # If a module of that name exists, the challenger has only looked for it in the wrong place.
+    modules = {PurePosixPath(part).stem for path in context.files() for part in path.split("/")}
+    said = _MISSING.finditer(message)
+    missing = {each[1] for each in said if not ("module " in each[0] and each[1] in modules)}
     quotes = quotes_in(text, was_said).values()
     quote = next((quote for quote in quotes if missing & set(re.findall(r"\w+", quote))), "")
     if quote:
