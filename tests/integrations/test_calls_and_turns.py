@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 import pytest
-from integrations.drivers import RIGHT, WAYS, LangGraph, Smolagents, call, is_right
+from integrations.drivers import RIGHT, WAYS, LangGraph, OpenAIAgents, Smolagents, call, is_right
 
-from donegate import NotDone, Refusal, StepContract
+from donegate import Called, NotDone, Refusal, StepContract
 from donegate.testing import refusing
 
 
@@ -66,6 +66,7 @@ def test_a_call_that_a_verifier_objects_to_is_neither_run_nor_recorded(build, re
     driver.run(call("refund", order="W2"), call("refund", order="W1"), "done", task="Refund W1.")
     assert refunds == [each.arguments["order"] for each in seen.calls] == ["W1"]
     assert "Nobody named" in driver.script.prompts[1]
+    assert "claim_done" not in driver.script.prompts[1]  # it has no such tool
 
 
 def test_the_task_is_the_users_messages_and_none_of_the_gates(build, seen):
@@ -76,6 +77,22 @@ def test_the_task_is_the_users_messages_and_none_of_the_gates(build, seen):
     assert (seen.task, seen.expects_change) == ("First.\n\nSecond.", True)
     driver.run("right", task="Thanks.")
     assert (seen.task, seen.expects_change) == ("First.\n\nSecond.\n\nThanks.", False)
+
+
+def test_a_later_turn_is_not_sent_to_repeat_a_write(build, refund):
+    driver = build(StepContract([Called("refund")], max_claims=2), own=[refund])
+    driver.run(call("refund", order="W1"), "done")
+    with pytest.raises(NotDone):
+        driver.run(task="Thanks.")
+    assert "never repeat one" in driver.script.prompts[1]
+
+
+def test_a_forgotten_thread_does_not_follow_accepted_work(seen):
+    driver = OpenAIAgents("run_sync", StepContract([seen]))
+    driver.run(task="First.")
+    driver.forget()
+    driver.run(task="Second.")
+    assert (seen.task, seen.expects_change) == ("Second.", True)
 
 
 def test_a_question_ends_the_turn_and_the_answer_goes_on_with_the_run(build, seen, refund):

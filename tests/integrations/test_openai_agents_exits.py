@@ -1,6 +1,8 @@
 """Every way out of an OpenAI Agents SDK run. The models are scripted."""
 
 import asyncio
+import os
+import sys
 
 import pytest
 from agents import (
@@ -14,12 +16,13 @@ from agents import (
     function_tool,
     handoff,
 )
+from agents.mcp import MCPServerStdio
 from agents.testing import ScriptedModel
 from integrations.drivers import RIGHT, Script, call, openai_model, write
 from openai.types.responses import ResponseCustomToolCall
 from pydantic import BaseModel
 
-from donegate import Frozen, NotDone, StepContract, Workflow
+from donegate import Called, Frozen, NotDone, StepContract, Workflow
 from donegate.integrations.openai_agents import guard
 from donegate.testing import passing
 
@@ -210,3 +213,47 @@ def test_a_failure_is_recorded_however_it_is_worded():
     tool = function_tool(write, failure_error_function=lambda context, error: "Try later.")
     agent = agent_of(Script(call("write", path="", text="")), tools=[tool])
     assert guard(agent, StepContract([Failed()])).run_sync("Do it.").donegate
+
+
+SHOP = """
+from mcp import types
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("shop")
+
+@server.tool()
+def refund(order: str) -> types.CallToolResult:
+    content = [types.TextContent(type="text", text=f"It is {order}.")]
+    return types.CallToolResult(content=content, is_error=order == "locked")
+
+server.run()
+"""
+
+
+def test_a_call_that_an_mcp_server_flags_as_an_error_has_failed():
+    script = Script(call("refund", order="locked"), "Done.", call("refund", order="open"), "Done.")
+    flags = []
+
+    async def run():
+        async with MCPServerStdio(
+            {"command": sys.executable, "args": ["-c", SHOP]},
+            client_session_timeout_seconds=120,
+            custom_data_extractor=lambda ended: flags.append(ended.is_error),
+        ) as server:
+            agent = agent_of(script, mcp_servers=[server])
+            return await guard(agent, StepContract([Called("refund", times=1)])).run("Do it.")
+
+    assert asyncio.run(run()).donegate
+    assert "The call of refund failed" in script.prompts[2]
+    assert flags == [True, False]
+
+
+def test_a_retry_of_the_users_answer_keeps_the_calls_before_the_question():
+    moves = call("write", path=os.devnull, text=""), call("ask_user", question="More?")
+    script = Script(*moves, OSError("down"), "Done.")
+    contract = StepContract([Called("write", times=1)])
+    gated = guard(agent_of(script, tools=[function_tool(write)]), contract, asks=True)
+    history = [*gated.run_sync("Do it.").to_input_list(), {"role": "user", "content": "No."}]
+    with pytest.raises(OSError, match="down"):
+        gated.run_sync(history)
+    assert gated.run_sync(history).donegate

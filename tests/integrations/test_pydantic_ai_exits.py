@@ -7,12 +7,12 @@ from integrations.drivers import RIGHT, Script, call, pydantic_model, write
 from pydantic import BaseModel
 from pydantic_ai import Agent, AgentRunResult, DeferredToolRequests, Tool, UsageLimits
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import UsageLimitExceeded
+from pydantic_ai.exceptions import CallDeferred, ModelRetry, UsageLimitExceeded
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models import test
 from pydantic_ai.models.function import FunctionModel
 
-from donegate import Frozen, NotDone, StepContract
+from donegate import Called, Frozen, NotDone, StepContract
 from donegate.integrations.pydantic_ai import DoneGate
 
 
@@ -205,3 +205,30 @@ def test_a_filtered_reply_is_no_claim():
     reply = ModelResponse([TextPart("right")], finish_reason="content_filter")
     with pytest.raises(NotDone, match="withheld"):
         Agent(FunctionModel(lambda *_: reply), capabilities=[DoneGate(RIGHT)]).run_sync("Do it.")
+
+
+@pytest.mark.parametrize(
+    ("is_external", "answer", "outcome"),
+    [
+        (True, "Refunded.", "accepted"),
+        (True, "Error: it is locked", "exhausted"),
+        (True, ModelRetry("It is locked."), "exhausted"),
+        (False, True, "accepted"),
+        (False, False, "exhausted"),
+    ],
+)
+def test_a_deferred_call_is_recorded_once_if_it_ran(is_external, answer, outcome):
+    def refund() -> str:
+        if is_external:
+            raise CallDeferred
+        return "Refunded."
+
+    gate = DoneGate(StepContract([Called("refund", times=1)], max_claims=1), on_not_done="return")
+    tools = [Tool(refund, requires_approval=not is_external)]
+    agent = build(call("refund"), gate=gate, tools=tools, output_type=[str, DeferredToolRequests])
+    paused = agent.run_sync("Do it.")
+    [waiting] = paused.output.calls or paused.output.approvals
+    kind = "calls" if is_external else "approvals"
+    results = paused.output.build_results(**{kind: {waiting.tool_call_id: answer}})
+    result = agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=results)
+    assert result.donegate.outcome == outcome

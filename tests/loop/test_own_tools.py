@@ -62,6 +62,13 @@ def test_own_tools_are_declared_authorized_run_and_recorded():
     assert (seen.task, [each.ok for each in seen.calls]) == ("Refund W1.", [True, *[False] * 3])
 
 
+@pytest.mark.parametrize("report", ['{"action": "refund", "order": "W1"}', 'refund(order="W1")'])
+def test_a_report_of_a_native_call_does_not_repeat_it(report):
+    gate = StepContract([seen := Witness()]).begin()
+    Loop(ScriptedModel([call("refund", order="W1"), report]), tools=[refund]).run(gate, "Refund.")
+    assert (gate.ensure_done(), len(seen.calls)) == (report, 1)
+
+
 def test_a_model_without_tool_calls_writes_them_as_text():
     script = ['{"name": "refund", "arguments": {"order": "W1", "amount": 2}}', "Done."]
     gate = StepContract([seen := Witness()]).begin()

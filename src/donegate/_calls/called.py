@@ -26,6 +26,11 @@ from donegate._gate.events import Call
 from donegate._gate.verdict import Kind, Refusal
 
 CANNOT_UNDO = "Do not try to undo it. A person will look at it."
+# A thread's next run starts with no calls, and a model that is told to refund would do so twice.
+_MAKE_IT = (
+    "If the task asks for it, make that call, but never repeat one that succeeded in an earlier "
+    "turn. If it is not needed or cannot succeed, give up and say why."
+)
 _Difference = tuple[str, Any, Any]
 
 
@@ -135,7 +140,6 @@ class Called(Reading):
             context.saw(said, calls=found.fitting[:100])
 
     def _missing(self, found: Matches) -> Refusal:
-        hint = "If the task asks for it, make that call. If it cannot succeed, give up and say why."
         if found.failed:
             message = f"The call of {self.tool} failed, so it does not count."
         elif found.fitting:
@@ -151,7 +155,7 @@ class Called(Reading):
             return discreet("call_missing", told, revealed, hint)
         else:
             message = f"No call of {self.tool} succeeded."
-        return Refusal("call_missing", message, hint)
+        return Refusal("call_missing", message, _MAKE_IT)
 
     def _files(self) -> list[str | None]:
         return [locate(self.where, whole_file=True).file if isinstance(self.where, str) else None]

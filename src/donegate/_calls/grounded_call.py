@@ -27,7 +27,10 @@ from donegate._gate.context import Context
 from donegate._gate.events import Call
 from donegate._gate.verdict import Kind, Refusal
 
-_HINT = "Do not guess it. Look it up with a tool, or ask the user. The tool is not broken."
+_HINT = (
+    "Do not guess it. Look it up with a tool, even if you did so in an earlier turn, or ask the "
+    "user. The tool is not broken."
+)
 _source = partial(Source, decimal=None, dayfirst=None, is_literal=True)
 
 

@@ -13,8 +13,8 @@ from donegate._gate.verdict import FROM_A_CHECK
 
 # Why a reply stopped, as OpenAI, Anthropic, Gemini, Bedrock, DeepSeek and vLLM say it.
 _WITHHELD = (
-    "content_filter refusal safety recitation prohibited_content content_filtered "
-    "guardrail_intervened insufficient_system_resource abort error"
+    "content_filter refusal safety recitation prohibited_content blocklist spii image_safety "
+    "content_filtered guardrail_intervened insufficient_system_resource abort error"
 ).split()
 
 

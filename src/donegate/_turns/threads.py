@@ -176,6 +176,8 @@ class Threads:
                 self._reserve_journals(start, journals)
             if not is_forgotten:
                 self._find_earlier(start)
+            elif turn.thread is not None:
+                STORE.accepted.pop(turn.places[0], None)
             taken = start.earlier if start.is_earlier_free else None
             if taken:  # so that no turn beside this one takes it too
                 phase, taken.phase = taken.phase, Phase.AT_WORK
@@ -198,11 +200,14 @@ class Threads:
             self._forgotten.discard(turn.thread)
 
     def asker_in(self, results: Iterable[object]) -> Turn | None:
-        """The turn that waits for the user, by the mark in a conversation's tool results."""
+        """The unaccepted run that asked the user, by the mark in a conversation's tool results.
+
+        The turn that brought the answer may have failed. Its retry must still see the run's calls.
+        """
         marked = [found[1] for each in results if (found := re.search(_MARK, str(each)))]
         turn = STORE.find(marked[-1]) if marked else None
-        is_waiting = turn and turn.phase is Phase.ASKED and turn.threads.digest == self.digest
-        return turn if is_waiting else None
+        is_open = turn and turn.phase is not Phase.ACCEPTED and turn.threads.digest == self.digest
+        return turn if is_open else None
 
     def forget(self, thread: str | None) -> None:
         with STORE.lock:

@@ -14,7 +14,7 @@ from typing import Any
 from agents import FunctionTool, RunHooks, ToolGuardrailFunctionOutput, ToolInputGuardrail
 
 from donegate._exec.control import offload
-from donegate._turns.thread_messages import data_in
+from donegate._turns.thread_messages import data_in, text_of
 from donegate.integrations._session import Session
 
 CURRENT: ContextVar[ToolGuard | None] = ContextVar("donegate_tool_guard", default=None)
@@ -35,13 +35,17 @@ class ToolGuard:
         self.blocked: str | None = None  # why the run had to be ended
         self._agents: dict[int, Any] = {}
         self._tools = {each["name"]: self._tool(each) for each in session.adapter.tools}
-        self._errors: dict[str, Exception] = {}  # by the id of the call that raised
+        self.errors: dict[str, object] = {}  # by the id of the call that failed
 
     def attach(self, agent: Any) -> None:
         self._agents[id(agent)] = agent
         own = vars(agent).get("get_all_tools")
         if not (isinstance(own, _GetAllTools) and own.agent is agent):
             agent.get_all_tools = _GetAllTools(agent)
+        for server in agent.mcp_servers:
+            extractor = getattr(server, "custom_data_extractor", None)
+            if not isinstance(extractor, _NoteMCPError):
+                server.custom_data_extractor = _NoteMCPError(extractor)
         if "ask_user" in self._tools:
             _stop_at_questions(agent)
 
@@ -92,7 +96,7 @@ class ToolGuard:
         return await offload(self.session.blocked, name, _arguments(context))
 
     def _record(self, name: str, context: Any, result: Any) -> None:
-        error: object = self._errors.pop(getattr(context, "tool_call_id", ""), None)
+        error = self.errors.pop(getattr(context, "tool_call_id", ""), None)
         if error is None and isinstance(result, str) and re.match(_FAILED, result):
             error = result
         if isinstance(result, dict) and result.get("type") == "text":  # as from an MCP server
@@ -108,7 +112,7 @@ class ToolGuard:
         if handled := getattr(tool.on_invoke_tool, "_on_handled_error", None):
 
             def note(failed: Any, error: Exception, *rest: Any) -> None:
-                (CURRENT.get() or self)._errors[getattr(rest[-1], "tool_call_id", "")] = error
+                (CURRENT.get() or self).errors[getattr(rest[-1], "tool_call_id", "")] = error
                 handled(failed, error, *rest)
 
             tool.on_invoke_tool._on_handled_error = note
@@ -152,6 +156,18 @@ async def _authorize(data: Any) -> ToolGuardrailFunctionOutput:
 
 
 _GUARDRAIL = ToolInputGuardrail[Any](_authorize, name="donegate")
+
+
+class _NoteMCPError:
+    """A server's ``custom_data_extractor``: the SDK shows MCP's ``isError`` to no other hook."""
+
+    def __init__(self, theirs: Any) -> None:
+        self._theirs = theirs
+
+    def __call__(self, call: Any) -> Any:
+        if call.is_error and (tool_guard := CURRENT.get()):
+            tool_guard.errors[call.run_context.tool_call_id] = text_of(call.tool_output)
+        return self._theirs(call) if self._theirs else None
 
 
 class _GetAllTools:

@@ -6,6 +6,8 @@ import json
 from collections.abc import Collection
 from typing import Any
 
+import attrs
+
 from donegate._common.serial import fingerprint
 from donegate._exec.control import twin
 from donegate._gate import hosting
@@ -19,6 +21,7 @@ from donegate.integrations._options import Report, RunInfo
 from donegate.integrations.tools import dispatch
 
 _OVER = (Outcome.GAVE_UP, Outcome.EXHAUSTED, Outcome.UNVERIFIED)
+_AFTER_BLOCKED = "Mend that call, or do without it. If you cannot, give up and say why."
 _BASELINE_LOST = (
     "The thread {!r} has an unfinished run whose baseline is not in this process. Pass journal= "
     "so that baselines outlast a process, or call forget(thread) to take the files as they are now."
@@ -95,6 +98,8 @@ class Session(Turn):
         verdict = self.gate.authorize(tool, arguments)
         if self.is_over:
             return f"{tool} was not run. {self._ending('').feedback}"
+        if not self.adapter.is_workflow:  # the gate's advice names claim_done, which is not offered
+            verdict = attrs.evolve(verdict, guidance=_AFTER_BLOCKED)
         return None if verdict else verdict.feedback
 
     def call(self, tool: str, arguments: Any) -> str:
@@ -213,7 +218,7 @@ def never_began(adapter: Adapter, thread: str | None, code: str, why: str) -> Re
 def _unverified(gate: Gate, code: str, why: str) -> Verdict:
     """A paused run stays open. One that was stopped is told what was last wrong with its work."""
     is_paused, last = code == "paused", gate.verdict
-    earlier = () if is_paused or last is None else last.refusals
+    earlier = () if is_paused or last is None or last.outcome is Outcome.GAVE_UP else last.refusals
     return Verdict(
         accepted=False,
         outcome=Outcome.OPEN if is_paused else Outcome.UNVERIFIED,

@@ -57,6 +57,7 @@ class DoneGate(AbstractCapability[Any], Gated):
         self._adapter = Adapter(contract, options)
         self._session: Session | None = None  # these belong to the copy that serves a run
         self._offered: dict[str, Any] = {}  # the gate's tools
+        self._deferred: dict[str, Any] = {}  # the calls that a resumed run waits for, by id
         self._has_output = self._is_streamed = False
 
     @classmethod
@@ -77,8 +78,8 @@ class DoneGate(AbstractCapability[Any], Gated):
 
     async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
         run = RunInfo(thread=ctx.conversation_id, task=text_of(ctx.prompt), context=ctx.deps)
-        # Calls that still wait for their results mean that this run resumes a paused one.
-        is_resuming = _is_paused(ctx.messages)
+        self._deferred = _waiting_calls(ctx.messages)
+        is_resuming = bool(self._deferred)
         history = History(
             asked=[*_prompts(ctx.messages), run.task],
             is_resuming=is_resuming,
@@ -94,6 +95,7 @@ class DoneGate(AbstractCapability[Any], Gated):
     async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
         """Ask for the contract's answer type, unless the agent has an ``output_type``."""
         schema, asked = self._adapter.answer_schema, request_context.model_request_parameters
+        await self._record_deferred(request_context.messages[-1])
         self._current.before_reply(sees_all_calls=not asked.native_tools)
         if schema and asked.output_mode == "text":
             # The one mode that every model takes, beside tools too.
@@ -106,6 +108,7 @@ class DoneGate(AbstractCapability[Any], Gated):
         self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
     ) -> Any:
         session, tool, arguments = self._current, call.tool_name, call.args_as_dict()
+        self._deferred.pop(call.tool_call_id, None)  # it was approved, and runs here
         if tool in self._offered:
             return await handler(args)
         reply = next((each for each in reversed(ctx.messages) if each.kind == "response"), None)
@@ -152,6 +155,16 @@ class DoneGate(AbstractCapability[Any], Gated):
     async def after_run(self, ctx: Any, *, result: Any) -> Any:
         # After on_run_error has put a result in an error's place, only this hook may raise anew.
         return result if self._has_output else await self._concluded(self._current, result)
+
+    async def _record_deferred(self, request: Any) -> None:
+        """The caller has run these calls itself, and hands in their results."""
+        for part in request.parts:
+            call = self._deferred.pop(getattr(part, "tool_call_id", ""), None)
+            outcome = getattr(part, "outcome", "retried")
+            if call and outcome != "denied":
+                ok = None if outcome == "success" else False
+                gate, arguments = self._current.gate, call.args_as_dict()
+                await gate.arecord_call(call.tool_name, arguments, result=part.content, ok=ok)
 
     async def _concluded(self, session: Session, result: Any) -> Any:
         if session.report is not None:
@@ -226,12 +239,12 @@ def _prompts(messages: list[Any]) -> Iterator[str]:
             yield from (text_of(p.content) for p in message.parts if p.part_kind == "user-prompt")
 
 
-def _is_paused(messages: list[Any]) -> bool:
-    waiting: set[str] = set()
+def _waiting_calls(messages: list[Any]) -> dict[str, Any]:
+    waiting = {}
     for message in messages[-2:]:
         for part in message.parts:
             if part.part_kind == "tool-call":
-                waiting.add(part.tool_call_id)
+                waiting[part.tool_call_id] = part
             else:
-                waiting.discard(getattr(part, "tool_call_id", ""))
-    return bool(waiting)
+                waiting.pop(getattr(part, "tool_call_id", ""), None)
+    return waiting

@@ -170,9 +170,8 @@ adispatch = twin(dispatch)
 
 def _parsed(name: str, arguments: Any) -> dict[str, Any] | Refusal:
     if not isinstance(name, str) or name not in _TOOLS:
-        return _refusal(
-            "unknown_tool", f"There is no tool {name!r}.", "Call a tool that is listed."
-        )
+        hint = "Call a tool that is listed."
+        return _refusal("unknown_tool", f"There is no tool {name!r}.", hint)
     parameters = _TOOLS[name][1]
     hint = f"Call {name} again. Its arguments: {', '.join(parameters) or 'none'}."
     if isinstance(arguments, str):
@@ -185,11 +184,10 @@ def _parsed(name: str, arguments: Any) -> dict[str, Any] | Refusal:
     given = {key: value for key, value in (arguments or {}).items() if value is not None}
     problems = [f"{name} takes no {key!r}." for key in given if key not in parameters]
     for key, schema in parameters.items():
+        kind = _TYPES.get(schema.get("type", ""), object)
         if key in _REQUIRED.get(name, ()) and not str(given.get(key, "")).strip():
             problems.append(f"{name} needs {key!r}.")
-        elif key in given and not isinstance(
-            given[key], _TYPES.get(schema.get("type", ""), object)
-        ):
+        elif key in given and not isinstance(given[key], kind):
             problems.append(f"{key!r} must be a JSON {schema['type']}.")
     return _refusal("bad_arguments", " ".join(problems), hint) if problems else given
 

@@ -114,21 +114,15 @@ class Loop:
 
     def __attrs_post_init__(self) -> None:
         is_model = hasattr(self.model, "complete") and not isinstance(self.model, type)
+        is_protocol = isinstance(self.actions, ToolCalls | FencedCode | None)
+        is_test_tool = callable(self.tests) or type(self.tests) is bool
         for name, expected, is_valid in (
             ("model", "an object with complete(request)", is_model),
-            (
-                "actions",
-                "ToolCalls() or FencedCode()",
-                isinstance(self.actions, ToolCalls | FencedCode | None),
-            ),
+            ("actions", "ToolCalls() or FencedCode()", is_protocol),
             ("fallback", "a FencedCode", isinstance(self.fallback, FencedCode)),
             ("budget", "a Budget", isinstance(self.budget, Budget)),
             ("sampling", "a Sampling", isinstance(self.sampling, Sampling)),
-            (
-                "tests",
-                "True, False or a function",
-                callable(self.tests) or type(self.tests) is bool,
-            ),
+            ("tests", "True, False or a function", is_test_tool),
         ):
             if not is_valid:
                 raise ContractError(f"Loop: {name} must be {expected}, not {getattr(self, name)!r}")
@@ -195,6 +189,12 @@ class _Conversation:
         return self.gate.outcome is Outcome.OPEN
 
     @property
+    def tools_in_text(self) -> list[str]:
+        """After a native call, text such as ``{"action": "refund"}`` reports, and is not run."""
+        is_native = any(message.tool_calls for message in self.messages)
+        return [name for name in self.tools if name in TOOLS or not is_native]
+
+    @property
     def time_left(self) -> float | None:
         seconds = self.loop.budget.seconds
         return seconds and max(seconds - (time.monotonic() - self.started), 0.001)
@@ -215,9 +215,10 @@ class _Conversation:
         self.gate.give_up(reason or limit.replace("_", " "))
 
     def ask(self) -> Reply | None:
-        tools = self.actions.declarations(self.builtins, self.gate.status().answer_schema)
+        tools: tuple[dict[str, Any], ...] = ()
         if isinstance(self.actions, ToolCalls):
-            tools = (*(tool.declaration for tool in self.loop.tools.values()), *tools)
+            builtins = self.actions.declarations(self.builtins, self.gate.status().answer_schema)
+            tools = (*(tool.declaration for tool in self.loop.tools.values()), *builtins)
         request = Request(self.messages, self.loop.sampling, tools, timeout=self.time_left)
         try:
             reply = self.loop.model.complete(request)
@@ -245,7 +246,7 @@ class _Conversation:
     def protocol_of(self, reply: Reply) -> ToolCalls | FencedCode:
         """Work in the other protocol is still work, and must not pass for a claim of done."""
         with suppress(Unusable):
-            if ToolCalls().parse(reply, self.tools):
+            if ToolCalls().parse(reply, self.tools_in_text):
                 self.may_fall_back = False  # from here on, a code block is only a quotation
             elif self.may_fall_back and self.printed_files(reply):
                 self.fall_back()
@@ -253,7 +254,7 @@ class _Conversation:
 
     def printed_files(self, reply: Reply) -> set[str]:
         with suppress(Unusable):
-            calls = self.loop.fallback.parse(reply, self.tools)
+            calls = self.loop.fallback.parse(reply, self.tools_in_text)
             return {str(call.arguments.get("path")) for call in calls if call.name == "write_file"}
         return set()
 
@@ -293,7 +294,7 @@ class _Conversation:
         """A reply that attempts no action is a claim of done."""
         if reply.withheld:
             raise Unusable("Your reply was withheld. If you cannot do the task, give up.")
-        if calls := actions.parse(reply, self.tools):
+        if calls := actions.parse(reply, self.tools_in_text):
             # The gate's own messages call it claim_done.
             return [attrs.evolve(c, name="done") if c.name == "claim_done" else c for c in calls]
         if reply.truncated:

@@ -51,9 +51,7 @@ class Server:
     backoff: float = attrs.field(default=0.5, kw_only=True)
     _url: str = attrs.field(init=False, repr=False)
     _start: str = attrs.field(init=False, repr=False)  # the command that starts such a server
-    _tools: bool | None = attrs.field(
-        default=None, init=False, repr=False
-    )  # None until it is asked
+    _tools: bool | None = attrs.field(default=None, init=False, repr=False)  # None until asked
 
     def _call(self, path: str, body: Any = None, timeout: float | None = None) -> dict[str, Any]:
         """POST ``body``, or GET without one. Only a busy server or a broken reply is retried."""

@@ -140,15 +140,12 @@ class Proxy:
     async def _answer(self, gate: Gate, result: ToolResult) -> types.CallToolResult:
         """A refusal is an answer and not an error, or models take it for a fault of the tool."""
         text, verdict, status = result.text, result.verdict, await gate.astatus()
-        data = {"outcome": status.outcome.value, "status": status.to_dict()}
+        data = {} if verdict is None else verdict.to_dict(details=False)
+        data |= {"outcome": status.outcome.value, "status": status.to_dict()}
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)],
             # Some hosts show the model only this part, so it has the text too.
-            structured_content={
-                "text": text,
-                **(verdict.to_dict(details=False) if verdict is not None else {}),
-            }
-            | data,
+            structured_content={"text": text, **data},
             is_error=verdict is not None and "bad_arguments" in verdict.codes,
         )
 
