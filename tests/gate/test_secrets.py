@@ -54,6 +54,15 @@ def test_words_that_are_recorded_before_any_scan_are_masked(workspace, tmp_path)
     assert "7Kq2" not in everything_in(tmp_path / "runs")
 
 
+@pytest.mark.parametrize("path", ["private/db.env", "../.env"])
+def test_a_secret_file_that_no_scan_sees_is_known_too(workspace, path):
+    workspace.write_all({".git/HEAD": "", "app/.gitignore": "private/\n", "app/private/a": ""})
+    (workspace.root / "app" / path).write_text("DB_PASSWORD=made-up-Lp8Vw4\n")
+    shows = CommandSucceeds(python(f"raise SystemExit(open({path!r}).read())"))
+    verdict = StepContract([shows]).begin(workspace.root / "app").check()
+    assert_refused(verdict, "command_failed", mentions="=[$DB_PASSWORD]")
+
+
 def test_code_that_fetches_a_secret_is_not_taken_for_one():
     code = """API_KEY = os.environ.get("A")\ntoken: process.env.A_TOKEN,\nSECRET=config('A_B')"""
     secrets.learn(code)

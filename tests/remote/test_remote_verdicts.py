@@ -87,7 +87,8 @@ def test_a_workflow_is_amended_and_rolled_back(side):
 
 def test_a_pass_lasts_as_long_as_the_files_over_there(side):
     side.write({"runs.log": ""})
-    gate = StepContract([CommandSucceeds("echo >>runs.log; grep + calc.py")]).begin(side.remote())
+    command = CommandSucceeds("echo >>runs.log; grep + calc.py", cache=True)
+    gate = StepContract([command]).begin(side.remote())
     side.fix()
     assert gate.check().accepted
     assert gate.check().accepted

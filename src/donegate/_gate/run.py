@@ -80,8 +80,12 @@ class Run:
             confines_all=self.confines_all,
         )
 
-    def learn_secrets(self, paths: Iterable[str], rules: Rules) -> None:
+    def learn_secrets(self, scan: Scan, rules: Rules) -> None:
         """Tests and agents read the workspace's secret files, and may repeat what is in them."""
+        assert self.workspace is not None
+        self._learn([*scan.tree, *self.workspace.unscanned_secret_files(scan)], rules)
+
+    def _learn(self, paths: Iterable[str], rules: Rules) -> None:
         assert self.workspace is not None
         for path in filter(secrets.may_be_settings, paths):
             if secrets.is_secret_file(path) or rules.is_ignored(path):
@@ -98,7 +102,7 @@ class Run:
             paths = [*(self.secret_files or begun.tree)]
             with suppress(OSError):
                 paths += os.listdir(self.workspace.root)
-            self.learn_secrets(paths, begun.rules)
+            self._learn(paths, begun.rules)
 
     def view(self, control: Control, index: int | None = None, *, fresh: bool = False) -> RunView:
         """The files as they are now, for the open step or an earlier one.
@@ -116,7 +120,7 @@ class Run:
         view = self.view_without_files(control, index)
         view.scan, view.fresh = _scan(self.workspace, fresh), fresh
         if self.workspace:
-            self.learn_secrets(view.scan.tree, self.log.state.begun.rules)
+            self.learn_secrets(view.scan, self.log.state.begun.rules)
         return view
 
     def view_without_files(self, control: Control, index: int | None = None) -> RunView:
