@@ -9,6 +9,7 @@ from support import TESTS, UNITTEST, UNITTEST_PROJECT, needs
 from viewer_runs import HOSTILE, accepted_run, benchmark, hostile_run
 
 from donegate import (
+    Challenge,
     Changed,
     HumanReview,
     Reconcile,
@@ -17,6 +18,7 @@ from donegate import (
     TestsPass,
     verifier,
 )
+from donegate._common import secrets
 from donegate._files import edits as _edits
 from donegate._gate import events as _events
 from donegate.cli import main
@@ -346,6 +348,43 @@ def test_what_is_hidden_in_one_place_is_nowhere_in_the_page(journal, capsys):
     html = capsys.readouterr().out
     assert "as asked" in html
     assert not any(secret in html for secret in ("Tr0ub4dor", "k-123456"))
+
+
+def test_a_page_holds_no_value_of_a_secret_file_or_argument(workspace, journal, capsys):
+    workspace.write(".env", "STRIPE_KEY=live-4f9a7c1e\n")
+    gate = StepContract([Changed()]).begin(workspace, journal=journal)
+    workspace.write("pay.py", 'client = Client("live-4f9a7c1e")\n')
+    gate.record_call("log_in", {"password": "sunshine"})
+    gate.claim_done()
+    secrets._learned.clear()  # the viewer is another process
+    assert main(["view", str(journal), "-o", "-"]) == 0
+    html = capsys.readouterr().out
+    assert "client = Client" in html
+    assert not any(secret in html for secret in ("live-4f9a7c1e", "sunshine"))
+
+
+def test_a_challenge_shows_its_test_its_failure_and_its_receipt(workspace, journal, viewed):
+    head = "import unittest\nimport calc\n\n\nclass Test(unittest.TestCase):\n"
+    test = "    def test_it(self):\n        # Asked: Make ONE equal to {0}.\n"
+    test += "        self.assertEqual(calc.ONE, {0})\n"
+    workspace.write_all({"calc.py": "ONE = 1\n", "test_old.py": head + test.format(1)})
+
+    def by(brief, folder):  # a scripted challenger
+        (folder / "test_new.py").write_text(head + test.format(2))
+
+    contract = StepContract([TestsPass(UNITTEST), Challenge(by)])
+    gate = contract.begin(workspace, journal=journal, task="Make ONE equal to 2.")
+    workspace.append("calc.py", "TWO = 2\n")
+    gate.claim_done()
+    gate.claim_done("ONE must stay 1.")
+    with viewed(journal) as page:
+        expect(page.get_by_label("Review").locator(".card.warn pre")).to_contain_text("calc.ONE, 2")
+        page.locator(".row.bad").filter(has_text="challenge_failed").click()
+        card = page.locator(".inspector .card.bad")
+        expect(card.locator("p").first).to_contain_text("It was asked")
+        expect(card.locator("pre")).to_contain_text(["def test_it", "1 != 2"])
+        page.get_by_label("Seen").locator("summary").click()
+        expect(page.get_by_label("Seen").locator("pre")).to_contain_text("test_it: ")
 
 
 def test_masking_hides_no_change(workspace, journal, viewed):

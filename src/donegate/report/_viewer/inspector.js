@@ -17,19 +17,26 @@ function expectation({ path, test, what, before, after }) {
   );
 }
 
+// A sentence, and below it what goes with it line for line: a test's source, or its output.
+function headed(text, selector = "p", ...lead) {
+  const [first, ...rest] = text.trim().split("\n");
+  return [el(selector, lead, first), rest.length > 0 && el("pre", rest.join("\n"))];
+}
+
+const testList = (tests) => folded(`${number(tests.length)} ${plural(tests.length, "test")}`, () => el("pre", tests.join("\n")));
+
 function refusalCard(refusal) {
   const { tests = [], expectations = [] } = refusal;
   const message = expectations.length ? refusal.message.split("\n")[0] : refusal.message;
   return el(
     `section.card.${refusal.kind === "fixable" ? "bad" : "warn"}`,
     el("header", el("code", refusal.code), el("span.soft", `${refusal.verifier} · ${WHO_ACTS.get(refusal.kind) ?? refusal.kind}`)),
-    el(message.includes("\n") ? "pre" : "p", message),
+    refusal.code === "challenge_failed" ? headed(message) : el(message.includes("\n") ? "pre" : "p", message),
     expectations.map(expectation),
     refusal.diff && diff(refusal.diff),
     refusal.revealed && [el("p.soft", "With the values, which the agent was not told:"), el("pre", refusal.revealed)],
-    tests.some((id) => !message.includes(id)) &&
-      folded(`${number(tests.length)} ${plural(tests.length, "test")}`, () => el("pre", tests.join("\n"))),
-    refusal.hint && el("p.soft", el("b", "The agent was told: "), refusal.hint),
+    tests.some((id) => !message.includes(id)) && testList(tests),
+    refusal.hint && headed(refusal.hint, "p.soft", el("b", "The agent was told: ")),
   );
 }
 
@@ -42,7 +49,8 @@ function changeCard(change) {
 }
 
 function receipt(title, lines = []) {
-  const item = (line) => el("li", line.caveat && badge("warn", "Tolerated"), ` ${line.text} `, el("span.soft", line.verifier));
+  const item = ({ caveat, text, verifier, tests }) =>
+    el("li", caveat && badge("warn", "Tolerated"), ` ${text} `, el("span.soft", verifier), tests.length > 0 && testList(tests));
   return lines.length > 0 && [el("h3", title), el("ul.receipt", { "aria-label": title }, lines.map(item))];
 }
 

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
 from donegate._common.errors import JournalError
+from donegate._common.secrets import learn, may_be_settings
+from donegate._common.text import decode
+from donegate._files.edits import may_hold_secrets
 from donegate._files.scanner import Scanner
 from donegate._files.store import Store
 from donegate._files.tree import Tree, chunks
@@ -75,6 +79,17 @@ def read_journal(path: str | os.PathLike[str]) -> Recorded:
         raise JournalError(f"{journal.path} is not a donegate journal: {why}.")
     state = _folded(events[:trusted], journal) if trusted else None
     return Recorded(journal.path, events, trusted, head, damage, has_torn_end, state)
+
+
+def learn_secrets(run: Recorded) -> None:
+    """Mask what the workspace's secret files hold: an input or a diff may have a copy of it."""
+    if not (run.state and (begun := run.state.begun).workspace):
+        return
+    edits = (path for event in run.events[: run.trusted] for path in event.data.get("edits", ()))
+    for path in filter(may_be_settings, {*begun.tree, *edits}):
+        if may_hold_secrets(path, begun.rules):
+            with suppress(OSError):
+                learn(decode(next(chunks(Path(begun.workspace, path)), b"")))
 
 
 def _is_newer(line: bytes) -> bool:

@@ -57,7 +57,9 @@ function banners(run) {
 function review(run) {
   const judged = run.entries.findLast((entry) => entry.type === "judged");
   const part = (title, content) => content && [el("h3", title), content];
-  const questions = run.entries.findLast((entry) => entry.refusals).refusals.map(({ message }) => el("p", message.split("\n", 2).join(" ")));
+  const { refusals } = run.entries.findLast((entry) => entry.refusals);
+  const disputed = refusals.filter(({ code }) => code === "challenge_failed"); // the test is what is in question
+  const questions = refusals.filter((one) => !disputed.includes(one)).map(({ message }) => el("p", message.split("\n", 2).join(" ")));
   const said = judged.sections?.map(([title, text]) => part(title, el(judged.changed ? "pre.task" : "pre", text)));
   return el(
     "section.panel.review",
@@ -69,7 +71,7 @@ function review(run) {
       part("To answer, run one of these", el("pre.how", run.how_to_answer)),
       judged.changed > 0 && said,
     ),
-    el("div.work", { tabindex: 0 }, changeCards(judged, run), !judged.changed && said),
+    el("div.work", { tabindex: 0 }, disputed.map(refusalCard), changeCards(judged, run), !judged.changed && said),
   );
 }
 

@@ -11,7 +11,7 @@ from donegate._common.text import count, listing
 from donegate._gate.events import Event
 from donegate._gate.state import test_runs_among
 from donegate.report._viewer.display import Display
-from donegate.report._viewer.recorded import Recorded
+from donegate.report._viewer.recorded import Recorded, learn_secrets
 
 Group = Literal["claims", "checks", "tools", "run"]
 Tone = Literal["good", "bad", "warn", "plain"]
@@ -58,6 +58,7 @@ class Entry:
 
 
 def timeline(recorded: Recorded, display: Display) -> list[Entry]:
+    learn_secrets(recorded)
     teller = _Teller(display)
     entries = []
     for event in recorded.events:
@@ -209,6 +210,7 @@ class _Teller:
         if (arguments := data.get("arguments")) is not None:
             entry.summary = self._arguments(arguments)
             named = arguments if isinstance(arguments, dict) else {"Arguments": arguments}
+            named = self._data(named)  # which hides a value by its name
             entry.sections = [(self._line(k), self._text(v)) for k, v in named.items()]
         return entry
 
@@ -251,7 +253,13 @@ class _Teller:
 
     def _observation(self, each: _Data) -> _Data:
         words = {key: self._text(each[key]) for key in ("text", "verifier")}
-        return words | {"caveat": bool(each["caveat"])}
+        tests = each.get("details", {}).get("tests")
+        if isinstance(tests, dict):  # each with its result, as Challenge gives them
+            tests = [f"{test}: {result}" for test, result in tests.items()]
+        return words | {"caveat": bool(each["caveat"]), "tests": self._tests(tests)}
+
+    def _tests(self, ids: Any) -> list[str]:
+        return [self._line(one, 300) for one in ids[:_MOST_TESTS]] if isinstance(ids, list) else []
 
     def _refusal(self, refusal: _Data) -> _Data:
         shown: _Data = {key: self._line(refusal[key]) for key in ("code", "kind", "verifier")}
@@ -260,8 +268,7 @@ class _Teller:
         if isinstance(diff := details.get("diff"), str) and diff.startswith("@@"):
             shown["diff"] = self._text(diff)
             shown["message"] = shown["message"].replace(shown["diff"], "").rstrip()
-        if isinstance(tests := details.get("tests"), list):
-            shown["tests"] = [self._line(test, 300) for test in tests[:_MOST_TESTS]]
+        shown["tests"] = self._tests(details.get("tests"))
         if isinstance(revealed := details.get("revealed"), str) and revealed != refusal["message"]:
             shown["revealed"] = self._text(revealed)
         if refusal["code"] == "tests_changed" and "changes" in details:
