@@ -75,6 +75,9 @@ def check(value, source, *paths, **options):
         ([120, 80], "120/80 mmHg"),
         *((4200000, text) for text in ["$4.2 million", "4,2 Mio. €", "$4.2m", "4.2M users"]),
         ("$4.2 million", "It made $4.2 million."),
+        *(("$4.2 million", text) for text in ["$4.2M", "$4,200,000"]),
+        ("$4.2M", "$4.2 million"),
+        ("$4.20", "$4.20\nM. Smith"),
         (4, "4m of cable"),
         ("$412", "412 dollars"),
         (1234.56, "[1,234.56]"),
@@ -131,6 +134,14 @@ def test_a_value_stands_in_its_spellings(value, source):
         *(("no evidence", text) for text in ["Safe? No\n\nEvidence", "No \u2014 evidence"]),
         *((value, "It made $4.2 million.") for value in ["$4.2", 4.2, "made $4.2", 4200]),
         *((4.2, text) for text in ["$4.2bn", "4.2k", "4,2 Mrd. €", "$4.2 B", "4.2-million"]),
+        *(
+            ("$4.2", f"$4.2{scale}")
+            for scale in ["\r\n million", "** million", " m", " MM", " trn"]
+        ),
+        ("4.2 USD", "4.2m USD"),
+        *(("$4.2 million", text) for text in ["$4.2", "$4.2bn", "€4.2M"]),
+        ("3M", "3,000,000"),
+        *(("No evidence", text) for text in ["Safe? No.Evidence", "No\u2026 Evidence"]),
         (10200, '{"a":[10,200]}'),
         *((3, text) for text in ["25/03/2026", "03/2026", "3/4 cup", "INV/2026/3"]),
     ],

@@ -176,7 +176,41 @@ def test_an_answer_that_names_no_write_is_held_to_that(expect):
 
     assert_accepted(verdict([ORDER], nothing_else=True))
     assert_refused(verdict([], [ORDER], nothing_else=True), "others_changed")
-    assert_refused(verdict([ORDER]), "no_rows", kind="fixable")
+    assert [seen.caveat for seen in verdict([ORDER]).seen] == [True]
+    assert_accepted(verdict([ORDER]))
+    assert_refused(verdict([], [ORDER]), "no_rows", kind="fixable")
+    assert_refused(verdict(OSError("down"), []), "no_rows", kind="fixable")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "options", "caveat"),
+    [
+        (ORDER, ORDER, {}, "at the start"),
+        (json.dumps([ORDER]), json.dumps([ORDER, {"id": 8}]), {}, "at the start"),
+        (ROWS[:1], ROWS[:2], {"expect": ROWS[:2]}, "at the start: S-0"),
+        (None, "[]\n", {"expect": None, "gone": True}, "at the start"),
+        (None, ORDER, {}, None),
+        (ORDER | {"paid": False}, ORDER, {}, None),
+        (SimpleNamespace(id=7), SimpleNamespace(**ORDER), {}, None),
+        ([ORDER], [], {"expect": None, "gone": [7]}, None),
+    ],
+)
+def test_what_stood_at_the_start_is_named_by_default(tmp_path, before, after, options, caveat):
+    rule = ReadBack(replies(before, after), **{"expect": ORDER, "timeout": 0} | options)
+    StepContract([rule]).begin(journal=tmp_path / "run.jsonl")
+    verdict = StepContract([rule]).resume(tmp_path / "run.jsonl").claim_done()
+    assert_accepted(verdict)
+    said = [seen.text.partition("as expected ")[2] for seen in verdict.seen if seen.caveat]
+    assert (said, verdict.not_checked) == ([caveat] if caveat else [], ())
+
+
+@pytest.mark.parametrize(
+    "read", [replies(OSError("down"), ORDER), replies(ORDER, is_async=True), lambda answer: ORDER]
+)
+def test_a_start_that_was_not_read_is_no_fault_and_is_told(read):
+    verdict = claim(read)
+    assert_accepted(verdict)
+    assert "before the run" in verdict.not_checked[0].text
 
 
 def test_nothing_else_needs_the_records_at_the_start():
@@ -223,13 +257,13 @@ def test_a_404_is_no_outage(get, status, if_expected, if_gone, if_both_gone):
 
 
 def test_the_outside_world_is_read_afresh_for_every_claim():
-    gate = StepContract([ReadBack(replies(ORDER, None), ORDER, timeout=0)]).begin()
+    gate = StepContract([ReadBack(replies(None, ORDER, None), ORDER, timeout=0)]).begin()
     assert_accepted(gate.check())
     assert_refused(gate.claim_done(), "record_absent")
 
 
 def test_expecting_nothing_is_never_a_pass():
-    assert_refused(claim(list, "rows", answer={"rows": []}), "no_rows", kind="fixable")
+    assert_refused(claim(lambda answer: [], "a", answer={"a": []}), "no_rows", kind="fixable")
     assert_refused(claim(dict, lambda: {}), "no_rows", kind="unverified")
     assert_refused(claim(lambda: True, lambda record: True), "verifier_error")
     with pytest.raises(ContractError, match="expect"):

@@ -50,9 +50,10 @@ SCALES = {
     7: r"[\s-](?i:crores?)\b",
     8: r"\s?[億亿]",
     9: r"[\s-]?(?i:billions?|mill?[ij]ard\w{0,2}|mrd|mld|bn|млрд)\b",
-    12: r"[\s-]?(?i:trillions?|tn)\b",
+    12: r"[\s-]?(?i:trillions?|tr?n)\b",
 }
-_SCALES_OF_MONEY = {3: r" K\b", 6: r"(?:m| M)\b", 9: r"(?:b| ?B)\b"}  # alone, 4m is a length
+_SCALES_OF_MONEY = {3: r" K\b", 6: r" ?(?:mm?|MM?)\b", 9: r"(?:b| ?B)\b"}  # alone, 4m is a length
+_WIDE_GAP = re.compile(r"\A[*_]*(?: *\r?\n *|  |&nbsp;)|\A[*_]+ ")  # of wrapping, or of markup
 
 
 def lists_apart(text: str) -> str:
@@ -72,10 +73,11 @@ def _kept_or_apart(match: re.Match[str]) -> str:
 
 def scale_of(after: str, *, is_money: bool = False) -> tuple[int, str]:
     """The power of ten that a word such as "million" gives a figure, and the text after it."""
+    closer = _WIDE_GAP.sub("\n", after)
     for scales in (SCALES, _SCALES_OF_MONEY) if is_money else (SCALES,):
         for power, pattern in scales.items():
-            if word := re.match(pattern, after):
-                return power, after[word.end() :]
+            if word := re.match(pattern, closer):
+                return power, closer[word.end() :]
     return 0, after
 
 
@@ -86,8 +88,8 @@ class Figure:
         self._digits = number[0]
         self._before = number.string[max(number.start() - _NEAR, 0) : number.start()]
         after = number.string[number.end() : number.end() + _NEAR]
-        self._is_money = bool(_currencies(_BEFORE.search(self._before)))
-        self._power, self._after = scale_of(after, is_money=self._is_money)
+        beside = _BEFORE.search(self._before), re.match(r"[mb] ([A-Z]{3})\b", after)  # 4.2m USD
+        self._power, self._after = scale_of(after, is_money=bool(_currencies(*beside)))
 
     @property
     def is_data(self) -> bool:

@@ -15,11 +15,12 @@ import attrs
 from donegate._common.arguments import as_texts
 from donegate._common.errors import ContractError, MissingExtra
 from donegate._common.text import clip, count, listing
-from donegate._data.amounts import is_code, read_amount
+from donegate._data.amounts import EXACT, is_code, read_amount
 from donegate._data.currencies import symbols_of
 from donegate._data.dates import read_moment
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted, grouped, shown
+from donegate._data.figures import scale_of
 from donegate._data.paths import Found, as_file, as_path, leaves, locate
 from donegate._data.reading import FLAG, MARK, Reading, as_workspace_file
 from donegate._data.results import LOOK_AGAIN, result_text
@@ -160,7 +161,19 @@ def meanings(value: Any, source: Source, mark: Callable[[], str | None]) -> list
             is_account = isinstance(value, str) and re.fullmatch(r"[\d ]{7,}", value)
             return [amount, value] if is_account else [amount]
     text = value.strip() if isinstance(value, str) else shown(value)
-    return [text, *(symbols_of(text) if len(text) == 3 else ())]
+    return [text, *(symbols_of(text) if len(text) == 3 else ()), *_scaled(text, source)]
+
+
+def _scaled(text: str, source: Source) -> list[Value]:
+    """The amount that ``$4.2M`` or ``4.2 million`` is. A bare ``3M`` or ``4K`` is a name."""
+    if parts := re.fullmatch(r"(\D{0,4})([\d.,]{1,20})(\D{1,20})", text):
+        before, digits, after = parts.groups()
+        power, rest = scale_of(after, is_money=bool(before))
+        with suppress(Fault):
+            amount = read_amount(before + digits + rest, lambda: source.mark)
+            if power and (amount.currency or after.startswith(" ")):
+                return [amount._replace(value=amount.value.scaleb(power, EXACT))]
+    return []
 
 
 def _not_found(values: dict[str, Any], *, is_whole: bool) -> Refusal:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from donegate._common.serial import fingerprint
 from donegate._common.text import listing
 from donegate._data.documents import Document
 from donegate._data.faults import Fault, bulleted
-from donegate._data.parsing import from_text
 from donegate._data.records import Key, Record, Records, about_keys, index, key_listing, key_name
-from donegate._data.rows import held_by_key, keyed, only_cell, rows_of
+from donegate._data.rows import columns, held_by_key, keyed, only_cell, parsed, rows_of
 from donegate._data.values import fields_of, is_list, require_shallow
 from donegate._gate.verdict import Refusal
 
 # For each key, as JSON, a digest of each field. The values may be personal, so no journal has them.
 Snapshot: TypeAlias = dict[str, dict[str, str]]
+_MOST_DIGESTS = 10_000  # rows; the journal gets a digest of each
 REMOVE = "Look it up in the system first: the removal may have been refused."
 
 
@@ -26,8 +27,7 @@ def inventory(value: Any, key: tuple[str, ...], what: str, *, is_owners: bool = 
 
     It may be the body of an error, in which a record is not to be found either.
     """
-    if isinstance(value, str | bytes) and value.lstrip()[:1] in ("[", "{", b"[", b"{"):
-        value = from_text(value, what)
+    value = parsed(value, what)
     require_shallow(value, what)
     value = held_by_key(value, key)
     rows = [only_cell(row) for row in rows_of(value)]
@@ -51,6 +51,19 @@ def snapshot(found: Records) -> Snapshot:
         | {"its number of copies": str(found.repeated.get(key, 1))}
         for key, record in found.by_key.items()
     }
+
+
+def digests(value: Any, key: tuple[str, ...]) -> list[str] | None:
+    """One for each row that a reader gave, in whatever form; None if they are too many."""
+    with suppress(Fault):
+        value = parsed(value, "")
+    rows = rows_of(held_by_key(value, key))
+    return list(map(digest, rows)) if len(rows) <= _MOST_DIGESTS else None
+
+
+def digest(row: Any) -> str:
+    record = fields_of(row) or getattr(row, "__dict__", row)
+    return fingerprint(list(columns(record).values()))[:12]
 
 
 def untouched(before: Snapshot, found: Records, keys: Iterable[Key]) -> list[Key]:

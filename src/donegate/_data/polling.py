@@ -7,6 +7,8 @@ import time
 from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import Any
 
+import attrs
+
 from donegate._common.text import clip
 from donegate._data.faults import discreet
 from donegate._data.given import call, drained
@@ -19,23 +21,19 @@ NOT_FOUND: Any = object()  # what a reader gave if its server answered 404 or 41
 _GRACE = 2.0  # seconds past the deadline for the last read to answer
 
 
+@attrs.define
 class Poll:
     """The reads of one check. ``judge`` gives the refusals for each, and the last one decides."""
 
-    def __init__(
-        self,
-        read: Callable[..., Any],
-        context: Context,
-        judge: Callable[[Any], list[Refusal]],
-        timeout: float,
-        interval: float,
-    ) -> None:
-        self._reader, self._context, self._judge = read, context, judge
-        self._interval = interval
-        self._deadline = time.monotonic() + timeout
-        self._refusals: list[Refusal] = []
-        self._was_last = False
-        self._needs_this_thread = False
+    _reader: Callable[..., Any]
+    _context: Context
+    _judge: Callable[[Any], list[Refusal]]
+    _timeout: float
+    _interval: float
+    _started: float = attrs.Factory(time.monotonic)
+    _refusals: list[Refusal] = attrs.Factory(list)
+    _was_last: bool = False
+    _needs_this_thread: bool = False
 
     def run(self) -> list[Refusal] | Awaitable[list[Refusal]]:
         while True:
@@ -51,6 +49,20 @@ class Poll:
             if self._is_over(result):
                 return self._refusals
             time.sleep(min(self._interval, self._left))
+
+    def glance(self) -> None:
+        """Show ``judge`` one read, if it succeeds.
+
+        An async reader is left alone: its client may belong to a loop that does not run yet.
+        """
+        try:
+            result = _body(self._read())
+        except (Exception, OutOfTime) as error:
+            result = error
+        if inspect.iscoroutine(result):
+            result.close()
+        elif not isinstance(result, Awaitable | AsyncIterable):
+            self._judged(result)
 
     async def _go_on(self, pending: Any) -> list[Refusal]:
         import asyncio
@@ -74,7 +86,7 @@ class Poll:
 
     @property
     def _left(self) -> float:
-        return max(self._deadline - time.monotonic(), 0)
+        return max(self._started + self._timeout - time.monotonic(), 0)
 
     def _read(self) -> Any:
         """In a thread that can be left behind, unless the reader is bound to this one."""
@@ -94,7 +106,8 @@ class Poll:
     def _is_over(self, result: Any) -> bool:
         self._refusals = self._judged(result)
         is_final = any(refusal.code == "record_duplicated" for refusal in self._refusals)
-        is_late = time.monotonic() > self._deadline + _GRACE / 2 or self._context.time_left < 0
+        overdue = time.monotonic() - self._started - self._timeout
+        is_late = overdue > _GRACE / 2 or self._context.time_left < 0
         return not self._refusals or is_final or is_late or self._was_last
 
     def _judged(self, result: Any) -> list[Refusal]:

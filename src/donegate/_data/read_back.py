@@ -18,6 +18,8 @@ from donegate._data.given import as_callback, as_given, is_from_the_answer, reso
 from donegate._data.inventory import (
     REMOVE,
     Snapshot,
+    digest,
+    digests,
     inventory,
     other_changes,
     snapshot,
@@ -28,6 +30,7 @@ from donegate._data.paths import locate
 from donegate._data.polling import NOT_FOUND, Poll, read_failed
 from donegate._data.reading import FLAG, Reading, as_names, as_tolerance, checked_by
 from donegate._data.records import Key, Record, Records, key_listing
+from donegate._data.rows import parsed
 from donegate._data.stored import Expectation
 from donegate._data.values import fields_of, is_list
 from donegate._gate.context import Context
@@ -89,7 +92,23 @@ class ReadBack(Reading):
                 found[name] = fingerprint(value)  # it may be long, or personal
         return found
 
-    def begin(self, context: Context) -> Snapshot | Awaitable[Snapshot] | None:
+    def begin(self, context: Context) -> Snapshot | Awaitable[Snapshot] | list[str] | None:
+        return self._snapshot(context) if self.nothing_else else self._glance(context)
+
+    def _glance(self, context: Context) -> list[str] | None:
+        """The rows at the start, or None. A reader need not work yet, so a failure is no fault."""
+        before = None
+
+        def keep(result: Any) -> list[Refusal]:
+            nonlocal before
+            before = digests(None if result is NOT_FOUND else result, self.key)
+            return []
+
+        if not is_from_the_answer(self.read):
+            Poll(self.read, context, keep, 0, self.interval).glance()
+        return before
+
+    def _snapshot(self, context: Context) -> Snapshot | Awaitable[Snapshot]:
         before: Snapshot = {}
 
         def keep(result: Any) -> list[Refusal]:
@@ -108,8 +127,6 @@ class ReadBack(Reading):
         async def once_read(pending: Awaitable[list[Refusal]]) -> Snapshot:
             return kept(await pending)
 
-        if not self.nothing_else:
-            return None
         polled = Poll(self.read, context, keep, self.timeout, self.interval).run()
         return kept(polled) if isinstance(polled, list) else once_read(polled)
 
@@ -142,11 +159,10 @@ class ReadBack(Reading):
         document, value = resolve(given, documents, context)
         if not (is_list(value) and not value and is_from_the_answer(given)):
             return document, value
-        if self.nothing_else:  # which will show whether the answer is true
-            context.saw("The answer names no record, so none was read back.")
-            return None
-        hint = "Name what you wrote. If you wrote nothing, give up and say why."
-        raise Fault("no_rows", "The answer names no record, so nothing can be read back.", hint)
+        if context.baseline is None:  # else the rows at the start will show whether it is true
+            raise _no_record_named()
+        context.saw("The answer names no record to read back", caveat=not self.nothing_else)
+        return None
 
     def _gone(self, document: Document, value: Any) -> Records:
         rows = value if is_list(value) or fields_of(value) else [value]
@@ -164,21 +180,34 @@ class ReadBack(Reading):
             raise Fault("data_unreadable", message)
         result = None if result is NOT_FOUND else result
         refusals = expectation.refusals(result) if expectation else []
-        if self.gone is True and result not in (None, False, [], (), {}, "[]"):
+        if self.gone is True and parsed(result, _WHAT) not in (None, False, [], (), {}):
             refusals.append(Refusal("record_present", "The record is still there.", REMOVE))
-        if not (gone or self.nothing_else):
-            return refusals
-        found = inventory(result, self._key, _WHAT)
-        if gone:
-            refusals += still_there(found, gone)
-        if self.nothing_else:
-            allowed: dict[Key, Record | None] = dict.fromkeys(gone.by_key if gone else ())
-            allowed |= expectation.wanted if expectation else {}
-            refusals += other_changes(context.baseline, found, allowed)
-            if not refusals and (keys := untouched(context.baseline, found, allowed)):
-                said = f"{count(len(keys), 'record')} already stood as expected at the start"
-                context.saw(f"{said}: {key_listing(keys, 200)}", caveat=True)
-        return refusals
+        allowed: dict[Key, Record | None] = dict.fromkeys(gone.by_key if gone else ())
+        allowed |= expectation.wanted if expectation else {}
+        if self.gone is True:
+            allowed[""] = None
+        if gone or self.nothing_else:
+            found = inventory(result, self._key, _WHAT)
+            refusals += still_there(found, gone) if gone else ()
+            if self.nothing_else:
+                refusals += other_changes(context.baseline, found, allowed)
+                stood = untouched(context.baseline, found, allowed)
+                return refusals or _already_so(stood, context)
+        return refusals or self._against_the_start(result, list(allowed), expectation, context)
+
+    def _against_the_start(
+        self, result: Any, keys: list[Key], expectation: Expectation | None, context: Context
+    ) -> list[Refusal]:
+        """Name the records that are not the agent's doing. If it names none, none may differ."""
+        if context.baseline is None:
+            context.not_checked("whether it was so before the run", "nothing was read then")
+            return []
+        if context.baseline == digests(result, self.key):
+            return _already_so(keys, context)
+        if not keys:
+            return [_no_record_named().refusal()]
+        rows, old = expectation.found if expectation else {}, set(context.baseline)
+        return _already_so([k for k in keys if k in rows and digest(rows[k]) in old], context)
 
     @property
     def _key(self) -> tuple[str, ...]:
@@ -187,3 +216,16 @@ class ReadBack(Reading):
     def _files(self) -> list[str | None]:
         paths = (given for given in (self.expect, self.gone) if isinstance(given, str))
         return [locate(path, whole_file=True).file for path in paths]
+
+
+def _no_record_named() -> Fault:
+    hint = "Name what you wrote. If you wrote nothing, give up and say why."
+    return Fault("no_rows", "The answer names no record, so nothing can be read back.", hint)
+
+
+def _already_so(keys: list[Key], context: Context) -> list[Refusal]:
+    """A caveat, and no refusal: a task may be done before it is begun."""
+    if keys:
+        said = f"{count(len(keys), 'record')} already stood as expected at the start"
+        context.saw(f"{said}: {key_listing(keys, 200)}".removesuffix(": "), caveat=True)
+    return []

@@ -5,12 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from donegate._data.parsing import from_text
 from donegate._data.records import Record
 from donegate._data.tables import Table
 from donegate._data.values import MISSING, field, fields_of, is_list
 
 _NOT_THERE: tuple[Any, ...] = (False, [], (), {})
 _ERROR_FIELDS = ("error", "errors", "detail")  # an error's body looks like one record held by key
+
+
+def parsed(value: Any, what: str) -> Any:
+    """JSON text as data; any other value as it is."""
+    is_json = isinstance(value, str | bytes) and value.lstrip()[:1] in ("[", "{", b"[", b"{")
+    return from_text(value, what) if is_json else value
 
 
 def rows_of(value: Any) -> list[Any]:

@@ -37,14 +37,14 @@ _MEANT = re.compile(
 
 # Where a sentence ends, or a denial stands alone. No quotation may add or drop such a stop.
 _STOP = re.compile(
-    r"""(?:[!?;.]|(?i:(?<=\bno)|(?<=\bnot))(?:[,:]| [\u2013\u2014-]|\n(?=\n+[A-Z])))"""
+    r"""(?:[!?;.\u2026]|(?i:(?<=\bno)|(?<=\bnot))(?:[,:]| [\u2013\u2014-]|\n(?=\n+[A-Z])))"""
     r"""["'\u201d\u2019)]*\s+(?=\W{0,3}[^\W\d])(?![A-Z]{1,4}-?\d)"""  # No. A-17 is a number
-    r"|[\u3002\uff01\uff1f]"
+    r"|[\u3002\uff01\uff1f]|(?<=[^\W\d][a-z])[.!?](?=[A-Z][a-z])"  # a PDF may lose the space
 )
 _ABBREVIATION = re.compile(
     r"(?i)(?:\b(?:\w|[b-df-hj-np-tv-xz]+|inc|co|corp|prof|ave|dept|etc|ing|dipl)|str)\.\Z"
 )
-_PAUSE = re.compile(r"[.!?;:,|\n\u3002\uff01\uff1f]")
+_PAUSE = re.compile(r"[.!?;:,|\n\u2026\u3002\uff01\uff1f]")
 
 
 class Source:

@@ -66,6 +66,7 @@ class Expectation:
         self._documents, self._document = documents, document
         self._tolerance, self._exact = tolerance, exact
         self._as_keys = None
+        self.found: Mapping[Key, Any] = {}  # by the last read
         if not key and _is_flat_tuple(value):  # a row, or some keys: what is read will tell
             with suppress(Fault):
                 self._as_keys = Expectation(documents, document, [*value], key, tolerance, exact)
@@ -100,6 +101,7 @@ class Expectation:
             rows = [row for row in rows if not _is_another(comparison, row, self._rows[0])]
             found = {"": rows[0]} if rows else {}
             repeated = {"": len(rows)} if rows[1:] else {}
+        self.found = found
         missing = [key for key in self.wanted if key not in found]
         twice = [key for key in repeated if key in self.wanted]
         differing = {
