@@ -10,7 +10,7 @@ import math
 import re
 import types
 import typing
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -78,12 +78,7 @@ def _strict_converter() -> Converter:
 
 
 def _guarded(hook: _Hook, kinds: Any, name: str) -> _Hook:
-    def structure(value: Any, hint: Any) -> Any:
-        if not isinstance(value, kinds):
-            raise TypeError(f"is {shown(value)}, not {name}")
-        return hook(value, hint)
-
-    return structure
+    return lambda value, hint: hook(_expect(value, isinstance(value, kinds), name), hint)
 
 
 def _for_class(converter: Converter, cls: type) -> _Hook:
@@ -112,7 +107,14 @@ def _for_list(converter: Converter, hint: Any) -> _Hook:
         kinds = arguments if is_fixed else [arguments[0] if arguments else Any] * len(value)
         if len(kinds) != len(value):
             raise ValueError(f"has {len(value)} items, not {len(kinds)}")
-        items = _each(converter, zip(value, kinds, strict=True))
+        items, errors = [], list[Error]()
+        for n, (item, kind) in enumerate(zip(value, kinds, strict=True)):
+            try:
+                items.append(converter.structure(item, kind))
+            except Exception as error:
+                errors += _flattened(error, (n,))
+        if errors:
+            raise Misfit(errors)
         return items if origin is Sequence else origin(items)
 
     return _guarded(structure, list | set | frozenset, "a list")
@@ -143,18 +145,6 @@ def _for_union(converter: Converter, hint: Any) -> _Hook:
         raise next(inner, TypeError(f"is {shown(value)}, not {hint}".replace("typing.", "")))
 
     return structure
-
-
-def _each(converter: Converter, pairs: Iterable[tuple[Any, Any]]) -> list[Any]:
-    items, errors = [], list[Error]()
-    for n, (item, kind) in enumerate(pairs):
-        try:
-            items.append(converter.structure(item, kind))
-        except Exception as error:
-            errors += _flattened(error, (n,))
-    if errors:
-        raise Misfit(errors)
-    return items
 
 
 def _later(converter: Converter, hint: Any) -> _Hook:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import date, time
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import attrs
 
 from donegate._data.amounts import Amount, read_amount
 from donegate._data.dates import day_comes_first, read_moment
@@ -35,36 +37,20 @@ _LABEL = re.compile(  # a field whose digits are no quantity
 )
 
 
+@attrs.define(eq=False, slots=False)
 class Document:
     """Data, with what is needed to name a place in it and to read its amounts."""
 
-    def __init__(
-        self,
-        value: Any,
-        name: str = "",
-        *,
-        is_owners: bool = False,
-        decimal: str | None = None,
-        dayfirst: bool | None = None,
-        names: Collection[str] = (),
-    ) -> None:
-        """``name`` is empty for the answer. ``names`` are the fields that will be read."""
-        self.value = value
-        self.name = name
-        self.is_owners = is_owners
-        self.top = Found((), value)
-        self._decimal = decimal
-        self._dayfirst = dayfirst
-        self._names = set(map(fold, names))
-        if isinstance(value, Table):
-            value.is_owners = is_owners
+    value: Any
+    name: str = ""  # empty for the answer
+    is_owners: bool = False
+    _decimal: str | None = None
+    _dayfirst: bool | None = None
+    _names: Collection[str] = ()  # of the fields that will be read
 
     def place(self, trail: tuple[Any, ...]) -> str:
-        if (
-            isinstance(self.value, Table)
-            and trail
-            and -len(self.value) <= trail[0] < len(self.value)
-        ):
+        is_row = isinstance(self.value, Table) and trail
+        if is_row and -len(self.value) <= trail[0] < len(self.value):
             line = f"{self.name} line {self.value[trail[0]].line}".lstrip()
             return " ".join([line, *map(str, trail[1:])])
         path = spelled(trail)
@@ -88,11 +74,8 @@ class Document:
         """The decimal mark: the owner's, or the one and only that the other amounts show."""
         if self._decimal:
             return self._decimal
-        shown = {
-            mark
-            for key in ("", fold(name), *self._names)
-            for mark in self._decimal_marks.get(key, ())
-        }
+        keys = map(fold, ("", name, *self._names))
+        shown = {mark for key in keys for mark in self._decimal_marks.get(key, ())}
         return shown.pop() if len(shown) == 1 else None
 
     @cached_property
@@ -128,30 +111,17 @@ def _texts(value: Any) -> Iterator[tuple[str, str]]:
                         yield str(key), item
 
 
+@attrs.define
 class Documents:
     """Opens each document once, when a path first leads into it."""
 
-    def __init__(
-        self,
-        context: Context,
-        *,
-        file: str | None = None,
-        decimal: str | None = None,
-        dayfirst: bool | None = None,
-        names: Iterable[str] = (),
-        strict: bool = False,
-    ) -> None:
-        """With ``file``, that is the main document in place of the answer.
-
-        ``strict`` is for a check of the form itself: it forgives no stray comma or missing list.
-        """
-        self._context = context
-        self._file = file
-        self._decimal = decimal
-        self._dayfirst = dayfirst
-        self._strict = strict
-        self._names = set(names)
-        self._open: dict[tuple[str, bool], Document] = {}
+    _context: Context
+    _file: str | None = None  # the main document, in place of the answer
+    _decimal: str | None = None
+    _dayfirst: bool | None = None
+    _names: Collection[str] = ()
+    _strict: bool = False  # a check of the form itself forgives no stray comma or missing list
+    _open: dict[tuple[str, bool], Document] = attrs.Factory(dict)
 
     def find(self, location: Location, *, original: bool = False) -> tuple[Document, list[Found]]:
         """With ``original`` a file is the owner's, and is read as it was at the baseline."""
@@ -165,7 +135,7 @@ class Documents:
             )
         else:
             document = self._load("", False, lambda: from_answer(self._context.answer, self._names))
-        return document, list(follow(document.top, steps, self._strict))
+        return document, list(follow(Found((), document.value), steps, self._strict))
 
     def text(self, source: Location | str) -> str:
         """The text at a path into the inputs, or of a file as it was at the baseline."""
@@ -184,14 +154,9 @@ class Documents:
         return text
 
     def wrap(self, value: Any, name: str, *, is_owners: bool) -> Document:
-        return Document(
-            value,
-            name,
-            is_owners=is_owners,
-            decimal=self._decimal,
-            dayfirst=self._dayfirst,
-            names=self._names,
-        )
+        if isinstance(value, Table):
+            value.is_owners = is_owners
+        return Document(value, name, is_owners, self._decimal, self._dayfirst, self._names)
 
     def _load(self, name: str, is_owners: bool, read: Callable[[], Any]) -> Document:
         if (name, is_owners) not in self._open:

@@ -8,6 +8,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import attrs
+
 from donegate._common.errors import ContractError
 from donegate._data.currencies import Currency, currency_named
 from donegate._data.documents import Document, Documents
@@ -85,18 +87,15 @@ class _Figure(NamedTuple):
     currencies: tuple[Currency, ...] = ()
 
 
+@attrs.define
 class Evaluator:
     """Works terms out. Amounts that cannot be read gather in ``faults``, to be told at once."""
 
-    def __init__(
-        self, documents: Documents, currency_field: str | None, source: Location | None = None
-    ) -> None:
-        """With ``source``, paths into the main document are read there instead."""
-        self.faults: list[Fault] = []
-        self._documents = documents
-        self._currency_field = currency_field
-        self._source = source
-        self._holders: dict[object, tuple[Mapping[Any, Any], Currency | None]] = {}
+    _documents: Documents
+    _currency_field: str | None
+    _source: Location | None  # where paths into the main document are read instead
+    faults: list[Fault] = attrs.Factory(list)
+    _holders: dict[object, tuple[Mapping[Any, Any], Currency | None]] = attrs.Factory(dict)
 
     def find(
         self, location: Location, row: tuple[Document, Found] | None = None
@@ -181,7 +180,8 @@ class Evaluator:
         """The one named beside the amount, or else in the nearest record that holds it."""
         if not self._currency_field:
             return None
-        names = [self._currency_field, *["currency_code"] * (self._currency_field == "currency")]
+        name = self._currency_field
+        names = [name, "currency_code"] if name == "currency" else [name]
         value, currency = document.value, None
         for n, step in enumerate(found.trail):
             if isinstance(step, int):

@@ -13,6 +13,8 @@ from functools import cached_property
 from itertools import accumulate, chain, pairwise, product
 from typing import TypeAlias
 
+import attrs
+
 from donegate._common.errors import MissingExtra
 from donegate._data.amounts import EXACT, Amount
 from donegate._data.dates import MOMENT, day_comes_first, read_moment, readings
@@ -47,14 +49,12 @@ _ABBREVIATION = re.compile(
 _PAUSE = re.compile(r"[.!?;:,|\n\u2026\u3002\uff01\uff1f]")
 
 
+@attrs.define(eq=False, slots=False)
 class Source:
-    """With ``is_literal``, a text must stand there as it is, but for its case and spacing."""
-
-    def __init__(
-        self, text: str, decimal: str | None, dayfirst: bool | None, *, is_literal: bool = False
-    ) -> None:
-        self.text = text
-        self._decimal, self._dayfirst, self._is_literal = decimal, dayfirst, is_literal
+    text: str
+    _decimal: str | None
+    _dayfirst: bool | None
+    _is_literal: bool = False  # a text must stand there as it is, but for its case and spacing
 
     @cached_property
     def _pages(self) -> Pages:

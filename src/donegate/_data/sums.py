@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import decimal
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -12,15 +11,7 @@ from donegate._data.currencies import Currency
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted
 from donegate._data.formula import Line
 
-ROUNDINGS = {
-    "half_up": decimal.ROUND_HALF_UP,
-    "half_even": decimal.ROUND_HALF_EVEN,
-    "half_down": decimal.ROUND_HALF_DOWN,
-    "up": decimal.ROUND_UP,
-    "down": decimal.ROUND_DOWN,
-    "ceiling": decimal.ROUND_CEILING,
-    "floor": decimal.ROUND_FLOOR,
-}
+ROUNDINGS = ("half_up", "half_even", "half_down", "up", "down", "ceiling", "floor")
 
 
 class Rounding(NamedTuple):
@@ -31,7 +22,7 @@ class Rounding(NamedTuple):
     def at(self, stage: str, value: Decimal) -> Decimal:
         if self.step is None or stage != self.on:
             return value
-        return (value / self.step).to_integral_value(ROUNDINGS[self.mode]) * self.step
+        return (value / self.step).to_integral_value(f"ROUND_{self.mode.upper()}") * self.step
 
     def __str__(self) -> str:
         where = "on each line" if self.on == "line" else "on the sum"

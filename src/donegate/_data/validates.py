@@ -81,16 +81,14 @@ class Validates(Reading):
         elif not isinstance(value, Table):
             yield from self._misfits(as_data(value))
         elif isinstance(self.schema, Mapping) and "items" in self.schema:
-            yield from self._misfits(
-                [_typed(document, value[n], columns) for n in value.data_rows()]
-            )
+            rows = [_typed(document, value[n], columns) for n in value.data_rows()]
+            yield from self._misfits(rows)
         elif not value:
             yield (), "has no rows"
         else:
             for n in value.data_rows():
-                yield from (
-                    ((n, *t), said) for t, said in self._errors(document, value[n], columns)
-                )
+                misfits = self._errors(document, value[n], columns)
+                yield from (((n, *trail), said) for trail, said in misfits)
 
     def _misfits(self, data: Any) -> list[Error]:
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, InvalidStateError
@@ -36,7 +37,7 @@ class DaskExecutor(Executor):
         if self._client.status != "running":
             raise ClusterLost
         # As one opaque call: Dask searches arguments for tasks and keys of its own.
-        future: Future[Any] = self._executor.submit(_call, partial(fn, *args, **kwargs))
+        future: Future[Any] = self._executor.submit(operator.call, partial(fn, *args, **kwargs))
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
         return future
@@ -105,7 +106,3 @@ def _load(suite: str) -> str:
     find_suite.cache_clear()  # the worker may have served an earlier edition
     find_suite(suite)
     return __version__
-
-
-def _call(work: Callable[[], Any]) -> Any:
-    return work()

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-
 from donegate._common.text import listing
 from donegate.bench._results import Results
 from donegate.bench._suite import BenchError, Suite, load
-from donegate.loop import Model, Ollama, OpenAICompatible, ReplayModel, Request, ScriptedModel
+from donegate.loop import Model, Ollama, OpenAICompatible, ReplayModel, ScriptedModel
 
 FORMS = "ollama:NAME, openai:NAME, scripted:NAME, replay:DIR or python:MODULE:OBJECT"
 
@@ -15,6 +13,7 @@ FORMS = "ollama:NAME, openai:NAME, scripted:NAME, replay:DIR or python:MODULE:OB
 def open_model(label: str, suite: Suite, *, base_url: str | None = None) -> Model:
     """The model that ``label`` names, checked to be there."""
     kind, _, name = label.partition(":")
+    scripts = {"done": ["done"], **getattr(suite, "SCRIPTS", {})}
     model: Model
     match kind if name else "":
         case "ollama":
@@ -22,7 +21,9 @@ def open_model(label: str, suite: Suite, *, base_url: str | None = None) -> Mode
         case "openai":
             model = OpenAICompatible(name, base_url=base_url)
         case "scripted":
-            model = _scripted(name, getattr(suite, "SCRIPTS", {}))
+            if name not in scripts:
+                raise BenchError(f"There is no script {name}, only: {listing(scripts, 20)}.")
+            model = ScriptedModel(scripts[name])
         case "replay":
             results = Results.load(name)
             if len(results.plan.models) > 1:
@@ -33,16 +34,8 @@ def open_model(label: str, suite: Suite, *, base_url: str | None = None) -> Mode
             if isinstance(model, type) or not hasattr(model, "complete"):
                 raise BenchError(f"{name} is not a model: an object with complete(request).")
         case _:
-            scripts = listing(["done", *getattr(suite, "SCRIPTS", {})], 20)
-            raise BenchError(f"--model is {FORMS}, not {label!r}. The scripts are: {scripts}.")
+            names = listing(scripts, 20)
+            raise BenchError(f"--model is {FORMS}, not {label!r}. The scripts are: {names}.")
     if hasattr(model, "check"):
         model.check()
     return model
-
-
-def _scripted(name: str, scripts: Mapping[str, Callable[[Request], str]]) -> Model:
-    if name in scripts:
-        return ScriptedModel(scripts[name])
-    if name == "done":
-        return ScriptedModel(["done"])
-    raise BenchError(f"There is no script {name}, only: {listing(['done', *scripts], 20)}.")

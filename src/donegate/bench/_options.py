@@ -11,6 +11,7 @@ import attrs
 from donegate.bench._suite import BenchError
 from donegate.sandbox import Sandbox, SandboxUnavailable
 
+_ACTIONS = ("auto", "tools", "fenced")
 _T = TypeVar("_T", bound=attrs.AttrsInstance)
 
 
@@ -19,11 +20,28 @@ def options_as(kind: type[_T], options: Mapping[str, Any]) -> _T:
     return kind(**{name: value for name, value in given.items() if value is not None})
 
 
-def add_flags_for_code(parser: argparse.ArgumentParser) -> None:
-    how = "native tool calls or fenced code (default: tools, if the server has them)"
-    parser.add_argument("--actions", choices=["auto", "tools", "fenced"], default="auto", help=how)
-    risk = "run model-written code without bubblewrap: limited, but not isolated"
-    parser.add_argument("--no-sandbox", action="store_true", help=risk)
+def setting(default: Any, help: str, **how: Any) -> Any:
+    """A field that has a flag. ``how`` is for ``add_argument``."""
+    return attrs.field(default=default, metadata={"help": help, **how})
+
+
+def add_flags(kind: type[attrs.AttrsInstance], parser: argparse.ArgumentParser) -> None:
+    for field in attrs.fields(kind):
+        if how := dict(field.metadata):
+            how["help"] += " (default: %(default)s)" if field.default else ""
+            parser.add_argument(f"--{field.name.replace('_', '-')}", default=field.default, **how)
+
+
+@attrs.frozen(kw_only=True)
+class CodeOptions:
+    """The settings of a suite in which the model writes code."""
+
+    actions: str = setting(
+        "auto", "tool calls or fenced code; auto is tools, if the server has them", choices=_ACTIONS
+    )
+    no_sandbox: bool = setting(
+        False, "run the model's code without bubblewrap: limited, not isolated", action="store_true"
+    )
 
 
 def require_sandbox(sandbox: Sandbox) -> None:

@@ -95,7 +95,7 @@ class _Schedule:
             group = _Group()
             for trial in trials:
                 if (record := self._records.get(trial.id)) and record.status == "completed":
-                    group.records.append(record)
+                    group.learn(record)
                     self._tell(record)
                 else:
                     group.trials.append(trial)
@@ -109,7 +109,7 @@ class _Schedule:
         started = Record.of(trial, earlier=(*before.earlier, before.status) if before else ())
         self._save(started)
         model = self._models[trial.model]
-        future = self._executor.submit(run_trial, self._plan.suite, trial, model, group.replies())
+        future = self._executor.submit(run_trial, self._plan.suite, trial, model, group.replies)
         self._flying[future] = started, group
 
     def _finish(self, future: Future[Record]) -> _Group:
@@ -122,7 +122,7 @@ class _Schedule:
                 self._save(record)
                 raise
         self._save(record)
-        group.records.append(record)
+        group.learn(record)
         self._tell(record)
         return group
 
@@ -134,14 +134,11 @@ class _Schedule:
 @attrs.define
 class _Group:
     trials: deque[Trial] = attrs.Factory(deque)
-    records: list[Record] = attrs.Factory(list)
-    _replies: dict[str, Reply] = attrs.Factory(dict)
+    replies: dict[str, Reply] = attrs.Factory(dict)
 
-    def replies(self) -> dict[str, Reply]:
-        while self.records:
-            calls = (c for c in self.records.pop().calls if not c.overflow)
-            self._replies |= {call.request.key: call.reply for call in calls}
-        return dict(self._replies)
+    def learn(self, record: Record) -> None:
+        known = {call.request.key: call.reply for call in record.calls if not call.overflow}
+        self.replies = self.replies | known  # a new one, as a trial may still hold the old
 
 
 @contextmanager

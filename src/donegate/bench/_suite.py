@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, Protocol
 
 import attrs
@@ -108,12 +107,10 @@ class Suite(Protocol):
 @cache
 def find_suite(name: str) -> Suite:
     """A built-in suite by its name, or any other as ``module`` or ``module:object``."""
-    built_in = f"donegate.bench.{name}"
-    found: Any = load(built_in if name in BUILT_IN and find_spec(built_in) else name, "suite")
+    found: Suite = load(f"donegate.bench.{name}" if name in BUILT_IN else name, "suite")
     if missing := [part for part in ("CONDITIONS", "tasks", "run") if not hasattr(found, part)]:
         raise BenchError(f"{name} is not a suite: it lacks {', '.join(missing)}.")
-    suite: Suite = found
-    return suite
+    return found
 
 
 def load(path: str, what: str) -> Any:

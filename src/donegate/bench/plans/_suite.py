@@ -9,12 +9,12 @@ from typing import Any
 
 import attrs
 
-from donegate.bench._options import options_as
+from donegate.bench._options import add_flags, options_as
 from donegate.bench._suite import BenchError, Result, Task, Trial
-from donegate.bench.plans._bank import SPLITS, draw_bank
+from donegate.bench.plans._bank import draw_bank
 from donegate.bench.plans._grader import broken_rules
 from donegate.bench.plans._task import STRUCTURAL_RULES, PlanTask
-from donegate.bench.plans._workflows import DRAFTS, Workflow, attempt
+from donegate.bench.plans._workflows import DRAFTS, Options, attempt
 from donegate.loop import Model
 
 _ROLES = {"single": "one role", "staged": "analyst, planner and reviewer"}
@@ -37,48 +37,14 @@ COMPARISONS = {
 }
 
 
-@attrs.frozen(kw_only=True)
-class _Options:
-    draws: int = 5
-    split: str = SPLITS[0]
-    seed: int = 0
-    turns: int = 4
-    token_budget: int = 16_192
-    match_tokens: bool = False
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
-    add, default = parser.add_argument, _Options()
-    parser.set_defaults(turns=default.turns, repeats=3, temperature=0.2, top_p=0.9, max_tokens=192)
-    add(
-        "--draws",
-        metavar="N",
-        type=int,
-        default=default.draws,
-        help="tasks for each template and setting (default: %(default)s)",
-    )
-    add(
-        "--split",
-        choices=SPLITS,
-        default=default.split,
-        help="tune prompts on development tasks only (default: %(default)s)",
-    )
-    add(
-        "--token-budget",
-        metavar="N",
-        type=int,
-        default=default.token_budget,
-        help="prompt and output tokens for one trial (default: %(default)s)",
-    )
-    add(
-        "--match-tokens",
-        action="store_true",
-        help="give a single role the calls and tokens that staged roles draft with, to revise",
-    )
+    turns = Options().turns
+    parser.set_defaults(turns=turns, repeats=3, temperature=0.2, top_p=0.9, max_tokens=192)
+    add_flags(Options, parser)
 
 
 def tasks(options: dict[str, Any]) -> Iterator[Task]:
-    chosen = options_as(_Options, options)
+    chosen = options_as(Options, options)
     for name, least in (("draws", 1), ("token_budget", 1), ("turns", DRAFTS + 1)):
         if (value := getattr(chosen, name)) < least:
             raise BenchError(f"--{name.replace('_', '-')} must be {least} or more, not {value}.")
@@ -87,16 +53,8 @@ def tasks(options: dict[str, Any]) -> Iterator[Task]:
 
 
 def run(trial: Trial, model: Model) -> Result:
-    task, options = PlanTask(**trial.task.data), options_as(_Options, trial.options)
-    roles, _, check = trial.condition.partition("-")
-    workflow = Workflow(
-        staged=roles == "staged",
-        check=check,
-        calls=options.turns,
-        tokens=options.token_budget,
-        matched=options.match_tokens,
-    )
-    made = attempt(task, workflow, model, trial.sampling)
+    task, options = PlanTask(**trial.task.data), options_as(Options, trial.options)
+    made = attempt(task, trial, options, model)
     broken = broken_rules(task, made.plan)
     accepted = made.ending == "accepted"
     why = "malformed plan" if STRUCTURAL_RULES.keys() & broken else "well formed, but wrong"

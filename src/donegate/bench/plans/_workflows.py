@@ -10,6 +10,9 @@ import attrs
 
 from donegate._gate.contract import StepContract
 from donegate._gate.verdict import Outcome
+from donegate.bench._options import setting
+from donegate.bench._suite import Trial
+from donegate.bench.plans._bank import SPLITS
 from donegate.bench.plans._task import PlanTask
 from donegate.bench.plans._verifiers import PlanCheck
 from donegate.loop import ContextOverflow, Message, Model, Request, Sampling
@@ -28,17 +31,15 @@ DRAFTS = 2  # calls before the reviewer's
 
 
 @attrs.frozen(kw_only=True)
-class Workflow:
-    """``check`` is ``optional``, ``required`` or ``semantic``; the numbers cap a trial.
-
-    With ``matched``, a single role revises its answer in the calls that staged roles draft in.
-    """
-
-    staged: bool
-    check: str
-    calls: int
-    tokens: int
-    matched: bool = False
+class Options:
+    seed: int = 0
+    turns: int = 4
+    draws: int = setting(5, "tasks for each template and setting", metavar="N", type=int)
+    split: str = setting(SPLITS[0], "tune prompts on development tasks only", choices=SPLITS)
+    token_budget: int = setting(16_192, "all the tokens for one trial", metavar="N", type=int)
+    match_tokens: bool = setting(
+        False, "let one role revise in the calls that staged roles draft in", action="store_true"
+    )
 
 
 @attrs.define
@@ -77,14 +78,15 @@ class _Meter:
         return reply.text
 
 
-def attempt(task: PlanTask, workflow: Workflow, model: Model, sampling: Sampling) -> Attempt:
+def attempt(task: PlanTask, trial: Trial, options: Options, model: Model) -> Attempt:
     """Run one trial. Its ending is ``accepted``, or says which budget ran out."""
-    verifier = PlanCheck(task, semantic=workflow.check == "semantic")
-    gate = StepContract([verifier], max_claims=workflow.calls).begin()
-    meter = _Meter(model, sampling, workflow.calls, workflow.tokens)
+    roles, _, check = trial.condition.partition("-")
+    verifier = PlanCheck(task, semantic=check == "semantic")
+    gate = StepContract([verifier], max_claims=options.turns).begin()
+    meter = _Meter(model, trial.sampling, options.turns, options.token_budget)
     made = Attempt()
     try:
-        messages = _draft(task, workflow, meter)
+        messages = _draft(task, meter, is_staged=roles == "staged", revises=options.match_tokens)
         while meter.calls_left > 0:
             text = meter.ask(*messages)
             answer = read_answer(text)
@@ -92,7 +94,7 @@ def attempt(task: PlanTask, workflow: Workflow, model: Model, sampling: Sampling
             if answer.get("check") is True and meter.calls_left:  # the last reply is always final
                 verdict = gate.check(made.plan)
                 made.checks += 1
-            elif workflow.check == "optional":  # no gate: the model's word stands
+            elif check == "optional":  # no gate: the model's word stands
                 return attrs.evolve(made, ending="accepted")
             else:
                 verdict = gate.claim_done(made.plan)
@@ -111,15 +113,15 @@ def attempt(task: PlanTask, workflow: Workflow, model: Model, sampling: Sampling
     return made
 
 
-def _draft(task: PlanTask, workflow: Workflow, meter: _Meter) -> list[Message]:
+def _draft(task: PlanTask, meter: _Meter, *, is_staged: bool, revises: bool) -> list[Message]:
     """Make the calls that come before the first answer, and return the conversation so far."""
-    if workflow.staged:
+    if is_staged:
         brief = task.prompt
         for role, label in ((_ANALYST, "Notes"), (_PLANNER, "Draft")):
             brief += f"\n\n{label}:\n" + meter.ask(Message("system", role), Message("user", brief))
         return [Message("system", _REVIEWER), Message("user", brief)]
     messages = [Message("system", _SINGLE), Message("user", task.prompt)]
-    for _ in range(DRAFTS if workflow.matched else 0):
+    for _ in range(DRAFTS if revises else 0):
         messages += [Message("assistant", meter.ask(*messages)), Message("user", _REVISE)]
     return messages
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import argparse
-import os
 import sys
+from functools import partial
+from os.path import abspath
 from pathlib import Path
 
 import attrs
 
-from donegate.bench._options import add_flags_for_code
+from donegate.bench._options import CodeOptions, add_flags, setting
 from donegate.bench._suite import BenchError
 from donegate.sandbox import Sandbox
 
@@ -19,16 +19,18 @@ PYTEST_ENV = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"}
 
 
 @attrs.frozen(kw_only=True)
-class Options:
-    tasks: str | None = None
-    holdout: float = 0.0
+class Options(CodeOptions):
     seed: int = 0
     turns: int = 8
-    token_budget: int | None = None
-    time_budget: float | None = None
-    actions: str = "auto"
-    test_seconds: float = 10.0
-    no_sandbox: bool = False
+    tasks: str | None = setting(
+        None, "a checkout of QuixBugs, in place of our own", metavar="CHECKOUT", type=abspath
+    )
+    holdout: float = setting(
+        0.0, "hide this part of the cases from agent and gate", metavar="FRACTION", type=float
+    )
+    token_budget: int | None = setting(None, "tokens for one trial", metavar="N", type=int)
+    time_budget: float | None = setting(None, "time for one trial", metavar="SECONDS", type=float)
+    test_seconds: float = setting(10.0, "CPU time for one test run", metavar="SECONDS", type=float)
 
     def __attrs_post_init__(self) -> None:
         if not 0 <= self.holdout < 1:
@@ -51,28 +53,4 @@ class Options:
         )
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add, default = parser.add_argument, Options()
-    add(
-        "--tasks",
-        metavar="CHECKOUT",
-        type=os.path.abspath,
-        help="a checkout of QuixBugs (default: the tasks that come with donegate)",
-    )
-    add(
-        "--holdout",
-        metavar="FRACTION",
-        type=float,
-        default=default.holdout,
-        help="hide this part of each task's cases from agent and gate",
-    )
-    add("--token-budget", metavar="N", type=int, help="tokens for one trial")
-    add("--time-budget", metavar="SECONDS", type=float, help="time for one trial")
-    add(
-        "--test-seconds",
-        metavar="SECONDS",
-        type=float,
-        default=default.test_seconds,
-        help="processor time for one test run (default: %(default)g)",
-    )
-    add_flags_for_code(parser)
+configure = partial(add_flags, Options)

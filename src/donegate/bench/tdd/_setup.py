@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from donegate.bench._options import add_flags_for_code, require_sandbox
+from donegate.bench._options import CodeOptions, add_flags, require_sandbox
 from donegate.bench._suite import Task
 from donegate.bench.tdd._bugs import BUGS, unittest_module
 from donegate.sandbox import Sandbox
@@ -18,7 +18,7 @@ ENV = {"PYTHONHASHSEED": "0"}  # the order of a set would change the feedback
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(turns=TURNS)
-    add_flags_for_code(parser)
+    add_flags(CodeOptions, parser)
 
 
 def sandbox_of(options: Mapping[str, Any]) -> Sandbox:

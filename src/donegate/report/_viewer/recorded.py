@@ -122,7 +122,6 @@ def _folded(events: list[Event], journal: Journal) -> State:
 class Compared:
     """A folder against the content of a run's last claim. ``changed`` is since the baseline."""
 
-    root: Path
     is_same: bool
     tree: Tree
     changed: tuple[str, ...]
@@ -139,4 +138,4 @@ def compare_tree(state: State, root: Path) -> Compared:
     digest = workspace.digest(begun.tree, tree, state.outputs)
     runs = (runs[digest] for runs in state.runs.values() if digest in runs)
     is_same = digest == state.digest and all(workspace.still_holds(ran.reads) for ran in runs)
-    return Compared(root, is_same, tree, workspace.changes(begun.tree, tree, state.outputs).paths)
+    return Compared(is_same, tree, workspace.changes(begun.tree, tree, state.outputs).paths)

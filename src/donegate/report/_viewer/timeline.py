@@ -91,9 +91,8 @@ class _Teller:
             entry: Entry = getattr(self, f"_on_{event.type}")(event.data)
         except (AttributeError, LookupError, TypeError, ValueError):
             # A type that has no words yet, or a line that was altered: show it as it is.
-            return Entry(
-                self._line(event.type.replace("_", " ").capitalize()), self._line(event.data)
-            )
+            title = event.type.replace("_", " ").capitalize()
+            return Entry(self._line(title), self._line(event.data))
         return entry
 
     def _plain(self, data: _Data, title: str, group: Group, tone: Tone, field: str) -> Entry:
