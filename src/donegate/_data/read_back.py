@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -55,6 +56,7 @@ class ReadBack(Reading):
     list of them, or None. ``expect`` is a record, a list of records told apart by ``key``, a path
     such as ``"inputs.order"``, or a function. Functions take nothing, the context, or parameters
     named ``answer`` and ``inputs``. Fields named in ``exact`` are never read as amounts.
+    A sync ``read`` that needs no answer is also tried at the start, to tell what was already so.
 
     ``gone`` gives, in the same forms, the keys or records that must not be there; True means that
     ``read`` must find nothing. With ``nothing_else``, all other records and fields must be as
@@ -101,7 +103,8 @@ class ReadBack(Reading):
 
         def keep(result: Any) -> list[Refusal]:
             nonlocal before
-            before = digests(None if result is NOT_FOUND else result, self.key)
+            with suppress(Exception):
+                before = digests(None if result is NOT_FOUND else result, self.key)
             return []
 
         if not is_from_the_answer(self.read):
