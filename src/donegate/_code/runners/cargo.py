@@ -177,18 +177,7 @@ def _read_binary(recording: Recording, launch: Launch, report: RunReport) -> Non
         report.cases.append(Case(f"{crate}::main", whole.file, status, whole.message))
         return
 
-    names = [line[:-6] for line in recording.lines("list") if line.endswith(": test")]
-    names += [line[:-11] for line in recording.lines("list") if line.endswith(": benchmark")]
-    cases = {
-        name: Case(f"{crate}::{name}", whole.file or _own_file(name, sources)) for name in names
-    }
-    said, outcome = _failures(recording), ""
-    for line in recording.lines("log"):
-        outcome = outcome or re.split(r"[ :]", line)[0]  # a reason may take several lines
-        if case := cases.get(name := line.rpartition(" ")[2]):
-            case.status, outcome = _STATUSES.get(outcome, FAILED), ""
-            if case.status == FAILED:
-                _explain(case, said[name] or line)
+    cases = _results(recording, crate, whole.file, sources)
     report.cases += cases.values()
     unrun = [case.id for case in cases.values() if case.status == "unrun"]
     if not recording.status or not recording.has("log"):
@@ -196,6 +185,21 @@ def _read_binary(recording: Recording, launch: Launch, report: RunReport) -> Non
     elif recording.status != "0" and all(case.status != FAILED for case in cases.values()):
         whole.file = ""
         report.cases.append(whole)
+
+
+def _results(recording: Recording, crate: str, file: str, sources: list[str]) -> dict[str, Case]:
+    """Each test that the binary listed, with what its log says of it."""
+    names = [line[:-6] for line in recording.lines("list") if line.endswith(": test")]
+    names += [line[:-11] for line in recording.lines("list") if line.endswith(": benchmark")]
+    cases = {name: Case(f"{crate}::{name}", file or _own_file(name, sources)) for name in names}
+    said, outcome = _failures(recording), ""
+    for line in recording.lines("log"):
+        outcome = outcome or re.split(r"[ :]", line)[0]  # a reason may take several lines
+        if case := cases.get(name := line.rpartition(" ")[2]):
+            case.status, outcome = _STATUSES.get(outcome, FAILED), ""
+            if case.status == FAILED:
+                _explain(case, said[name] or line)
+    return cases
 
 
 def _sources(recording: Recording, launch: Launch) -> list[str]:

@@ -174,10 +174,17 @@ def _read_binary(recording: Recording, package: _Package, report: RunReport) -> 
         if not cases:
             return
     report.cases += sorted(cases.values(), key=lambda case: not case.message)
-    if re.search(r"(?m)^-test\.(?:run|skip|bench|fuzz)=", arguments):
-        return
+    if not re.search(r"(?m)^-test\.(?:run|skip|bench|fuzz)=", arguments):
+        report.cases += _left_out(recording, package, cases)
+
+
+def _left_out(recording: Recording, package: _Package, cases: dict[str, Case]) -> Iterator[Case]:
+    """The package's tests that a run with no selection did not start."""
+    is_complete = any(recording.lines("log"))
     if recording.status == "1":  # tests failed, which need not keep the others from running
-        ended = is_complete and not running and "-test.failfast=true" not in arguments
+        stops_early = "-test.failfast=true" in "\n".join(recording.lines("arguments"))
+        is_running = any(case.status == UNRUN for case in cases.values())
+        ended = is_complete and not (is_running or stops_early)
     else:
         ended = recording.status == "0" and (is_complete or not cases)
     for name in (name for name in package.certain if name not in cases):
@@ -187,7 +194,7 @@ def _read_binary(recording: Recording, package: _Package, report: RunReport) -> 
             case.status, case.message = SKIPPED, "the test binary left it out"
             sources = [file for file in package.files if not file.endswith("_test.go")]
             case.origin = [*sources, package.declared.get("TestMain", "")]
-        report.cases.append(case)
+        yield case
 
 
 def _results(recording: Recording, package: _Package) -> dict[str, Case]:
@@ -229,15 +236,21 @@ def _contained(recording: Recording, package: _Package, launch: Launch) -> Itera
     ran_last = are_new == sorted(are_new)
     has_state = any(map(go_source.has_state, texts.values()))
     for path in (path for path in new if not go_source.is_needed(texts[path], old)):
-        imports = {n for n in go_source.imports_of(texts[path]) if not go_source.is_stateless(n)}
-        imports -= {name for name in imports if _folder_of(name, launch) == package.folder}
-        # Importing runs a package's initialisers. Only the standard library's paths have no dot.
-        brought = imports.difference(*map(go_source.imports_of, old))
-        acts = go_source.acts_unasked(texts[path]) or any(
-            "." in name or _folder_of(name, launch) != name for name in brought
-        )
+        imports = _stateful_imports(texts[path], package, launch)
+        acts = go_source.acts_unasked(texts[path]) or _runs_new_initialisers(imports, old, launch)
         if all(are_new) or (not acts and (ran_last or not (has_state or imports))):
             yield path
+
+
+def _stateful_imports(text: str, package: _Package, launch: Launch) -> set[str]:
+    names = (name for name in go_source.imports_of(text) if not go_source.is_stateless(name))
+    return {name for name in names if _folder_of(name, launch) != package.folder}
+
+
+def _runs_new_initialisers(imports: set[str], old: list[str], launch: Launch) -> bool:
+    """Importing runs a package's initialisers. Only the standard library's paths have no dot."""
+    brought = imports.difference(*map(go_source.imports_of, old))
+    return any("." in name or _folder_of(name, launch) != name for name in brought)
 
 
 def _unbuilt(lines: Iterable[str]) -> list[str]:
