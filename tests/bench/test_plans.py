@@ -9,7 +9,7 @@ from donegate.bench._runner import run_trial
 from donegate.bench.plans._bank import draw_bank
 from donegate.bench.plans._scripts import read_prompt
 from donegate.bench.plans._solvers import solve
-from donegate.bench.plans._workflows import read_answer
+from donegate.bench.plans._suite import read_answer
 from donegate.loop import ContextOverflow, Reply, Sampling, ScriptedModel
 
 TASK = draw_bank(draws=1)[0]

@@ -9,10 +9,8 @@ from donegate.bench import Plan, Results
 from donegate.bench._runner import run_trial
 from donegate.bench._suite import find_suite
 from donegate.bench.quixbugs._tasks import lay_out
-from donegate.bench.tdd._bugs import BUGS
-from donegate.bench.tdd._grader import is_correct
-from donegate.bench.tdd._scripts import moves
-from donegate.bench.tdd._setup import sandbox_of
+from donegate.bench.tdd._bugs import BUGS, moves
+from donegate.bench.tdd._setup import is_correct, sandbox_of
 from donegate.cli import main
 from donegate.loop import ReplayModel, ScriptedModel
 

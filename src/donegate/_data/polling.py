@@ -114,9 +114,8 @@ class Poll:
         if isinstance(result, BaseException) and _status(result) not in (404, 410):
             if isinstance(result, OutOfTime | TimeoutError) and not str(result):
                 return read_failed("The reader did not answer in time.")
-            return read_failed(
-                f"The reader raised {type(result).__name__}: {clip(str(result), 300)}"
-            )
+            cause = f"{type(result).__name__}: {clip(str(result), 300)}"
+            return read_failed(f"The reader raised {cause}")
         return self._judge(NOT_FOUND if isinstance(result, BaseException) else result)
 
 

@@ -115,16 +115,14 @@ class ReadBack(Reading):
         before: Snapshot = {}
 
         def keep(result: Any) -> list[Refusal]:
-            before.update(
-                snapshot(inventory(None if result is NOT_FOUND else result, self._key, _WHAT))
-            )
+            found = inventory(None if result is NOT_FOUND else result, self._key, _WHAT)
+            before.update(snapshot(found))
             return []
 
         def kept(refusals: list[Refusal]) -> Snapshot:
             if refusals:
-                raise DoneGateError(
-                    f"The records could not be read at the start. {refusals[0].message}"
-                )
+                cause = refusals[0].message
+                raise DoneGateError(f"The records could not be read at the start. {cause}")
             return before
 
         async def once_read(pending: Awaitable[list[Refusal]]) -> Snapshot:

@@ -1,4 +1,4 @@
-"""CSV as spreadsheets save it: any delimiter or encoding, with titles and empty rows."""
+"""CSV as spreadsheets save it: any delimiter, with titles, empty rows, units and totals."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal, localcontext
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import accumulate, islice, product, takewhile
 
-from donegate._data.asides import is_units, total_rows
+from donegate._data.amounts import EXACT, read_amount
+from donegate._data.currencies import currency_of
 from donegate._data.faults import MOST_CELLS, Fault, shown, too_large
 
 _DELIMITERS = ",;\t|"
@@ -19,6 +21,13 @@ _HEAD = 50  # the header is among this many rows that are not empty
 _SAMPLE = 1 << 18  # characters that show the layout
 _MARKDOWN = re.compile(r"(?m)^(?=.*\|).*\n(?=.*\|)[ |:]*-[ |:-]*$")
 _HINT = "Save it as CSV: one header row, and quotes around cells that hold the delimiter."
+_Row = Mapping[str, str]
+_TOTAL = re.compile(
+    r"(?i)\W*(?:(?:grand|sub|sous)[ -]?)?(?:total[es]?|totaal|sum(?:me|ma)?|somme|suma|razem|итого"
+    r"|(?:gesamt|zwischen|end)(?:summe|betrag)|gesamt|合計|合计)"
+    r"(?: (?:amount|due|général|eur|usd|gbp|chf|\(.*\)))?\W*"
+)
+_UNIT = re.compile(r"\(\D+\)|\[\D+\]|%|-|[kmc]?[glm]|t|h|s|pcs|kWh")
 
 
 class Row(dict[str, str]):
@@ -38,7 +47,7 @@ class Table(list[Row]):
 
     def data_rows(self) -> list[int]:
         """The index of each row that is no total of others."""
-        totals = total_rows(self)
+        totals = _total_rows(self)
         for n in (n for n, adds_up in totals.items() if not adds_up):
             message = (
                 f"{self.name}, line {self[n].line}: it is labelled as a total but is not the sum "
@@ -99,7 +108,7 @@ def read_table(text: str, name: str, columns: Collection[str] = ()) -> Table:
     except csv.Error as error:
         raise Fault("data_unreadable", f"{name} is not valid CSV: {error}.", _HINT) from None
     table.name = name
-    if table[1:] and is_units(table[0], table[1]):
+    if table[1:] and _is_units(table[0], table[1]):
         del table[0]
     return table
 
@@ -157,3 +166,64 @@ def _headings(cells: list[str], name: str, line: int) -> dict[str, str]:
             )
         headings[fold(cell)] = cell
     return headings
+
+
+def _is_units(row: _Row, below: _Row) -> bool:
+    """Whether a row holds only units, each above an amount."""
+    return all(
+        (_UNIT.fullmatch(cell) or currency_of(cell)) and _amount(below[name], ".") is not None
+        for name, cell in row.items()
+        if cell
+    )
+
+
+def _total_rows(rows: Sequence[_Row]) -> dict[int, bool]:
+    """The rows with only a label such as "Total" and amounts, and whether each is a true sum.
+
+    That is, in some column, of all the data above it or of what follows the total before.
+    A last row whose label is left blank is among them only if it is a true sum.
+    """
+    totals = {n: False for n, row in enumerate(rows) if n and _is_labelled(row)}
+    last = len(rows) - 1
+    unlabelled = last not in totals and _ends_without_a_label(rows)
+    if unlabelled:
+        totals[last] = False
+    names = {name for n in totals for name, cell in rows[n].items() if cell}
+    with localcontext(EXACT):
+        for name, mark in product(names, ".,"):
+            if all(totals.values()):
+                break
+            column = [_amount(row[name], mark) for row in rows]
+            sums = list(accumulate(0 if n in totals else x or 0 for n, x in enumerate(column)))
+            for before, n in zip([None, *totals], totals, strict=False):
+                totals[n] |= column[n] in (sums[n], sums[n] - sums[before] if before else sums[n])
+    if unlabelled and not totals[last]:
+        del totals[last]
+    return totals
+
+
+def _ends_without_a_label(rows: Sequence[_Row]) -> bool:
+    if len(rows) < 3:  # a sum of one row is only a copy of it
+        return False
+    return not _first(rows[-1]) and all(map(_first, rows[:-1])) and _has_only_amounts(rows[-1], "")
+
+
+def _first(row: _Row) -> str:
+    return next(iter(row.values()), "")
+
+
+def _is_labelled(row: _Row) -> bool:
+    label = next(filter(None, row.values()), "")
+    return bool(_TOTAL.fullmatch(label)) and _has_only_amounts(row, label)
+
+
+def _has_only_amounts(row: _Row, label: str) -> bool:
+    cells = [cell for cell in row.values() if cell != label and cell.strip("-")]
+    amounts = [cell for cell in cells if not currency_of(cell)]
+    return bool(amounts) and all(_amount(cell, ".") is not None for cell in amounts)
+
+
+def _amount(cell: str, mark: str) -> Decimal | None:
+    with suppress(Fault):
+        return read_amount(cell, lambda: mark).value
+    return None

@@ -1,16 +1,18 @@
-"""Counting a benchmark's results, one row for each model and condition."""
+"""Counting a benchmark's results, and the effects between its conditions, paired by task."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
-from donegate.report._effects import effects, scores_of
+from donegate.bench.stats import Pair, paired_bootstrap
 
 if TYPE_CHECKING:
-    from donegate.bench import Record, Result, Results
+    from donegate.bench import Plan, Record, Result, Results
 
 FORMAT = 1
 RATES = {  # and the member of a result that each counts
@@ -20,6 +22,7 @@ RATES = {  # and the member of a result that each counts
     "false_refusals": "is_false_refusal",
 }
 _Z = 1.959963984540054  # 95%, two-sided
+_Key = tuple[str, str, int]  # task, condition, repeat
 
 
 def wilson(successes: int, trials: int) -> tuple[float, float] | None:
@@ -50,7 +53,7 @@ def summarize(results: Results) -> dict[str, Any]:
     ]
     sizes = {"tasks": len(plan.tasks), "repeats": plan.repeats, "rules": plan.rules}
     head = {"format": FORMAT, "suite": plan.suite, **sizes, "options": plan.options}
-    return head | {"rows": rows, "effects": effects(results)}
+    return head | {"rows": rows, "effects": _effects(results)}
 
 
 def _counts(records: list[Record]) -> dict[str, Any]:
@@ -91,7 +94,7 @@ def _scorecard(records: list[Record]) -> dict[str, dict[str, Any]]:
     """A truth value is counted; a number, and the time, get their total and median."""
     columns: dict[str, list[bool | float]] = {}
     for record in records:
-        for name, value in scores_of(record.result).items() if record.result else ():
+        for name, value in _scores_of(record.result).items() if record.result else ():
             columns.setdefault(name, []).append(value)
     if columns:
         columns.setdefault("seconds", [record.seconds for record in records if record.result])
@@ -105,3 +108,74 @@ def _scorecard(records: list[Record]) -> dict[str, dict[str, Any]]:
 
 def _mean(records: list[Record], name: str) -> float | None:
     return round(fmean(getattr(record, name) for record in records), 3) if records else None
+
+
+def _effects(results: Results) -> list[dict[str, Any]]:
+    """JSON data: treated minus control, for each model, comparison and yes-or-no outcome.
+
+    They are over assigned trials. One that did not complete is a missing outcome.
+    """
+    plan, found = results.plan, []
+    for model in plan.models:
+        outcomes: dict[str, dict[_Key, bool]] = {}
+        for record in results.records:
+            if record.model == model and record.result:
+                for name, value in _yes_or_no(record.result).items():
+                    key = record.task, record.condition, record.repeat
+                    outcomes.setdefault(name, {})[key] = value
+        for comparison, sides in _comparisons(plan).items():
+            treated, control = (list(side) for side in zip(*sides, strict=True))
+            for name, known in outcomes.items():
+                pairs = list(_pairs(plan, known, treated, control))
+                effect = paired_bootstrap(pairs, seed=plan.seed)
+                found.append(
+                    {
+                        "model": model,
+                        "comparison": comparison,
+                        "treated": treated,
+                        "control": control,
+                        "outcome": name,
+                        "tasks": effect.tasks,
+                        "missing": sum([*p.treated, *p.control].count(None) for p in pairs),
+                        "bounds": list(effect.bounds),
+                        "interval": list(effect.interval),
+                        "includes_zero": effect.includes_zero,
+                    }
+                )
+    return found
+
+
+def _scores_of(result: Result) -> dict[str, bool | float]:
+    """The truth values and finite numbers in ``details["scores"]``."""
+    scores = result.details.get("scores")
+    return {
+        name: value
+        for name, value in (scores.items() if isinstance(scores, dict) else ())
+        if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+    }
+
+
+def _yes_or_no(result: Result) -> dict[str, bool]:
+    own = {"false_successes": result.is_false_success, "correct": result.correct}
+    scores = _scores_of(result).items()
+    return own | {name: value for name, value in scores if type(value) is bool and name not in own}
+
+
+def _comparisons(plan: Plan) -> dict[str, list[tuple[str, str]]]:
+    """The suite's own, as far as their conditions ran; else each condition against the last."""
+    ran = {
+        name: [pair for pair in pairs if set(pair) <= set(plan.conditions)]
+        for name, pairs in plan.comparisons.items()
+    }
+    neighbours = {f"{b} - {a}": [(b, a)] for a, b in pairwise(plan.conditions)}
+    return {name: pairs for name, pairs in ran.items() if pairs} or neighbours
+
+
+def _pairs(
+    plan: Plan, known: Mapping[_Key, bool], treated: Sequence[str], control: Sequence[str]
+) -> Iterator[Pair]:
+    def side(task: str, conditions: Sequence[str]) -> list[bool | None]:
+        return [known.get((task, name, n)) for name in conditions for n in range(plan.repeats)]
+
+    for task in plan.tasks:
+        yield Pair(side(task.id, treated), side(task.id, control), stratum=task.stratum)

@@ -16,8 +16,7 @@ from donegate import Event, Gate, Outcome, Verdict
 from donegate._gate.hosting import run_of
 from donegate.bench._suite import BenchError, Result, Trial
 from donegate.bench.quixbugs._tasks import lay_out
-from donegate.bench.tdd._grader import is_correct
-from donegate.bench.tdd._setup import ENV, TURNS, sandbox_of
+from donegate.bench.tdd._setup import ENV, TURNS, is_correct, sandbox_of
 from donegate.loop import Budget, Episode, FencedCode, Loop, Model, Step, ToolCalls
 from donegate.workflows import tdd
 
