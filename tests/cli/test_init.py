@@ -121,7 +121,9 @@ def test_django_runs_under_its_own_runner(workspace, cli):
         "    def test_a(self): self.assertEqual(self.client.get('/admin/').status_code, 302)\n",
     )
     assert "manage.py test" in cli("init").out
-    assert [cli(word).code for word in ("begin", "claim")] == [0, 0]
+    assert cli("begin").code == 0
+    workspace.write("README.md", "A shop.\n")
+    assert cli("claim").code == 0
 
 
 @pytest.mark.parametrize(
@@ -235,7 +237,10 @@ def test_init_says_when_a_run_still_has_the_old_config(project, cli):
 
 def test_a_test_named_after_a_url_with_a_password_is_not_missed(workspace, cli):
     workspace.write("test_a.py", CASE + "setattr(T, 'test_http://me:word@host', T.test_a)\n")
-    assert [cli(word).code for word in ("init", "begin", "claim")] == [0, 0, 0]
+    assert [cli(word).code for word in ("init", "begin")] == [0, 0]
+    assert cli("claim", "--json").codes == ["nothing_changed"]
+    workspace.write("README.md", "Tests.\n")
+    assert cli("claim").code == 0
 
 
 def test_the_owner_is_told_when_no_work_could_ever_be_accepted(workspace, cli):

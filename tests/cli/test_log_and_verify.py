@@ -15,7 +15,7 @@ from donegate._turns import commands
 from donegate.cli import main
 from donegate.cli._project import Project
 from donegate.config import load
-from donegate.report._viewer.timeline import _Teller
+from donegate.report._viewer.timeline import _PLAIN, _Teller
 from donegate.testing import passing
 
 
@@ -50,7 +50,7 @@ def test_log_tells_the_run_in_order(workspace, journal, command):
 
 
 def test_every_type_of_event_has_words():
-    assert [name for name in _events.TYPES if not hasattr(_Teller, f"_on_{name}")] == []
+    assert [n for n in _events.TYPES if not (n in _PLAIN or hasattr(_Teller, f"_on_{n}"))] == []
 
 
 def test_agent_text_cannot_drive_the_terminal_or_pose_as_an_event(journal, command, monkeypatch):

@@ -61,8 +61,11 @@ def test_keep_works_after_a_hook_has_accepted_the_work(challenged, cli, agent):
     model = agent()
     model.prompt(TASK)
     challenged.append("calc.py", HALF.format(2))
-    assert "Accepted" in model.stop().notice
-    assert (cli("keep").code, challenged.read("test_new.py")) == (0, NEW)
+    notice = model.stop().notice
+    assert ("Accepted" in notice, notice.count("challenge test passed")) == (True, 1)
+    assert "donegate claim" in cli("keep").out
+    assert challenged.read("test_new.py") == NEW
+    assert (cli("claim").code, cli("status").code) == (0, 0)
 
 
 @needs("git")

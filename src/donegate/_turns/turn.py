@@ -260,9 +260,7 @@ class Turn:
         record.judged_revision = session.revision = record.revision if is_current else revision
         if verdict.outcome is not Outcome.ACCEPTED:
             return self.notices.append(_why_not_done(verdict))
-        head = verdict.feedback.partition("\n")[0]
-        receipt = clip(" ".join(" ".join([head, *verdict.notes, verdict.receipt]).split()), 1200)
-        self._tell(receipt)
+        self._tell(receipt := _receipt(verdict))
         edited = self._store.edited_config(record.run)
         if own := [p for p in edited if p in record.agents_config and p in record.pending]:
             text = f"{listing(own)} changed during the work; the earlier version stays in force."
@@ -272,6 +270,14 @@ class Turn:
             shared.accept()
             shared.renew()
             record.receipt = receipt if record.stage == Stage.UNUSED else ""
+
+
+def _receipt(accepted: Verdict) -> str:
+    """For the person, as one line."""
+    head, rest = accepted.feedback.partition("\n")[0], accepted.receipt
+    if head.startswith("Accepted:"):  # it has named what was seen
+        rest = "".join(rest.partition("Not checked:")[1:])
+    return clip(" ".join(" ".join([head, *accepted.notes, rest]).split()), 1200)
 
 
 def _could_not_tell(verdict: Verdict) -> bool:

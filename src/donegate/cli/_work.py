@@ -187,7 +187,8 @@ def _keep(arguments: Namespace) -> int:
     from donegate._code.change.challenge.keeping import keep_tests
 
     paths = keep_tests(Project.find().journal())
-    show(arguments, {"paths": paths}, [f"Kept: {listing(paths, 20)}."])
+    lines = [f"Kept: {listing(paths, 20)}.", "That is a change: `donegate claim` judges it."]
+    show(arguments, {"paths": paths}, lines)
     return OK
 
 
