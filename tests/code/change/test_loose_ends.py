@@ -248,3 +248,26 @@ def test_a_column_needs_a_migration_where_the_project_has_them(workspace, others
     verdict = judged(workspace, {"models.py": TABLE} | others, change)
     assert verdict.accepted
     assert doubts(verdict) == doubt
+
+
+URLS = "urlpatterns = [path('books/', views.books, name='all-books')]\n"
+LINKS = {
+    "t/a.html": "{# {% url 'all-books' %} #}\n{% url 'all-books' %} {% url 'shop:all-books' %}"
+}
+RENAMED_ROUTE = {"urls.py": ("all-books", "shelf")}
+
+
+@pytest.mark.parametrize(
+    ("files", "change", "places", "is_doubted"),
+    [
+        (LINKS, RENAMED_ROUTE, ["t/a.html:2"], False),
+        ({"urls.py": "app_name = 'shop'\n" + URLS, "v.py": "reverse('all-books')\nreverse('shop:all-books')"}, RENAMED_ROUTE, ["v.py:2"], False),
+        (LINKS, {"urls.py": "urlpatterns = router.urls\n"}, [], True),
+        (LINKS, {"urls.py": "", "shop/urls.py": URLS}, [], False),
+        (LINKS, RENAMED_ROUTE | {"t/a.html": ("all-books", "shelf")}, [], False),
+    ],
+)  # fmt: skip
+def test_a_route_that_lost_its_name(workspace, files, change, places, is_doubted):
+    verdict = judged(workspace, {"urls.py": URLS} | files, change)
+    assert [place for refusal in verdict.refusals for place in refusal.details["places"]] == places
+    assert ("all-books at t/a.html:2" in doubts(verdict)) is is_doubted

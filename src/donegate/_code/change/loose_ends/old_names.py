@@ -19,6 +19,7 @@ import attrs
 
 from donegate._code.change.loose_ends.gone import SELF, Gone, gone_names
 from donegate._code.change.loose_ends.project import Names, Project, Use, is_distinctive, module_of
+from donegate._code.change.loose_ends.routes import TEMPLATE_COMMENT, old_routes
 from donegate._code.layout import Role
 from donegate._code.syntax.parsing import language_of
 
@@ -32,7 +33,6 @@ _COMMON = {  # methods that anybody's objects have
 _OWN_IMPORTS = ("", "@", "~")  # how JavaScript's paths to the project's own files start
 _TEMPLATE = r"\.(?:html?|jinja2?|j2|g?o?tmpl|gohtml|tpl|ejs|hbs|njk|mako)$|(?:^|/)templates/"
 _EXPRESSION = r"\{\{[^{}]*\}\}|\{%[^%]*%\}|<%[^%]*%>|\bon[a-z]+=\"[^\"]*\""
-_COMMENT = r"\{#.*?#\}|\{% *comment(?s:.{0,9999}?)endcomment *%\}"
 _SHORTEST_HINT = 4  # letters of a class's name with which a variable may be taken for one of it
 
 Places = dict[Gone, list[str]]
@@ -47,6 +47,8 @@ def still_used(project: Project) -> tuple[Places, Places]:
     for gone in names:
         for path, line, is_certain in dict.fromkeys(_Search(gone, holders, project).places()):
             (certain if is_certain else doubtful)[gone].append(f"{path}:{line}")
+    for gone, place in old_routes(project):
+        (certain if gone.is_renamed else doubtful)[gone].append(place)
     return certain, doubtful
 
 
@@ -181,7 +183,7 @@ class _Search:
             pattern = rf"^on\w+=.*(?<![\w.]){name}\("
         else:
             return
-        for part in re.finditer(f"{_COMMENT}|(?P<code>{_EXPRESSION})", text):
+        for part in re.finditer(f"{TEMPLATE_COMMENT}|(?P<code>{_EXPRESSION})", text):
             for found in re.finditer(pattern, part["code"] or ""):
                 is_meant = (
                     not gone.owner or is_distinctive(gone.name) or self._is_named_for_it(found[1])
