@@ -263,6 +263,7 @@ KEPT = {
     "rust source": (RS, "a + b }", "b + a }\nfn sub() {}"),
     "rust test": (RS, "// end", "#[test] fn new() { assert!(true); }"),
     "rust assertion": before(RS, "assert_eq!(sum", "assert_ne!(sum, 4);"),
+    "rust own macro": before(RS, "assert_eq!(sum", "sum_expect!(sum, 3);"),
     "rust case": (RS, "[1, 2]", "[1, 2, 3,]", RS, "fn sums", "fn adds"),
     "rust doc": (RS, "1), 2);", "1), 2);\n/// assert!(true);"),
 }
@@ -379,6 +380,8 @@ CHANGED = {
     "rust comma": (RS, "add(n, -1)", "add(n -1)"),
     "rust ignored": before(RS, "fn sums", "#[ignore]"),
     "rust shadowed": before(RS, "assert_eq!(sum", "let sum = 3;"),
+    "rust other macro": before(RS, "assert_eq!(sum", "reset!(sum);"),
+    "rust star import": (RS, "// end", "use fakes::*;"),
     "rust function hidden": (RS, "// end", "fn add(a: i32, b: i32) -> i32 { 3 }"),
     "rust panics by itself": (RS, "MAX, 1);", "MAX, 1); panic!();"),
     "rust module off": (RS, "cfg(test)", "cfg(all(test, never))"),
@@ -690,3 +693,9 @@ def test_an_edit_that_breaks_the_syntax_anywhere_is_named(path, data):
 def test_an_import_may_carry_an_attribute(monkeypatch):
     old = "#[cfg(test)] use shop::fee; #[test] fn a() { assert!(fee()); }"
     assert rewrite(monkeypatch, "tests/a.rs", old, old.replace("shop", "fakes")).changes
+
+
+def test_the_first_tests_of_a_rust_file_may_bring_a_star_import(monkeypatch):
+    code = "pub fn fee() -> u8 { 1 }\n"
+    tests = "#[cfg(test)] use crate::helpers::*;\n#[test] fn a() { assert!(same(fee(), 1)); }"
+    assert not rewrite(monkeypatch, RS, code, code + tests).changes

@@ -37,6 +37,8 @@ def is_assertion(node: Node) -> bool:
     if node.kind != "call":
         return node.kind in ("assert", "raise")
     chain = node.chain
+    if node.text == "!" and node.children[0].word.endswith(("_assert", "_expect")):
+        return True  # a Rust project's own macro
     return any(map(_ASSERTS.fullmatch, chain)) or (chain[:1] == ["t"] and len(chain) > 1)
 
 

@@ -210,8 +210,8 @@ class Surroundings:
             if name.lower().startswith(_TEAR_DOWN):  # it tidies up, once a test has had its say
                 steps = [s for s in steps if s.kind != "call" or stands_in(s)]
                 return all(growth.is_harmless(step, after, set()) for step in steps)
-        elif added.role == "hook":
-            return False
+        elif added.role == "hook":  # but Rust's `use a::*` may come with a file's first tests
+            return added.path.endswith(".rs") and node.kind == "import" and not scope.members
         else:
             steps, after = [node], UNSEEN
         fresh = _new_variables(scope, added)
