@@ -37,7 +37,7 @@ def bare(context):
         (lambda: StepContract([Frozen("a")]).begin(), "Frozen looks at files"),
         (lambda: StepContract([passing()]).begin("no/such/place"), "no/such/place"),
         (lambda: StepContract([passing()]).begin().check(timeout=-1), "timeout"),
-        (lambda: TestsPass(""), "TestsPass"),
+        (lambda: TestsPass(""), "a command is a string"),
         (lambda: TestsPass(["pytest", 1]), "list of strings"),
         (lambda: TestsPass("pytest", timeout=0), "timeout"),
         (lambda: CommandSucceeds("make", exit_codes=[]), "exit_codes"),

@@ -25,7 +25,8 @@ def test_a_tool_is_blocked_until_its_step_and_costs_nothing():
     assert_refused(verdict, "tool_not_allowed", mentions="allowed in the step 'edit'")
     assert (gate.outcome, gate.claims_left, gate.verdict) == ("open", 5, None)
     call = {"step": "look", "tool": "write_file", "arguments": {"path": "a"}}
-    assert events[-1].data == call | {"allowed": False, "blocked": True}
+    why = verdict.refusals[0].message
+    assert events[-1].data == call | {"allowed": False, "blocked": True, "why": why}
     gate.complete_step()
     assert gate.authorize("write_file")
     assert not gate.authorize("WRITE_FILE")

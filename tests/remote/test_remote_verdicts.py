@@ -211,7 +211,8 @@ def test_other_runners_report_each_test(side, runner):
     side.write({source: files[source].replace("a - b", "a + b")})
     verdict = gate.claim_done()
     assert verdict.accepted, verdict.feedback
-    assert runner == "cargo" or not verdict.not_checked
+    unchecked = [each.verifier for each in verdict.not_checked]
+    assert runner == "cargo" or unchecked == ["gate"]  # only the task
 
 
 def test_a_copy_over_there_leaves_the_workspace_alone(side):

@@ -157,7 +157,10 @@ class Gate(Generic[AnswerT]):
             why = excerpt(" ".join(refusal.message for refusal in found))
             self._log.record(events.ToolCalled(step.name, name, kept, not found, blocked, why))
             if blocked:
-                return self._verdict(state.outcome, found, guidance=self._still())
+                # A plain loop has no claim_done to be pointed to.
+                is_plain = objections and len(self._run.steps) == 1
+                guidance = "The call was not run." if is_plain else self._still()
+                return self._verdict(state.outcome, found, guidance=guidance)
             notes = []
             if found:
                 notes.append(f"Recorded: {name} is not allowed now, in the step {step.name!r}.")

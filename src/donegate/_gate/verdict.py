@@ -164,11 +164,17 @@ class Verdict:
 
 def _receipt(verdict: Verdict, room: int) -> list[str]:
     groups = {"Seen": verdict.seen, "Not checked": verdict.not_checked}
-    return [
-        clip(f"{title}: {'; '.join(each.text.rstrip('.') for each in group)}.", room)
-        for title, group in groups.items()
-        if group
-    ]
+    lines = []
+    for title, group in groups.items():
+        texts = [each.text.rstrip(".") for each in group]
+        line, shown = f"{title}: {'; '.join(texts)}.", len(texts)
+        # Beside refusals the evidence has little room, so whole observations are left out.
+        while verdict.refusals and title == "Seen" and len(line) > room and shown > 1:
+            shown -= 1
+            line = f"{title}: {'; '.join(texts[:shown])}; and {len(texts) - shown} more."
+        if texts:
+            lines.append(clip(line, room))
+    return lines
 
 
 def _frame(verdict: Verdict) -> tuple[str, str]:
@@ -218,7 +224,7 @@ def _causes(refusals: tuple[Refusal, ...], room: int) -> str:
     for n, refusal in enumerate(shown):
         parts.append(f"- [{refusal.code}] " + refusal.message.strip().replace("\n", "\n  "))
         if refusal.hint and all(later.hint != refusal.hint for later in shown[n + 1 : n + 2]):
-            parts.append(f"  Next: {refusal.hint}")
+            parts.append("  Next: " + refusal.hint.strip().replace("\n", "\n  "))
     for done, n in enumerate(sorted(range(len(parts)), key=lambda n: len(parts[n]))):
         parts[n] = clip(parts[n], room // (len(parts) - done) - 1)
         room -= len(parts[n]) + 1

@@ -1,6 +1,7 @@
 """Challenge, with scripted challengers and real runners."""
 
 import json
+import shlex
 import time
 
 import pytest
@@ -211,6 +212,11 @@ def test_a_command_reads_the_brief_and_a_function_may_run_its_tests(begin, works
     assert_refused(begin(tries).claim_done(), "challenge_failed")
     assert "has no attribute 'third'" in outputs[0]
     assert outputs[1] == "None of these is a new test file."
+
+
+def test_the_brief_names_the_test_command_as_the_challengers_arguments_do(begin):
+    code = "import sys\nassert f'`{sys.argv[1][5:-1]}`' in sys.stdin.read()"
+    assert_accepted(begin([*python(code), f"Bash({shlex.join(UNITTEST)})"]).claim_done())
 
 
 def test_bad_settings_are_named():

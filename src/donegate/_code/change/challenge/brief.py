@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+
 from donegate._common.text import clip
-from donegate._exec.process import shown
+from donegate._exec.attach import relocated
+from donegate._files.scratch import Scratch
+from donegate._files.temporary import needing_room
 from donegate._gate.context import Context
 from donegate._gate.diffs import shown_changes
 
@@ -72,10 +77,22 @@ Your files
 """
 
 
-def brief_for(context: Context) -> str:
+def brief_for(context: Context, copy: Scratch | None = None) -> str:
     return _BRIEF.format(
         task=clip(context.task, _LONGEST_PART) or "(Not known. Look only for what was broken.)",
         diff=shown_changes(context, limit=_LONGEST_PART) or "(No file was changed.)",
-        commands=" and ".join(f"`{shown(tests.command)}`" for tests in context.test_commands),
+        commands=" and ".join(f"`{line}`" for line in _test_commands(context, copy)),
         most=MOST_FILES,
     )
+
+
+def _test_commands(context: Context, copy: Scratch | None) -> list[str]:
+    """With paths changed as in the challenger's own arguments, which may allow only these."""
+    commands = (tests.command for tests in context.test_commands)
+    lines = [each if isinstance(each, str) else shlex.join(each) for each in commands]
+    if copy:
+        lines = [relocated(line, context.origin, copy.cwd) for line in lines]
+    if copy and copy.place:
+        with needing_room():
+            lines, _ = copy.place.prepare(lines, dict(os.environ))
+    return lines

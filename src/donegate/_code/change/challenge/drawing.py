@@ -27,8 +27,8 @@ _MARK = {"DONEGATE_CHALLENGER": "1"}  # tells the stop hooks that this agent is 
 
 def draw(context: Context, by: Challenger, timeout: float) -> dict[str, bytes]:
     """The challenger's tests by path. Raises ``CannotVerify`` if it fails."""
-    brief = brief_for(context)
     with context.scratch() as copy:
+        brief = brief_for(context, copy)
         copy.remove_secrets(partial(is_secret, context))
         copy.mark()
         if callable(by):
