@@ -29,7 +29,7 @@ from donegate._data.inventory import (
 )
 from donegate._data.paths import locate
 from donegate._data.polling import NOT_FOUND, Poll, read_failed
-from donegate._data.reading import FLAG, Reading, as_names, as_tolerance, checked_by
+from donegate._data.reading import FLAG, NO_TOLERANCE, Reading, as_names, as_tolerance, checked_by
 from donegate._data.records import Key, Record, Records, key_listing
 from donegate._data.rows import parsed
 from donegate._data.stored import Expectation
@@ -68,7 +68,7 @@ class ReadBack(Reading):
     timeout: float = attrs.field(default=10.0)
     key: tuple[str, ...] = attrs.field(default=(), converter=as_names, kw_only=True)
     interval: float = attrs.field(default=0.2, validator=checked_by(as_seconds), kw_only=True)
-    tolerance: Decimal = attrs.field(default=Decimal(0), converter=as_tolerance, kw_only=True)
+    tolerance: Decimal = attrs.field(default=NO_TOLERANCE, converter=as_tolerance, kw_only=True)
     exact: tuple[str, ...] = attrs.field(default=(), converter=as_names, kw_only=True)
     name: str | None = attrs.field(default=None, kw_only=True)
     gone: Any = attrs.field(default=None, converter=_as_gone, hash=False, repr=False, kw_only=True)

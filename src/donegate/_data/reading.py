@@ -33,6 +33,9 @@ def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
     return as_texts(names, "A list of fields or paths")
 
 
+NO_TOLERANCE: Any = 0  # as a user would write it, which is what a signature shows
+
+
 def as_tolerance(tolerance: Decimal | float | str) -> Decimal:
     return as_decimal(tolerance, "tolerance")
 

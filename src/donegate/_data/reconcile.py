@@ -21,6 +21,7 @@ from donegate._data.paths import Found, Location, as_path, follow, leaves, locat
 from donegate._data.reading import (
     FLAG,
     MARK,
+    NO_TOLERANCE,
     PATH,
     Reading,
     as_names,
@@ -67,7 +68,7 @@ class Reconcile(Reading):
     total: str
     parts: tuple[str, ...] = attrs.field(default=(), converter=as_names)
     minus: tuple[str, ...] = attrs.field(default=(), converter=as_names)
-    tolerance: Decimal = attrs.field(default=Decimal(0), converter=as_tolerance)
+    tolerance: Decimal = attrs.field(default=NO_TOLERANCE, converter=as_tolerance)
     decimal: Literal[".", ","] | None = attrs.field(default=None, validator=MARK)
     each: str | None = attrs.field(default=None, validator=PATH, kw_only=True)
     round_to: Decimal | None = attrs.field(default=None, converter=_as_step, kw_only=True)

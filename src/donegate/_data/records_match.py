@@ -16,7 +16,15 @@ from donegate._data.documents import Documents
 from donegate._data.faults import Fault, bulleted
 from donegate._data.given import as_callback, call
 from donegate._data.paths import Location, as_file, as_path, locate
-from donegate._data.reading import FLAG, MARK, Reading, as_names, as_tolerance, as_workspace_file
+from donegate._data.reading import (
+    FLAG,
+    MARK,
+    NO_TOLERANCE,
+    Reading,
+    as_names,
+    as_tolerance,
+    as_workspace_file,
+)
 from donegate._data.records import (
     Comparison,
     Key,
@@ -66,7 +74,7 @@ class RecordsMatch(Reading):
     key: tuple[str, ...] = attrs.field(default="id", converter=as_names)
     fields: tuple[str, ...] = attrs.field(default=(), converter=as_names, kw_only=True)
     exact: tuple[str, ...] = attrs.field(default=(), converter=as_names, kw_only=True)
-    tolerance: Decimal = attrs.field(default=Decimal(0), converter=as_tolerance, kw_only=True)
+    tolerance: Decimal = attrs.field(default=NO_TOLERANCE, converter=as_tolerance, kw_only=True)
     decimal: Literal[".", ","] | None = attrs.field(default=None, validator=MARK, kw_only=True)
     allow_empty: bool = attrs.field(default=False, validator=FLAG, kw_only=True)
     file: str | None = attrs.field(default=None, converter=as_workspace_file, kw_only=True)

@@ -364,7 +364,10 @@ class Context(Generic[AnswerT]):
         inner._trace.refusals = refusals_of(name, verifier.verify, inner, self._view.control)
         return list(inner._trace.refusals)
 
-    arun = twin(run, within=True)
+    async def arun(self, command: Command, **options: Any) -> CommandResult:
+        """``run``, without blocking the event loop."""
+        return await twin(self.run, within=True)(command, **options)
+
     arun_tests = twin(run_tests, within=True)
     acontrol = twin(control, within=True)
     abegin = twin(begin, within=True)

@@ -76,11 +76,11 @@ class Guard(graphs.GatedGraph):
     def __init__(
         self,
         graph: Any,
-        adapter: Adapter,
+        threads: Adapter,
         answer: Callable[[_Values], Any] | None,
         feedback: Callable[[str], _Values] | None,
     ) -> None:
-        self._graph, self._adapter = graph, adapter
+        self._graph, self._adapter = graph, threads
         self._answer = answer or self._usual_answer
         self._feedback = feedback or self._usual_feedback
         self._ours = {graphs.KEY} if feedback else {graphs.KEY, "feedback"}  # no part of an answer

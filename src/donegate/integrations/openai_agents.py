@@ -44,11 +44,11 @@ class GatedAgent(Gated):
     ``thread`` names the conversation; by default it is the ``session``'s or ``conversation_id``.
     """
 
-    def __init__(self, agent: Agent[Any], adapter: Adapter) -> None:
-        adapter.tools_beside([tool.name for tool in agent.tools])
-        if adapter.answer_schema and agent.output_type in (None, str):
-            agent = agent.clone(output_type=_Output(adapter.answer_schema))
-        self._agent, self._adapter = agent, adapter
+    def __init__(self, agent: Agent[Any], threads: Adapter) -> None:
+        threads.tools_beside([tool.name for tool in agent.tools])
+        if threads.answer_schema and agent.output_type in (None, str):
+            agent = agent.clone(output_type=_Output(threads.answer_schema))
+        self._agent, self._adapter = agent, threads
 
     async def run(self, input: Any, *, thread: str | None = None, **options: Any) -> RunResult:
         loop = _Loop(self, input, thread, options)

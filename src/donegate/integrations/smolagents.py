@@ -47,15 +47,15 @@ class Guard(Gated):
     it, streams announce the answer before it, and it cannot end a run.
     """
 
-    def __init__(self, agent: Any, adapter: Adapter) -> None:
-        tools = adapter.tools_beside([*agent.tools, *agent.managed_agents])
+    def __init__(self, agent: Any, threads: Adapter) -> None:
+        tools = threads.tools_beside([*agent.tools, *agent.managed_agents])
         executor = getattr(agent, "python_executor", None)
         self._runs_code_here = isinstance(executor, smolagents.LocalPythonExecutor)
         if executor and not self._runs_code_here:
-            if adapter.needed:
+            if threads.needed:
                 raise ContractError("The gate's tools and workflows need the local Python executor")
             tools = []
-        self._agent, self._adapter = agent, adapter
+        self._agent, self._adapter = agent, threads
         self._tools = {tool["name"]: _GateTool(tool, self._call) for tool in tools}
         self._session: Session | None = None
         self._callers = threading.local()

@@ -55,12 +55,18 @@ class _Wanted:
     confined: Confinement = False
 
 
-@attrs.frozen(kw_only=True, slots=False)
-class TestRun(_Wanted, ReportedRun):
+@attrs.frozen(kw_only=True)
+class TestRun(ReportedRun):
     """One run of a test command. ``result`` says how the command ended."""
 
     __test__ = False
 
+    command: TestCommand
+    variant: Variant | None = None
+    reverted: Tree = attrs.Factory(dict)
+    only: tuple[str, ...] = ()
+    timeout: float | None = None
+    confined: Confinement = False
     watch: Mapping[str, Any] = attrs.Factory(dict)
     is_remembered: bool = False  # an earlier check made it
 
