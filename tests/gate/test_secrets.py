@@ -54,13 +54,46 @@ def test_words_that_are_recorded_before_any_scan_are_masked(workspace, tmp_path)
     assert "7Kq2" not in everything_in(tmp_path / "runs")
 
 
-@pytest.mark.parametrize("path", ["private/db.env", "../.env"])
-def test_a_secret_file_that_no_scan_sees_is_known_too(workspace, path):
-    workspace.write_all({".git/HEAD": "", "app/.gitignore": "private/\n", "app/private/a": ""})
-    (workspace.root / "app" / path).write_text("DB_PASSWORD=made-up-Lp8Vw4\n")
-    shows = CommandSucceeds(python(f"raise SystemExit(open({path!r}).read())"))
-    verdict = StepContract([shows]).begin(workspace.root / "app").check()
-    assert_refused(verdict, "command_failed", mentions="=[$DB_PASSWORD]")
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("private/db.env", "DB_PASSWORD={}"),
+        ("../.env", "DB_PASSWORD={}"),
+        ("instance/config.py", "SECRET_KEY = '{}'"),
+        ("deploy/private/eu/live/credentials.json", '{{"password": "{}"}}'),
+        ("config/database.yml", "production:\n  password: {}"),
+        ("config/master.key", "{}"),
+        ("secrets/db.txt", "{}\n"),
+    ],
+)
+def test_a_secret_in_an_ignored_or_outer_file_is_known_too(workspace, tmp_path, path, text):
+    ignored = "private/\ninstance/\nsecrets/\ndatabase.yml\n"
+    workspace.write_all({".git/HEAD": "", "app/.gitignore": ignored})
+    file = workspace.root / "app" / path
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text.format("made-up-Lp8Vw4"))
+    contract = StepContract([CommandSucceeds(python(f"raise SystemExit(open({path!r}).read())"))])
+    journal = contract.begin(workspace.root / "app", journal=tmp_path / "runs/run.jsonl").journal
+    secrets._learned.clear()  # as in another process
+    verdict = contract.resume(journal).claim_done("I used made-up-Lp8Vw4.")
+    assert_refused(verdict, "command_failed", mentions="[$")
+    assert "Lp8Vw4" not in verdict.feedback + everything_in(tmp_path / "runs")
+
+
+def test_a_secret_stays_masked_though_other_workspaces_had_many(workspace):
+    workspace.write(".env", "DB_PASSWORD=made-up-Lp8Vw4\n")
+    shows = CommandSucceeds(python("raise SystemExit(open('.env').read())"))
+    gate = StepContract([shows]).begin(workspace)
+    secrets.learn("".join(f"A_TOKEN=made-up-{n}\n" for n in range(1000)))
+    assert_refused(gate.check(), "command_failed", mentions="=[$DB_PASSWORD]")
+
+
+def test_installed_packages_and_translations_hold_no_secret(workspace):
+    text = "password: 'Passwort'"
+    files = ["node_modules/a/config.js", "dist/locale-de.js", "dist/app.js"]
+    workspace.write_all({".gitignore": "dist/\nnode_modules/\n", **dict.fromkeys(files, text)})
+    StepContract([Frozen(".gitignore")]).begin(workspace)
+    assert mask("Passwort") == "Passwort"
 
 
 def test_code_that_fetches_a_secret_is_not_taken_for_one():

@@ -29,7 +29,10 @@ _SECRET_FILE = (
     r"|credentials|(?:credentials|\.?secrets)\.(?:json|ya?ml|toml))$"
     r"|\.(?:env|pem|key|p12|pfx|jks|keystore|tfvars)$"
 )
-_SETTINGS_FILE = re.compile("env|rc$|pass|vars|cred|secret|setting|conf|local|token|key|pem|id_")
+_SETTINGS_FILE = re.compile(
+    r"env|rc$|pass|vars|cred|secret|setting|conf|local(?!e)|token|key|id_|\.(?:pem|p12|pfx|jks)$"
+)
+_SETTINGS_FOLDERS = ("config", "conf", "settings", "secrets", "credentials", "instance", "private")
 _ASSIGNMENT = (
     r"(?<![\w-])(?P<name>_?[A-Za-z][\w-]{2,80}+)"
     r"""(?:["']?\]?[ \t]*+(?:: \w+ =|:=|=>|[:=])[ \t]*+)"""
@@ -82,12 +85,23 @@ def is_secret_file(path: str) -> bool:
 
 
 def may_be_settings(path: str) -> bool:
-    """Whether a file of this name may hold secrets, as it does if git also ignores it."""
-    return _SETTINGS_FILE.search(path, path.rfind("/") + 1) is not None
+    """Whether a file at this path may hold secrets, as it does if git also ignores it."""
+    folder, _, name = path.rpartition("/")
+    return folder.endswith(_SETTINGS_FOLDERS) or _SETTINGS_FILE.search(name) is not None
 
 
-def learn(text: str) -> None:
+def learn(text: str, path: str = "") -> None:
     """Mask the secrets in this file of settings or keys from now on, wherever they show."""
+    for value, name in _secrets_in(text, path).items():
+        _learned.pop(value, None)
+        _learned[value] = name
+    for value in list(_learned)[:-_MOST_LEARNED]:
+        _learned.pop(value, None)
+
+
+@lru_cache(maxsize=64)
+def _secrets_in(text: str, path: str) -> dict[str, str]:
+    """Each secret in a file, with its name."""
     found = dict.fromkeys(re.findall(r"(?m)^[A-Za-z0-9+/]{60,76}\r?$", text)[:3], "PRIVATE_KEY")
     for match in re.finditer(_ASSIGNMENT, text):
         name, value = match["name"], match["text"] or match["bare"].rstrip(",;")
@@ -97,12 +111,16 @@ def learn(text: str) -> None:
     for _, password in re.findall(_URL_PASSWORD, text):  # a driver's error shows it by itself
         if re.search(r"\d", password):  # a plain word there is mostly the project's own name
             found.setdefault(password, "PASSWORD")
-    for value, name in found.items():
-        if not (value.lower() in _PLACEHOLDERS or re.match(_LOOKUP, value)):
-            _learned.pop(value, None)
-            _learned[value] = name
-    for value in list(_learned)[:-_MOST_LEARNED]:
-        _learned.pop(value, None)
+    # A file may be nothing but its secret, as Rails's master.key and Docker's secrets are.
+    own_name = re.sub(r"\W", "_", os.path.basename(path).removesuffix(".txt")).upper()
+    is_one_word = re.fullmatch(r"[^\s=]+=*", text.strip())
+    if is_one_word and not found and (is_secret_name(own_name) or "secrets/" in path):
+        found[text.strip()] = own_name
+    return {
+        value: name
+        for value, name in found.items()
+        if not (value.lower() in _PLACEHOLDERS or re.match(_LOOKUP, value))
+    }
 
 
 def hidden(value: str) -> str:

@@ -69,6 +69,7 @@ class Begun:
     remote: dict[str, Any] | None = None  # how the workspace is reached, if it is elsewhere
     task: str = ""
     expects_change: bool = False  # whether a claim with no change at all is unfinished work
+    secret_files: list[str] = attrs.Factory(list)  # so that no scan is needed to mask their values
 
 
 @_record

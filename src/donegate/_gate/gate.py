@@ -381,7 +381,7 @@ class Gate(Generic[AnswerT]):
             kept = kind.recorded(answer) if kind and is_typed_and_written else answer
             recorded = Payload(kept, is_agents=True)
             if answer is not None:
-                self._run.learn_secrets_without_scan()
+                self._run.learn_secrets()
         self._log.record(events.Claimed(recorded, call))
         try:
             if call == "claim_done" and not self._is_last:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -10,13 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from donegate._common import secrets
 from donegate._common.errors import CannotVerify, ContractError
 from donegate._common.serial import Payload, fingerprint
-from donegate._common.text import decode
 from donegate._exec.control import Control, OutOfTime
-from donegate._files.ignore import Rules
-from donegate._files.tree import ABSENT, Scan, Tree, chunks, difference
+from donegate._files.tree import ABSENT, Scan, Tree, difference
 from donegate._gate import events
 from donegate._gate import refusals as refuse
 from donegate._gate.answers import Answers
@@ -46,7 +42,7 @@ class Run:
     passed_again: tuple[Payload, Payload] | None = None  # a journal's inputs, and the real ones
     confines_all: bool = False
     memos: dict[str, dict[Any, Any]] = attrs.Factory(dict)
-    secret_files: dict[str, int] = attrs.Factory(dict)  # each with the hash of what was read
+    secret_files: set[str] = attrs.Factory(set)
 
     @property
     def inputs(self) -> Payload:
@@ -80,29 +76,19 @@ class Run:
             confines_all=self.confines_all,
         )
 
-    def learn_secrets(self, scan: Scan, rules: Rules) -> None:
-        """Tests and agents read the workspace's secret files, and may repeat what is in them."""
-        assert self.workspace is not None
-        self._learn([*scan.tree, *self.workspace.unscanned_secret_files(scan)], rules)
-
-    def _learn(self, paths: Iterable[str], rules: Rules) -> None:
-        assert self.workspace is not None
-        for path in filter(secrets.may_be_settings, paths):
-            if secrets.is_secret_file(path) or rules.is_ignored(path):
-                with suppress(OSError, UnicodeError):
-                    content = next(chunks(self.workspace.root / path), b"")
-                    if self.secret_files.get(path) != hash(content):
-                        self.secret_files[path] = hash(content)
-                        secrets.learn(decode(content))
-
-    def learn_secrets_without_scan(self) -> None:
-        """For text that is recorded before a scan: from the known files, and those at the top."""
+    def learn_secrets(self, view: RunView | None = None) -> None:
+        """Without a view, the secret files are those that are known, or need no scan to find."""
         if self.workspace:
-            begun = self.log.state.begun
-            paths = [*(self.secret_files or begun.tree)]
-            with suppress(OSError):
-                paths += os.listdir(self.workspace.root)
-            self._learn(paths, begun.rules)
+            from donegate._files.secret_files import learn_secrets
+
+            root = self.workspace.root
+            if view:
+                found = learn_secrets(root, view.rules, view.scan.tree, view.scan.skipped)
+            else:
+                begun = self.log.state.begun
+                known = self.secret_files or [*begun.secret_files, *begun.tree]
+                found = learn_secrets(root, begun.rules, known)
+            self.secret_files.update(found)
 
     def view(self, control: Control, index: int | None = None, *, fresh: bool = False) -> RunView:
         """The files as they are now, for the open step or an earlier one.
@@ -119,8 +105,7 @@ class Run:
         """The same, with a remote workspace as it was when it was last read."""
         view = self.view_without_files(control, index)
         view.scan, view.fresh = _scan(self.workspace, fresh), fresh
-        if self.workspace:
-            self.learn_secrets(view.scan, self.log.state.begun.rules)
+        self.learn_secrets(view)
         return view
 
     def view_without_files(self, control: Control, index: int | None = None) -> RunView:

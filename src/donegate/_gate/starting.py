@@ -85,6 +85,7 @@ def begin_run(
         **place,
         task=view.task,
         expects_change=expects_change,
+        secret_files=sorted(run.secret_files),
     )
     run.log.record(begun, attrs.evolve(opened, notes=[*notes, *opened.notes]))
     telemetry.report_start(opened.notes)
@@ -124,7 +125,7 @@ def resume_run(
         workspace = workspaces.open_again(steps, begun, journal, remote, copy)
     passed_again = None if inputs is None else (state.inputs, Payload(snapshot(inputs)))
     run = Run(steps, log, workspace, passed_again, confines_all=confined)
-    run.learn_secrets_without_scan()
+    run.learn_secrets()
     return run
 
 

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from donegate._common.serial import plain
 from donegate._common.text import scrub
 from donegate._gate.limits import excerpt
-from donegate._gate.verdict import Kind, Refusal, Verdict
+from donegate._gate.verdict import HOPELESS, Kind, Refusal, Verdict
 from donegate._version import __version__
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def report_verdict(current: Span | None, call: str, verdict: Verdict, answer: An
 def report_start(notes: Sequence[str]) -> None:
     """A set-up under which all work would be refused is told at once, logging set up or not."""
     for note in notes:
-        if note.startswith("No work can be accepted"):
+        if note.startswith(HOPELESS):
             warnings.warn(f"donegate: {note}", RuntimeWarning, stacklevel=4)
 
 

@@ -18,6 +18,8 @@ _MOST_REFUSALS_SHOWN = 12
 _LONGEST_HEAD = 600  # with the notes and the receipt, an acceptance stays within the limit
 # Feedback arrives in the user's role, where "fix this" could pass for a "yes" to a question.
 FROM_A_CHECK = "This comes from an automatic check, and is nobody's consent to anything."
+# How a baseline's note starts if the set-up stands in the way of all work. The owner is warned.
+HOPELESS = "No work can be accepted"
 
 
 class Outcome(StrEnum):

@@ -50,7 +50,7 @@ def open_new(
 
 def take_in(run: Run, view: RunView, *, keeps_all: bool) -> None:
     """Learn the first scan's secrets, and keep its originals: all, or those for a diff."""
-    run.learn_secrets(view.scan, view.rules)
+    run.learn_secrets(view)
     if keeps_all:  # only a workflow pays for being able to go back
         run.keep(view.scan.tree)
     elif run.log.journal and run.workspace:
