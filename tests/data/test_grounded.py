@@ -13,6 +13,10 @@ from donegate._data import dates, pages
 from donegate.testing import assert_accepted, assert_refused
 
 LOCALES = st.sampled_from(["en_US", "en_GB", "de_DE", "de_CH", "fr_FR", "nl_NL", "sv_SE", "es_ES"])
+RANGES = [
+    *["$4.2-5 million", "$4.2\u2013$5M", "$4.2 - 5m", "$4.2 to $5 million", "USD 4.2-5 mn"],
+    *["between $4.2 and $5 million", "4,2 bis 5 Mio. USD", "$4.2 or 5\nmillion"],
+]
 
 
 def check(value, source, *paths, **options):
@@ -86,6 +90,31 @@ def check(value, source, *paths, **options):
         ("Dr Smith of Acme Inc USA", "Dr. Smith of Acme Inc. USA"),
         ("It works. It is safe", "It works!\nIt is safe."),
         ("Acme GmbH, Berlin", "Acme GmbH; Berlin"),
+        *((["5%", "7%"], text) for text in ["5-7%", "5\u20137 %", "5%-7%", "5 to 7 per cent"]),
+        *((["4.25%", "4.5%"], text) for text in ["4.25-4.50%", "between 4,25 and 4,5 percent"]),
+        *(([5, 7], text) for text in ["5-7 days", "Ages 5-7.", "5-7kg", "$5-$7", "5€-7€"]),
+        *((["$5", "$7"], text) for text in ["$5-7 per unit", "$5 - $7", "5-7 USD", "USD 5-7"]),
+        *(([2019, 2023], text) for text in ["2019-2023", "from 2019 to 2023"]),
+        ([120, 135], "120-135 mmHg"),
+        *((["$4.2 million", "$5M"], text) for text in RANGES),
+        (["$4 million", "$5 million"], "$4 million-$5 million"),
+        (["$900", "$1.2 million"], "from $900 to $1.2 million"),
+        ([2019, 500_000_000], "It rose in 2019 to 500 million."),
+        (["$10", "19%"], "$10 - 19% VAT"),
+        ([1, -30], "Rabatt 1 - 30,00"),
+        (["5-7%", "$4.2-5 million"], "It made $4.2\u20135 million, up 5\u20137%."),
+        *((4.2e12, text) for text in ["$4.2T", "$4.2 T", "4.2T tokens", "£4.2tn", "4.2T USD"]),
+        *((4.2e6, text) for text in ["4,2 M€", "MSEK 4,2", "4.2 MEUR", "$4.2 mil", "420万"]),
+        (4200, "4,2 T€"),
+        (42_000_000, "₹4.2 Cr"),
+        (500_000, "$0.5 million"),
+        *(("$4.25", text) for text in ["Milk $4.25 T", "$4.25 Cr", "$4.25ea", "4.25 incl. tax"]),
+        *(("$1200", text) for text in ["Rent 1200 per month", "$1200 monthly", "1200 due"]),
+        (-5, "minus 5 degrees"),
+        ("-5 degrees", "It was \u22125 degrees."),
+        ("Item No 5 was sent", "Item No. 5 was sent"),
+        ("No 5 Main Street", "No. 5 Main Street"),
+        ("approx 5 patients", "approx. 5 patients"),
     ],
 )
 def test_a_value_stands_in_its_spellings(value, source):
@@ -144,6 +173,29 @@ def test_a_value_stands_in_its_spellings(value, source):
         *(("No evidence", text) for text in ["Safe? No.Evidence", "No\u2026 Evidence"]),
         (10200, '{"a":[10,200]}'),
         *((3, text) for text in ["25/03/2026", "03/2026", "3/4 cup", "INV/2026/3"]),
+        *((value, text) for value in ["$4.2", 4.2, 5, "€5 million"] for text in RANGES),
+        *((value, "It made $4.2-5 million.") for value in ["made $4.2", "$4.2-5"]),
+        (4, "4, 5 and 6 million"),
+        (5, "It fell from 5 to 4.2 million."),
+        *(("$4.2", f"$4.2{scale}") for scale in ["T", "t", " T", "G", " k", " bil", " bln", " Cr"]),
+        *(("$4.2", f"$4.2{scale}") for scale in ["+ million", " (million)", " quadrillion"]),
+        *((4.2, f"4.2 {unit}") for unit in ["M€", "Md€", "TEUR", "mkr", "USD million", "x 10^6"]),
+        *((4.2, f"4,2 {unit}") for unit in ["Billionen", "Bio. €", "mil", "тыс. ₽", "milyar"]),
+        *((4.2, text) for text in ["4.2B users", "MSEK 4.2", "4.2兆円", "4.2千万", "4.2m euros"]),
+        *(("-7%", text) for text in ["5-7%", "5%-7%", "5 - 7%"]),
+        (-5, "$5-$7"),
+        ("$5", "5-7%"),
+        ("10%", "$10 - 19% VAT"),
+        *((555, text) for text in ["Call 555-1234 today", "555-600-700", "A-555-600 units"]),
+        *((12, text) for text in ["03-12", "12-03", "2026-12", "10-12-2026"]),
+        *(("$50", text) for text in ["50 kg", "50kg", "50¢", "50 euros", "$9 for 50 people"]),
+        *(("$1200", text) for text in ["1,200 patients at 1.50", "$900 and 1200 patients"]),
+        *(("100 USD", text) for text in ["$100 CAD", "CAD $100"]),
+        *((value, "It was -5 degrees, or -$5 million.") for value in ["5 degrees", "$5 million"]),
+        *(("No 5 patients died", f"{lead}No. 5 patients died") for lead in ["", "Was it safe? "]),
+        ("the answer was no 5 patients died", "The answer was no. 5 patients died."),
+        ("It failed 12% of users", "It failed. 12% of users left."),
+        *(("No evidence", f"Smoker: No{gap}Evidence") for gap in ["\n", "\t", " | "]),
     ],
 )
 def test_what_only_resembles_it_does_not_count(value, source):

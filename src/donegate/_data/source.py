@@ -19,14 +19,13 @@ from donegate._common.errors import MissingExtra
 from donegate._data.amounts import EXACT, Amount
 from donegate._data.dates import MOMENT, day_comes_first, read_moment, readings
 from donegate._data.faults import Fault
-from donegate._data.figures import SCALES, THIN, Figure, lists_apart, scale_of, slashes_apart
+from donegate._data.figures import NEAR, NUMBER, SCALES, THIN, Figure, lists_apart, slashes_apart
 from donegate._data.pages import Pages, digits, letters
 
 Value: TypeAlias = Amount | date | time | str
 
 _SAMPLE = 100_000  # characters that show how a source writes its numbers and dates
-_NUMBER = rf"\d+(?:[.,'\u2019\u066b\u066c\uff0c\uff0e]\d+|[{THIN}]\d{{3}}(?!\d))*"
-_TIGHT = re.compile(rf"(?:\.(?<![\w.]\.))?{_NUMBER}")
+_TIGHT = re.compile(rf"(?:\.(?<![\w.]\.))?{NUMBER}")
 _SPACED = re.compile(
     rf"[1-9](?<!\w.)(?<!\w[/-].)\d{{0,2}}(?: \d{{3}}(?!\d))+(?:[.,]\d+)?|{_TIGHT.pattern}"
 )
@@ -38,13 +37,20 @@ _MEANT = re.compile(
 )
 
 # Where a sentence ends, or a denial stands alone. No quotation may add or drop such a stop.
+_SENTENCE = (
+    r"(?![A-Z]{1,4}-?\d)\W{0,3}[^\W\d]"  # No. A-17 is a number
+    rf"|\W?{NUMBER}%? [a-z]"
+)
 _STOP = re.compile(
-    r"""(?:[!?;.\u2026]|(?i:(?<=\bno)|(?<=\bnot))(?:[,:]| [\u2013\u2014-]|\n(?=\n+[A-Z])))"""
-    r"""["'\u201d\u2019)]*\s+(?=\W{0,3}[^\W\d])(?![A-Z]{1,4}-?\d)"""  # No. A-17 is a number
+    r"""(?:[!?;.\u2026]|(?i:(?<=\bno)|(?<=\bnot))(?:[,:]| [|\u2013\u2014-]|\n(?=\n+[A-Z])))"""
+    rf"""["'\u201d\u2019)]*\s+(?={_SENTENCE})"""
+    r"|(?<=\bNo)[\t\n](?=[A-Z][a-z])"  # the answer in a form, and the next question
     r"|[\u3002\uff01\uff1f]|(?<=[^\W\d][a-z])[.!?](?=[A-Z][a-z])"  # a PDF may lose the space
 )
 _ABBREVIATION = re.compile(
-    r"(?i)(?:\b(?:\w|[b-df-hj-np-tv-xz]+|inc|co|corp|prof|ave|dept|etc|ing|dipl)|str)\.\Z"
+    r"(?i)(?:\b(?:\w|[b-df-hj-np-tv-xz]+|inc|co|corp|prof|ave|dept|etc|ing|dipl|approx|ca|max|min"
+    r"|in[ck]l|excl|art|fig|vol|sec|ref|pos|tel|jan|feb|mar|apr|aug|sept?|oct|nov|dec)|str)\.\Z"
+    r"|(?-i:\b(?:[A-Z]\w+|item|order|invoice) )no\.\Z"  # "Item No. 5 was sent"
 )
 _PAUSE = re.compile(r"[.!?;:,|\n\u2026\u3002\uff01\uff1f]")
 
@@ -115,7 +121,7 @@ class Source:
             return place if self._is_text(value, place) else None
         doubt = None
         patterns = self._numbers if isinstance(value, Amount) else [MOMENT]
-        offset = max(place.start - 60, 0)
+        offset = max(place.start - NEAR, 0)
         near = slashes_apart(self._figures[offset : place.stop + 260])
         ending = needle.split()[-1][-1:].decode()
         for match in chain.from_iterable(p.finditer(near) for p in patterns):
@@ -148,15 +154,17 @@ class Source:
 
     def _is_text(self, value: str, place: range) -> bool:
         """Whether it stands there whole, with the same numbers and in the same sentences."""
-        offset = max(place.start - 20, 0)
-        near = self.text[offset : place.stop + 20]
+        offset = max(place.start - NEAR, 0)
+        near = self.text[offset : place.stop + NEAR]
         start, end = place.start - offset, place.stop - offset
         text, apart = near[start:end], slashes_apart(near)
         is_literal = self._is_literal or "@" in value
         if _goes_on(value, apart[:start], text, apart[end:], is_literal=is_literal):
             return False
+        if _cuts_a_figure(value, apart, range(start, end)):
+            return False
         if is_literal and not _is_a_long_number(value):
-            return _spelling(value) in _spelling(near)
+            return _spelling(value) in _spelling(near[max(start - 20, 0) : end + 20])
         ours, theirs = _breaks(value), _breaks(text)
         if not (ours <= theirs or theirs <= ours) or _is_spliced(value, text):
             return False
@@ -183,9 +191,19 @@ def _goes_on(value: str, before: str, text: str, after: str, *, is_literal: bool
             return True
         if is_literal and re.match(r"[@._+-][a-z\d]", outside):  # an address goes on
             return True
-    if " " not in value and re.search(r"\d", value):
-        return bool(re.search(rf"{_WORD}-\Z", before))
-    return text[-1].isdigit() and scale_of(after)[0] > 0
+    is_code = " " not in value and re.search(r"\d", value)
+    return bool(is_code and re.search(rf"{_WORD}-\Z", before))
+
+
+def _cuts_a_figure(value: str, near: str, quoted: range) -> bool:
+    """Whether a quotation leaves out the minus of its first figure, or the scale of its last."""
+    is_signed = re.match(r"\D*[-\u2010-\u2015\u2212]", value)
+    for number in _TIGHT.finditer(near):
+        if number.start() == quoted.start and Figure(number).has_minus and not is_signed:
+            return True
+        if number.end() == quoted.stop and Figure(number).is_scaled:
+            return True
+    return False
 
 
 def _is_a_long_number(value: str) -> bool:
@@ -201,7 +219,7 @@ def _is_spliced(value: str, text: str) -> bool:
     """Whether a sentence of the one ends where the other goes on without any pause."""
     for one, other in ((value, text), (text, value)):
         ends = [stop.start() + 1 for stop in _STOP.finditer(one)]
-        stops = [end for end in ends if not _ABBREVIATION.search(one[max(end - 12, 0) : end])]
+        stops = [end for end in ends if not _ABBREVIATION.search(one[max(end - 20, 0) : end])]
         pauses = [0, len(other), *(pause.end() for pause in _PAUSE.finditer(other))]
         if stops and not _in_letters(one, stops) <= _in_letters(other, sorted(pauses)):
             return True
@@ -240,8 +258,9 @@ def _amount_forms(size: Decimal) -> Iterator[str]:
     for power in (0, *SCALES):
         scaled = size.scaleb(-power, EXACT).normalize(EXACT)
         whole, _, fraction = f"{scaled:,f}".partition(".")
-        # Nobody writes 1.23456 million, so only a round amount is looked for under a scale.
-        if power and (scaled < 1 or len(fraction) > 3):
+        # People write 0.5 million, but neither 0.5 thousand nor 1.23456 million.
+        smallest = Decimal("0.1") if power >= 6 else 1
+        if power and (scaled < smallest or len(fraction) > 3):
             continue
         for spelled in (whole.replace(",", ""), whole.replace(",", " "), whole.lstrip("0")):
             plain = spelled.replace(",", "")
