@@ -45,7 +45,7 @@ def run(workspace, runner, watch, more=()):
         output = subprocess.check_output(line, shell=True, cwd=root, env=env, text=True)
         return CommandResult(0, output, False, 0)
 
-    return TestCommand(command, 60).run(root, root, list(files), watch, launch).report
+    return TestCommand(command, 60).run(root, root, list(files), watch, launch)[1]
 
 
 @needs("node", "npm", "go", "cargo")

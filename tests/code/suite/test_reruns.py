@@ -69,9 +69,11 @@ def test_a_test_that_failed_on_these_very_files_is_named_beside_accepted(workspa
     assert feedback.startswith("Accepted, but test_moody.Moody.test_moody failed on these very")
 
 
-@pytest.mark.parametrize(("changed", "is_fixed"), [("README.md", False), ("calc.py", True)])
-def test_a_failure_at_the_start_is_not_fixed_by_a_document(workspace, tmp_path, changed, is_fixed):
+@pytest.mark.parametrize(("changed", "is_code"), [("README.md", False), ("calc.py", True)])
+def test_a_failure_at_the_start_is_never_called_fixed(workspace, tmp_path, changed, is_code):
     gate = begin(workspace, tmp_path / "plan", "fp")
     workspace.write(changed, "# new")
     feedback = gate.claim_done().feedback
-    assert ("1 fixed" in feedback, "may be flaky" in feedback) == (is_fixed, not is_fixed)
+    assert "2 tests passed (1 had failed at the start)" in feedback
+    assert "fixed" not in feedback
+    assert ("may be flaky" in feedback) != is_code

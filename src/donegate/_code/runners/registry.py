@@ -42,9 +42,7 @@ def may_configure(runners: Container[str], path: str) -> bool:
     return any(one.may_configure(path) for one in RUNNERS if one.name in runners)
 
 
-def with_original_settings(
-    name: str, original: bytes | None, current: bytes | None
-) -> bytes | None:
-    """One of ``SHARED_FILES`` with the test settings of ``original``; itself if it has them."""
-    parts = [one.settings[name] for one in RUNNERS if name in one.settings]
-    return restored(parts, original, current)
+def with_original_settings(path: str, old: bytes | None, current: bytes | None) -> bytes | None:
+    """One of ``SHARED_FILES`` with the test settings of ``old``; itself if it has them."""
+    name = path.rpartition("/")[2]
+    return restored([one.settings[name] for one in RUNNERS if name in one.settings], old, current)

@@ -82,8 +82,17 @@ class RunReport:
     def test_files(self) -> set[str]:
         return {case.file for case in self.cases if case.file}
 
-    def ids(self, status: str) -> set[str]:
-        return {case.id for case in self.cases if case.status == status}
+    @property
+    def discovered(self) -> set[str]:
+        """The files that the runner took up of its own accord."""
+        return self.entries | self.plugins | self.installed | self.test_files
+
+    @property
+    def failures(self) -> list[Case]:
+        return [case for case in self.cases if case.status == FAILED]
+
+    def ids(self, *statuses: str) -> set[str]:
+        return {case.id for case in self.cases if case.status in statuses}
 
 
 def read_probe_reports(folder: Path) -> RunReport:

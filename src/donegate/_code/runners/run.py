@@ -59,7 +59,7 @@ class ProbedCommand:
         watch: Mapping[str, Any],
         launch: Callable[[dict[str, str], Path], CommandResult],
         inherited: Mapping[str, str] = os.environ,
-    ) -> ReportedRun:
+    ) -> tuple[CommandResult, RunReport]:
         """Run in ``root``: the workspace, or a copy. ``watch`` holds the probes' settings.
 
         With ``watch["only"]``, just those ids run, or more where a runner cannot select exactly.
@@ -77,6 +77,8 @@ class ProbedCommand:
                 for runner in RUNNERS:
                     env |= runner.attach(given)
             result = launch(env, folder)
+            with needing_room():  # on a full disk the probe's report is cut short
+                (folder / "room").write_bytes(bytes(1 << 16))
             report = read_probe_reports(folder)
             report.folders = {str(one.folder) for one in recordings(folder, "*-test")}
             reach.read(given, report)
@@ -89,7 +91,7 @@ class ProbedCommand:
             report.cases = [
                 c for c in report.cases if c.status not in left_out or only & {c.id, c.file}
             ]
-        return ReportedRun(result, report, report.problem)
+        return result, report
 
     def reports(self, root: Path) -> list[str]:
         """The JUnit reports of earlier runs."""

@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from donegate._code.layout import Layout, looks_like_a_test
 from donegate._code.runners.registry import runner_of
@@ -17,10 +17,8 @@ from donegate._code.syntax.python_source import imports_in, names_in, statement_
 from donegate._common.errors import DoneGateError
 from donegate._files.reading import read_text
 from donegate._files.variant import Variant
+from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
-
-if TYPE_CHECKING:
-    from donegate._gate.context import Context
 
 _SAYS_SKIP = (
     r"(?i)skip|xfail|expectedFailure|ignore|disabled|todo|assum|pending|\bx(?:it|test|describe)\b"

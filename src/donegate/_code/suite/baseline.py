@@ -7,15 +7,13 @@ import posixpath
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
 from donegate._code.layout import Layout, compiled_name, folders_of_tests, looks_like_a_test
-from donegate._code.runners.report import Case, RunReport
-
-if TYPE_CHECKING:
-    from donegate._gate.context import Context
+from donegate._code.runners.report import FAILED, Case, RunReport
+from donegate._gate.context import Context
 
 
 @attrs.frozen(slots=False)
@@ -76,6 +74,10 @@ class Baseline:
     @cached_property
     def cases(self) -> list[Case]:
         return [Case(row[0], row[1], row[2], container=len(row) > 3) for row in self.tests]
+
+    @cached_property
+    def failed(self) -> set[str]:
+        return {case.id for case in self.cases if case.status == FAILED}
 
     def test_side(self, paths: Iterable[str]) -> set[str]:
         """Those of ``paths`` that are tests, or lie in a folder of tests."""

@@ -7,16 +7,13 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from donegate._code.runners.report import RunReport
+from donegate._code.suite.baseline import Baseline
 from donegate._common.text import listing
 from donegate._files.tree import chunks, file_digest
+from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
-
-if TYPE_CHECKING:
-    from donegate._code.runners.report import RunReport
-    from donegate._code.suite.baseline import Baseline
-    from donegate._gate.context import Context
 
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f90", ".f")
 

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from donegate._code.runners.report import FAILED, PASSED
+from donegate._code.suite.test_runs import TestRun
 from donegate._files.variant import Variant
-
-if TYPE_CHECKING:
-    from donegate._code.suite.test_runs import TestRun
-    from donegate._gate.context import Context
+from donegate._gate.context import Context
 
 
 def counted_failures(context: Context, run: TestRun) -> set[str]:
@@ -21,7 +17,7 @@ def counted_failures(context: Context, run: TestRun) -> set[str]:
 
 
 def _counted(context: Context, run: TestRun) -> set[str]:
-    if not (failed := [case for case in run.report.cases if case.status == FAILED]):
+    if not (failed := run.report.failures):
         return set()
     copy = context.run_tests(
         run.command,

@@ -114,9 +114,8 @@ class Holdout(RunsTests):
         others = run.report.ids(FAILED) - {case.id for case in cases}
         pairs = zip(baseline.cases, known.baseline.cases, strict=True)
         expected = [case for case, hashed in pairs if is_hidden(case.file, hashed.id)]
-        causes = Findings(context, runner, baseline, Allowances(tuple(others)), run).refusals(
-            expected
-        )
+        findings = Findings(context, runner, baseline, Allowances(excused=others), run)
+        causes = findings.refusals(expected)
         tests = baseline.test_side(context.files(original=True)).difference(baseline.harness)
         written = run.written.intersection([*tests, *hidden.files])
         causes += rewritten_tests(p for p in written if hidden.hash(p) not in known.outputs)
@@ -133,7 +132,8 @@ class Holdout(RunsTests):
         """Runners name their temporary files after the tests, so those must not outlast the run."""
         with temporary_folder() as folder:
             env = {"PYTHONDONTWRITEBYTECODE": "1"}
-            env |= {} if self.sandbox else {"TMPDIR": str(folder)}
+            if not self.sandbox:
+                env["TMPDIR"] = str(folder)
             yield attrs.evolve(self.test_command, env=env | dict(self.env))
 
 

@@ -7,22 +7,23 @@ from collections.abc import Collection
 
 from donegate._code.layout import looks_like_a_test
 from donegate._code.runners.report import FAILED, PASSED, UNRUN
-from donegate._code.runners.run import ReportedRun
+from donegate._code.suite.test_runs import TestRun
 from donegate._common.text import listing, tail
+from donegate._gate.verdict import HOPELESS
 
 
-def obstacle_in(run: ReportedRun, files: Collection[str]) -> str:
+def obstacle_in(run: TestRun, files: Collection[str]) -> str:
     """A sentence for the owner, or "". Failing tests are no obstacle: they may be the task."""
     cause = _cause(run, files)
-    return f"No work can be accepted while, as at the start, {cause}" if cause else ""
+    return f"{HOPELESS} while, as at the start, {cause}" if cause else ""
 
 
-def lacks_its_runner(run: ReportedRun) -> bool:
+def lacks_its_runner(run: TestRun) -> bool:
     is_missing = re.search(r"(?m): No module named \w+\r?$|\] Error 127$", run.result.output[-900:])
     return not run.report.runners and bool(run.result.not_found or is_missing)
 
 
-def _cause(run: ReportedRun, files: Collection[str]) -> str:
+def _cause(run: TestRun, files: Collection[str]) -> str:
     result, report = run.result, run.report
     running = listing(filter(None, report.unfinished))
     if lacks_its_runner(run):

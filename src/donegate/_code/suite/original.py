@@ -2,65 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import attrs
 
 from donegate._code.runners.registry import ORIGINALS, may_configure
-from donegate._code.runners.report import RunReport
+from donegate._code.runners.report import FAILED, PASSED, SET_ASIDE, RunReport
 from donegate._code.suite.authorship import Sources
 from donegate._code.suite.baseline import Baseline, own_cases
 from donegate._code.suite.builds import builds_in
 from donegate._code.suite.harness import Harness
+from donegate._code.suite.test_runs import TestCommand, TestRun
+from donegate._common.errors import CannotVerify
 from donegate._common.text import listing
+from donegate._exec.process import Confinement
 from donegate._files.variant import Variant
+from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
 
-if TYPE_CHECKING:
-    from donegate._code.suite.test_runs import TestCommand, TestRun
-    from donegate._gate.context import Context
+_STRICTEST_FIRST: tuple[Confinement, ...] = (True, "writes")
 
 
-def take_baseline(context: Context, runner: TestCommand, added: Variant | None = None) -> Baseline:
+def take_baseline(context: Context, command: TestCommand, added: Variant | None = None) -> Baseline:
     """Run the tests once, and keep the files that a later run may have to go back to."""
-    files, scripts = context.files(), runner.scripts(context.origin, context.workspace).files
+    files, scripts = context.files(), command.scripts(context.origin, context.workspace).files
     context.keep([*scripts, *context.files(*ORIGINALS)])
-    report = context.run_tests(runner, added, control=False).report
+    report = context.run_tests(command, added, control=False).report
     paths = [*files, *(added.write if added else ())]
     baseline = Baseline.of(report, scripts, paths, own_cases(context, report))
-    runners = report.runners | ({"junit"} if runner.junit else set())  # also if nothing compiles
+    runners = report.runners | ({"junit"} if command.junit else set())  # also if nothing compiles
     context.keep([path for path in files if may_configure(runners, path)])
     context.keep([*baseline.harness, *baseline.test_side(files), *report.loaded])
     reads = sorted(report.loaded.difference(files))
     return attrs.evolve(baseline, reads=reads, builds=builds_in(context, report))
 
 
-def run_watched(
-    context: Context,
-    runner: TestCommand,
-    baseline: Baseline,
-    variant: Variant | None = None,
-    *,
-    fresh: bool = False,
-    confined: bool = False,
-) -> TestRun:
-    """A run in which the probe looks for rigging in the changed code. It is not controlled yet."""
-    watch = Sources(context, baseline, variant).watch
-    return context.run_tests(
-        runner, variant, watch=watch, control=False, fresh=fresh, confined=confined
-    )
-
-
 def run_original(
     context: Context,
-    runner: TestCommand,
+    command: TestCommand,
     baseline: Baseline,
     may_change: tuple[str, ...],
     added: Variant | None = None,
     *,
     own: TestRun | None = None,
-    confined: bool = False,
+    confined: Confinement = False,
 ) -> TestRun:
     """The run with the agent's tests and harness undone, and with the files of ``added``.
 
@@ -71,11 +57,55 @@ def run_original(
     undone = Harness(context, baseline, seen, may_change).undone(tests_too=True)
     while True:
         variant = undone | (added or Variant())
-        run = run_watched(context, runner, baseline, variant, confined=confined)
+        watch = Sources(context, baseline, variant).watch
+        run = context.run_tests(command, variant, watch=watch, control=False, confined=confined)
         shown = Harness(context, baseline, run.report, may_change).undone(tests_too=True)
         if shown.paths <= undone.paths:
             return run
         undone |= shown
+
+
+def run_put_back(
+    context: Context,
+    command: TestCommand,
+    baseline: Baseline,
+    may_change: tuple[str, ...],
+    added: Variant | None = None,
+    *,
+    own: TestRun | None = None,
+) -> TestRun:
+    """``run_original``, confined as far as the system and the project's tests allow.
+
+    Old tests beside new code are a mixture that only the gate makes, and the set-up that it undoes
+    may be all that keeps that code harmless.
+    """
+
+    def run(level: Confinement) -> TestRun:
+        return run_original(context, command, baseline, may_change, added, own=own, confined=level)
+
+    passing = {case.id for case in baseline.cases if case.status not in SET_ASIDE}
+    return run_confined(context, run, passing)
+
+
+def run_confined(
+    context: Context, make: Callable[[Confinement], TestRun], passing: set[str]
+) -> TestRun:
+    """The run that ``make`` gives under the strictest confinement that does not hinder the tests.
+
+    If the tests of ``passing`` all pass in it, that shows as much at no cost.
+    """
+    for level in _STRICTEST_FIRST if context.can_confine else ():
+        with suppress(CannotVerify):
+            run = make(level)
+            has_ended_well = run.result.ok or run.report.ids(FAILED)
+            if passing and passing <= run.report.ids(PASSED) and has_ended_well:
+                return run
+            copy = context.run_tests(run.command, Variant(), control=False, confined=level)
+            real = context.run_tests(run.command)
+            is_as_good = copy.result.ok or not real.result.ok
+            if is_as_good and len(copy.report.ids(PASSED)) >= len(real.report.ids(PASSED)):
+                return run
+    return make(False)
 
 
 def rewritten_tests(paths: Iterable[str]) -> list[Refusal]:

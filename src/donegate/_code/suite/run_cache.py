@@ -18,11 +18,13 @@ import attrs
 from blake3 import blake3
 
 from donegate._code.runners.registry import VARIABLES
-from donegate._code.runners.run import ProbedCommand, ReportedRun
+from donegate._code.runners.report import RunReport
+from donegate._code.runners.run import ProbedCommand
 from donegate._common.errors import CannotVerify
 from donegate._common.serial import converter, plain
 from donegate._common.text import scrub_data, tail
 from donegate._exec.control import OutOfTime
+from donegate._exec.process import CommandResult
 from donegate._files.tree import Tree, file_digest
 from donegate._files.workspace import Workspace
 from donegate._gate.view import RunView
@@ -34,43 +36,46 @@ _VARIABLES = rf"PATH$|CI$|{VARIABLES}"
 
 
 @attrs.frozen
-class _Record:
-    run: ReportedRun
-    watch: dict[str, str]  # digests, since the probes' settings quote the source
-    reads: dict[str, str]  # what the tests loaded from folders that the tree skips
-    installed: str
+class Record:
+    result: CommandResult
+    report: RunReport
+    written: frozenset[str]
 
 
-def recall(view: RunView, command: ProbedCommand, watch: Mapping[str, Any]) -> ReportedRun | None:
+def recall(view: RunView, command: ProbedCommand, watch: Mapping[str, Any]) -> Record | None:
     """The last run on this content, if it looked at all that ``watch`` asks for."""
     assert view.workspace is not None
     try:
-        text = _file(view.workspace, view.scan.tree, command).read_bytes()
-        record = converter().structure(json.loads(text), _Record)
+        data = json.loads(_file(view.workspace, view.scan.tree, command).read_bytes())
+        run = converter().structure(data["run"], Record)
+        watched, reads, installed = dict(data["watch"]), dict(data["reads"]), data["installed"]
     except Exception:
         return None
     is_current = (
-        _digests(watch).items() <= record.watch.items()
-        and view.workspace.still_holds(record.reads)
-        and record.installed == _installed(view, command, record.run)
+        _digests(watch).items() <= watched.items()
+        and view.workspace.still_holds(reads)
+        and installed == _installed(view, command, run)
     )
-    return record.run if is_current else None
+    return run if is_current else None
 
 
 def remember(
-    view: RunView, tree: Tree, command: ProbedCommand, watch: Mapping[str, Any], run: ReportedRun
+    view: RunView, tree: Tree, command: ProbedCommand, watch: Mapping[str, Any], run: Record
 ) -> None:
     workspace, report = view.workspace, run.report
     if not (workspace and report.runners) or run.result.timed_out:
         return
     result = attrs.evolve(run.result, output=tail(run.result.output, 2000))
-    kept = ReportedRun(result, report, run.problem, run.written)
-    reads = {path: file_digest(workspace.root / path) for path in report.loaded if path not in tree}
+    kept = scrub_data(plain(attrs.evolve(run, result=result)))
+    if [case["id"] for case in kept["report"]["cases"]] != [case.id for case in report.cases]:
+        return  # with a password masked in its id, a test would be taken for another
     with suppress(OSError, CannotVerify, OutOfTime):
-        data = plain(_Record(kept, _digests(watch), reads, _installed(view, command, run)))
-        data["run"] = scrub_data(data["run"])
-        if [case["id"] for case in data["run"]["report"]["cases"]] != [c.id for c in report.cases]:
-            return  # with a password masked in its id, a test would be taken for another
+        data = {
+            "run": kept,
+            "watch": _digests(watch),  # since the probes' settings quote the source
+            "reads": {p: file_digest(workspace.root / p) for p in report.loaded if p not in tree},
+            "installed": _installed(view, command, run),
+        }
         file = _file(workspace, tree, command)
         file.write_text(json.dumps(data))
         others = file.parent.glob(file.name.partition("-")[0] + "-*")
@@ -94,7 +99,7 @@ def _digest(data: Any) -> str:
     return blake3(json.dumps(data, sort_keys=True).encode()).hexdigest(16)
 
 
-def _installed(view: RunView, command: ProbedCommand, run: ReportedRun) -> str:
+def _installed(view: RunView, command: ProbedCommand, run: Record) -> str:
     assert view.workspace is not None
     words = command.command.split() if isinstance(command.command, str) else command.command
     stamps = view.workspace.installed(view.control, words[0], run.report.environment)

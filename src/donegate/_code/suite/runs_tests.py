@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
@@ -14,21 +14,13 @@ from donegate._exec.attach import TO_THE_END
 from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher, as_command
 from donegate._files.patterns import Patterns, as_patterns
 from donegate._gate.built_in import BuiltIn
+from donegate._gate.context import Context
 
 if TYPE_CHECKING:
     from donegate._code.suite.test_runs import TestCommand
-    from donegate._gate.context import Context
 
 
 # The converters' annotations are the constructors', for type checkers and for donegate.toml.
-def _command(given: Command) -> str | tuple[str, ...]:
-    return as_command(given, "command")
-
-
-def _timeout(given: float) -> float:
-    return as_seconds(given, "timeout")
-
-
 def _junit(given: str | os.PathLike[str] | None) -> str | None:
     if not (given is None or (isinstance(given, str | os.PathLike) and os.fspath(given))):
         raise ContractError(f"junit must be the path of a report, not {given!r}")
@@ -39,16 +31,8 @@ def _may_change(given: Patterns) -> tuple[str, ...]:
     return as_patterns(given, "may_change")
 
 
-def _cache(given: bool | None) -> bool | None:
-    return None if given is None else as_flag(given, "cache")
-
-
 def _env(given: Mapping[str, str] | None) -> dict[str, str]:
     return as_env(given, "The test command")
-
-
-def _is_a_sandbox(verifier: object, _: object, given: Launcher | None) -> None:
-    as_sandbox(given, type(verifier).__name__)
 
 
 def as_known_failures(given: str | Iterable[str] | bool) -> tuple[str, ...] | Literal["baseline"]:
@@ -69,35 +53,35 @@ def as_ignore(given: Patterns) -> tuple[str, ...]:
 class RunsTests(BuiltIn):
     needs_workspace: ClassVar[bool] = True
 
-    command: str | tuple[str, ...] = attrs.field(converter=_command)
-    timeout: float = attrs.field(default=DEFAULT_TIMEOUT, converter=_timeout, kw_only=True)
+    command: Command
+    timeout: float = attrs.field(default=DEFAULT_TIMEOUT, kw_only=True)
     junit: str | None = attrs.field(default=None, converter=_junit, kw_only=True)
     may_change: tuple[str, ...] = attrs.field(default=(), converter=_may_change, kw_only=True)
     # True was once the default, and so is in no journal.
-    cache: bool | None = attrs.field(
-        default=None, converter=_cache, kw_only=True, metadata={"unset": True}
-    )
+    cache: bool | None = attrs.field(default=None, kw_only=True, metadata={"unset": True})
     env: Mapping[str, str] = attrs.field(
         default=None, converter=_env, kw_only=True, hash=False, repr=False
     )
-    sandbox: Launcher | None = attrs.field(default=None, validator=_is_a_sandbox, kw_only=True)
+    sandbox: Launcher | None = attrs.field(default=None, kw_only=True)
     name: str | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        kind = type(self).__name__
+        object.__setattr__(self, "command", as_command(self.command, kind))
+        as_seconds(self.timeout, f"{kind}: timeout")
+        as_sandbox(self.sandbox, kind)
+        if self.cache is not None:
+            as_flag(self.cache, f"{kind}: cache")
 
     @property
     def test_command(self) -> TestCommand:
         """The command and its options, for ``context.run_tests``."""
         from donegate._code.suite.test_runs import TestCommand  # slow to import
 
+        line = as_command(self.command, "command")
         env = {**self.env, **TO_THE_END} if getattr(self, "known_failures", ()) else self.env
-        return TestCommand(self.command, self.timeout, self.junit, env, self.sandbox, self.cache)
+        return TestCommand(line, self.timeout, self.junit, env, self.sandbox, self.cache)
 
     def recall(self, context: Context) -> str:
         """As ``context.recall``. Tests depend on more than files, so these alone do not serve."""
         return "never" if self.cache is False else context.recall(by_content=bool(self.cache))
-
-
-@runtime_checkable
-class JudgesTestEdits(Protocol):
-    """A verifier, such as ``TestsKept``, to which ``TestsPass`` leaves the edits of tests."""
-
-    def test_edits(self, context: Context) -> Any: ...

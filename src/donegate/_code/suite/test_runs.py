@@ -4,25 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import attrs
 
-from donegate._code.runners.report import FAILED, PASSED
-from donegate._code.runners.run import ProbedCommand, ReportedRun
+from donegate._code.runners.report import FAILED, PASSED, Case, RunReport
+from donegate._code.runners.run import ProbedCommand
 from donegate._code.suite import run_cache
 from donegate._common.errors import CannotVerify, ContractError
 from donegate._common.text import clip, listing, tail
 from donegate._exec.process import CommandResult, Confinement
-from donegate._files.temporary import needing_room
+from donegate._files.scratch import Scratch
+from donegate._files.tree import Tree
 from donegate._files.variant import Variant
-
-if TYPE_CHECKING:
-    from donegate._code.runners.report import Case
-    from donegate._files.scratch import Scratch
-    from donegate._files.tree import Tree
-    from donegate._files.workspace import Workspace
-    from donegate._gate.view import RunView
+from donegate._files.workspace import Workspace
+from donegate._gate.view import RunView
 
 
 @attrs.frozen
@@ -31,21 +27,14 @@ class TestCommand(ProbedCommand):
 
     __test__ = False
 
-    def runs(
-        self,
-        view: RunView,
-        baseline: Tree,
-        workspace: Workspace,
-        launch: Callable[..., CommandResult],
-        follows_tests: bool,
-    ) -> TestRuns:
+    def runs(self, *arguments: Any) -> TestRuns:
         """The way in for the kernel, which knows nothing of test runners."""
-        return TestRuns(view, baseline, workspace, launch, follows_tests)
+        return TestRuns(*arguments)
 
 
-@attrs.frozen(kw_only=True, slots=False)
+@attrs.frozen(kw_only=True)
 class _Wanted:
-    """Two runs of one check that agree in these are the same run."""
+    """A run that is asked for. Two of one check are the same run if all but ``watch`` agrees."""
 
     command: TestCommand
     variant: Variant | None = None
@@ -53,21 +42,19 @@ class _Wanted:
     only: tuple[str, ...] = ()
     timeout: float | None = None  # in place of the command's
     confined: Confinement = False
+    watch: Mapping[str, Any] = attrs.Factory(dict)  # the probes' settings
 
 
-@attrs.frozen(kw_only=True)
-class TestRun(ReportedRun):
+@attrs.frozen
+class TestRun(_Wanted):
     """One run of a test command. ``result`` says how the command ended."""
 
     __test__ = False
 
-    command: TestCommand
-    variant: Variant | None = None
-    reverted: Tree = attrs.Factory(dict)
-    only: tuple[str, ...] = ()
-    timeout: float | None = None
-    confined: Confinement = False
-    watch: Mapping[str, Any] = attrs.Factory(dict)
+    result: CommandResult
+    report: RunReport
+    problem: str = ""  # why the JUnit file that was asked for gave no report
+    written: frozenset[str] = frozenset()  # by the tests: in the copy, if they ran in one
     is_remembered: bool = False  # an earlier check made it
 
     @property
@@ -83,7 +70,8 @@ class TestRun(ReportedRun):
     def remember(self, view: RunView, tree: Tree) -> None:
         """Keep it for a later check. ``tree`` is the workspace as that will find it."""
         if self.is_whole and self.command.cache is not False and not self.is_remembered:
-            run_cache.remember(view, tree, self.command, self.watch, self)
+            record = run_cache.Record(self.result, self.report, self.written)
+            run_cache.remember(view, tree, self.command, self.watch, record)
 
 
 @attrs.frozen
@@ -113,25 +101,24 @@ class TestRuns:
             raise ContractError("A confined test run needs a copy: give it a Variant")
         paths = variant.revert if variant else ()
         reverted = {path: self.baseline[path] for path in paths if path in self.baseline}
-        wanted = _Wanted(
-            command=command,
-            variant=variant,
-            reverted=reverted,
-            only=only,
-            timeout=timeout,
-            confined=confined,
-        )
-        fields = attrs.asdict(wanted, recurse=False)
+        asked: dict[str, Any] = {
+            "command": command,
+            "variant": variant,
+            "reverted": reverted,
+            "only": only,
+            "timeout": timeout,
+            "confined": confined,
+        }
         made: list[TestRun] = self.view.test_runs
-        same = [run for run in made if all(getattr(run, k) == v for k, v in fields.items())]
+        same = [run for run in made if all(getattr(run, k) == v for k, v in asked.items())]
         if same and not fresh and watch.items() <= same[-1].watch.items():
             return same[-1]
-        earlier = None
-        if not (variant or only):
-            watch = {**self.view.watch, **watch} if self._is_the_contracts(command) else watch
-            earlier = None if fresh or same else self._earlier(command, watch)
-        found = attrs.asdict(earlier or self._make(wanted, watch), recurse=False)
-        made.append(TestRun(**found, **fields, watch=watch, is_remembered=bool(earlier)))
+        is_whole = not (variant or only)
+        if is_whole and self._is_the_contracts(command):
+            watch = {**self.view.watch, **watch}
+        wanted = _Wanted(**asked, watch=watch)
+        earlier = self._earlier(wanted) if is_whole and not (fresh or same) else None
+        made.append(earlier or self._make(wanted))
         return made[-1]
 
     def control(self, run: TestRun) -> TestRun:
@@ -166,46 +153,44 @@ class TestRuns:
         members = self.view.verifiers.values()
         return any(m.provides_tests and m.verifier.test_command == command for m in members)
 
-    def _earlier(self, command: TestCommand, watch: Mapping[str, Any]) -> ReportedRun | None:
+    def _earlier(self, wanted: _Wanted) -> TestRun | None:
         """Tests depend on more than the files, so by default an earlier run is only a baseline."""
-        view = self.view
+        view, command = self.view, wanted.command
         # TestsPass made no run, or this one would not be asked for: it has reused its pass.
         is_judged = self.follows_tests and self._is_the_contracts(command)
         is_baseline = view.baselines is not None
         if command.cache is False or view.fresh or not (command.cache or is_baseline or is_judged):
             return None
-        run = run_cache.recall(view, command, watch)
-        return run if run and (is_judged or view.reuses_failures or _is_green(run)) else None
+        if not (kept := run_cache.recall(view, command, wanted.watch)):
+            return None
+        run = _ended(wanted, kept.result, kept.report, written=kept.written, is_remembered=True)
+        return run if is_judged or view.reuses_failures or _is_green(run) else None
 
-    def _make(self, wanted: _Wanted, watch: Mapping[str, Any]) -> ReportedRun:
-        settings = {**watch, "only": list(wanted.only)} if wanted.only else watch
+    def _make(self, wanted: _Wanted) -> TestRun:
         self.workspace.follow(self.view.control, pattern=wanted.command.junit or "")
         if wanted.variant:
-            run = self._in_copy(wanted, settings)
+            run = self._in_copy(wanted)
         else:
             before = self.view.scan
-            run = self._in_workspace(wanted, settings)
+            run = self._in_workspace(wanted)
             run = attrs.evolve(run, written=frozenset(self.workspace.scan().written_since(before)))
-        report = run.report
-        seen = report.loaded | report.entries | report.plugins | report.installed
-        self.workspace.follow(self.view.control, seen | report.test_files)
+        self.workspace.follow(self.view.control, run.report.loaded | run.report.discovered)
         return run
 
-    def _in_workspace(self, wanted: _Wanted, settings: Mapping[str, Any]) -> ReportedRun:
+    def _in_workspace(self, wanted: _Wanted) -> TestRun:
         """Where the command can give no whole report there, an unaltered copy stands in."""
-        run, root = self._launch(wanted, None, settings), self.workspace.root
+        run, root = self._launch(wanted, None), self.workspace.root
         if run.result.timed_out:
             return run
         # A script that sets PYTHONPATH or NODE_OPTIONS drops the probe. A copy of it need not.
         if not run.report.runners and wanted.command.reattached(root, root):
-            return self._in_copy(wanted, settings)
+            return self._in_copy(wanted)
         # Gradle and make skip the tests whose report is up to date. A copy has no old reports.
         if run.report.may_have_skipped:
-            whole = self._in_copy(wanted, settings)
-            return whole if len(whole.report.cases) > len(run.report.cases) else run
+            return max(run, self._in_copy(wanted), key=lambda one: len(one.report.cases))
         return run
 
-    def _in_copy(self, wanted: _Wanted, settings: Mapping[str, Any]) -> ReportedRun:
+    def _in_copy(self, wanted: _Wanted) -> TestRun:
         command, root, variant = wanted.command, self.workspace.origin, wanted.variant or Variant()
         # A daemon, such as Gradle's, would see the real files at an overlay's path.
         with self.workspace.scratch(
@@ -215,18 +200,16 @@ class TestRuns:
             scripts, reports = command.reattached(root, scratch.root), command.reports(scratch.root)
             Variant(write=scripts, delete=reports).apply(scratch)
             scratch.mark()
-            run = self._launch(wanted, scratch, settings)
+            run = self._launch(wanted, scratch)
             if variant.paths and scratch.cwd != root:
-                _require_the_copy(run, variant, root, scratch.cwd)
+                _require_the_copy(run.report, variant, root, scratch.cwd)
             return attrs.evolve(run, written=frozenset(scratch.written()))
 
-    def _launch(
-        self, wanted: _Wanted, scratch: Scratch | None, settings: Mapping[str, Any]
-    ) -> ReportedRun:
+    def _launch(self, wanted: _Wanted, scratch: Scratch | None) -> TestRun:
         command, workspace = wanted.command, self.workspace
 
         def launch(env: dict[str, str], folder: Path) -> CommandResult:
-            result = self.launch(
+            return self.launch(
                 command.command,
                 timeout=wanted.timeout or command.timeout,
                 env=env,
@@ -235,16 +218,19 @@ class TestRuns:
                 writable=[folder],
                 confined=wanted.confined,
             )
-            with needing_room():  # on a full disk the probe's report is cut short
-                (folder / "room").write_bytes(bytes(1 << 16))
-            return result
 
         root, files = scratch.root if scratch else workspace.root, sorted(self.view.scan.tree)
-        return command.run(workspace.origin, root, files, settings, launch, workspace.environ)
+        settings = {**wanted.watch, "only": list(wanted.only)}
+        found = command.run(workspace.origin, root, files, settings, launch, workspace.environ)
+        return _ended(wanted, *found)
 
 
-def _is_green(run: ReportedRun) -> bool:
-    return run.result.ok and not run.report.ids(FAILED)
+def _ended(wanted: _Wanted, result: CommandResult, report: RunReport, **more: Any) -> TestRun:
+    return TestRun(result, report, report.problem, **attrs.asdict(wanted, recurse=False), **more)
+
+
+def _is_green(run: TestRun) -> bool:
+    return run.result.ok and not run.report.failures
 
 
 def _difference(run: TestRun, copy: TestRun, real: TestRun) -> str:
@@ -259,9 +245,8 @@ def _difference(run: TestRun, copy: TestRun, real: TestRun) -> str:
     return ""
 
 
-def _require_the_copy(run: ReportedRun, variant: Variant, workspace: Path, copy: Path) -> None:
+def _require_the_copy(report: RunReport, variant: Variant, workspace: Path, copy: Path) -> None:
     """A run that went back to the real tests, or to a file that was altered, shows nothing."""
-    report = run.report
     real = sorted(report.real & (variant.paths | report.test_files))
     strayed = (p for p in map(Path, report.folders) if not p.is_relative_to(copy))
     if real or any(folder.is_relative_to(workspace) for folder in strayed):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import attrs
@@ -15,6 +15,7 @@ from donegate._gate.verdict import Refusal
 
 if TYPE_CHECKING:
     from donegate._code.runners.report import Case
+    from donegate._code.suite.baseline import Baseline
 
 _MOST_RERUNS = 10
 _NO_PASS = {
@@ -30,10 +31,6 @@ _NO_PASS = {
         "Fix the failures, run the tests again, then say done.",
     ),
 }
-
-
-def _run(given: bool) -> bool:
-    return as_flag(given, "TestsPass: run")
 
 
 def _must_pass(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -61,7 +58,7 @@ class TestsPass(RunsTests):
     __test__: ClassVar[bool] = False
     provides_tests: ClassVar[bool] = True
 
-    run: bool = attrs.field(default=True, converter=_run, kw_only=True)
+    run: bool = attrs.field(default=True, kw_only=True)
     known_failures: tuple[str, ...] | Literal["baseline"] = attrs.field(
         default=(), converter=as_known_failures, kw_only=True
     )
@@ -71,9 +68,10 @@ class TestsPass(RunsTests):
     ignore: tuple[str, ...] = attrs.field(default=(), converter=as_ignore, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
         if type(self.reruns) is not int or not 0 <= self.reruns <= _MOST_RERUNS:
             raise ContractError(f"reruns must be 0 to {_MOST_RERUNS}, not {self.reruns!r}")
-        if not self.run:
+        if not as_flag(self.run, "TestsPass: run"):
             if self.cache is False:
                 raise ContractError("TestsPass: run=False needs a remembered pass, so cache=True")
             object.__setattr__(self, "cache", True)
@@ -88,27 +86,39 @@ class TestsPass(RunsTests):
         return baseline.to_data()
 
     def tests_at_start(self, context: Context) -> list[Case]:
-        from donegate._code.suite.baseline import Baseline
-
-        return Baseline(**context.baseline).cases
+        return _baseline(context).cases
 
     def test_files(self, context: Context) -> set[str]:
-        from donegate._code.suite.baseline import Baseline
+        return _baseline(context).test_side([*context.files(original=True), *context.changes.added])
 
-        paths = (*context.files(original=True), *context.changes.added)
-        return Baseline(**context.baseline).test_side(paths)
-
-    def verify(self, context: Context) -> Iterator[Refusal]:
+    def verify(self, context: Context) -> list[Refusal]:
         last = self.recall(context)
         if last == "passed":
-            return
+            return []
         if context.is_claim and not (self.run or context.fresh):
-            yield Refusal(*_NO_PASS[last])
-            return
+            return [Refusal(*_NO_PASS[last])]
         from donegate._code.suite.findings import Allowances  # a remembered pass needs none of this
         from donegate._code.suite.suite import Suite
 
-        by_baseline = self.known_failures == "baseline"
-        known = () if isinstance(self.known_failures, str) else self.known_failures
-        allowed = Allowances(known, by_baseline, self.must_pass, self.may_remove, self.reruns)
-        yield from Suite(context, self.test_command, allowed, self.may_change).refusals()
+        allowed = Allowances(
+            known_failures=() if self.known_failures == "baseline" else self.known_failures,
+            baseline_failures=self.known_failures == "baseline",
+            must_pass=self.must_pass,
+            may_remove=self.may_remove,
+            reruns=self.reruns,
+        )
+        suite = Suite(context, self.test_command, _baseline(context), allowed, self.may_change)
+        return suite.refusals()
+
+
+@attrs.frozen
+class HoldsTests:
+    """The base of a workflow's verifier that works through a ``TestsPass``."""
+
+    tests: TestsPass
+
+
+def _baseline(context: Context) -> Baseline:
+    from donegate._code.suite.baseline import Baseline  # slow to import
+
+    return Baseline(**context.baseline)
