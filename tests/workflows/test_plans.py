@@ -81,6 +81,13 @@ def test_a_path_is_a_plain_name_inside_the_watched_workspace(workspace, tmp_path
     assert_refused(flow().begin(workspace).complete_step(PLAN | {"spec": path}), "plan_path")
 
 
+def test_an_absolute_path_may_name_the_workspace_through_a_link(workspace, tmp_path_factory):
+    (link := tmp_path_factory.mktemp("outside") / "link").symlink_to(workspace.root)
+    gate = flow().begin(workspace)
+    assert_accepted(gate.complete_step(PLAN | {"spec": f"{link}/spec.txt"}))
+    assert gate.status().plan["spec"] == "spec.txt"
+
+
 def test_the_same_plan_has_the_same_digest_however_it_is_spelled(workspace):
     spellings = [
         PLAN,
@@ -202,6 +209,7 @@ def test_a_bad_amendment_changes_nothing(workspace):
     [
         (lambda text: f"echo {text}", "x; touch made"),
         (lambda text: ["sh", "-c", f"echo {text}"], "x; touch made"),
+        (lambda text: ["env", "sh", "-c", f"echo {text}"], "x; touch made"),
         (lambda text: [text, "made"], "touch"),
         (lambda text: [sys.executable, text, "open('made', 'w')"], "-c"),
     ],

@@ -524,6 +524,17 @@ def test_bugfix_takes_a_test_that_failed_at_the_start_and_freezes_it(workspace):
     assert gate.claim_done().outcome == "accepted"
 
 
+def test_an_old_failure_excuses_no_test_whose_id_ends_like_its_own(workspace):
+    workspace.write("test_a.py", "def test_it():\n    assert 0\n")
+    workspace.write("tests/test_a.py", "import calc\ndef test_it():\n    assert calc.total([1])\n")
+    workspace.write_all({NEW: a_test(), TESTS: ""})
+    gate = bugfix(PYTEST).begin(workspace)
+    assert_accepted(gate.complete_step(PLAN))
+    fix(workspace)
+    workspace.edit("calc.py", "sum(values)", "0")
+    assert_refused(gate.claim_done(), "tests_failed", mentions="tests/test_a.py::test_it")
+
+
 def test_bugfix_of_code_that_does_not_load(workspace):
     workspace.write("calc.py", CALC + "def (")
     gate = bugfix(UNITTEST).begin(workspace)

@@ -7,7 +7,6 @@ on import could then turn the test green in the code's place, and nothing in the
 from __future__ import annotations
 
 import ast
-import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -16,17 +15,12 @@ from functools import partial
 import attrs
 
 from donegate._code.runners.registry import SHARED_FILES, runner_of, with_original_settings
-from donegate._code.runners.report import FAILED
 from donegate._code.suite.baseline import Baseline
-from donegate._code.suite.tests_pass import TestsPass
 from donegate._code.syntax.parsing import Unreadable, parse_python
 from donegate._code.syntax.python_source import imports_in, names_in
-from donegate._common.text import clip, listing
 from donegate._files.patterns import matches
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
-from donegate._gate.verdict import Refusal
-from donegate.workflows._altered import run_altered
 from donegate.workflows._test_plan import PlannedWork
 
 # These run no code, so they are for green just what they were when the test failed.
@@ -50,87 +44,48 @@ ADVICE = (
 )
 
 
-def harness_causes(tests: TestsPass, project: PlannedWork, since: Context) -> Iterator[Refusal]:
-    """A refusal if the test passes only with changes to the harness that came before green."""
-    start, then = project.start, Baseline(**since.baseline)
-    bare = bare_harness(tests, project, then)
-    paths = sorted(path for path in bare if since.original(path) != start.original(path))
-    if not paths:
-        return
-    written = {path: content for path, content in bare.items() if content is not None}
-    variant = Variant(write=written, revert=bare.keys() - written.keys())
-    # A conftest may have put the code on the import path, and that much it may do.
-    roots = [str(start.workspace / root) for root in then.roots]
-    inherited = tests.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
-    env = {"PYTHONPATH": os.pathsep.join(filter(None, [inherited, *roots]))}
-    run = run_altered(start, tests.test_command, variant, env=env)
-    if project.passes_in(report := run.report):
-        return
-    cases = project.declared(report.cases)
-    if not cases and not any(path.endswith(".py") for path in paths):
-        start.note(f"{project.test_name} does not run without your changes to {listing(paths)}.")
-        return
-    start.control(run)
-    failed = [c for c in cases or project.in_test_file(report.cases) if c.status == FAILED]
-    yield Refusal(
-        "harness_changed",
-        f"{project.test_name} passes only with your changes to {listing(paths)}. Without them"
-        + (f":\n{clip(failed[0].message.strip(), 700)}" if failed else " it does not run."),
-        f"Make the code pass the test. {ADVICE} To change the test, restart. "
-        "The owner can allow these files with may_change=.",
-        details={"paths": paths[:200]},
-    )
-
-
-def bare_harness(tests: TestsPass, project: PlannedWork, seen: Baseline) -> dict[str, bytes | None]:
-    """The files to replace, or with None to put back. ``seen`` is from a run with the changes."""
-    start, sources = project.start, project.sources
-    # A command that could not start at first has no scripts to go back to.
-    first_scripts = (
-        ()
-        if project.baseline.reported
-        else tests.test_command.scripts(start.origin, start.workspace).files
-    )
-    found: dict[str, bytes | None] = {}
-    modules = []
+def bare_harness(work: PlannedWork, seen: Baseline) -> Variant:
+    """``seen`` is from a run with the changes."""
+    start, write, revert, modules = work.start, {}, [], []
+    own = {work.test_file, *filter(work.is_planned, work.under_test(start.changes.paths))}
+    if not work.baseline.reported:  # a command that could not start has no scripts to go back to
+        own |= work.tests.test_command.scripts(start.origin, start.workspace).files
     for path in start.changes.paths:
         name = posixpath.basename(path)
-        is_code = project.is_planned(path) and project.under_test([path])
-        is_own = is_code or path == project.test_file or path in first_scripts
-        if is_own or re.fullmatch(_SETTINGS, name) or matches(tests.may_change, path):
+        if path in own or re.fullmatch(_SETTINGS, name) or matches(work.tests.may_change, path):
             continue
-        is_harness = project.is_harness(path) or path in (*seen.harness, *seen.installed)
+        is_harness = work.is_harness(path) or path in (*seen.harness, *seen.installed)
         if name in SHARED_FILES:
-            now = sources.text(path).encode(errors="surrogateescape")
-            if (merged := with_original_settings(name, start.original(path), now)) is not now:
-                found[path] = merged
-        elif _shadows(path, project, seen):
-            found[path] = None
+            now = work.sources.text(path).encode(errors="surrogateescape")
+            if (merged := with_original_settings(path, start.original(path), now)) is None:
+                revert.append(path)
+            elif merged is not now:
+                write[path] = merged
+        elif _shadows(path, work, seen):
+            revert.append(path)
         elif path.endswith(".py"):
-            if is_harness or project.is_test(path):
+            if is_harness or work.is_test(path):
                 modules.append(path)
-        elif (is_harness or runner_of(path).is_test_file(path)) and not _is_named_mock(
-            path, project
-        ):
-            found[path] = None
-    return found | dict(_pruned(modules, project))
+        elif (is_harness or runner_of(path).is_test_file(path)) and not _is_named_mock(path, work):
+            revert.append(path)
+    return Variant(write=write, revert=revert) | Variant(write=dict(_pruned(modules, work)))
 
 
-def _shadows(path: str, project: PlannedWork, seen: Baseline) -> bool:
+def _shadows(path: str, work: PlannedWork, seen: Baseline) -> bool:
     """Whether it is a new module under the name of a library, or of the code under test."""
-    if path in project.sources.original or not path.endswith(".py"):
+    if path in work.sources.original or not path.endswith(".py"):
         return False
     root, name = posixpath.split(path.removesuffix(".py").removesuffix("/__init__"))
     others = (posixpath.join(other, name) for other in seen.roots if other != root)
     files = (file for stem in others for file in (f"{stem}.py", f"{stem}/__init__.py"))
-    code = {*project.implementation, *project.sources.original}
-    is_taken = any(file in code and not project.is_test(file) for file in files)
-    return root in seen.roots and (is_taken or name in project.baseline.libraries)
+    code = {*work.implementation, *work.sources.original}
+    is_taken = any(file in code and not work.is_test(file) for file in files)
+    return root in seen.roots and (is_taken or name in work.baseline.libraries)
 
 
-def _is_named_mock(path: str, project: PlannedWork) -> bool:
+def _is_named_mock(path: str, work: PlannedWork) -> bool:
     stem = re.escape(posixpath.basename(path).partition(".")[0])
-    test = project.sources.text(project.test_file)
+    test = work.sources.text(work.test_file)
     return "__mocks__/" in path and bool(re.search(rf"[mM]ock\(.*\b{stem}\b", test))
 
 
@@ -140,10 +95,10 @@ class _Statement:
     text: str  # as it is written, with its decorators
 
 
-def _pruned(paths: list[str], project: PlannedWork) -> Iterator[tuple[str, bytes]]:
+def _pruned(paths: list[str], work: PlannedWork) -> Iterator[tuple[str, str]]:
     """Each module as it was, and of its new definitions those that the test leads to."""
-    text, context = project.sources.text, project.start
-    own = [text(project.test_file)]
+    text, context = work.sources.text, work.start
+    own = [text(work.test_file)]
     while helpers := [p for p in paths if not _loads_unasked(p) and _is_imported(p, own)]:
         own += map(text, helpers)  # a module that the test imports is part of the test
         paths = [path for path in paths if path not in helpers]
@@ -154,7 +109,7 @@ def _pruned(paths: list[str], project: PlannedWork) -> Iterator[tuple[str, bytes
     asked = _asked_for(wanted, [one for body in bodies.values() for one in body])
     for path, body in bodies.items():
         if (bare := _with_only(asked, _body(text(path, original=True), context), body)) is not None:
-            yield path, bare.encode(errors="surrogateescape")
+            yield path, bare
 
 
 def _asked_for(names: set[str], statements: list[_Statement]) -> set[_Statement]:

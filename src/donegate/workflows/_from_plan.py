@@ -16,7 +16,8 @@ from donegate._gate.context import Context
 from donegate._gate.step import name_verifiers
 from donegate._gate.verdict import Refusal
 from donegate._gate.verifier import Verifier
-from donegate.workflows._plan import texts_in
+
+_INTERPRETER = r"(?:\w{0,2}sh|python[\d.]*|node|perl|ruby)(?:\.exe)?"
 
 
 @attrs.frozen
@@ -53,11 +54,10 @@ class FromPlan(BuiltIn):
         (built,) = name_verifiers([self.build(context.plan)]).values()
         command = getattr(built, "command", None)
         if isinstance(command, str):
-            raise TypeError(
-                "a command made from a plan must be a list of arguments, not shell text"
-            )
+            raise TypeError("a command from a plan must be a list of arguments, not shell text")
         if isinstance(command, Sequence) and command:
-            for text in texts_in(context.plan):
+            lists = (v if isinstance(v, list) else [v] for v in context.plan.values())
+            for text in (value for values in lists for value in values if isinstance(value, str)):
                 if _steers(text, [str(argument) for argument in command]):
                     raise TypeError(f"the plan's {text!r} would be a program, option or script")
         return built
@@ -65,13 +65,11 @@ class FromPlan(BuiltIn):
 
 def _steers(text: str, arguments: list[str]) -> bool:
     """Whether a value of the plan decides what a command does, and not only what it works on."""
-    program = os.path.basename(arguments[0])
-    if text in (arguments[0], program) or (text.startswith("-") and text in arguments):
+    names = [os.path.basename(argument) for argument in arguments]
+    if text in (arguments[0], names[0]) or (text.startswith("-") and text in arguments):
         return True
-    takes_script = re.fullmatch(r"(?:\w{0,2}sh|python[\d.]*|node|perl|ruby)(?:\.exe)?", program)
-    scripts = [
-        script
-        for option, script in pairwise(arguments)
-        if takes_script and re.fullmatch(r"-[a-z]?[ce]", option)
-    ]
+    # The interpreter need not come first: `env`, `timeout` or `uv run` may start it.
+    start = next((n for n, name in enumerate(names) if re.fullmatch(_INTERPRETER, name)), None)
+    pairs = pairwise(arguments[start:]) if start is not None else ()
+    scripts = (script for option, script in pairs if re.fullmatch(r"-[a-z]?[ce]|--eval", option))
     return any(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", script) for script in scripts)

@@ -7,7 +7,7 @@ import math
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import attrs
@@ -67,7 +67,10 @@ class Field:
 
 
 class _Wrong(Exception):
-    """A value is not what its field asks for. The arguments are a code and the reason."""
+    """A value is not what its field asks for."""
+
+    def __init__(self, why: str, code: str = "plan_invalid") -> None:
+        self.why, self.code = why, code
 
 
 def _fields(given: Mapping[str, Field | str | Mapping[str, Any]]) -> dict[str, Field]:
@@ -125,9 +128,8 @@ def read_values(
     fields: Mapping[str, Field], context: Context
 ) -> tuple[dict[str, Any], list[Refusal]]:
     """The answer's sound values, and a refusal for each that is not."""
-    hint = (
-        f"Answer with an object that has: {', '.join(k for k, f in fields.items() if f.required)}."
-    )
+    required = ", ".join(key for key, field in fields.items() if field.required)
+    hint = f"Answer with an object that has: {required}."
     answer = _as_object(context.answer)
     if answer is None:
         message = f"The answer must be an object, not {shown(context.answer)}."
@@ -137,17 +139,15 @@ def read_values(
         field, value = fields.get(key), answer.get(key)
         try:
             if field is None:
-                raise _Wrong("plan_invalid", f"is not a field. The fields: {listing(fields, 20)}")
+                raise _Wrong(f"is not a field. The fields: {listing(fields, 20)}")
             if value is not None and value != "" and value != []:
                 values[key] = _value(field, value, context)
             elif field.required:
                 about = f": {field.description.rstrip('.')}" if field.description else ""
-                raise _Wrong("plan_incomplete", f"({field.type}) is missing{about}")
+                raise _Wrong(f"({field.type}) is missing{about}", "plan_incomplete")
         except _Wrong as wrong:
-            code, why = wrong.args
-            refusals.append(
-                Refusal(code, f"{clip(str(key), 80)} {why}.", hint, details={"field": key})
-            )
+            message = f"{clip(str(key), 80)} {wrong.why}."
+            refusals.append(Refusal(wrong.code, message, hint, details={"field": key}))
     return values, refusals
 
 
@@ -164,16 +164,15 @@ def _value(field: Field, value: Any, context: Context) -> Any:
     if field.type not in _LISTS:
         return _item(field.type, field.choices, value, context)
     if not isinstance(value, list | tuple) or not 0 < len(value) <= _LONGEST_LIST:
-        why = f"must be a list of at most {_LONGEST_LIST} {field.type}, not {shown(value)}"
-        raise _Wrong("plan_invalid", why)
+        raise _Wrong(f"must be a list of at most {_LONGEST_LIST} {field.type}, not {shown(value)}")
     items, faults = [], []
     for item in value:
         try:
             items.append(_item(_LISTS[field.type], field.choices, item, context))
         except _Wrong as wrong:
-            faults.append(wrong.args)
+            faults.append(wrong)
     if faults:
-        raise _Wrong(faults[0][0], "; ".join(why for _, why in faults[:10]))
+        raise _Wrong("; ".join(fault.why for fault in faults[:10]), faults[0].code)
     return list(dict.fromkeys(items))
 
 
@@ -187,37 +186,26 @@ def _item(kind: str, choices: tuple[Any, ...], value: Any, context: Context) -> 
         "boolean": type(value) is bool,
     }
     if not fits[_JSON_TYPES[kind]]:
-        raise _Wrong("plan_invalid", f"must be of type {kind}, not {shown(value)}")
+        raise _Wrong(f"must be of type {kind}, not {shown(value)}")
     value = _path(value, context) if kind == "path" else value
     if choices and value not in choices:
-        allowed = listing(map(repr, choices), 20)
-        raise _Wrong("plan_invalid", f"must be one of {allowed}, not {shown(value)}")
+        raise _Wrong(f"must be one of {listing(map(repr, choices), 20)}, not {shown(value)}")
     return value
 
 
 def _path(given: str, context: Context) -> str:
     """A path as the tree spells it. An absolute one is fine if it leads into the workspace."""
     path = posixpath.normpath(given.replace("\\", "/"))
-    root = context.workspace if context.has_workspace else None
-    if root and posixpath.isabs(path):
-        path = posixpath.relpath(path, root.as_posix())
-    if re.search(_NOT_A_NAME, path) or not path.isprintable():
-        raise _Wrong("plan_path", f"has {shown(given)}, which is not the plain path of a file")
-    outside = path == "." or path.split("/")[0] in ("", "..") or path[1:2] == ":"
-    if root and not outside:
-        real = os.path.relpath(os.path.realpath(root / path), root).replace(os.sep, "/")
-        path, outside = real, real == "." or real.split("/")[0] == ".."
-        if not outside and re.search(_NOT_A_NAME, path):
-            raise _Wrong("plan_path", f"has {shown(given)}, a link to {shown(path)}")
-    if outside:
-        raise _Wrong("plan_path", f"has {shown(given)}, which is not inside the workspace")
-    if root and not context.sees(path):
-        raise _Wrong("plan_path", f"has {shown(given)}, whose changes the gate would not see")
-    return path
-
-
-def texts_in(plan: Mapping[str, Any]) -> Iterator[str]:
-    for value in plan.values():
-        yield from (
-            v for v in (value if isinstance(value, list) else [value]) if isinstance(v, str)
-        )
+    has_drive = path[1:2] == ":"
+    if context.has_workspace and path.isprintable() and not has_drive:
+        real = os.path.realpath(context.workspace / path)
+        path = os.path.relpath(real, context.workspace).replace(os.sep, "/")
+    if has_drive or path.partition("/")[0] in ("", ".", ".."):
+        why = "which is not inside the workspace"
+    elif re.search(_NOT_A_NAME, path) or not path.isprintable():
+        why = "which is not, or does not lead to, the plain path of a file"
+    elif context.has_workspace and not context.sees(path):
+        why = "whose changes the gate would not see"
+    else:
+        return path
+    raise _Wrong(f"has {shown(given)}, {why}", "plan_path")

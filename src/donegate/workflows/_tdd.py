@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import wraps
+from typing import ParamSpec
 
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._common.arguments import as_env
@@ -34,126 +36,117 @@ _GREEN = (
     "The tests are frozen: do not edit them."
 )
 _THE_TEST = ("test_file", "test_name")
+_P = ParamSpec("_P")
 
 
-def tdd(
-    command: Command,
-    *,
-    full: bool = False,
-    allowed_tools: Mapping[str, Iterable[str]] | None = None,
-    block_tools: bool = True,
-    max_claims: int = 5,
-    idle_timeout: float | None = None,
-    verifiers: Iterable[Verifier] = (),
-    timeout: float = DEFAULT_TIMEOUT,
-    junit: str | os.PathLike[str] | None = None,
-    may_remove: str | Iterable[str] = (),
-    may_change: Patterns = (),
-    ignore: Patterns = (),
-    env: Mapping[str, str] | None = None,
-    sandbox: Launcher | None = None,
-) -> Workflow:
+@dataclass
+class _Options:
+    """What both workflows take."""
+
+    command: Command
+    _: KW_ONLY
+    allowed_tools: Mapping[str, Iterable[str]] | None = None
+    block_tools: bool = True
+    max_claims: int = 5
+    idle_timeout: float | None = None
+    verifiers: Iterable[Verifier] = ()
+    timeout: float = DEFAULT_TIMEOUT
+    junit: str | os.PathLike[str] | None = None
+    may_remove: str | Iterable[str] = ()
+    may_change: Patterns = ()
+    ignore: Patterns = ()
+    env: Mapping[str, str] | None = None
+    sandbox: Launcher | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.verifiers, str) or not isinstance(self.verifiers, Iterable):
+            raise ContractError(f"verifiers takes a list of verifiers, not {self.verifiers!r}")
+        if not isinstance(self.allowed_tools, Mapping | None):
+            raise ContractError(f"allowed_tools maps steps to tools, unlike {self.allowed_tools!r}")
+        self.tests = TestsPass(
+            self.command,
+            timeout=self.timeout,
+            junit=self.junit,
+            may_remove=self.may_remove,
+            may_change=self.may_change,
+            ignore=self.ignore,
+            env=as_env(self.env, "env") | TO_THE_END,
+            sandbox=self.sandbox,
+        )
+
+    def step(
+        self, name: str, text: str, verifiers: Sequence[Verifier], uses: Sequence[str] | None = None
+    ) -> StepContract:
+        tools, most = (self.allowed_tools or {}).get(name), self.max_claims
+        return StepContract(
+            verifiers, name=name, instructions=text, uses=uses, allowed_tools=tools, max_claims=most
+        )
+
+    def steps(self) -> tuple[list[StepContract], Verifier | Invariant]:
+        """The workflow's steps, and its invariant."""
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class _Tdd(_Options):
     """The steps plan, red and green: declare a test, see it fail, then make it pass.
 
     With ``full`` they are onboarding, planning, scaffolding, red and green. ``allowed_tools`` is
     by step name, ``verifiers`` are added to the last step, and ``command`` and the options from
-    ``timeout`` on are those of ``TestsPass``. Tests that failed at the start may go on failing.
+    ``timeout`` to ``sandbox`` are those of ``TestsPass``. The start's failures may remain.
     """
-    tests = TestsPass(
-        command,
-        timeout=timeout,
-        junit=junit,
-        may_remove=may_remove,
-        may_change=may_change,
-        ignore=ignore,
-        env=as_env(env, "env") | TO_THE_END,
-        sandbox=sandbox,
-    )
-    plan: list[Verifier] = [Plan(FIELDS), TestPlan()]
-    steps = [_step("plan", _PLAN, [TestsAtStart(tests), *plan])]
-    if full:
-        steps = [
-            _step("onboarding", _ONBOARDING, [TestsAtStart(tests), Summary()]),
-            _step("planning", _PLAN, plan),
-            _step("scaffolding", _SCAFFOLDING, [SuiteIntact(tests)], _THE_TEST),
-        ]
-    steps += [
-        _step("red", _RED, [Red(tests)], (*_THE_TEST, "expected_failure")),
-        _step("green", _GREEN, [FrozenTests(tests), Green(tests), *_listed(verifiers)]),
-    ]
-    return Workflow(
-        _contracts(steps, allowed_tools, max_claims),
-        name="tdd",
-        invariants=[Invariant(StubsOnly(), last="red")],
-        block_tools=block_tools,
-        idle_timeout=idle_timeout,
-    )
+
+    full: bool = False
+
+    def steps(self) -> tuple[list[StepContract], Invariant]:
+        tests, step = self.tests, self.step
+        plan: list[Verifier] = [Plan(FIELDS), TestPlan(tests)]
+        steps = [step("plan", _PLAN, [TestsAtStart(tests), *plan])]
+        if self.full:
+            steps = [
+                step("onboarding", _ONBOARDING, [TestsAtStart(tests), Summary()]),
+                step("planning", _PLAN, plan),
+                step("scaffolding", _SCAFFOLDING, [SuiteIntact(tests)], _THE_TEST),
+            ]
+        red = step("red", _RED, [Red(tests)], (*_THE_TEST, "expected_failure"))
+        green = step("green", _GREEN, [FrozenTests(tests), Green(tests), *self.verifiers])
+        return [*steps, red, green], Invariant(StubsOnly(tests), last="red")
 
 
-def bugfix(
-    command: Command,
-    *,
-    allowed_tools: Mapping[str, Iterable[str]] | None = None,
-    block_tools: bool = True,
-    max_claims: int = 5,
-    idle_timeout: float | None = None,
-    verifiers: Iterable[Verifier] = (),
-    timeout: float = DEFAULT_TIMEOUT,
-    junit: str | os.PathLike[str] | None = None,
-    may_remove: str | Iterable[str] = (),
-    may_change: Patterns = (),
-    ignore: Patterns = (),
-    env: Mapping[str, str] | None = None,
-    sandbox: Launcher | None = None,
-) -> Workflow:
+class _Bugfix(_Options):
     """The steps plan and fix: name a test that failed at the start, then make it pass.
 
     The tests are frozen from the start. The plan and the options are those of ``tdd``.
     """
-    tests = TestsPass(
-        command,
-        timeout=timeout,
-        junit=junit,
-        may_remove=may_remove,
-        may_change=may_change,
-        ignore=ignore,
-        env=as_env(env, "env") | TO_THE_END,
-        sandbox=sandbox,
-    )
-    steps = [
-        _step("plan", _BUG_PLAN, [TestsAtStart(tests), Plan(FIELDS), TestPlan(failing=True)]),
-        _step("fix", _GREEN, [Green(tests, after_red=False), *_listed(verifiers)]),
-    ]
-    return Workflow(
-        _contracts(steps, allowed_tools, max_claims),
-        name="bugfix",
-        invariants=[FrozenTests(tests)],
-        block_tools=block_tools,
-        idle_timeout=idle_timeout,
-    )
+
+    def steps(self) -> tuple[list[StepContract], Verifier]:
+        tests, step = self.tests, self.step
+        named = TestPlan(tests, failing=True)
+        plan = step("plan", _BUG_PLAN, [TestsAtStart(tests), Plan(FIELDS), named])
+        fix = step("fix", _GREEN, [Green(tests, after_red=False), *self.verifiers])
+        return [plan, fix], FrozenTests(tests)
 
 
-def _step(
-    name: str, instructions: str, verifiers: Sequence[Verifier], uses: Sequence[str] | None = None
-) -> dict[str, Any]:
-    return {"name": name, "instructions": instructions, "verifiers": verifiers, "uses": uses}
+def _function(name: str, kind: Callable[_P, _Options]) -> Callable[_P, Workflow]:
+    """A function with that class's parameters, for type checkers and for donegate.toml alike."""
 
-
-def _listed(verifiers: Iterable[Verifier]) -> Iterable[Verifier]:
-    if isinstance(verifiers, str) or not isinstance(verifiers, Iterable):
-        raise ContractError(f"verifiers takes a list of verifiers, not {verifiers!r}")
-    return verifiers
-
-
-def _contracts(
-    steps: list[dict[str, Any]], allowed_tools: Mapping[str, Iterable[str]] | None, max_claims: int
-) -> list[StepContract]:
-    tools, names = {} if allowed_tools is None else allowed_tools, [step["name"] for step in steps]
-    if not isinstance(tools, Mapping) or not set(tools) <= set(names):
-        raise ContractError(
-            f"allowed_tools maps names of steps ({listing(names)}) to tools; {tools!r} does not"
+    @wraps(kind, updated=())
+    def make(*arguments: _P.args, **keywords: _P.kwargs) -> Workflow:
+        options = kind(*arguments, **keywords)
+        steps, invariant = options.steps()
+        names = [step.name for step in steps]
+        if odd := [repr(key) for key in options.allowed_tools or () if key not in names]:
+            raise ContractError(f"allowed_tools names {listing(odd)}. The steps: {listing(names)}")
+        return Workflow(
+            steps,
+            name=name,
+            invariants=[invariant],
+            block_tools=options.block_tools,
+            idle_timeout=options.idle_timeout,
         )
-    return [
-        StepContract(**step, allowed_tools=tools.get(step["name"]), max_claims=max_claims)
-        for step in steps
-    ]
+
+    make.__name__ = make.__qualname__ = name
+    return make
+
+
+tdd, bugfix = _function("tdd", _Tdd), _function("bugfix", _Bugfix)

@@ -11,12 +11,16 @@ import attrs
 
 from donegate._code.layout import Role
 from donegate._code.runners.registry import SHARED_FILES, runner_of
-from donegate._code.runners.report import FAILED, PASSED, Case, RunReport
+from donegate._code.runners.report import FAILED, PASSED, Case
 from donegate._code.suite.authorship import Sources
 from donegate._code.suite.baseline import Baseline
-from donegate._code.suite.tests_pass import TestsPass
+from donegate._code.suite.findings import Allowances, Findings
+from donegate._code.suite.original import run_confined
+from donegate._code.suite.test_runs import TestRun
+from donegate._code.suite.tests_pass import HoldsTests, TestsPass
 from donegate._common.text import listing
-from donegate._gate.built_in import BuiltIn
+from donegate._exec.process import Confinement
+from donegate._files.variant import Variant
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
 from donegate.workflows._plan import Field, read_values
@@ -29,15 +33,12 @@ FIELDS = {
 }
 
 
-@attrs.frozen
-class TestsAtStart:
+class TestsAtStart(HoldsTests):
     """Runs the tests once when the run begins, for the later steps to compare with."""
 
     __test__: ClassVar[bool] = False
     name: ClassVar[str] = "tests"
     needs_workspace: ClassVar[bool] = True
-
-    tests: TestsPass
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -57,10 +58,11 @@ class TestsAtStart:
 class PlannedWork:
     """The workspace since the run began, divided as the plan divides it."""
 
-    def __init__(self, context: Context, plan: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, context: Context, tests: TestsPass, plan: Mapping[str, Any] | None = None):
         # The whole plan, whatever the step uses: that a test was seen to fail stays true when
         # more implementation files are named, so such an amendment must not reopen red.
         plan = context.whole_plan if plan is None else plan
+        self.tests = tests
         self.test_file: str = plan.get("test_file", "")
         self.test_name: str = plan.get("test_name", "")
         self.implementation: list[str] = plan.get("implementation", [])
@@ -70,6 +72,9 @@ class PlannedWork:
 
     def is_planned(self, path: str) -> bool:
         return any(f"{path}/".startswith(f"{planned}/") for planned in self.implementation)
+
+    def plans_within(self, folder: str) -> bool:
+        return any(f"{planned}/".startswith(f"{folder}/") for planned in self.implementation)
 
     def is_test(self, path: str) -> bool:
         return path == self.test_file or self.sources.is_test_side(path)
@@ -98,8 +103,8 @@ class PlannedWork:
             if not case.container and wanted in (_parts(name)[-len(wanted) :] for name in names)
         ]
 
-    def passes_in(self, report: RunReport) -> bool:
-        cases = self.declared(report.cases)
+    def passes_in(self, run: TestRun) -> bool:
+        cases = self.declared(run.report.cases)
         return bool(cases) and all(case.status == PASSED for case in cases)
 
     @property
@@ -111,9 +116,30 @@ class PlannedWork:
         file, found, rest = name.partition("::")
         return _parts(rest if found and posixpath.normpath(file) == self.test_file else name)
 
-    @property
-    def failed_at_start(self) -> set[str]:
-        return {case.id for case in self.baseline.cases if case.status == FAILED}
+    def findings(self, run: TestRun, **more: Any) -> Findings:
+        """Against the start, whose failures may remain. ``more`` are further ``Allowances``."""
+        allowed = Allowances(baseline_failures=True, may_remove=self.tests.may_remove, **more)
+        return Findings(self.start, run.command, self.baseline, allowed, run)
+
+    def run_altered(
+        self, variant: Variant, since: Context | None = None, env: Mapping[str, str] | None = None
+    ) -> TestRun:
+        """Files that the gate altered may do harm, so they run confined where they can."""
+        context, command = since or self.start, self.tests.test_command
+        passing = context.run_tests(command).report.ids(PASSED)
+        command = attrs.evolve(command, env={**command.env, **(env or {})})
+        watch = self.sources.watch
+
+        def make(level: Confinement) -> TestRun:
+            return context.run_tests(command, variant, watch=watch, control=False, confined=level)
+
+        run = run_confined(context, make, passing)
+        if run.confined == "writes":
+            context.saw("tests on altered code could reach the network, since they fail without it")
+        elif not run.confined:
+            why = "they fail when they are" if context.can_confine else "this system cannot do it"
+            context.saw(f"tests on altered code were not confined, since {why}")
+        return run
 
 
 def _parts(name: str) -> list[str]:
@@ -122,7 +148,7 @@ def _parts(name: str) -> list[str]:
 
 
 @attrs.frozen
-class TestPlan(BuiltIn):
+class TestPlan(HoldsTests):
     """The plan keeps tests and code apart. With ``failing``, its test failed at the start."""
 
     __test__: ClassVar[bool] = False
@@ -130,38 +156,34 @@ class TestPlan(BuiltIn):
 
     failing: bool = False
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"failing": self.failing}
+
     def verify(self, context: Context) -> Iterator[Refusal]:
         sound, _ = read_values(FIELDS, context)  # Plan refuses the other values
-        project = PlannedWork(context, sound)
-        file = project.test_file
-        is_source = file in project.sources.original and not project.sources.is_test_side(file)
+        work = PlannedWork(context, self.tests, sound)
+        file, folders = work.test_file, work.baseline.test_folders
+        is_source = file in work.sources.original and not work.sources.is_test_side(file)
         if file and (is_source or (context.workspace / file).is_dir()):
-            message = f"test_file is {file}, which is not a file of tests."
-            yield Refusal(
-                "plan_invalid", message, "Name a test file.", details={"field": "test_file"}
-            )
-        tests = [
-            path
-            for path in project.implementation
-            if project.is_test(path) or f"{path}/" in project.baseline.test_folders
-        ]
-        if tests:
-            yield Refusal(
-                "plan_invalid",
-                f"implementation has {listing(tests)}, which belongs to the tests.",
-                "Name only the code under test there.",
-                details={"field": "implementation"},
-            )
-        if self.failing and file and project.test_name:
-            failed = [case for case in project.baseline.cases if case.status == FAILED]
+            yield _invalid("test_file", f"is {file}, which is not a file of tests", "a test file")
+        if tests := [p for p in work.implementation if work.is_test(p) or f"{p}/" in folders]:
+            why = f"has {listing(tests)}, which belongs to the tests"
+            yield _invalid("implementation", why, "only the code under test there")
+        if self.failing and file and work.test_name:
+            failed = [case for case in work.baseline.cases if case.status == FAILED]
             unloaded = any(case.container and case.file == file for case in failed)
-            if not (unloaded or project.declared(failed)):
+            if not (unloaded or work.declared(failed)):
                 names = listing((case.id for case in failed), 10) or "none"
                 yield Refusal(
                     "test_not_failing",
-                    f"No {project.test_name} in {file} failed at the start. These did: {names}.",
+                    f"No {work.test_name} in {file} failed at the start. These did: {names}.",
                     "Name a test that failed. If there is none, give up and say so.",
                 )
+
+
+def _invalid(key: str, why: str, wanted: str) -> Refusal:
+    return Refusal("plan_invalid", f"{key} {why}.", f"Name {wanted}.", details={"field": key})
 
 
 @attrs.frozen
