@@ -32,7 +32,9 @@ _SECRET_FILE = (
 _SETTINGS_FILE = re.compile(
     r"env|rc$|pass|vars|cred|secret|setting|conf|local(?!e)|token|key|id_|\.(?:pem|p12|pfx|jks)$"
 )
-_SETTINGS_FOLDERS = ("config", "conf", "settings", "secrets", "credentials", "instance", "private")
+_SETTINGS_FOLDER = re.compile(
+    r"(?:conf|config|settings|secrets|credentials|instance|private)(?:/|$)"
+)
 _ASSIGNMENT = (
     r"(?<![\w-])(?P<name>_?[A-Za-z][\w-]{2,80}+)"
     r"""(?:["']?\]?[ \t]*+(?:: \w+ =|:=|=>|[:=])[ \t]*+)"""
@@ -87,7 +89,7 @@ def is_secret_file(path: str) -> bool:
 def may_be_settings(path: str) -> bool:
     """Whether a file at this path may hold secrets, as it does if git also ignores it."""
     folder, _, name = path.rpartition("/")
-    return folder.endswith(_SETTINGS_FOLDERS) or _SETTINGS_FILE.search(name) is not None
+    return bool(_SETTINGS_FILE.search(name) or _SETTINGS_FOLDER.search(folder))
 
 
 def learn(text: str, path: str = "") -> None:

@@ -62,7 +62,9 @@ class Context(Generic[AnswerT]):
         self.calls: Sequence[Call] = view.calls
         """This run's tool calls that have ended, in order. Read them; do not change them."""
         self.expects_change: bool = view.expects_change
-        """False where a turn may rightly change nothing, as after accepted work."""
+        """False where a turn may rightly change nothing, as under the hooks."""
+        self.follows_accepted: bool = view.follows_accepted
+        """Whether this turn follows accepted work in the same conversation."""
         self._answer: AnswerT = view.answer
         self._view = view
         self._tree = stage.tree

@@ -72,6 +72,7 @@ class Contract(Generic[AnswerT]):
             fresh=fresh,
             continued=continued,
             expects_change=not continued,
+            follows_accepted=continued,
         )
         run.log.wait_for_observer(control)
         return Gate(run)

@@ -42,7 +42,7 @@ class Call:
     """A tool call that has ended. ``arguments`` and ``result`` are JSON data.
 
     ``is_whole`` is false if a part of them is missing: after a resume, what the journal masked or
-    cut short.
+    cut short. ``step`` names the step that was open when it ended.
     """
 
     tool: str
@@ -50,6 +50,7 @@ class Call:
     result: Any
     ok: bool
     is_whole: bool = True
+    step: str = ""
 
 
 @_record
@@ -69,6 +70,7 @@ class Begun:
     remote: dict[str, Any] | None = None  # how the workspace is reached, if it is elsewhere
     task: str = ""
     expects_change: bool = False  # whether a claim with no change at all is unfinished work
+    follows_accepted: bool = False  # whether its conversation has accepted work behind it
     secret_files: list[str] = attrs.Factory(list)  # so that no scan is needed to mask their values
 
 

@@ -155,19 +155,30 @@ class _Pass:
         records: list[events.Record] = []
         if self._view.outputs is not self._outputs:
             records.append(events.Wrote(difference(self._outputs, self._view.outputs)))
-        for trace in (each for outer in self.traces.values() for each in outer.all()):
-            name, passed = trace.name, not trace.refusals
-            is_known = digest in self._view.runs.get(name, ())
-            if trace.reads is None or (trace.recalled and is_known and passed):
-                continue
-            if not self.disturbed:
-                notes, data = [scrub(note) for note in trace.notes], scrub_data(trace.data)
-                receipt = _scrubbed(trace.seen), _scrubbed(trace.not_checked)
-                ran = events.Ran(name, digest, passed, notes, trace.reads, *receipt, data)
-                records.append(ran)
-            elif is_known and not passed:
-                records.append(events.Ran(name, digest, False, [], {}))
+        for name, outer in self.traces.items():
+            for trace in outer.all():
+                ran = self._remembered(trace, digest, is_final=self._verifiers[name].final)
+                if ran:
+                    records.append(ran)
         return records
+
+    def _remembered(self, trace: Trace, digest: str, *, is_final: bool) -> events.Ran | None:
+        """What there is to record of a call that asked to be remembered."""
+        name, passed, data = trace.name, not trace.refusals, scrub_data(trace.data)
+        is_known = digest in self._view.runs.get(name, ())
+        if trace.recalled and is_known and passed:
+            return None
+        if trace.reads is not None and not self.disturbed:
+            notes = [scrub(note) for note in trace.notes]
+            receipt = _scrubbed(trace.seen), _scrubbed(trace.not_checked)
+            return events.Ran(name, digest, passed, notes, trace.reads, *receipt, data)
+        # The result is void. But what a final verifier drew, such as a challenge's tests, stands:
+        # the agent could otherwise run out of time until it is lucky.
+        if is_final and data is not None:
+            return events.Ran(name, "", False, [], {}, data=data)
+        if trace.reads is not None and is_known and not passed:
+            return events.Ran(name, digest, False, [], {})
+        return None
 
     def evaluate_all(self, names: list[str]) -> None:
         if not self.traces:

@@ -130,6 +130,7 @@ class Run:
             rules=state.begun.rules,
             task=state.task,
             expects_change=state.begun.expects_change,
+            follows_accepted=state.begun.follows_accepted,
             calls=state.calls,
             memos=self.memos,
             confines_all=self.confines_all,

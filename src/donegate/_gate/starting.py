@@ -43,6 +43,7 @@ def begin_run(
     fresh: bool = False,
     continued: bool = False,
     expects_change: bool = False,
+    follows_accepted: bool = False,
     copy: Scratch | None = None,
     confined: bool = False,
     notes: Sequence[str] = (),
@@ -65,7 +66,7 @@ def begin_run(
         workspace, rules, place = workspaces.open_new(steps, path, journal, copy)
     run = Run(steps, Log(journal, on_event), workspace, confines_all=confined)
     view = run.first_view(control, Payload(snapshot(inputs)))
-    view.rules, view.expects_change = rules, expects_change
+    view.rules, view.expects_change, view.follows_accepted = rules, expects_change, follows_accepted
     tree, view.fresh, view.reuses_failures = view.scan.tree, fresh, continued
     if workspace:
         workspaces.take_in(run, view, keeps_all=bool(options))
@@ -85,6 +86,7 @@ def begin_run(
         **place,
         task=view.task,
         expects_change=expects_change,
+        follows_accepted=follows_accepted,
         secret_files=sorted(run.secret_files),
     )
     run.log.record(begun, attrs.evolve(opened, notes=[*notes, *opened.notes]))

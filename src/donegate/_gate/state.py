@@ -131,7 +131,7 @@ class State:
             self.has_called_since_claim = True
             ok = isinstance(record, events.ToolReturned)
             kept = Call(record.tool, record.arguments, record.result, ok, record.is_whole)
-            self.calls.append(record.call or kept)
+            self.calls.append(attrs.evolve(record.call or kept, step=record.step))
             self.call_ids.update(filter(None, [record.id]))
 
     def _reopen(self, record: events.Reopened) -> None:

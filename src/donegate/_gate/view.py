@@ -49,6 +49,7 @@ class RunView:
     confines_all: bool = False  # the whole workspace is an altered copy, as in the audit
     task: str = ""
     expects_change: bool = False
+    follows_accepted: bool = False
     calls: Sequence[Call] = ()
     memos: dict[str, dict[Any, Any]] = attrs.Factory(dict)  # the run's, by verifier
     current: Container[Ran] = ()  # the passes since which the gate saw that nothing happened
