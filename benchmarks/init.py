@@ -35,9 +35,9 @@ def measure(root, known):
         suites = found["suites"]
         counts = [sum(s["tests"] for s in suites), sum(len(s["failing"]) for s in suites)]
         donegate("begin")
-        claim, verdict = donegate("claim")
+        check, verdict = donegate("check")
         codes = sorted({refusal["code"] for refusal in verdict.get("refusals", ())})
-        is_judged = codes == ["tests_failed"] if known["failing"] else claim.returncode == 0
+        is_judged = codes == ["tests_failed"] if known["failing"] else check.returncode == 0
         right = is_judged and counts == [known["tests"], known["failing"]]
         commands = [suite["command"] for suite in suites]
         return {"right": right, "commands": commands, "counts": counts, "codes": codes}

@@ -146,7 +146,8 @@ def test_a_member_of_a_uv_workspace_uses_the_workspaces_python(workspace):
 
 
 def test_poetry_is_asked_for_an_environment_that_lies_elsewhere(workspace, programs):
-    program(programs, "its-python")
-    program(programs, "poetry", f"echo {programs}/its-python")
+    (environment := programs / "elsewhere").mkdir()
+    program(environment, "python")
+    program(programs, "poetry", f"echo {environment}/python")
     workspace.write_all({"poetry.lock": "", "test_a.py": PLAIN})
-    assert detect(workspace.root).commands == (f"{programs}/its-python -m pytest -q",)
+    assert detect(workspace.root).commands == (f"{environment}/python -m pytest -q",)

@@ -4,6 +4,7 @@
 import json
 import os
 import sys
+import tempfile
 import tomllib
 
 import pytest
@@ -105,6 +106,67 @@ def test_the_test_command_leaves_out_the_chores_around_it(workspace, chore):
     assert detect(workspace.root).commands == ("node --test",)
 
 
+@pytest.mark.parametrize(
+    ("named", "command"),
+    [
+        ({"test": "npm ci && eslint --fix . && jest"}, "jest"),
+        ({"test": "npm ci; jest -t 'a; b'"}, "jest -t 'a; b'"),
+        ({"test": "jest", "pretest": "npm run build", "build": "npm ci && tsc"}, "tsc && jest"),
+        ({"test": "npm run build && jest", "build": "tsc", "prebuild": "prettier -w ."}, "tsc && jest"),
+        ({"test": "npm run unit", "unit": "eslint --fix . && jest && npm run unit"}, "jest"),
+        ({"test": "run-s lint:fix build && jest"}, "jest"),
+        ({"test": "make build && jest"}, "jest"),
+        ({"test": "make check"}, "jest"),
+    ],
+)  # fmt: skip
+def test_a_chore_is_left_out_wherever_the_test_script_leads_to_it(workspace, named, command):
+    rules = "check: build\n\tjest\nbuild: node_modules\n\ttsc\nnode_modules:\n\tnpm install\n"
+    package = json.dumps({"scripts": named, "devDependencies": {"jest": "29"}})
+    workspace.write_all({"a.test.js": "", "package.json": package, "Makefile": rules})
+    (found,) = detect(workspace.root).commands
+    assert found.replace("npx --no-install ", "") == command
+
+
+def test_a_workspace_whose_member_has_a_chore_is_tested_member_by_member(workspace):
+    root = json.dumps({"workspaces": ["a"], "scripts": {"test": "npm test --workspaces"}})
+    member = scripts(pretest="npm install", test="node --test")
+    workspace.write_all({"package.json": root, "a/package.json": member, "a/a.test.js": ""})
+    assert detect(workspace.root).commands == ("cd a && node --test",)
+
+
+BUILDS = [
+    ("echo built > out.txt", ""),
+    ("echo built > calc.js", "it rewrites calc.js"),
+    ("echo built > ../beside.txt", "it writes outside the project"),
+    ("echo built > $OUTSIDE/a.txt", "it writes outside the project"),
+]
+
+
+@pytest.fixture
+def outside(monkeypatch):
+    """Not under /tmp, where a confined command may write to a layer that is then dropped."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        monkeypatch.setenv("OUTSIDE", folder)
+        yield folder
+
+
+@needs("node", "npm")
+@confined
+@pytest.mark.parametrize(("build", "harm"), BUILDS)
+def test_a_build_is_tried_where_it_can_do_no_harm(workspace, cli, outside, build, harm):
+    package = scripts(build="vite build", test="vite build && node --test")
+    workspace.write_all({"package.json": package, "calc.js": "", ".gitignore": "out.txt"})
+    workspace.write("a.test.js", "require('node:test')('a', () => {})")
+    workspace.write("node_modules/.bin/vite", f"#!/bin/sh\n{build}\n")
+    (workspace / "node_modules/.bin/vite").chmod(0o755)
+    found = cli("init", "--json").data
+    assert found["suites"][0]["command"] == ("node --test" if harm else "npm test")
+    assert found["checks"][0]["left_out"] == harm
+    assert (f"Left out `npm test` from package.json: {harm}" in found["remarks"]) == bool(harm)
+    assert (workspace.read("calc.js"), os.listdir(outside)) == ("", [])
+    assert not (workspace / "../beside.txt").exists()
+
+
 def test_ruff_fixes_nothing_whatever_its_settings_say(workspace, cli):
     workspace.write_all({"test_a.py": CASE, CI: workflow("run: ruff check --select F .")})
     workspace.write("ruff.toml", "fix-only = true\n")
@@ -120,9 +182,24 @@ def test_a_step_keeps_its_folder_and_its_variables(workspace):
     workspace.write_all({"api/a.py": "", CI: workflow(step)})
     (check,) = checks(detect(workspace.root).top)
     assert check.name == "mypy in api"
-    assert (
-        check.way.command == f"(cd api && MYPYPATH=stubs {os.path.dirname(sys.executable)}/mypy .)"
-    )
+    assert check.way.command == "(cd api && MYPYPATH=stubs mypy .)"
+
+
+def test_a_check_is_named_for_what_it_runs_and_holds_no_path_of_this_machine(
+    workspace, monkeypatch, tmp_path_factory
+):
+    environment = tmp_path_factory.mktemp("environment")
+    for folder in ("bin", "conda-meta"):
+        (environment / folder).mkdir()
+    for program in ("go", "cargo"):
+        (environment / "bin" / program).touch(0o755)
+    monkeypatch.setenv("PATH", str(environment / "bin"), prepend=os.pathsep)
+    rules = f"GO = {environment}/bin/go\nlint:\n\t$(GO) vet ./...\nbuild:\n\tcargo build\n"
+    workspace.write_all({"Makefile": rules, "test_a.py": CASE})
+    found = detect(workspace.root)
+    assert found.commands == ("python -m unittest",)
+    named = [(check.name, check.way.command) for check in checks(found.top)]
+    assert named == [("go vet", "go vet ./..."), ("cargo check", "cargo check")]
 
 
 def test_what_passes_is_written_and_the_rest_is_named_with_its_reason(workspace, cli):

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import attrs
 
-from donegate._code.layout import looks_like_a_test
-from donegate._code.syntax.parsing import language_of
 from donegate._files.ignore import Rules
 from donegate._files.scanner import Scanner
 from donegate.cli._suites import compiled, node, python
@@ -18,14 +16,6 @@ from donegate.cli._suites.folder import Folder, Way
 class Detected:
     top: Folder
     suites: list[list[Way]]  # for each, the likeliest way first
-    languages: frozenset[str]  # those that the tests are written in
-    python_tests: list[str] = attrs.Factory(list)  # the files
-
-    @property
-    def remarks(self) -> list[str]:
-        return [
-            f"{p} does not parse, and was not read: {why}" for p, why in self.top.unread.items()
-        ]
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -39,9 +29,5 @@ def detect(root: Path, given: Way | None = None) -> Detected:
     # Other checkouts do not choose the command.
     checkouts = [p.removesuffix(".git") for p in (*scan.tree, *scan.skipped) if p.endswith("/.git")]
     top = Folder(root, [path for path in files if not path.startswith(tuple(checkouts))])
-    tests = (path for path in top.files if looks_like_a_test(path) or path.endswith(".rs"))
-    languages = frozenset(filter(None, map(language_of, tests)))
-    if given:
-        return Detected(top, [[given]], languages)
-    found = [*python.suites(top), *node.suites(top), *compiled.suites(top)]
-    return Detected(top, list(filter(None, found)), languages, python.test_files(top))
+    found = [[given]] if given else [*python.suites(top), *node.suites(top), *compiled.suites(top)]
+    return Detected(top, [ways for ways in found if ways])

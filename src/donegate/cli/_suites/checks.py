@@ -14,18 +14,20 @@ from collections.abc import Iterator
 
 import attrs
 
-from donegate.cli._suites import interpreter, node
+from donegate.cli._suites import node
 from donegate.cli._suites.folder import Folder, Way, in_folder
-from donegate.cli._suites.recipes import COMPUTED, INTRUSIVE, Recipe, Step, recipes
+from donegate.cli._suites.interpreter import interpreters_on_hand, own_interpreter, portable
+from donegate.cli._suites.recipes import INTRUSIVE, Recipe, Step, recipes, without
 
+# These run the project's own settings and plugins, which may write anywhere.
+_BUNDLERS = ("vite build", "next build", "nuxt build", "astro build", "ng build")
 # Each tool, by the words that start it, and the options that keep it from writing.
 _TOOLS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("flake8", "pyflakes", "pycodestyle", "pylint", "lint-imports"), ()),
     **dict.fromkeys(("mypy", "pyright", "basedpyright", "ty check", "pyrefly check"), ()),
     **dict.fromkeys(("eslint", "oxlint", "stylelint", "xo", "standard", "next lint"), ()),
     **dict.fromkeys(("biome check", "biome ci", "biome lint", "svelte-check"), ()),
-    **dict.fromkeys(("vite build", "next build", "nuxt build", "astro build", "ng build"), ()),
-    **dict.fromkeys(("go vet", "staticcheck", "cargo clippy"), ()),
+    **dict.fromkeys(("go vet", "staticcheck", "cargo clippy", *_BUNDLERS), ()),
     **dict.fromkeys(("alembic check", "flask db check", "manage.py check", "cargo check"), ()),
     **dict.fromkeys(("ruff format", "black", "prettier", "cargo fmt"), ("--check",)),
     **dict.fromkeys(("tsc", "vue-tsc"), ("--noEmit",)),
@@ -35,22 +37,18 @@ _TOOLS: dict[str, tuple[str, ...]] = {
     "isort": ("--check-only",),
     "manage.py makemigrations": ("--check", "--dry-run"),
 }
-# These write a program or fail on nothing, so another line stands for them.
+# These write a program or fail on nothing, so another check stands for them: its name and its line.
 _REPLACED = {
-    "go build": f"go build -o {os.devnull} ./...",
-    "cargo build": "cargo check",
-    **dict.fromkeys(("gofmt", "go fmt"), "! gofmt -l . | grep ."),
+    "go build": ("go build", f"go build -o {os.devnull} ./..."),
+    "cargo build": ("cargo check", "cargo check"),
+    **dict.fromkeys(("gofmt", "go fmt"), ("gofmt", "! gofmt -l . | grep .")),
 }
 # Options that write, install, watch, or turn a failure into a success.
 _UNFIT_WITH_VALUE = r"-o|--(output-(file|format)|outDir|cache-.*|fix-type|emit|.*-report|junit.*)"
 _UNFIT = (
-    rf"{_UNFIT_WITH_VALUE}|-w|--(fix|write|apply|unsafe|allow-(dirty|staged)|watch|install|cache"
+    r"-w|--(fix|write|apply|unsafe|allow-(dirty|staged)|watch|install|cache"
     r"|non-interactive|add-(noqa|ignore)|exit-zero|emit|suppress|prune|init|clean|createstub"
     r"|merge|remove|update).*"
-)
-_LAUNCHERS = (
-    r"(python|pypy)[\d.]*|uvx?|poetry|pdm|pipenv|hatch|npx|pnpm|yarn|cross-env|time|exec|run"
-    r"|-.*|\w+=.*|\$.*|"
 )
 _PLAIN_TASKS = r"lint|vet|types|(type|ts)[-_:]?check|check[-_:]types|build"
 # These start other tasks, whose lines are not read here.
@@ -101,60 +99,36 @@ def _whole(recipe: Recipe, folder: Folder) -> Check:
 
 
 def _from_step(step: Step, source: str, folder: Folder) -> Check | None:
-    tool, arguments = _tool_in(step.words)
-    if not (tool and folder.has_folder(step.cwd)):
+    if not (call := step.call_of([*_TOOLS, *_REPLACED])) or not folder.has_folder(step.cwd):
         return None
+    tool, named, given = call
     program, *subcommand = tool.split()
-    start = _located(program, step, folder)
-    options = [option for option in _TOOLS.get(tool, ()) if option not in arguments]
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    words = [*(start or [program]), *subcommand, *arguments[:end], *options, *arguments[end:]]
-    line = folder.line(words, env=step.env, cwd=step.cwd)
+    start = _located(program, named, step.cwd, folder)
     if tool in _REPLACED:
-        line = in_folder(step.cwd, _REPLACED[tool])
+        tool, line = _REPLACED[tool]
+        line = in_folder(step.cwd, line)
+    else:
+        arguments = list(without(given, _UNFIT, _UNFIT_WITH_VALUE))
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        arguments[end:end] = [option for option in _TOOLS[tool] if option not in arguments]
+        words = [*(start or [program]), *subcommand, *arguments]
+        line = folder.line(words, env=step.env, cwd=step.cwd)
     (way,) = folder.from_root([Way(line, source)])
     place = posixpath.normpath(posixpath.join(folder.name, step.cwd))
     name = tool if place == "." else f"{tool} in {place}"
-    return Check(name, way, objection="" if start else f"{program} is not installed")
+    objection = "" if start else f"{program} is not installed"
+    return Check(name, way, is_known=tool not in _BUNDLERS, objection=objection)
 
 
-def _tool_in(words: list[str]) -> tuple[str, list[str]]:
-    """The known tool that these words start, and its arguments that are fit for a check."""
-    names = [posixpath.basename(word.lstrip("@")) for word in words]
-    for n, name in enumerate(names):
-        if n and names[n - 1] in ("--with", "--group", "--extra", "--from", "--only-group"):
-            continue
-        for tool in (*_TOOLS, *_REPLACED):
-            end = n + len(tool.split())
-            if names[n:end] == tool.split() and not {"--version", "--help"} & {*words}:
-                return tool, list(_fit(words[end:]))
-        if not re.fullmatch(_LAUNCHERS, name):
-            break
-    return "", []
-
-
-def _fit(arguments: list[str]) -> Iterator[str]:
-    """Less the options that are unfit, and what only the recipe could compute."""
-    while arguments:
-        word, *arguments = arguments
-        option, has_value, _ = word.partition("=")
-        is_open = option.startswith("-") and not has_value and bool(arguments)
-        if is_open and re.fullmatch(_UNFIT_WITH_VALUE, option):
-            arguments = arguments[1:]
-        elif not (re.fullmatch(_UNFIT, option) or re.search(COMPUTED, word)):
-            yield word
-
-
-def _located(program: str, step: Step, folder: Folder) -> list[str]:
+def _located(program: str, named: str, cwd: str, folder: Folder) -> list[str]:
     """The words that start the project's own copy of a program, or else this machine's."""
-    python = interpreter.own_interpreter(folder)
+    python = own_interpreter(folder)
     if program == "manage.py":
-        script = next(word for word in step.words if word.endswith(program))
-        return [python or interpreter.interpreters_on_hand()[0], script]
+        return [portable(python) or interpreters_on_hand()[0], named]
     programs = os.path.dirname(python)
     if python and shutil.which(program, path=folder.path / programs):
-        return [os.path.join(programs, program)]
-    for up in (folder.path / step.cwd, *folder.upwards()):
+        return [portable(os.path.join(programs, program))]
+    for up in (folder.path / cwd, *folder.upwards()):
         if (up / "node_modules/.bin" / program).exists():
             return [*node.EXECUTE[node.manager_of(folder)].split(), program]
-    return [found] if (found := interpreter.on_the_path(program)) else []
+    return [program] if shutil.which(program) else []

@@ -42,6 +42,7 @@ class Way:
     junit: str | None = None
     remarks: tuple[str, ...] = ()
     setup: str = ""  # the command that installs what it needs
+    build: str = ""  # its steps that are no known test runner, and so may do anything
     outputs: tuple[str, ...] = ()  # patterns of what it builds, where git may not ignore that
     timeout: int = 300  # seconds
 
@@ -55,7 +56,7 @@ class Folder:
     root: Path
     files: list[str]  # relative to this folder
     name: str = ""  # relative to the root
-    unread: dict[str, str] = attrs.Factory(dict)  # shared by all folders: what did not parse
+    remarks: list[str] = attrs.Factory(list)  # for the user; all folders share one list
 
     @property
     def path(self) -> Path:
@@ -72,8 +73,11 @@ class Folder:
         return None
 
     def note_unread(self, path: str, error: Exception) -> None:
-        why = clip(" ".join(str(error).split()), 150)
-        self.unread[posixpath.join(self.name, path)] = why
+        path, why = posixpath.join(self.name, path), clip(" ".join(str(error).split()), 150)
+        self.remarks.append(f"{path} does not parse, and was not read: {why}")
+
+    def leave_out(self, way: Way, why: str) -> None:
+        self.remarks.append(f"Left out `{way.command}` from {way.source}: {why}")
 
     def text(self, paths: Iterable[str]) -> str:
         return "\n".join(self.read(path) or "" for path in list(paths)[:_MOST_FILES_READ])
@@ -115,12 +119,15 @@ class Folder:
 
     def from_root(self, ways: Iterable[Way]) -> list[Way]:
         """Each of the ways once, with a command that works from the project's root."""
-        start, inside = (f"cd {quote(self.name)} && ", f"{self.name}/")
+        start = f"cd {quote(self.name)} && " if self.name else ""
         found: dict[str, Way] = {}
         for way in ways:
-            if self.name:
-                junit = way.junit and inside + way.junit
-                setup = way.setup and start + way.setup
-                way = attrs.evolve(way, command=start + way.command, junit=junit, setup=setup)
-            found.setdefault(way.command, way)
+            moved = attrs.evolve(
+                way,
+                command=start + way.command,
+                setup=way.setup and start + way.setup,
+                build=way.build and start + way.build,
+                junit=way.junit and posixpath.join(self.name, way.junit),
+            )
+            found.setdefault(moved.command, moved)
         return list(found.values())

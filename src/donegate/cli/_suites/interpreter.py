@@ -9,7 +9,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from donegate._files.ignore import is_environment
 from donegate.cli._suites.folder import Folder
 
 _USUAL = (".venv", "venv", "env", ".env")
@@ -39,17 +38,14 @@ def own_interpreter(folder: Folder) -> str:
 
 
 def interpreters_on_hand() -> list[str]:
-    found = filter(None, map(on_the_path, ("python", "python3")))
-    return list(dict.fromkeys([*found, sys.executable]))
+    found = filter(shutil.which, ("python", "python3"))
+    return list(dict.fromkeys([*found, portable(sys.executable)]))
 
 
-def on_the_path(program: str) -> str:
-    """How a hook can call a program that this shell finds; empty if it finds none."""
-    if not (path := shutil.which(program)):
-        return ""
-    # A host may start hooks with a PATH on which an activated environment is not.
-    is_activated = is_environment(Path(path).parent.parent) or "CONDA_PREFIX" in os.environ
-    return os.path.abspath(path) if is_activated else program
+def portable(program: str) -> str:
+    """The config is for every machine, so a full path gives way to a name that finds the same."""
+    name = os.path.basename(program)
+    return name if os.path.isabs(program) and shutil.which(name) == program else program
 
 
 def setup_of(folder: Folder) -> str:

@@ -26,7 +26,13 @@ _RUNNER = r"\b(_?mocha|vitest|jest|borp)\b|\s--test\b|\b(react-scripts|craco|tsd
 _WATCHES = r"--watch(?!\w*[= ]false)|vitest (watch|dev)|--ui\b|(jest|vitest).* (-u|--update\w*)\b"
 _WATCH_OPTION = r" (--watch\w*(=true)?|--ui|-u|--update\w*)(?!\S)|(?<=vitest) (watch|dev|run)\b"
 _LINTER = r"lint\b|\b(prettier|biome|xo|standard|tsd|tstyche|knip|attw)\b|--noEmit"
-_CHORES = rf"{INSTALLS}|--(fix|write)\b|\bgts fix\b|(?<![\w/-])(codecov|coveralls|gh-pages)\b"
+_BUILDS = r"build|compile|\btsc\b(?!.*--noEmit)"
+# What installs, rewrites or uploads.
+_CHORES = (
+    rf"{INSTALLS}|(--|:|\bgts )fix\b|--write\b|\bprettier .*-w\b|\bgit (add|commit|push)\b"
+    r"|(?<![\w/-])(install|publish|codecov|coveralls|gh-pages)(?![\w./-])"
+)
+_BETWEEN_STEPS = r"""(?:&&|;)(?=(?:[^"']|"[^"]*"|'[^']*')*$)"""  # outside quotes
 _CACHES = r"\b(turbo|nx|wireit)\b"  # they may replay an old result, and run no test
 EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run"}
 
@@ -43,14 +49,18 @@ def _ways(folder: Folder) -> Iterator[Way]:
         return
     manager, setup = manager_of(folder), f"{_named_manager(folder)} install"
     is_workspace = package.get("workspaces") or folder.matching("/pnpm-workspace.yaml")
-    has_members = is_workspace and any(
-        "test" in _scripts(member) for member in folder.projects("package.json")
-    )
+    members = folder.projects("package.json") if is_workspace else []
+    tested = [_followed("npm test", member) for member in members if "test" in _scripts(member)]
+    # The root's commands would run its members' scripts whole, with any chores in them.
+    has_chores = any(re.search(_CHORES, text) for text in tested)
+    has_members = bool(tested) and not has_chores
     scripted = list(_from_scripts(folder, manager, setup))
     runs_tests = [way for way, text in scripted if has_members or re.search(_RUNNER, text)]
     yield from runs_tests[:1]
     if has_members:
         yield Way(_in_each_member(manager, folder), "the workspace's packages", setup=setup)
+    elif has_chores and not runs_tests:
+        return  # each member is then a suite of its own
     if once := _without_watching(scripts.get("test", "")):
         yield Way(_outside_a_script(once, manager), "package.json", setup=setup)
     installed = {*_table(package, "devDependencies"), *_table(package, "dependencies")}
@@ -69,23 +79,52 @@ def _from_scripts(folder: Folder, manager: str, setup: str) -> Iterator[tuple[Wa
     scripts = _scripts(folder)
     for name in (name for name in _SCRIPTS if name in scripts):
         call = f"{manager} test" if name == "test" else f"{manager} run {name}"
-        text = _followed(call, folder)
-        if re.search(f"{_WATCHES}|{_CACHES}|no test specified", text):
+        text, kept = _followed(call, folder), list(_kept_steps(name, folder))
+        if not kept or re.search(f"{_WATCHES}|{_CACHES}|no test specified", text):
             continue
-        steps = [scripts.get(f"{when}{name}", "") for when in ("pre", "", "post")]
-        steps = [step.strip() for step in " && ".join(filter(None, steps)).split("&&")]
-        others = [step for step in steps if not _is_beside_the_tests(_followed(step, folder))]
-        if others and others != steps:  # a linter that fails would keep the tests from running
-            call = " && ".join(_outside_a_script(step, manager) for step in others)
+        if kept != _steps(name, scripts):
+            call = " && ".join(_outside_a_script(step, manager) for step in kept)
+            text = _followed(" && ".join(kept), folder)
         if re.search(r"\b(react-scripts|craco|tsdx) test", text):
             call = with_variables({"CI": "true"}, call)  # or it would watch
-        yield Way(call, "package.json", setup=setup), text
+        others = [step for step in kept if not _only_tests(_followed(step, folder))]
+        build = " && ".join(_outside_a_script(step, manager) for step in others)
+        yield Way(call, "package.json", setup=setup, build=build), text
+
+
+def _steps(name: str, scripts: dict[str, str]) -> list[str]:
+    lines = (scripts.get(f"{when}{name}", "") for when in ("pre", "", "post"))
+    steps = (step.strip() for line in lines for step in re.split(_BETWEEN_STEPS, line))
+    return [step for step in steps if step]
+
+
+def _kept_steps(name: str, folder: Folder, callers: tuple[str, ...] = ()) -> Iterator[str]:
+    """A script's steps but for chores, and for linters, which could keep the tests from running.
+
+    A step that calls a script with a chore in it gives way to that script's other steps.
+    """
+    scripts = _scripts(folder)
+    for step in _steps(name, scripts):
+        text = _followed(step, folder)
+        is_needed = re.search(f"{_RUNNER}|{_BUILDS}", text)
+        called = re.fullmatch(r"(?:npm run|(?:pnpm|yarn)(?: run)?) (\S+)", step)
+        if not (chore := re.search(_CHORES, text)):
+            if is_needed or not re.search(_LINTER, text):
+                yield step
+        elif is_needed and called and called[1] in scripts.keys() - {name, *callers}:
+            yield from _kept_steps(called[1], folder, (*callers, name))
+        elif is_needed:
+            folder.leave_out(Way(step, "package.json"), f'it says "{chore[0].strip()}"')
+
+
+def _only_tests(text: str) -> bool:
+    return bool(re.search(_RUNNER, text)) and not re.search(_BUILDS, text)
 
 
 def _without_watching(script: str) -> str:
     """For a script that watches, the line that runs its tests once, with its other options."""
     once = re.sub(r"\bvitest(?!\S)", "vitest run", re.sub(_WATCH_OPTION, "", script))
-    is_mended = not re.search(f"{_WATCHES}|[&|;]|(scripts|co|dx) test", once)
+    is_mended = not re.search(f"{_WATCHES}|{_CHORES}|[&|;]|(scripts|co|dx) test", once)
     return once if re.search(_WATCHES, script) and re.search(_RUNNER, once) and is_mended else ""
 
 
@@ -127,14 +166,6 @@ def _in_each_member(manager: str, folder: Folder) -> str:
 
 def _followed(command: str, folder: Folder) -> str:
     return Scripts(command, folder.read, str(folder.path)).text
-
-
-def _is_beside_the_tests(text: str) -> bool:
-    """Whether a step lints, installs, uploads or rewrites, and builds nothing that they need."""
-    builds = re.search(r"build|compile|\btsc\b(?!.*--noEmit)", text)
-    return bool(re.search(f"{_LINTER}|{_CHORES}", text)) and not (
-        builds or re.search(_RUNNER, text)
-    )
 
 
 def _outside_a_script(step: str, manager: str) -> str:

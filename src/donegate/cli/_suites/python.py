@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
+import shutil
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
+from pathlib import Path
 
 from donegate._common.system import command_line, quote
+from donegate._files.ignore import is_environment
 from donegate._files.patterns import select
+from donegate.cli._suites import interpreter
 from donegate.cli._suites.folder import Folder, Way, with_variables
-from donegate.cli._suites.interpreter import interpreters_on_hand, origin, own_interpreter, setup_of
-from donegate.cli._suites.python_lines import command_from
-from donegate.cli._suites.recipes import INTRUSIVE, recipes_for_tests
+from donegate.cli._suites.recipes import COMPUTED, INTRUSIVE, Recipe, recipes_for_tests, without
 
 _TESTS = ("test_*.py", "*_test.py", "tests.py", "test.py", "tests_*.py", "*_tests.py")
 _MANIFESTS = ("pyproject.toml", "setup.py", "manage.py", "pytest.ini", "requirements.txt")
@@ -20,6 +24,26 @@ _PYTEST_FILES = ("/pytest.ini", "/.pytest.ini", "/pytest.toml", "/.pytest.toml")
 _SETTINGS = ("/pyproject.toml", "/setup.cfg", "/tox.ini", *_PYTEST_FILES)
 _REQUIREMENTS = ("*requirements*.txt", "/requirements/*.txt", "/Pipfile")
 _ONLY_FOR_PYTEST = r"(?m)^(import pytest|from pytest|(async )?def test)"
+_HAS_PROGRAMS = r"(project|poetry)\.scripts|console_scripts|(?m:^scripts\b)"
+# The words that start a runner in a recipe, and what Python is given for them. {} is the script.
+_RUNNERS = {
+    **dict.fromkeys(("pytest", "py.test"), "-m pytest -q"),
+    **dict.fromkeys(("django test", "django-admin test"), "-m django test"),
+    **dict.fromkeys(("runtests.py", "run_tests.py", "runtest.py", "tests.py", "test.py"), "{}"),
+    "-m unittest": "-m unittest",
+    "manage.py test": "{} test",
+}
+# Options about reports, speed or stopping early. All others may decide which tests run, and how.
+_DROPPED_WITH_VALUE = (
+    r"-n|--(cov(-report|-config|-context|-fail-under)?|junit-?xml|junit-prefix|html|numprocesses"
+    r"|dist|basetemp|durations|color|tb|maxfail|verbosity|testrunner|reruns|splits|group"
+    r"|report-log|parallel)"
+)
+_DROPPED = (
+    r"-[vqsxl]+|-r\w+|-n\w+|-v\d|--(cov.*|no-cov.*|verbose|quiet|exitfirst|failfast"
+    r"|lf|last-failed|ff|showlocals|self-contained-html|snapshot-update)"
+)
+_NO_PATH_FOLLOWS = ("-k", "-m", "-p", "-o", "-W", "--pyargs", "--ignore", "--ignore-glob")
 
 
 def suites(top: Folder) -> list[list[Way]]:
@@ -49,11 +73,10 @@ def test_files(folder: Folder) -> list[str]:
 def _ways(folder: Folder) -> Iterator[Way]:
     if not folder.matching("*.py"):
         return
-    own, setup = own_interpreter(folder), setup_of(folder)
-    pythons = [own] if own else interpreters_on_hand()
-    with_pytest = (p for p in pythons if len(pythons) > 1 and origin(p, "pytest", folder))
-    python = next(with_pytest, pythons[0])
-
+    own, setup = interpreter.own_interpreter(folder), interpreter.setup_of(folder)
+    pythons = [interpreter.portable(own)] if own else interpreter.interpreters_on_hand()
+    with_pytest = (p for p in pythons if pythons[1:] and interpreter.origin(p, "pytest", folder))
+    for_pytest = next(with_pytest, pythons[0])
     needs_src = cache(lambda python: _needs_src(python, folder))
 
     def way(command: str, python: str, source: str = "") -> Way:
@@ -62,23 +85,67 @@ def _ways(folder: Folder) -> Iterator[Way]:
             start += with_variables({"PYTHONPATH": "src"}, "")
         program = re.escape(command_line([python]))
         command = re.sub(rf"(?<!\S){program} ", lambda found: start + found[0], command)
-        remarks = []
-        if setup and not own:
-            remarks.append(f"The project has no environment yet: `{setup}`, then `init --force`.")
-        if os.path.isabs(python):
-            remarks.append("That Python is this machine's. For others, change the command.")
-        return Way(command, source, remarks=tuple(remarks), setup=setup)
+        return Way(command, source, remarks=(*_remarks(python, "" if own else setup),), setup=setup)
 
-    said = [r for r in recipes_for_tests(folder) if command_from(r, folder, python)]
+    said = [r for r in recipes_for_tests(folder) if _command_from(r, folder, for_pytest)]
     for recipe in said[:1]:
-        chosen = python if " -m pytest" in command_from(recipe, folder, python) else pythons[0]
-        yield way(command_from(recipe, folder, chosen), chosen, recipe.source)
+        is_pytest = " -m pytest" in _command_from(recipe, folder, for_pytest)
+        python = for_pytest if is_pytest else pythons[0]
+        yield way(_command_from(recipe, folder, python), python, recipe.source)
     for arguments in _conventions(folder):
-        chosen = python if "pytest" in arguments else pythons[0]
-        yield way(f"{command_line([chosen])} {arguments}", chosen)
+        python = for_pytest if "pytest" in arguments else pythons[0]
+        yield way(f"{command_line([python])} {arguments}", python)
     for recipe in said:  # its other steps may build what the tests need
         if recipe.call and not re.search(INTRUSIVE, recipe.text):
-            yield Way(recipe.call, recipe.source)
+            yield Way(recipe.call, recipe.source, build=recipe.call)
+
+
+def _remarks(python: str, setup_needed: str) -> Iterator[str]:
+    if setup_needed:
+        yield f"The project has no environment yet: `{setup_needed}`, then `init --force`."
+    if os.path.isabs(python):
+        yield "That Python is this machine's. For others, change the command."
+    elif not os.path.dirname(python) and (found := shutil.which(python)):
+        environment = Path(found).parent.parent
+        if is_environment(environment):
+            yield f"`{python}` is that of {environment}. Activate it before you start the agent."
+
+
+def _command_from(recipe: Recipe, folder: Folder, python: str) -> str:
+    """A recipe's test lines, fit to run here. Empty if it runs no tests that are in this folder.
+
+    The recipe itself is not run: it may install packages or rewrite files, and tox and nox would
+    test a built copy in an environment of their own.
+    """
+    lines = []
+    for step in recipe.steps():
+        if not (call := step.call_of(_RUNNERS)):
+            continue
+        here = step.cwd if folder.has_folder(step.cwd) else "."
+        if here != step.cwd and not recipe.source.endswith(("ini", "toml")):
+            continue  # another project's checkout; tox only steps aside from the source
+        runner, script, given = call
+        start = [word.format(posixpath.normpath(script)) for word in _RUNNERS[runner].split()]
+        words = [*start, *_arguments(given)]
+        if all((folder.path / here / path).exists() for path in _paths(words)):
+            lines.append(folder.line([python, *words], env=step.env, cwd=here))
+    return " && ".join(dict.fromkeys(lines))
+
+
+def _arguments(given: list[str]) -> list[str]:
+    """An option whose value only the recipe could compute goes with that value."""
+    words = []
+    for word, following in pairwise([*given, ""]):
+        may_take_value = re.fullmatch(r"-(?!-doctest|-strict)[^=]*", word)
+        if not (may_take_value and re.search(COMPUTED, following) and following[0] != "-"):
+            words.append(word.removeprefix("./") or ".")
+    return list(without(words, _DROPPED, _DROPPED_WITH_VALUE))
+
+
+def _paths(arguments: list[str]) -> Iterator[str]:
+    for before, word in pairwise(["", *arguments]):
+        if before not in _NO_PATH_FOLLOWS and re.fullmatch(r"(?!-)[^*]*(/[^*]*|\.py(::.*)?)", word):
+            yield word.partition("::")[0]
 
 
 def _conventions(folder: Folder) -> Iterator[str]:
@@ -137,15 +204,10 @@ def _under_unittest(folder: Folder, tests: list[str]) -> list[str]:
 def _activation(python: str, folder: Folder) -> str:
     """Tests that start the project's own programs look for them on the PATH."""
     manifests = folder.text(folder.matching(*_SETTINGS, "/setup.py"))
-    has_programs = re.search(
-        r"(project|poetry)\.scripts|console_scripts|(?m:^scripts\b)", manifests
-    )
-    if "/" not in python or os.name != "posix" or not has_programs:
+    if "/" not in python or os.name != "posix" or not re.search(_HAS_PROGRAMS, manifests):
         return ""
-    helpers = folder.matching("conftest.py", "/tests/*.py")
-    if not re.search(
-        r"subprocess|os\.system|import sh\b", folder.text([*_tests(folder), *helpers])
-    ):
+    tests = folder.text([*_tests(folder), *folder.matching("conftest.py", "/tests/*.py")])
+    if not re.search(r"subprocess|os\.system|import sh\b", tests):
         return ""
     programs = quote(os.path.dirname(python))
     return f"PATH={programs if os.path.isabs(python) else f'$PWD/{programs}'}:$PATH "
@@ -158,5 +220,5 @@ def _needs_src(python: str, folder: Folder) -> bool:
     is_set = re.search(r"(?m)^\s*pythonpath\b", folder.text(folder.matching(*_SETTINGS)))
     if not packages or is_set:
         return False
-    found = origin(python, packages[0], folder)
+    found = interpreter.origin(python, packages[0], folder)
     return not (found and (folder.path / found).resolve().is_relative_to(folder.path / "src"))

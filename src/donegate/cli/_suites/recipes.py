@@ -11,6 +11,7 @@ import shlex
 import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import attrs
@@ -44,6 +45,12 @@ INTRUSIVE = (
     r"|--write|in-?place|format|black|isort|\b(rm|mv|(auto)?fix|fmt|generate|codegen|automd)\b"
 )
 COMPUTED = r"[${}`]"
+# These start a program that stands later in the line, unless a word such as "install" comes first.
+_LAUNCHERS = (
+    r"(python|pypy)[\d.]*|coverage|uvx?|poetry|pdm|pipenv|hatch|npx|pnpm|yarn|cross-env|time|exec"
+)
+_NO_LAUNCH = ("install", "add", "remove", "pip", "sync", "tox", "nox", "pre-commit", "report")
+_PACKAGE_FOLLOWS = ("--with", "--group", "--only-group", "--extra", "--from", "--source")
 # What CI sets for its own machine: installers, colours, and where its services are.
 _NOT_HERE = r"(?i)^(PIP|UV|POETRY|TOX|COV|PYTHON(?!PATH)|CI$|PATH$)|COLOR|HOST|PORT$|UR[LI]|VERSION"
 
@@ -55,6 +62,30 @@ class Step:
     words: list[str]
     env: dict[str, str]
     cwd: str
+
+    def call_of(self, commands: Collection[str]) -> tuple[str, str, list[str]] | None:
+        """Which of the commands it runs, the word that names that program, and its arguments."""
+        names = [posixpath.basename(word.lstrip("@")) for word in self.words]
+        is_launcher = re.fullmatch(_LAUNCHERS, names[0]) or self.words[0].lstrip("@")[:1] == "$"
+        for n, name in enumerate(names if is_launcher else names[:1]):
+            if name in _NO_LAUNCH or "--version" in names or "--help" in names:
+                break
+            for command in () if n and names[n - 1] in _PACKAGE_FOLLOWS else commands:
+                end = n + len(command.split())
+                if names[n:end] == command.split():
+                    return command, self.words[n], self.words[end:]
+        return None
+
+
+def without(arguments: list[str], flags: str, with_value: str) -> Iterator[str]:
+    """Less the options that match either pattern, and what only the recipe could compute."""
+    for before, word in pairwise(["", *arguments]):
+        # A number is the value of any option, as in `-v 2`.
+        owner = f"{flags}|{with_value}" if word.isdigit() else with_value
+        is_value = re.fullmatch(owner, before) and "=" not in before and not word.startswith("-")
+        is_option = re.fullmatch(f"{flags}|{with_value}", word.partition("=")[0])
+        if not (is_option or is_value or re.search(COMPUTED, word)):
+            yield word
 
 
 @attrs.frozen
@@ -257,15 +288,12 @@ def _github(path: str, text: str) -> Iterator[Recipe]:
         return  # a nightly or a release, which may test against live systems
     for _, job in sorted(workflow["jobs"].items(), key=lambda job: job[0] not in _TESTS):
         cwd = _at(job, "defaults.run").get("working-directory", "")
-        steps = [step for step in job.get("steps", ()) if "run" in step and "if" not in step]
-        steps += [step for step in job.get("steps", ()) if "run" in step and "if" in step]
-        for step in steps:
-            env = {**_at(workflow, "env"), **_at(job, "env"), **_at(step, "env")}
-            line = re.sub(r"\$\{\{.*?\}\}", "$EXPRESSION", step["run"])
-            yield Recipe(path, line, env, posixpath.normpath(step.get("working-directory", cwd)))
-        for step in job.get("steps", ()):
-            if (action := step.get("uses", "").partition("@")[0].rpartition("/")[2]) in _ACTIONS:
-                yield Recipe(path, _ACTIONS[action], task="")
+        for step in sorted(job.get("steps", ()), key=lambda step: ("uses" in step, "if" in step)):
+            action = step.get("uses", "").partition("@")[0].rpartition("/")[2]
+            if line := step.get("run") or _ACTIONS.get(action):
+                env = {**_at(workflow, "env"), **_at(job, "env"), **_at(step, "env")}
+                line = re.sub(r"\$\{\{.*?\}\}", "$EXPRESSION", line)
+                yield Recipe(path, line, env, step.get("working-directory", cwd))
 
 
 def _gitlab(path: str, text: str) -> Iterator[Recipe]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import filecmp
 import posixpath
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import nullcontext
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -20,18 +20,26 @@ from donegate._code.suite.obstacles import obstacle_in
 from donegate._code.suite.test_runs import TestCommand, TestRun
 from donegate._code.syntax.parsing import language_of
 from donegate._common.text import count, listing, tail
+from donegate._exec.process import CommandResult, Confinement
 from donegate._files.scratch import Scratch
+from donegate._gate import hosting
 from donegate._gate.context import Context
+from donegate._gate.contract import StepContract
+from donegate._turns.store import CONFIG
+from donegate.cli._install import DEADLINE
 from donegate.cli._suites.checks import Check
 from donegate.cli._suites.folder import Folder, Way
-from donegate.testing._borrow import with_context
+from donegate.testing import passing
 
 LONGEST_TRIAL = 900  # seconds
 _NOT_INSTALLED = r"No module named|Cannot find (module|package)|Failed to resolve|not found"
+_WRITE_REFUSED = r"(?i)read-only file system|operation not permitted"  # on Linux; on macOS
 
 
 @attrs.frozen
 class Trial:
+    """A run of a suite."""
+
     way: Way
     run: TestRun
     obstacle: str  # why no work could be accepted while the suite stays as it is
@@ -44,25 +52,21 @@ class Trial:
     def failing(self) -> list[str]:
         return [case.id for case in self.run.report.cases if case.status == FAILED]
 
-    def problem(self, *, is_chosen: bool = False) -> str:
-        """Why no work could be judged by it. A command that ``is_chosen`` may have no tests yet."""
+    def problem(self, *, is_named: bool = False) -> str:
+        """Why no work could be judged by it. A command that the user named may lack tests yet."""
         result, report = self.run.result, self.run.report
         if result.timed_out:
             return f"it had not ended after {LONGEST_TRIAL} s"
         if result.not_found:
             return "a program that it needs was not found"
         if not report.runners:
-            if result.ok or self.run.problem:
-                return self.run.problem or "it ran no test runner that donegate reads"
-            return "it failed, and no test runner that donegate reads gave a report"
-        if is_chosen and (self.failing or not report.cases):
-            return ""
+            return self.run.problem or "it ran no test runner that donegate reads"
         if not report.cases:
-            return "it ran no test"
+            return "" if is_named else "it ran no test"
         if not (result.ok or self.failing):
             return f"it ended with status {result.returncode}, though no test failed"
-        messages = (case.message for case in report.cases if case.status == FAILED)
-        if not self.counts[PASSED] and any(re.search(_NOT_INSTALLED, m) for m in messages):
+        messages = "\n".join(case.message for case in report.cases if case.status == FAILED)
+        if not (is_named or self.counts[PASSED]) and re.search(_NOT_INSTALLED, messages):
             return "its tests import something that is not there"
         return ""
 
@@ -78,10 +82,26 @@ class Trial:
         seen = f"{runners}: {count(counts.total(), 'test')} in {self.run.result.seconds:.1f} s"
         return f"{seen} ({', '.join(parts)})" if parts else seen
 
+    def remarks(self) -> Iterator[str]:
+        if self.obstacle:
+            yield self.obstacle
+        if failing := self.failing:
+            yield (
+                f"Failing already ({len(failing)}): {listing(failing)}. No work is accepted until "
+                f'they pass. If that is not the task, set known_failures = "baseline" in {CONFIG}.'
+            )
+        elif not self.counts[PASSED]:
+            yield "No test passed. No work is accepted until one does."
+        if self.run.result.seconds > DEADLINE / 4:
+            yield (
+                f"A claim may run these tests more than once, and a hook has {DEADLINE} s by "
+                "default: give --timeout with --hook."
+            )
+
     def explanation(self) -> str:
         result, problem = self.run.result, self.problem().rstrip(".")
         lines = [f"`{self.way.command}` does not work: {problem}."]
-        lines += [f"    {line}" for line in tail(result.output.strip(), 700).splitlines()]
+        lines += [f"    {line}" for line in tail(result.output, 700).splitlines()]
         if result.timed_out:
             lines.append("If it watches for changes, name one that ends; else a part of the suite.")
         elif result.not_found or re.search(_NOT_INSTALLED, result.output):
@@ -100,78 +120,109 @@ class Trial:
         }
 
 
-def best_of(ways: list[Way], root: Path) -> Trial:
-    """The first that is sound; else the one that got furthest, or the first."""
-
-    def try_them(context: Context) -> list[Trial]:
-        trials = []
-        for way in ways:
-            _announce(way)
-            command = TestCommand(way.command, LONGEST_TRIAL, way.junit, cache=False)
-            run = context.run_tests(command, control=False)
-            trials.append(Trial(way, run, obstacle_in(run, context.files())))
-            if trials[-1].is_sound or trials[-1].run.result.timed_out:
-                break
-        return trials
-
-    trials = with_context(try_them, lambda contract: contract.begin(root))
-    return max(trials, key=lambda trial: (not trial.problem(), trial.counts[PASSED]))
+def best_of(ways: list[Way], top: Folder) -> Trial | None:
+    """The first that is sound, or else the one that got furthest. None if all would do harm."""
+    context, trials = _context(top), []
+    for way in ways:
+        if way.build and (harm := _harm_of_build(way.build, context, top)):
+            top.leave_out(way, harm)
+            continue
+        _announce(way.command)
+        command = TestCommand(way.command, LONGEST_TRIAL, way.junit, cache=False)
+        run = context.run_tests(command, control=False)
+        obstacle = obstacle_in(run, context.files())
+        trials.append(Trial(way.having_taken(run.result.seconds), run, obstacle))
+        if trials[-1].is_sound or run.result.timed_out:
+            break
+    return max(trials, key=lambda trial: (not trial.problem(), trial.counts[PASSED]), default=None)
 
 
 def sifted(checks: list[Check], top: Folder) -> list[Check]:
     """For each name the first check that passes, or else the first with its objection."""
-
-    def try_them(context: Context) -> list[Check]:
-        found: dict[str, Check] = {}
-        with context.scratch() as copy:
-            for check in checks:
-                if check.name not in found or found[check.name].objection:
-                    tried = check if check.objection else _tried(check, context, copy, top)
-                    if check.name not in found or not tried.objection:
-                        found[check.name] = tried
-        return list(found.values())
-
     if all(check.objection for check in checks):
         return checks
-    return with_context(try_them, lambda contract: contract.begin(top.root))
+    context = _context(top)
+    found: dict[str, Check] = {}
+    with context.scratch() as shared:
+        for check in checks:
+            if check.name not in found or found[check.name].objection:
+                tried = check if check.objection else _tried(check, context, shared, top)
+                if check.name not in found or not tried.objection:
+                    found[check.name] = tried
+    return list(found.values())
 
 
-def _tried(check: Check, context: Context, copy: Scratch, top: Folder) -> Check:
+def _tried(check: Check, context: Context, shared: Scratch, top: Folder) -> Check:
+    """Known tools only read, so they share a copy. They may use the network, as Alembic must."""
+    way = check.way
     if not (check.is_known or context.can_confine):
         return attrs.evolve(check, objection="what it runs is unknown, and cannot be confined here")
-    _announce(check.way)
-    way, confined = check.way, not check.is_known
-    run = partial(context.run, way.command, timeout=way.timeout, scratch=copy, confined=confined)
-    copy.mark()
-    result = run()
-    rewritten = sorted(copy.written().intersection(top.files))
-    if result.ok and not (rewritten or check.is_known):
-        with _untidy(copy, top):  # a formatter shows itself only where it has work to do
-            copy.mark()
-            run()
-            rewritten = sorted(copy.written().intersection(top.files))
-    if rewritten:
-        return attrs.evolve(check, objection=f"it rewrites {listing(rewritten, 3)}")
-    if result.timed_out:
+    _announce(way.command)
+    confined: Confinement = "writes" if check.is_known else True
+    with nullcontext(shared) if check.is_known else context.scratch() as copy:
+        run = _run_in(copy, way.command, way.timeout, context, confined)
+        harm = run.harm(top.files)
+        if run.result.ok and not (harm or check.is_known):
+            _untidy(copy, top)  # a formatter shows itself only where it has work to do
+            harm = _run_in(copy, way.command, way.timeout, context, confined).harm(top.files)
+    if harm:
+        return attrs.evolve(check, objection=harm)
+    if run.result.timed_out:
         return attrs.evolve(check, objection=f"it had not ended after {way.timeout} s")
-    if not result.ok:
-        said = indent(tail(result.output, 300), "    ")
+    if not run.result.ok:
+        said = indent(tail(run.result.output, 300), "    ")
         return attrs.evolve(check, objection=f"it fails already\n{said}".rstrip())
-    return attrs.evolve(check, way=way.having_taken(result.seconds))
+    return attrs.evolve(check, way=way.having_taken(run.result.seconds))
 
 
-@contextmanager
-def _untidy(copy: Scratch, top: Folder) -> Iterator[None]:
-    """Stray white space at the end of one source file for each folder and language."""
+def _harm_of_build(command: str, context: Context, top: Folder) -> str:
+    """A project may keep what it builds, so a file that is built as it was is not rewritten."""
+    _announce(command)
+    with context.scratch() as copy:
+        run = _run_in(copy, command, LONGEST_TRIAL, context, confined=True)
+        written = run.written.intersection(top.files)
+        _, altered, deleted = filecmp.cmpfiles(top.root, copy.root, written, shallow=False)
+    return run.harm(altered + deleted)
+
+
+@attrs.frozen
+class _CopyRun:
+    result: CommandResult
+    written: set[str]
+    left_the_copy: bool  # it wrote outside, or was kept from that
+
+    def harm(self, files: list[str]) -> str:
+        if self.left_the_copy:
+            return "it writes outside the project"
+        rewritten = sorted(self.written.intersection(files))
+        return f"it rewrites {listing(rewritten, 3)}" if rewritten else ""
+
+
+def _run_in(
+    copy: Scratch, command: str, timeout: int, context: Context, confined: Confinement
+) -> _CopyRun:
+    def beside() -> set[Path]:
+        """Where a path that starts with .. leads. The hidden files there are the gate's own."""
+        return set(copy.root.parent.glob("[!.]*"))
+
+    before, confined = beside(), confined if context.can_confine else False
+    copy.mark()
+    result = context.run(command, timeout=timeout, scratch=copy, confined=confined)
+    has_left = beside() != before or re.search(_WRITE_REFUSED, result.output)
+    return _CopyRun(result, copy.written(), left_the_copy=bool(has_left))
+
+
+def _untidy(copy: Scratch, top: Folder) -> None:
+    """Put stray white space at the end of one source file for each folder and language."""
     sources = (p for p in top.files if language_of(p) and (copy.root / p).is_file())
-    sample = {(posixpath.dirname(path), language_of(path)): path for path in sources}
-    originals = {path: (copy.root / path).read_bytes() for path in sample.values()}
-    for path, content in originals.items():
-        copy.write(path, content + b"\n  \n\n\n")
-    yield
-    for path, content in originals.items():
-        copy.write(path, content)
+    for path in {(posixpath.dirname(path), language_of(path)): path for path in sources}.values():
+        copy.write(path, (copy.root / path).read_bytes() + b"\n  \n\n\n")
 
 
-def _announce(way: Way) -> None:
-    print(f"Running {way.command}", file=sys.stderr, flush=True)
+def _context(top: Folder) -> Context:
+    """A verifier's means to run commands, so that they run just as they will for the gate."""
+    return hosting.context_of(StepContract([passing()]).begin(top.root))
+
+
+def _announce(command: str) -> None:
+    print(f"Running {command}", file=sys.stderr, flush=True)
