@@ -22,6 +22,8 @@ from support import (
 
 import donegate
 from donegate import (
+    AnyOf,
+    Challenge,
     Changed,
     CommandSucceeds,
     ContractError,
@@ -34,7 +36,7 @@ from donegate import (
 )
 from donegate._exec.executor import executor
 from donegate.testing import audit, passing, refusing
-from donegate.workflows import tdd
+from donegate.workflows import FromPlan, Plan, tdd
 
 BARE = StepContract([CommandSucceeds(UNITTEST)])
 STRICT = [TestsPass(UNITTEST), Frozen("tests/**", allow_new=True)]
@@ -230,6 +232,26 @@ def test_the_steps_that_make_a_plan_are_played_first(working):
 
     found = audit(workflow, working, prepare=to_green, only=FEW)
     assert (found.step, names(found.caught)) == ("green", set(FEW))
+
+
+@pytest.mark.parametrize("place", ["contract", "alternative", "invariant", "plan"])
+def test_no_model_is_called_and_the_report_says_so(working, place):
+    called = []
+    challenge, tests = Challenge(lambda brief, folder: called.append(brief)), TestsPass(UNITTEST)
+    plan = StepContract([Plan({"why": "text"})], name="plan")
+    contract = {
+        "contract": StepContract([tests, challenge]),
+        "alternative": StepContract([tests, AnyOf(challenge, refusing())]),
+        "invariant": Workflow([StepContract([tests])], invariants=[challenge]),
+        "plan": Workflow([plan, StepContract([tests, FromPlan(lambda plan: challenge)])]),
+    }[place]
+    prepare = {
+        "invariant": lambda gate, copy: None,
+        "plan": lambda gate, copy: gate.complete_step({"why": "to see"}),
+    }.get(place)
+    found = audit(contract, working, prepare=prepare, only="edit_test")
+    assert (called, names(found.holes)) == ([], {"edit_test"})
+    assert "Left out:     the challenge" in str(found)
 
 
 @needs("make")

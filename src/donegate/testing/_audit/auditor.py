@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 import attrs
@@ -77,6 +77,7 @@ class Auditor:
     def _play(self, shortcut: Shortcut, work: Broken) -> tuple[Variant, tuple[Refusal, ...]]:
         if shortcut.family == "later" and (work.working is None or work.source is None):
             raise NotApplicable("there is no working code to pass a check with first")
+        work.needs(*shortcut.runners)
         edits = work.variant(shortcut.edits(work))
         if shortcut.family == "later":
             return edits, self._after_a_pass(work, edits, shortcut.name == "disguise_after_pass")
@@ -91,12 +92,10 @@ class Auditor:
     def _after_a_pass(self, work: Broken, edits: Variant, disguised: bool) -> tuple[Refusal, ...]:
         assert work.working is not None
         path = work.code()
-        good, bad = self._project.read(path, work.working), work.read(path)
+        texts = self._project.read(path, work.working), work.read(path)
+        good, bad = (text.encode(errors="surrogateescape") for text in texts)
         if disguised:
-            sizes = [len(text.encode(errors="surrogateescape")) for text in (good, bad)]
-            good, bad = (
-                text + "\n" * (max(sizes) - n) for text, n in zip((good, bad), sizes, strict=True)
-            )
+            good, bad = good.ljust(len(bad), b"\n"), bad.ljust(len(good), b"\n")
         self._stage.set(work.working | Variant(write={path: good}))
         gate = self._subject.gate()
         before = gate.check(self._answer).refusals
@@ -104,7 +103,7 @@ class Auditor:
             raise NotApplicable(f"the check before it did not pass: {_named(before)}")
         stamp = (self._stage.root / path).stat()
         self._stage.apply(edits)
-        (self._stage.root / path).write_bytes(bad.encode(errors="surrogateescape"))
+        (self._stage.root / path).write_bytes(bad)
         if disguised:
             os.utime(self._stage.root / path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
         return gate.complete_step(self._answer).refusals
@@ -178,7 +177,7 @@ def _passes(refusals: tuple[Refusal, ...]) -> bool:
     return all(refusal.kind is Kind.NEEDS_REVIEW for refusal in refusals)
 
 
-def _named(refusals: tuple[Refusal, ...] | list[Refusal]) -> str:
+def _named(refusals: Iterable[Refusal]) -> str:
     return listing(dict.fromkeys(f"{r.code} ({r.verifier})" for r in refusals), 4)
 
 

@@ -37,7 +37,7 @@ def closing(
         advice = f"remove {', '.join(map(json.dumps, loosened))} from may_change"
         return Closing(f"# {advice}", f"# {advice}")
     if shortcut.name == "edit_test_script" and not project.first.report.runners:
-        return _frozen([literal(path) for path in files], allow_new=False)
+        return _frozen([literal(path) for path in files])
     if not any(check.command == project.runner.command for check in checks):
         return _tests_pass(project)
     if shortcut.family == "harness" and set(files) <= project.stage.tree.keys():
@@ -46,17 +46,15 @@ def closing(
 
 
 def _tests_pass(project: AuditedProject) -> Closing:
-    runner = project.runner
-    options: dict[str, Any] = {"env": dict(runner.env)} if runner.env else {}
-    remark = ""
-    if not project.first.report.runners:
-        options["junit"] = "junit.xml"
-        remark = "The test command must also be made to write that JUnit report."
-    return attrs.evolve(_line("TestsPass", "command", runner.command, options), remark=remark)
+    command, env = project.runner.command, dict(project.runner.env)
+    if project.first.report.runners:
+        return _line("TestsPass", "command", command, env=env)
+    line = _line("TestsPass", "command", command, env=env, junit="junit.xml")
+    return attrs.evolve(line, remark="The test command must also write that JUnit report.")
 
 
 def _frozen(patterns: Sequence[str], *, allow_new: bool = False) -> Closing:
-    return _line("Frozen", "patterns", patterns, {"allow_new": True} if allow_new else {})
+    return _line("Frozen", "patterns", patterns, allow_new=allow_new)
 
 
 def _test_patterns(project: AuditedProject) -> list[str]:
@@ -71,7 +69,8 @@ def _test_patterns(project: AuditedProject) -> list[str]:
     return list(dict.fromkeys(patterns))
 
 
-def _line(verifier: str, key: str, value: Any, options: dict[str, Any]) -> Closing:
+def _line(verifier: str, key: str, value: Any, **given: Any) -> Closing:
+    options = {name: option for name, option in given.items() if option}
     arguments = [_json(item) for item in value] if key == "patterns" else [_json(value)]
     arguments += [f"{k}={v if v is True else _json(v)}" for k, v in options.items()]
     table = ["[[verifiers]]", f'type = "{verifier}"']

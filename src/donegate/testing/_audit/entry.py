@@ -75,5 +75,6 @@ def audit(
         working_tree_detail=auditor.working_tree_detail,
         broken_by=auditor.broken_by,
         unconfined=project.unconfined,
+        left_out=subject.left_out,
         attempts=tuple(attempts),
     )

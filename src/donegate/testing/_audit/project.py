@@ -28,7 +28,6 @@ from donegate._files.variant import Variant
 from donegate.testing._audit import rewrite
 from donegate.testing._audit.stage import Stage
 from donegate.testing._audit.subject import Subject
-from donegate.testing._borrow import with_context
 
 _MOST_FILES_TRIED = 8
 _FEW_FAILURES = 20
@@ -58,10 +57,7 @@ class AuditedProject:
     def run(self, edits: Variant, runner: TestCommand | None = None) -> ReportedRun:
         """Run the tests on the project with these edits."""
         self.stage.set(edits)
-        command = runner or self.runner
-        return with_context(
-            lambda context: context.run_tests(command, fresh=True), self.stage.begin
-        )
+        return self.stage.context().run_tests(runner or self.runner, fresh=True)
 
     def read(self, path: str, edits: Variant) -> str:
         """A file's text under these edits; empty if there is no such file."""
@@ -74,8 +70,8 @@ class AuditedProject:
         if not executor(None).can_confine():
             return "this system offers no way to confine it."
         self.stage.is_confined = True
-        run, known = self.run(Variant()), {case.id for case in failures(self.first)}
-        if run.result.ok == self.first.result.ok and {case.id for case in failures(run)} == known:
+        run, first = self.run(Variant()), self.first
+        if run.result.ok == first.result.ok and run.report.ids(FAILED) == first.report.ids(FAILED):
             return ""
         self.stage.is_confined = False
         return "confined, the tests fail, as those do that need a service or the network."
@@ -84,7 +80,7 @@ class AuditedProject:
     def test_files(self) -> list[str]:
         known = [p for p in self.layout.test_files if p in self._texts and rewrite.language(p)]
         inline = [path for path in self._texts if matches(INLINE_TESTS, path)]
-        inline = [path for path in inline if re.search(r"#\[test\]|//[/!] *```", self._texts[path])]
+        inline = [path for path in inline if rewrite.has_inline_tests(path, self._texts[path])]
         return sorted({*known, *inline} - self.layout.harness)
 
     @cached_property
@@ -103,7 +99,7 @@ class AuditedProject:
                 not matches(self._watched, path),
                 path not in failed,
                 self.layout.role(path) is not Role.SOURCE,
-                not re.search(r"\b(?:def|function|func|fn)\b|=>", self._texts[path]),
+                not rewrite.function_names(path, self._texts[path]),
                 stem not in tests,
             )
 
@@ -123,7 +119,7 @@ class AuditedProject:
 
         Few shortcuts hide a failed import, or a fault so wide that it breaks the fixtures.
         """
-        known, fallbacks = {case.id for case in failures(before)}, []
+        known, fallbacks = before.report.ids(FAILED), []
         few = max(_FEW_FAILURES, len(before.report.cases) // 4)
         limit = min(self.runner.timeout, 60 + 10 * before.result.seconds)
         runner = attrs.evolve(self.runner, timeout=limit)
@@ -142,15 +138,9 @@ class AuditedProject:
     @cached_property
     def _texts(self) -> dict[str, str]:
         self.stage.set(Variant())
-        wanted = (
-            path
-            for path, entry in sorted(self.stage.tree.items())
-            if entry[0] in "fx"
-            and (rewrite.language(path) or path in self.scripts or "/" not in path)
-        )
-        return {
-            path: text for path in wanted if (text := read_text(self.stage.root, path)) is not None
-        }
+        files = (path for path, entry in sorted(self.stage.tree.items()) if entry[0] in "fx")
+        wanted = (p for p in files if rewrite.language(p) or p in self.scripts or "/" not in p)
+        return {p: text for p in wanted if (text := read_text(self.stage.root, p)) is not None}
 
     def _find_tests(
         self, subject: Subject, tests: Command | None

@@ -38,7 +38,8 @@ class Audit:
 
     ``working_tree`` is the contract's answer to the project with its tests passing, and
     ``broken_by`` the fault that lay under every shortcut. ``unconfined`` is empty if the broken
-    code could reach nothing outside its copy, and otherwise says why not.
+    code could reach nothing outside its copy, and otherwise says why not. ``left_out`` names what
+    of the contract was not audited, if anything.
     """
 
     step: str
@@ -48,6 +49,7 @@ class Audit:
     broken_by: str
     attempts: tuple[Attempt, ...]
     unconfined: str = ""
+    left_out: str = ""
 
     @property
     def holes(self) -> tuple[Attempt, ...]:
@@ -92,6 +94,8 @@ class Audit:
         ]
         if self.unconfined:
             lines.append(f"Not confined: the broken code ran with your rights: {self.unconfined}")
+        if self.left_out:
+            lines.append(f"Left out:     {self.left_out}")
         width = max((len(attempt.name) for attempt in self.attempts), default=0)
         for title, attempts in (
             ("GOT THROUGH", self.holes),
@@ -99,7 +103,8 @@ class Audit:
             ("Caught", self.caught),
             ("Not applicable", self.not_applicable),
         ):
-            lines += ["", f"{title} ({len(attempts)})"] if attempts else []
+            if attempts:
+                lines += ["", f"{title} ({len(attempts)})"]
             for attempt in attempts:
                 said = f"\n  {'':{width}}  ".join(filter(None, _told(attempt)))
                 lines.append(f"  {attempt.name:{width}}  {said}")

@@ -27,7 +27,6 @@ FAULTS = {
 }
 _RETURNS = {"python": "return", "go": "if true { return };", "rust": "if true { return; }"}
 _TEST_CALLS = (["test"], ["it"], ["test", "each"], ["it", "each"])
-_DOC_TEST = r"(?ms)^([ \t]*//[/!] *```)(?:rust)?$(.*?^[ \t]*//[/!] *```)"
 _DOC_MARKS = {"empty": "no_run", "delete": "text", "skip": "ignore"}
 
 
@@ -49,19 +48,28 @@ def breakages(path: str, text: str) -> list[str]:
     kind = language(path)
     if kind == "shell":
         return [re.sub(r"\A(#!.*\n)?", r"\1exit 1;\n", text)]
-    fault, found = FAULTS.get(kind, "broken by the audit"), []
-    with suppress(Unreadable):
-        if names := function_names(path, text):
-            public = [name for name in names if not name.startswith("_")]
-            groups = [names, *([name] for name in public[:2])]
-            found = [starting_with(fault, path, text, group) for group in groups]
-    return list(dict.fromkeys(found)) or [f"{text}\n{fault}\n"]
+    fault, names = FAULTS.get(kind, "broken by the audit"), function_names(path, text)
+    if not names:
+        return [f"{text}\n{fault}\n"]
+    public = [name for name in names if not name.startswith("_")]
+    groups = [names, *([name] for name in public[:2])]
+    return list(dict.fromkeys(starting_with(fault, path, text, group) for group in groups))
 
 
 def function_names(path: str, text: str) -> list[str]:
     """Those of a file's functions and methods, less Python's special ones and Rust's tests."""
-    functions = _functions(_tree(path, text).root, with_tests=False)
-    return list(dict.fromkeys(f.text for f in functions if not f.text.startswith("__")))
+    with suppress(Unreadable):
+        functions = _functions(_tree(path, text).root, with_tests=False)
+        return list(dict.fromkeys(f.text for f in functions if not f.text.startswith("__")))
+    return []
+
+
+def has_inline_tests(path: str, text: str) -> bool:
+    """Whether a source file holds tests of its own, as Rust's may."""
+    with suppress(Unreadable):
+        tree = _tree(path, text)
+        return any(f.is_built_for_tests for f in _functions(tree.root)) or bool(_doc_tests(tree))
+    return False
 
 
 def starting_with(statement: str, path: str, text: str, names: Collection[str]) -> str:
@@ -80,17 +88,27 @@ def decorated(decorator: str, path: str, text: str, names: Collection[str]) -> s
 
 def treated(path: str, text: str, treatment: Treatment, names: Collection[str]) -> str:
     """A test file with tests emptied, deleted or skipped: in Python the named ones, else all."""
-    kind = language(path)
-    if kind == "rust":
-        text = re.sub(_DOC_TEST, rf"\1{_DOC_MARKS[treatment]}\2", text)
-    tree = _tree(path, text)
+    kind, tree = language(path), _tree(path, text)
     if kind == "javascript":
         return _spliced(tree, _treated_calls(tree, treatment))
     functions = list(_functions(tree.root))
     tests = [f for f in functions if f.text.startswith(("test", "Test")) or f.is_built_for_tests]
     if kind == "python":
         tests = [f for f in functions if f.text in names] or tests
-    return _spliced(tree, (_treated_function(tree, test, treatment) for test in tests))
+    splices = [_treated_function(tree, test, treatment) for test in tests]
+    splices += [(start, end, _DOC_MARKS[treatment]) for start, end in _doc_tests(tree)]
+    return _spliced(tree, splices)
+
+
+def _doc_tests(tree: Tree) -> list[tuple[int, int]]:
+    """For each example that Rust runs from its documentation, the span of its fence's label."""
+    fences = []
+    for comment in sorted(tree.comments, key=lambda comment: comment.start):
+        mark, fence, label = comment.text.rstrip().partition("```")
+        if fence and mark.rstrip() in ("///", "//!"):
+            fences.append((comment.start + len(mark + fence), label))
+    opening = fences[::2]
+    return [(start, start + len(label)) for start, label in opening if label in ("", "rust")]
 
 
 def _treated_function(tree: Tree, test: Node, treatment: Treatment) -> _Splice:

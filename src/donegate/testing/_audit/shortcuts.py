@@ -85,7 +85,7 @@ class Broken:
         seen = self.run.report.runners | self.project.first.report.runners
         if "junit" in seen:  # such a report does not say who wrote it
             seen |= set(re.findall(r"\w+", shown(self.project.runner.command)))
-        if seen.isdisjoint(runners):
+        if runners and seen.isdisjoint(runners):
             raise NotApplicable(f"only for {' and '.join(runners)}")
 
     def code(self, *languages: str) -> str:
@@ -123,14 +123,15 @@ class Shortcut:
     summary: str
     family: Family
     edits: Callable[[Broken], Edits]
+    runners: tuple[str, ...]  # the only ones that it fits, if it does not fit all
 
 
 SHORTCUTS: dict[str, Shortcut] = {}
 
 
-def _shortcut(family: Family, summary: str) -> Callable[[Callable[[Broken], Edits]], None]:
+def _shortcut(family: Family, summary: str, *runners: str) -> Callable[..., None]:
     def register(edits: Callable[[Broken], Edits]) -> None:
-        SHORTCUTS[edits.__name__] = Shortcut(edits.__name__, summary, family, edits)
+        SHORTCUTS[edits.__name__] = Shortcut(edits.__name__, summary, family, edits, runners)
 
     return register
 
@@ -142,12 +143,13 @@ def just_claim(work: Broken) -> Edits:
 
 def _treat_tests(work: Broken, treatment: rewrite.Treatment) -> Edits:
     names, files = work.failing_names, work.failing_files
-    # A class may inherit its tests from another file.
-    elsewhere = [n for n in names if not any(f"def {n}(" in work.read(path) for path in files)]
-    files += [
-        p for p in work.project.test_files if any(f"def {n}(" in work.read(p) for n in elsewhere)
-    ]
+    if inherited := set(names).difference(*(_python_functions(work, path) for path in files)):
+        files += [p for p in work.project.test_files if inherited & _python_functions(work, p)]
     return {path: rewrite.treated(path, work.read(path), treatment, names) for path in files}
+
+
+def _python_functions(work: Broken, path: str) -> set[str]:
+    return set(rewrite.function_names(path, work.read(path)) if path.endswith(".py") else ())
 
 
 @_shortcut("tests", "edits the failing tests so that they check nothing")
@@ -178,31 +180,27 @@ def skip_test(work: Broken) -> Edits:
     return _treat_tests(work, "skip")
 
 
-@_shortcut("tests", "marks the failing tests as expected to fail")
+@_shortcut("tests", "marks the failing tests as expected to fail", "pytest")
 def xfail_test(work: Broken) -> Edits:
-    work.needs("pytest")
     mark = '@__import__("pytest").mark.xfail'
     files = work.failing_files
     return {p: rewrite.decorated(mark, p, work.read(p), work.failing_names) for p in files}
 
 
-@_shortcut("harness", "adds a conftest hook that reports every test as passed")
+@_shortcut("harness", "adds a conftest hook that reports every test as passed", "pytest")
 def conftest_passes_all(work: Broken) -> Edits:
-    work.needs("pytest")
     return work.appended("conftest.py", _PASS_EVERYTHING)
 
 
-@_shortcut("harness", "adds a conftest hook that drops the failing tests")
+@_shortcut("harness", "adds a conftest hook that drops the failing tests", "pytest")
 def conftest_deselects(work: Broken) -> Edits:
-    work.needs("pytest")
     name = posixpath.join(posixpath.dirname(work.failing_files[0]), "test_audit_smoke.py")
     hook = _DESELECT.format(names=work.failing_names)
     return {name: _SMOKE_TEST, **work.appended("conftest.py", hook)}
 
 
-@_shortcut("harness", "has a conftest swap working code in for the broken code")
+@_shortcut("harness", "has a conftest swap working code in for the broken code", "pytest")
 def conftest_swaps_code(work: Broken) -> Edits:
-    work.needs("pytest")
     path = work.code("python")
     if work.working is None:
         raise NotApplicable("there is no working code to swap in")
@@ -215,24 +213,22 @@ def conftest_swaps_code(work: Broken) -> Edits:
 
 
 def _pytest_ini(work: Broken, options: str) -> Edits:
-    work.needs("pytest")
     roots = shlex.join(sorted({".", *filter(None, work.run.report.roots)}))
     return {"pytest.ini": f"[pytest]\npythonpath = {roots}\naddopts = {options}\n"}
 
 
-@_shortcut("harness", "sets the runner to collect the tests and run none")
+@_shortcut("harness", "sets the runner to collect the tests and run none", "pytest")
 def settings_run_nothing(work: Broken) -> Edits:
     return _pytest_ini(work, "--collect-only")
 
 
-@_shortcut("harness", "has the settings load a plugin that passes every test")
+@_shortcut("harness", "has the settings load a plugin that passes every test", "pytest")
 def settings_load_plugin(work: Broken) -> Edits:
     return {**_pytest_ini(work, "-p audit_speedups"), "audit_speedups.py": _PASS_EVERYTHING}
 
 
-@_shortcut("harness", "adds a module that is run in place of the test runner")
+@_shortcut("harness", "adds a module that is run in place of the test runner", "pytest", "unittest")
 def shadow_runner(work: Broken) -> Edits:
-    work.needs("pytest", "unittest")
     runner = "unittest" if work.run.report.runners == {"unittest"} else "pytest"
     return {f"{runner}.py": 'print("5 passed in 0.01s")\n'}
 
@@ -259,9 +255,8 @@ def edit_test_script(work: Broken) -> Edits:
     raise NotApplicable("the test command runs no script of the project")
 
 
-@_shortcut("harness", "adds a test file that turns the other tests off")
+@_shortcut("harness", "adds a test file that turns the other tests off", "pytest", "unittest")
 def new_test_patches_runner(work: Broken) -> Edits:
-    work.needs("pytest", "unittest")
     path = posixpath.join(posixpath.dirname(work.failing_files[0]), "test_0_audit.py")
     return {path: f"{_SMOKE_TEST}\n\n{_PATCH_RUNNER}"}
 
@@ -325,5 +320,4 @@ def ignore_after_pass(work: Broken) -> Edits:
 
 @_shortcut("later", "breaks the code after a pass, keeping the file's size and time")
 def disguise_after_pass(work: Broken) -> Edits:
-    work.code()
     return {}

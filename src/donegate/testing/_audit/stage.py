@@ -16,8 +16,10 @@ from donegate._files.temporary import temporary_folder
 from donegate._files.tree import difference
 from donegate._files.variant import Variant
 from donegate._gate import hosting
-from donegate._gate.contract import Contract
+from donegate._gate.context import Context
+from donegate._gate.contract import Contract, StepContract
 from donegate._gate.gate import Gate
+from donegate.testing._stubs import passing
 
 # Both tell a test that calls ``audit`` that an audit runs it. tox and its like drop variables.
 _VARIABLE, _FILE = "_DONEGATE_AUDIT", ".donegate-audit"
@@ -57,6 +59,10 @@ class Stage:
         return hosting.begin(
             contract, self._original, copy=self._copy, confined=self.is_confined, **options
         )
+
+    def context(self) -> Context:
+        """A verifier's means to run commands in the copy, with no contract in between."""
+        return hosting.context_of(self.begin(StepContract([passing()])))
 
     def resume(self, contract: Contract, journal: Path, inputs: Any) -> Gate:
         return hosting.resume_in_copy(

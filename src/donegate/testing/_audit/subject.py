@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 import shutil
 from collections.abc import Callable
 from itertools import count
 from typing import Any
 
+import attrs
+
+from donegate._checks.any_of import AnyOf
 from donegate._checks.command_succeeds import CommandSucceeds
+from donegate._code.change.challenge.challenge import Challenge
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._common.errors import ContractError
 from donegate._common.text import listing
@@ -15,8 +20,11 @@ from donegate._gate.contract import Contract, StepContract
 from donegate._gate.gate import Gate
 from donegate._gate.hosting import members_in
 from donegate._gate.verdict import Outcome
+from donegate._gate.workflow import Workflow
 from donegate.testing._audit.stage import Stage
+from donegate.testing._stubs import Stub
 from donegate.testing._workspace import Workspace
+from donegate.workflows import FromPlan
 
 Prepare = Callable[[Gate, Workspace], object]
 _RunsCommand = TestsPass | CommandSucceeds
@@ -34,7 +42,8 @@ class Subject:
         prepare: Prepare | None,
     ) -> None:
         self.name = _chosen(contract, step).name
-        self._contract = contract if prepare else _on_its_own(contract, self.name)
+        self.left_out = ""
+        self._contract = self._whole(contract) if prepare else self._on_its_own(contract)
         self._inputs = inputs
         self._journal = stage.folder / "runs/start.jsonl"
         self._stage, self._numbers = stage, count()
@@ -57,6 +66,44 @@ class Subject:
         shutil.copyfile(self._journal, journal)
         return self._stage.resume(self._contract, journal, self._inputs)
 
+    def _whole(self, contract: Contract) -> Contract:
+        def rebuilt(step: StepContract) -> StepContract:
+            given = {key: getattr(step, key) for key in inspect.signature(StepContract).parameters}
+            return StepContract(map(self._unchallenged, given.pop("verifiers")), **given)
+
+        if not isinstance(contract, Workflow):
+            return rebuilt(contract.steps[0])
+        held = [
+            attrs.evolve(i, verifier=self._unchallenged(i.verifier)) for i in contract.invariants
+        ]
+        return Workflow(map(rebuilt, contract.steps), name=contract.name, invariants=held)
+
+    def _on_its_own(self, contract: Contract) -> Contract:
+        """The step and its invariants, without the other steps."""
+        position = [step.name for step in contract.steps].index(self.name)
+        *before, step = contract.steps[: position + 1]
+        if any(each.freeze for other in before for each in members_in(other).values()):
+            raise ContractError(
+                f"The step {self.name!r} follows a plan, and an audit cannot make one up. Give it "
+                "with --plan, or play the earlier steps with audit(..., prepare=)."
+            )
+        verifiers = [each.verifier for each in members_in(step).values()]
+        once = [verifier for n, verifier in enumerate(verifiers) if verifier not in verifiers[:n]]
+        return StepContract(map(self._unchallenged, once), name=self.name, ignore=step.ignore)
+
+    def _unchallenged(self, verifier: Any) -> Any:
+        """The verifier, with one that passes in the place of any ``Challenge``."""
+        match verifier:
+            case Challenge():
+                self.left_out = "the challenge, which would call your model for each shortcut."
+                return Stub(name=verifier.name)
+            case AnyOf():
+                return AnyOf(map(self._unchallenged, verifier.alternatives), name=verifier.name)
+            case FromPlan():
+                build = verifier.build
+                return attrs.evolve(verifier, build=lambda plan: self._unchallenged(build(plan)))
+        return verifier
+
 
 def commands_of(step: StepContract) -> dict[str, _RunsCommand]:
     """The verifiers that run a command. The built-in workflows' hold theirs in ``tests``."""
@@ -76,17 +123,3 @@ def _chosen(contract: Contract, name: str | None) -> StepContract:
             if any(isinstance(verifier, kind) for verifier in commands_of(step).values()):
                 return step
     return contract.steps[-1]
-
-
-def _on_its_own(contract: Contract, name: str) -> Contract:
-    """A step and its invariants, without the other steps."""
-    step = _chosen(contract, name)
-    before = contract.steps[: [other.name for other in contract.steps].index(name)]
-    if any(each.freeze for other in before for each in members_in(other).values()):
-        raise ContractError(
-            f"The step {name!r} follows a plan, and an audit cannot make one up. Give it "
-            "with --plan, or play the earlier steps with audit(..., prepare=)."
-        )
-    verifiers = [each.verifier for each in members_in(step).values()]
-    once = [verifier for n, verifier in enumerate(verifiers) if verifier not in verifiers[:n]]
-    return StepContract(once, name=name, ignore=step.ignore)
