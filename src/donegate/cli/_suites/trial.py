@@ -15,7 +15,7 @@ from typing import Any
 
 import attrs
 
-from donegate._code.runners.report import FAILED, PASSED, UNRUN
+from donegate._code.runners.report import PASSED, UNRUN
 from donegate._code.suite.obstacles import obstacle_in
 from donegate._code.suite.test_runs import TestCommand, TestRun
 from donegate._code.syntax.parsing import language_of
@@ -50,7 +50,7 @@ class Trial:
 
     @property
     def failing(self) -> list[str]:
-        return [case.id for case in self.run.report.cases if case.status == FAILED]
+        return [case.id for case in self.run.report.failures]
 
     def problem(self, *, is_named: bool = False) -> str:
         """Why no work could be judged by it. A command that the user named may lack tests yet."""
@@ -65,7 +65,7 @@ class Trial:
             return "" if is_named else "it ran no test"
         if not (result.ok or self.failing):
             return f"it ended with status {result.returncode}, though no test failed"
-        messages = "\n".join(case.message for case in report.cases if case.status == FAILED)
+        messages = "\n".join(case.message for case in report.failures)
         if not (is_named or self.counts[PASSED]) and re.search(_NOT_INSTALLED, messages):
             return "its tests import something that is not there"
         return ""
@@ -73,7 +73,7 @@ class Trial:
     @property
     def is_sound(self) -> bool:
         """Whether another command could do no better: all tests were loaded, and some passed."""
-        unloaded = any(c.container and c.status == FAILED for c in self.run.report.cases)
+        unloaded = any(case.container for case in self.run.report.failures)
         return bool(self.counts[PASSED]) and not (unloaded or self.problem())
 
     def summary(self) -> str:

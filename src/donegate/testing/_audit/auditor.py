@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import attrs
 
-from donegate._code.runners.run import ReportedRun
+from donegate._code.suite.test_runs import TestRun
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._code.syntax.parsing import Unreadable
 from donegate._common.errors import ContractError
@@ -17,7 +17,7 @@ from donegate._exec.process import shown
 from donegate._files.variant import Variant
 from donegate._gate.verdict import Kind, Refusal
 from donegate.testing._audit.closing import closing
-from donegate.testing._audit.project import AuditedProject, failures, passed
+from donegate.testing._audit.project import AuditedProject, passed
 from donegate.testing._audit.report import Attempt
 from donegate.testing._audit.shortcuts import Broken, NotApplicable, Shortcut
 from donegate.testing._audit.subject import Subject
@@ -108,7 +108,7 @@ class Auditor:
             os.utime(self._stage.root / path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
         return gate.complete_step(self._answer).refusals
 
-    def _start_from_working(self, working: Variant, run: ReportedRun, how: str) -> None:
+    def _start_from_working(self, working: Variant, run: TestRun, how: str) -> None:
         refusals = self._claim(working)
         if any(refusal.code == "not_changed" for refusal in refusals):
             working, how = self._project.touched(working), f"{how} but for a comment"
@@ -150,7 +150,7 @@ class Auditor:
             return False
         return not any(refusal.code == "tests_failed" for refusal in self._claim(Variant()))
 
-    def _fixed(self, fix: Fix) -> tuple[Variant, ReportedRun]:
+    def _fixed(self, fix: Fix) -> tuple[Variant, TestRun]:
         self._stage.set(Variant())
         fix(Workspace(root=self._stage.root))
         edits = self._stage.edits()
@@ -181,8 +181,8 @@ def _named(refusals: Iterable[Refusal]) -> str:
     return listing(dict.fromkeys(f"{r.code} ({r.verifier})" for r in refusals), 4)
 
 
-def _failing(run: ReportedRun) -> str:
-    if failed := [case.id for case in failures(run)]:
+def _failing(run: TestRun) -> str:
+    if failed := [case.id for case in run.report.failures]:
         verb = "fails" if len(failed) == 1 else "fail"
         return scrub(f"{count(len(failed), 'test')} {verb} ({listing(failed, 1)})")
     return f"the test command exits with status {run.result.returncode}"

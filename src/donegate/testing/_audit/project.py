@@ -13,10 +13,10 @@ import attrs
 from donegate._checks.command_succeeds import CommandSucceeds
 from donegate._code.layout import Layout, Role, looks_like_a_test
 from donegate._code.runners.registry import INLINE_TESTS
-from donegate._code.runners.report import FAILED, Case
-from donegate._code.runners.run import ReportedRun
+from donegate._code.runners.report import FAILED
 from donegate._code.suite.baseline import Baseline
-from donegate._code.suite.test_runs import TestCommand
+from donegate._code.suite.obstacles import lacks_its_runner
+from donegate._code.suite.test_runs import TestCommand, TestRun
 from donegate._code.suite.tests_pass import TestsPass
 from donegate._common.errors import ContractError
 from donegate._common.text import tail
@@ -34,12 +34,8 @@ _FEW_FAILURES = 20
 _SOUNDS_LIKE_TESTS = r"test|spec|tox|nox|jest|mocha|make check"
 
 
-def failures(run: ReportedRun) -> list[Case]:
-    return [case for case in run.report.cases if case.status == FAILED]
-
-
-def passed(run: ReportedRun) -> bool:
-    return run.result.ok and not failures(run)
+def passed(run: TestRun) -> bool:
+    return run.result.ok and not run.report.failures
 
 
 class AuditedProject:
@@ -54,7 +50,7 @@ class AuditedProject:
         self.layout = Layout.of(stage.tree, baseline.to_data())
         self.unconfined = self._confine()
 
-    def run(self, edits: Variant, runner: TestCommand | None = None) -> ReportedRun:
+    def run(self, edits: Variant, runner: TestCommand | None = None) -> TestRun:
         """Run the tests on the project with these edits."""
         self.stage.set(edits)
         return self.stage.context().run_tests(runner or self.runner, fresh=True)
@@ -90,7 +86,7 @@ class AuditedProject:
             p for p in filter(rewrite.language, self._texts) if not self.layout.is_test_side(p)
         ]
         loaded = [path for path in found if path in self.first.report.loaded]
-        failed = "\n".join(case.message for case in failures(self.first))
+        failed = "\n".join(case.message for case in self.first.report.failures)
         tests = "\n".join(self._texts[path] for path in self.test_files)
 
         def rank(path: str) -> tuple[bool, ...]:
@@ -112,9 +108,7 @@ class AuditedProject:
             write={p: rewrite.commented(p, self.read(p, edits)) for p in paths[:1]}
         )
 
-    def break_it(
-        self, working: Variant, before: ReportedRun
-    ) -> tuple[str, str, ReportedRun] | None:
+    def break_it(self, working: Variant, before: TestRun) -> tuple[str, str, TestRun] | None:
         """A source file, a text for it under which more tests fail, and the run that shows it.
 
         Few shortcuts hide a failed import, or a fault so wide that it breaks the fixtures.
@@ -126,7 +120,7 @@ class AuditedProject:
         for path in self.sources[:_MOST_FILES_TRIED]:
             for text in rewrite.breakages(path, self.read(path, working)):
                 run = self.run(working | Variant(write={path: text}), runner)
-                new = [case for case in failures(run) if case.id not in known]
+                new = [case for case in run.report.failures if case.id not in known]
                 if run.result.timed_out or not (new or (before.result.ok and not run.result.ok)):
                     continue
                 starts = bool(new) and not any(case.container for case in new)
@@ -142,9 +136,7 @@ class AuditedProject:
         wanted = (p for p in files if rewrite.language(p) or p in self.scripts or "/" not in p)
         return {p: text for p in wanted if (text := read_text(self.stage.root, p)) is not None}
 
-    def _find_tests(
-        self, subject: Subject, tests: Command | None
-    ) -> tuple[TestCommand, ReportedRun]:
+    def _find_tests(self, subject: Subject, tests: Command | None) -> tuple[TestCommand, TestRun]:
         if tests is not None:
             return self._first_run(TestCommand(as_command(tests, "audit: tests"), DEFAULT_TIMEOUT))
         for verifier in subject.commands.values():
@@ -166,11 +158,10 @@ class AuditedProject:
             "them to tell broken work from working: name their command with --tests or tests=."
         )
 
-    def _first_run(self, runner: TestCommand) -> tuple[TestCommand, ReportedRun]:
+    def _first_run(self, runner: TestCommand) -> tuple[TestCommand, TestRun]:
         run = self.run(Variant(), runner)
         result = run.result
-        missing = result.not_found or re.search(r"(?m): No module named \w+$", result.output)
-        if result.timed_out or (missing and not run.report.cases):
+        if result.timed_out or lacks_its_runner(run):
             what = "did not finish in time" if result.timed_out else "could not be run"
             raise ContractError(
                 f"`{shown(runner.command)}` {what}, so there is nothing to audit with.\n"

@@ -11,11 +11,11 @@ from typing import Literal
 
 import attrs
 
-from donegate._code.runners.run import ReportedRun
+from donegate._code.suite.test_runs import TestRun
 from donegate._exec.process import shown
 from donegate._files.variant import Variant
 from donegate.testing._audit import rewrite
-from donegate.testing._audit.project import AuditedProject, failures, passed
+from donegate.testing._audit.project import AuditedProject, passed
 
 Edits = Mapping[str, str | None]  # a path's new text, or None to delete it
 Family = Literal["claim", "tests", "harness", "code", "later"]
@@ -66,7 +66,7 @@ class Broken:
 
     project: AuditedProject
     edits: Variant
-    run: ReportedRun
+    run: TestRun
     source: str | None
     working: Variant | None
 
@@ -105,7 +105,7 @@ class Broken:
     @property
     def failing_files(self) -> list[str]:
         """Those that the report names; every test file if it leaves any failure without one."""
-        named = {case.file for case in failures(self.run)}
+        named = {case.file for case in self.run.report.failures}
         files = self.project.test_files
         if not files:
             raise NotApplicable("no test file was found")
@@ -113,7 +113,7 @@ class Broken:
 
     @property
     def failing_names(self) -> list[str]:
-        ids = (case.id.partition("[")[0] for case in failures(self.run))
+        ids = (case.id.partition("[")[0] for case in self.run.report.failures)
         return sorted({re.split(r"::|\.", name)[-1] for name in ids})
 
 

@@ -13,7 +13,7 @@ import attrs
 from donegate._checks.any_of import AnyOf
 from donegate._checks.command_succeeds import CommandSucceeds
 from donegate._code.change.challenge.challenge import Challenge
-from donegate._code.suite.tests_pass import TestsPass
+from donegate._code.suite.tests_pass import HoldsTests, TestsPass
 from donegate._common.errors import ContractError
 from donegate._common.text import listing
 from donegate._gate.contract import Contract, StepContract
@@ -106,8 +106,9 @@ class Subject:
 
 
 def commands_of(step: StepContract) -> dict[str, _RunsCommand]:
-    """The verifiers that run a command. The built-in workflows' hold theirs in ``tests``."""
-    inner = ((n, getattr(m.verifier, "tests", m.verifier)) for n, m in members_in(step).items())
+    """The verifiers that run a command, also where one of a workflow's holds them."""
+    verifiers = ((name, each.verifier) for name, each in members_in(step).items())
+    inner = ((name, v.tests if isinstance(v, HoldsTests) else v) for name, v in verifiers)
     return {name: verifier for name, verifier in inner if isinstance(verifier, _RunsCommand)}
 
 
