@@ -11,6 +11,7 @@ from donegate import (
     ContractError,
     FileCheck,
     Frozen,
+    GroundedCall,
     HumanReview,
     RequiredFields,
     StepContract,
@@ -113,6 +114,27 @@ def test_what_the_alternatives_declare_is_carried_over(workspace, tmp_path_facto
 def test_malformed_alternatives(alternatives):
     with pytest.raises(ContractError):
         AnyOf(*alternatives)
+
+
+def test_a_verifier_that_stops_calls_cannot_be_an_alternative():
+    with pytest.raises(ContractError, match=r"GroundedCall stops tool calls.*beside the AnyOf"):
+        AnyOf(RequiredFields("a"), GroundedCall("mail", "to"))
+
+
+def test_the_task_counts_as_checked_only_if_the_alternative_that_passed_checks_it(workspace):
+    @verifier(checks_task=True, disputable=True)
+    def judges(context):
+        if "asked" not in context.answer:
+            yield donegate.Refusal("not_asked", "It is not what was asked.")
+
+    def begin():
+        return StepContract([AnyOf(judges, RequiredFields("a"))]).begin(workspace, task="Do it.")
+
+    assert begin().claim_done({"asked": 1}).not_checked == ()
+    (unchecked,) = begin().claim_done({"a": 1}).not_checked
+    assert "what the task asks: RequiredFields passed" in unchecked.text
+    gate = begin()
+    assert [gate.claim_done({}).outcome for _ in range(2)] == ["open", "needs_review"]
 
 
 def test_verifiers_load_on_first_use():

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import attrs
 
 from donegate._common.errors import ContractError
 from donegate._common.text import clip, scrub
-from donegate._files.patterns import as_patterns
 from donegate._gate.calling import crashed, describe, settings_of
 from donegate._gate.context import Context
+from donegate._gate.members import members_of
 from donegate._gate.step import name_verifiers
 from donegate._gate.verdict import Kind, Refusal
 from donegate._gate.verifier import Verifier
+
+
+def _combined(member: str, combine: Callable[[list[Any]], Any]) -> Any:
+    """An optional member of a verifier, made from what the alternatives declare for it."""
+    return property(
+        lambda self: combine([getattr(members_of(each), member) for each in self.alternatives])
+    )
+
+
+def _joined(groups: list[tuple[str, ...]]) -> tuple[str, ...]:
+    # A "!" takes back what stands before it, and must not take back another's patterns.
+    groups.sort(key=lambda group: not any(pattern.startswith("!") for pattern in group))
+    return tuple(pattern for group in groups for pattern in group)
 
 
 @attrs.frozen(init=False)
@@ -27,6 +40,17 @@ class AnyOf:
     alternatives: tuple[Verifier, ...]
     name: str | None
 
+    needs_workspace = _combined("needs_workspace", any)
+    needs_tests = _combined("needs_tests", any)
+    needs_plan = _combined("needs_plan", any)
+    checks_task = _combined("checks_task", any)
+    disputable = _combined("disputable", any)
+    final = _combined("final", any)
+    read_only = _combined("read_only", all)
+    protects = _combined("protects", _joined)
+    watches = _combined("watches", _joined)
+    ignore = _combined("ignore", _joined)
+
     def __init__(self, *alternatives: Verifier | Iterable[Verifier], name: str | None = None):
         given: Any = alternatives
         if len(given) == 1 and isinstance(given[0], Iterable) and not isinstance(given[0], str):
@@ -34,43 +58,16 @@ class AnyOf:
         named = name_verifiers(given)
         if not named:
             raise ContractError("AnyOf needs at least one alternative")
+        if guards := [name for name, each in named.items() if members_of(each).authorize]:
+            raise ContractError(
+                f"{guards[0]} stops tool calls before they run, when it is not yet known which "
+                "alternative will pass. List it beside the AnyOf, and not in it."
+            )
         self.__attrs_init__(tuple(named.values()), name)
 
     @property
     def settings(self) -> dict[str, Any]:
         return {name: settings_of(verifier) for name, verifier in self._named.items()}
-
-    @property
-    def needs_workspace(self) -> bool:
-        return any(self._each("needs_workspace"))
-
-    @property
-    def needs_plan(self) -> bool:
-        return any(self._each("needs_plan"))
-
-    @property
-    def read_only(self) -> bool:
-        return all(self._each("read_only"))
-
-    @property
-    def final(self) -> bool:
-        return any(self._each("final"))
-
-    @property
-    def protects(self) -> tuple[str, ...]:
-        return self._patterns("protects")
-
-    @property
-    def watches(self) -> tuple[str, ...]:
-        return self._patterns("watches")
-
-    @property
-    def ignore(self) -> tuple[str, ...]:
-        return self._patterns("ignore")
-
-    @property
-    def needs_tests(self) -> bool:
-        return any(self._each("needs_tests"))
 
     def begin(self, context: Context) -> dict[str, Any]:
         baselines, errors = {}, {}
@@ -95,6 +92,9 @@ class AnyOf:
             if not refused[name]:
                 if context.has_workspace:
                     context.remember(data=name)
+                if self._alone_checks_task(context) and not members_of(named[name]).checks_task:
+                    why = f"{name} passed in place of the verifier that checks it"
+                    context.not_checked("whether the work does what the task asks", why)
                 return []
         refused = {name: refused[name] for name in named}
         return _waiting(context, refused) or [_none_passed(refused)]
@@ -107,25 +107,17 @@ class AnyOf:
     def _named(self) -> dict[str, Verifier]:
         return name_verifiers(self.alternatives)
 
-    def _each(self, attribute: str) -> list[Any]:
-        return [getattr(verifier, attribute, ()) for verifier in self.alternatives]
-
-    def _patterns(self, attribute: str) -> tuple[str, ...]:
-        groups = [as_patterns(given, attribute) for given in self._each(attribute) if given]
-        # A "!" takes back what stands before it, and must not take back another's patterns.
-        groups.sort(key=lambda group: not any(pattern.startswith("!") for pattern in group))
-        return tuple(pattern for group in groups for pattern in group)
+    def _alone_checks_task(self, context: Context) -> bool:
+        return self.checks_task and sum(members_of(v).checks_task for v in context.verifiers) == 1
 
 
 def _waiting(context: Context, refused: Mapping[str, list[Refusal]]) -> list[Refusal]:
     """The refusals of the first alternative that only a person's approval keeps from passing."""
     for name, refusals in refused.items():
         if all(refusal.kind is Kind.NEEDS_REVIEW for refusal in refusals):
-            for other in refused:
+            for other, (first, *_) in refused.items():
                 if other != name:
-                    context.note(
-                        f"{other} did not pass: {clip(scrub(refused[other][0].message), 200)}"
-                    )
+                    context.note(f"{other} did not pass: {clip(scrub(first.message), 200)}")
             return refusals
     return []
 
