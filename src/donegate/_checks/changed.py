@@ -51,15 +51,13 @@ class Changed(BuiltIn):
         if unchanged := [p for p in required if not select((p, *exceptions), paths)]:
             what = "Nothing" if unchanged == ["**"] else f"Nothing in {listing(unchanged)}"
             hint = "Make the change that the task asks for."
-            yield Refusal(
-                "not_changed", f"{what} has changed.", hint, details={"patterns": unchanged}
-            )
+            message, details = f"{what} has changed.", {"patterns": unchanged}
+            yield Refusal("not_changed", message, hint, details=details)
         if self.only:
             extra = () if self.only is True else self.only
             allowed = {*select(self.patterns, paths), *select(extra, paths)}
             if outside := [path for path in paths if path not in allowed]:
                 scope = listing(self.patterns + extra, 10) or "nothing"
                 message = f"Changed, but out of scope: {listing(outside, 10)}. In scope: {scope}."
-                yield Refusal(
-                    "out_of_scope", message, "Undo these changes.", details={"paths": outside}
-                )
+                details = {"paths": outside}
+                yield Refusal("out_of_scope", message, "Undo these changes.", details=details)

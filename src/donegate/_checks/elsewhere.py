@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from donegate._exec.scripts import Scripts
 from donegate._files.reading import read_text
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from donegate._gate.context import Context
+from donegate._gate.context import Context
 
 _LEAVES = (
     r"(?<![\w.-])(?:ssh|bwrap|(?:docker|podman|nerdctl|kubectl|oc|lxc|incus|devcontainer)\b.*\sexec"
@@ -24,9 +20,8 @@ def note_if_elsewhere(context: Context, command: str | Sequence[str], sign: str 
     if context.is_remote:
         return
     root = context.workspace
-    if not sign and re.search(
-        _LEAVES, Scripts(command, lambda p: read_text(root, p), str(root)).text
-    ):
+    scripts = Scripts(command, lambda path: read_text(root, path), str(root))
+    if not sign and re.search(_LEAVES, scripts.text):
         sign = "The command runs on another machine or in a container"
     if sign:
         context.note(

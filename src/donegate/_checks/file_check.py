@@ -13,6 +13,7 @@ import attrs
 from donegate._common.arguments import as_flag, as_texts
 from donegate._common.errors import ContractError
 from donegate._common.text import clip, decode
+from donegate._files.patterns import literal
 from donegate._files.tree import chunks
 from donegate._gate.built_in import BuiltIn
 from donegate._gate.context import Context
@@ -54,23 +55,20 @@ class FileCheck(BuiltIn):
             raise ContractError(f"FileCheck: {path!r} is not a relative path inside the workspace")
         if "*" in str(given):
             raise ContractError(f"FileCheck takes one path, not a pattern such as {path!r}")
-        texts = (
-            as_texts(contains, "contains"),
-            as_texts(lacks, "lacks"),
-            as_texts(matches, "matches"),
-        )
-        if any(texts) and not exists:
+        contains, lacks = as_texts(contains, "contains"), as_texts(lacks, "lacks")
+        matches = as_texts(matches, "matches")
+        if not as_flag(exists, "FileCheck: exists") and (contains or lacks or matches):
             raise ContractError(f"FileCheck({path!r}): a file that must be absent has no text")
-        for pattern in texts[2]:
+        for pattern in matches:
             try:
                 re.compile(pattern)
             except re.error as error:
                 raise ContractError(f"FileCheck: matches={pattern!r}: {error}") from error
-        self.__attrs_init__(given.as_posix(), as_flag(exists, "FileCheck: exists"), *texts, name)
+        self.__attrs_init__(given.as_posix(), exists, contains, lacks, matches, name)
 
     @property
     def watches(self) -> tuple[str, ...]:
-        return ("/" + self.path.replace("[", r"\["),)
+        return (literal(self.path),)
 
     def verify(self, context: Context) -> Iterator[Refusal]:
         file = context.workspace / self.path
@@ -98,13 +96,12 @@ class FileCheck(BuiltIn):
             fault = f"cannot be read: {error}"
             yield self._refusal("file_unreadable", fault, "Tell the operator.", Kind.UNVERIFIED)
             return
-        faults = [
-            f"lacks {clip(t, 200)!r}" for t in self.contains if decode(t.encode()) not in text
-        ]
-        faults += [f"contains {clip(t, 200)!r}" for t in self.lacks if decode(t.encode()) in text]
-        faults += [
-            f"has no match for /{p}/" for p in self.matches if not re.search(p, text, re.MULTILINE)
-        ]
+        absent = [each for each in self.contains if decode(each.encode()) not in text]
+        present = [each for each in self.lacks if decode(each.encode()) in text]
+        unmatched = [each for each in self.matches if not re.search(each, text, re.MULTILINE)]
+        faults = [f"lacks {clip(each, 200)!r}" for each in absent]
+        faults += [f"contains {clip(each, 200)!r}" for each in present]
+        faults += [f"has no match for /{each}/" for each in unmatched]
         if faults:
             fault = f"{' and '.join(faults)}."
             yield self._refusal("file_content", fault, "Edit the file accordingly.")

@@ -19,7 +19,7 @@ from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
 
 _MOST_DIFFS = 5
-_LARGEST_DIFFED = 256 * 1024
+_LARGEST_DIFFED = 256 << 10  # bytes; comparing lines takes time that grows with their square
 _HINT = "Put these files back exactly as they were, and make the change elsewhere."
 
 
@@ -70,13 +70,9 @@ class Frozen(BuiltIn):
         edited = [path for path in modified if path not in linked]
         for path in edited[:_MOST_DIFFS]:
             diff = _diff(context, path)
+            message = f"{path} is frozen and was changed:\n{diff}"
             details = {"paths": [path], "diff": diff}
-            yield Refusal(
-                "frozen_modified",
-                f"{path} is frozen and was changed:\n{diff}",
-                _HINT,
-                details=details,
-            )
+            yield Refusal("frozen_modified", message, _HINT, details=details)
         added = [] if self.allow_new else select(self.patterns, changes.added)
         for code, paths, what, hint in (
             ("frozen_modified", edited[_MOST_DIFFS:], "changed too", _HINT),
@@ -96,14 +92,10 @@ class Frozen(BuiltIn):
 
 def _became_a_link(context: Context, path: str) -> bool:
     link = context.workspace / path
-    return link.is_symlink() and _original(context, path) != os.fsencode(os.readlink(link))
-
-
-def _original(context: Context, path: str) -> bytes | None:
     try:
-        return context.original(path)
-    except DoneGateError:  # the refusal stands without a diff
-        return None
+        return link.is_symlink() and context.original(path) != os.fsencode(os.readlink(link))
+    except DoneGateError:  # its original is not kept, as for a secret file
+        return True
 
 
 def _diff(context: Context, path: str) -> str:
@@ -115,15 +107,13 @@ def _diff(context: Context, path: str) -> str:
     try:
         if file.is_symlink():
             return "(the file that it links to has changed)"
-        if file.stat().st_size > _LARGEST_DIFFED:
-            return "(too large to compare line by line)"
-        old, new = _original(context, path), b"".join(chunks(file))
-    except OSError:
-        return "(it can no longer be read as a file)"
-    if old is None or len(old) > _LARGEST_DIFFED or b"\0" in old + new:
-        return "(its content differs, and cannot be compared line by line)"
-    if old == new:
-        return "(its executable bit changed)"
+        old, new = context.original(path) or b"", next(chunks(file), b"")
+    except (OSError, DoneGateError):
+        return "(one of its versions cannot be read)"
+    if max(len(old), len(new)) > _LARGEST_DIFFED or b"\0" in old + new:
+        return "(it is binary, or too large to compare line by line)"
     before, after = (data.decode(errors="replace").splitlines() for data in (old, new))
+    if before == after:
+        return "(only its line endings or its executable bit changed)"
     lines = list(unified_diff(before, after, n=1, lineterm=""))[2:]
-    return clip(mask_literals(scrub("\n".join(lines))), 1500) or "(only its line endings changed)"
+    return clip(mask_literals(scrub("\n".join(lines))), 1500)

@@ -99,9 +99,8 @@ class Control:
                 future.exception(_GRACE)
             raise
         except Exception as error:
-            if "thread" in str(error).lower() and _THREAD_NOTE not in getattr(
-                error, "__notes__", ()
-            ):
+            has_note = _THREAD_NOTE in getattr(error, "__notes__", ())
+            if "thread" in str(error).lower() and not has_note:
                 error.add_note(_THREAD_NOTE)
             raise
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 
@@ -12,7 +11,7 @@ from donegate._common.secrets import is_secret_file
 from donegate._files import git
 from donegate._files.ignore import Rules
 from donegate._files.store import CannotKeep
-from donegate._files.tree import ABSENT, Tree, has_content
+from donegate._files.tree import Tree
 from donegate._files.workspace import Workspace
 
 LARGEST = 256 << 10  # bytes of a file that is compared line by line
@@ -26,36 +25,32 @@ def may_hold_secrets(path: str, rules: Rules) -> bool:
 
 def keep_originals(workspace: Workspace, rules: Rules, start: Tree) -> None:
     if len(start) <= _MOST_COPIED:
-        _keep(workspace, rules, start.items())
+        _keep(workspace, rules, start)
 
 
 def keep_edits(workspace: Workspace, rules: Rules, start: Tree, edits: Tree) -> Tree:
     """Keep what these entries name, and what they replace. Returns as many as may be shown."""
     shown = dict(islice(edits.items(), MOST_EDITS))
-    _keep(workspace, rules, shown.items())
-    store = workspace.store
-    lacking = {
-        path: start[path][1:65]
-        for path in shown
-        if start.get(path, ABSENT)[0] in "fx"
-        and not (store.has(start[path]) or may_hold_secrets(path, rules))
-    }
-    if lacking and len(start) > _MOST_COPIED:
-        wanted = set(lacking.values())
+    _keep(workspace, rules, shown)
+    if len(start) > _MOST_COPIED:
+        replaced = {path: start[path] for path in shown if path in start}
+        lacking = _lacking(workspace, rules, replaced)
+        wanted = {entry[1:65] for entry in lacking.values()}
         with suppress(CannotKeep):
-            for data in git.recent_contents(workspace.root, lacking):
+            for data in git.recent_contents(workspace.root, lacking) if lacking else ():
                 if blake3(data).hexdigest() in wanted:
-                    store.put(data)
+                    workspace.store.put(data)
     return shown
 
 
-def _keep(workspace: Workspace, rules: Rules, entries: Iterable[tuple[str, str]]) -> None:
+def _keep(workspace: Workspace, rules: Rules, entries: Tree) -> None:
     """No verdict rests on these copies, so a full disk only costs a diff."""
-    root, store, small = workspace.root, workspace.store, []
-    for path, entry in entries:
-        if has_content(entry) and not (store.has(entry) or may_hold_secrets(path, rules)):
-            with suppress(OSError):
-                if (root / path).lstat().st_size <= LARGEST:
-                    small.append((path, entry))
     with suppress(CannotKeep):
-        store.keep(root, small)
+        workspace.store.keep(workspace.root, _lacking(workspace, rules, entries).items(), LARGEST)
+
+
+def _lacking(workspace: Workspace, rules: Rules, entries: Tree) -> Tree:
+    has = workspace.store.has
+    return {
+        p: entry for p, entry in entries.items() if not (has(entry) or may_hold_secrets(p, rules))
+    }

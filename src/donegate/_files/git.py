@@ -21,7 +21,7 @@ class Checkout(NamedTuple):
     inside: PurePath  # the way from its top to that folder
     rules: list[bytes]  # the user's and the repository's; any .gitignore overrides them
     gitignores: list[bytes]  # of that folder, then of each above it
-    tracked: list[str]  # sorted: in spite of a rule, or in node_modules
+    tracked: list[str]  # in spite of a rule, or in node_modules
     ignore_case: bool
     worktrees: list[str]
 
@@ -30,9 +30,8 @@ def checkout(root: Path) -> Checkout | None:
     """Where git cannot be asked, its defaults hold and nothing is tracked."""
     if not (top := repository_top(root)):
         return None
-    found = _items(
-        root, "config", "-z", "--path", "--get-regexp", r"core\.(excludesfile|ignorecase)"
-    )
+    wanted = r"core\.(excludesfile|ignorecase)"
+    found = _items(root, "config", "-z", "--path", "--get-regexp", wanted)
     config = dict(item.partition("\n")[::2] for item in found)
     default = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     users = top / config.get("core.excludesfile", f"{default}/git/ignore")
@@ -41,7 +40,7 @@ def checkout(root: Path) -> Checkout | None:
         inside,
         [_content(users), _content(git_folders(top)[1] / "info/exclude")],
         [gitignore(top / folder) for folder in (inside, *inside.parents)],
-        sorted(_items(root, "ls-files", "-zci", "--exclude-standard", "--exclude=node_modules/")),
+        _items(root, "ls-files", "-zci", "--exclude-standard", "--exclude=node_modules/"),
         config.get("core.ignorecase", "no").lower() in ("true", "yes", "on", "1", ""),
         worktrees(root),
     )
@@ -100,7 +99,6 @@ def worktrees(root: Path) -> list[str]:
 
 
 def _named_in(file: Path) -> Path | None:
-    with suppress(OSError, ValueError):
-        name = os.fsdecode(b"".join(chunks(file))).removeprefix("gitdir:").strip()
-        return (file.parent / name).resolve()
-    return None
+    """The path that one of git's small files holds, if that file is there."""
+    name = os.fsdecode(_content(file)).removeprefix("gitdir:").strip()
+    return Path(os.path.realpath(file.parent / name)) if name and "\0" not in name else None

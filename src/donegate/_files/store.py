@@ -6,6 +6,7 @@ A secret file, such as ``.env``, is never written here: it stays in memory while
 from __future__ import annotations
 
 import atexit
+import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -42,18 +43,21 @@ class Store:
         (base / name).mkdir(exist_ok=True)
         return base / name
 
-    def keep(self, root: Path, entries: Iterable[tuple[str, str]]) -> None:
-        """Keep each file that still has its entry's content. A damaged copy is made anew."""
+    def keep(
+        self, root: Path, entries: Iterable[tuple[str, str]], largest: float = math.inf
+    ) -> None:
+        """Keep each file that still has its entry's content, and at most ``largest`` bytes.
+
+        A damaged copy is made anew.
+        """
         with self._writing():
             objects = self.folder("objects")
             for path, entry in entries:
-                if not has_content(entry):
-                    continue
-                content = _content(f"{root}/{path}", entry)
-                if entry[0] != "l" and is_secret_file(path):
-                    _hold(content, entry[1:65])
-                else:
-                    _save(f"{objects}/{entry[1:65]}", content)
+                if entry[0] in "fx" and is_secret_file(path):
+                    content = _content(f"{root}/{path}", entry, min(largest, _LARGEST_SECRET))
+                    _hold(b"".join(content), entry[1:65])
+                elif has_content(entry):
+                    _save(f"{objects}/{entry[1:65]}", _content(f"{root}/{path}", entry, largest))
 
     def has(self, entry: str) -> bool:
         """Whether something is kept for an entry. It is checked only when it is read."""
@@ -86,7 +90,7 @@ class Store:
             )
         if digest not in _secrets and self.checkout:
             for version in git.recent_contents(self.checkout, [path]):
-                _hold([version], digest)
+                _hold(version, digest)
         if digest not in _secrets:
             raise CannotVerify(
                 "secret_not_kept",
@@ -125,20 +129,18 @@ def _save(target: str, content: Iterable[bytes]) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _hold(content: Iterable[bytes], digest: str) -> None:
-    data = b""
-    for chunk in content:
-        if len(data := data + chunk) > _LARGEST_SECRET:
-            return
+def _hold(data: bytes, digest: str) -> None:
     if blake3(data).hexdigest() == digest:
         _secrets[digest] = data
 
 
-def _content(path: str, entry: str) -> Iterator[bytes]:
-    try:
-        yield from [os.fsencode(os.readlink(path))] if entry[0] == "l" else chunks(path)
-    except OSError:
-        return  # the digest will not match, so nothing is kept
+def _content(path: str, entry: str, largest: float) -> Iterator[bytes]:
+    """Nothing of a file that is too large or cannot be read: its digest will then not match."""
+    with suppress(OSError):
+        if entry[0] == "l":
+            yield os.fsencode(os.readlink(path))
+        elif os.path.getsize(path) <= largest:
+            yield from chunks(path)
 
 
 @cache

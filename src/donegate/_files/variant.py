@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 
 def _contents(given: Mapping[str, str | bytes]) -> dict[str, bytes]:
-    if not isinstance(given, Mapping) or not all(
-        isinstance(c, str | bytes) for c in given.values()
-    ):
+    if not (isinstance(given, Mapping) and all(isinstance(c, str | bytes) for c in given.values())):
         raise ContractError("Variant: write maps each path to its text or bytes")
     return {
         path: content.encode(errors="surrogateescape") if isinstance(content, str) else content

@@ -20,12 +20,12 @@ OUTSIDE = "outside"
 
 def remove(root: Path, path: str) -> None:
     file = root / path
-    if not _has_real_parents(file):
+    if not (_has_real_parents(file) and os.path.lexists(file)):
         return
     if file.is_dir() and not file.is_symlink():
         shutil.rmtree(file)
     else:
-        _unlink(file)
+        file.unlink()
 
 
 def write(root: Path, path: str, mode: int, content: bytes | None) -> None:
@@ -36,15 +36,14 @@ def write(root: Path, path: str, mode: int, content: bytes | None) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     if stat.S_ISDIR(mode):
         if file.is_symlink() or not file.is_dir():
-            _unlink(file)
+            file.unlink(missing_ok=True)
             file.mkdir()
         return
     ready = root / ".donegate"  # no scan sees it; whoever reads meanwhile gets the old or the new
-    _unlink(ready)
+    ready.unlink(missing_ok=True)
     if stat.S_ISLNK(mode) and content:
-        ready.symlink_to(
-            os.fsdecode(content) if _stays_inside(path, content) else _way(path, content)
-        )
+        target = os.fsdecode(content) if _stays_inside(path, content) else _way(path, content)
+        ready.symlink_to(target)
     elif stat.S_ISREG(mode) and content is not None:
         ready.write_bytes(content)
         ready.chmod(mode & 0o777 | 0o600)
@@ -69,7 +68,7 @@ def stand_in(root: Path, path: str, behind: bytes | None, origin: str) -> None:
         return
     file = Path(os.path.normpath(link.parent / way))
     file.parent.mkdir(parents=True, exist_ok=True)
-    _unlink(file)
+    file.unlink(missing_ok=True)
     if (inner := os.path.normpath(target)).startswith(origin + "/"):
         file.symlink_to(os.path.relpath(root / inner[len(origin) + 1 :], file.parent))
     elif behind is not None:
@@ -100,8 +99,3 @@ def _start(path: str) -> str:
 
 def _has_real_parents(file: Path) -> bool:
     return os.path.realpath(file.parent) == str(file.parent)
-
-
-def _unlink(file: Path) -> None:
-    if os.path.lexists(file):
-        file.unlink()
