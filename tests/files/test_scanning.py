@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 import tracemalloc
 from contextlib import suppress
 from pathlib import Path
@@ -15,11 +14,11 @@ from unittest import mock
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import needs, wait_for
+from support import needs
 
 from donegate import Changed, Frozen, StepContract, verifier
 from donegate._files import scanner as _scanner
-from donegate._files import stamps as _stamps
+from donegate._files import tree as _tree
 from donegate._files.ignore import Rules
 from donegate._files.scanner import Scanner
 from donegate._files.tree import difference
@@ -34,7 +33,7 @@ def use_coarse_times(monkeypatch, grain):
         return SimpleNamespace(st_ctime_ns=status.st_ctime_ns // grain * grain)
 
     monkeypatch.setattr(_scanner, "is_settled", lambda s, now: is_settled(coarse(s), now))
-    monkeypatch.setattr(_scanner, "stamped", lambda s: (coarse(s).st_ctime_ns, s.st_size))
+    monkeypatch.setattr(_tree, "stamped", lambda s: (coarse(s).st_ctime_ns, s.st_size))
 
 
 @pytest.mark.parametrize("grain", [1, 2_000_000_000], ids=["fine times", "two-second times"])
@@ -71,26 +70,13 @@ def test_a_file_that_is_added_within_a_tick_is_seen(workspace, monkeypatch, grai
     assert seen == list(range(1, 21))
 
 
-def test_folders_are_always_listed_where_their_times_may_stand_still(workspace, monkeypatch):
+def test_a_new_file_is_seen_where_the_times_of_folders_stand_still(workspace, monkeypatch):
     """Such a file system is simulated: no stamp ever moves."""
     monkeypatch.setattr(_scanner, "is_settled", lambda *_: True)
-    monkeypatch.setattr(_scanner, "stamped", lambda status: status.st_ino)
-    monkeypatch.setattr(_stamps, "_LOCAL", ())
+    monkeypatch.setattr(_tree, "stamped", lambda status: status.st_ino)
     gate = StepContract([Changed()]).begin(workspace)
     workspace.write("new", "")
     assert_accepted(gate.check())
-
-
-def test_a_folder_at_rest_is_not_listed_again_and_its_edits_are_still_seen(workspace, monkeypatch):
-    workspace.write_all({"a/b/file": "1", "a/other": "1"})
-    monkeypatch.setattr(_scanner, "stamps_folders", lambda device: True)
-    wait_for(lambda: _stamps.is_settled((workspace / "a/other").stat(), time.time_ns()))
-    scanner, listed, sort = Scanner(workspace.root, Rules()), [], Scanner._sort
-    before = scanner.scan().tree
-    monkeypatch.setattr(Scanner, "_sort", lambda *a: listed.append(a[1]) or sort(*a))
-    assert (scanner.scan().tree, listed) == (before, [])
-    workspace.write_all({"a/b/file": "2", "new": ""})
-    assert difference(before, scanner.scan().tree).keys() == {"a/b/file", "new"}
 
 
 def test_a_system_that_cannot_open_folders_finds_the_same_tree(workspace, monkeypatch):
@@ -144,8 +130,8 @@ def test_a_file_that_vanishes_between_listing_and_reading_is_deleted(workspace, 
     workspace.write_all({"gone": "1", "stays": "1"})
     monkeypatch.setattr(_scanner, "is_settled", lambda *_: False)
     gate = StepContract([Frozen("gone", "stays")]).begin(workspace)
-    stamps = _scanner._stamps
-    monkeypatch.setattr(_scanner, "_stamps", lambda f: clear(workspace / "gone") or stamps(f))
+    read = _scanner.entry_of
+    monkeypatch.setattr(_scanner, "entry_of", lambda *a: clear(workspace / "gone") or read(*a))
     (refusal,) = gate.check().refusals
     assert (refusal.code, refusal.details["paths"]) == ("frozen_deleted", ["gone"])
 
@@ -221,8 +207,8 @@ def test_a_resumed_run_hashes_only_what_changed(workspace, tmp_path, monkeypatch
     contract = StepContract([Changed("f7", only=True)])
     contract.begin(workspace, journal=tmp_path / "run.jsonl")
     workspace.write("f7", "edited")
-    read, real = [], _scanner.read_file
-    monkeypatch.setattr(_scanner, "read_file", lambda *a: read.append(a[0]) or real(*a))
+    read, real = [], _scanner.entry_of
+    monkeypatch.setattr(_scanner, "entry_of", lambda *a: read.append(Path(a[0]).name) or real(*a))
     assert_accepted(contract.resume(tmp_path / "run.jsonl").check())
     assert read == ["f7"]
     (memo,) = tmp_path.glob(".donegate/scan-*")

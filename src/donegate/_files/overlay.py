@@ -18,7 +18,7 @@ from pathlib import Path
 
 from donegate._files.copying import environments
 from donegate._files.git import git_folders, repository_top
-from donegate._files.stamps import mounts, walk
+from donegate._files.stamps import walk
 from donegate._files.tree import CACHES, chunks, file_digest
 
 # Holds the namespace open, and mounts each layer that it is told of. It unmounts them in the end,
@@ -159,7 +159,8 @@ def _may_mount() -> bool:
 
 
 def _mount_points() -> list[Path]:
-    escaped = (os.fsdecode(row[4]) for row in mounts())
+    rows = Path("/proc/self/mountinfo").read_bytes().splitlines()
+    escaped = (os.fsdecode(row.split()[4]) for row in rows)
     return [Path(re.sub(r"\\(\d{3})", lambda m: chr(int(m[1], 8)), path)) for path in escaped]
 
 

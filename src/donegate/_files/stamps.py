@@ -11,8 +11,6 @@ from pathlib import Path
 
 from donegate._files.tree import CACHES, file_digest, stamped
 
-_LOCAL = frozenset(b"ext2 ext3 ext4 xfs btrfs f2fs zfs tmpfs overlay".split())
-
 
 class Stamps:
     """Some files at one moment, to tell later which of them were written."""
@@ -70,17 +68,3 @@ def is_settled(status: os.stat_result, now: int) -> bool:
     changed = status.st_ctime_ns
     tick = 100_000_000 if changed % 1_000_000_000 else 2_100_000_000
     return changed + tick < now and os.name == "posix"  # elsewhere ctime is the creation time
-
-
-def stamps_folders(device: int) -> bool:
-    """Whether a folder's times are sure to move with its names. Shared mounts may not move them."""
-    number = f"{os.major(device)}:{os.minor(device)}".encode()
-    return any(row[2] == number and row[row.index(b"-") + 1] in _LOCAL for row in mounts())
-
-
-def mounts() -> list[list[bytes]]:
-    """The fields of each mount that Linux lists for this process. None on other systems."""
-    try:
-        return [line.split() for line in Path("/proc/self/mountinfo").read_bytes().splitlines()]
-    except OSError:
-        return []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from operator import attrgetter
 from pathlib import Path
 
@@ -23,7 +23,8 @@ Listing = tuple[str, bytes]
 CACHES = frozenset(
     "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .donegate .DS_Store".split()
 )
-TOOL_FOLDERS = frozenset(".git .hg .svn .jj .tox .nox node_modules".split())
+HISTORIES = frozenset({".git", ".hg", ".svn", ".jj"})
+TOOL_FOLDERS = HISTORIES | {".tox", ".nox", "node_modules"}
 READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _CHUNK = 1 << 20
 stamped = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
@@ -47,8 +48,8 @@ class Scan:
         return paths
 
 
-def packed(names: list[str], stamps: Iterable[int]) -> Listing:
-    return "/".join(names), array("q", stamps).tobytes()
+def packed(files: Mapping[str, os.stat_result]) -> Listing:
+    return "/".join(files), array("q", map(hash, map(stamped, files.values()))).tobytes()
 
 
 def unpacked(listing: Listing | None) -> dict[str, int]:
@@ -82,37 +83,26 @@ def file_digest(path: str | Path) -> str:
     return hasher.hexdigest()
 
 
-def read_file(path: str, folder: int | None = None) -> tuple[str, os.stat_result | None]:
-    """A file's entry, and its status from before the reading. ``folder`` is a descriptor."""
+def entry_of(path: str, status: os.stat_result) -> str:
+    """The entry of what was listed with this status. A FIFO or a device is never opened."""
     try:
-        descriptor = os.open(path, READ, dir_fd=folder)
+        if stat.S_ISLNK(status.st_mode):
+            return f"l{blake3(os.fsencode(os.readlink(path))).hexdigest()}{file_digest(path)}"
+        if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+            return "s"
+        descriptor = os.open(path, READ)
         try:
-            status = os.fstat(descriptor)
-            if not stat.S_ISREG(status.st_mode):
-                return "u", status
+            # Most files are small. To ask for one byte more shows their end in a single read.
             hasher = blake3(first := os.read(descriptor, min(status.st_size + 1, _CHUNK)))
             while len(first) != status.st_size and (chunk := os.read(descriptor, _CHUNK)):
                 hasher.update(chunk)
         finally:
             os.close(descriptor)
+    except FileNotFoundError:
+        return ABSENT
     except OSError:
-        try:
-            status = os.lstat(path, dir_fd=folder)
-        except OSError as error:
-            return "u" if isinstance(error, PermissionError) else ABSENT, None
-        return f"u{hash(stamped(status))}", status
-    return ("x" if status.st_mode & stat.S_IXUSR else "f") + hasher.hexdigest(), status
-
-
-def read_other(path: str) -> tuple[str, os.stat_result | None]:
-    """The same for a link, or for something that must not be opened, such as a FIFO."""
-    try:
-        status = os.lstat(path)
-        if not stat.S_ISLNK(status.st_mode):
-            return "s", status
-        return f"l{blake3(os.fsencode(os.readlink(path))).hexdigest()}{file_digest(path)}", status
-    except OSError as error:
-        return "u" if isinstance(error, PermissionError) else ABSENT, None
+        return f"u{hash(stamped(status))}"
+    return ("x" if status.st_mode & stat.S_IXUSR else "f") + hasher.hexdigest()
 
 
 def difference(old: Tree, new: Tree) -> Tree:

@@ -5,19 +5,16 @@ from __future__ import annotations
 import os
 import posixpath
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from copy import copy
 from enum import Enum, auto
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import attrs
 from blake3 import blake3
 
-from donegate._common.secrets import is_secret_file
-from donegate._files.git import repository_top
 from donegate._files.patterns import matches
 from donegate._files.scanner import Scanner
 from donegate._files.scratch import Scratch, scratch_copy
@@ -34,7 +31,6 @@ LOGS = tuple(
 _REPORT_FOLDERS = ("coverage/", "htmlcov/", "test-results/")
 _REPORTS = (*LOGS, *_REPORT_FOLDERS, "report.*", "*-report.*")
 _RESULTS = ("result.*", "results.*", "output.*", "*.out", "results/", "output/", "reports/")
-_MOST_LISTED = 200  # entries of a skipped folder; one with more holds data, and not settings
 # In place of an output's entry:
 _COUNTS = ""  # checks write this file, yet its content counts
 _REGENERATED = "="  # the same, for source that the baseline run wrote again just as it was
@@ -177,15 +173,6 @@ class Workspace:
             if is_frozen or not (is_output or self._is_ignored(path)):
                 edits[path] = entry
         return edits
-
-    def unscanned_secret_files(self, scan: Scan) -> Iterator[str]:
-        """Those at the top of a skipped folder, and above the workspace in its repository."""
-        depth = len(self.root.relative_to(repository_top(self.root) or self.root).parts)
-        above = ("../" * steps for steps in range(1, depth + 1))
-        for folder in (*(f"{path}/" for path in scan.skipped), *above):
-            with suppress(OSError), os.scandir(self.root / folder) as entries:
-                paths = [folder + entry.name for entry in islice(entries, _MOST_LISTED)]
-                yield from filter(is_secret_file, paths)
 
     def is_local(self, path: str) -> bool:
         """Whether git ignores this file, it is no code, and no verifier names it."""

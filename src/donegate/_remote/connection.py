@@ -10,6 +10,7 @@ import base64
 import os
 import re
 import shlex
+import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Awaitable
@@ -25,6 +26,7 @@ from donegate._exec.control import Control
 from donegate._exec.process import Job
 from donegate._files.temporary import needing_room
 from donegate._remote.address import Remote
+from donegate._remote.listing import Entry, entries_of, entry_of
 
 LARGEST_REPLY = 256 << 20  # bytes, unless it holds files
 _LONGEST_LINE = 100_000  # Linux allows one argument 128 KiB
@@ -46,6 +48,14 @@ class Reply(defaultdict[str, list[bytes]]):
     def pieces(self, name: str) -> list[bytes]:
         """Of a part in which the mark comes before each piece."""
         return self.one(name).split(self.mark)[1:]
+
+    def entries(self, name: str) -> list[Entry]:
+        return entries_of(self.one(name).split(b"\n"))
+
+    def files(self, name: str) -> list[tuple[Entry, bytes]]:
+        """What the other side's ``deliver`` sent: each entry with its content."""
+        pieces = self.pieces(name)
+        return list(zip(map(entry_of, pieces[::2]), pieces[1::2], strict=True))
 
 
 class Connection:
@@ -116,8 +126,6 @@ class Connection:
             line, request = line.replace("cat", "gzip -d"), zlib.compress(request, 6, _GZIP)
         if callable(via):
             return self._through_function(line, base64.b64encode(request).decode(), control), ""
-        import tempfile
-
         received = bytearray()
 
         def receive(chunk: bytes) -> None:

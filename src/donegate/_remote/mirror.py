@@ -14,12 +14,13 @@ import stat
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 import attrs
 from filelock import FileLock, Timeout
 
-from donegate._common.secrets import is_secret_file
+from donegate._common.secrets import is_secret_file, may_be_settings
 from donegate._exec.control import POLL, Control
 from donegate._files.git import Checkout
 from donegate._files.ignore import Rules
@@ -33,6 +34,7 @@ from donegate._remote.listing import Entry, entries_of, is_plain
 
 _RECENT = 200  # lines that are sent before the whole listing is
 _BATCH = 32 << 20  # bytes fetched in one trip, unless a single file is larger
+_MOST_SECRETS, _LARGEST_SECRET = 200, 64 << 10  # files, and bytes of one, from skipped folders
 _MARKERS = ("pyvenv.cfg", "conda-meta", "bin", "Scripts")
 _PLACE = """
 part path pwd -P
@@ -96,7 +98,7 @@ class Mirror(Scanner):
                 if is_whole:
                     break
             self._check_size(entries)
-            if self._is_lasting and any(is_secret_file(entry.path) for entry in entries):
+            if self._is_lasting and any(map(self._is_secret, entries)):
                 raise _HoldsSecrets
             kept = {entry.path for entry in entries}
             for path in sorted({*self.known.held, *walk(self.root)} - kept):
@@ -109,33 +111,38 @@ class Mirror(Scanner):
 
     def follow(self, control: Control, paths: Iterable[str], globs: Iterable[str] = ()) -> None:
         """Fetch these too, now and from now on. ``globs`` are words for the shell."""
-        words = {quote(f"./{path}") for path in paths if self._is_in_skipped_folder(path)}
+        words = {
+            quote(f"./{path}") for path in filter(is_plain, paths) if self._skipped_above(path)
+        }
         if words := words.union(globs) - self.known.followed:
             self.update(control, follow=words)
 
     def settings(self) -> str:
         """The shell lines that tell the other side's ``tree`` what to list."""
         hidden, skipped = (
-            f"//{'//'.join(sorted(names))}//" for names in (CACHES, self.known.skipped)
+            quote(f"//{'//'.join(sorted(s))}//") for s in (CACHES, self.known.skipped)
         )
         followed = " ".join(sorted(self.known.followed))
-        return (
-            f"hidden={quote(hidden)} skipped={quote(skipped)}\nfollowed() {{ walk {followed}; }}\n"
-        )
+        return f"hidden={hidden} skipped={skipped}\nfollowed() {{ walk {followed}; }}\n"
 
     def digest(self) -> str:
         return _digest(self.known.lines)
 
-    def _is_in_skipped_folder(self, path: str) -> bool:
-        parents = (path[:n] for n, letter in enumerate(path) if letter == "/")
-        return any(map(self._skips.get, parents)) and is_plain(path)
-
     def environments(self) -> list[str]:
-        return [
-            e.path.rpartition("/")[0]
-            for e in self._entries.values()
-            if e.path.endswith("/pyvenv.cfg")
-        ]
+        return [os.path.dirname(path) for path in self._entries if path.endswith("/pyvenv.cfg")]
+
+    def _skipped_above(self, path: str) -> str:
+        """The skipped folder that a path lies in, if any."""
+        parents = (path[:n] for n, letter in enumerate(path) if letter == "/")
+        return next(filter(self._skips.get, parents), "")
+
+    def _is_secret(self, entry: Entry) -> bool:
+        """Whether this is a secret file, or lies in a skipped folder of settings."""
+        if stat.S_ISDIR(entry.mode) or not may_be_settings(entry.path):
+            return False
+        folder = self._skipped_above(entry.path)
+        is_installed = self._is_environment(folder)
+        return not is_installed and (is_secret_file(entry.path) or may_be_settings(f"{folder}/"))
 
     def _learn(self, folder: str) -> None:
         """Done while choosing folders: a repository around the mirror has no say."""
@@ -169,21 +176,17 @@ class Mirror(Scanner):
     def _list(self, control: Control) -> list[Entry]:
         """Bring the listing up to date: from its latest lines if their digest allows, or whole."""
         is_first = self._baseline is None and not self.environ
-        script = f"{self.settings()}part changes changes {self.digest()} "
-        recent = f"{_RECENT if self.known.lines else '+1'}{_PLACE}"
-        if is_first:
-            recent += "checkout"
-        reply = self.connection.ask(script + recent, control)
+        how_many = _RECENT if self.known.lines else "+1"  # to tail, that is all
+        script = f"{self.settings()}part changes changes {self.digest()} {how_many}{_PLACE}"
+        reply = self.connection.ask(f"{script}checkout" if is_first else script, control)
         self._read_place(reply, is_first)
         digest, *lines = reply.one("changes").split(b"\n")
-        latest = {entry[:2]: entry for entry in entries_of([*self.known.lines, *lines])}
-        entries = list(latest.values())
-        if _digest(entry.line for entry in entries).encode() != digest:  # such as after a deletion
-            if self.known.lines:
-                reply = self.connection.ask(f"{self.settings()}part tree tree", control)
-                lines = reply.one("tree").split(b"\n")
-            entries = entries_of(lines)
-        self.known.lines = [entry.line for entry in entries]
+        listed = entries_of([*self.known.lines, *lines])
+        entries = list({(entry.path, entry.is_behind): entry for entry in listed}.values())
+        is_right = _digest(entry.line for entry in entries).encode() == digest
+        if self.known.lines and not is_right:  # such as after a deletion
+            reply = self.connection.ask(f"{self.settings()}part tree tree", control)
+            entries = reply.entries("tree")
         return sorted(entries)
 
     def _read_place(self, reply: Reply, is_first: bool) -> None:
@@ -191,19 +194,14 @@ class Mirror(Scanner):
         self.environ = dict(pair.partition("=")[::2] for pair in reply.text("env").split("\0")[:-1])
         self.connection.temporary = PurePosixPath(reply.text("temporary")[:-1] or "/tmp")
         if is_first and reply["inside"]:
-            listed = re.findall(r"(?m)^worktree (.*)", reply.text("worktrees"))
-            inner = (
-                path.relative_to(self.path)
-                for path in map(Path, listed)
-                if self.path in path.parents
-            )
+            inner = rf"(?m)^worktree {re.escape(str(self.path))}/(.+)"
             checkout = Checkout(
-                PurePosixPath(reply.text("inside").lstrip("/")),
-                reply["rules"],
-                reply["above"],
-                sorted(reply.text("tracked").split("\0")[:-1]),
-                reply.text("ignore-case").strip() == "true",
-                [path.as_posix() for path in inner],
+                inside=PurePosixPath(reply.text("inside").lstrip("/")),
+                rules=reply["rules"],
+                gitignores=reply["above"],
+                tracked=reply.text("tracked").split("\0")[:-1],
+                ignore_case=reply.text("ignore-case").strip() == "true",
+                worktrees=re.findall(inner, reply.text("worktrees")),
             )
             self.rules.learn_checkout(checkout)
 
@@ -213,6 +211,10 @@ class Mirror(Scanner):
         before = self.known.skipped
         self.known.skipped, is_whole = self._skipped_folders(before)
         new = tuple(f"{path[2:]}/" for path in self.known.skipped - before)
+        # The gate masks the secrets that it has read, and this listing is the last to show these.
+        leaving = (e for e in entries if e.path.startswith(new) and e.size <= _LARGEST_SECRET)
+        secret = islice(filter(self._is_secret, leaving), _MOST_SECRETS)
+        self.known.followed.update(quote(f"./{entry.path}") for entry in secret)
         markers = {folder + name for folder in new for name in _MARKERS}
         kept = [e for e in entries if e.path in markers or not e.path.startswith(new)]
         self.known.lines = [entry.line for entry in kept]
@@ -228,7 +230,7 @@ class Mirror(Scanner):
             parent, _, name = path.rpartition("/")
             if not (stat.S_ISDIR(entry.mode) and parent in entered):
                 continue
-            if self._is_skipped(path, name):
+            if self._is_skipped(path):
                 if name not in skipped:
                     skipped.add(f"./{path}")
             elif name in before or f"./{path}" in before:
