@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from donegate._common.errors import CannotVerify
-from donegate._exec import confinement, running
-from donegate._exec.executor import Local
+from donegate._exec import running
+from donegate._exec.executor import Local, passes_trial
 from donegate._exec.process import Job
 from donegate._files.scratch import scratch_copy
 from donegate._files.store import Store
@@ -133,7 +133,7 @@ def test_the_commands_own_status_comes_back(confined):
 
 
 def test_a_means_that_does_not_stop_the_trial_write_does_not_count():
-    assert not confinement.passes_trial(running.run, os.environ)
+    assert not passes_trial(running.run, os.environ)
 
 
 def test_without_confinement_a_confined_job_is_not_run(tmp_path, monkeypatch):

@@ -70,8 +70,10 @@ def test_a_copy_can_be_rid_of_them(workspace, kept):
     workspace.write_all({"node_modules/tls/ca.pem": "public", ".env.example": "API_KEY="})
     git(workspace, "init")
     git(workspace, "remote", "add", "origin", "https://dev:k3J9x7Qm2Lp8Vw4Z@example.com/a.git")
+    git(workspace, "add", ".env")
     with scratch_copy(workspace.root, ["keys"], *kept) as copy:
         copy.remove_secrets()
+        assert not subprocess.run(["git", "diff"], cwd=copy.root, capture_output=True).stdout
         files = [file for file in copy.root.rglob("*") if file.is_file()]
         assert not [file for file in files if b"k3J9x7" in file.read_bytes()]
         assert {"ca.pem", ".env.example", "calc.py"} <= {file.name for file in files}

@@ -127,7 +127,7 @@ def test_the_example_runs():
     printed = subprocess.check_output(
         [sys.executable, REPOSITORY / "examples/remote.py"], text=True
     )
-    assert printed.index("test_calc.py::test_add") < printed.index("1 test passed, 1 fixed")
+    assert printed.index("test_calc.py::test_add") < printed.index("1 had failed at the start")
 
 
 def test_an_adapter_keeps_a_remote_threads_baseline(side, tmp_path):

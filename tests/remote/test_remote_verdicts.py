@@ -35,8 +35,10 @@ def codes(verdict):
 def test_a_challenger_reads_its_brief_over_there_and_finds_no_secret_file(side):
     test = "import calc\ndef test_sub():\n    # Asked: Add sub()\n    calc.sub\n"
     writes = f"printf %s {shlex.quote(test)} >tests/test_sub.py"
-    by = f"[ ! -e .env ] && grep -q 'Add sub()' && {writes}"
-    side.write({".env": "A=1\n"})
+    by = f"grep -q 'Add sub()' && ! grep -r k3J9x7 . && [ -e node_modules/ca.pem ] && {writes}"
+    secret = [".env", ".git/config", "instance/config.py", "config/local/db.yml", "build/a/k.pem"]
+    side.write(dict.fromkeys(secret, "# k3J9x7\n"))
+    side.write({".gitignore": "build/\ninstance/\nconfig/local/\n", "node_modules/ca.pem": ""})
     contract = StepContract([TestsPass(side.pytest), Challenge(by)])
     gate = contract.begin(side.remote(), task="Mend add(). Add sub().")
     side.fix()
@@ -234,6 +236,15 @@ def test_a_copy_over_there_leaves_the_workspace_alone(side):
     assert [refusal.message for refusal in verdict.refusals] == ["installed\nkeptaltered"]
     assert (side.folder / "build/old").read_text() == "kept"
     assert not (side.folder / ".venv/package").exists()
+
+
+def test_a_secret_in_an_ignored_folder_over_there_is_masked_and_not_stored(side, tmp_path):
+    side.write({".gitignore": "instance/\n", "instance/config.py": "SECRET_KEY = 'p7Zr4Tq9Xw2M'\n"})
+    contract = StepContract([CommandSucceeds("cut -d= -f2 instance/config.py; false")])
+    feedback = contract.begin(side.remote(), journal=tmp_path / "runs/run.jsonl").check().feedback
+    assert "[$SECRET_KEY]" in feedback
+    files = filter(Path.is_file, (tmp_path / "runs").rglob("*"))
+    assert not [file for file in files if b"p7Zr4Tq9Xw2M" in file.read_bytes()]
 
 
 def test_commands_get_the_other_sides_variables_and_its_secrets_are_masked(side, monkeypatch):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,10 +18,7 @@ from donegate._files.overlay import Overlay, overlaid
 from donegate._files.stamps import Stamps, walk
 from donegate._files.store import Store
 from donegate._files.temporary import needing_room, temporary_folder
-from donegate._files.tree import CACHES, TOOL_FOLDERS, Tree
-
-# In a remote's address, or in the header by which CI services log in.
-_GIT_CREDENTIALS = rb"(?im)(?<=://)[^/@\s]+@|^\s*extraheader\s*=.*$"
+from donegate._files.tree import CACHES, HISTORIES, TOOL_FOLDERS, Tree
 
 
 class Scratch:
@@ -78,20 +74,23 @@ class Scratch:
                 _create(file, entry, content)
 
     def remove_secrets(self, is_secret: Callable[[str], bool] = is_secret_file) -> None:
-        """Delete secret files, and the credentials in git's settings, before a stranger reads."""
-        for parent, folders, names in os.walk(self.root):
-            # Packages bring certificates and test keys that are nobody's secret.
-            folders[:] = [
-                name
-                for name in folders
-                if name not in TOOL_FOLDERS and not is_environment(f"{parent}/{name}")
-            ]
-            paths = (Path(parent, name).relative_to(self.root).as_posix() for name in names)
-            for path in filter(is_secret, paths):
-                self.delete(path)
-        settings = git_folders(self.root)[1] / "config"
-        if settings.is_relative_to(self.root.parent) and settings.is_file():
-            settings.write_bytes(re.sub(_GIT_CREDENTIALS, b"", settings.read_bytes()))
+        """Delete secret files before a stranger reads the copy.
+
+        Its history goes too: ``git diff`` would show the deleted files, and a remote's address
+        may hold a password.
+        """
+        if (repository := git_folders(self.root)[1]).is_relative_to(self.root.parent):
+            shutil.rmtree(repository, ignore_errors=True)  # a worktree's lies beside the copy
+        for parent, folders, files in os.walk(self.root):
+            inner = Path(parent).relative_to(self.root)
+            for name in HISTORIES.intersection(folders + files):
+                self.delete((inner / name).as_posix())
+            folders[:] = [name for name in folders if not belongs_to_a_tool(Path(parent, name))]
+            links = [name for name in folders if system.is_link(Path(parent, name))]
+            for name in files + links:
+                path = (inner / name).as_posix()
+                if is_secret(f"{path}/" if name in links else path):
+                    self.delete(path)
 
     def mark(self) -> None:
         """Set the moment that ``written`` goes by."""
@@ -148,6 +147,11 @@ def scratch_copy(
             if place is None:
                 place = Copy(folder / (root.name or "workspace"), root)
         yield Scratch(place.root, baseline, store, skipped, place)
+
+
+def belongs_to_a_tool(folder: Path) -> bool:
+    """Installed packages bring certificates, keys and settings that are nobody's secret."""
+    return folder.name in TOOL_FOLDERS or is_environment(folder)
 
 
 def restore(root: Path, path: str, entry: str | None, store: Store, backup: Path) -> None:

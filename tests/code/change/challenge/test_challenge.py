@@ -87,6 +87,16 @@ def test_the_tests_stand_until_the_work_passes_them_and_can_then_be_kept(
     assert workspace.read("test_new.py") == ASKS
 
 
+def test_the_tests_stand_after_a_claim_that_ran_out_of_time(begin, workspace, tmp_path):
+    (slow := tmp_path / "slow").touch()
+    waits = f"import os, time\nwhile os.path.exists({str(slow)!r}):\n    time.sleep(0.1)\n"
+    gate = begin(scripted(waits + ASKS, briefs := []))
+    assert (gate.claim_done(timeout=10).codes, len(briefs)) == (("timeout",), 1)
+    slow.unlink()
+    gate.resume()
+    assert (gate.claim_done().codes, len(briefs)) == (("challenge_failed",), 1)
+
+
 def test_another_try_is_no_dispute_and_a_new_prompt_draws_again(begin, workspace):
     gate = begin(scripted(ASKS, briefs := []))
     gate.claim_done()
@@ -148,7 +158,9 @@ def test_a_regression_needs_no_quote(begin, workspace):
 
 def test_only_new_test_files_are_taken_and_no_secret_is_given(begin, workspace, tmp_path):
     (tmp_path / "outside.py").write_text("def test_it():\n    # Asked: Add half()\n    assert 0\n")
-    workspace.write(".gitignore", "local.toml\ninstance/\n")
+    workspace.write(".gitignore", "local.toml\ninstance/\nconfig/local/\n.secrets/\n")
+    deep = ["config/local/db.yml", "config/local/secrets.yml", ".secrets/key.pem"]
+    workspace.write_all(dict.fromkeys(deep, "password: k3J9x7Qm2Lp8Vw4Z\n"))
     workspace.write_all(dict.fromkeys(["local.toml", "sub/.env", "instance/config.py"], "A=1\n"))
     names = []
 
@@ -161,6 +173,7 @@ def test_only_new_test_files_are_taken_and_no_secret_is_given(begin, workspace, 
     verdict = begin(challenger, PYTEST).claim_done()
     assert verdict.feedback.startswith("Accepted, but the challenger left no test")
     assert {"calc.py", "local.toml", ".env", "config.py"} & set(names) == {"calc.py"}
+    assert {"db.yml", "secrets.yml", "key.pem"}.isdisjoint(names)
     assert workspace.read("test_calc.py") == OLD_TEST
 
 

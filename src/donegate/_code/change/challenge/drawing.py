@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import posixpath
+import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -17,7 +18,7 @@ from donegate._common.text import clip, tail
 from donegate._exec.control import Control, OutOfTime
 from donegate._exec.process import shown
 from donegate._files.scratch import Scratch
-from donegate._files.temporary import needing_room, temporary_folder
+from donegate._files.temporary import needing_room
 from donegate._gate.calling import call
 from donegate._gate.context import Context
 
@@ -46,11 +47,10 @@ def is_secret(context: Context, path: str) -> bool:
 def _run(
     context: Context, command: str | tuple[str, ...], brief: str, copy: Scratch, timeout: float
 ) -> None:
-    with temporary_folder() as folder:
-        with needing_room():
-            (folder / "brief").write_text(brief, encoding="utf-8")
-        with (folder / "brief").open("rb") as stdin:
-            result = context.run(command, scratch=copy, stdin=stdin, env=_MARK, timeout=timeout)
+    with needing_room(), tempfile.TemporaryFile() as stdin:
+        stdin.write(brief.encode(errors="replace"))
+        stdin.seek(0)
+        result = context.run(command, scratch=copy, stdin=stdin, env=_MARK, timeout=timeout)
     if result.timed_out:
         raise _too_slow(timeout)
     if not result.ok:

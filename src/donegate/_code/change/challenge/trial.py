@@ -13,8 +13,8 @@ import attrs
 from donegate._code.change.challenge.quotes import Written, quotes_in, tests_in
 from donegate._code.runners.report import FAILED, PASSED, UNRUN, Case
 from donegate._code.suite.test_runs import TestRun
-from donegate._common.errors import CannotVerify, DoneGateError
-from donegate._common.text import decode, listing, tail
+from donegate._common.errors import DoneGateError
+from donegate._common.text import decode, tail
 from donegate._exec.attach import TO_THE_END
 from donegate._exec.process import Confinement
 from donegate._files.variant import Variant
@@ -64,7 +64,9 @@ def try_tests(
             tried.append(_unloaded(context, run, text, was_said))
     results = {each.result for each in tried}
     if Result.NOT_AS_ASKED in results and Result.PASSED not in results:
-        _require_working_copy(context)
+        # The copy may be at fault. If the project's own tests fail there too, this raises.
+        for tests in context.test_commands:
+            context.run_tests(tests, Variant(), confined=_confinement(context))
     return tried
 
 
@@ -164,22 +166,3 @@ def _passes_before(context: Context, run: TestRun) -> set[str]:
         confined=run.confined,
     )
     return {name for name, case in _own_cases(context, before).items() if case.status == PASSED}
-
-
-def _require_working_copy(context: Context) -> None:
-    """If none of the challenger's tests passed, the copy may be at fault and not the work."""
-    for tests in context.test_commands:
-        there = context.run_tests(
-            tests, Variant(), control=False, confined=_confinement(context)
-        ).tests
-        here = context.run_tests(tests).report.cases
-        passed = {case.id for case in here if case.status == PASSED}
-        lost = sorted(name for name in passed & there.keys() if there[name].status == FAILED)
-        if lost or (passed and not any(case.status == PASSED for case in there.values())):
-            raise CannotVerify(
-                "copy_differs",
-                "The challenger's tests failed in a copy of the workspace, but so do the project's "
-                f"own, with nothing altered: {listing(lost or passed)}.",
-                "This is no fault in the work. Tell the operator: the tests may need files that "
-                "a copy does not have, or write outside the workspace.",
-            )
