@@ -3,12 +3,15 @@
 import json
 import shlex
 import time
+from unittest import mock
 
 import pytest
 from support import PYTEST, UNITTEST, link_packages, needs, python
 
 from donegate import Challenge, ContractError, DoneGateError, StepContract, TestsPass
+from donegate._code.change.challenge import challenge
 from donegate._code.change.challenge.keeping import keep_tests
+from donegate._exec.control import OutOfTime
 from donegate.testing import assert_accepted, assert_refused
 
 TASK = "Add half() to calc.py.\nAdd third() to\ncalc.py, too."
@@ -87,12 +90,10 @@ def test_the_tests_stand_until_the_work_passes_them_and_can_then_be_kept(
     assert workspace.read("test_new.py") == ASKS
 
 
-def test_the_tests_stand_after_a_claim_that_ran_out_of_time(begin, workspace, tmp_path):
-    (slow := tmp_path / "slow").touch()
-    waits = f"import os, time\nwhile os.path.exists({str(slow)!r}):\n    time.sleep(0.1)\n"
-    gate = begin(scripted(waits + ASKS, briefs := []))
-    assert (gate.claim_done(timeout=10).codes, len(briefs)) == (("timeout",), 1)
-    slow.unlink()
+def test_the_tests_stand_after_a_claim_that_ran_out_of_time(begin):
+    gate = begin(scripted(ASKS, briefs := []))
+    with mock.patch.object(challenge, "try_tests", side_effect=OutOfTime):  # while they run
+        assert gate.claim_done(timeout=600).codes == ("timeout",)
     gate.resume()
     assert (gate.claim_done().codes, len(briefs)) == (("challenge_failed",), 1)
 
