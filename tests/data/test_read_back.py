@@ -54,7 +54,7 @@ def test_late_is_accepted(is_async):
         ([], "record_absent", "not there"),
         ({}, "record_absent", "not there"),
         (ORDER | {"total": 20}, "record_differs", "total differs"),
-        ({"id": 7}, "record_differs", "lacks total, paid"),
+        ({"id": 7}, "record_differs", "total, paid are missing"),
         ([ORDER, ORDER], "record_duplicated", "more than once"),
     ],
 )

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import attrs
 
-from donegate._calls.arguments import as_tool, by_name, is_among
 from donegate._common.errors import ContractError
 from donegate._common.serial import fingerprint
-from donegate._common.text import count, listing
+from donegate._common.text import count
 from donegate._data.documents import Documents
 from donegate._data.faults import Fault, discreet, shown
-from donegate._data.given import as_given, resolve
-from donegate._data.paths import locate
+from donegate._data.given import as_given, location_of, resolve
+from donegate._data.paths import Location
 from donegate._data.reading import FLAG, Reading, as_names, as_tolerance, checked_by
-from donegate._data.records import Comparison, described
+from donegate._data.records import Comparison, Difference, described
 from donegate._data.results import GAP
 from donegate._data.values import MISSING, fields_of, is_list
 from donegate._gate.context import Context
@@ -31,7 +33,6 @@ _MAKE_IT = (
     "If the task asks for it, make that call, but never repeat one that succeeded in an earlier "
     "turn. If it is not needed or cannot succeed, give up and say why."
 )
-_Difference = tuple[str, Any, Any]
 
 
 class Matches(NamedTuple):
@@ -40,7 +41,27 @@ class Matches(NamedTuple):
     fitting: list[int]
     unknown: list[int]  # the journal did not keep the arguments that would tell
     failed: list[int]
-    differing: dict[int, list[_Difference]]
+    differing: dict[int, list[Difference]]
+
+
+def as_tool(tool: str, what: str) -> str:
+    if not isinstance(tool, str) or not tool.strip():
+        raise ContractError(f"{what} must be the name of a tool, not {tool!r}")
+    return tool
+
+
+def is_among(tool: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(tool, pattern) for pattern in patterns)
+
+
+def by_name(arguments: Any) -> Mapping[Any, Any] | None:
+    """The arguments, which most models give as JSON text. None if they have no names."""
+    if arguments is None:
+        return {}
+    if isinstance(arguments, str):
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments)
+    return fields_of(arguments)
 
 
 def _as_where(where: Any) -> Any:
@@ -84,7 +105,7 @@ class Called(Reading):
 
     def matches(self, context: Context) -> Matches:
         """Raises ``Fault`` if the expected values cannot be read."""
-        documents = Documents(context, dayfirst=self.dayfirst)
+        documents = self._documents(context, ())
         wanted = self._wanted(documents, context)
         expected = documents.wrap(wanted, "the expected arguments", is_owners=True)
         found = Matches([], [], [], {})
@@ -147,18 +168,15 @@ class Called(Reading):
         elif found.differing:
             nearest = min(found.differing.values(), key=len)
             head = f"{self.tool} was called, but not as asked: "
-            told, revealed = (
-                head + listing(described(*one, reveal=reveal) for one in nearest) + "."
-                for reveal in (False, True)
-            )
+            told, revealed = (f"{head}{described(nearest, reveal=r)}." for r in (False, True))
             hint = "Read the task and the tools' results again. Do not try values one by one."
             return discreet("call_missing", told, revealed, hint)
         else:
             message = f"No call of {self.tool} succeeded."
         return Refusal("call_missing", message, _MAKE_IT)
 
-    def _files(self) -> list[str | None]:
-        return [locate(self.where, whole_file=True).file if isinstance(self.where, str) else None]
+    def _locations(self) -> list[Location | None]:
+        return [location_of(self.where)]
 
 
 def not_kept(tool: str) -> Refusal:
@@ -173,7 +191,7 @@ def _is_looked_up(given: Any) -> bool:
 
 def _differences(
     comparison: Comparison, arguments: Mapping[Any, Any], wanted: Mapping[str, Any]
-) -> Iterator[_Difference]:
+) -> Iterator[Difference]:
     for name, want in wanted.items():
         if want is None and name not in arguments:
             continue  # an optional argument that was left out
@@ -186,7 +204,7 @@ def _differences(
             yield name, arguments[name], want
 
 
-def _were_not_kept(call: Call, differences: list[_Difference]) -> bool:
+def _were_not_kept(call: Call, differences: list[Difference]) -> bool:
     """Whether each difference may be only that the journal masked or cut the value."""
     if call.is_whole:
         return False

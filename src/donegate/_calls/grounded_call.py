@@ -11,15 +11,12 @@ from typing import Any
 
 import attrs
 
-from donegate._calls.arguments import as_tool, by_name, is_among
-from donegate._calls.called import CANNOT_UNDO
-from donegate._common.arguments import as_texts
-from donegate._common.errors import ContractError
+from donegate._calls.called import CANNOT_UNDO, as_tool, by_name, is_among
 from donegate._common.text import listing
 from donegate._data.faults import bulleted, shown
 from donegate._data.grounded import meanings
 from donegate._data.paths import Found, as_path, follow, leaves, locate, spelled
-from donegate._data.reading import Reading
+from donegate._data.reading import Reading, as_several
 from donegate._data.results import LOOK_AGAIN, result_text, text_of
 from donegate._data.source import Source
 from donegate._data.values import is_blank, require_shallow
@@ -47,10 +44,8 @@ class GroundedCall(Reading):
     name: str | None
 
     def __init__(self, tool: str, *arguments: str | Iterable[str], name: str | None = None) -> None:
-        what = "GroundedCall: arguments"
-        paths = tuple(as_path(path, what) for given in arguments for path in as_texts(given, what))
-        if not paths:
-            raise ContractError("GroundedCall needs the name of at least one argument")
+        texts = as_several(arguments, "GroundedCall", "argument")
+        paths = tuple(as_path(text, "GroundedCall") for text in texts)
         self.__attrs_init__(as_tool(tool, "GroundedCall: tool"), paths, name)
 
     def authorize(self, context: Context, tool: str, arguments: Any) -> Iterator[Refusal]:

@@ -7,14 +7,11 @@ from typing import Any
 
 import attrs
 
-from donegate._calls.arguments import is_among
-from donegate._calls.called import CANNOT_UNDO, Called, not_kept
+from donegate._calls.called import CANNOT_UNDO, Called, is_among, not_kept
 from donegate._checks.any_of import AnyOf
-from donegate._common.arguments import as_texts
-from donegate._common.errors import ContractError
 from donegate._common.text import clip, count
 from donegate._data.faults import MOST_DETAILS, bulleted
-from donegate._data.reading import Reading
+from donegate._data.reading import Reading, as_several
 from donegate._gate.context import Context
 from donegate._gate.tools import recorded
 from donegate._gate.verdict import Kind, Refusal
@@ -32,10 +29,7 @@ class NoOtherWrites(Reading):
     name: str | None
 
     def __init__(self, *tools: str | Iterable[str], name: str | None = None) -> None:
-        names = tuple(tool for given in tools for tool in as_texts(given, "NoOtherWrites"))
-        if not names:
-            raise ContractError("NoOtherWrites needs the name of at least one tool")
-        self.__attrs_init__(names, name)
+        self.__attrs_init__(as_several(tools, "NoOtherWrites", "tool"), name)
 
     def begin(self, context: Context) -> int:
         """The calls so far belong to a workflow's earlier steps, which had their own rules."""

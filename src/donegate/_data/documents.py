@@ -5,32 +5,24 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import date, time
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
+from donegate._data import parsing
 from donegate._data.amounts import Amount, read_amount
 from donegate._data.dates import day_comes_first, read_moment
 from donegate._data.faults import Fault
-from donegate._data.parsing import (
-    file_text,
-    from_answer,
-    from_file,
-    from_prose,
-    read_file,
-    require_small,
-)
 from donegate._data.paths import Found, Location, Step, follow, leaves, spelled
 from donegate._data.tables import Table, fold
 from donegate._data.values import MISSING, is_list, levels, require_shallow
+from donegate._gate.context import Context
 
-if TYPE_CHECKING:
-    from donegate._gate.context import Context
-
+_DATA = re.compile(r"\s*(?:[\[{]|.+\n\s*\S)")  # JSON, or the lines of a table
 _LABEL = re.compile(  # a field whose digits are no quantity
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
     r"(?i:version|date|time|period|number|no|id|ref|reference|code|sku)\W*$"
@@ -58,6 +50,16 @@ class Document:
             return path or self.name or "the answer"
         is_inputs = re.match(r"inputs\b", self.name)
         return self.name + ("" if path[0] == "[" else "." if is_inputs else ":") + path
+
+    def values(self, found: Iterable[Found]) -> list[Any]:
+        """What a path led to. A place where it led nowhere is a ``Fault``."""
+        values = []
+        for item in found:
+            if item.value is MISSING:
+                fault = Fault("data_unreadable", item.absence).at(self.place(item.trail))
+                raise fault.blame(self.is_owners)
+            values.append(item.value)
+        return values
 
     def amount(self, value: Any, name: str = "") -> Amount:
         """Read an amount of this document, found in the field ``name``."""
@@ -130,11 +132,10 @@ class Documents:
             document, steps = self._in_inputs(steps)
         elif file := location.file or self._file:
             is_kept = original and file in self._context.files(original=True)
-            document = self._load(
-                file, is_kept, lambda: self._parsed(self._bytes(file, is_kept), file)
-            )
+            document = self._from_file(file, is_kept, partial(self._bytes, file, is_kept))
         else:
-            document = self._load("", False, lambda: from_answer(self._context.answer, self._names))
+            read = partial(parsing.from_answer, self._context.answer, self._names)
+            document = self._load("", False, read)
         return document, list(follow(Found((), document.value), steps, self._strict))
 
     def text(self, source: Location | str) -> str:
@@ -143,10 +144,10 @@ class Documents:
             if isinstance(source, str):
                 if source not in self._context.files(original=True):
                     raise Fault("file_missing", f"{source} did not exist at the start.")
-                return file_text(self._bytes(source, True), source)
+                return parsing.file_text(self._bytes(source, True), source)
             found = follow(Found(("inputs",), self._inputs), source.steps)
             text = "\n".join(_as_text(item) for one in found for item in leaves(one))
-            require_small(len(text), "The source")
+            parsing.require_small(len(text), "The source")
             if not text.strip():
                 raise Fault("data_unreadable", "The source has no text.")
         except Fault as fault:
@@ -168,8 +169,9 @@ class Documents:
             self._open[name, is_owners] = self.wrap(value, name, is_owners=is_owners)
         return self._open[name, is_owners]
 
-    def _parsed(self, data: bytes, name: str) -> Any:
-        return from_file(data, name, self._names, strict=self._strict)
+    def _from_file(self, name: str, is_owners: bool, read: Callable[[], bytes]) -> Document:
+        parse = partial(parsing.from_file, name=name, columns=self._names, strict=self._strict)
+        return self._load(name, is_owners, lambda: parse(read()))
 
     def _bytes(self, file: str, original: bool) -> bytes:
         root = self._context.workspace
@@ -178,7 +180,7 @@ class Documents:
         if not (original or Path(os.path.realpath(root / file)).is_relative_to(root)):
             message = f"{file} is a link that leads out of the workspace."
             raise Fault("file_missing", message, "Put the file itself there.")
-        return read_file(root / file, file)
+        return parsing.read_file(root / file, file)
 
     @property
     def _inputs(self) -> Any:
@@ -193,28 +195,24 @@ class Documents:
         for n in range(len(steps) + 1):
             value, name = here.value, spelled(here.trail)
             if isinstance(value, os.PathLike):
-                return self._from_path(Path(value)), steps[n:]
-            if isinstance(value, str) and (
-                n < len(steps) or re.match(r"\s*(?:[\[{]|.+\n\s*\S)", value)
-            ):
-                read = partial(from_prose, value, name, self._names)
+                name = os.fspath(value)
+                document = self._from_file(name, True, partial(parsing.read_file, Path(name), name))
+                return document, steps[n:]
+            if isinstance(value, str) and (n < len(steps) or _DATA.match(value)):
+                read = partial(parsing.from_prose, value, name, self._names)
                 return self._load(name, True, read), steps[n:]
             if n == len(steps) or isinstance(steps[n], slice) or value is MISSING:
                 break
             here = next(follow(here, steps[n : n + 1]), Found((), MISSING))
         return self._load("inputs", True, lambda: self._inputs), steps
 
-    def _from_path(self, path: Path) -> Document:
-        name = str(path)
-        return self._load(name, True, lambda: self._parsed(read_file(path, name), name))
-
 
 def _as_text(item: Found) -> str:
     value, name = item.value, spelled(item.trail)
     if isinstance(value, os.PathLike):
-        value, name = read_file(Path(value), str(value)), str(value)
+        value, name = parsing.read_file(Path(value), str(value)), str(value)
     if isinstance(value, bytes):
-        return file_text(value, name)
+        return parsing.file_text(value, name)
     if value is MISSING:
         raise Fault("data_unreadable", f"{name} {item.absence}.")
     return "" if value is None else str(value)

@@ -71,17 +71,11 @@ def grouped(faults: Iterable[Fault]) -> list[Refusal]:
     for fault in faults:
         full, told = (text.removesuffix(".") + "." for text in (fault.message, fault.told))
         groups[fault.code, fault.hint, fault.kind][full] = told
-    return [
-        discreet(
-            code,
-            bulleted([*said.values()], 5),
-            bulleted([*said], 5),
-            hint,
-            kind=kind,
-            count=len(said),
-        )
-        for (code, hint, kind), said in groups.items()
-    ]
+    refusals = []
+    for (code, hint, kind), said in groups.items():
+        told, revealed = bulleted([*said.values()], 5), bulleted([*said], 5)
+        refusals.append(discreet(code, told, revealed, hint, kind=kind, count=len(said)))
+    return refusals
 
 
 def invalid(code: str, value: Any, what: str) -> Fault:

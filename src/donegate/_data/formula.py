@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
@@ -18,6 +19,12 @@ from donegate._data.paths import Found, Location, follow, locate
 from donegate._data.tables import Row, Table
 from donegate._data.values import MISSING, field, fields_of, is_blank
 
+Place: TypeAlias = tuple[Document, Found]
+
+REREAD = (
+    "Go back to the source and read it again: look for a row that is left out, repeated or "
+    "misread. Copy only figures that the source shows."
+)
 _MOST_FACTORS = 8  # so that every product fits the precision of the arithmetic
 _OPERATOR = re.compile(r"(\*| / )(?![^\[]*\])")
 
@@ -80,11 +87,8 @@ def parse_term(text: str) -> Term:
     return term
 
 
-class _Figure(NamedTuple):
-    document: Document
-    trail: tuple[str | int, ...]
-    value: Decimal
-    currencies: tuple[Currency, ...] = ()
+def no_rows(path: str) -> Fault:
+    return Fault("no_rows", f"There are no rows at {path}", REREAD)
 
 
 @attrs.define
@@ -97,9 +101,7 @@ class Evaluator:
     faults: list[Fault] = attrs.Factory(list)
     _holders: dict[object, tuple[Mapping[Any, Any], Currency | None]] = attrs.Factory(dict)
 
-    def find(
-        self, location: Location, row: tuple[Document, Found] | None = None
-    ) -> tuple[Document, list[Found]]:
+    def find(self, location: Location, row: Place | None = None) -> tuple[Document, list[Found]]:
         if row and not location.root:
             return row[0], list(follow(row[1], location.steps))
         if self._source and location.root in ("", "$"):
@@ -107,16 +109,31 @@ class Evaluator:
             return self._documents.find(moved, original=True)
         return self._documents.find(location)
 
-    def lines(
-        self, term: Term, row: tuple[Document, Found] | None, *, is_minus: bool
-    ) -> tuple[list[Line], bool]:
+    def side(
+        self, texts: Iterable[str], row: Place | None, *, is_minus: bool = False
+    ) -> list[Line]:
+        """The values of these terms: the total, the parts, or what is taken off."""
+        lines, lists, known = list[Line](), dict[str, list[Line]](), len(self.faults)
+        for term in map(parse_term, texts):
+            found, is_a_list = self._lines(term, row, is_minus)
+            lines += found
+            if is_a_list and not term.is_optional:
+                lists[term.text] = found
+        # No discounts is an answer, and so is no charges beside some lines. No lines is not.
+        if lists and not (any(lists.values()) or is_minus or len(self.faults) > known):
+            first = parse_term(next(iter(lists)))
+            is_owners = all(location.root == "inputs" for location in first.locations)
+            self.faults.append(no_rows(first.text).blame(is_owners))
+        return lines
+
+    def _lines(self, term: Term, row: Place | None, is_minus: bool) -> tuple[list[Line], bool]:
         """The term's values, and whether it ranges over rows."""
-        columns: list[list[_Figure | None]] = []
+        columns: list[list[Line | None]] = []
         ranging: list[int] = []
         for n, factor in enumerate(term.factors):
             if isinstance(factor.source, Decimal):
                 value = factor.source / 100 if factor.is_percent else factor.source
-                columns.append([_Figure(Document(None, term.text), (), value)])
+                columns.append([Line(term, Document(None, term.text), (), (value,), value, ())])
                 continue
             document, found = self.find(factor.source, row)
             is_column = isinstance(document.value, Table) and not (row and not factor.source.root)
@@ -124,41 +141,33 @@ class Evaluator:
             if factor.source.rows or (is_column and not is_cell):
                 ranging.append(n)
             columns.append([self._figure(term, factor, document, item, is_minus) for item in found])
-        sizes = {len(columns[n]) for n in ranging} or {1}
-        if len(sizes) > 1:
+        size, *other_sizes = {len(columns[n]) for n in ranging} or {1}
+        if other_sizes:
             message = f"The factors of {term.text} have different numbers of rows"
             self.faults.append(Fault("amount_missing", message))
             return [], True
-        size = sizes.pop()
         rows = zip(*(c if n in ranging else c * size for n, c in enumerate(columns)), strict=True)
-        lead = ranging[0] if ranging else 0
-        return list(self._products(term, rows, lead)), bool(ranging)
+        lead = min(ranging, default=0)
+        products = (self._product(figures, lead) for figures in rows if all(figures))
+        return list(filter(None, products)), bool(ranging)
 
-    def _products(
-        self, term: Term, rows: Iterator[tuple[_Figure | None, ...]], lead: int
-    ) -> Iterator[Line]:
-        for row in rows:
-            figures = [figure for figure in row if figure]
-            if len(figures) < len(row):
-                continue
-            above = below = Decimal(1)
-            for factor, figure in zip(term.factors, figures, strict=True):
-                if factor.divides:
-                    below *= figure.value
-                else:
-                    above *= figure.value
-            document, trail = figures[lead][:2]
-            if not below:
-                message = f"{term.text} divides by zero at {document.place(trail)}"
-                self.faults.append(Fault("amount_invalid", message).blame(document.is_owners))
-                continue
-            values = tuple(figure.value for figure in figures)
-            currencies = tuple(currency for figure in figures for currency in figure.currencies)
-            yield Line(term, document, trail, values, above / below, currencies)
+    def _product(self, factors: Sequence[Any], lead: int) -> Line | None:
+        """One line out of a line for each factor. It has the place of the ``lead``."""
+        line: Line = factors[lead]
+        figures = tuple(factor.value for factor in factors)
+        pairs = list(zip(line.term.factors, figures, strict=True))
+        above = math.prod(figure for factor, figure in pairs if not factor.divides)
+        below = math.prod(figure for factor, figure in pairs if factor.divides)
+        if not below:
+            message = f"{line.term.text} divides by zero at {line.place}"
+            self.faults.append(Fault("amount_invalid", message).blame(line.document.is_owners))
+            return None
+        currencies = tuple(currency for factor in factors for currency in factor.currencies)
+        return line._replace(figures=figures, value=Decimal(above) / below, currencies=currencies)
 
     def _figure(
         self, term: Term, factor: Factor, document: Document, found: Found, is_minus: bool
-    ) -> _Figure | None:
+    ) -> Line | None:
         if term.is_optional and not found.problem and is_blank(found.value):
             return None
         try:
@@ -174,7 +183,7 @@ class Evaluator:
         if is_minus and amount.is_credit:  # the mark and the rule both say to take it off, once
             value = -value
         currencies = filter(None, [amount.currency, self._declared_currency(document, found)])
-        return _Figure(document, found.trail, value, tuple(currencies))
+        return Line(term, document, found.trail, (value,), value, tuple(currencies))
 
     def _declared_currency(self, document: Document, found: Found) -> Currency | None:
         """The one named beside the amount, or else in the nearest record that holds it."""

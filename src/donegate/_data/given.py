@@ -8,8 +8,7 @@ from typing import Any
 
 from donegate._common.errors import ContractError
 from donegate._data.documents import Document, Documents
-from donegate._data.paths import as_path, locate
-from donegate._data.records import values_at
+from donegate._data.paths import Location, as_path, locate
 from donegate._data.values import fields_of, is_list
 from donegate._gate.context import Context
 
@@ -66,18 +65,21 @@ def as_given(given: Any, what: str) -> Any:
 
 def resolve(given: Any, documents: Documents, context: Context) -> tuple[Document, Any]:
     """What a path leads to or a function returns; records as they are."""
-    if not isinstance(given, str):
+    if not (location := location_of(given)):
         value = _returned_by(given, context) if callable(given) else given
         return documents.wrap(value, "the expected values", is_owners=True), value
-    location = locate(given, whole_file=True)
     document, found = documents.find(location)
-    values = values_at(document, found)
+    values = document.values(found)
     return document, values[0] if len(values) == 1 and not location.rows else values
 
 
+def location_of(given: Any) -> Location | None:
+    return locate(given, whole_file=True) if isinstance(given, str) else None
+
+
 def is_from_the_answer(given: Any) -> bool:
-    if isinstance(given, str):
-        return locate(given, whole_file=True).root in ("", "$")
+    if location := location_of(given):
+        return location.root in ("", "$")
     return callable(given) and any(p.name != "inputs" for p in _required(given))
 
 

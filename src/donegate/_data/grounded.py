@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 import attrs
 
-from donegate._common.arguments import as_texts
 from donegate._common.errors import ContractError, MissingExtra
 from donegate._common.text import clip, count, listing
 from donegate._data.amounts import EXACT, is_code, read_amount
@@ -21,8 +20,8 @@ from donegate._data.dates import read_moment
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted, grouped, shown
 from donegate._data.figures import scale_of
-from donegate._data.paths import Found, as_file, as_path, leaves, locate
-from donegate._data.reading import FLAG, MARK, Reading, as_workspace_file
+from donegate._data.paths import Found, Location, as_file, as_path, leaves, locate
+from donegate._data.reading import FLAG, MARK, Reading, as_several, as_workspace_file
 from donegate._data.results import LOOK_AGAIN, result_text
 from donegate._data.source import Source, Value
 from donegate._data.values import MISSING, is_blank
@@ -63,9 +62,7 @@ class Grounded(Reading):
         file: str | os.PathLike[str] | None = None,
         name: str | None = None,
     ) -> None:
-        texts = tuple(text for given in paths for text in as_texts(given, "Grounded"))
-        if not texts:
-            raise ContractError("Grounded needs at least one path")
+        texts = as_several(paths, "Grounded", "path")
         for text in texts:
             if locate(as_path(text.removesuffix("?"), "Grounded")).root == "inputs":
                 raise ContractError(f"Grounded: {text!r} is in the inputs, so no work is checked")
@@ -82,10 +79,7 @@ class Grounded(Reading):
             context.keep([self._source_file])
 
     def _refusals(self, context: Context) -> Iterator[Refusal]:
-        names = [name for path in self.paths for name in locate(path.removesuffix("?")).names]
-        documents = Documents(
-            context, file=self.file, decimal=self.decimal, dayfirst=self.dayfirst, names=names
-        )
+        documents = self._documents(context)
         text, is_whole = self._text(context, documents)
         source, faults = Source(text, self.decimal, self.dayfirst), list[Fault]()
         written, wanted = {}, {}
@@ -130,15 +124,14 @@ class Grounded(Reading):
                 inner = [one for one in leaves(item) if not is_blank(one.value)]
                 if not inner and (item.problem or not is_optional):
                     what = item.absence if item.value is MISSING else "is blank"
-                    faults.append(
-                        Fault("fields_missing", what, _HINT).at(document.place(item.trail))
-                    )
+                    fault = Fault("fields_missing", what, _HINT)
+                    faults.append(fault.at(document.place(item.trail)))
                 # No document spells out true or false.
                 yield from ((document, one) for one in inner if not isinstance(one.value, bool))
 
-    def _files(self) -> list[str | None]:
-        named = [locate(path.removesuffix("?")).file for path in self.paths]
-        return [self.file, self._source_file, *named]
+    def _locations(self) -> list[Location]:
+        named = [locate(path.removesuffix("?")) for path in self.paths]
+        return [Location(self._source_file or "inputs", ()), *named]
 
     @property
     def _source_file(self) -> str | None:

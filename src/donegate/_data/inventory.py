@@ -11,23 +11,31 @@ from donegate._common.serial import fingerprint
 from donegate._common.text import listing
 from donegate._data.documents import Document
 from donegate._data.faults import Fault, bulleted
-from donegate._data.records import Key, Record, Records, about_keys, index, key_listing, key_name
-from donegate._data.rows import columns, held_by_key, keyed, only_cell, parsed, rows_of
+from donegate._data.parsing import from_text
+from donegate._data.records import Key, Record, Records, about_keys, index, key_name
+from donegate._data.stored import READ_BACK, cells, held_by_key, keyed, only_cell, rows_of
 from donegate._data.values import fields_of, is_list, require_shallow
 from donegate._gate.verdict import Refusal
 
 # For each key, as JSON, a digest of each field. The values may be personal, so no journal has them.
 Snapshot: TypeAlias = dict[str, dict[str, str]]
 _MOST_DIGESTS = 10_000  # rows; the journal gets a digest of each
-REMOVE = "Look it up in the system first: the removal may have been refused."
 
 
-def inventory(value: Any, key: tuple[str, ...], what: str, *, is_owners: bool = True) -> Records:
+def parsed(value: Any) -> Any:
+    """JSON text as data; any other value as it is."""
+    is_json = isinstance(value, str | bytes) and value.lstrip()[:1] in ("[", "{", b"[", b"{")
+    return from_text(value, READ_BACK) if is_json else value
+
+
+def of(
+    value: Any, key: tuple[str, ...], what: str = READ_BACK, *, is_owners: bool = True
+) -> Records:
     """Records, keys, or records held by key. Any other form is a ``Fault``.
 
     It may be the body of an error, in which a record is not to be found either.
     """
-    value = parsed(value, what)
+    value = parsed(value)
     require_shallow(value, what)
     value = held_by_key(value, key)
     rows = [only_cell(row) for row in rows_of(value)]
@@ -37,12 +45,6 @@ def inventory(value: Any, key: tuple[str, ...], what: str, *, is_owners: bool = 
     if is_list(value):
         rows = [keyed(row, key) for row in rows]
     return index(Document(rows, what, is_owners=is_owners), rows, key, what)
-
-
-def still_there(found: Records, gone: Records) -> Iterator[Refusal]:
-    if keys := [key for key in gone.by_key if key in found.by_key]:
-        message = f"Still there, {len(keys)} of {len(gone.by_key)}: {key_listing(keys)}."
-        yield about_keys("record_present", keys, REMOVE, message)
 
 
 def snapshot(found: Records) -> Snapshot:
@@ -56,27 +58,25 @@ def snapshot(found: Records) -> Snapshot:
 def digests(value: Any, key: tuple[str, ...]) -> list[str] | None:
     """One for each row that a reader gave, in whatever form; None if they are too many."""
     with suppress(Fault):
-        value = parsed(value, "")
+        value = parsed(value)
     rows = rows_of(held_by_key(value, key))
     return list(map(digest, rows)) if len(rows) <= _MOST_DIGESTS else None
 
 
 def digest(row: Any) -> str:
-    record = fields_of(row) or getattr(row, "__dict__", row)
-    return fingerprint(list(columns(record).values()))[:12]
+    return fingerprint(cells(fields_of(row) or getattr(row, "__dict__", row)))[:12]
 
 
-def untouched(before: Snapshot, found: Records, keys: Iterable[Key]) -> list[Key]:
+def untouched(before: Snapshot, now: Snapshot, keys: Iterable[Key]) -> list[Key]:
     """Those of the keys whose record is as it was at the start, or was not there then either."""
-    now = snapshot(found)
     return [key for key in keys if before.get(json.dumps(key)) == now.get(json.dumps(key))]
 
 
 def other_changes(
-    before: Snapshot, found: Records, allowed: Mapping[Key, Record | None]
+    before: Snapshot, now: Snapshot, allowed: Mapping[Key, Record | None]
 ) -> Iterator[Refusal]:
     """``allowed`` has the fields that may have changed in a record, or None if it may be gone."""
-    now, changes = snapshot(found), dict[Key, str]()
+    changes: dict[Key, str] = {}
     for text in before | now:
         key = tuple(name) if isinstance(name := json.loads(text), list) else name
         old, new = before.get(text), now.get(text)

@@ -14,11 +14,13 @@ from typing import Any
 
 from donegate._common.text import decode
 from donegate._data.faults import LARGEST, Fault, shown, too_deep, too_large
-from donegate._data.tables import Table, fold, read_table
+from donegate._data.tables import fold, read_table
 from donegate._files.tree import chunks
 
 _AS_JSON = "Give the data as one valid JSON document."
 _START = re.compile(r'\{\s*"|\[\s*\{')
+_SPACE = r"[ \t\r\n]*"
+_NO_MORE_DATA = r'(?s)(?!.*"\s*:).*'  # a key after the JSON means that it closed too early
 _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx is a zip archive, .xls a compound file
 _FENCED = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})[ \t]*\w*[ \t\r]*\n(.*?)^[ \t]*\1")
 # A sentence that stands apart after a table. A comma before a small letter is no delimiter.
@@ -26,6 +28,10 @@ _CLOSING = re.compile(r"\n\n[A-Z](?:[^\n,;|\t]|, (?=[a-z]))*+(?<=[.!?])\s*\Z")
 # A string is matched whole, so that nothing inside it is taken for a comment or a last comma.
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
 _LAX = re.compile(rf'("(?:[^"\\\n]|\\.)*+"?)|{_COMMENT}|,(?=(?:\s|{_COMMENT})*+[\]}}])')
+
+
+class _NotJson(Fault):
+    """Another way of reading the text may still do."""
 
 
 def from_answer(answer: Any, columns: Collection[str] = ()) -> Any:
@@ -38,15 +44,15 @@ def from_prose(text: str | bytes, name: str, columns: Collection[str]) -> Any:
     """The JSON in a text, or else its one table that has some of ``columns``."""
     try:
         return from_text(text, name)
-    except Fault as fault:
+    except _NotJson:
         text = (text if isinstance(text, str) else decode(text)).replace("\r\n", "\n")
         text = text.rpartition("</think>")[2]
-        if fault.code != "data_unreadable" or _START.search(text):
+        if _START.search(text):
             raise
         blocks = {body: None for _, body in _FENCED.findall(text)} or [_CLOSING.sub("", text)]
         wanted = set(map(fold, columns))
         named = [b for b in blocks if wanted & set(map(fold, re.split(r'[,;|\t\n"*`]', b[:9999])))]
-        tables: list[Table] = [t for block in named if (t := read_table(block, name, columns))]
+        tables = [t for block in named if (t := read_table(block, name, columns))]
         if not tables:
             raise
     if tables[1:]:
@@ -61,25 +67,15 @@ def from_text(text: str | bytes, name: str) -> Any:
     text = (text if isinstance(text, str) else decode(text)).strip().lstrip("\ufeff")
     if text.startswith("<think>"):  # a reasoning model's drafts are not its answer
         text = text.partition("</think>")[2].strip()
-    try:
+    with suppress(_NotJson):
         return _loads(text, name)
-    except json.JSONDecodeError as error:
-        problem = error
     if found := _fenced_json(text, name):
         if any(other != found[0] for other in found[1:]):
             message = f"{name} has {len(found)} different JSON blocks, which is ambiguous."
             raise Fault("data_unreadable", message, _AS_JSON)
         return found[0]
-    value, rest = _first_json(text, name)
-    if value is not None and not re.search(r'"\s*:', rest):  # no more data follows
-        return value
-    if start := _START.search(text):  # for the place of the error
-        end = max(text.rfind("}"), text.rfind("]") if start[0][0] == "[" else -1)
-        try:
-            return _loads(text[start.start() : end + 1 or None], name)
-        except json.JSONDecodeError as error:
-            problem = error
-    raise _not_json(name, problem)
+    start = _START.search(text)
+    return _loads(text, name, start.start(), rest=_NO_MORE_DATA) if start else _loads(text, name)
 
 
 def _fenced_json(text: str, name: str) -> list[Any]:
@@ -89,20 +85,14 @@ def _fenced_json(text: str, name: str) -> list[Any]:
     is_by_line = len(blocks) % 2 and not any("```" in prose for prose in blocks[::2])
     blocks = blocks if is_by_line else text.split("```")
     bodies = (re.sub(r"^[ \t]*[A-Za-z]\w*", "", block).strip() for block in blocks[1::2])
-    found = [_strictly(body, name) for body in bodies if body.startswith(("{", "["))]
+    found = [_loads(body, name) for body in bodies if body.startswith(("{", "["))]
     if found and isinstance(found[0], dict):  # a correction may stand outside the fence
-        loose = (_first_json(prose, name)[0] for prose in blocks[::2])
-        found += [one for one in loose if isinstance(one, dict) and one.keys() == found[0].keys()]
+        for start in filter(None, map(_START.search, blocks[::2])):
+            with suppress(_NotJson):
+                loose = _loads(start.string, name, start.start(), rest="(?s).*")
+                if isinstance(loose, dict) and loose.keys() == found[0].keys():
+                    found.append(loose)
     return found
-
-
-def _first_json(prose: str, name: str) -> tuple[Any, str]:
-    """The first object or list of objects amid sentences, and what follows it; or None."""
-    if start := _START.search(prose):
-        with suppress(ValueError, RecursionError):
-            end = json.JSONDecoder().raw_decode(prose, start.start())[1]
-            return _loads(prose[start.start() : end], name), prose[end:]
-    return None, ""
 
 
 def read_file(path: Path, name: str) -> bytes:
@@ -137,19 +127,18 @@ def from_file(data: bytes, name: str, columns: Collection[str], *, strict: bool 
     if not strict and (fence := _FENCED.match(text)) and not text[fence.end() :].strip():
         text = "\n" + fence[2]
     if suffix == ".toml":
+        text = text if strict else text.replace("\u00a0", " ")
         try:
-            return tomllib.loads(
-                text if strict else text.replace("\u00a0", " "), parse_float=Decimal
-            )
+            return tomllib.loads(text, parse_float=Decimal)
         except (ValueError, RecursionError) as error:
             raise Fault("data_unreadable", f"{name} is not TOML: {error}.", "Mend it.") from None
     if suffix in (".jsonl", ".ndjson"):
         lines = enumerate(text.split("\n"), 1)
-        return [_strictly(line, f"{name}, line {n},") for n, line in lines if line.strip()]
+        return [_loads(line, f"{name}, line {n},") for n, line in lines if line.strip()]
     if suffix == ".json" or (suffix not in (".csv", ".tsv") and re.match(r"\s*[\[{]", text)):
-        with suppress(json.JSONDecodeError):
+        with suppress(_NotJson):
             return _loads(text, name)
-        return _strictly(text if strict else _LAX.sub(r"\1", text), name)
+        return _loads(text if strict else _LAX.sub(r"\1", text), name)
     return read_table(text, name, columns)
 
 
@@ -158,14 +147,9 @@ def require_small(size: int, name: str) -> None:
         raise too_large(f"{name} is larger than the limit of {LARGEST >> 20} MiB.")
 
 
-def _strictly(text: str, name: str) -> Any:
-    try:
-        return _loads(text, name)
-    except json.JSONDecodeError as error:
-        raise _not_json(name, error) from None
+def _loads(text: str, name: str, start: int = 0, *, rest: str = _SPACE) -> Any:
+    """The JSON at ``start``. What follows it must match the pattern ``rest``."""
 
-
-def _loads(text: str, name: str) -> Any:
     def record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
         if len(found) < len(pairs):  # readers disagree on which of the two counts
@@ -175,11 +159,16 @@ def _loads(text: str, name: str) -> Any:
         return found
 
     try:
-        return json.loads(text, parse_float=_number, object_pairs_hook=record)
+        decoder = json.JSONDecoder(parse_float=_number, object_pairs_hook=record)
+        value, end = decoder.raw_decode(text, start or len(text) - len(text.lstrip(" \t\r\n")))
+        if not re.fullmatch(rest, text[end:]):
+            raise json.JSONDecodeError("Extra data", text, end)
+        return value
     except RecursionError:
         raise too_deep(name) from None
-    except json.JSONDecodeError:
-        raise
+    except json.JSONDecodeError as error:
+        message = f"{name} is not JSON: {error.msg} (line {error.lineno}, column {error.colno})."
+        raise _NotJson("data_unreadable", message, _AS_JSON) from None
     except ValueError:
         raise too_large(f"{name} has a number with more digits than the limit.") from None
 
@@ -193,8 +182,3 @@ def _number(text: str) -> float | Decimal:
         exact = Decimal(text)
         return number if exact == Decimal(repr(number)) else exact
     raise ValueError(text)
-
-
-def _not_json(name: str, error: json.JSONDecodeError) -> Fault:
-    place = f"line {error.lineno}, column {error.colno}"
-    return Fault("data_unreadable", f"{name} is not JSON: {error.msg} ({place}).", _AS_JSON)

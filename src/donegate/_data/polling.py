@@ -5,19 +5,19 @@ from __future__ import annotations
 import inspect
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
 from donegate._common.text import clip
-from donegate._data.faults import discreet
+from donegate._data.faults import Fault, discreet
 from donegate._data.given import call, drained
 from donegate._data.values import MISSING
 from donegate._exec.control import Control, OutOfTime
 from donegate._gate.context import Context
 from donegate._gate.verdict import Kind, Refusal
 
-NOT_FOUND: Any = object()  # what a reader gave if its server answered 404 or 410
+_T = TypeVar("_T")
 _GRACE = 2.0  # seconds past the deadline for the last read to answer
 
 
@@ -30,41 +30,32 @@ class Poll:
     _judge: Callable[[Any], list[Refusal]]
     _timeout: float
     _interval: float
+    _seeks_several: bool = False  # so a 404 cannot mean that each of them is not there
     _started: float = attrs.Factory(time.monotonic)
     _refusals: list[Refusal] = attrs.Factory(list)
     _was_last: bool = False
     _needs_this_thread: bool = False
 
-    def run(self) -> list[Refusal] | Awaitable[list[Refusal]]:
-        while True:
-            try:
-                result = self._read()
-                if isinstance(result, Awaitable | AsyncIterable):
-                    return self._go_on(result)  # on the caller's event loop, if it has one
-                result = _body(result)
-            except (Exception, OutOfTime) as error:
-                if _is_bound_to_a_thread(error):  # perhaps to that of the caller's event loop
-                    return self._go_on(MISSING)
-                result = error
+    def run(self, finish: Callable[[list[Refusal]], _T]) -> _T | Awaitable[_T]:
+        """What ``finish`` makes of the last refusals. An async reader makes that an awaitable."""
+        while not _is_pending(result := self._read()):
             if self._is_over(result):
-                return self._refusals
+                return finish(self._refusals)
             time.sleep(min(self._interval, self._left))
+        return self._go_on(result, finish)  # on the caller's event loop, if it has one
 
     def glance(self) -> None:
         """Show ``judge`` one read, if it succeeds.
 
         An async reader is left alone: its client may belong to a loop that does not run yet.
         """
-        try:
-            result = _body(self._read())
-        except (Exception, OutOfTime) as error:
-            result = error
+        result = self._read()
         if inspect.iscoroutine(result):
             result.close()
-        elif not isinstance(result, Awaitable | AsyncIterable):
-            self._judged(result)
+        elif not _is_pending(result):
+            self._is_over(result)
 
-    async def _go_on(self, pending: Any) -> list[Refusal]:
+    async def _go_on(self, pending: Any, finish: Callable[[list[Refusal]], _T]) -> _T:
         import asyncio
 
         while True:
@@ -76,11 +67,11 @@ class Poll:
                     result = await pending if inspect.isawaitable(pending) else pending
                     if isinstance(result, AsyncIterable):
                         result = [row async for row in result]
-                    result = _body(drained(result))
+                    result = _body(result)
             except Exception as error:
                 result = error
             if self._is_over(result):
-                return self._refusals
+                return finish(self._refusals)
             pending = MISSING
             await asyncio.sleep(min(self._interval, self._left))
 
@@ -89,40 +80,59 @@ class Poll:
         return max(self._started + self._timeout - time.monotonic(), 0)
 
     def _read(self) -> Any:
-        """In a thread that can be left behind, unless the reader is bound to this one."""
+        """What the reader gives or raises; ``MISSING`` if only the event loop's thread may ask.
+
+        It runs in a thread that can be left behind, unless it is bound to this one.
+        """
         self._was_last = not self._left
-        if not self._needs_this_thread:
-            try:
-                return Control(self._left + _GRACE).call(self._call)
-            except Exception as error:
-                if not _is_bound_to_a_thread(error):
-                    raise
-                self._needs_this_thread = True
-        return self._call()
+        try:
+            if self._needs_this_thread:
+                return self._call()
+            return Control(self._left + _GRACE).call(self._call)
+        except (Exception, OutOfTime) as error:
+            if "same thread" not in str(error):  # as sqlite3 and Django say it
+                return error
+        if self._needs_this_thread:
+            return MISSING
+        self._needs_this_thread = True
+        return self._read()
 
     def _call(self) -> Any:
-        return drained(call(self._reader, self._context))
+        return _body(call(self._reader, self._context))
 
     def _is_over(self, result: Any) -> bool:
-        self._refusals = self._judged(result)
+        try:
+            self._refusals = self._judge(self._data_in(result))
+        except Fault as fault:
+            self._refusals = [_read_failed(fault)]
         is_final = any(refusal.code == "record_duplicated" for refusal in self._refusals)
         overdue = time.monotonic() - self._started - self._timeout
         is_late = overdue > _GRACE / 2 or self._context.time_left < 0
         return not self._refusals or is_final or is_late or self._was_last
 
-    def _judged(self, result: Any) -> list[Refusal]:
-        if isinstance(result, BaseException) and _status(result) not in (404, 410):
-            if isinstance(result, OutOfTime | TimeoutError) and not str(result):
-                return read_failed("The reader did not answer in time.")
-            cause = f"{type(result).__name__}: {clip(str(result), 300)}"
-            return read_failed(f"The reader raised {cause}")
-        return self._judge(NOT_FOUND if isinstance(result, BaseException) else result)
+    def _data_in(self, result: Any) -> Any:
+        """None if a server says that it is not there. Any other error is a ``Fault``."""
+        if not isinstance(result, BaseException):
+            return result
+        if isinstance(result, OutOfTime | TimeoutError) and not str(result):
+            cause = "The reader did not answer in time."
+        elif _status(result) not in (404, 410):
+            cause = f"The reader raised {type(result).__name__}: {clip(str(result), 300)}"
+        elif self._seeks_several:
+            cause = "A 404 does not say which records are gone: catch it for each, and give None."
+        else:
+            return None
+        raise Fault("read_failed", cause)
+
+
+def _is_pending(result: Any) -> bool:
+    return result is MISSING or isinstance(result, Awaitable | AsyncIterable)
 
 
 def _body(result: Any) -> Any:
-    """The data in a response of requests or httpx; any other result as it is."""
+    """The data in a response of requests or httpx, or in a cursor."""
     if not hasattr(result, "raise_for_status"):
-        return result
+        return drained(result)
     result.raise_for_status()
     return result.text
 
@@ -130,18 +140,12 @@ def _body(result: Any) -> Any:
 def _status(error: BaseException) -> Any:
     """The HTTP status, where urllib, aiohttp, requests, httpx and most API clients keep it."""
     holders = error, getattr(error, "response", None)
-    found = (
-        getattr(holder, name, None) for holder in holders for name in ("status_code", "status")
-    )
+    found = (getattr(one, name, None) for one in holders for name in ("status_code", "status"))
     return next(filter(None, found), None)
 
 
-def read_failed(cause: str, revealed: str = "") -> list[Refusal]:
+def _read_failed(fault: Fault) -> Refusal:
     head = "Whether the write was stored is not known. "
     hint = "It may well be stored, so leave it as it is. Tell the operator that the read failed."
-    full = head + (revealed or cause)
-    return [discreet("read_failed", head + cause, full, hint, kind=Kind.UNVERIFIED)]
-
-
-def _is_bound_to_a_thread(error: BaseException) -> bool:
-    return "same thread" in str(error)  # as sqlite3 and Django say it
+    told, revealed = head + fault.veiled, head + fault.message
+    return discreet("read_failed", told, revealed, hint, kind=Kind.UNVERIFIED)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import attrs
@@ -13,39 +14,27 @@ from donegate._common.arguments import as_seconds
 from donegate._common.errors import ContractError, DoneGateError
 from donegate._common.serial import fingerprint
 from donegate._common.text import count
+from donegate._data import given, inventory
 from donegate._data.documents import Document, Documents
 from donegate._data.faults import Fault
-from donegate._data.given import as_callback, as_given, is_from_the_answer, resolve
-from donegate._data.inventory import (
-    REMOVE,
-    Snapshot,
-    digest,
-    digests,
-    inventory,
-    other_changes,
-    snapshot,
-    still_there,
-    untouched,
-)
-from donegate._data.paths import locate
-from donegate._data.polling import NOT_FOUND, Poll, read_failed
+from donegate._data.paths import Location
+from donegate._data.polling import Poll
 from donegate._data.reading import FLAG, NO_TOLERANCE, Reading, as_names, as_tolerance, checked_by
-from donegate._data.records import Key, Record, Records, key_listing
-from donegate._data.rows import parsed
-from donegate._data.stored import Expectation
+from donegate._data.records import Key, Record, about_keys, key_listing
+from donegate._data.stored import NOT_THERE, Expectation
 from donegate._data.values import fields_of, is_list
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
 
-_WHAT = "what was read back"
+_REMOVE = "Look it up in the system first: the removal may have been refused."
 
 
-def _as_expect(given: Any) -> Any:
-    return as_given(given, "ReadBack: expect")
+def _as_expect(value: Any) -> Any:
+    return given.as_given(value, "ReadBack: expect")
 
 
-def _as_gone(given: Any) -> Any:
-    return True if given is True else as_given(given, "ReadBack: gone")
+def _as_gone(value: Any) -> Any:
+    return True if value is True else given.as_given(value, "ReadBack: gone")
 
 
 @attrs.frozen
@@ -63,7 +52,7 @@ class ReadBack(Reading):
     ``read`` gave them at the start. With ``reveal``, a refusal shows the values.
     """
 
-    read: Callable[..., Any] = attrs.field(validator=checked_by(as_callback))
+    read: Callable[..., Any] = attrs.field(validator=checked_by(given.as_callback))
     expect: Any = attrs.field(default=None, converter=_as_expect, hash=False, repr=False)
     timeout: float = attrs.field(default=10.0)
     key: tuple[str, ...] = attrs.field(default=(), converter=as_names, kw_only=True)
@@ -94,7 +83,7 @@ class ReadBack(Reading):
                 found[name] = fingerprint(value)  # it may be long, or personal
         return found
 
-    def begin(self, context: Context) -> Snapshot | Awaitable[Snapshot] | list[str] | None:
+    def begin(self, context: Context) -> Any:
         return self._snapshot(context) if self.nothing_else else self._glance(context)
 
     def _glance(self, context: Context) -> list[str] | None:
@@ -104,96 +93,83 @@ class ReadBack(Reading):
         def keep(result: Any) -> list[Refusal]:
             nonlocal before
             with suppress(Exception):
-                before = digests(None if result is NOT_FOUND else result, self.key)
+                before = inventory.digests(result, self.key)
             return []
 
-        if not is_from_the_answer(self.read):
+        if not given.is_from_the_answer(self.read):
             Poll(self.read, context, keep, 0, self.interval).glance()
         return before
 
-    def _snapshot(self, context: Context) -> Snapshot | Awaitable[Snapshot]:
-        before: Snapshot = {}
+    def _snapshot(self, context: Context) -> inventory.Snapshot | Awaitable[inventory.Snapshot]:
+        before: inventory.Snapshot = {}
 
         def keep(result: Any) -> list[Refusal]:
-            found = inventory(None if result is NOT_FOUND else result, self._key, _WHAT)
-            before.update(snapshot(found))
+            before.update(inventory.snapshot(inventory.of(result, self._key)))
             return []
 
-        def kept(refusals: list[Refusal]) -> Snapshot:
+        def kept(refusals: list[Refusal]) -> inventory.Snapshot:
             if refusals:
                 cause = refusals[0].message
                 raise DoneGateError(f"The records could not be read at the start. {cause}")
             return before
 
-        async def once_read(pending: Awaitable[list[Refusal]]) -> Snapshot:
-            return kept(await pending)
-
-        polled = Poll(self.read, context, keep, self.timeout, self.interval).run()
-        return kept(polled) if isinstance(polled, list) else once_read(polled)
+        return Poll(self.read, context, keep, self.timeout, self.interval).run(kept)
 
     def verify(self, context: Context) -> list[Refusal] | Awaitable[list[Refusal]]:
-        documents = Documents(context, dayfirst=self.dayfirst, names=self.key)
-        expectation = gone = None
+        documents = self._documents(context, self.key)
+        expectation, gone = None, list[Key]()
         try:
             if named := self._named(self.expect, documents, context):
-                key = self._key if self.nothing_else else self.key
-                expectation = Expectation(documents, *named, key, self.tolerance, self.exact)
+                expectation = Expectation(*named, self._key if self.nothing_else else self.key)
             if self.gone is not True and (named := self._named(self.gone, documents, context)):
                 gone = self._gone(*named)
         except Fault as fault:
             return self._worded([fault.refusal()])
-
-        def judge(result: Any) -> list[Refusal]:
-            try:
-                return self._worded(self._judged(result, expectation, gone, context))
-            except Fault as fault:
-                return self._worded(read_failed(fault.veiled, fault.message))
-
-        return Poll(self.read, context, judge, self.timeout, self.interval).run()
+        judge = partial(self._judged, expectation=expectation, gone=gone, context=context)
+        poll = Poll(self.read, context, judge, self.timeout, self.interval, len(gone) > 1)
+        return poll.run(self._worded)
 
     def _named(
-        self, given: Any, documents: Documents, context: Context
+        self, option: Any, documents: Documents, context: Context
     ) -> tuple[Document, Any] | None:
         """The records that ``expect`` or ``gone`` names; None if it rightly names none."""
-        if given is None:
+        if option is None:
             return None
-        document, value = resolve(given, documents, context)
-        if not (is_list(value) and not value and is_from_the_answer(given)):
+        document, value = given.resolve(option, documents, context)
+        if not (is_list(value) and not value and given.is_from_the_answer(option)):
             return document, value
         if context.baseline is None:  # else the rows at the start will show whether it is true
             raise _no_record_named()
         context.saw("The answer names no record to read back", caveat=not self.nothing_else)
         return None
 
-    def _gone(self, document: Document, value: Any) -> Records:
+    def _gone(self, document: Document, value: Any) -> list[Key]:
         rows = value if is_list(value) or fields_of(value) else [value]
-        gone = inventory(rows, self._key, "the records to be gone", is_owners=document.is_owners)
+        gone = inventory.of(rows, self._key, "the records to be gone", is_owners=document.is_owners)
         if not gone.by_key:
             fault = Fault("no_rows", "No record is named that must be gone, so nothing is checked.")
             raise fault.blame(document.is_owners)
-        return gone
+        return list(gone.by_key)
 
     def _judged(
-        self, result: Any, expectation: Expectation | None, gone: Records | None, context: Context
+        self, result: Any, expectation: Expectation | None, gone: list[Key], context: Context
     ) -> list[Refusal]:
-        if result is NOT_FOUND and gone and len(gone.by_key) > 1:
-            message = "A 404 does not say which records are gone: catch it for each, and give None."
-            raise Fault("data_unreadable", message)
-        result = None if result is NOT_FOUND else result
-        refusals = expectation.refusals(result) if expectation else []
-        if self.gone is True and parsed(result, _WHAT) not in (None, False, [], (), {}):
-            refusals.append(Refusal("record_present", "The record is still there.", REMOVE))
-        allowed: dict[Key, Record | None] = dict.fromkeys(gone.by_key if gone else ())
-        allowed |= expectation.wanted if expectation else {}
-        if self.gone is True:
-            allowed[""] = None
+        refusals: list[Refusal] = []
+        allowed: dict[Key, Record | None] = dict.fromkeys([""] if self.gone is True else gone)
+        if expectation:
+            refusals += expectation.refusals(result, self.tolerance, self.exact)
+            allowed |= expectation.wanted.by_key
+        if self.gone is True and inventory.parsed(result) not in NOT_THERE:
+            refusals.append(Refusal("record_present", "The record is still there.", _REMOVE))
         if gone or self.nothing_else:
-            found = inventory(result, self._key, _WHAT)
-            refusals += still_there(found, gone) if gone else ()
+            found = inventory.of(result, self._key)
+            if left := [key for key in gone if key in found.by_key]:
+                message = f"Still there, {len(left)} of {len(gone)}: {key_listing(left)}."
+                refusals.append(about_keys("record_present", left, _REMOVE, message))
             if self.nothing_else:
-                refusals += other_changes(context.baseline, found, allowed)
-                stood = untouched(context.baseline, found, allowed)
-                return refusals or _already_so(stood, context)
+                before, now = context.baseline, inventory.snapshot(found)
+                refusals += inventory.other_changes(before, now, allowed)
+                return refusals or _already_so(inventory.untouched(before, now, allowed), context)
         return refusals or self._against_the_start(result, list(allowed), expectation, context)
 
     def _against_the_start(
@@ -203,20 +179,20 @@ class ReadBack(Reading):
         if context.baseline is None:
             context.not_checked("whether it was so before the run", "nothing was read then")
             return []
-        if context.baseline == digests(result, self.key):
+        if context.baseline == inventory.digests(result, self.key):
             return _already_so(keys, context)
         if not keys:
             return [_no_record_named().refusal()]
         rows, old = expectation.found if expectation else {}, set(context.baseline)
-        return _already_so([k for k in keys if k in rows and digest(rows[k]) in old], context)
+        stood = [key for key in keys if key in rows and inventory.digest(rows[key]) in old]
+        return _already_so(stood, context)
 
     @property
     def _key(self) -> tuple[str, ...]:
         return self.key or ("id",)
 
-    def _files(self) -> list[str | None]:
-        paths = (given for given in (self.expect, self.gone) if isinstance(given, str))
-        return [locate(path, whole_file=True).file for path in paths]
+    def _locations(self) -> list[Location | None]:
+        return [given.location_of(self.expect), given.location_of(self.gone)]
 
 
 def _no_record_named() -> Fault:

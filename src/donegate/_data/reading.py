@@ -10,9 +10,11 @@ from typing import Any, ClassVar
 import attrs
 
 from donegate._common.arguments import as_flag, as_texts
+from donegate._common.errors import ContractError
 from donegate._data.amounts import as_decimal, as_mark
+from donegate._data.documents import Documents
 from donegate._data.faults import Fault
-from donegate._data.paths import as_file, as_path
+from donegate._data.paths import Location, as_file, as_path
 from donegate._files.patterns import literal
 from donegate._gate.built_in import BuiltIn
 from donegate._gate.context import Context
@@ -31,6 +33,13 @@ def checked_by(check: Callable[[Any, str], object]) -> Callable[[Any, Any, Any],
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
     return as_texts(names, "A list of fields or paths")
+
+
+def as_several(given: Iterable[str | Iterable[str]], what: str, noun: str) -> tuple[str, ...]:
+    """The texts of a ``*paths`` parameter, any of which may be a list."""
+    if not (texts := tuple(text for one in given for text in as_texts(one, what))):
+        raise ContractError(f"{what} needs at least one {noun}")
+    return texts
 
 
 NO_TOLERANCE: Any = 0  # as a user would write it, which is what a signature shows
@@ -73,14 +82,28 @@ class Reading(BuiltIn):
     def _refusals(self, context: Context) -> Iterable[Refusal]:
         raise NotImplementedError
 
-    def _files(self) -> Iterable[str | None]:
+    def _locations(self) -> Iterable[Location | None]:
+        """Every path that it follows."""
         return ()
+
+    def _documents(
+        self, context: Context, names: Iterable[str] | None = None, *, strict: bool = False
+    ) -> Documents:
+        """``names`` are the fields that will be read: by default, those in its paths."""
+        if names is None:
+            names = (name for place in filter(None, self._locations()) for name in place.names)
+        file, decimal, dayfirst = (getattr(self, n, None) for n in ("file", "decimal", "dayfirst"))
+        return Documents(context, file, decimal, dayfirst, names=list(names), strict=strict)
+
+    def _files(self) -> list[str]:
+        named = (place.file for place in filter(None, self._locations()))
+        return [file for file in (getattr(self, "file", None), *named) if file]
 
     @property
     def needs_workspace(self) -> bool:
-        return any(self._files())
+        return bool(self._files())
 
     @property
     def watches(self) -> tuple[str, ...]:
         """So that a file counts even in a folder that git ignores."""
-        return tuple(literal(file) for file in self._files() if file)
+        return tuple(map(literal, self._files()))

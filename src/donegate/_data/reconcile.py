@@ -14,10 +14,10 @@ import attrs
 from donegate._common.errors import ContractError, DoneGateError
 from donegate._common.text import clip, count
 from donegate._data.amounts import EXACT, as_decimal
-from donegate._data.documents import Document, Documents
+from donegate._data.documents import Documents
 from donegate._data.faults import MOST_DETAILS, Fault, bulleted, discreet, grouped, shown
-from donegate._data.formula import Evaluator, Line, parse_term
-from donegate._data.paths import Found, Location, as_path, follow, leaves, locate
+from donegate._data.formula import REREAD, Evaluator, Line, Place, Term, no_rows, parse_term
+from donegate._data.paths import EVERY, Location, as_path, follow, leaves, locate
 from donegate._data.reading import (
     FLAG,
     MARK,
@@ -34,12 +34,7 @@ from donegate._data.values import MISSING, is_filler, is_list
 from donegate._gate.context import Context
 from donegate._gate.verdict import Kind, Refusal
 
-_REREAD = (
-    "Go back to the source and read it again: look for a row that is left out, repeated or "
-    "misread. Copy only figures that the source shows."
-)
 _KEEP = "Keep the figures as the source has them. A person must decide."
-_Row = tuple[Document, Found]
 _PATH_OR_FILE = checked_by(partial(as_path, whole_file=True))
 
 
@@ -88,14 +83,14 @@ class Reconcile(Reading):
             raise ContractError(f"Reconcile({self.total!r}): {problem}")
 
     def _problems_with_terms(self) -> Iterator[str]:
-        total, *terms = map(parse_term, (self.total, *self.parts, *self.minus))
+        total, *terms = self._terms
         if not self.parts:
             yield "parts is empty, so nothing is checked"
-        if len(set(terms_seen := [self.total, *self.parts, *self.minus])) < len(terms_seen):
+        if len({term.text for term in self._terms}) < len(self._terms):
             yield "a path is named twice"
         if total.is_optional or all(term.is_optional for term in terms):
             yield "the total and at least one part cannot be optional"
-        if not self._locations():
+        if not any(term.locations for term in self._terms):
             yield "it names only numbers, so nothing is checked"
         rows = [location.rows for location in total.locations if location.rows]
         products = (term for term in terms if len(term.factors) > 1)
@@ -124,8 +119,8 @@ class Reconcile(Reading):
             context.keep([self._source.file])
 
     def _refusals(self, context: Context) -> list[Refusal]:
-        names = [name for location in self._locations() for name in location.names]
-        documents = Documents(context, file=self.file, decimal=self.decimal, names=names)
+        names = (name for term in self._terms for place in term.locations for name in place.names)
+        documents = self._documents(context, names)
         with localcontext(EXACT):
             sums, faults = self._read(documents, None)
             if faults:
@@ -152,33 +147,20 @@ class Reconcile(Reading):
             return [], [fault]
         return sums, evaluator.faults + [f for one in sums if (f := mixed_currencies(one.lines))]
 
-    def _rows(self, evaluator: Evaluator) -> list[_Row] | list[None]:
+    def _rows(self, evaluator: Evaluator) -> list[Place] | list[None]:
         if self.each is None:
             return [None]
         location = locate(self.each)
         document, found = evaluator.find(location)
         if not location.rows and found and is_list(found[0].value):  # "lines" for "lines[*]"
-            found = list(follow(found[0], locate("[*]").steps))
+            found = list(follow(found[0], (EVERY,)))
         if not found or (len(found) == 1 and found[0].value is MISSING):
-            raise _no_rows(self.each).blame(document.is_owners)
+            raise no_rows(self.each).blame(document.is_owners)
         return [(document, row) for row in found]
 
-    def _sum(self, evaluator: Evaluator, row: _Row | None) -> Sum:
-        sides: list[list[Line]] = []
-        for texts in ((self.total,), self.parts, self.minus):
-            known = len(evaluator.faults)
-            found = [
-                (term, *evaluator.lines(term, row, is_minus=len(sides) == 2))
-                for term in map(parse_term, texts)
-            ]
-            sides.append([line for _, lines, _ in found for line in lines])
-            # No discounts is an answer, and so is no charges beside some lines. No lines is not.
-            needed = [term for term, _, ranges in found if ranges and not term.is_optional]
-            has_rows = any(lines for term, lines, _ in found if term in needed)
-            if needed and not has_rows and len(sides) < 3 and len(evaluator.faults) == known:
-                is_owners = all(location.root == "inputs" for location in needed[0].locations)
-                evaluator.faults.append(_no_rows(needed[0].text).blame(is_owners))
-        total, parts, minus = sides
+    def _sum(self, evaluator: Evaluator, row: Place | None) -> Sum:
+        total, parts = evaluator.side([self.total], row), evaluator.side(self.parts, row)
+        minus = evaluator.side(self.minus, row, is_minus=True)
         name = total[0].place if len(total) == 1 else f"the sum of {self.total}"
         return Sum(name, total, parts, minus, Rounding(self.round_to, self.rounding, self.round_on))
 
@@ -187,38 +169,32 @@ class Reconcile(Reading):
             mixed = relabelled(sums, original)
             return mixed.refusal() if mixed else None
         ours, others = list(_unmatched(sums, original)), list(_unmatched(original, sums))
-        found = [f"{line.place} is {line.working}, which the source does not have" for line in ours]
+        extra = [f"{line.place} is {line.working}, which the source does not have" for line in ours]
         lacking = [f"{line.place} is {line.working}, which was not copied" for line in others]
         places = [f"{line.place} was not copied" for line in others]
-        head = ["The figures are not those of the source.", bulleted(found, 6)]
-        told, revealed = (
-            "\n".join(filter(None, [*head, bulleted(x, 6)])) for x in (places, lacking)
-        )
-        details: dict[str, Any] = {"extra": found[:MOST_DETAILS], "missing": lacking[:MOST_DETAILS]}
-        return discreet("differs_from_source", told, revealed, _REREAD, **details)
+        head = f"The figures are not those of the source.\n{bulleted(extra, 6)}".strip()
+        told, revealed = (f"{head}\n{bulleted(said, 6)}".strip() for said in (places, lacking))
+        details: dict[str, Any] = {"extra": extra[:MOST_DETAILS], "missing": lacking[:MOST_DETAILS]}
+        return discreet("differs_from_source", told, revealed, REREAD, **details)
 
     def _mismatch(self, documents: Documents, sums: list[Sum], wrong: list[Sum]) -> Refusal:
         reason = self._why_the_source_is_at_fault(documents, sums)
         head, foot = [reason] if reason else [], []
         if self.each is None:
-            working, details = f"{wrong[0].headline()}\n{wrong[0].working()}", wrong[0].details()
+            working, details = "\n".join(wrong[0].working(12)), wrong[0].details()
         else:
             head.append(f"The rule fails in {len(wrong)} of {count(len(sums), 'row')}.")
-            rows = [
-                f"{one.headline()} ({'; '.join(one.working(3).splitlines())})" for one in wrong[:5]
-            ]
-            working = bulleted(rows, 5, len(wrong))
+            working = bulleted([" ".join(one.working(3)) for one in wrong[:5]], total=len(wrong))
             details = {"rows": [one.details() for one in wrong[:20]], "count": len(wrong)}
         if self.tolerance:
             foot.append(f"The tolerance is {self.tolerance:f}.")
         rules = bulleted([one.rule() for one in wrong[:5]], 5, len(wrong))
         told, revealed = ("\n".join([*head, body, *foot]) for body in (rules, working))
         if reason:
-            return discreet(
-                "source_inconsistent", told, revealed, _KEEP, kind=Kind.NEEDS_REVIEW, **details
-            )
+            kind = Kind.NEEDS_REVIEW
+            return discreet("source_inconsistent", told, revealed, _KEEP, kind=kind, **details)
         way_out = f"say so in {self.discrepancy!r}" if self.discrepancy else "report that"
-        hint = f"{_REREAD} If the source itself does not add up, keep its figures and {way_out}."
+        hint = f"{REREAD} If the source itself does not add up, keep its figures and {way_out}."
         return discreet("totals_differ", told, revealed, hint, **details)
 
     def _why_the_source_is_at_fault(self, documents: Documents, sums: list[Sum]) -> str | None:
@@ -243,18 +219,13 @@ class Reconcile(Reading):
     def _source(self) -> Location | None:
         return locate(self.source, whole_file=True) if self.source else None
 
-    def _locations(self) -> list[Location]:
-        terms = map(parse_term, (self.total, *self.parts, *self.minus))
-        return [location for term in terms for location in term.locations]
+    @property
+    def _terms(self) -> list[Term]:
+        return list(map(parse_term, (self.total, *self.parts, *self.minus)))
 
-    def _files(self) -> list[str | None]:
+    def _locations(self) -> list[Location | None]:
         others = [locate(path) for path in (self.each, self.discrepancy) if path]
-        places = [*self._locations(), *others, self._source]
-        return [self.file, *(place.file for place in places if place)]
-
-
-def _no_rows(path: str) -> Fault:
-    return Fault("no_rows", f"There are no rows at {path}", _REREAD)
+        return [*(place for term in self._terms for place in term.locations), *others, self._source]
 
 
 def _figures(sums: list[Sum]) -> Counter[object]:

@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 from unicodedata import normalize
 from uuid import UUID
@@ -16,14 +17,14 @@ from donegate._common.text import clip
 from donegate._data.amounts import EXACT, is_code, read_amount
 from donegate._data.dates import read_moment, same_moment
 from donegate._data.documents import Document
-from donegate._data.faults import MOST_DETAILS, Fault, discreet, shown
-from donegate._data.paths import EVERY, Found, follow
+from donegate._data.faults import MOST_DETAILS, Fault, bulleted, discreet, shown
 from donegate._data.tables import Row, Table
 from donegate._data.values import MISSING, field, fields_of, is_blank, is_list
 from donegate._gate.verdict import Refusal
 
 Record: TypeAlias = Mapping[Any, Any]
 Key: TypeAlias = str | tuple[str, ...]
+Difference: TypeAlias = tuple[str, Any, Any]  # a field, its value, and the expected one
 
 _SERIAL_ZERO = date(1899, 12, 30)  # spreadsheets count days from here
 
@@ -36,23 +37,8 @@ class Records(NamedTuple):
     repeated: dict[Key, int]
 
 
-def rows_at(document: Document, found: list[Found], *, is_spread: bool) -> Sequence[Any]:
-    """The list that a path leads to, or with a wildcard the values that it leads to."""
-    if is_spread or not found:
-        return values_at(document, found)
-    rows = found[0].value
-    return rows if type(rows) is list else values_at(document, [*follow(found[0], (EVERY,))])
-
-
-def values_at(document: Document, found: list[Found]) -> list[Any]:
-    for item in found:
-        if item.value is MISSING:
-            fault = Fault("data_unreadable", item.absence).at(document.place(item.trail))
-            raise fault.blame(document.is_owners)
-    return [item.value for item in found]
-
-
 def index(document: Document, rows: Sequence[Any], key: Sequence[str], what: str) -> Records:
+    """With no ``key``, every row is the one record, under the key ""."""
     by_key: dict[Key, Record] = {}
     repeated: dict[Key, int] = {}
     for n, row in enumerate(rows):
@@ -64,7 +50,7 @@ def index(document: Document, rows: Sequence[Any], key: Sequence[str], what: str
             said = f"{where} of {what} {lacks}"
             fault = Fault("record_invalid", f"{said}: {shown(record or row)}.", veiled=f"{said}.")
             raise fault.blame(document.is_owners)
-        name = values[0] if len(values) == 1 else tuple(values)
+        name = tuple(values) if values[1:] else "".join(values)
         if name in by_key:
             repeated[name] = repeated.get(name, 1) + 1
         else:
@@ -80,8 +66,8 @@ def require_unique(records: Records) -> None:
         raise fault.blame(records.document.is_owners)
 
 
-def with_iso_dates(records: Records, others: Records) -> Records:
-    """Dates in the keys that ``others`` lacks are respelled, so that both sides may meet."""
+def with_iso_dates(records: Records, *, but: Collection[Key]) -> Records:
+    """Dates in the keys are respelled, so that both sides may meet."""
 
     def iso(key: Key) -> Any:
         if isinstance(key, tuple):
@@ -91,7 +77,7 @@ def with_iso_dates(records: Records, others: Records) -> Records:
 
     by_key, repeated = dict[Key, Record](), dict[Key, int]()
     for key, record in records.by_key.items():
-        name = key if key in others.by_key else iso(key)
+        name = key if key in but else iso(key)
         if name in by_key or key in records.repeated:
             repeated[name] = records.repeated.get(key, 2)
         by_key[name] = record
@@ -146,10 +132,21 @@ class Comparison(NamedTuple):
     exact: Collection[str] = ()  # fields whose text is never read as an amount
     is_stored: bool = False  # a store adds fields of its own, and may keep true as 1
 
+    def between(
+        self, actual: Records, expected: Records, names: Collection[str] = ()
+    ) -> dict[Key, list[Difference]]:
+        """A repeated key is left out: which record to compare would depend on their order."""
+        return {
+            key: differences
+            for key, wanted in expected.by_key.items()
+            if key in actual.by_key and key not in actual.repeated
+            if (differences := list(self.differences(actual.by_key[key], wanted, names)))
+        }
+
     def differences(
         self, record: Record, wanted: Record, names: Collection[str] = (), prefix: str = ""
-    ) -> Iterator[tuple[str, Any, Any]]:
-        """The name and both values of each field that differs: of ``names``, or ``wanted``."""
+    ) -> Iterator[Difference]:
+        """In the fields of ``names``, or else in all that ``wanted`` has."""
         is_text = type(record) is Row or type(wanted) is Row
         for name in names or wanted:
             want = field(wanted, name)
@@ -216,21 +213,36 @@ class Comparison(NamedTuple):
         return ours.is_percent == theirs.is_percent and gap <= self.tolerance
 
 
-def described(name: str, got: Any, want: Any, *, reveal: bool) -> str:
+def about_differences(
+    code: str, head: str, differing: Mapping[Key, list[Difference]], hint: str
+) -> Refusal:
+    def worded(*, reveal: bool) -> str:
+        if "" in differing:  # the one record, which has room for all its fields
+            return f"{head}:\n{described(differing[''], reveal=reveal)}"
+        first = islice(differing.items(), 5)
+        lines = [f"{key_name(key)}: {described(found, reveal=reveal)}" for key, found in first]
+        return f"{head}:\n{bulleted(lines, total=len(differing))}"
+
+    return about_keys(code, list(differing), hint, worded(reveal=False), worded(reveal=True))
+
+
+def described(differences: Sequence[Difference], *, reveal: bool) -> str:
     """Either side may hold what the agent was to find, so only ``reveal`` shows a value."""
-    if not reveal:
-        return f"{name} {'is missing' if got is MISSING else 'differs'}"
-    expected = "and should be absent" if want is MISSING else f"expected {shown(want)}"
-    return f"{name} is {'missing' if got is MISSING else shown(got)}, {expected}"
+    said = []
+    if absent := [name for name, got, _ in differences if got is MISSING]:
+        said.append(f"{key_listing(absent, 900)} {'are' if absent[1:] else 'is'} missing")
+    for name, got, want in (one for one in differences if one[1] is not MISSING):
+        expected = "and should be absent" if want is MISSING else f"expected {shown(want)}"
+        said.append(f"{name} is {shown(got)}, {expected}" if reveal else f"{name} differs")
+    return "; ".join(said[:8])
 
 
 def _reading(document: Document, read: Callable[[Any], Any], value: Any, name: str) -> Any:
     try:
         return read(value)
     except Fault as fault:
-        raise fault.at(f"{name} in {document.name or 'the answer'}").blame(
-            document.is_owners
-        ) from None
+        place = f"{name} in {document.name or 'the answer'}"
+        raise fault.at(place).blame(document.is_owners) from None
 
 
 def _may_be_an_amount(value: Any) -> bool:

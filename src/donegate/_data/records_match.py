@@ -12,10 +12,11 @@ import attrs
 from donegate._common.errors import ContractError
 from donegate._common.serial import fingerprint
 from donegate._common.text import count, listing
+from donegate._data import records
 from donegate._data.documents import Documents
-from donegate._data.faults import Fault, bulleted
-from donegate._data.given import as_callback, call
-from donegate._data.paths import Location, as_file, as_path, locate
+from donegate._data.faults import Fault
+from donegate._data.given import as_callback, call, location_of
+from donegate._data.paths import EVERY, Location, as_file, as_path, follow
 from donegate._data.reading import (
     FLAG,
     MARK,
@@ -25,19 +26,7 @@ from donegate._data.reading import (
     as_tolerance,
     as_workspace_file,
 )
-from donegate._data.records import (
-    Comparison,
-    Key,
-    Records,
-    about_keys,
-    described,
-    index,
-    key_listing,
-    key_name,
-    require_unique,
-    rows_at,
-    with_iso_dates,
-)
+from donegate._data.records import Comparison, Records, about_keys, key_listing
 from donegate._data.tables import Row
 from donegate._data.values import MISSING, field, is_list, require_shallow
 from donegate._gate.context import Context
@@ -102,16 +91,13 @@ class RecordsMatch(Reading):
         return found
 
     def begin(self, context: Context) -> None:
-        if (location := _location(self.expected)) and location.file:
+        if (location := location_of(self.expected)) and location.file:
             context.keep([location.file])
         if self._is_source_first(context):
-            context.keep(filter(None, self._files()))
+            context.keep(self._files())
 
     def _refusals(self, context: Context) -> Iterator[Refusal]:
-        names = self.key + self.fields
-        documents = Documents(
-            context, file=self.file, decimal=self.decimal, dayfirst=self.dayfirst, names=names
-        )
+        documents = self._documents(context, self.key + self.fields)
         ours, theirs = self.actual, self.expected
         if self._is_source_first(context):
             ours, theirs = theirs, ours
@@ -120,8 +106,9 @@ class RecordsMatch(Reading):
         actual = self._records(context, documents, ours, is_expected=False)
         found, wanted = actual.by_key.keys(), expected.by_key.keys()
         if not (found <= wanted or wanted <= found) and set(self.key).isdisjoint(self.exact):
-            actual, expected = with_iso_dates(actual, expected), with_iso_dates(expected, actual)
-            require_unique(expected)
+            actual = records.with_iso_dates(actual, but=wanted)
+            expected = records.with_iso_dates(expected, but=found)
+            records.require_unique(expected)
         return self._compared(actual, expected)
 
     def _is_source_first(self, context: Context) -> bool:
@@ -129,7 +116,7 @@ class RecordsMatch(Reading):
 
         The agent's own records must not say which fields are compared, or it could drop them all.
         """
-        first, second = _location(self.actual), _location(self.expected)
+        first, second = self._locations()
         if not (first and first.file and second) or second.root == "inputs":
             return False
         files = context.files(original=True)
@@ -141,75 +128,59 @@ class RecordsMatch(Reading):
         self, context: Context, documents: Documents, side: _Side, *, is_expected: bool
     ) -> Records:
         what = "the expected records" if is_expected else "the records"
-        if location := _location(side):
+        if location := location_of(side):
             document, found = documents.find(location, original=is_expected)
-            rows = rows_at(document, found, is_spread=location.rows is not None)
+            rows = document.values(found) if location.rows or not found else found[0].value
+            if type(rows) is not list:  # a table, which has totals to leave out, or one record
+                rows = document.values(follow(found[0], (EVERY,)))
             if is_expected and location.file and not document.is_owners:
                 context.note(f"{location.file} did not exist at the start, so it is not a source.")
         else:
             rows = list(call(side, context) if callable(side) else side)
             require_shallow(rows, what)
             document = documents.wrap(rows, what, is_owners=is_expected)
-        return index(document, rows, self.key, document.name or what)
+        return records.index(document, rows, self.key, document.name or what)
 
     def _require_usable(self, expected: Records) -> None:
-        records, fault = expected.by_key.values(), None
-        unknown = [n for n in self.fields if all(field(r, n) is MISSING for r in records)]
-        require_unique(expected)
-        if not records and not self.allow_empty:
+        records.require_unique(expected)
+        rows, is_owners = expected.by_key.values(), expected.document.is_owners
+        if not rows and not self.allow_empty:
             message = "No records are expected, so nothing is checked (see allow_empty=)."
-            fault = Fault("no_rows", message)
-        elif records and unknown:
-            fault = Fault("record_invalid", f"No expected record has the field {unknown[0]!r}.")
-        if fault:
-            raise fault.blame(expected.document.is_owners)
+            raise Fault("no_rows", message).blame(is_owners)
+        for name in self.fields:
+            if rows and all(field(row, name) is MISSING for row in rows):
+                message = f"No expected record has the field {name!r}."
+                raise Fault("record_invalid", message).blame(is_owners)
 
     def _compared(self, actual: Records, expected: Records) -> Iterator[Refusal]:
-        comparison = Comparison(actual.document, expected.document, self.tolerance, self.exact)
-        missing: list[Key] = []
-        differing: list[Key] = []
-        places: list[str] = []
-        lines: dict[bool, list[str]] = {False: [], True: []}  # without and with the expected values
-        for n, (key, wanted) in enumerate(expected.by_key.items(), 1):
-            record = actual.by_key.get(key)
-            if record is None:
-                missing.append(key)
-                places.append(f"line {wanted.line}" if type(wanted) is Row else f"row {n}")
-            elif key in actual.repeated:
-                continue  # which of them to compare would depend on their order
-            elif found := list(comparison.differences(record, wanted, self.fields)):
-                differing.append(key)
-                for reveal, said in lines.items() if len(differing) <= 5 else ():
-                    fields = "; ".join(described(*one, reveal=reveal) for one in found[:3])
-                    said.append(f"{key_name(key)}: {fields}")
         total = count(len(expected.by_key), "record")
-        if missing:  # a key is a value to be found too, so the agent is told where to look
-            head = f"Missing, {len(missing)} of {total}"
-            told = f"{head}: {listing(places, 20)} of {expected.document.name or 'the answer'}."
-            revealed = f"{head}: {key_listing(missing, 300)}."
-            yield about_keys("records_missing", missing, _HINT, told, revealed)
-        extra = [key for key in actual.by_key if key not in expected.by_key]
-        for code, keys, head in (
-            ("records_extra", extra, f"Not expected, {count(len(extra), 'record')}"),
-            ("records_duplicated", list(actual.repeated), "Present more than once"),
-        ):
-            if keys:
-                yield about_keys(code, keys, _HINT, f"{head}: {key_listing(keys, 300)}.")
-        if differing:
-            head = f"Different, {len(differing)} of {total}:\n"
-            texts = (head + bulleted(said, 5, len(differing)) for said in lines.values())
-            yield about_keys("records_differ", differing, _HINT, *texts)
+        # A key is a value to be found too, so the agent is only told where to look.
+        missing = {
+            key: f"line {row.line}" if type(row) is Row else f"row {n}"
+            for n, (key, row) in enumerate(expected.by_key.items(), 1)
+            if key not in actual.by_key
+        }
+        if missing:
+            head, source = f"Missing, {len(missing)} of {total}", expected.document.name
+            told = f"{head}: {listing(missing.values(), 20)} of {source or 'the answer'}."
+            revealed = f"{head}: {key_listing([*missing], 300)}."
+            yield about_keys("records_missing", [*missing], _HINT, told, revealed)
+        if extra := [key for key in actual.by_key if key not in expected.by_key]:
+            told = f"Not expected, {count(len(extra), 'record')}: {key_listing(extra, 300)}."
+            yield about_keys("records_extra", extra, _HINT, told)
+        if repeated := list(actual.repeated):
+            told = f"Present more than once: {key_listing(repeated, 300)}."
+            yield about_keys("records_duplicated", repeated, _HINT, told)
+        comparison = Comparison(actual.document, expected.document, self.tolerance, self.exact)
+        if differing := comparison.between(actual, expected, self.fields):
+            head = f"Different, {len(differing)} of {total}"
+            yield records.about_differences("records_differ", head, differing, _HINT)
 
-    def _files(self) -> list[str | None]:
-        places = map(_location, (self.actual, self.expected))
-        return [self.file, *(place.file for place in places if place)]
+    def _locations(self) -> list[Location | None]:
+        return [location_of(self.actual), location_of(self.expected)]
 
 
 def _is_given(side: _Side) -> bool:
     """Whether the owner supplies it, so that it cannot be the agent's work."""
-    location = _location(side)
+    location = location_of(side)
     return location.root == "inputs" if location else isinstance(side, tuple)
-
-
-def _location(side: _Side) -> Location | None:
-    return locate(side, whole_file=True) if isinstance(side, str) else None

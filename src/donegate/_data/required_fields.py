@@ -8,12 +8,10 @@ from decimal import Decimal
 
 import attrs
 
-from donegate._common.arguments import as_texts
-from donegate._common.errors import ContractError
 from donegate._data.documents import Documents
 from donegate._data.faults import MOST_DETAILS, bulleted
-from donegate._data.paths import as_path, locate
-from donegate._data.reading import Reading, as_workspace_file
+from donegate._data.paths import Location, as_path, locate
+from donegate._data.reading import Reading, as_several, as_workspace_file
 from donegate._data.values import MISSING, is_blank
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
@@ -38,15 +36,11 @@ class RequiredFields(Reading):
         file: str | os.PathLike[str] | None = None,
         name: str | None = None,
     ) -> None:
-        texts = [text for given in paths for text in as_texts(given, "RequiredFields")]
-        if not texts:
-            raise ContractError("RequiredFields needs at least one path")
+        texts = as_several(paths, "RequiredFields", "path")
         self.__attrs_init__(tuple(as_path(text, "RequiredFields") for text in texts), file, name)
 
     def _refusals(self, context: Context) -> Iterator[Refusal]:
-        names = [name for path in self.paths for name in locate(path).names]
-        gaps = dict(self._gaps(Documents(context, file=self.file, names=names)))
-        if gaps:
+        if gaps := dict(self._gaps(self._documents(context))):
             lines = [f"{place} {problem}." for place, problem in gaps.items()]
             details = {"paths": list(gaps)[:MOST_DETAILS], "count": len(gaps)}
             yield Refusal("fields_missing", bulleted(lines, 20), _HINT, details=details)
@@ -62,8 +56,8 @@ class RequiredFields(Reading):
                 elif is_blank(item.value) or _is_nan(item.value):
                     yield document.place(item.trail), "is blank"
 
-    def _files(self) -> list[str | None]:
-        return [self.file, *(locate(path).file for path in self.paths)]
+    def _locations(self) -> list[Location]:
+        return list(map(locate, self.paths))
 
 
 def _is_nan(value: object) -> bool:

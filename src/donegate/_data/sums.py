@@ -50,24 +50,19 @@ class Sum:
     def rule(self) -> str:
         """What failed, with no figure: the agent could copy one, or work it out from the others."""
         terms = dict.fromkeys(f"{sign} {line.term.text}" for sign, line in self._signed)
-        return (
-            f"{self.name} does not equal {' '.join(terms).removeprefix('+ ') or 0}{self._rounding}."
-        )
+        right = " ".join(terms).removeprefix("+ ") or 0
+        return f"{self.name} does not equal {right}{self._rounding}."
 
-    def headline(self) -> str:
+    def working(self, limit: int) -> list[str]:
+        """Both sides, and then the parts. Rows never crowd out a single amount such as the tax."""
         stated, computed, difference = self._sides()
-        return (
-            f"{self.name} is {stated}, but its parts come to {computed}{self._rounding}: "
-            f"a difference of {difference}."
-        )
-
-    def working(self, limit: int = 12) -> str:
-        """The parts, row by row. Single amounts such as the tax are never crowded out by rows."""
+        sides = f"{self.name} is {stated}, but its parts come to {computed}{self._rounding}"
         sizes = Counter(line.term.text for _, line in self._signed)
         order = sorted(range(len(self._signed)), key=lambda n: sizes[self._signed[n][1].term.text])
         kept = (self._signed[n] for n in sorted(order[:limit]))
         rows = [f"{sign} {line.place}: {self._worked(line)}" for sign, line in kept]
-        return bulleted(rows, limit, len(self._signed))
+        parts = bulleted(rows, limit, len(self._signed)).splitlines()
+        return [f"{sides}: a difference of {difference}.", *parts]
 
     def details(self) -> dict[str, Any]:
         rows = [

@@ -10,9 +10,9 @@ from typing import Any, get_args, get_origin
 import attrs
 
 from donegate._data.answers import schema_of_type
-from donegate._data.documents import Document, Documents
+from donegate._data.documents import Document
 from donegate._data.faults import Fault
-from donegate._data.paths import locate
+from donegate._data.paths import Location, locate
 from donegate._data.reading import MARK, PATH, Reading, as_workspace_file
 from donegate._data.schemas import Error, JsonSchema, Misfit, Schema, as_data, columns_of, violation
 from donegate._data.tables import Row, Table, fold
@@ -59,10 +59,7 @@ class Validates(Reading):
     def _refusals(self, context: Context) -> Iterator[Refusal]:
         may_be_a_table = self.needs_workspace or isinstance(context.answer, str | bytes)
         columns = columns_of(self._validator.as_json_schema() or {}) if may_be_a_table else {}
-        documents = Documents(
-            context, file=self.file, decimal=self.decimal, names=columns, strict=True
-        )
-        document, found = documents.find(locate(self.at))
+        document, found = self._documents(context, columns, strict=True).find(locate(self.at))
         errors: list[Error] = [] if found else [((self.at,), "has no rows")]
         for item in found:
             if item.value is MISSING:
@@ -73,32 +70,26 @@ class Validates(Reading):
         if errors:
             yield violation((document.place(trail), said) for trail, said in errors)
 
-    def _errors(
-        self, document: Document, value: Any, columns: dict[str, set[str]]
-    ) -> Iterator[Error]:
+    def _errors(self, document: Document, value: Any, columns: dict[str, set[str]]) -> list[Error]:
         if isinstance(value, Row):
-            yield from self._misfits(_typed(document, value, columns))
+            value = _typed(document, value, columns)
         elif not isinstance(value, Table):
-            yield from self._misfits(as_data(value))
+            value = as_data(value)
         elif isinstance(self.schema, Mapping) and "items" in self.schema:
-            rows = [_typed(document, value[n], columns) for n in value.data_rows()]
-            yield from self._misfits(rows)
+            value = [_typed(document, value[n], columns) for n in value.data_rows()]
         elif not value:
-            yield (), "has no rows"
+            return [((), "has no rows")]
         else:
-            for n in value.data_rows():
-                misfits = self._errors(document, value[n], columns)
-                yield from (((n, *trail), said) for trail, said in misfits)
-
-    def _misfits(self, data: Any) -> list[Error]:
+            rows = {n: self._errors(document, value[n], columns) for n in value.data_rows()}
+            return [((n, *trail), said) for n, errors in rows.items() for trail, said in errors]
         try:
-            self._validator.build(data)
+            self._validator.build(value)
         except Misfit as misfit:
             return misfit.errors
         return []
 
-    def _files(self) -> list[str | None]:
-        return [self.file, locate(self.at).file]
+    def _locations(self) -> list[Location]:
+        return [locate(self.at)]
 
 
 def _typed(document: Document, row: Row, columns: dict[str, set[str]]) -> dict[str, Any]:
