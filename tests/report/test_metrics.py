@@ -6,7 +6,7 @@ import time
 import pytest
 
 from donegate import JournalError, StepContract, Workflow
-from donegate.report._journals import is_journal, journal_metrics
+from donegate.report._journals import is_journal, journal_metrics, labelled
 from donegate.testing import passing
 
 FLOW = Workflow(
@@ -49,7 +49,7 @@ def folder(tmp_path_factory, workspace, monkeypatch):
 
 
 def test_the_figures(folder):
-    data = journal_metrics([folder, folder / "clean.jsonl"]).to_dict()
+    data = journal_metrics([folder, folder / "clean.jsonl"])
     assert len(json.loads(json.dumps(data.pop("by_run")))) == 3
     assert data == {
         "runs": 3,
@@ -67,12 +67,12 @@ def test_the_figures(folder):
         "errors": {"workflow_unfinished": 2, "no_plan": 1, "tool_blocked": 1, "tool_failed": 1},
         "median_seconds": 30,
     }
-    assert dict(journal_metrics([folder]).rows())["Success"] == "2 of 3 (67%)"
+    assert dict(labelled(journal_metrics([folder])))["Success"] == "2 of 3 (67%)"
 
 
 def test_a_finished_step_is_no_success(tmp_path):
     FLOW.begin(journal=tmp_path / "run.jsonl").complete_step()
-    assert journal_metrics([tmp_path / "run.jsonl"]).to_dict()["outcomes"] == {"open": 1}
+    assert journal_metrics([tmp_path / "run.jsonl"])["outcomes"] == {"open": 1}
 
 
 def test_a_damaged_journal_or_none_is_an_error(folder, tmp_path_factory):

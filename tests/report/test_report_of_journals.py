@@ -3,7 +3,8 @@ import json
 
 from donegate import FileCheck, StepContract
 from donegate.cli import main
-from donegate.report._journals import journal_metrics
+from donegate.report._journals import journal_metrics, labelled
+from donegate.report._tables import aligned
 
 
 def test_journals_are_reported_as_files_or_as_a_folder(workspace, tmp_path_factory, capsys):
@@ -18,8 +19,9 @@ def test_journals_are_reported_as_files_or_as_a_folder(workspace, tmp_path_facto
         assert main(["report", *map(str, words)]) == 0
         return capsys.readouterr().out
 
-    assert report(folder) == report(*sorted(folder.glob("*.jsonl"))) == metrics.text() + "\n"
+    assert report(folder) == report(*sorted(folder.glob("*.jsonl")))
+    assert report(folder).splitlines() == aligned(list(labelled(metrics)))
     assert "50%" in report(folder)
-    assert json.loads(report(folder, "--json")) == metrics.to_dict()
+    assert json.loads(report(folder, "--json")) == metrics
     rows = list(csv.reader(report(folder, "--csv").splitlines()))
-    assert rows == [["metric", "value"], *map(list, metrics.rows())]
+    assert rows == [["metric", "value"], *map(list, labelled(metrics))]

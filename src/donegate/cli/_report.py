@@ -8,8 +8,8 @@ from pathlib import Path
 
 from donegate.bench import BenchError, Results
 from donegate.report import summarize, to_csv, to_table
-from donegate.report._journals import journal_metrics
-from donegate.report._tables import csv_of
+from donegate.report._journals import journal_metrics, labelled
+from donegate.report._tables import aligned, csv_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,24 +30,16 @@ def run(arguments: argparse.Namespace) -> int:
     for path in paths:
         if not path.exists():
             raise BenchError(f"There is no {path}.")
-    if len(paths) > 1 and any((path / "run.json").exists() for path in paths):
+    if not any((path / "run.json").exists() for path in paths):
+        data = journal_metrics(paths)
+        rows = list(labelled(data))
+        table = "\n".join(aligned(rows))
+        csv = csv_of({"metric": name, "value": value} for name, value in rows)
+    elif len(paths) > 1:
         raise BenchError("Give one benchmark's folder at a time.")
-    if not (paths[0] / "run.json").exists():
-        return _report_journals(paths, arguments)
-    summary = summarize(Results.load(paths[0]))
-    if arguments.json:
-        print(json.dumps(summary, indent=2))
     else:
-        print(to_csv(summary).rstrip("\n") if arguments.csv else to_table(summary))
-    return 0
-
-
-def _report_journals(paths: list[Path], arguments: argparse.Namespace) -> int:
-    metrics = journal_metrics(paths)
-    if arguments.json:
-        print(json.dumps(metrics.to_dict(), indent=2))
-    elif arguments.csv:
-        print(csv_of({"metric": name, "value": value} for name, value in metrics.rows()), end="")
-    else:
-        print(metrics.text())
+        data = summarize(Results.load(paths[0]))
+        table, csv = to_table(data), to_csv(data)
+    text = csv.rstrip("\n") if arguments.csv else table
+    print(json.dumps(data, indent=2) if arguments.json else text)
     return 0

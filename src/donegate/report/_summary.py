@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from statistics import fmean, median
@@ -53,7 +53,8 @@ def summarize(results: Results) -> dict[str, Any]:
     ]
     sizes = {"tasks": len(plan.tasks), "repeats": plan.repeats, "rules": plan.rules}
     head = {"format": FORMAT, "suite": plan.suite, **sizes, "options": plan.options}
-    return head | {"rows": rows, "effects": _effects(results)}
+    effects = [effect for model in plan.models for effect in _effects(results, model)]
+    return head | {"rows": rows, "effects": effects}
 
 
 def _counts(records: list[Record]) -> dict[str, Any]:
@@ -110,39 +111,33 @@ def _mean(records: list[Record], name: str) -> float | None:
     return round(fmean(getattr(record, name) for record in records), 3) if records else None
 
 
-def _effects(results: Results) -> list[dict[str, Any]]:
-    """JSON data: treated minus control, for each model, comparison and yes-or-no outcome.
+def _effects(results: Results, model: str) -> Iterator[dict[str, Any]]:
+    """JSON data: treated minus control, for each comparison and yes-or-no outcome.
 
     They are over assigned trials. One that did not complete is a missing outcome.
     """
-    plan, found = results.plan, []
-    for model in plan.models:
-        outcomes: dict[str, dict[_Key, bool]] = {}
-        for record in results.records:
-            if record.model == model and record.result:
-                for name, value in _yes_or_no(record.result).items():
-                    key = record.task, record.condition, record.repeat
-                    outcomes.setdefault(name, {})[key] = value
-        for comparison, sides in _comparisons(plan).items():
-            treated, control = (list(side) for side in zip(*sides, strict=True))
-            for name, known in outcomes.items():
-                pairs = list(_pairs(plan, known, treated, control))
-                effect = paired_bootstrap(pairs, seed=plan.seed)
-                found.append(
-                    {
-                        "model": model,
-                        "comparison": comparison,
-                        "treated": treated,
-                        "control": control,
-                        "outcome": name,
-                        "tasks": effect.tasks,
-                        "missing": sum([*p.treated, *p.control].count(None) for p in pairs),
-                        "bounds": list(effect.bounds),
-                        "interval": list(effect.interval),
-                        "includes_zero": effect.includes_zero,
-                    }
-                )
-    return found
+    plan, outcomes = results.plan, defaultdict[str, dict[_Key, bool]](dict)
+    for record in results.records:
+        if record.model == model and record.result:
+            for name, value in _yes_or_no(record.result).items():
+                outcomes[name][record.task, record.condition, record.repeat] = value
+    for comparison, sides in _comparisons(plan).items():
+        treated, control = map(list, zip(*sides, strict=True))
+        for name, known in outcomes.items():
+            pairs = list(_pairs(plan, known, treated, control))
+            effect = paired_bootstrap(pairs, seed=plan.seed)
+            yield {
+                "model": model,
+                "comparison": comparison,
+                "treated": treated,
+                "control": control,
+                "outcome": name,
+                "tasks": effect.tasks,
+                "missing": sum([*pair.treated, *pair.control].count(None) for pair in pairs),
+                "bounds": list(effect.bounds),
+                "interval": list(effect.interval),
+                "includes_zero": effect.includes_zero,
+            }
 
 
 def _scores_of(result: Result) -> dict[str, bool | float]:

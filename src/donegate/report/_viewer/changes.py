@@ -53,21 +53,17 @@ class Diffs:
     def _card(self, path: str, old: str, new: str) -> dict[str, Any]:
         status = "added" if old == ABSENT else "deleted" if new == ABSENT else "modified"
         card = {"path": self._display.line(path, 300), "status": status}
+        if may_hold_secrets(path, self._begun.rules):
+            return card | {"why": "Not shown: such a file may hold secrets."}
+        if self._room <= 0:
+            return card | {"why": f"Not shown: this run's diffs have used {_ROOM:,} characters."}
         try:
-            return card | {"diff": self._diff(path, old, new)}
+            diff = diff_of(self._text(path, old), self._text(path, new))
         except _NoDiff as why:
             return card | {"why": str(why)}
-
-    def _diff(self, path: str, old: str, new: str) -> str:
-        if may_hold_secrets(path, self._begun.rules):
-            raise _NoDiff("Not shown: such a file may hold secrets.")
-        if self._room <= 0:
-            raise _NoDiff(f"Not shown: this run's diffs have used their {_ROOM:,} characters.")
-        if not (diff := diff_of(self._text(path, old), self._text(path, new))):
-            raise _NoDiff("No line differs.")
         diff = self._display.file_text(diff, path)
         self._room -= len(diff)
-        return diff
+        return card | ({"diff": diff} if diff else {"why": "No line differs."})
 
     def _text(self, path: str, entry: str) -> str:
         if entry == ABSENT:

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import json
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
 from donegate._common.errors import JournalError
-from donegate._common.secrets import learn, may_be_settings
-from donegate._common.text import decode
-from donegate._files.edits import may_hold_secrets
+from donegate._files import secret_files
 from donegate._files.scanner import Scanner
 from donegate._files.store import Store
 from donegate._files.tree import Tree, chunks
 from donegate._files.workspace import Workspace
 from donegate._gate.events import Event
-from donegate._gate.journal import FORMAT, Journal, is_torn
+from donegate._gate.journal import Journal, is_torn
 from donegate._gate.log import Log
 from donegate._gate.state import State
 
@@ -63,17 +60,18 @@ def read_journal(path: str | os.PathLike[str]) -> Recorded:
         if not raw.endswith((b"\n", b"\r")) and is_torn(line):
             has_torn_end = True
             break
-        try:
-            if not damage:
+        if not damage:
+            try:
                 event, head = journal.parse(line, trusted, head)
-                events.append(event)
-                trusted += 1
-                continue
-        except JournalError as error:
-            if _is_newer(line):
-                raise
-            damage = str(error).rpartition(" is damaged: ")[2].rstrip(".")
-        events += _unchained(line, len(events))
+            except JournalError as error:
+                _, is_damage, damage = str(error).rstrip(".").rpartition(" is damaged: ")
+                if not is_damage:  # its format is newer
+                    raise
+        if damage:
+            events += _unchained(line, len(events))
+        else:
+            events.append(event)
+            trusted += 1
     if not events:
         why = "it is empty" if not data.strip() else "it holds no event"
         raise JournalError(f"{journal.path} is not a donegate journal: {why}.")
@@ -83,20 +81,10 @@ def read_journal(path: str | os.PathLike[str]) -> Recorded:
 
 def learn_secrets(run: Recorded) -> None:
     """Mask what the workspace's secret files hold: an input or a diff may have a copy of it."""
-    if not (run.state and (begun := run.state.begun).workspace):
-        return
-    edits = (path for event in run.events[: run.trusted] for path in event.data.get("edits", ()))
-    for path in filter(may_be_settings, {*begun.tree, *edits}):
-        if may_hold_secrets(path, begun.rules):
-            with suppress(OSError):
-                learn(decode(next(chunks(Path(begun.workspace, path)), b"")))
-
-
-def _is_newer(line: bytes) -> bool:
-    try:
-        return bool(json.loads(line)["version"] > FORMAT)
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return False
+    if run.state and (begun := run.state.begun).workspace:
+        edits = (path for one in run.events[: run.trusted] for path in one.data.get("edits", ()))
+        paths = [*begun.secret_files, *begun.tree, *edits]
+        secret_files.learn_secrets(Path(begun.workspace), begun.rules, paths)
 
 
 def _unchained(line: bytes, seq: int) -> list[Event]:
