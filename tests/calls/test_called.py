@@ -109,6 +109,47 @@ def test_a_later_step_does_not_answer_for_an_earlier_ones_writes():
     assert_refused(gate.check(), "unasked_write")
 
 
+@pytest.mark.parametrize("is_guarded_throughout", [False, True])
+@pytest.mark.parametrize(("tool", "codes"), [("mail", ()), ("refund", ("unasked_write",))])
+def test_a_restart_leaves_each_write_with_its_step(tmp_path, is_guarded_throughout, tool, codes):
+    guard = NoOtherWrites("refund", "mail", "book")
+    own, held = ([], [guard]) if is_guarded_throughout else ([guard], [])
+    steps = [StepContract([Called(name), *own], name=name) for name in ("book", "mail")]
+    workflow = Workflow(steps, invariants=held)
+    gate = workflow.begin(journal=tmp_path / "run.jsonl")
+    gate.record_call("book")
+    assert gate.complete_step()
+    for name in {tool, "mail"}:
+        gate.record_call(name)
+    gate.restart()
+    gate = workflow.resume(gate.journal)
+    assert gate.complete_step()
+    assert gate.claim_done().codes == codes
+
+
+def test_a_turn_after_accepted_work_owes_its_calls_once_it_tries_one():
+    def turn(*calls):
+        rules = [
+            Called("refund", "order"),
+            AnyOf(Called("mail")),
+            NoOtherWrites("refund", "cancel"),
+        ]
+        gate = StepContract(rules).begin(continued=True)
+        for tool, result in calls:
+            gate.record_call(tool, {"id": 2}, result=result)
+        is_work = any(tool in ("refund", "mail") for tool, _ in calls)
+        return gate.claim_done({"order": {"id": 2}} if is_work else "You are welcome.")
+
+    for verdict in (turn(), turn(("look_up", "paid"))):
+        assert_accepted(verdict)
+        assert verdict.feedback.startswith("Accepted, but refund was not called in this turn")
+    assert_refused(turn(("refund", "Error: locked"), ("mail", "ok")), "call_missing")
+    assert_refused(turn(("mail", "ok")), "call_missing")
+    assert_refused(turn(("refund", "ok")), "no_alternative_passed")
+    assert not turn(("cancel", "ok"))
+    assert turn(("refund", "ok"), ("mail", "ok")).feedback.startswith("Accepted:")
+
+
 @pytest.mark.parametrize("arguments", [{"password": "Tr0ub4dor-3"}, {"body": "word " * 9000}])
 def test_what_the_journal_did_not_keep_neither_passes_nor_is_called_wrong(tmp_path, arguments):
     rules = [Called("send", arguments), NoOtherWrites("send")]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from donegate._checks.any_of import AnyOf
 from donegate._common.errors import ContractError
 from donegate._common.serial import fingerprint
 from donegate._common.text import count
@@ -86,6 +87,9 @@ class Called(Reading):
     ``where`` maps arguments to values, and a call may have more arguments. The whole of it, or
     any of its values, may be a path such as ``"inputs.order"``, or a function that takes nothing,
     the context, or ``answer`` and ``inputs``. Values compare by meaning, as in ``RecordsMatch``.
+
+    A turn that follows accepted work may be only "Thanks". If it tries none of the tools that the
+    step asks for, it passes, and the missing call is named beside "Accepted".
     """
 
     tool: str = attrs.field(validator=checked_by(as_tool))
@@ -142,6 +146,10 @@ class Called(Reading):
         return wanted
 
     def _refusals(self, context: Context) -> Iterator[Refusal]:
+        if context.follows_accepted and self.times != 0 and not _was_tried(context):
+            said = f"{self.tool} was not called in this turn, which follows accepted work"
+            context.saw(said, caveat=True)
+            return
         found = self.matches(context)
         certain, possible = len(found.fitting), len(found.fitting) + len(found.unknown)
         least = 1 if self.times is None else self.times
@@ -183,6 +191,20 @@ def not_kept(tool: str) -> Refusal:
     message = f"The journal did not keep the arguments of {tool} whole, so they cannot be compared."
     hint = "Do not repeat the call. Tell the operator."
     return Refusal("call_not_kept", message, hint, kind=Kind.UNVERIFIED)
+
+
+def _was_tried(context: Context) -> bool:
+    """Whether the agent set about the work: it tried a tool that any ``Called`` names."""
+    tools = list(_tools_among(context.verifiers))
+    return any(is_among(call.tool, tools) for call in context.calls)
+
+
+def _tools_among(verifiers: Iterable[Any]) -> Iterator[str]:
+    for verifier in verifiers:
+        if isinstance(verifier, Called):
+            yield verifier.tool
+        elif isinstance(verifier, AnyOf):
+            yield from _tools_among(verifier.alternatives)
 
 
 def _is_looked_up(given: Any) -> bool:

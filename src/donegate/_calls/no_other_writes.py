@@ -31,17 +31,14 @@ class NoOtherWrites(Reading):
     def __init__(self, *tools: str | Iterable[str], name: str | None = None) -> None:
         self.__attrs_init__(as_several(tools, "NoOtherWrites", "tool"), name)
 
-    def begin(self, context: Context) -> int:
-        """The calls so far belong to a workflow's earlier steps, which had their own rules."""
-        return len(context.calls)
-
     def _refusals(self, context: Context) -> Iterator[Refusal]:
         calls = context.calls
         writes = [n for n, call in enumerate(calls) if call.ok and is_among(call.tool, self.tools)]
-        found = (_allowance(verifier, context) for verifier in context.verifiers)
+        found = (_allowance(verifier, context) for verifier in context.verifiers if writes)
         allowances = [allowance for allowance in found if allowance.room]
         uncovered = [n for n in writes if not _cover(n, allowances, set())]
-        unasked = [n for n in uncovered if n >= context.baseline]
+        # A step answers for its own calls, also for those before a restart or an amendment.
+        unasked = [n for n in uncovered if calls[n].step == context.step]
         if unasked:
             lines = [f"{calls[n].tool} {recorded(calls[n].arguments)}" for n in unasked[:8]]
             head = f"{count(len(unasked), 'call')} went beyond what was asked:"
