@@ -16,6 +16,7 @@ LOCALES = st.sampled_from(["en_US", "en_GB", "de_DE", "de_CH", "fr_FR", "nl_NL",
 RANGES = [
     *["$4.2-5 million", "$4.2\u2013$5M", "$4.2 - 5m", "$4.2 to $5 million", "USD 4.2-5 mn"],
     *["between $4.2 and $5 million", "4,2 bis 5 Mio. USD", "$4.2 or 5\nmillion"],
+    *["$4.2 to about\n  $5\u00a0M", "$4.2 vs $5 million"],
 ]
 
 
@@ -111,6 +112,7 @@ def check(value, source, *paths, **options):
         *(("$4.25", text) for text in ["Milk $4.25 T", "$4.25 Cr", "$4.25ea", "4.25 incl. tax"]),
         *(("$1200", text) for text in ["Rent 1200 per month", "$1200 monthly", "1200 due"]),
         (-5, "minus 5 degrees"),
+        *((4, text) for text in ["$4 T-shirt", "$4 B&B", "4 BALL valves", "4.00T", "+/-4%"]),
         ("-5 degrees", "It was \u22125 degrees."),
         ("Item No 5 was sent", "Item No. 5 was sent"),
         ("No 5 Main Street", "No. 5 Main Street"),
@@ -183,6 +185,7 @@ def test_a_value_stands_in_its_spellings(value, source):
         *((4.2, f"4,2 {unit}") for unit in ["Billionen", "Bio. €", "mil", "тыс. ₽", "milyar"]),
         *((4.2, text) for text in ["4.2B users", "MSEK 4.2", "4.2兆円", "4.2千万", "4.2m euros"]),
         *(("-7%", text) for text in ["5-7%", "5%-7%", "5 - 7%"]),
+        *((4.2, text) for text in ["4.2T", "4.2 M users", "4,2 Mill. Euro", "4.2mm USD"]),
         (-5, "$5-$7"),
         ("$5", "5-7%"),
         ("10%", "$10 - 19% VAT"),

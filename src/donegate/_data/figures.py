@@ -40,7 +40,7 @@ _BEFORE = re.compile(rf"(?:\b([A-Z]{{3}}) (?=\$))?({_MONEY})\s?[{DASH}]?\Z")
 _AFTER = re.compile(rf"\s?({_MONEY})")
 _CURRENCY = r"(?:[A-Z]{0,3}[^\w\s()\x1f-]|[A-Z]{3})?"
 _MINUS = re.compile(
-    rf"(?<![\w%-])(?<!\d[€£$])(?<!\d [€£$])[{DASH}](?:{_CURRENCY}|(?:[A-Z]{{3}}|[€£$])\s)\Z"
+    rf"(?<![\w%-])(?<!\+/)(?<!\d[€£$])(?<!\d [€£$])[{DASH}](?:{_CURRENCY}|(?:[A-Z]{{3}}|[€£$])\s)\Z"
 )
 _MINUS_AFTER = re.compile(rf"[{DASH}](?![\w€£$¥₹-])")
 _MAYBE_MINUS = re.compile(rf"(?:(?<![\d%])[({DASH}]|(?i:minus|negative))\s?{_CURRENCY}\s?\Z")
@@ -57,22 +57,24 @@ SCALES = {
     3: r"[kK]\b|[\s-]?(?i:thousands?|tsd|tausend|tusen|tusind|duizend|mila|tys|тыс\w*)\b|\s?千",
     4: r"\s?[万萬만]",
     5: r"[\s-]?(?i:lakhs?|lacs?)\b",
-    6: r"MM?\b|[\s-]?(?i:mill?[ijoóy]{1,3}[eo]?n\w{0,2}|milh[ãõ]\w+|mio|mln|mn|млн|миллион\w*)\b",
+    6: r"MM?\b| M(?= [a-z]{3,}s\b)| Mill\.|[\s-]?(?i:mill?[ijoóy]{1,3}[eo]?n\w{0,2}|milh[ãõ]\w+"
+    r"|mio|mln|mn|juta|млн|миллион\w*)\b",
     7: r"[\s-]?(?i:crores?)\b",
     8: r"\s?[億亿억]",
-    9: r"B\b|[\s-]?(?i:billions?|mill?[ijy]ar\w{0,3}|mrd|mld|bl?n|млрд|миллиард\w*)\b",
-    12: r"T(?= [a-z])|[\s-]?(?i:trillions?|t[rl]?n|трлн)\b",
+    9: r"B\b| B(?= [a-z]{3,}s\b)|[\s-]?(?i:billions?|mill?[ijy]ar\w{0,3}"
+    r"|mrd|mld|bl?n|млрд|миллиард\w*)\b",
+    12: r"T\b|[\s-]?(?i:trillions?|t[rl]?n|трлн)\b",
 }
 _SCALES_OF_MONEY = {  # alone, 4m is a length and 4t a weight
-    3: r" [kK]\b",
+    3: r" (?:[kK]|thou)\b",
     6: r" ?(?:mm?|MM?|[mM]ill?)\b",
     9: r"(?: ?[bB]| ?[bB]il)\b",
-    12: r"[tT]\b| ?[tT]ril\b",
+    12: r"t\b| ?[tT]ril\b",
 }
 # Beside an amount with cents these mark a credit, or a line that is taxed.
 _SCALES_OF_ROUND_MONEY = {5: r" ?L\b", 7: r" ?[Cc]r\b", 12: r" [tT]\b"}
 _PREFIXES = {"k": 3, "K": 3, "T": 3, "m": 6, "M": 6, "Md": 9, "Mds": 9, "B": 9}  # of MEUR or k€
-_PREFIXED = rf"({'|'.join(_PREFIXES)})([€£$]|[A-Z]{{3}}\b|kr\b)"
+_PREFIXED = rf"({'|'.join(_PREFIXES)})(?:[€£$]|(?:EUR|USD|GBP|CHF|SEK|NOK|DKK|CZK|PLN|CAD|kr)\b)"
 # Between a figure and its scale: wrapping, markup, "4+ million" and "4 USD million".
 _GAP = re.compile(r"\A(?:[*_]*(?: *\r?\n *|  +|&nbsp;)|[*_+]+ |-plus | \(| [A-Z]{3} )")
 # The figure is worth something else than its digits, and it is not known what.
@@ -81,8 +83,11 @@ _GOES_ON = re.compile(
     r"|[\s-]?(?:Bio\.|(?:mil|mille|bil|tril|(?i:hundred|(?:b|tr|quadr)ill?i?[oó]n\w*))\b)"
 )
 
-_WORD_LINK = r",?\s(?:to|and|or|through|bis|und|oder|à|et|ou|a|y|tot|till|до)\s"
-_LINK = rf"(?P<link>\s[~{DASH}]\s|[~{DASH}]|{_WORD_LINK})(?:[A-Z]{{3}} |{_CURRENCY})"
+_WORD_LINK = (
+    r",?\s+(?:(?:up )?to|and|or|through|vs\.?|versus|bis|und|oder|à|et|ou|a|y|tot|till|до)\s+"
+    r"(?:(?:about|around|nearly|over)\s+)?"
+)
+_LINK = rf"(?P<link>\s[~{DASH}]\s+|--|[~{DASH}]|{_WORD_LINK})(?:[A-Z]{{3}} |{_CURRENCY})"
 _TO_HIGH = re.compile(rf"(?:(?:, |{_WORD_LINK}){_CURRENCY}{NUMBER})*{_LINK}(?P<high>{NUMBER})")
 _FROM_LOW = re.compile(rf"(?P<low>{NUMBER}){_LINK}\Z")
 _YEAR = r"(?:19|20)\d\d"
@@ -110,8 +115,12 @@ def _kept_or_apart(match: re.Match[str]) -> str:
 
 def scale_of(after: str, *, is_money: bool = False, has_cents: bool = False) -> tuple[int, str]:
     """The power of ten that a word such as "million" gives a figure, and the text after it."""
-    if (prefixed := re.match(rf"\s?{_PREFIXED}", after)) and currency_of(prefixed[2]):
-        return _PREFIXES[prefixed[1]], after[prefixed.start(2) :]
+    after = re.sub(f"[{THIN}]", " ", after)
+    if prefixed := re.match(rf"\s?{_PREFIXED}", after):
+        return _PREFIXES[prefixed[1]], after[prefixed.end(1) :]
+    is_taxed = has_cents and not is_money and re.match(r"T(?! [a-z])", after)  # a line's mark
+    if is_taxed or re.match(r" [A-Z][-&][A-Za-z]", after):  # $9 T-shirt
+        return 0, after
     tables = [SCALES]
     if is_money:
         tables += [_SCALES_OF_MONEY] if has_cents else [_SCALES_OF_MONEY, _SCALES_OF_ROUND_MONEY]
@@ -169,10 +178,10 @@ class Figure:
         lead, unit = self._before, self._after
         if self._range:
             lead, unit = lead if _currency_before(lead) else self._range.before, self._range.after
-        if (prefixed := re.search(rf"\b{_PREFIXED} \Z", lead)) and currency_of(prefixed[2]):
+        if prefixed := re.search(rf"\b{_PREFIXED} \Z", lead):
             unit = prefixed[0] + unit  # MSEK 42 is 42 MSEK
         self._currency = _currency_before(lead)
-        is_money = self._currency or (re.match(r"[mbT] ", unit) and _currency_after(unit[1:]))
+        is_money = self._currency or _currency_after(re.sub(r"\A(?:mm?|[bT]) ", "", unit))
         self._has_cents = bool(re.search(r"[.,]\d\d\Z", self._digits))
         self._power, self._unit = scale_of(unit, is_money=bool(is_money), has_cents=self._has_cents)
 
