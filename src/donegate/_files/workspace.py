@@ -92,7 +92,6 @@ class Workspace:
         self._rules = scanner.rules
         self._ignore = list(ignore)
         self._protects = list(protects)
-        self._differences: list[tuple[Tree, Tree, Tree]] = []
 
     @property
     def root(self) -> Path:
@@ -167,7 +166,7 @@ class Workspace:
         A log that checks write is output whoever ran the tests last.
         """
         edits = {}
-        for path, entry in self._difference(baseline, now).items():
+        for path, entry in difference(baseline, now).items():
             is_output = outputs.get(path) == entry or (outputs.get(path) and self.is_log(path))
             is_frozen = path in baseline and self._is_protected(path)
             if is_frozen or not (is_output or self._is_ignored(path)):
@@ -181,14 +180,6 @@ class Workspace:
 
     def is_log(self, path: str) -> bool:
         return matches(LOGS, path) and self.is_local(path)
-
-    def _difference(self, old: Tree, new: Tree) -> Tree:
-        for known_old, known_new, found in self._differences:
-            if known_old is old and known_new is new:
-                return found
-        found = difference(old, new)
-        self._differences = [(old, new, found), *self._differences[:1]]
-        return found
 
     def still_holds(self, digests: dict[str, str]) -> bool:
         """Whether files that the tree leaves out still have these digests."""

@@ -34,7 +34,8 @@ from donegate._remote.listing import Entry, entries_of, is_plain
 
 _RECENT = 200  # lines that are sent before the whole listing is
 _BATCH = 32 << 20  # bytes fetched in one trip, unless a single file is larger
-_MOST_SECRETS, _LARGEST_SECRET = 200, 64 << 10  # files, and bytes of one, from skipped folders
+_MOST_SECRETS = 200  # files that are fetched from skipped folders, to mask what they hold
+_LARGEST_SECRET = 64 << 10  # bytes of such a file; a larger one is data
 _MARKERS = ("pyvenv.cfg", "conda-meta", "bin", "Scripts")
 _PLACE = """
 part path pwd -P
@@ -111,17 +112,14 @@ class Mirror(Scanner):
 
     def follow(self, control: Control, paths: Iterable[str], globs: Iterable[str] = ()) -> None:
         """Fetch these too, now and from now on. ``globs`` are words for the shell."""
-        words = {
-            quote(f"./{path}") for path in filter(is_plain, paths) if self._skipped_above(path)
-        }
+        words = {quote(f"./{p}") for p in paths if self._skipped_above(p) and is_plain(p)}
         if words := words.union(globs) - self.known.followed:
             self.update(control, follow=words)
 
     def settings(self) -> str:
         """The shell lines that tell the other side's ``tree`` what to list."""
-        hidden, skipped = (
-            quote(f"//{'//'.join(sorted(s))}//") for s in (CACHES, self.known.skipped)
-        )
+        hidden = quote(f"//{'//'.join(sorted(CACHES))}//")
+        skipped = quote(f"//{'//'.join(sorted(self.known.skipped))}//")
         followed = " ".join(sorted(self.known.followed))
         return f"hidden={hidden} skipped={skipped}\nfollowed() {{ walk {followed}; }}\n"
 
