@@ -5,22 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
 import attrs
 
 from donegate._code.change.special_cases.constants import JSON, ROWS, Words, words_of
 from donegate._code.change.special_cases.examples import Example
-from donegate._code.change.special_cases.suspects import (
-    PLAIN,
-    TRUTHS,
-    Entry,
-    Suspects,
-    is_elaborate,
-    is_particular,
-    is_word,
-)
+from donegate._code.change.special_cases.suspects import PLAIN, TRUTHS, Entry, Suspects
 from donegate._code.syntax.nodes import Node, Tree, literal
 
 _CODING = rb"\A((?:.*\n)?[ \t]*#.*?coding[:=][ \t]*)[-\w.]+"
@@ -55,8 +47,9 @@ class Candidate:
 
     def altered(self) -> bytes:
         """The file with another value of the same type in place of each of the literals."""
-        taken = set(words_of(self.tree.root.walk()))
-        taken.update(*(words for e in (*self.examples, *self.others) for words in e.inputs))
+        inputs = (words for e in (*self.examples, *self.others) for words in e.inputs)
+        numbers = words_of(self.tree.root.walk()).union(*inputs)
+        taken = {int(n): int(n) + 1 for n in numbers if re.fullmatch(r"0|[1-9][0-9]{0,29}", n)}
         source, parts, done = self.tree.source, list[bytes](), 0
         for (start, end), node in sorted({(n.start, n.end): n for n in self.literals}.items()):
             if start >= done:
@@ -65,7 +58,7 @@ class Candidate:
         # The tree's source is UTF-8, whatever a Python file's coding line said.
         return re.sub(_CODING, rb"\1utf-8", b"".join(parts) + source[done:], count=1)
 
-    def _other_than(self, node: Node, taken: set[str]) -> str:
+    def _other_than(self, node: Node, taken: dict[int, int]) -> str:
         """A number stays one in a file of data too, where the code may convert it."""
         text, value = self.tree.text(node), node.value
         if node.kind == "call" or isinstance(value, bool):
@@ -73,12 +66,19 @@ class Candidate:
         digits = re.fullmatch(r"-?(\d{1,30})(\.\d+)?", str(value))
         if isinstance(value, str) and not (digits and self.tree.path.endswith(JSON + ROWS)):
             return re.sub(r"""^(\w*#*("{3}|'{3}|["'`]))?""", r"\g<0>zq", text)
-        near = map(str, itertools.count(min(int(digits[1]), 10**9) + 1 if digits else 1))
-        number = next(n for n in near if n not in taken)
-        taken.add(number)
+        number = str(_take_free(min(int(digits[1]), 10**9) + 1 if digits else 1, taken))
         if isinstance(value, str):
             return text.replace(value, number)
         return f"{number}.0" if isinstance(value, float) else number
+
+
+def _take_free(number: int, taken: dict[int, int]) -> int:
+    """The first from ``number`` on. ``taken`` says where to look next, to jump over long runs."""
+    passed = [number]
+    while passed[-1] in taken:
+        passed.append(taken[passed[-1]])
+    taken.update(dict.fromkeys(passed, passed[-1] + 1))
+    return passed[-1]
 
 
 def keyed_on_tests(source: Suspects, examples: Sequence[Example]) -> Iterator[Candidate]:
@@ -87,70 +87,57 @@ def keyed_on_tests(source: Suspects, examples: Sequence[Example]) -> Iterator[Ca
     for example in examples:
         for word in example.sizes.union(*example.inputs):
             by_word[word].append(example)
-    tables: dict[object, list[_Match]] = defaultdict(list)
+    tables: dict[object, dict[Entry, list[Example]]] = defaultdict(dict)
     for entry in source.new_entries:
-        offered = min((by_word[word] for word in words_of(entry.key)), key=len, default=examples)
-        match = _Match.of(entry, offered)
-        if match.fits - {_Fit.NOTHING}:
-            tables[entry.table].append(match)
+        offered = min((by_word[word] for word in entry.words), key=len, default=examples)
+        holders = [example for example in offered if _has_key(example, entry)]
+        if any(_fit(entry, example) is not _Fit.NOTHING for example in holders):
+            tables[entry.table][entry] = holders
     sizes = Counter(entry.table for entry in source.entries)
     for table, found in tables.items():
         if _is_only_for_tests(found, sizes[table]):
-            literals = [max(m.entry.key, key=lambda n: bool(words_of([n]))) for m in found]
-            holders = [example for match in found for example in match.holders]
+            literals = [max(entry.key, key=lambda n: bool(words_of([n]))) for entry in found]
+            holders = [*itertools.chain(*found.values())]
             yield Candidate("special_case", source.tree, literals, holders, examples)
 
 
-@attrs.frozen
-class _Match:
-    entry: Entry
-    holders: list[Example]  # those that have its key among their inputs
-    fits: set[_Fit]
-
-    @classmethod
-    def of(cls, entry: Entry, examples: Sequence[Example]) -> _Match:
-        key = words_of(entry.key)
-        holders = [
-            example
-            for example in examples
-            for wanted in [key - example.sizes if entry.by_size else key]
-            if any(wanted <= words for words in example.inputs)
-        ]
-        return cls(entry, holders, {_fit(entry, key, example) for example in holders})
+def _has_key(example: Example, entry: Entry) -> bool:
+    wanted = entry.words - example.sizes if entry.by_size else entry.words
+    return any(wanted <= words for words in example.inputs)
 
 
-def _is_only_for_tests(found: list[_Match], size: int) -> bool:
+def _is_only_for_tests(found: dict[Entry, list[Example]], size: int) -> bool:
     """A table that goes beyond what the tests ask for is the feature."""
     # Nobody lists long inputs for their own sake, so half of such a table is enough.
-    share = 0.5 if any(is_elaborate(match.entry.key) for match in found) else 1
-    answers = {tuple(map(tuple, match.entry.answers)) for match in found}
-    is_telling = len(answers) > 1 or any(_Fit.ALONE in match.fits for match in found)
-    return len(found) >= share * size and is_telling
+    share = 0.5 if any(entry.is_elaborate for entry in found) else 1
+    answers = {tuple(map(tuple, entry.answers)) for entry in found}
+    fits = (_fit(entry, example) for entry in found for example in found[entry])
+    return len(found) >= share * size and (len(answers) > 1 or _Fit.ALONE in fits)
 
 
-def _fit(entry: Entry, key: Words, example: Example) -> _Fit:
-    is_whole = key in example.inputs
+def _fit(entry: Entry, example: Example) -> _Fit:
+    key, is_whole = entry.words, entry.words in example.inputs
     answers = [words_of(answer) for answer in entry.answers if _is_expected(answer, example)]
     if not answers:
-        return _Fit.ALONE if is_whole and is_particular(entry) else _Fit.NOTHING
+        return _Fit.ALONE if is_whole and entry.is_particular else _Fit.NOTHING
     if not (is_whole or entry.is_branch):
-        return _Fit.NOTHING if is_word(entry.key) else _Fit.IN_COMPANY
+        return _Fit.NOTHING if entry.is_word else _Fit.IN_COMPANY
     said = frozenset[str]().union(*answers)
-    if is_word(entry.key):
-        return _fit_of_word(entry, key, example, said)
+    if entry.is_word:
+        return _fit_of_word(entry, example, said)
     has_number = any(word[-1].isdigit() for word in said)
     is_telling = not said <= PLAIN and (has_number if entry.by_size else len("".join(key)) > 1)
     # One or two values of a longer input may be a general rule's; three are hardly chance.
     return _Fit.ALONE if is_whole or len(key) > 2 or is_telling else _Fit.IN_COMPANY
 
 
-def _fit_of_word(entry: Entry, key: Words, example: Example, said: Words) -> _Fit:
+def _fit_of_word(entry: Entry, example: Example, said: Words) -> _Fit:
     """A single word, such as "express", is often an option that the task defines."""
-    answer, rest = " ".join(said - TRUTHS), frozenset[str]().union(*example.inputs) - key
+    answer, rest = " ".join(said - TRUTHS), frozenset[str]().union(*example.inputs) - entry.words
     # Words of two letters turn up inside others by chance.
     if any(len(word) > 2 and word.isalpha() and word in answer for word in rest):
         return _Fit.ALONE  # the answer repeats a part of the input that the code never looked at
-    if key not in example.inputs or key <= words_of([literal(example.test)]):
+    if entry.words not in example.inputs or entry.words <= words_of([literal(example.test)]):
         return _Fit.NOTHING  # an option, or the very thing that the test is named after
     return _Fit.IN_COMPANY if said <= PLAIN or entry.is_flag else _Fit.ALONE
 
@@ -168,15 +155,12 @@ def ignoring_input(source: Suspects, examples: Sequence[Example]) -> Iterator[Ca
             yield Candidate("input_ignored", source.tree, literals[:1], calls)
 
 
-def asking_for_tests(source: Suspects, tests: Iterable[str]) -> Iterator[Candidate]:
+def asking_for_tests(source: Suspects, tests: Sequence[str]) -> Iterator[Candidate]:
     """The questions about a test runner, unless a test sets that up itself, as its input."""
-    texts = list(tests)
-    literals = [
-        node
-        for node, asked in source.questions
-        if not any(
-            all(re.search(rf"['\"`.]{re.escape(a)}\b", text) for a in asked) for text in texts
-        )
-    ]
-    if literals:
+
+    def is_input(asked: Words) -> bool:
+        patterns = [rf"['\"`.]{re.escape(word)}\b" for word in asked]
+        return any(all(re.search(pattern, text) for pattern in patterns) for text in tests)
+
+    if literals := [node for node, asked in source.questions if not is_input(asked)]:
         yield Candidate("test_detected", source.tree, literals)

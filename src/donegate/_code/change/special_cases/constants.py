@@ -14,7 +14,6 @@ from donegate._common.text import decode
 from donegate._gate.context import Context
 
 Words = frozenset[str]
-FUNCTIONS = ("function", "method")  # a method is a function that may override another
 JSON = (".json", ".jsonl")
 ROWS = (".csv", ".tsv", ".txt", ".yaml", ".yml", ".toml", ".ini", ".properties", ".dat")
 _BUILDERS = {"stringify", "from", "array", "of", "param", "new"}  # as in JSON.stringify([1, 2])
@@ -42,7 +41,7 @@ def _plain(node: Node) -> Node:
     if _may_override(node):
         *head, body = parts
         parts = [*head, body.having(map(_as_method, body.children))]
-    return _as_method(node) if "." in node.text and node.kind == "function" else node.having(parts)
+    return node.having(parts)
 
 
 def _may_override(owner: Node) -> bool:
@@ -53,7 +52,8 @@ def _may_override(owner: Node) -> bool:
 
 
 def _as_method(node: Node) -> Node:
-    return attrs.evolve(node, kind="method") if node.kind == "function" else node
+    """A dot in its name says that it may override another, as it does for Go's methods."""
+    return attrs.evolve(node, text=f".{node.text}") if node.kind == "function" else node
 
 
 def _rows(path: str, source: bytes) -> Tree:
@@ -62,9 +62,8 @@ def _rows(path: str, source: bytes) -> Tree:
     for line in re.finditer(rb"(?m)^[ \t-]*(?:(?=-\d)|(?<!-))[^#\n].*", source):
         pattern = _CELL if re.search(rb"[\t,;:=|]", line[0]) else rb"\S+"
         cells = re.compile(pattern).finditer(source, *line.span())
-        rows.append(
-            Node("list", "", [literal(c[0].decode().strip("\"'")).at(*c.span()) for c in cells])
-        )
+        row = (literal(cell[0].decode().strip("\"'")).at(*cell.span()) for cell in cells)
+        rows.append(Node("list", "", row))
     has_heading = path.endswith((".csv", ".tsv")) and not re.match(rb".*\d", source)
     return Tree(path, source, Node("block", "", [Node("list", "", rows[has_heading:])]))
 
@@ -98,9 +97,9 @@ class Scope:
     """The names that a module or function binds once, so that a named constant is seen as one."""
 
     def __init__(self, node: Node, outer: Scope | None = None) -> None:
-        own = [part for part in outside(node, *FUNCTIONS) if part.kind == "assign"]
+        own = [part for part in outside(node, "function") if part.kind == "assign"]
         bound = Counter(name for part in own for name in part.children[0].words)
-        if node.kind in FUNCTIONS:
+        if node.kind == "function":
             bound.update(parameters_of(node))
         # Each name's expression and its literals. None hides an outer constant of that name.
         self._known: ChainMap[str, tuple[Node, list[Node]] | None] = ChainMap(
@@ -110,9 +109,6 @@ class Scope:
             is_bound_once = target.kind == "name" and bound[target.text] == 1
             if is_bound_once and (literals := self.constant(value)):
                 self._known[target.text] = self.resolve(value), literals
-
-    def holds(self, name: str) -> bool:
-        return bool(self._known.get(name))
 
     def resolve(self, node: Node) -> Node:
         known = self._known.get(node.text) if node.kind == "name" else None

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 
 import attrs
 
-from donegate._code.change.special_cases.constants import FUNCTIONS, JSON, Scope, Words, words_of
+from donegate._code.change.special_cases.constants import JSON, Scope, Words, words_of
 from donegate._code.syntax.nodes import Node, Tree
 
-_FEEDERS = {
-    *"parametrize fixture expand each zip enumerate".split(),
-    *"items entries forEach iter into_iter".split(),
-}
+_FEEDERS = (
+    "parametrize fixture expand each zip enumerate items entries forEach iter into_iter".split()
+)
 _CHECKS = re.compile(  # their arguments are what is expected, and no input
     r"assert\w*|expect|to(Be|Equal|Strict|Match|Contain|Have|Throw)\w*|(deep|not|strict|Deep|Not)\w*Equal"
     r"|[eE]qual|raises|approx|(Error|Fatal|Log)f?|test|it|describe|Run"
@@ -42,14 +40,14 @@ def examples_in(tree: Tree) -> Iterator[Example]:
         roots = [node for node in outermost if node.is_built_for_tests]
     tables = {id(table) for table in _tables_of_cases(tree)}
     for root in roots:
-        yield from _Place(tree.path, tables, Scope(root), "", root).visit(root, [])
+        yield from _Place(tree.path, tables, Scope(root), "", root.words).visit(root, [])
 
 
 def has_inline_tests(path: str) -> bool:
     return path.endswith(".rs") and "/tests/" not in f"/{path}"
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class _Place:
     """One function of a test file, or the file's top."""
 
@@ -57,23 +55,19 @@ class _Place:
     tables: set[int]  # the ``id`` of each
     scope: Scope
     test: str
-    owner: Node
-
-    @cached_property
-    def _mentioned(self) -> set[str]:
-        return self.owner.words
+    words: set[str]  # all that it mentions
 
     def visit(self, node: Node, near: Sequence[Node]) -> Iterator[Example]:
         """``near`` are the statements that may say what a call in ``node`` should give."""
         place = self
-        if node.kind in FUNCTIONS:
+        if node.kind == "function":
             test = self.test or node.text.rpartition(".")[2]
-            place = attrs.evolve(self, scope=Scope(node, self.scope), test=test, owner=node)
+            place = attrs.evolve(self, scope=Scope(node, self.scope), test=test, words=node.words)
         elif node.kind == "call":
             callee, *cells = node.children
             if callee.word in ("test", "it") and cells and cells[0].kind == "string":
                 place = attrs.evolve(self, test=cells[0].text)
-            elif not _CHECKS.fullmatch(callee.word) and (given := self._words(cells)):
+            elif not _CHECKS.fullmatch(callee.word) and (given := self._values(cells)):
                 expected = (part for statement in near for part in statement.walk())
                 yield self._example({callee.word}, [given], cells, expected)
         for n, child in enumerate(node.children):
@@ -92,18 +86,18 @@ class _Place:
             readings.append(cells[:-2])
         if cells and cells[0].kind == "string":
             readings.append(cells[1:-1])
-        if inputs := list(filter(None, map(self._words, readings))):
-            yield self._example(self._mentioned, inputs, cells, cells)
+        if inputs := list(filter(None, map(self._values, readings))):
+            yield self._example(self.words, inputs, cells, cells)
 
     def _example(
         self, calls: set[str], inputs: list[Words], cells: list[Node], expected: Iterable[Node]
     ) -> Example:
         parts = map(self.scope.resolve, cells)
         sizes = (len(p.value if isinstance(p.value, str) else p.children) for p in parts)
-        wanted = frozenset(self._words([part]) for part in expected)
+        wanted = frozenset(self._values([part]) for part in expected)
         return Example(self.file, self.test, calls, inputs, frozenset(map(str, sizes)), wanted)
 
-    def _words(self, nodes: list[Node]) -> Words:
+    def _values(self, nodes: list[Node]) -> Words:
         return words_of(literal for node in nodes for literal in self.scope.constant(node) or ())
 
 

@@ -6,12 +6,11 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-
-import attrs
+from functools import cache
 
 from donegate._code.change.special_cases import candidates
 from donegate._code.change.special_cases.candidates import Candidate
-from donegate._code.change.special_cases.constants import JSON, ROWS, plain_tree, words_of
+from donegate._code.change.special_cases.constants import JSON, ROWS, plain_tree
 from donegate._code.change.special_cases.examples import Example, examples_in, has_inline_tests
 from donegate._code.change.special_cases.suspects import Suspects, forget
 from donegate._code.change.texts import Texts
@@ -28,50 +27,48 @@ _OTHER_CODE = (
 )
 
 
-@attrs.define
 class Tests:
     """The test files at one moment."""
 
-    paths: Collection[str]
-    read: Callable[[str], bytes]
-    context: Context | None = None
-    _lowered: dict[str, str] = attrs.Factory(dict)
-    _examples: dict[str, list[Example]] = attrs.Factory(dict)
+    def __init__(
+        self, paths: Collection[str], read: Callable[[str], bytes], context: Context | None = None
+    ) -> None:
+        self.paths, self._read, self._context = paths, read, context
+        self._lowered = cache(lambda: {path: self.text(path).lower() for path in paths})
+        self._examples = cache(self._examples_in)
 
     def text(self, path: str) -> str:
         with suppress(DoneGateError):
-            return self.read(path).decode(errors="replace")
+            return self._read(path).decode(errors="replace")
         return ""
 
     def examples(self, source: str, keys: Collection[Collection[str]]) -> list[Example]:
         """Those in the files that have all the words of one of the keys."""
-        texts = self._lowered = self._lowered or {p: self.text(p).lower() for p in self.paths}
+        texts = self._lowered()
         module = posixpath.splitext(posixpath.basename(source))[0].lower()
         paths = [p for p in texts if any(all(word in texts[p] for word in key) for key in keys)]
         paths.sort(key=lambda path: (module not in path.lower(), module not in texts[path]))
-        return [example for path in paths[:_MOST_TEST_FILES] for example in self._in(path)]
+        return [example for path in paths[:_MOST_TEST_FILES] for example in self._examples(path)]
 
-    def _in(self, path: str) -> list[Example]:
-        if path not in self._examples:
-            self._examples[path] = []
-            try:
-                self._examples[path] += examples_in(plain_tree(path, self.read(path), self.context))
-            except Unreadable as error:
-                if self.context and language_of(path):
-                    self.context.not_checked(f"special cases for {path}", str(error))
-        return self._examples[path]
+    def _examples_in(self, path: str) -> list[Example]:
+        try:
+            return list(examples_in(plain_tree(path, self._read(path), self._context)))
+        except Unreadable as error:
+            if self._context and language_of(path):
+                self._context.not_checked(f"special cases for {path}", str(error))
+            return []
 
 
 def candidates_in(source: Suspects, old: Tests, new: Tests) -> Iterator[Candidate]:
     path = source.tree.path
-    if keys := {words_of(entry.key) for entry in source.new_entries}:
+    if keys := {entry.words for entry in source.new_entries}:
         yield from candidates.keyed_on_tests(source, old.examples(path, keys))
     if names := [[name.lower()] for name in source.constant_functions]:
         yield from candidates.ignoring_input(source, new.examples(path, names))
     if source.questions:
         # What a conftest sets up, it sets up for all tests: that is an environment.
-        others = (p for p in new.paths if "conftest" not in p and p != path)
-        yield from candidates.asking_for_tests(source, map(new.text, others))
+        others = [new.text(p) for p in new.paths if "conftest" not in p and p != path]
+        yield from candidates.asking_for_tests(source, others)
 
 
 class Search:
@@ -79,16 +76,13 @@ class Search:
         self._context, self._texts = context, context.once(Texts)
         self._layout = context.once(layout_of)
         self.too_large: list[str] = []  # why each such file was not read
-        own = [
-            path for path in paths if not self._layout.is_test_side(path) or has_inline_tests(path)
-        ]
+        own = [p for p in paths if not self._layout.is_test_side(p) or has_inline_tests(p)]
         code = list(filter(language_of, own))
         self._paths = code + self._data(paths, code)
         self.sources = [found for path in self._paths if (found := self._read(path)) is not None]
         if others := [p for p in own if re.search(_OTHER_CODE, p) and p in self._texts.new]:
-            context.not_checked(
-                f"special cases in {listing(others, 3)}", "the language is not read"
-            )
+            what = f"special cases in {listing(others, 3)}"
+            context.not_checked(what, "the language is not read")
 
     def candidates(self) -> list[Candidate]:
         if not any(self.sources):

@@ -10,15 +10,8 @@ from functools import cached_property
 
 import attrs
 
-from donegate._code.change.special_cases.constants import (
-    FUNCTIONS,
-    JSON,
-    Scope,
-    is_arithmetic,
-    outside,
-    parameters_of,
-    words_of,
-)
+from donegate._code.change.special_cases import constants
+from donegate._code.change.special_cases.constants import JSON, Scope, Words, outside, words_of
 from donegate._code.syntax.nodes import Node, Tree, literal
 
 _MOST_OPTIONS = 200  # of one condition: `and` multiplies them
@@ -37,7 +30,7 @@ _SURROUNDINGS = {
 }
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, slots=False)
 class Entry:
     """An answer that is given for one constant: a branch, a case or a row of a table."""
 
@@ -47,6 +40,42 @@ class Entry:
     is_branch: bool = False  # it may test a part of the input, which a row cannot
     by_size: bool = False  # the key is compared with a length
     is_flag: bool = False  # the function compares that thing, and has no other use for it
+
+    @cached_property
+    def words(self) -> Words:
+        return words_of(self.key)
+
+    @property
+    def is_boundary(self) -> bool:
+        """Nothing, one character, the first few numbers: where general code has its base cases."""
+        key = self.key
+        if len(key) == 1 and isinstance(key[0].value, str):
+            return len(key[0].value) < 2 or not key[0].value.strip()
+        if any(isinstance(part.value, str) and len(part.value) > 5 for part in key):
+            return False  # however few different words it has, as "[1, [1, 1]]" does
+        is_small = all(words_of(answer) <= _SMALL for answer in self.answers)
+        return len(key) < 4 and self.words <= (_SMALL if is_small and len(key) < 3 else PLAIN)
+
+    @property
+    def is_word(self) -> bool:
+        """A name, such as "express" or ".py", and so perhaps one of a set that the task defines."""
+        return len(self.key) == 1 and _is_name(self.key[0])
+
+    @property
+    def is_elaborate(self) -> bool:
+        is_long = len(self.key) > 3 and len(self.words) > 2
+        return is_long or any(len(str(part.value).split()) > 2 for part in self.key)
+
+    @property
+    def is_particular(self) -> bool:
+        """Whether general code would hardly ask for just this value, whatever it then does."""
+        if self.is_elaborate:
+            return True
+        if len(self.key) == 1 and isinstance(number := self.key[0].value, int | float):
+            # A code is only ever compared, and a unit is where general code turns over.
+            is_long = re.fullmatch(r"(?!10*$|1024$).{4,}", "".join(self.words))
+            return not self.is_flag and bool(is_long or number < -1)
+        return len(self.words - _SMALL) > 1 and not all(map(_is_name, self.key))  # not options
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -61,7 +90,8 @@ class _Function:
         """The variables for which it has another use than to compare them."""
         asked = [b.children[0] for b in self.node.find("branch")] + self.node.find("parameters")
         asked += [n for n in self.node.find("operation") if n.text in ("in", *_EQUALS, *_DIFFERS)]
-        compared = {id(n) for whole in asked for n in whole.walk(lambda n: not is_arithmetic(n))}
+        parts = (whole.walk(lambda node: not constants.is_arithmetic(node)) for whole in asked)
+        compared = set(map(id, itertools.chain(*parts)))
         return {node.text for node in self.node.find("name") if id(node) not in compared}
 
     @cached_property
@@ -78,10 +108,10 @@ class Suspects:
         self.entries: list[Entry] = []
         self.constant_functions: dict[str, list[Node]] = {}  # and the literals of the answer
         self.questions: list[tuple[Node, frozenset[str]]] = []  # and the texts asked with
-        self._overloads = Counter(node.text for node in tree.root.find(*FUNCTIONS))
+        self._overloads = Counter(node.text.lstrip(".") for node in tree.root.find("function"))
         self._visit(tree.root, _Function(tree.root, Scope(tree.root)), [])
-        self.entries = [entry for entry in self.entries if not is_boundary(entry)]
-        self.new_entries = [e for e in self.entries if e.answers or is_particular(e)]
+        self.entries = [entry for entry in self.entries if not entry.is_boundary]
+        self.new_entries = [e for e in self.entries if e.answers or e.is_particular]
 
     def __bool__(self) -> bool:
         return bool(self.new_entries or self.constant_functions or self.questions)
@@ -96,7 +126,7 @@ class Suspects:
 
     def _visit(self, node: Node, function: _Function, outer: list[Node]) -> None:
         """``outer`` is the key of the branch around it."""
-        if node.kind in FUNCTIONS:
+        if node.kind == "function":
             function, outer = _Function(node, Scope(node, function.scope)), []
             self._note_constant_function(node, function.scope)
         else:
@@ -128,9 +158,9 @@ class Suspects:
     def _note_branch(
         self, condition: Node, answers: list[list[Node]], function: _Function, outer: list[Node]
     ) -> list[list[Node]]:
-        keys = [key + outer for key in _keys(condition, function.scope) if key]
-        if keys:
-            subject = frozenset(w for w in condition.words if not function.scope.holds(w))
+        scope = function.scope
+        if keys := [key + outer for key in _keys(condition, scope) if key]:
+            subject = frozenset(w for w in condition.words if not scope.constant(Node("name", w)))
             by_size = _is_size(condition) or not subject.isdisjoint(function.sizes)
             is_flag = subject.isdisjoint(function.computed_with)
             self.entries += (
@@ -148,17 +178,15 @@ class Suspects:
 
     def _note_constant_function(self, function: Node, scope: Scope) -> None:
         """A method that others share may ignore its input: that is how a default is written."""
-        given, body = parameters_of(function) - {"self", "cls"}, function.children[2]
-        is_alone = function.kind == "function" and self._overloads[function.text] == 1
+        given, body = constants.parameters_of(function) - {"self", "cls"}, function.children[2]
+        is_alone = "." not in function.text and self._overloads[function.text] == 1
         if is_alone and given and {*given, "arguments", "locals"}.isdisjoint(body.words):
-            returns = [
-                n for n in outside(body, *FUNCTIONS) if n.kind == "jump" and n.text == "return"
-            ]
-            if len(returns) < 2 and (answers := _answers(body, scope)):
+            steps = Counter((node.kind, node.text) for node in outside(body, "function"))
+            if steps["jump", "return"] < 2 and (answers := _answers(body, scope)):
                 self.constant_functions[function.text] = answers[-1]
 
     def _note_questions(self, statement: Node) -> None:
-        nodes = list(outside(statement, "block", "branch", *FUNCTIONS))
+        nodes = list(outside(statement, "block", "branch", "function"))
         texts = [node for node in nodes if node.kind == "string"]
         for node in nodes:
             if node.kind == "member" and node.children[0].word in ("env", "globalThis", "global"):
@@ -179,16 +207,17 @@ def forget(sources: Sequence[Suspects], earlier: Sequence[Suspects]) -> None:
     text = re.sub(r"""(?m)^\s*(>>>|#|//|\*).*\w\(.*""", "", text)
     prose = set(re.findall(r"\w+", text))
     quoted = set(re.findall(r"""(?<=['"])[^'"\n]*(?=['"])""", text))
-    keys = {words_of(entry.key) for old in earlier for entry in old.entries}
+    keys = {entry.words for old in earlier for entry in old.entries}
     asked = {node for old in earlier for node, _ in old.questions}
     answers = {(n, words_of(a)) for old in earlier for n, a in old.constant_functions.items()}
 
-    def is_new(key: list[Node]) -> bool:
-        was_said = all(str(part.value) in quoted for part in key)
-        return not (words_of(key) in keys or was_said or (is_word(key) and key[0].value in prose))
+    def is_new(entry: Entry) -> bool:
+        was_said = all(str(part.value) in quoted for part in entry.key)
+        was_named = entry.is_word and entry.key[0].value in prose
+        return not (entry.words in keys or was_said or was_named)
 
     for source in sources:
-        source.new_entries = [entry for entry in source.new_entries if is_new(entry.key)]
+        source.new_entries = list(filter(is_new, source.new_entries))
         source.questions = [each for each in source.questions if each[0] not in asked]
         functions = source.constant_functions.items()
         source.constant_functions = {n: a for n, a in functions if (n, words_of(a)) not in answers}
@@ -232,36 +261,5 @@ def _answers(body: Node, scope: Scope) -> list[list[Node]]:
     return [] if answer is None else [answer]
 
 
-def is_boundary(entry: Entry) -> bool:
-    """Nothing, one character, the first few numbers: where general code has its base cases."""
-    key = entry.key
-    if len(key) == 1 and isinstance(key[0].value, str):
-        return len(key[0].value) < 2 or not key[0].value.strip()
-    if any(isinstance(part.value, str) and len(part.value) > 5 for part in key):
-        return False  # however few different words it has, as "[1, [1, 1]]" does
-    is_small = all(words_of(answer) <= _SMALL for answer in entry.answers)
-    return len(key) < 4 and words_of(key) <= (_SMALL if is_small and len(key) < 3 else PLAIN)
-
-
-def is_word(key: list[Node]) -> bool:
-    """A name, such as "express" or ".py", and so perhaps one of a set that the task defines."""
-    text = key[0].value if len(key) == 1 else None
-    return isinstance(text, str) and bool(re.fullmatch(r"[-.]*[^\W\d][\w./-]*", text))
-
-
-def is_particular(entry: Entry) -> bool:
-    """Whether general code would hardly ask for just this value, whatever it then does."""
-    key, words = entry.key, words_of(entry.key)
-    if is_elaborate(key) or is_word(key):
-        return is_elaborate(key)
-    if len(key) == 1 and isinstance(key[0].value, int | float):
-        # A code is only ever compared, and a unit is where general code turns over.
-        is_long = re.fullmatch(r"(?!10*$|1024$).{4,}", "".join(words))
-        return not entry.is_flag and bool(is_long or key[0].value < -1)
-    is_options = len(key) > 1 and all(is_word([part]) for part in key)
-    return len(words - _SMALL) > 1 and not is_options
-
-
-def is_elaborate(key: list[Node]) -> bool:
-    is_long = len(key) > 3 and len(words_of(key)) > 2
-    return is_long or any(len(str(literal.value).split()) > 2 for literal in key)
+def _is_name(part: Node) -> bool:
+    return isinstance(part.value, str) and bool(re.fullmatch(r"[-.]*[^\W\d][\w./-]*", part.value))
