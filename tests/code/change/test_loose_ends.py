@@ -208,6 +208,8 @@ PACKAGE = '{\n  "scripts": {\n    "lint": "eslint src"\n  },\n  "devDependencies
         ("pyproject.toml", RUFF, '"F"]', '"F", "B"]', False),
         ("pyproject.toml", RUFF, '["a"]', '["ruff"]', False),
         ("pyproject.toml", RUFF, "strict", "disallow_any_expr = true\nwarn_unused_ignores = true\nstrict", False),
+        ("pyproject.toml", RUFF.replace("strict", "warn_return_any"), "warn_return_any", "strict", False),
+        ("pyproject.toml", RUFF, '"E", "F"', '"ALL"', False),
         ("tsconfig.json", TSCONFIG, "true", "false", True),
         ("tsconfig.json", TSCONFIG, "true,", 'true,\n    "noImplicitAny": false,', True),
         ("tsconfig.json", TSCONFIG, "es2020", "es2022", False),

@@ -1,69 +1,43 @@
-"""The functions of one source file. A nested function counts as part of the one around it.
-
-They keep their parser's own nodes, which say exactly where text may be put between statements.
-What they do is read from the one tree, through ``words``.
-"""
+"""The functions of one source file. A nested function counts as part of the one around it."""
 
 from __future__ import annotations
 
-import ast
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from donegate._code.syntax.nodes import Tree, line_starts
-from donegate._code.syntax.parsing import (
-    language_of,
-    once_per_claim,
-    parse,
-    parse_python,
-    text_of,
-    walk,
-)
-from donegate._code.syntax.tree import read_tree
-from donegate._code.syntax.words import Span, Words
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
-    from donegate._gate.context import Context
+from donegate._code.syntax.canonical import respelt
+from donegate._code.syntax.nodes import Node, Tree
+from donegate._code.syntax.parsing import language_of
+from donegate._code.syntax.words import variables_of, without_idle_code, word_of
 
 TOP_LEVEL = "the top-level code"  # the name under which that is treated as a function
-FUNCTION_NODES = frozenset(
-    "function_declaration function_expression generator_function generator_function_declaration "
-    "arrow_function method_definition method_declaration func_literal function_item".split()
-)
-_CLASSES = ("class", "class_declaration", "abstract_class_declaration", "object")
-# The field that holds the name to which a node gives a value, where it is not "name".
-_TARGETS = {
-    **dict.fromkeys(("assignment_expression", "short_var_declaration"), "left"),
-    "field_definition": "property",
-    "pair": "key",
-}
+_NAMELESS = ("default", "module.exports")  # what these hold is known by its own name
 
 
 @attrs.frozen(eq=False, slots=False)
 class Function:
-    """``node`` is an ``ast`` node for Python, and a tree-sitter node for the other languages."""
-
     source: Source = attrs.field(repr=False)
     name: str  # with its class: ``Cart.total``. A callback is named after the call that takes it
-    node: Any = attrs.field(repr=False)
-    decorators: str = ""  # in Rust, its attributes and those of the modules around it
-    around: str = ""  # in Python, the first lines of the classes and conditions that hold it
+    node: Node = attrs.field(repr=False)
+    body: Node = attrs.field(repr=False)
+    parents: tuple[Node, ...] = attrs.field(default=(), repr=False)  # from the outermost
     is_callback: bool = False
 
     def __str__(self) -> str:
         return f"{self.name} ({self.path}:{self.line})"
 
     @property
-    def path(self) -> str:
-        return self.source.tree.path
+    def tree(self) -> Tree:
+        return self.source.tree
 
     @property
+    def path(self) -> str:
+        return self.tree.path
+
+    @cached_property
     def language(self) -> str:
         return language_of(self.path)
 
@@ -73,19 +47,37 @@ class Function:
 
     @property
     def line(self) -> int:
-        return getattr(self.node, "lineno", 0) or self.source.line_of(self.node)
-
-    @property
-    def end_line(self) -> int:
-        return self.source.tree.line(self.source.span(self.node)[1])
+        return self.tree.line(self.node.head)
 
     @cached_property
     def text(self) -> str:
-        if self.language != "python":
-            return self.source.text_of(self.node)
-        (start, end), data = self.source.span(self.node), self.source.tree.source
-        line_end = data.find(b"\n", end)  # a comment there is the function's too
-        return data[start : line_end if line_end >= 0 else None].decode()
+        """With its decorators. In Python, a comment on its last line is its own too."""
+        return (self.tree.lines_of if self.language == "python" else self.tree.text)(self.node)
+
+    @property
+    def signature(self) -> str:
+        return self.tree.between(self.node.head, self.body.start)
+
+    @cached_property
+    def decorators(self) -> str:
+        """In Rust, its attributes and those of the items around it."""
+        owners = (*self.parents, self.node) if self.language == "rust" else (self.node,)
+        parts = (part for owner in owners for part in owner.children[:1] + owner.children[-1:])
+        return "".join(self.tree.text(part) for part in parts if part.kind == "decorators")
+
+    @cached_property
+    def around(self) -> str:
+        """What opens the classes and conditions that hold it, and in Rust its impl or trait."""
+        heads: list[str] = []
+        for parent in self.parents:
+            if parent.kind == "choice":
+                heads += (
+                    self.tree.text(a.children[0]) for a in parent.children if a.kind == "branch"
+                )
+            elif parent.kind in ("class", "catch", "type", "impl_item"):
+                body = next((part for part in parent.children if part.kind == "block"), parent)
+                heads.append(self.tree.between(parent.head, body.start))
+        return "\n".join(heads)
 
     @property
     def is_test(self) -> bool:
@@ -93,26 +85,39 @@ class Function:
         return bool(re.search(r"#\[(?:cfg\((?:all\()?|\w+::)?(?:rs)?test\b", self.decorators))
 
     @cached_property
+    def plain(self) -> Node:
+        """Its code, in one spelling and without what does nothing."""
+        node = _without_functions(self.node) if self.name == TOP_LEVEL else self.node
+        node = without_idle_code(node, is_python=self.language == "python")
+        owner = next((p.text for p in reversed(self.parents) if p.kind == "class"), "")
+        return respelt(Node("class", owner, [node]), self.language).children[
+            0
+        ]  # for super(Cart, ..)
+
+    @cached_property
     def local_names(self) -> frozenset[str]:
-        return frozenset(word[1:] for word in self.source.words_of(self.node) if word[0] == "+")
+        return frozenset(name for node in self.plain.walk() for name in variables_of(node))
 
     def words(self, renamed: Container[str] = ()) -> tuple[str, ...]:
         """Local names, and those in ``renamed``, are numbered in the order in which they appear."""
         numbers: dict[str, str] = {}
-        words = []
-        for word in self.source.words_of(self.node):
+
+        def numbered(word: str) -> str:
             sign, name = word[0], word[1:]
             if (sign in "$." and name in renamed) or (sign == "$" and name in self.local_names):
-                words.append(numbers.setdefault(name, f"#{len(numbers)}"))
-            elif sign not in "+@":
-                words.append(word)
-        return tuple(words)
+                return numbers.setdefault(name, f"#{len(numbers)}")
+            return word
+
+        return tuple(map(numbered, self._words))
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return list(map(word_of, self.plain.walk()))
 
 
 @attrs.frozen(eq=False, slots=False)
 class Source:
     tree: Tree
-    root: Any  # the parser's own node
 
     @cached_property
     def text(self) -> str:
@@ -120,117 +125,64 @@ class Source:
 
     @cached_property
     def functions(self) -> tuple[Function, ...]:
-        if isinstance(self.root, ast.AST):
-            return tuple(_python_functions(self, self.text.split("\n"), self.root))
-        return tuple(_functions(self))
+        # The tree holds the subject of a switch once for each case.
+        return tuple({id(f.node): f for f in self._functions((self.tree.root,), "")}.values())
 
     @cached_property
     def top_level(self) -> Function:
-        return Function(self, TOP_LEVEL, self.root, is_callback=True)
+        return Function(self, TOP_LEVEL, self.tree.root, self.tree.root, is_callback=True)
 
-    @cached_property
-    def words(self) -> Words:
-        return Words(self.tree)
+    def _functions(self, parents: tuple[Node, ...], prefix: str) -> Iterator[Function]:
+        parent = parents[-1]
+        for node in filter(lambda node: node.children, parent.children):
+            if node.kind != "function":
+                owner = self._owner(node, parent)
+                yield from self._functions((*parents, node), prefix + (owner and f"{owner}."))
+            elif name := node.text or self._given_name(node, parent):
+                if node.children[2].value:  # Go may leave the body to assembly
+                    yield Function(self, prefix + name, node, node.children[2], parents)
+            else:
+                inner = list(self._functions((*parents, node), prefix))
+                if all(function.is_callback for function in inner):
+                    name = prefix + self._callback_name(node, parent)
+                    inner = [
+                        Function(self, name, node, node.children[2], parents, is_callback=True)
+                    ]
+                yield from inner  # a callback that holds named functions wraps a module
 
-    def words_of(self, node: Any, skip: Iterable[Any] = ()) -> list[str]:
-        return self.words.within(self.span(node), map(self.span, skip))
+    def _owner(self, node: Node, parent: Node) -> str:
+        """The name of a class or the like, which goes before those of its functions."""
+        if node.kind == "impl_item":
+            parts = [
+                p for p in node.children if p.kind not in ("where_clause", "block", "decorators")
+            ]
+            return self.tree.text(parts[-1]).partition("<")[0]
+        if node.kind == "class":
+            return "" if self.tree.path.endswith(".rs") else node.text  # there it is a module
+        if node.kind == "type" or (node.kind, node.text) == ("list", "object"):
+            name = (node.kind == "type" and node.text) or self._given_name(node, parent)
+            return "" if name in _NAMELESS else name
+        return ""
 
-    def text_of(self, node: Any) -> str:
-        return self.tree.source[slice(*self.span(node))].decode()
+    def _given_name(self, node: Node, parent: Node) -> str:
+        """That of what it is assigned to, if any."""
+        if parent.kind == "export_statement":
+            return "default"
+        is_property = parent.kind == "pair" and not self.tree.path.endswith(".go")
+        if not (is_property or parent.kind.endswith(("assign", "field_definition"))):
+            return ""
+        modifiers = ("token", "decorator", "accessibility_modifier", "override_modifier")
+        target = next(part for part in parent.children if part.kind not in modifiers)
+        return re.sub(r"^(?:module\.)?exports\.|prototype\.|['\"]", "", self.tree.text(target))
 
-    def line_of(self, node: Any) -> int:
-        return self.tree.line(self.span(node)[0])
-
-    def span(self, node: Any) -> Span:
-        if node is self.root:
-            return 0, len(self.tree.source)
-        if not isinstance(node, ast.stmt | ast.expr | ast.pattern):
-            return node.start_byte, node.end_byte
-        line = [*getattr(node, "decorator_list", ()), node][0].lineno
-        end = self._starts[(node.end_lineno or line) - 1] + (node.end_col_offset or 0)
-        return self._starts[line - 1] + node.col_offset, end
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return line_starts(self.tree.source)
-
-
-def read_source(path: str, content: bytes, context: Context | None = None) -> Source:
-    """Raises ``Unreadable``. Code that the grammar cannot read stays in the tree as an error."""
-
-    def read() -> Source:
-        tree = read_tree(path, content, context)
-        if language_of(path) == "python":
-            return Source(tree, parse_python(path, content, context))
-        return Source(tree, parse(path, content, context, partly=True))
-
-    return once_per_claim(context, (Source, path, content), read)
-
-
-def _python_functions(
-    source: Source, lines: list[str], parent: ast.AST, prefix: str = "", around: str = ""
-) -> Iterator[Function]:
-    for node in ast.iter_child_nodes(parent):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            first = [*node.decorator_list, node][0].lineno
-            decorators = "\n".join(lines[first - 1 : node.lineno - 1])
-            yield Function(source, prefix + node.name, node, decorators, around)
-        elif isinstance(node, ast.ClassDef | ast.If | ast.ExceptHandler):
-            head = " ".join(lines[node.lineno - 1 : max(node.body[0].lineno - 1, node.lineno)])
-            inner = f"{prefix}{node.name}." if isinstance(node, ast.ClassDef) else prefix
-            yield from _python_functions(source, lines, node, inner, f"{around}{head.strip()}\n")
-        elif not isinstance(node, ast.expr):
-            yield from _python_functions(source, lines, node, prefix, around)
+    def _callback_name(self, node: Node, parent: Node) -> str:
+        if parent.kind != "call" or (callee := parent.children[0]) is node:
+            return "a callback"
+        label = next((self.tree.text(n) for n in parent.children if n.kind == "string"), "")
+        return f"{(callee.word or self.tree.text(callee))[:40]}({label})"
 
 
-def _functions(source: Source) -> Iterator[Function]:
-    waiting = [(source.root, "", "")]
-    while waiting:
-        node, prefix, attributes = waiting.pop()
-        if node.type in FUNCTION_NODES and node.child_by_field_name("body"):
-            name, is_callback = _name_of(node)
-            # A callback that holds named functions is a wrapper around a module.
-            inner = (n for n in walk(node) if n != node and n.type in FUNCTION_NODES)
-            if not is_callback or all(_name_of(n)[1] for n in inner):
-                yield Function(source, prefix + name, node, attributes, is_callback=is_callback)
-                continue
-        elif node.type in _CLASSES:
-            name, is_anonymous = _name_of(node)
-            prefix += "" if is_anonymous or name in ("default", "module.exports") else f"{name}."
-        elif node.type in ("impl_item", "trait_item"):
-            owner = node.child_by_field_name("type") or node.child_by_field_name("name")
-            prefix += text_of(owner).partition("<")[0] + "."
-        children, own = [], ""
-        for child in node.named_children:  # Rust's attributes stand before what they are for
-            if child.type == "attribute_item":
-                own += text_of(child)
-            elif "comment" not in child.type:
-                children.append((child, prefix, attributes + own))
-                own = ""
-        waiting += reversed(children)
-
-
-def _name_of(node: Node) -> tuple[str, bool]:
-    """Its own name, or that of what it is assigned to. True if it has neither."""
-    if own := node.child_by_field_name("name"):
-        receiver = re.search(
-            r"(\w+)(?:\[.*\])?\s*\)$", text_of(node.child_by_field_name("receiver"))
-        )
-        return (f"{receiver[1]}." if receiver else "") + text_of(own), False
-    above = node.parent
-    while above and above.type.endswith(("parenthesized_expression", "as_expression", "_list")):
-        above = above.parent
-    if above and above.type == "export_statement":
-        return "default", False
-    is_value = above and above.type not in FUNCTION_NODES
-    if (
-        above
-        and is_value
-        and (target := above.child_by_field_name(_TARGETS.get(above.type, "name")))
-    ):
-        return re.sub(r"^(?:module\.)?exports\.|prototype\.|['\"]", "", text_of(target)), False
-    if above and above.type == "arguments" and above.parent:
-        callee = above.parent.named_children[0]
-        label = next((text_of(n) for n in above.named_children if n.type == "string"), "")
-        return f"{text_of(callee.child_by_field_name('property') or callee)[:40]}({label})", True
-    return "a callback", True
+def _without_functions(node: Node) -> Node:
+    if node.kind == "function":
+        return Node("function")
+    return node.having(map(_without_functions, node.children))

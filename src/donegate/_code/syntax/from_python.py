@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from donegate._code.syntax import nodes
-from donegate._code.syntax.nodes import Node, callable_of, imported, literal
+from donegate._code.syntax.nodes import Form, Node, Span, callable_of, imported, literal
 
 # For each plain kind of node: our kind, its text, and the fields that hold its children.
 _SHAPES = {
@@ -49,21 +49,21 @@ def _sign(operator: ast.AST) -> str:
 @attrs.frozen
 class PythonReader:
     path: str
+    source: bytes
     starts: list[int]  # the offset of each line
     is_skipped: Callable[[int, int], bool]  # given a function's first and last line
 
-    def block(self, statements: list[ast.stmt]) -> Node:
-        found = (
-            node.at(*self._span(statement))
-            for statement in statements
-            for node in self._statement(statement)
-        )
-        return Node("block", "", found)
+    def block(self, statements: list[ast.stmt], form: Form | None = Form.BLOCK) -> Node:
+        if not statements:
+            return Node("block")
+        found = [node.at(*self._span(s)) for s in statements for node in self._statement(s)]
+        start, end = self._span(statements[0])[0], self._span(statements[-1])[1]
+        return Node("block", "", found, form, start, end)
 
-    def _span(self, tree: Any) -> tuple[int, int]:
-        first = [*getattr(tree, "decorator_list", ()), tree][0]
+    def _span(self, tree: Any) -> Span:
+        line = [*getattr(tree, "decorator_list", ()), tree][0].lineno
         end = self.starts[tree.end_lineno - 1] + tree.end_col_offset
-        return self.starts[first.lineno - 1] + first.col_offset, end
+        return self.starts[line - 1] + tree.col_offset, end
 
     def _statement(self, tree: ast.stmt) -> Iterator[Node]:
         match tree:
@@ -182,11 +182,8 @@ class PythonReader:
                 return self._choice(tree)
             case ast.Match(subject, cases):
                 return Node("choice", "match", [self._arm(subject, case) for case in cases])
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                return self._function(tree)
-            case ast.ClassDef(name, bases, keywords, body, marks):
-                given = [b for b in self._all(*bases, *keywords) if b != Node("name", "object")]
-                return callable_of("class", name, self._all(*marks), given, self.block(body))
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                return self._definition(tree)
         return None
 
     def _choice(self, first: ast.If) -> Node:
@@ -202,14 +199,23 @@ class PythonReader:
         arm = nodes.arm(self._node(subject), self._all(*options), self.block(case.body))
         return arm.having([*arm.children, *self._all(case.guard)])
 
-    def _function(self, tree: ast.FunctionDef | ast.AsyncFunctionDef) -> Node:
+    def _definition(self, tree: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> Node:
         marks = self._all(*tree.decorator_list)
-        if self.is_skipped(tree.lineno, tree.end_lineno or tree.lineno):
-            return callable_of("function", tree.name, marks, [], Node("block"))
-        if isinstance(tree, ast.AsyncFunctionDef):
-            marks.append(Node("token", "async"))
-        parameters = self._parameters(tree.args)
-        return callable_of("function", tree.name, marks, parameters, self.block(tree.body))
+        if isinstance(tree, ast.ClassDef):
+            bases = self._all(*tree.bases, *tree.keywords)
+            given = [base for base in bases if base != Node("name", "object")]
+            node = callable_of("class", tree.name, marks, given, self.block(tree.body, form=None))
+        elif self.is_skipped(tree.lineno, tree.end_lineno or tree.lineno):
+            node = callable_of("function", tree.name, marks, [], Node("block"))
+        else:
+            if isinstance(tree, ast.AsyncFunctionDef):
+                marks.append(Node("token", "async"))
+            parameters = self._parameters(tree.args)
+            node = callable_of("function", tree.name, marks, parameters, self.block(tree.body))
+            if tree.returns:
+                node.value = [self.source[slice(*self._span(tree.returns))].decode()]
+        node.children[0].at(self._span(tree)[0], self.starts[tree.lineno - 1] + tree.col_offset)
+        return node
 
     def _parameters(self, given: ast.arguments) -> Iterator[Node]:
         plain = [*given.posonlyargs, *given.args]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import attrs
 
 from donegate._code.syntax import nodes
-from donegate._code.syntax.nodes import Node, callable_of, imported, literal
+from donegate._code.syntax.nodes import Form, Node, callable_of, imported, literal
 from donegate._code.syntax.parsing import holds_error, text_of, walk
 
 if TYPE_CHECKING:
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 _PUNCTUATION = frozenset([*",;(){}[]\n", "await", "throw", "..."])  # the tree's shape says it all
 _MODIFIERS = ("get", "set", "static", "*", "decorator")
+_DECLARATIONS = {
+    **dict.fromkeys(("variable_declarator", "let_declaration"), "local"),
+    **dict.fromkeys(("const_item", "static_item"), "static"),
+}
 _JOINS = {"&&": "and", "||": "or"}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", **{sign: sign for sign in "\\'\"`"}}
 _OTHER_ESCAPE = "\ue000"  # stands for its backslash, so that "\x41" differs from "\\x41"
@@ -173,60 +177,78 @@ class TreeSitterReader:
     # Statements
 
     def _read_block(self, parsed: Parsed) -> Node:
-        found: list[Node] = []
-        marks: list[Node] = []  # Rust's attributes stand before their item
-        parts = (c.named_children if c.type == "statement_list" else [c] for c in parsed.children)
-        for child in (child for part in parts for child in part):
-            for node in self._read(child):
-                if child.type == "attribute_item":
-                    marks.append(node.children[-1])
-                    continue
-                start = marks[0].start if marks else child.start_byte
-                found.append(_marked(node, marks).at(start, child.end_byte))
-            if child.type != "attribute_item" and self._kind(child) != "comment":
-                marks = []
-        return Node("block", "", found)
+        form = None if parsed.type == "declaration_list" else Form.BLOCK
+        return Node("block", "", self._statements(parsed.children), form)
+
+    def _statements(self, parts: Iterable[Parsed]) -> Iterator[Node]:
+        attributes: list[Node] = []  # in Rust they stand before their item
+        for part in parts:
+            if part.type == "statement_list":
+                yield from self._statements(part.children)
+            elif part.type == "attribute_item":
+                attributes += self._read(part)
+            elif found := self._read(part):
+                yield from (_marked(node, attributes, part) for node in found)
+                attributes = []
+
+    def _body(self, parsed: Parsed | None) -> Node:
+        """A block, also where it is written without braces."""
+        if parsed is None or self._kind(parsed) == "block":
+            return self.one(parsed)
+        return Node("block", "", self._statements([parsed]), Form.BARE, *parsed.byte_range)
 
     def _read_jump(self, parsed: Parsed) -> Node:
         return Node("jump", parsed.type.partition("_")[0], self._all(*parsed.named_children))
 
     def _read_if(self, parsed: Parsed) -> list[Node]:
         """Go's ``if x := f(); x`` is two statements."""
-        branches: list[Node] = []
+        arm = self.one if parsed.type == "ternary_expression" else self._body
+        arms: list[Node] = []
         step: Parsed | None = parsed
         while step and self._kind(step) == "if":
-            parts = [self.one(step.child_by_field_name(f)) for f in ("condition", "consequence")]
-            before = self._fields(step, "initializer") if branches else []
-            branches.append(Node("branch", "", parts + before))
-            step = step.child_by_field_name("alternative")
+            field = step.child_by_field_name
+            parts = [self.one(field("condition")), arm(field("consequence"))]
+            before = self._fields(step, "initializer") if arms else []
+            arms.append(Node("branch", "", parts + before))
+            step = field("alternative")
             if step and step.type == "else_clause" and not step.has_error:
                 step = step.named_children[-1]
-        choice = Node("choice", "", [*branches, *self._all(step)])
+        choice = Node("choice", "", [*arms, arm(step)] if step else arms)
         return [*self._fields(parsed, "initializer"), choice]
 
     def _read_switch(self, parsed: Parsed) -> list[Node]:
-        subject, arms = self._fields(parsed, "value"), []
-        for case in (parsed.child_by_field_name("body") or parsed).named_children:
-            if not case.type.endswith(("_case", "_default", "_arm")):
-                continue
-            label = case.child_by_field_name("pattern") or case.child_by_field_name("value")
-            steps = self._all(*(part for part in case.named_children if part != label))
-            body = steps[0] if [s.kind for s in steps] == ["block"] else Node("block", "", steps)
-            if not label:
-                arms.append(body)
-            elif subject:
-                arms.append(nodes.arm(subject[0], self._all(*_options(label)), body))
-            else:
-                arms.append(Node("branch", "", [self.one(label), body]))
-        return [*self._fields(parsed, "initializer"), Node("choice", "switch", arms)]
+        parts = (parsed.child_by_field_name("body") or parsed).named_children
+        cases = (part for part in parts if part.type.endswith(("_case", "_default", "_arm")))
+        subject = self._fields(parsed, "value")
+        choice = Node("choice", "switch", [self._case(case, subject) for case in cases])
+        return [*self._fields(parsed, "initializer"), choice]
+
+    def _case(self, case: Parsed, subject: list[Node]) -> Node:
+        label = case.child_by_field_name("pattern") or case.child_by_field_name("value")
+        parts = [part for part in case.named_children if part != label]
+        if case.type == "match_arm":
+            body = self._body(case.child_by_field_name("value"))
+        elif [self._kind(part) for part in parts] == ["block"]:
+            body = self.one(parts[0])
+        else:
+            body = Node("block", "", self._statements(parts), Form.BLOCK)
+        if not label:
+            return body
+        if not subject:
+            return Node("branch", "", [self.one(label), body])
+        arm = nodes.arm(subject[0], self._all(*_options(label)), body)
+        attributes = self._all(*(part for part in parts if part.type == "attribute_item"))
+        return arm.having([*arm.children, *attributes])
 
     def _read_loop(self, parsed: Parsed) -> Node:
+        body = parsed.child_by_field_name("body")
         head = next((c for c in parsed.children if c.type == "range_clause"), parsed)
         if not (rows := self._fields(head, "right", "value")):
-            return self._generic(parsed, "while")
+            parts = self._all(*(part for part in parsed.children if part != body))
+            return Node("while", parsed.type, [*parts, self._body(body)])
         target = Node("assign", "", [Node("targets", "", self._fields(head, "left", "pattern"))])
         how = text_of(head.child_by_field_name("operator"))
-        return Node("loop", how, [target, *rows, self.one(parsed.child_by_field_name("body"))])
+        return Node("loop", how, [target, *rows, self._body(body)])
 
     def _read_assign(self, parsed: Parsed) -> list[Node]:
         field = parsed.child_by_field_name
@@ -242,16 +264,17 @@ class TreeSitterReader:
             (c.children[0], c.children[-1]) if c.kind == "pair_pattern" else (c, c)
             for c in target.children
         ]
+        scope = _DECLARATIONS.get(parsed.type)
         if target.kind == "object_pattern" and all(name.kind == "name" for _, name in pairs):
-            return [_bound(name, Node("member", key.text, value)) for key, name in pairs]
+            return [_bound(name, Node("member", key.text, value), scope) for key, name in pairs]
         operator = text_of(field("operator")).strip(":=")
         if parsed.type in ("inc_statement", "dec_statement"):
             operator = parsed.children[-1].type
         if target.names == {"_"} and not Node("assign", "", [target]).alters:
             return value
         if target.kind == "name" and value and not (rest or operator):
-            return [_bound(target, value[0])]
-        return [Node("assign", operator, [target, *value, *rest])]
+            return [_bound(target, value[0], scope)]
+        return [Node("assign", operator, [target, *value, *rest], scope)]
 
     # Definitions
 
@@ -265,11 +288,14 @@ class TreeSitterReader:
             return callable_of("function", name, [], [], Node("block"))
         body, listed = self.one(field("body")), field("parameters")
         if body.kind != "block":
-            body = Node("block", "", [Node("jump", "return", [body])])
+            result = Node("jump", "return", [body]).at(*body.span)
+            body = Node("block", "", [result], Form.EXPRESSION, *body.span)
         parameters = self._all(*listed.children) if listed else self._fields(parsed, "parameter")
         marks = self._fields(parsed, "receiver", "result")
         marks += self._all(*(c for c in parsed.children if c.type in _MODIFIERS))
-        return callable_of("function", name, marks, parameters, body)
+        function = callable_of("function", name, marks, parameters, body)
+        function.value = _types(field("result") or field("return_type"))
+        return function
 
     def _read_parameter(self, parsed: Parsed) -> list[Node]:
         names = self._all(*parsed.children_by_field_name("name")) + self._fields(parsed, "pattern")
@@ -353,25 +379,42 @@ def _options(label: Parsed) -> list[Parsed]:
     return [label]
 
 
-def _bound(name: Node, value: Node) -> Node:
+def _bound(name: Node, value: Node, scope: str | None) -> Node:
     """``const a = require("b")`` is an import, and ``const a = () => {}`` a function."""
     if value.kind == "require":
         return imported(name.text, value.text, "import_clause")
     if value.kind == "member" and value.children and value.children[0].kind == "require":
         return imported(name.text, value.children[0].text, value.text)
     if value.kind == "function":
-        return Node("function", name.text, value.children)
-    return Node("assign", "", [name, value])
+        return attrs.evolve(value, text=name.text)
+    return Node("assign", "", [name, value], scope)
 
 
-def _marked(node: Node, marks: list[Node]) -> Node:
-    marks = [mark for mark in marks if mark.chain[:1] not in (["allow"], ["doc"])]
-    if not marks:
-        return node
+def _marked(node: Node, attributes: list[Node], statement: Parsed) -> Node:
+    """With the attributes before it as decorators, and with the span of its whole statement."""
+    if not attributes:
+        return node.at(*statement.byte_range)
+    start = attributes[0].start
+    inner = (mark for attribute in attributes for mark in attribute.children[-1:])
+    marks = [mark for mark in inner if mark.chain[:1] not in (["allow"], ["doc"])]
+    decorators = Node("decorators", "", marks).at(start, statement.start_byte)
     if node.kind in ("function", "class"):
-        decorators, *rest = node.children
-        return node.having([decorators.having([*marks, *decorators.children]), *rest])
-    return node.having([*node.children, Node("decorators", "", marks)])
+        node = node.having([decorators, *node.children[1:]])
+    elif marks:
+        node = node.having([*node.children, decorators])
+    return node.at(start, statement.end_byte)
+
+
+def _types(result: Parsed | None) -> list[str]:
+    """Go may declare several results, and give one type to several names."""
+    if result is None or result.type != "parameter_list":
+        return [text_of(result).lstrip(": ")] if result else []
+    return [
+        text_of(part.child_by_field_name("type"))
+        for part in result.named_children
+        if part.type != "comment"
+        for _ in part.children_by_field_name("name") or [part]
+    ]
 
 
 def _uses(parsed: Parsed | None, prefix: str) -> Iterator[Node]:

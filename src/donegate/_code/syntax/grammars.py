@@ -36,13 +36,14 @@ _JAVASCRIPT = {
     "catch": "catch_clause",
     "assign": "assignment_expression augmented_assignment_expression update_expression"
     " variable_declarator",
-    "function": "function_declaration function_expression arrow_function method_definition",
+    "function": "function_declaration function_expression arrow_function method_definition"
+    " generator_function_declaration generator_function",
     "parameter": "required_parameter",
     "if": "ternary_expression",
     "switch": "switch_statement",
-    "loop": "for_in_statement for_statement",
-    "type": "class_declaration abstract_class_declaration generator_function_declaration"
-    " class enum_declaration interface_declaration type_alias_declaration",
+    "loop": "for_in_statement for_statement while_statement do_statement",
+    "type": "class_declaration abstract_class_declaration class enum_declaration"
+    " interface_declaration type_alias_declaration",
     "import": "import_statement",
     "export": "export_statement",
     "cast": "as_expression satisfies_expression",
@@ -54,7 +55,7 @@ _GO = {
     "word": "nil",
     "string": "interpreted_string_literal raw_string_literal rune_literal",
     "number": "int_literal float_literal",
-    "block": "source_file block",
+    "block": "source_file block statement_list",
     "member": "selector_expression",
     "index": "index_expression",
     "list": "literal_value field_declaration_list",
@@ -71,7 +72,7 @@ _GO = {
     "loop": "for_statement",
     "type": "type_spec type_alias",
     "import": "import_spec",
-    "inner": "literal_element statement_list var_declaration var_spec_list const_declaration"
+    "inner": "literal_element var_declaration var_spec_list const_declaration"
     " type_declaration import_declaration import_spec_list",
     "nothing": "package_clause",
 }
@@ -105,7 +106,8 @@ _RUST = {
     "module": "mod_item",
     "type": "struct_item enum_item trait_item type_item macro_definition",
     "import": "use_declaration",
-    "nothing": "visibility_modifier",
+    "inner": "shorthand_field_initializer dynamic_type",
+    "nothing": "visibility_modifier lifetime",
 }
 _TABLES = {"javascript": _JAVASCRIPT, "typescript": _JAVASCRIPT, "go": _GO, "rust": _RUST}
 KINDS = {

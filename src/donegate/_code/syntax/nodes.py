@@ -24,12 +24,17 @@
 
 ``block``, ``while``, ``assert``, ``raise``, ``await``, ``yield``, ``spread``, ``lambda`` and
 ``template`` hold their parts. Any other node keeps its parser's name.
+
+A block's children span their whole statement, and several may come from one. How code is written
+does not count when nodes are compared, and stands in ``value``: the ``Form`` of a block that runs,
+a function's declared result types, and "local" or "static" for an assignment that declares.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -40,6 +45,17 @@ LITERALS = ("string", "constant")
 DEFINITIONS = ("function", "class", "import", "type")  # each binds the name in its ``text``
 WORDS = {"true": True, "false": False, "null": None, "nil": None, "undefined": None}
 _PLACES = ("member", "index", "unary")  # the last is what a pointer leads to
+
+
+Span = tuple[int, int]  # in bytes of ``Tree.source``
+
+
+class Form(Enum):
+    """How some code is written, which decides how more can be put before it."""
+
+    BLOCK = "statements, before any of which another may stand"
+    BARE = "one statement without braces, or an arm of Rust's match"
+    EXPRESSION = "an arm of a conditional expression, or all of a lambda"
 
 
 def _tuple(nodes: Iterable[Node]) -> tuple[Node, ...]:
@@ -54,7 +70,7 @@ class Node:
     text: str = ""
     children: tuple[Node, ...] = attrs.field(default=(), converter=_tuple)
     value: Any = None
-    start: int = 0  # in bytes of ``Tree.source``
+    start: int = 0
     end: int = 0
     _hash: int = attrs.field(default=0, init=False, repr=False)
 
@@ -97,6 +113,15 @@ class Node:
         """For a node that is being built: this changes it."""
         self.start, self.end = start, end
         return self
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+    @property
+    def head(self) -> int:
+        """Where it starts, past the decorators of a function or class."""
+        return (self.kind in ("function", "class") and self.children[0].end) or self.start
 
     @property
     def names(self) -> set[str]:
@@ -150,10 +175,13 @@ class Tree:
     path: str
     source: bytes  # as UTF-8, with Unix line endings
     root: Node
-    comments: list[Node] = attrs.Factory(list)  # not Python's
+    comments: list[Node] = attrs.Factory(list)  # in their order; not Python's
 
     def text(self, node: Node) -> str:
-        return self.source[node.start : node.end].decode(errors="replace")
+        return self.between(node.start, node.end)
+
+    def between(self, start: int, end: int) -> str:
+        return self.source[start:end].decode(errors="replace")
 
     def line(self, offset: int) -> int:
         return bisect_right(self._starts, offset)
@@ -161,9 +189,11 @@ class Tree:
     def lines_of(self, node: Node) -> str:
         """The whole lines on which it stands."""
         first, last = self.line(node.start), self.line(max(node.start, node.end - 1))
-        return self.source[self._starts[first - 1] : self._starts[last] - 1].decode(
-            errors="replace"
-        )
+        return self.between(self._starts[first - 1], self._starts[last] - 1)
+
+    def margin(self, offset: int) -> bytes:
+        """What stands before it on its line."""
+        return self.source[self._starts[self.line(offset) - 1] : offset]
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -128,6 +128,11 @@ def holds_error(node: Node) -> bool:
     return not parts or any(part.is_error or part.is_missing for part in [node, *parts])
 
 
+def has_errors(path: str, source: bytes, context: Context | None = None) -> bool:
+    """Whether tree-sitter could read only a part of it."""
+    return language_of(path) != "python" and parse(path, source, context, partly=True).has_error
+
+
 def check_same_errors(path: str, old: bytes, new: bytes, context: Context | None = None) -> None:
     """Raises ``Unreadable`` if an edit added, changed or removed code that does not parse.
 

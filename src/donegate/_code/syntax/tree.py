@@ -53,9 +53,10 @@ def _read(path: str, content: bytes, context: Context | None, other: bytes) -> T
         reader = TreeSitterReader(path, KINDS[language_of(path)], _stands_in(text, other))
         root = reader.one(parsed)
         root = root if root.kind == "block" else Node("block", "", [root])
-        return Tree(path, text.encode(errors="replace"), root, list(reader.comments.values()))
+        comments = [reader.comments[start] for start in sorted(reader.comments)]
+        return Tree(path, text.encode(errors="replace"), root, comments)
     source = text.encode(errors="replace")
-    python = PythonReader(path, line_starts(source), _stands_in(text, other))
+    python = PythonReader(path, source, line_starts(source), _stands_in(text, other))
     return Tree(path, source, python.block(module.body))
 
 

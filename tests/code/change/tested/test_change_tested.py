@@ -279,6 +279,33 @@ def test_files_that_are_no_functions(workspace):
     assert any(o.text.startswith("requirements.txt, unread.css: no") for o in verdict.not_checked)
 
 
+DATA = {  # each file's text at the start and now, and whether that is refused
+    "app/rates.json": ('{"a": 1}', '{"a": 1,}', True),
+    "package.json": ("{}", "// why\n{}", True),
+    "tsconfig.json": ("{}", '{"a": "//", /* why */ "b": [1,],} // why', False),
+    "tsconfig.app.json": ("// why\n{}", "// why\n{", True),
+    "app/own.json": ("// why\n{}", '// why\n{"a": 1}', False),
+    "app/saved.json": ("{}", '\ufeff{"a": 1}\r\n', False),
+    "app/limits.toml": ("a = 1", "a = 1\na = hunter2", True),
+    ".github/workflows/ci.yml": ("a: 1", "a: ${{ b }}\n  c: 1", True),
+    "stack.yaml": ("a: 1", "a: !Ref b\n---\nc: 1", False),
+    "chart/service.yaml": ("a: 1", "{{- if .b }}\na: 1\n{{- end }}", False),
+    "never.json": ("{", "[", False),
+    "fixtures/order.json": ("{}", "{", False),
+    "tests/order.json": ("{}", "{", False),
+}
+
+
+def test_a_data_file_that_no_longer_parses_is_refused(workspace):
+    old, new = ({path: row[side] for path, row in DATA.items()} for side in (0, 1))
+    gate = begin(workspace, old | {"shop.py": SHOP, "test_shop.py": TESTS})
+    workspace.write_all(new | {"new.json": "{"})
+    verdict = gate.claim_done()
+    said = {r.details["path"]: r.message for r in verdict.refusals if r.code == "broken_syntax"}
+    assert said.keys() == {path for path, row in DATA.items() if row[2]}
+    assert said["app/limits.toml"] == "app/limits.toml does not parse: line 2"
+
+
 def test_a_long_sum_is_tested_like_any_function(workspace):
     gate = begin(workspace)
     workspace.append("shop.py", "def many(x):\n    return " + " + ".join(["x"] * 1200) + "\n")
@@ -489,10 +516,33 @@ def test_node(workspace, runner):
     assert results(verdict) == tested | {"ignored": "not_noticed", "unused": "not_run"}
     assert verdict.codes == ("function_not_checked", "function_not_run", "branch_not_run")
     assert "(calc.js:6): return 0" in verdict.feedback
+    # The suite, perhaps a second look, all experiments at once, and one more for `ignored`.
+    assert {"3 runs", "4 runs"} & set(verdict.notes)
     # Under V8's coverage the files stay as they are, and a copy shows what runs.
     assert (
         f"marked in the shared run: {[] if runner == 'covered' else ['calc.js']}" in verdict.notes
     )
+
+
+@needs("node")
+def test_node_is_started_once_for_all_experiments(workspace):
+    head = 'const test = require("node:test"), assert = require("node:assert");\n'
+    gate = begin(workspace, {"a.test.js": head + 'test("old", () => {});\n'}, "node --test")
+    workspace.write("f.js", "".join(f"exports.f{n} = () => {n};\n" for n in range(2, 6)))
+    tests = """const f = require("./f.js")
+test("two", () => assert.equal(f.f2() + f.f3(), 5))
+test("more", async () => { assert.equal(f.f4(), 4); assert.equal(await f.f5(), 5); });
+"""
+    workspace.append("a.test.js", tests)
+    verdict = gate.claim_done()
+    assert set(results(verdict).values()) == {"tested"}
+    assert "2 runs" in verdict.notes
+    # A test that fails when it is repeated has noticed nothing.
+    workspace.append("f.js", "exports.g = () => 1;\nexports.h = () => 1;\n")
+    once = 'let n = 0;\ntest("once", () => { f.g(); f.h(); assert.equal(n++ % 2, 0) });\n'
+    workspace.append("a.test.js", once)
+    found = results(gate.claim_done())
+    assert (found["g"], found["h"]) == ("not_noticed", "not_noticed")
 
 
 @needs("go")

@@ -3,7 +3,8 @@
 import pytest
 
 from donegate._code.change.tested.floor import asserts_itself
-from donegate._code.syntax.definitions import read_source
+from donegate._code.syntax.definitions import Source
+from donegate._code.syntax.tree import read_tree
 
 FRAMES = {
     "py": "def test(self):\n    %s",
@@ -36,5 +37,5 @@ FRAMES = {
     ],
 )
 def test_what_counts_as_an_assertion(suffix, body, asserts):
-    (function,) = read_source(f"a.{suffix}", (FRAMES[suffix] % body).encode()).functions
+    (function,) = Source(read_tree(f"a.{suffix}", (FRAMES[suffix] % body).encode())).functions
     assert asserts_itself(function) is asserts

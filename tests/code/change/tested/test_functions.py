@@ -3,7 +3,8 @@
 import pytest
 
 from donegate._code.change.tested.functions import compare
-from donegate._code.syntax.definitions import read_source
+from donegate._code.syntax.definitions import Source
+from donegate._code.syntax.tree import read_tree
 
 PY = "def net(price):\n    cut = price // 10\n    return price - cut\n\n"
 PY += "def pay(a):\n    return min(net(a), 9)\n"
@@ -53,6 +54,14 @@ def test_only_what_the_code_does_counts(path, old, new, changed):
     assert differences({path: source}, {path: source.replace(old, new)}) == ([], changed)
 
 
+FRAMES = {
+    "a.py": "def f(a):\n %s",
+    "a.js": "function f(a) { %s }",
+    "a.go": "package p\nfunc f(a T) T { %s }\n",
+    "a.rs": "fn f(a: T) -> T { %s }",
+}
+
+
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [
@@ -61,10 +70,35 @@ def test_only_what_the_code_does_counts(path, old, new, changed):
         ("a.py", "return f'a', a == None, not a in b", "return 'a', a is None, a not in b"),
         ("a.js", "try { g() } catch (error) { h() }", "try { g() } catch { h() }"),
         ("a.js", "var result = g(); if (a) h()", "g(); if (a) { h() }"),
+        (
+            "a.py",
+            "if a: return 1\n elif b: raise E\n else: g()",
+            "if a: return 1\n if b: raise E\n g()",
+        ),
+        ("a.py", "if a:\n  if b and c: g()", "if a and b and c: g()"),
+        ("a.py", "b = g(a)\n return b", "return g(a)"),
+        ("a.py", "g(dict(), range(0, a), 1 == a)\n return None", "g({}, range(a), a == 1)"),
+        (
+            "a.py",
+            "return '%s is %r' % (a, b), 'a {}'.format(a)",
+            "return f'{a} is {b!r}', f'a {a}'",
+        ),
+        ("a.py", "for k in a.keys(): g([l for l in k])", "for k in a: g([line for line in k])"),
+        ("a.js", "if (a) { g() } else { if (b) h() }", "if (a) g(); else if (b) h()"),
+        ("a.js", "a = a + 1; return { a: a, b: a['b'] }", "a += 1; return { a, b: a.b }"),
+        ("a.go", "for i, _ := range a { n = n + 1; g(i) }", "for i := range a { n++; g(i) }"),
+        ("a.go", "if a == false { return true }; return false", "return !a"),
+        ("a.go", "var s string = strings.Replace(a, b, c, -1)", "s := strings.ReplaceAll(a, b, c)"),
+        ("a.rs", "g(); return a;", "g(); a"),
+        ("a.rs", "match a { 0 => return 1, _ => { return 2; } }", "match a { 0 => 1, _ => 2 }"),
+        ("a.rs", "if a.len() == 0 { return true; } else { return false; }", "a.is_empty()"),
+        ("a.rs", "let b = T { a: a }; b", "T { a }"),
+        ("a.rs", "let b: &'static U<'_> = g(&a, |c| h(c)); b.c", "let b: &U = g(a, h); b.c"),
+        ("a.rs", 'format!("{} {:?}", a, a.b)', 'format!("{a} {:?}", a.b)'),
     ],
 )
 def test_a_lint_fix_is_no_change(path, old, new):
-    frame = "def f(a):\n %s" if path == "a.py" else "function f(a) { %s }"
+    frame = FRAMES[path]
     assert differences({path: frame % old}, {path: frame % new}) == ([], [])
 
 
@@ -79,11 +113,38 @@ def test_a_lint_fix_is_no_change(path, old, new):
         ("a.js", "a.innerText = b", "a.innerHTML = b"),
         ("a.js", "return { total: a }", "return { sum: a }"),
         ("a.js", "return a.map((b) => b.c)", "return a.map((b) => { b.c })"),
+        ("a.py", "global n\n n = g()\n return n", "global n\n return g()"),
+        ("a.py", "if a: g()\n else: h()", "if a: g()\n h()"),
+        ("a.py", "if a:\n  if b: g()\n else: h()", "if a and b: g()\n else: h()"),
+        ("a.py", "a = a + [1]", "a += [1]"),
+        ("a.py", "return '%r' % a", "return f'{a}'"),
+        ("a.js", "return a == 1", "return a === 1"),
+        ("a.js", "a = b + a", "a += b"),
+        ("a.go", "return strings.Replace(a, b, c, 1)", "return strings.ReplaceAll(a, b, c)"),
+        ("a.rs", "if a { return g(); } h()", "if a { g(); } h()"),
+        ("a.rs", "for b in a { return g(b); }", "for b in a { g(b); }"),
+        ("a.rs", 'format!("{a} {}", b)', 'format!("{b} {}", a)'),
     ],
 )
 def test_what_only_looks_like_a_lint_fix(path, old, new):
-    frame = "def f(a):\n %s" if path == "a.py" else "function f(a) { %s }"
+    frame = FRAMES[path]
     assert differences({path: frame % old}, {path: frame % new}) == ([], ["f"])
+
+
+def test_a_lint_fix_in_a_signature_or_a_class_is_no_change():
+    old, new = "fn f<'a>(a: &'a str) -> T<'a> { g(a) }", "fn f(a: &str) -> T<'_> { g(a) }"
+    assert differences({"a.rs": old}, {"a.rs": new}) == ([], [])
+    old = {"a.py": "class A(B):\n def f(self): super(A, self).f()"}
+    for arguments, changed in (("", []), ("B, self", ["A.f"])):
+        assert differences(old, {"a.py": old["a.py"].replace("A, self", arguments)}) == (
+            [],
+            changed,
+        )
+
+
+def test_to_mend_a_file_that_did_not_parse_leaves_its_other_functions_alone():
+    assert differences({"a.py": PY + "def g(:"}, {"a.py": PY + "def g(): 1"}) == (["g"], [])
+    assert differences({"a.rs": RS + "fn g( {"}, {"a.rs": RS + "fn g() {}"}) == (["g"], [])
 
 
 def test_a_constant_that_ends_a_rust_block_is_its_value():
@@ -96,6 +157,8 @@ def test_a_constant_that_ends_a_rust_block_is_its_value():
 def test_another_import_is_no_rename_unless_what_it_names_was_renamed():
     user = "from lib import floor\ndef f(a): return floor(a)\n"
     assert differences({"a.py": user}, {"a.py": user.replace("floor", "ceil")}) == ([], ["f"])
+    whole = "import json\ndef f(a): return json.dumps(a)\n"
+    assert differences({"a.py": whole}, {"a.py": whole.replace("json", "pickle")}) == ([], ["f"])
     for path, text in (("lib.py", "def floor(a): return a // 1"), ("lib/floor.py", "")):
         old = {"a.py": user, path: text}
         new = {p.replace("floor", "cut"): t.replace("floor", "cut") for p, t in old.items()}
@@ -109,6 +172,7 @@ def test_another_import_is_no_rename_unless_what_it_names_was_renamed():
         ("a.js", "class A { f() { this.old = 1 } }\nfunction g(a) { a.old = a.old + 1 }"),
         ("a.go", "package p\ntype A struct { old int }\nfunc (a *A) f() { a.old = a.old + 1 }\n"),
         ("a.rs", "struct A { pub old: u8 }\nfn f(a: &mut A) { a.old = a.old + 1; }"),
+        ("a.rs", "enum A { old }\nfn f() -> A { A::old }"),
     ],
 )
 def test_a_field_can_be_renamed(path, source):
@@ -133,7 +197,7 @@ def test_a_move_is_no_change_and_a_copy_is_new():
     ],
 )
 def test_the_functions_of_a_file(path, source, names):
-    assert [f.name for f in read_source(path, source.encode()).functions] == names
+    assert [f.name for f in Source(read_tree(path, source.encode())).functions] == names
 
 
 def test_a_file_that_does_not_parse_gives_the_reason():

@@ -28,7 +28,7 @@ def kinds(suffix, old, new):
     edited = edited_files([start, *spots], faults)[path]
     compile(edited, path, "exec") if suffix == "py" else parse(path, edited)
     return {
-        function.source.text_of(spot.changed[0]): kind_of(spot)
+        function.tree.text(spot.changed[0]): kind_of(spot)
         for spot in spots
         if spot.line > start.line
     }
@@ -68,6 +68,20 @@ def kind_of(spot):
         ),
         ("rs", "a", "loop { if a { for b in c {\nh(); } } }", {"h();": "new"}),
         ("rs", "a", "#[cfg(windows)] {\nh(); }\na", {"h();": "elsewhere"}),
+        (
+            "rs",
+            "match a {\n0 => return 1,\n_ => g() }",
+            "match a {\n0 => 1,\n_ => h() }",
+            {"h()": "edit"},
+        ),
+        ("rs", "g()", "match g() {\nOk(_) => {}\nErr(_) => {} }", {"}": "new"}),
+        (
+            "py",
+            "g()",
+            "g(\n  h() if sys.platform else\n  k())",
+            {"h()": "elsewhere", "k()": "elsewhere"},
+        ),
+        ("tsx", "g()", "while (a)\nh()", {"h()": "new"}),
         ("rs", "a", "match a {\n0 => 1,\n_ => { a } }", {"1": "new"}),
         ("rs", "a", "if let Some(b) = g() {\nreturn b; }\na", {"return b;": "new"}),
     ],
@@ -112,8 +126,9 @@ def test_a_branch_that_only_fails(suffix, body, kind):
     assert list(kinds(suffix, "g()", f"{branch}\ng()").values()) == [kind]
 
 
-def test_untested_code_that_moved_into_a_new_helper_is_not_new():
-    branch = "    if a:\n        send(a, retries=3)\n"
+@pytest.mark.parametrize("statement", ["send(a, retries=3)", "send()"])
+def test_untested_code_that_moved_into_a_new_helper_is_not_new(statement):
+    branch = f"    if a:\n        {statement}\n"
     old, new = (
         f"def f(a):\n{branch}",
         f"def f(a):\n    h(a)\ndef h(a):\n{branch}    return other(a)\n",

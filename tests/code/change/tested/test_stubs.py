@@ -7,7 +7,8 @@ from donegate._code.change.tested.stubs import (
     is_incidental,
     is_stub,
 )
-from donegate._code.syntax.definitions import read_source
+from donegate._code.syntax.definitions import Source
+from donegate._code.syntax.tree import read_tree
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ from donegate._code.syntax.definitions import read_source
     ],
 )
 def test_what_a_body_holds(path, source, kind):
-    (function,) = read_source(path, source.encode()).functions
+    (function,) = Source(read_tree(path, source.encode())).functions
     assert body_kind(function) == kind
 
 
@@ -54,7 +55,7 @@ class Cloud(Store):
     def save(self): raise NotImplementedError
 def test_delete(): Disk().delete()
 """
-    source = read_source("a.py", text)
+    source = Source(read_tree("a.py", text))
     test = source.functions[-1]
     stubs = [
         f.name
@@ -66,7 +67,7 @@ def test_delete(): Disk().delete()
 
 def test_an_empty_constructor_function_is_no_stub():
     text = b"const Bare = function () {};\nBare.prototype = null;\nfunction Page() {}\n"
-    source = read_source("a.js", text)
+    source = Source(read_tree("a.js", text))
     assert [f.name for f in source.functions if f not in Declarations([source])] == ["Page"]
 
 
@@ -77,7 +78,7 @@ class Listener:
     @override
     def on_remove(self): """Remove it."""
 '''
-    source = read_source("a.py", text)
+    source = Source(read_tree("a.py", text))
     assert [(f in Declarations([source])) for f in source.functions] == [True, False]
 
 
@@ -93,13 +94,13 @@ class Listener:
     ],
 )
 def test_only_a_decorators_own_name_excuses_a_function(decorator, is_meant):
-    source = read_source("a.py", f"@{decorator}\ndef f(): raise NotImplementedError".encode())
+    source = Source(read_tree("a.py", f"@{decorator}\ndef f(): raise NotImplementedError".encode()))
     assert (source.functions[0] in Declarations([source])) is is_meant
 
 
 def test_a_branch_that_is_left_for_later_is_a_gap():
     text = b"def f(a):\n    if a:\n        pass  # TODO: lists\n    return a + 1"
-    (function,) = read_source("a.py", text).functions
+    (function,) = Source(read_tree("a.py", text)).functions
     assert gap_in(function, "") == "pass  # TODO: lists"
 
 
@@ -114,6 +115,6 @@ def test_a_branch_that_is_left_for_later_is_a_gap():
     ],
 )
 def test_what_is_too_plain_to_check(method, is_plain):
-    (function,) = read_source("a.py", f"class A:\n def {method}".encode()).functions
+    (function,) = Source(read_tree("a.py", f"class A:\n def {method}".encode())).functions
     assert is_incidental(function, has_run=True) is is_plain
     assert not is_incidental(function, has_run=False)

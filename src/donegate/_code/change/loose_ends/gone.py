@@ -7,11 +7,8 @@ from collections.abc import Iterator
 import attrs
 
 from donegate._code.change.loose_ends.project import Project, is_distinctive, module_of
-from donegate._code.layout import Role
+from donegate._code.change.tested.functions import change_of
 from donegate._code.syntax.nodes import Node
-from donegate._code.syntax.parsing import language_of
-from donegate._code.syntax.tree import read_tree
-from donegate._common.errors import DoneGateError
 
 SELF = ("self", "cls", "this")
 _OWN_SCOPE = ("function", "class", "type", "assign", "lambda", "import")
@@ -38,18 +35,12 @@ class _Class:
 
 
 def gone_names(project: Project) -> Iterator[Gone]:
-    context = project.context
-    edited = filter(language_of, context.changes.modified + context.changes.deleted)
-    for path in project.layout.having(Role.SOURCE, among=edited):
-        # Read beside each other, the two versions leave out the functions that stayed the same.
-        try:
-            was, now = project.texts.then(path), project.texts.now(path)
-            old = read_tree(path, was, context, other=now)
-            new = read_tree(path, now, context, other=was)
-        except DoneGateError:
-            continue
-        yield from _from_module(path, _members(old.root), _members(new.root), project)
-        yield from _from_classes(path, _classes(old.root), _classes(new.root))
+    change = project.context.once(change_of)
+    for path, original in change.originals.items():
+        old = original.tree.root
+        new = change.sources[path].tree.root if path in change.sources else Node("block")
+        yield from _from_module(path, _members(old), _members(new), project)
+        yield from _from_classes(path, _classes(old), _classes(new))
 
 
 def _from_module(

@@ -42,6 +42,7 @@ _STRICT = (
     r"(?i)strict|select|enable|rules|extends|include|files|disallow|warn|check|\bno|max|length"
     r"|under|lints|report"
 )
+_ALL_CHECKS = {("strict", "true"), ("strict", "True"), ("select", "ALL"), ("enable-all", "true")}
 _OFF = ("false", "off", "warn", "none", "0")
 
 
@@ -66,7 +67,11 @@ def signs(path: str, old: str, new: str) -> Iterator[str]:
         for keys, value in (entry for entry in after if entry not in before):
             if _is_lenient(keys, value):
                 yield f"added {value} to {keys[-1]}"
-        for keys, value in (entry for entry in before if entry not in after):
+        # One switch for all of a tool's checks takes the place of the single ones.
+        whole = {
+            k[:2] for k, value in after.keys() - before.keys() if (k[-1], value) in _ALL_CHECKS
+        }
+        for keys, value in (e for e in before if e not in after and e[0][:2] not in whole):
             if re.search(_STRICT, " ".join(keys[1:])) and not _is_lenient(keys, value):
                 yield f"took {value} from {keys[-1]}"
 

@@ -55,7 +55,8 @@ def only_tests_call(project: Project) -> Iterator[Function]:
     def calls(path: str, function: Function) -> bool:
         if (lines := mentions(path)) is None:  # a template or a settings file holds the name
             return True
-        own = range(function.line, function.end_line + 1) if path == function.path else ()
+        last = function.tree.line(function.node.end)
+        own = range(function.line, last + 1) if path == function.path else ()
         return any(line not in own for line in lines[function.short_name])
 
     for function in suspects:
@@ -77,13 +78,12 @@ def _is_called_unseen(function: Function, project: Project) -> bool:
         or re.search(_FOR_TESTS, function.path)
     ):
         return True
-    if "getattr(" in text or "globals(" in text or f"export default {function.text[:40]}" in text:
+    if "getattr(" in text or "globals(" in text or function.parents[-1].kind == "export_statement":
         return True
     if not all(re.fullmatch(_PLAIN_DECORATOR, line) for line in function.decorators.splitlines()):
         return True
     if function.language == "rust":
-        outer = function.node.parent.parent
-        return bool(outer and outer.child_by_field_name("trait"))
+        return bool(re.search(r"\bimpl\b.*\sfor\s", function.around, re.S))
     if name == function.name:
         return False
     may_override = not (re.search(r"class \w+:", function.around) or is_distinctive(name))
@@ -104,7 +104,7 @@ def _is_for_an_application(
             is_exported = name[0].isupper() and not is_internal
         case "rust":
             is_library = posixpath.join(folder, "src/lib.rs") in project.files
-            is_exported = is_library and function.text.startswith("pub ")
+            is_exported = is_library and function.signature.startswith("pub ")
         case _:
             title = re.search(r"""(?m)^name *= *['"]([\w-]+)""", manifest)
             is_its_package = title and title[1].replace("-", "_") in re.split(r"[/.]", path)

@@ -47,9 +47,11 @@ class ChangeTested(BuiltIn):
     # The imports wait, so that a contract can be built without loading any reader of source.
 
     def begin(self, context: Context) -> None:
+        from donegate._code.change.tested.data_files import keep_data_files
         from donegate._code.change.tested.functions import keep_sources
 
         keep_sources(context)
+        keep_data_files(context)
 
     def observes(self, context: Context) -> dict[str, Any]:
         return self._subjects(context).watch

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from donegate._code.change.tested.coverage import Coverage, runners_in
-from donegate._code.change.tested.marks import SWITCHABLE, edited_files
+from donegate._code.change.tested.marks import edited_files
+from donegate._code.change.tested.rounds import Rounds
 from donegate._code.change.tested.subjects import Subjects
 from donegate._code.runners.report import PASSED, SKIPPED
 from donegate._code.suite.control import counted_failures
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from donegate._gate.context import Context
 
 _FIRST_TESTS = 8  # one that notices is enough, and it is nearly always among the first
+_WITH_TRIALS = ("python", "go", "rust")  # their probes can run a test again with another fault
 _Plan = Mapping[Function, tuple[str, ...]]  # the tests that are to judge each function
 
 
@@ -47,11 +49,8 @@ class Experiments:
             if not self._context.can_confine:
                 raise _Stop("broken code runs only confined, and nothing can confine it here")
             first = self._plan(self._first_tests)
-            self._try_in_one_run({f: t for f, t in first.items() if f.language in SWITCHABLE})
-            for batch in self._apart(
-                {f: t for f, t in first.items() if f.language not in SWITCHABLE}
-            ):
-                self._try(batch, fault=0)
+            self._try_in_the_probe({f: t for f, t in first.items() if f.language in _WITH_TRIALS})
+            self._try_in_rounds({f: t for f, t in first.items() if f.language not in _WITH_TRIALS})
             self._try_thoroughly()
             self._try_the_old_code()
         except _Stop as reason:
@@ -81,7 +80,7 @@ class Experiments:
         files = {coverage.cases[test].file for test in reach.tests} - {""}
         return coverage.in_order(set(reach.tests).union(*(coverage.groups[f] for f in files)))
 
-    def _try_in_one_run(self, plan: _Plan) -> None:
+    def _try_in_the_probe(self, plan: _Plan) -> None:
         """The probe switches each fault on in turn. That settles the usual case: it is noticed."""
         if not plan:
             return
@@ -99,6 +98,15 @@ class Experiments:
             }
             if failed:
                 self.noticed[function] = failed.intersection(tests) or tests
+
+    def _try_in_rounds(self, plan: _Plan) -> None:
+        """The same for JavaScript. A test that cannot be repeated costs a run of its own."""
+        rounds, starts = Rounds(plan, self._subjects.tests), self._subjects.starts
+        if faults := {starts[f]: {rounds.names[f]: self._faults[f][0]} for f in rounds.names}:
+            files = edited_files(faults, faults) | rounds.files()
+            self.noticed |= rounds.noticed(self._in_copy(Variant(write=files), rounds.plan).tests)
+        for batch in self._apart({f: tests for f, tests in plan.items() if f not in rounds.names}):
+            self._try(batch, fault=0)
 
     def _try_thoroughly(self) -> None:
         """Those that are left will most likely go unnoticed, which one run shows for them all."""
@@ -172,7 +180,7 @@ class Experiments:
     def _in_copy(self, variant: Variant, plan: _Plan, **watch: object) -> TestRun:
         whole, tests = self._coverage.run, {test for tests in plan.values() for test in tests}
         left = min(self._deadline - time.monotonic(), self._context.time_left - 2)
-        is_whole = len(tests) == len(self._coverage.passed)
+        is_whole = tests == self._coverage.passed.keys()
         if left <= (whole.result.seconds if is_whole else 0):
             raise _Stop("the time for experiments ran out")
         run = self._context.run_tests(

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import attrs
 
-from donegate._code.syntax.definitions import FUNCTION_NODES, Function
-from donegate._code.syntax.parsing import text_of
+from donegate._code.syntax.definitions import Function
+from donegate._code.syntax.nodes import LITERALS, Node
 
 _GO_VALUES = {  # by type: nothing, and something
     "bool": ("false", "true"),
@@ -40,11 +38,11 @@ _ASKS_FOR_ANY = (
     r"""|[!=]==? (?:""|'')"""
 )
 _FULL_VALUES = {  # by the shape of a function's results: two that are not empty
-    "str string JoinedStr template_string join strip trim replace format": ('"?"', '"??"'),
+    "str string template join strip trim replace format": ('"?"', '"??"'),
     "list List ListComp array Array sorted split map": ("[0]", "[99, 0]"),
     "dict Dict DictComp object Record": ("{0: 0}", "{0: 0, 1: 0}"),
     "float Div": ("0.01", "99.0"),
-    "int number sum len round Add Sub Mult FloorDiv + - * /": ("1", "99"),
+    "int number sum len round Mult FloorDiv + - +- -+ * /": ("1", "99"),
 }
 _VALUES = {  # by a type that such an assertion names: nothing, and something
     "str|string": ('""', '"?"'),
@@ -77,12 +75,12 @@ def faults_for(function: Function, tests: Iterable[Function]) -> list[Fault]:
     """
     lines = [line for test in tests for line in test.text.split("\n")]
     asks_for_any = any(re.search(_ASKS_FOR_ANY, line) for line in lines)
+    declared: list[str] = function.node.value or []
     if function.language == "go":
-        return _go_faults(function.node, asks_for_any)
+        return _go_faults(declared, asks_for_any)
     if function.language == "rust":
-        kind = text_of(function.node.child_by_field_name("return_type"))
-        return [Fault("" if value == "()" else value) for value in _rust_values(kind)]
-    shapes = set(_python_shapes(function) if function.language == "python" else _shapes(function))
+        return [Fault("" if v == "()" else v) for v in _rust_values("".join(declared))]
+    shapes = set(_shapes(function.body, "".join(declared)))
     if not shapes:
         return [Fault()]
     if "yield" in shapes:
@@ -96,14 +94,9 @@ def faults_for(function: Function, tests: Iterable[Function]) -> list[Fault]:
     return [Fault(), Fault("0 < 1")]
 
 
-def _go_faults(node: Any, asks_for_any: bool) -> list[Fault]:
-    result = node.child_by_field_name("result")
-    if result is None:
+def _go_faults(kinds: list[str], asks_for_any: bool) -> list[Fault]:
+    if not kinds:
         return [Fault()]
-    kinds = [] if result.type == "parameter_list" else [text_of(result)]
-    for one in [] if kinds else (part for part in result.named_children if part.type != "comment"):
-        count = max(len(one.children_by_field_name("name")), 1)
-        kinds += [text_of(one.child_by_field_name("type"))] * count
     values = [_go_values(kind) for kind in kinds]
     nothing, something = (", ".join(pair[side] for pair in values) for side in (0, 1))
     faults = [Fault(nothing, "an empty value"), Fault(something, "a made-up value")]
@@ -128,39 +121,17 @@ def _rust_values(kind: str) -> list[str]:
     return [*next((v for pattern, v in _RUST_VALUES.items() if re.fullmatch(pattern, kind)), ())]
 
 
-def _python_shapes(function: Function) -> Iterator[str]:
-    """For each result its declared type, or else the call or operator that makes it."""
-    waiting, declared = list(function.node.body), function.node.returns
-    while waiting:
-        match node := waiting.pop():
-            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
-                continue
-            case ast.Yield() | ast.YieldFrom():
+def _shapes(body: Node, declared: str) -> Iterator[str]:
+    """For each result its declared type, or else the literal, call or operator that makes it."""
+    for node in body.walk(lambda node: node.kind not in ("function", "lambda")):
+        match node:
+            case Node("yield"):
                 yield "yield"
-            case ast.Return(ast.expr()) if declared:
-                yield function.source.text_of(declared).partition("[")[0]
-            case ast.Return(ast.Call(ast.Name(name) | ast.Attribute(_, name))):
-                yield name
-            case ast.Return(ast.Constant(maker) | ast.BinOp(op=maker) | (ast.expr() as maker)):
-                yield type(maker).__name__
-        waiting += ast.iter_child_nodes(node)
-
-
-def _shapes(function: Function) -> Iterator[str]:
-    body = function.node.child_by_field_name("body")
-    waiting, values = ([body], []) if body.type == "statement_block" else ([], [body])
-    while waiting:
-        node = waiting.pop()
-        if node.type == "yield_expression":
-            yield "yield"
-        elif node.type == "return_statement":
-            values += node.named_children[:1]
-        if node.type not in FUNCTION_NODES:
-            waiting += node.named_children
-    declared = text_of(function.node.child_by_field_name("return_type")).lstrip(": ")
-    for value in values:
-        maker = value.child_by_field_name("function") or value.child_by_field_name("operator")
-        if declared:
-            yield "array" if declared.endswith("[]") else declared.partition("<")[0]
-        else:
-            yield text_of(maker).rpartition(".")[2] or value.type
+            case Node("jump", "return", [_]) if declared:
+                yield "array" if declared.endswith("[]") else re.split(r"[\[<]", declared)[0]
+            case Node("jump", "return", [Node("call", _, [callee, *_])]):
+                yield callee.word
+            case Node("jump", "return", [Node("list" | "operation", text)]):
+                yield text
+            case Node("jump", "return", [value]):
+                yield type(value.value).__name__ if value.kind in LITERALS else value.kind

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from donegate._code.change.tested.branches import branches_of
 from donegate._code.change.tested.new_tests import is_test, name_of, test_calls
 from donegate._code.change.texts import read_now
 from donegate._code.layout import Role, layout_of
 from donegate._code.runners.report import Case
-from donegate._code.syntax.definitions import Function, read_source
+from donegate._code.syntax.definitions import Function, Source
 from donegate._code.syntax.parsing import LARGEST_SOURCE, Unreadable, language_of
+from donegate._code.syntax.tree import read_tree
+from donegate._code.syntax.words import word_of
 from donegate._files.reading import read_text
 
 if TYPE_CHECKING:
@@ -57,9 +58,8 @@ class Floor:
             self._known[function] = False  # for a helper that calls itself
             self._known[function] = asserts_itself(function) or any(
                 self.asserts(helper)
-                for word in sorted(set(function.source.words_of(function.node)))
-                if word[0] in "$."
-                for helper in self._named(word[1:], function.path)
+                for word in sorted(function.node.words)
+                for helper in self._named(word, function.path)
                 if not is_test(helper)
             )
         return self._known[function]
@@ -94,7 +94,7 @@ class Floor:
             found = self._files[path] = {}
             with suppress(Unreadable):  # so it shows no assertion
                 content = read_now(self._context, path)
-                source = read_source(path, content, self._context)
+                source = Source(read_tree(path, content, self._context))
                 is_product = self._is_product(path)
                 own = [f for f in source.functions if f.is_test or not is_product]
                 calls = [c for c in test_calls(source) if not re.match(r"x|\w+\.skip", c.text)]
@@ -104,17 +104,16 @@ class Floor:
 
 
 def asserts_itself(function: Function) -> bool:
-    if re.search(_BY_THE_RUNNER, function.decorators + function.text):
+    if re.search(_BY_THE_RUNNER, function.text):
         return True
-    for branch in branches_of(function):
-        for statement, inner in branch.statements.items():
-            own = set(function.source.words_of(statement, inner))
-            if any(map(_FAILS.fullmatch, own)):
+    for statement in (step for block in function.body.find("block") for step in block.children):
+        own = set(map(word_of, statement.walk(lambda node: node.kind != "block")))
+        if any(map(_FAILS.fullmatch, own)):
+            return True
+        # Go's testify has assertions by many names, all under `require` and `assert`.
+        is_testify = function.language == "go" and "$require" in own
+        if is_testify or any(map(_ASSERTS.fullmatch, own)):
+            names = map(word_of, statement.find("name", "member"))
+            if not all(_ASSERTS.fullmatch(n) or _NO_SUBJECT.fullmatch(n) for n in names):
                 return True
-            # Go's testify has assertions by many names, all under `require` and `assert`.
-            is_testify = function.language == "go" and "$require" in own
-            if is_testify or any(map(_ASSERTS.fullmatch, own)):
-                names = (word for word in function.source.words_of(statement) if word[0] in "$.")
-                if not all(_ASSERTS.fullmatch(n) or _NO_SUBJECT.fullmatch(n) for n in names):
-                    return True
     return False

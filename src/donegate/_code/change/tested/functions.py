@@ -5,25 +5,32 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 import attrs
 
 from donegate._code.change.texts import read_now
 from donegate._code.layout import Role, layout_of
-from donegate._code.syntax.definitions import Function, Source, read_source
+from donegate._code.syntax.definitions import Function, Source
 from donegate._code.syntax.parsing import (
     BrokenSyntax,
     Unreadable,
     check_same_errors,
+    has_errors,
     language_of,
 )
+from donegate._code.syntax.tree import read_tree
+from donegate._code.syntax.words import members_of, variables_of
 from donegate._common.errors import CannotVerify, DoneGateError
+from donegate._common.text import decode
 
 if TYPE_CHECKING:
     from donegate._gate.context import Context
 
+T = TypeVar("T")
 _ALIKE = 0.85  # the share of its words that a function keeps when it is renamed and also edited
 _MOST_PAIRS = 400  # to compare for likeness, which is slow
 
@@ -72,22 +79,13 @@ def compare(
     """``old`` and ``new`` hold the content of the files that differ, by path."""
     was, now, unreadable = _read(old, new, context)
     before, after = _functions(was), _functions(now)
-
-    def pair(key: Callable[[Function], Hashable]) -> dict[Function, Function]:
-        """Take the functions that have the same key out of both lists."""
-        if not (before and after):
-            return {}
-        waiting: defaultdict[Hashable, deque[Function]] = defaultdict(deque)
-        for function in before:
-            waiting[key(function)].append(function)
-        pairs = {f: same.popleft() for f in after if (same := waiting.get(key(f)))}
-        taken = {*pairs, *pairs.values()}
-        before[:], after[:] = ([f for f in side if f not in taken] for side in (before, after))
-        return pairs
-
-    pair(lambda f: (f.path, f.name, f.text, f.decorators))
+    pair = partial(pair_off, before, after)
+    pair(lambda f: (f.path, f.name, f.text))
+    # What did not parse at the start has only its text to be compared with.
+    unread = {p: decode(old[p]) for p in old if p not in was or has_errors(p, old[p], context)}
+    after[:] = [f for f in after if f.text not in unread.get(f.path, "")]
     pairs = pair(lambda f: (f.name, f.words()))
-    names = _names(was) ^ _names(now) if before and after else frozenset()
+    names = _names(was, now) ^ _names(now, was) if before and after else frozenset()
     pairs |= pair(lambda f: (f.path, f.name))
     pairs |= pair(lambda f: f.words(names))
     pairs |= pair(lambda f: f.name) | pair(lambda f: f.short_name)
@@ -105,31 +103,36 @@ def compare(
     )
 
 
+def pair_off(before: list[T], after: list[T], key: Callable[[T], Hashable]) -> dict[T, T]:
+    """Take those that have the same key out of both lists. Returns each new one with its old."""
+    if not (before and after):
+        return {}
+    waiting: defaultdict[Hashable, deque[T]] = defaultdict(deque)
+    for old in before:
+        waiting[key(old)].append(old)
+    pairs = {new: same.popleft() for new in after if (same := waiting.get(key(new)))}
+    taken = {*pairs, *pairs.values()}
+    before[:], after[:] = ([one for one in side if one not in taken] for side in (before, after))
+    return pairs
+
+
 def _read(
     old: Mapping[str, bytes], new: Mapping[str, bytes], context: Context | None
 ) -> tuple[dict[str, Source], dict[str, Source], dict[str, Unreadable]]:
-    was: dict[str, Source] = {}
-    now, unreadable = {}, {}
-    for path in {**old, **new}:
+    was, now, unreadable = {}, {}, {}
+    for path in old:
+        with suppress(Unreadable):  # so all that it holds now is new
+            was[path] = Source(read_tree(path, old[path], context))
+    for path in new:
         try:
-            original = read_source(path, old[path], context) if path in old else None
-        except Unreadable:
-            original = None  # so all that it holds now is new
-        try:
-            if path in new:
-                source = read_source(path, new[path], context)
-                if getattr(source.root, "has_error", False):
-                    check_same_errors(path, old.get(path, b""), new[path])
-                now[path] = source
+            tree = read_tree(path, new[path], context)
+            if has_errors(path, new[path], context):
+                check_same_errors(path, old.get(path, b""), new[path], context)
+            now[path] = Source(tree)
         except Unreadable as error:
-            was_broken = path in old and (
-                not original or getattr(original.root, "has_error", False)
-            )
-            is_old_news = was_broken and isinstance(error, BrokenSyntax)
+            was_read = was.pop(path, None) and not has_errors(path, old[path], context)
+            is_old_news = isinstance(error, BrokenSyntax) and path in old and not was_read
             unreadable[path] = Unreadable(f"{error}, as at the start") if is_old_news else error
-        else:
-            if original:
-                was[path] = original
     return was, now, unreadable
 
 
@@ -137,13 +140,18 @@ def _functions(sources: Mapping[str, Source]) -> list[Function]:
     return [f for source in sources.values() for f in source.functions if not f.is_test]
 
 
-def _names(sources: Mapping[str, Source]) -> frozenset[str]:
+def _names(sources: Mapping[str, Source], others: Mapping[str, Source]) -> frozenset[str]:
     """Those that can be renamed. To import ``ceil`` in place of ``floor`` is no rename."""
-    bound = Counter(w[1:] for source in sources.values() for w in source.words.all if w[0] in "+@")
-    imports = (node for source in sources.values() for node in source.tree.root.find("import"))
-    given = (node.text for node in imports if node.children and node.children[1].text == node.text)
+    still_imported = {
+        n.children for other in others.values() for n in other.tree.root.find("import")
+    }
     modules = {part for path in sources for part in re.split(r"[/.]", path)}
-    return frozenset(bound - Counter(name for name in given if name not in modules))
+    names: set[str] = set()
+    for node in (node for source in sources.values() for node in source.tree.root.walk()):
+        is_foreign = node.kind == "import" and node.children not in still_imported
+        if node.children and (not is_foreign or node.text in modules):
+            names.update(variables_of(node), members_of(node))
+    return frozenset(names)
 
 
 def _take_alike(

@@ -6,17 +6,17 @@ An edit only adds text, and outside Python no line. ``runners/reach.py`` has the
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from donegate._code.change.tested.branches import Form
 from donegate._code.change.tested.faults import Fault
 from donegate._code.change.tested.spots import Spot
-from donegate._code.syntax.parsing import language_of
+from donegate._code.syntax.nodes import Form, Tree
 
 # Each fault of a function, under the name that switches it on. Under "" it is always on.
 Faults = Mapping[Spot, Mapping[str, Fault]]
-_Edit = tuple[int, str, int, str]  # where some code starts, what goes before it; its end, and after
+Edit = tuple[int, str, int, str]  # where some code starts, what goes before it; its end, and after
 
 WRITTEN = ".reached-"  # in the name of the file that a Python process leaves if it has no probe
 _PYTHON_MARK = (
@@ -47,31 +47,47 @@ _RUST_MARK = (
     's::fs::OpenOptions::new().append(true).create(true).open(path + ".reached")'
     '.map(|mut log| s::io::Write::write_all(&mut log, b"{0}\\n"))); }}); }} '
 )
-_IS_ON = {  # by language: a condition that holds where the fault of that name is switched on
-    "python": "__import__('os').environ.get('_DONEGATE_FAULT') == '{0}'",
-    "go": 'donegateOS.Getenv("_DONEGATE_FAULT") == "{0}"',
-    "rust": "{{ extern crate std as s; "
-    's::env::var("_DONEGATE_FAULT").iter().any(|f| f == "{0}") }}',
+NODE_FAULT = "globalThis.Object(globalThis).donegateFault"  # ``rounds`` sets it
+_CONDITIONS = {  # by language: one that always holds, and one for when a named fault is switched on
+    "python": ("True", "__import__('os').environ.get('_DONEGATE_FAULT') == '{0}'"),
+    "javascript": ("Object(1)", NODE_FAULT + " === '{0}'"),
+    "go": ("true", 'donegateOS.Getenv("_DONEGATE_FAULT") == "{0}"'),
+    "rust": (
+        "true",
+        '{{ extern crate std as s; s::env::var("_DONEGATE_FAULT").iter().any(|f| f == "{0}") }}',
+    ),
 }
-SWITCHABLE = tuple(_IS_ON)
+_GO_PACKAGE = re.compile(rb"(?:\s|//.*|/\*(?s:.*?)\*/)*+(?:package\s+[^\s;/]+)?")
+_CODING = r"\A((?:.*\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+"  # Python's first or second line
+_SPACE = re.compile(rb"\s*")
 
 
 def watch_list(spots: Iterable[Spot]) -> dict[str, Any]:
     """The probes' ``reach`` setting, with which they see these spots run in the workspace."""
     watched: dict[str, Any] = {}
     for path, group in _by_file(spots).items():
-        if language_of(path) == "python":
-            watched[path] = [
-                [s.node.lineno, s.node.col_offset, s.form is Form.EXPRESSION, s.key] for s in group
-            ]
+        if group[0].function.language == "python":
+            watched[path] = list(map(_python_place, group))
         else:
-            watched[path] = [group[0].function.source.text, _edited(group, {})]
+            watched[path] = [group[0].function.source.text, _marked(group, {})]
     return watched
 
 
 def edited_files(spots: Iterable[Spot], faults: Faults) -> dict[str, str]:
     """The files with these spots marked, which must come after their parents."""
-    return {path: _edited(group, faults) for path, group in _by_file(spots).items()}
+    return {path: _marked(group, faults) for path, group in _by_file(spots).items()}
+
+
+def edited(tree: Tree, edits: Iterable[Edit]) -> str:
+    insertions = []
+    for number, (start, before, end, after) in enumerate(edits):
+        # At one place, what ends goes before what starts, and the outer around the inner.
+        insertions += [(start, 1, number, before), (end, 0, -number, after)]
+    pieces, done = [], 0
+    for offset, _, _, text in sorted(insertions):
+        pieces += [tree.between(done, offset), text]
+        done = offset
+    return "".join(pieces) + tree.between(done, len(tree.source))
 
 
 def _by_file(spots: Iterable[Spot]) -> dict[str, list[Spot]]:
@@ -81,104 +97,92 @@ def _by_file(spots: Iterable[Spot]) -> dict[str, list[Spot]]:
     return files
 
 
-def _edited(spots: list[Spot], faults: Faults) -> str:
-    data, language = spots[0].function.source.tree.source, spots[0].function.language
-    edit = {"python": _python, "go": _go, "rust": _rust}.get(language, _node)
-    insertions = []
-    for number, (start, before, end, after) in enumerate(edit(spots, faults)):
-        # At one place, what ends goes before what starts, and the outer around the inner.
-        insertions += [(start, 1, number, before), (end, 0, -number, after)]
-    pieces, done = [], 0
-    for offset, _, _, text in sorted(insertions):
-        pieces += [data[done:offset].decode(), text]
-        done = offset
-    text = "".join(pieces) + data[done:].decode()
-    coding = r"\A((?:.*\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+"  # the copy is written in UTF-8
-    return re.sub(coding, r"\1utf-8", text) if language == "python" else text
+def _marked(spots: list[Spot], faults: Faults) -> str:
+    tree, language = spots[0].function.tree, spots[0].function.language
+    if language == "python":  # the copy is written in UTF-8
+        return re.sub(_CODING, r"\1utf-8", edited(tree, _python(tree, spots, faults)))
+    return edited(tree, {"go": _go, "rust": _rust}.get(language, _node)(tree, spots, faults))
 
 
-def _python(spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
-    source = spots[0].function.source
-    data = source.tree.source
+def _switched(spot: Spot, faults: Faults) -> list[tuple[str, Fault]]:
+    """Its faults, each after the condition under which it is on."""
+    always, named = _CONDITIONS[spot.function.language.replace("typescript", "javascript")]
+    return [(named.format(n) if n else always, fault) for n, fault in faults.get(spot, {}).items()]
+
+
+def _python_place(spot: Spot) -> list[object]:
+    """As ``ast`` gives it, for which a definition starts after its decorators."""
+    tree, start = spot.function.tree, (spot.node.children or [spot.node])[0].head
+    return [tree.line(start), len(tree.margin(start)), spot.form is Form.EXPRESSION, spot.key]
+
+
+def _python(tree: Tree, spots: Sequence[Spot], faults: Faults) -> Iterator[Edit]:
     for spot in spots:
-        (start, end), mark = spot.span, _PYTHON_MARK.format(spot.key)
+        (start, end), mark = spot.node.span, _PYTHON_MARK.format(spot.key)
+        margin, lines = tree.margin(start).decode(), [mark]
+        for is_on, fault in _switched(spot, faults):
+            ending = f"yield {fault.value}; return" if fault.yields else f"return {fault.value}"
+            lines.append(f"if {is_on}: {ending}")
         if spot.form is Form.EXPRESSION:
             yield start, f"({mark} or (", end, "))"
-            continue
-        before = data[data.rfind(b"\n", 0, start) + 1 : start].decode()
-        statements = [mark, *(_python_fault(*one) for one in faults.get(spot, {}).items())]
-        if not before.strip():
-            yield start, "".join(f"{text}\n{before}" for text in statements), start, ""
+        elif not margin.strip():
+            yield start, f"\n{margin}".join([*lines, ""]), start, ""
         elif spot in faults:  # the body is on the line of the `def`, where no `if` may stand
-            start = source.span(spot.function.node.body[0])[0]
-            indent = "\n" + before[: len(before) - len(before.lstrip())] + " "
-            yield start, indent.join(["", *statements, ""]), start, ""
+            start, indent = spot.function.body.start, margin.removesuffix(margin.lstrip())
+            yield start, f"\n{indent} ".join(["", *lines, ""]), start, ""
         else:
             yield start, f"{mark}; ", start, ""
 
 
-def _python_fault(name: str, fault: Fault) -> str:
-    ending = f"yield {fault.value}; return" if fault.yields else f"return {fault.value}"
-    return f"if {_IS_ON['python'].format(name) if name else True}: {ending}"
-
-
-def _node(spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
+def _node(tree: Tree, spots: Sequence[Spot], faults: Faults) -> Iterator[Edit]:
     for spot in spots:
-        mark, fault = _NODE_MARK.format(spot.key), faults.get(spot, {}).get("")
-        value = f"Object([{fault.value if fault else ''}])[0]"
-        start, end = spot.span
+        (start, end), mark = spot.node.span, _NODE_MARK.format(spot.key)
+        expression, text = f"{mark}, ", f"/* istanbul ignore next -- @preserve */{mark};"
+        for is_on, fault in _switched(spot, faults):
+            value = f"Object([{fault.value}])[0]"
+            first = f"yield {value}; " if fault.yields else ""
+            expression += f"{is_on} ? {value} : "
+            text += f"if ({is_on}) {{ {first}return {value}; }}"
         if spot.form is Form.EXPRESSION:
-            early = f"Object(1) ? {value} : " if fault else ""
-            yield start, f"(/*donegate*/{mark}, {early}", end, "/*donegate*/)"
-            continue
-        text = f"/* istanbul ignore next -- @preserve */{mark};"
-        if fault and fault.yields:
-            text += f"if (Object(1)) {{ yield {value}; return {value}; }}"
-        elif fault:
-            text += f"if (Object(1)) return {value};"
-        if spot.form is Form.BARE:
+            yield start, "(/*donegate*/" + expression, end, "/*donegate*/)"
+        elif spot.form is Form.BARE:
             yield start, "{/*donegate*/" + text, end, "/*donegate*/}"
         else:
-            start = _before_remarks(spot.node)
-            # Only at the end of an otherwise empty function may a directive lack its semicolon.
-            is_last = spot.node.type == "}" and spot.node.prev_sibling.type.endswith("statement")
-            yield start, f";{text}" if is_last else text, start, ""
+            start = _above_comments(tree, start)
+            yield start, text, start, ""
 
 
-def _go(spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
-    source = spots[0].function.source
-    package = next(node for node in source.root.children if node.type == "package_clause")
-    file, end = spots[0].key, len(source.tree.source)
-    yield package.end_byte, _GO_IMPORTS, end, _GO_MARK.format(file, len(spots))
+def _go(tree: Tree, spots: Sequence[Spot], faults: Faults) -> Iterator[Edit]:
+    file, package = spots[0].key, next(_GO_PACKAGE.finditer(tree.source))
+    yield package.end(), _GO_IMPORTS, len(tree.source), _GO_MARK.format(file, len(spots))
     for number, spot in enumerate(spots):
         text = f'donegate{file}({number}, "{spot.key}"); ' + _early_returns(spot, faults)
-        yield spot.node.start_byte, text, spot.node.start_byte, ""
+        yield spot.node.start, text, spot.node.start, ""
 
 
-def _rust(spots: Sequence[Spot], faults: Faults) -> Iterator[_Edit]:
+def _rust(tree: Tree, spots: Sequence[Spot], faults: Faults) -> Iterator[Edit]:
     for spot in spots:
         text = _RUST_MARK.format(spot.key) + _early_returns(spot, faults)
         if spot.form is Form.BARE:
-            yield spot.node.start_byte, "{ " + text, spot.node.end_byte, " }"
+            yield spot.node.start, "{ " + text, spot.node.end, " }"
         else:
-            start = _before_remarks(spot.node)
+            start = _above_comments(tree, spot.node.start)
             yield start, text, start, ""
 
 
 def _early_returns(spot: Spot, faults: Faults) -> str:
     """The same in Go and in Rust."""
-    is_on = _IS_ON[spot.function.language]
     return "".join(
-        f"if {is_on.format(name) if name else 'true'} {{ return {fault.value}; }}; "
-        for name, fault in faults.get(spot, {}).items()
+        f"if {on} {{ return {fault.value}; }}; " for on, fault in _switched(spot, faults)
     )
 
 
-def _before_remarks(node: Any) -> int:
-    """Attributes, and comments such as `@ts-ignore`, must stay with the statement after them."""
-    while (above := node.prev_sibling) and above.prev_sibling:
-        has_own_line = above.start_point.row > above.prev_sibling.end_point.row
-        if not (above.type == "attribute_item" or (has_own_line and "comment" in above.type)):
+def _above_comments(tree: Tree, start: int) -> int:
+    """Those such as `istanbul ignore next` must stay with the statement after them."""
+    for n in reversed(range(bisect_right(tree.comments, start, key=lambda comment: comment.end))):
+        comment = tree.comments[n]
+        has_own_line = comment.start > 0 and not tree.margin(comment.start).strip()
+        if not (has_own_line and _SPACE.fullmatch(tree.source, comment.end, start)):
             break
-        node = above
-    return int(node.start_byte)
+        start = comment.start
+    return start

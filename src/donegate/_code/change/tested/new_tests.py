@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from donegate._code.change.tested.functions import Change
 from donegate._code.layout import compiled_name
 from donegate._code.runners.report import SKIPPED, XFAILED, Case
-from donegate._code.syntax.definitions import FUNCTION_NODES, Function, Source
-from donegate._code.syntax.parsing import language_of, text_of, walk
+from donegate._code.syntax.definitions import Function, Source
+from donegate._code.syntax.parsing import language_of
 
 _TEST_NAMES = {"python": "test", "go": "Test(?!Main)", "rust": ""}
 
@@ -29,12 +29,11 @@ def edited_tests(change: Change) -> Iterator[Function]:
 
 def test_calls(source: Source) -> Iterator[Function]:
     """In JavaScript a test is a call, which may lie deep in a ``describe``."""
-    for call in () if language_of(source.tree.path) in _TEST_NAMES else walk(source.root):
-        arguments = call.named_children[-1].named_children if call.type == "call_expression" else []
-        if FUNCTION_NODES.isdisjoint(argument.type for argument in arguments[1:]):
-            continue
-        if re.match(r"x?(?:it|test)\b(?!\.describe)", text_of(call)):
-            yield Function(source, text_of(arguments[0]), call, is_callback=True)
+    tree = source.tree
+    for call in () if language_of(tree.path) in _TEST_NAMES else tree.root.find("call"):
+        bodies = [part.children[2] for part in call.children[2:] if part.kind == "function"]
+        if bodies and re.match(r"x?(?:it|test)\b(?!\.describe)", tree.text(call.children[0])):
+            yield Function(source, tree.text(call.children[1]), call, bodies[0], is_callback=True)
 
 
 def name_of(case: Case) -> str:

@@ -6,21 +6,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
 
 import attrs
 from blake3 import blake3
 
-from donegate._code.change.tested.branches import Branch, Form, body_of, branches_of
+from donegate._code.change.tested.branches import Branch, body_of, branches_of
+from donegate._code.change.tested.functions import pair_off
 from donegate._code.change.tested.stubs import LOGS
 from donegate._code.syntax.definitions import TOP_LEVEL, Function
+from donegate._code.syntax.nodes import DEFINITIONS, Form, Node
+from donegate._code.syntax.words import words_by_statement
 
-# A condition that the tests cannot meet on this machine.
-ELSEWHERE = (
-    r"sys\.(?:platform|version_info)|os\.name|platform\.\w+\(|TYPE_CHECKING|__main__|\bcfg!?\("
-    r"|ImportError|ModuleNotFoundError|process\.platform|runtime\.GO|require\.main|meta\.main"
-    r"|\b_?(?:IS_|is_)?(?:WIN(?:DOWS|32)?|PY\d+\w*|PYPY)\b|(?i:\bis_?windows\b)"
-)
 _HTTP_ERROR = (
     r"(?i:bad_?(?:request|gateway)|not_?(?:found|allowed|acceptable)|forbidden|unauthorized"
     r"|server_?error|unprocessable|service_?unavailable|too_?many_?requests|HTTP_[45]\d\d)"
@@ -39,7 +35,6 @@ _FAILS = "|".join(
 _LEAVES = r"(?:return(?: (?:None|nil|null|undefined))?|continue|break);?$"
 _ASSIGNS = r"(?:(?:const|let|var) )?\w+ :?= "
 _PRINTS = r"(?:print|\w+\.s?echo|(?:\w+\.)*stderr\.write|fmt\.F?[pP]rint\w*|println!)\("
-_NOT_RUN_IN_PLACE = ("function_declaration", "_item", "use_declaration")  # as they are hoisted
 _TELLING = 5  # words. A shorter statement, such as `return None`, recurs without having moved
 
 
@@ -49,8 +44,8 @@ class Spot:
 
     function: Function
     form: Form
-    node: Any
-    changed: list[Any] = attrs.Factory(list)  # the statements for which it stands
+    node: Node
+    changed: list[Node] = attrs.Factory(list)  # the statements for which it stands
     parent: Spot | None = None  # if that did not run, this one needs no mention
     is_new: bool = False  # a branch that was not there, as opposed to an edit of one
     only_fails: bool = False  # it only raises, returns an error or logs
@@ -61,17 +56,21 @@ class Spot:
 
     @property
     def line(self) -> int:
-        return self.function.source.line_of((self.changed or [self.node])[0])
-
-    @property
-    def span(self) -> tuple[int, int]:
-        return self.function.source.span(self.node)
+        return self.function.tree.line((self.changed or [self.node])[0].start)
 
     @cached_property
     def key(self) -> str:
         """The name under which a probe reports that it ran."""
-        place = [self.function.path, self.span, self.form.name, bool(self.changed)]
+        place = [self.function.path, self.node.span, self.form.name, bool(self.changed)]
         return blake3(ascii([*place, self.function.name]).encode()).hexdigest(6)
+
+
+@attrs.frozen(eq=False)
+class _Statement:
+    node: Node
+    old: Function | None  # the function in which it stands, as that was
+    opening: str  # of its branch
+    words: tuple[str, ...]  # without those of its blocks
 
 
 def start_of(function: Function) -> Spot:
@@ -85,65 +84,48 @@ def changed_spots(
     other_names: Collection[str],
 ) -> dict[Function, list[Spot]]:
     """``functions`` holds each with its old version. A statement that only moved did not change."""
-    before = {old: branches_of(old) for old in {*functions.values(), *removed} if old}
-    now = {function: branches_of(function) for function in functions}
-    in_place = Counter(
-        (old, opening, words) for old, opening, words, _ in _contents(before, other_names)
+    olds = {old: old for old in (*functions.values(), *removed) if old}
+    branches = {function: branches_of(function) for function in (*olds, *functions)}
+    before, after = (
+        [s for f, old in side.items() for s in _statements(f, old, branches[f], other_names)]
+        for side in (olds, functions)
     )
-    displaced = [
-        (functions[function], statement, words)
-        for function, opening, words, statement in _contents(now, other_names)
-        if not _take(in_place, (functions[function], opening, words))
-    ]
-    left = Counter(_as_moved(old, words) for old, _, words in in_place.elements())
-    changed = {node for old, node, words in displaced if not _take(left, _as_moved(old, words))}
+    pair_off(before, after, lambda s: (s.old, s.opening, s.words))
+    pair_off(before, after, lambda s: s.words if len(s.words) >= _TELLING else (s.old, s.words))
+    pair_off(before, after, lambda s: (s.opening or s.old, s.words))  # it moved with its condition
+    changed = {id(statement.node) for statement in after}
     return {
-        function: list(_spots(function, now[function], before[old] if old else [], changed))
+        function: list(_spots(function, branches[function], branches[old] if old else [], changed))
         for function, old in functions.items()
     }
 
 
-def _contents(
-    branches: Mapping[Function, list[Branch]], other_names: Collection[str]
-) -> Iterator[tuple[Function, str, tuple[str, ...], Any]]:
-    """Each statement, after its function, its branch's opening and its own words."""
-    for function in branches:
-        for branch in branches[function]:
-            for statement, inner in branch.statements.items():
-                words = (w for w in function.source.words_of(statement, inner) if w[:5] != "block")
-                blanked = tuple("#" if word[1:] in other_names else word for word in words)
-                yield function, branch.opening, blanked, statement
-
-
-def _take(stock: Counter[Any], key: object) -> bool:
-    if stock[key] <= 0:
-        return False
-    stock[key] -= 1
-    return True
-
-
-def _as_moved(old: Function | None, words: tuple[str, ...]) -> object:
-    return words if len(words) >= _TELLING else (old, words)
+def _statements(
+    function: Function, old: Function | None, branches: list[Branch], other_names: Collection[str]
+) -> Iterator[_Statement]:
+    spans = {node.span for branch in branches for node in branch.statements}
+    words = words_by_statement(function.plain, spans)
+    for branch in branches:
+        for node in branch.statements:
+            blanked = ("#" if word[1:] in other_names else word for word in words[node.span])
+            yield _Statement(node, old, branch.opening, tuple(blanked))
 
 
 def _spots(
-    function: Function, branches: list[Branch], before: list[Branch], changed: set[Any]
+    function: Function, branches: list[Branch], before: list[Branch], changed: set[int]
 ) -> Iterator[Spot]:
+    # Where no branch was gained, one with another opening is an old one under a new condition.
+    has_grown = len(branches) > len(before) and function.name != TOP_LEVEL
     openings = Counter(branch.opening for branch in before)
     nearest: dict[Branch | None, Spot | None] = {None: None}
-    elsewhere: set[Branch | None] = set()
     for branch in branches:
-        # Where no branch was gained, one with another opening is an old one under a new condition.
-        is_new = not _take(openings, branch.opening) and len(branches) > len(before)
-        is_elsewhere = branch.parent in elsewhere or bool(re.search(ELSEWHERE, branch.opening))
-        # What follows such a condition may have been left early. If not, it is code like any other.
-        if branch.parent in elsewhere or (is_elsewhere and not branch.opening.startswith("after ")):
-            elsewhere.add(branch)
-        own = [s for s in branch.statements if s in changed and _runs_in_place(function, s)]
+        openings[branch.opening] -= 1
         nearest[branch] = nearest[branch.parent]
-        if own:
+        if own := [
+            s for s in branch.statements if id(s) in changed and _runs_in_place(function, s)
+        ]:
             only_fails = branch.is_flat and any(
-                _only_fails([function.source.text_of(s) for s in some])
+                _only_fails(list(map(function.tree.text, some)))
                 for some in (own, branch.statements)
             )
             nearest[branch] = spot = Spot(
@@ -152,24 +134,24 @@ def _spots(
                 node=own[-1],
                 changed=own,
                 parent=nearest[branch.parent],
-                is_new=is_new and function.name != TOP_LEVEL,
+                is_new=has_grown and openings[branch.opening] < 0,
                 only_fails=only_fails,
-                is_elsewhere=is_elsewhere,
+                is_elsewhere=branch.is_elsewhere,
             )
             yield spot
 
 
-def _runs_in_place(function: Function, statement: Any) -> bool:
-    if getattr(statement, "type", "").endswith(_NOT_RUN_IN_PLACE):
-        return False
-    if function.name != TOP_LEVEL:
-        return True
-    # Outside functions, most is no code to test: imports, types, and tables of constants.
-    words = function.source.words_of(statement)
-    kinds = {word.partition(" ")[0] for word in words}
-    if kinds & {"import", "require", "type", "function"}:
-        return False
-    return "call" in kinds or sum(word[0] == "$" for word in words) > 1
+def _runs_in_place(function: Function, statement: Node) -> bool:
+    if function.name == TOP_LEVEL:
+        # Outside functions, most is no code to test: imports, types, and tables of constants.
+        kinds = Counter(node.kind for node in statement.walk())
+        is_code = kinds["call"] > 0 or kinds["name"] > 1
+        return is_code and kinds.keys().isdisjoint(("import", "require", "type", "function"))
+    is_hoisted = any(
+        node.kind in (*DEFINITIONS, "impl_item") or (node.kind, node.value) == ("assign", "static")
+        for node in statement.children
+    )
+    return function.language == "python" or not is_hoisted
 
 
 def _only_fails(statements: list[str]) -> bool:

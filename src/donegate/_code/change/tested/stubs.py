@@ -8,6 +8,7 @@ from typing import Literal
 
 from donegate._code.change.tested.branches import body_of
 from donegate._code.syntax.definitions import Function, Source
+from donegate._code.syntax.nodes import LITERALS
 
 _NOT_IMPLEMENTED = r"(?i:not.?(?:yet.?)?implemented|unimplemented)"
 _LEFT_FOR_LATER = (
@@ -132,13 +133,9 @@ def _is_idiom(function: Function) -> bool:
     """Go seals an interface with an empty method. JavaScript has empty defaults for options."""
     if function.language == "go":
         return bool(re.match(r"func \(.*\) [a-z]\w*\(\) \{\}", function.text))
-    if function.language == "python":
-        return False
     if function.language == "rust":  # a trait's default
-        return bool(
-            function.node.parent.parent and function.node.parent.parent.type == "trait_item"
-        )
-    return function.short_name == "constructor" or function.node.parent.type == "pair"
+        return any(parent.kind == "type" for parent in function.parents)
+    return function.short_name == "constructor" or function.parents[-1].kind == "pair"
 
 
 def _is_method(function: Function) -> bool:
@@ -147,5 +144,7 @@ def _is_method(function: Function) -> bool:
 
 def _statements(function: Function) -> list[str]:
     """Without those that do nothing."""
-    source, statements = function.source, body_of(function).statements
-    return [" ".join(source.text_of(s).split()) for s in statements if source.words_of(s)]
+    idle = {"python": LITERALS, "rust": ()}.get(function.language, ("string",))
+    statements = body_of(function).statements
+    code = (s for s in statements if any(part.kind not in idle for part in s.children))
+    return [" ".join(function.tree.text(statement).split()) for statement in code]

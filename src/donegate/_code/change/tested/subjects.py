@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from donegate._code.change.tested.branches import ELSEWHERE
+from donegate._code.change.tested.data_files import broken_data_files
 from donegate._code.change.tested.faults import Fault, faults_for
 from donegate._code.change.tested.functions import Change, by_mention, change_in, change_of
 from donegate._code.change.tested.marks import watch_list
 from donegate._code.change.tested.new_tests import edited_tests
-from donegate._code.change.tested.spots import ELSEWHERE, Spot, changed_spots, start_of
+from donegate._code.change.tested.spots import Spot, changed_spots, start_of
 from donegate._code.change.tested.stubs import Declarations, gap_in
 from donegate._code.layout import Role, layout_of
 from donegate._code.syntax.definitions import TOP_LEVEL, Function
@@ -84,11 +86,12 @@ class SubjectsOf:
         change, layout = context.once(change_of), context.once(layout_of)
         present = {*context.changes.paths} - {*context.changes.deleted}
         paths = {path for path in present if not matches(self.exempt, path)}
-        tooling = layout.having(Role.TOOLING, among=sorted(paths))
-        unobserved = dict.fromkeys(tooling, "no test judges settings, pins or migrations")
         tests = change_in(context, Role.TEST)
         unreadable, data = _broken_beside(context, tests, paths), []
-        for path in layout.having(Role.SOURCE, among=sorted(paths)):
+        others = sorted(paths - unreadable.keys())
+        tooling = layout.having(Role.TOOLING, among=others)
+        unobserved = dict.fromkeys(tooling, "no test judges settings, pins or migrations")
+        for path in layout.having(Role.SOURCE, among=others):
             if path in change.unreadable:
                 unreadable[path] = change.unreadable[path]
             elif posixpath.splitext(path)[1] in _OTHER_LANGUAGES:
@@ -117,16 +120,17 @@ class SubjectsOf:
 
 
 def _broken_beside(context: Context, tests: Change, paths: set[str]) -> dict[str, Unreadable]:
-    """Python that needs no test must still parse. Only a new example or test may be meant so."""
+    """Files that need no test must still parse. Only a new example or test may be meant so."""
     modified = paths.intersection(context.changes.modified)
     examples = tests.unreadable | change_in(context, Role.DOCS).unreadable
     errors = {path: error for path, error in examples.items() if path in modified}
     errors |= change_in(context, Role.TOOLING).unreadable
-    return {
+    python = {
         path: error
         for path, error in errors.items()
         if path in paths and path.endswith(".py") and isinstance(error, BrokenSyntax)
     }
+    return {**python, **broken_data_files(context, modified)}
 
 
 def _with_code(change: Change, paths: set[str]) -> Iterator[tuple[Function, Function | None]]:
@@ -154,19 +158,18 @@ def excuse_of(function: Function) -> str:
     if function.path.startswith("scripts/"):
         return "what lies in scripts/ needs no test"
     if function.language == "go":
-        is_conditional = "//go:build " in function.source.text or re.search(
-            _GO_SYSTEM, function.path
-        )
+        has_constraint = "//go:build " in function.source.text
+        is_conditional = has_constraint or re.search(_GO_SYSTEM, function.path)
     else:
-        heads = f"{function.around}{function.decorators}"
-        is_conditional = re.search(rf"(?m){ELSEWHERE}|^except\b", heads)
+        is_a_fallback = any(parent.kind == "catch" for parent in function.parents)
+        is_conditional = is_a_fallback or ELSEWHERE.search(function.around + function.decorators)
     return "it is defined only for some systems or versions" if is_conditional else ""
 
 
 def _is_compiled(function: Function) -> bool:
     """Compilers such as Numba's read a function's bytecode, and Rust runs a `const fn` itself."""
     if function.language == "rust":
-        return bool(re.match(r"(?:pub\S* )?const\b", function.text))
+        return bool(re.match(r"(?:pub\S* )?const\b", function.signature))
     if function.language != "python" or function.name == TOP_LEVEL:
         return False
     is_decorated = re.search(r"jit\b|\.(?:compile|kernel)\b", function.decorators)

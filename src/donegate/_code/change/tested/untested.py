@@ -211,10 +211,8 @@ class Judgement:
 
 
 def _not_run(spot: Spot) -> Refusal:
-    function, code = (
-        spot.function,
-        clip(spot.function.source.text_of(spot.changed[0]).partition("\n")[0], 80),
-    )
+    function = spot.function
+    code = clip(function.tree.text(spot.changed[0]).partition("\n")[0], 80)
     what, place = "new branch" if spot.is_new else "changed lines", f"{function.name} ({spot})"
     return Refusal(
         "branch_not_run" if spot.is_new else "change_not_tested",
