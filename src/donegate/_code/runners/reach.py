@@ -38,8 +38,9 @@ def compiled_trials(launch: Launch) -> dict[str, str]:
 def mirror(launch: Launch, suffixes: tuple[str, ...]) -> dict[str, str]:
     """For a compiler that takes no overlay: the marked files, among links to all the others."""
     texts = {path: part[1] for path, part in launch.marked(suffixes).items() if part}
+    mirrored = {"_DONEGATE_MIRRORED": str(launch.workspace)}
     if not texts:
-        return {}
+        return mirrored
     top, folders = launch.folder / "mirror", {f for path in texts for f in Path(path).parents}
     for folder in sorted(folders):
         (top / folder).mkdir()
@@ -48,7 +49,7 @@ def mirror(launch: Launch, suffixes: tuple[str, ...]) -> dict[str, str]:
                 (top / path).write_text(texts[path], "utf-8")
             elif folder / name not in folders:
                 (top / path).symlink_to(launch.workspace / path)
-    return {"_DONEGATE_MIRROR": str(top), "_DONEGATE_MIRRORED": str(launch.workspace)}
+    return mirrored | {"_DONEGATE_MIRROR": str(top)}
 
 
 def read(launch: Launch, report: RunReport) -> None:

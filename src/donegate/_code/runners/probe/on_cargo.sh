@@ -81,13 +81,16 @@ donegate-rustdoc)
         previous=$word
     done
     # It is given its files by relative paths, so in reach.py's mirror it finds them with marks.
-    # The mirror goes to the same place each time, or rustc would drop its incremental cache.
+    # rustc drops its incremental cache when its folder or its options change. So the mirror goes to
+    # the same place each time, and builds with it and without it name their folder alike.
     # If that fails, the real files get their turn: any error is then theirs, and in their words.
     real=$(pwd -P) mirror=$folder/donegate-mirror-$crate$suffix
+    [ -z "$CARGO_PKG_NAME" ] || [ -z "$folder" ] || [ -z "$_DONEGATE_MIRRORED" ] ||
+        set -- "$@" "--remap-path-prefix=$_DONEGATE_MIRRORED=$_DONEGATE_MIRRORED" \
+            "--remap-path-prefix=$mirror=$_DONEGATE_MIRRORED"
     in_mirror() {
         rm -rf "$mirror" && cp -RP "$_DONEGATE_MIRROR" "$mirror" &&
-            cd "$mirror${real#"$_DONEGATE_MIRRORED"}" &&
-            "$@" "--remap-path-prefix=$mirror=$_DONEGATE_MIRRORED"
+            cd "$mirror${real#"$_DONEGATE_MIRRORED"}" && "$@"
     }
     if [ -z "$_DONEGATE_MIRROR" ] || [ -z "$CARGO_PKG_NAME" ] || [ -z "$folder" ]; then
         "$@" || exit
