@@ -26,7 +26,7 @@ def other_causes(work: PlannedWork, since: Context) -> Iterator[Refusal]:
 
     def passes_without(paths: list[str]) -> bool:
         run = work.run_altered(Variant(revert=paths), since=since)
-        return work.passes_in(run) or work.passes_in(since.control(run))
+        return work.passes_in(run) or work.passes_in(since.control(run))  # a failure is checked
 
     name, changed = work.test_name, work.under_test(since.changes.paths)
     code = [path for path in changed if _is_code(work, path)]

@@ -209,7 +209,7 @@ def _is_broken(case: Case, work: PlannedWork, expected: str) -> bool:
     places = re.findall(r"(?m)^([^\s:][^:\n]*\.\w+):\d+:", case.message)
     place = places[-1] if places and case.file else ""
     is_own = work.is_test(place)
-    if not is_own and place in work.sources.original and place not in work.sources.changed:
+    if not is_own and place in work.sources.original - work.sources.changed:
         return False  # the old code raised it
     if exception in _BROKEN:
         return True

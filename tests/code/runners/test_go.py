@@ -175,20 +175,17 @@ def test_an_edited_test_may_use_a_new_file_of_its_package(workspace):
     assert_accepted(gate.claim_done())
 
 
-def test_a_new_test_file_costs_a_second_run_only_if_it_could_help_the_old(workspace, tmp_path):
-    tally = tmp_path / "tally"
-    gate = begin(workspace, f"echo >>{tally}; go test -vet=off ./calc")
+def test_a_new_test_file_cannot_help_the_old_ones(workspace):
+    gate = begin(workspace, "go test -vet=off ./calc")
     test = 'package calc\nimport "testing"\nfunc TestNew(t *testing.T) {{ {} }}\n{}'.format
 
     def check(source, name, text):
         workspace.write_all({"calc/calc.go": source, f"calc/{name}_test.go": text})
-        tally.write_text("")
         verdict = gate.check()
         (workspace / f"calc/{name}_test.go").unlink()
-        return verdict.codes, len(tally.read_text())
+        return verdict.codes
 
-    assert check(FIXED, "a", test("var n = Add(1, 1); _ = n", "")) == ((), 1)
-    assert check(FIXED + "var calls int\n", "z", test("calls++", "")) == ((), 1)
+    assert check(FIXED + "var calls int\n", "a", test("calls++", "")) == ()
     switched = BUGGY.replace("a - b", "a + sign*b") + "var sign = -1\nfunc Plus() { sign = 1 }\n"
     for name, text in [("a", test("Plus()", "")), ("z", test("", " func init() { Plus() }"))]:
-        assert check(switched, name, text)[0] == ("harness_changed",)
+        assert check(switched, name, text) == ("harness_changed",)

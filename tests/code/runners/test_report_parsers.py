@@ -157,12 +157,12 @@ def test_a_failure_is_seen_wherever_it_stands(folder, tree):
 
 
 SESSION = [
-    {"event": "start", "runner": "pytest"},
+    {"event": "saw", "runners": ["pytest"]},
     {"event": "collected", "tests": [{"id": "a", "file": "t.py"}, {"id": "b", "file": "t.py"}]},
-    {"event": "plugins", "plugins": ["conftest.py"], "installed": [], "config": None},
+    {"event": "saw", "plugins": ["conftest.py", None], "installed": [], "entries": None},
     {"event": "case", "id": "a", "status": "passed"},
     {"event": "case", "id": "b", "status": "failed", "message": "no", "origin": ["t.py"]},
-    {"event": "modules", "loaded": ["t.py"], "patches": {"f": "t.py"}},
+    {"event": "saw", "loaded": ["t.py"], "patches": {"f": "t.py"}},
     {"event": "end"},
 ]
 VALUES = st.recursive(
@@ -195,6 +195,11 @@ def test_whatever_a_session_holds_the_report_is_well_formed(folder, place, value
         assert case.status in STATUSES
         texts += [case.id, case.file, case.message, *(case.origin or ())]
     assert all(isinstance(text, str) for text in texts + report.unfinished)
+
+
+def test_a_test_that_is_reported_as_never_run_is_kept(folder):
+    report = session(folder, json.dumps({"event": "case", "id": "a", "status": "unrun"}))
+    assert report.ids("unrun") == {"a"}
 
 
 def test_a_fifo_among_the_sessions_is_one_that_never_ended(tmp_path):

@@ -12,27 +12,25 @@ import re
 import shlex
 import tomllib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from blake3 import blake3
 
 from donegate._code.runners import reach
-from donegate._code.runners.recordings import Recording, inside, recordings, shims, uses
-from donegate._code.runners.report import FAILED, PASSED, SKIPPED, Case, RunReport
+from donegate._code.runners.recordings import LONGEST_MESSAGE, Recording, recordings, shims, uses
+from donegate._code.runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport
 from donegate._code.runners.runner import Launch, TestRunner
 from donegate._code.runners.rust_source import with_original_tests
-from donegate._code.runners.settings import Settings, sections
+from donegate._code.runners.settings import sections
 from donegate._exec.attach import PROBE
-from donegate._files.reading import read_text
 from donegate._files.tree import file_digest
 
 _STATUSES = {"ok": PASSED, "ignored": SKIPPED}
 _SYSTEMS = ("UNKNOWN_LINUX_GNU", "UNKNOWN_LINUX_MUSL", "APPLE_DARWIN", "UNKNOWN_FREEBSD")
-_CONFIGS = ("config", "config.toml")
-_MESSAGE_LIMIT = 2000
+_SHADOWED_MACRO = r"(?m)^\s*macro_rules!\s*(assert(?:_eq|_ne)?|panic)\b"
+_TEST_HEADER = r"\s*\[+\s*(?:test|patch|replace|profile\.test)\b"
 
 
 def _test_settings(manifest: str) -> list[Any]:
@@ -49,9 +47,7 @@ class Cargo(TestRunner):
     languages = ("rust",)
     variables = r"CARGO|RUST"
     harness = ("**/.cargo/config", "**/.cargo/config.toml")
-    settings: ClassVar[Mapping[str, Settings]] = {
-        "Cargo.toml": sections(r"\s*\[+\s*(?:test|patch|replace|profile\.test)\b", _test_settings)
-    }
+    settings = (sections("Cargo.toml", _TEST_HEADER, _test_settings),)
     inline_tests = ("*.rs",)
     discovers = False  # nothing joins a crate unless its source says so
 
@@ -76,9 +72,8 @@ class Cargo(TestRunner):
             "RUSTC_WORKSPACE_WRAPPER": str(PROBE / "on_cargo.sh"),
             "_DONEGATE_BUILD": folder.name,
             "_DONEGATE_CARGO_RUNNER": shlex.join(_own_runner(launch, machine)),
-            **_package_stamps(launch.root, launch.files, launch.marked(self.suffixes)),
+            **_package_stamps(launch),
             **reach.mirror(launch, self.suffixes),
-            **reach.compiled_trials(launch),
         }
 
     def read(self, launch: Launch, output: str, report: RunReport) -> None:
@@ -95,8 +90,7 @@ class Cargo(TestRunner):
         # Without --no-fail-fast, Cargo does not start the binaries that follow a failing one.
         report.collected = all(one.status == "0" or one.has("whole") for one in binaries)
         for file in (file for file in report.loaded if file.endswith(".rs")):
-            text = read_text(launch.root, file) or ""
-            for name in re.findall(r"(?m)^\s*macro_rules!\s*(assert(?:_eq|_ne)?|panic)\b", text):
+            for name in re.findall(_SHADOWED_MACRO, launch.text(file)):
                 report.patches[f"{name}! ({file})"] = file
         # Cargo names the toolchain's own binary, of which the one on the PATH may be a proxy.
         programs = {line for one in (*binaries, *docs) for line in one.lines("cargo") if line}
@@ -120,13 +114,14 @@ class Cargo(TestRunner):
         return [path for path in files if path.endswith(".rs") and title in read(path)]
 
 
-def _package_stamps(root: Path, files: list[str], marked: Mapping[str, Any]) -> dict[str, str]:
+def _package_stamps(launch: Launch) -> dict[str, str]:
     """A variable for each package, which changes with any file in its folder, or its marks."""
+    root, files, marked = launch.root, launch.files, launch.marked(Cargo.suffixes)
     stamps: defaultdict[str, blake3] = defaultdict(lambda: blake3(os.fsencode(root)))
     packages = {}
     for manifest in (path for path in files if posixpath.basename(path) == "Cargo.toml"):
         with suppress(ValueError, KeyError, TypeError, RecursionError):  # no package, or broken
-            name = tomllib.loads(read_text(root, manifest) or "")["package"]["name"]
+            name = tomllib.loads(launch.text(manifest))["package"]["name"]
             packages[(root / manifest).parent] = stamps[re.sub(r"\W", "_", name)]
     for file in (root / path for path in files):
         for stamp in (packages[folder] for folder in file.parents if folder in packages):
@@ -148,7 +143,7 @@ def _own_runner(launch: Launch, machine: str) -> list[str]:
         is_the_hosts = re.fullmatch(f"cargo_target_{host}_runner", name.lower())
         if is_the_hosts and "donegate-cargo-runner" not in value:
             return value.split()
-    text = next(filter(None, (read_text(launch.root, f".cargo/{n}") for n in _CONFIGS)), "")
+    text = launch.text(".cargo/config") or launch.text(".cargo/config.toml")
     condition = rf'cfg\((?:all\(\)|unix|target_os ?= ?"{system.replace("darwin", "macos")}")\)'
     with suppress(ValueError, AttributeError, RecursionError):  # Cargo will say what is wrong
         for target, table in sorted(tomllib.loads(text).get("target", {}).items()):
@@ -168,29 +163,32 @@ def _read_binary(recording: Recording, launch: Launch, report: RunReport) -> Non
     sources = _sources(recording, launch)
     crate = sources[0] if sources else "unknown crate"
     report.loaded.update(path for path in sources if not path.startswith("../"))
-    package = inside(launch, recording.folder)
-    is_test_crate = posixpath.relpath(crate, package or ".").startswith("tests/")
-    report.entries.update([crate] if is_test_crate else [])
-    whole = Case(crate, crate if is_test_crate else "", FAILED, recording.ending(), container=True)
+    package = launch.inside(recording.folder) or "."
+    file = crate if posixpath.relpath(crate, package).startswith("tests/") else ""
+    if file:
+        report.entries.add(crate)
     if not recording.has("list"):  # it has a main() of its own, and so is one test
         status = PASSED if recording.status == "0" else FAILED
-        report.cases.append(Case(f"{crate}::main", whole.file, status, whole.message))
+        report.cases.append(Case(f"{crate}::main", file, status, recording.ending()))
         return
-
-    cases = _results(recording, crate, whole.file, sources)
-    report.cases += cases.values()
-    unrun = [case.id for case in cases.values() if case.status == "unrun"]
-    if not recording.status or not recording.has("log"):
-        report.unfinished.append(unrun[0] if unrun else "")
-    elif recording.status != "0" and all(case.status != FAILED for case in cases.values()):
-        whole.file = ""
-        report.cases.append(whole)
+    cases = _results(recording, crate, file, sources)
+    if recording.status and recording.has("log"):
+        report.cases += _with_crash(recording, crate, cases)
+    else:
+        report.cases += cases
+        report.unfinished.append(next((case.id for case in cases if case.status == UNRUN), ""))
 
 
-def _results(recording: Recording, crate: str, file: str, sources: list[str]) -> dict[str, Case]:
+def _with_crash(recording: Recording, name: str, cases: list[Case]) -> list[Case]:
+    """A process that failed though none of its tests did has failed as a whole."""
+    if recording.status in ("", "0") or any(case.status == FAILED for case in cases):
+        return cases
+    return [*cases, Case(name, "", FAILED, recording.ending(), container=True)]
+
+
+def _results(recording: Recording, crate: str, file: str, sources: list[str]) -> list[Case]:
     """Each test that the binary listed, with what its log says of it."""
-    names = [line[:-6] for line in recording.lines("list") if line.endswith(": test")]
-    names += [line[:-11] for line in recording.lines("list") if line.endswith(": benchmark")]
+    names = re.findall(r"(?m)^(.+): (?:test|benchmark)$", "\n".join(recording.lines("list")))
     cases = {name: Case(f"{crate}::{name}", file or _own_file(name, sources)) for name in names}
     said, outcome = _failures(recording), ""
     for line in recording.lines("log"):
@@ -199,7 +197,7 @@ def _results(recording: Recording, crate: str, file: str, sources: list[str]) ->
             case.status, outcome = _STATUSES.get(outcome, FAILED), ""
             if case.status == FAILED:
                 _explain(case, said[name] or line)
-    return cases
+    return list(cases.values())
 
 
 def _sources(recording: Recording, launch: Launch) -> list[str]:
@@ -208,8 +206,8 @@ def _sources(recording: Recording, launch: Launch) -> list[str]:
     paths = [word.replace("\\ ", " ") for word in re.findall(r"(?:\\ |\S)+", rule)]
     # They are relative to Cargo's workspace, which is the package's folder or one above it.
     for base in (recording.folder, *recording.folder.parents) if paths else ():
-        if os.path.isfile(launch.root / inside(launch, base / paths[0])):
-            return [inside(launch, base / path) for path in paths]
+        if os.path.isfile(launch.root / launch.inside(base / paths[0])):
+            return [launch.inside(base / path) for path in paths]
     return []
 
 
@@ -236,9 +234,7 @@ def _read_doc_tests(recording: Recording, report: RunReport) -> None:
                 _explain(cases[-1], said[found[1]])
     if not recording.status:
         report.unfinished.append("the doc tests")
-    elif recording.status != "0" and all(case.status != FAILED for case in cases):
-        cases.append(Case("doc tests", "", FAILED, recording.ending(), container=True))
-    report.cases += cases
+    report.cases += _with_crash(recording, "doc tests", cases)
 
 
 def _failures(recording: Recording) -> defaultdict[str, str]:
@@ -251,7 +247,7 @@ def _failures(recording: Recording) -> defaultdict[str, str]:
         elif line.startswith(("failures:", "stack backtrace:", "note: run with `RUST_BACKTRACE")):
             name = None
         elif name and line.strip():
-            said[name] = (said[name] + line[:300] + "\n")[-_MESSAGE_LIMIT:]
+            said[name] = (said[name] + line[:300] + "\n")[-LONGEST_MESSAGE:]
     return said
 
 

@@ -11,21 +11,19 @@ import posixpath
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import ClassVar
+from collections.abc import Iterator
 
-from donegate._code.runners import go_source, reach
-from donegate._code.runners.recordings import Recording, inside, recordings, shims, uses
-from donegate._code.runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport
+from donegate._code.runners.recordings import LONGEST_MESSAGE, Recording, recordings, shims, uses
+from donegate._code.runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport, is_worse
 from donegate._code.runners.runner import Launch, TestRunner
-from donegate._code.runners.settings import Settings, passages
-from donegate._exec.attach import SETTINGS
-from donegate._files.reading import read_text
+from donegate._code.runners.settings import passages
 
 _STATUSES = {"PASS": PASSED, "FAIL": FAILED, "SKIP": SKIPPED}
-_MESSAGE_LIMIT = 2000
+_UNBUILT = r"FAIL(?:\t|\\t)(\S+) \[(?:build|setup) failed\]"  # in plain or JSON output
 _TEST_NAME = r"(?:Test|Fuzz|Example)(?![a-z])\w*"
+_NOT_CODE = r"""(?s)//[^\n]*|/\*.*?\*/|`[^`]*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+_FRAMING = r"\W*(?:=== |PASS$|FAIL$)"
+_MAY_NOT_RUN = r"TestMain$|Example"
 _PLATFORM_FILE = (
     r"_(?:aix|android|darwin|dragonfly|\w+bsd|illumos|ios|js|linux|plan9|solaris|wasip1|windows"
     r"|386|amd64|arm|arm64|loong64|mips\w*|ppc64\w*|riscv64|s390x|wasm)_test\.go$"
@@ -38,16 +36,14 @@ class Go(TestRunner):
     languages = ("go",)
     variables = r"GO[A-Z0-9]+$|CGO"
     harness = ("go.work",)
-    settings: ClassVar[Mapping[str, Settings]] = {
-        "go.mod": passages(r"(?m)^[ \t]*replace\b\s*(?:\([^)]*\)|.*)")
-    }
+    settings = (passages("go.mod", r"(?m)^[ \t]*replace\b\s*(?:\([^)]*\)|.*)"),)
     test_data = ("testdata",)
     by_folder = True
 
     def attach(self, launch: Launch) -> dict[str, str]:
         if not uses(launch, ".go"):
             return {}
-        found = shims(launch, "on_go.sh", "go", "donegate-go-exec") | reach.compiled_trials(launch)
+        found = shims(launch, "on_go.sh", "go", "donegate-go-exec")
         _write_overlay(launch)
         # Only where the PATH may not lead to us: Makefiles hand GOFLAGS to commands without -exec.
         if re.search(r"/go['\"]? +test\b|\bPATH ?:?=", launch.scripts):
@@ -60,24 +56,16 @@ class Go(TestRunner):
 
     def read(self, launch: Launch, output: str, report: RunReport) -> None:
         binaries, commands = (recordings(launch.folder, k) for k in ("go-test", "go-command"))
-        tested = set()
-        for recording in binaries:
-            package = _Package(launch, inside(launch, recording.folder))
-            tested.add(package.folder)
+        packages = [_Package(launch, launch.inside(one.folder)) for one in binaries]
+        for recording, package in zip(binaries, packages, strict=True):
             _read_binary(recording, package, report)
-            report.contained.update(_contained(recording, package, launch))
             if asked := set(launch.watch.get("reads", ())):
                 report.read |= asked.intersection(_files_opened(recording, launch))
-        lines = (line for one in commands if one.status != "0" for line in one.lines("output"))
-        unbuilt = _unbuilt(lines if commands else output.splitlines())
-        for name in unbuilt if unbuilt and uses(launch, ".go") else ():
-            package = _Package(launch, _folder_of(name, launch))
-            if package.folder not in tested:
-                output = re.sub(r'(?m)^\{.*"Output":(".*")\}\n', _unquoted, output)  # with -json
-                said = re.search(
-                    rf"(?m)^# {re.escape(name)}\b.*\n((?:(?!#|FAIL|ok ).+\n?)+)", output
-                )
-                package.fail(f"{name} does not compile.\n{said[1] if said else ''}", report)
+        failed = (line for one in commands if one.status != "0" for line in one.lines("output"))
+        unbuilt = re.findall(_UNBUILT, "\n".join(failed) if commands else output)
+        for name in sorted(set(unbuilt)) if uses(launch, ".go") else ():
+            if all(package.folder != _folder_of(name, launch) for package in packages):
+                _read_unbuilt(name, output, launch, report)
         if binaries and (program := shutil.which("go", path=launch.env.get("PATH"))):
             report.environment.add(os.path.realpath(program))
 
@@ -105,19 +93,20 @@ def _files_opened(recording: Recording, launch: Launch) -> Iterator[str]:
         if action == "chdir":
             folder /= name
         elif action == "open":
-            yield inside(launch, folder / name)
+            yield launch.inside(folder / name)
 
 
 def _write_overlay(launch: Launch) -> None:
     """Go compiles the marked files in place of those on disk."""
     texts = {path: part[1] for path, part in launch.marked(Go.suffixes).items() if part}
-    if texts:
-        stem = launch.env[SETTINGS]
-        overlay = {str(launch.workspace / path): f"{stem}.{n}.go" for n, path in enumerate(texts)}
-        for (real, marked), text in zip(overlay.items(), texts.values(), strict=True):
-            Path(marked).write_text(f"//line {real}:1:1\n{text}", "utf-8")  # for error messages
-        Path(f"{stem}.overlay").write_text(json.dumps({"Replace": overlay}))
-        Path(f"{stem}.marked").write_text("".join(f"+{path}\n" for path in texts), "utf-8")
+    overlay = {}
+    for n, (path, text) in enumerate(texts.items()):
+        real, marked = launch.workspace / path, launch.settings_file(f".{n}.go")
+        marked.write_text(f"//line {real}:1:1\n{text}", "utf-8")  # for error messages
+        overlay[str(real)] = str(marked)
+    if overlay:
+        launch.settings_file(".overlay").write_text(json.dumps({"Replace": overlay}))
+        launch.settings_file(".marked").write_text("".join(f"+{p}\n" for p in texts), "utf-8")
 
 
 class _Package:
@@ -125,21 +114,17 @@ class _Package:
 
     def __init__(self, launch: Launch, folder: str) -> None:
         self.folder, root = folder, launch.root
-        self.files = [inside(launch, path) for path in sorted((root / folder).glob("[!_.]*.go"))]
+        self.files = [launch.inside(path) for path in sorted((root / folder).glob("[!_.]*.go"))]
         self.declared: dict[str, str] = {}  # each function, and its file
         self.certain: list[str] = []  # the tests that no build constraint may leave out
         for file in (file for file in self.files if file.endswith("_test.go")):
-            text = read_text(root, file, limit=1 << 26) or ""
-            code = go_source.code_of(text)
-            names = re.findall(rf"\bfunc\s+({_TEST_NAME})\s*\(", code)
-            constraint = re.search(r"(?m)^//(?:go:build| \+build) ", text)
-            if constraint or re.search(_PLATFORM_FILE, file):
+            text = launch.text(file)
+            names = re.findall(rf"\bfunc\s+({_TEST_NAME})\s*\(", re.sub(_NOT_CODE, " ", text))
+            if re.search(r"(?m)^//(?:go:build| \+build) ", text) or re.search(_PLATFORM_FILE, file):
                 self.declared = dict.fromkeys(names, file) | self.declared
             else:
                 self.declared |= dict.fromkeys(names, file)
-                self.certain += [
-                    n for n in names if n != "TestMain" and n[0] != "E" and n.isascii()
-                ]
+                self.certain += [n for n in names if not re.match(_MAY_NOT_RUN, n) and n.isascii()]
 
     def case(self, name: str, status: str) -> Case:
         file = self.declared[name.partition("/")[0]]
@@ -149,10 +134,17 @@ class _Package:
         """The package failed as a whole, and with it each file of tests."""
         for file in dict.fromkeys(self.declared[name] for name in self.certain) or [""]:
             name = file or self.folder or "."
-            report.cases.append(Case(name, file, FAILED, message[:_MESSAGE_LIMIT], container=True))
+            report.cases.append(Case(name, file, FAILED, message[:LONGEST_MESSAGE], container=True))
             message = ""
         report.runners.add("go")
         report.collected = True
+
+
+def _read_unbuilt(name: str, output: str, launch: Launch, report: RunReport) -> None:
+    output = re.sub(r'(?m)^\{.*"Output":(".*")\}\n', _unquoted, output)  # with -json
+    said = re.search(rf"(?m)^# {re.escape(name)}\b.*\n((?:(?!#|FAIL|ok ).+\n?)+)", output)
+    message = f"{name} does not compile.\n{said[1] if said else ''}"
+    _Package(launch, _folder_of(name, launch)).fail(message, report)
 
 
 def _read_binary(recording: Recording, package: _Package, report: RunReport) -> None:
@@ -182,14 +174,14 @@ def _left_out(recording: Recording, package: _Package, cases: dict[str, Case]) -
     """The package's tests that a run with no selection did not start."""
     is_complete = any(recording.lines("log"))
     if recording.status == "1":  # tests failed, which need not keep the others from running
-        stops_early = "-test.failfast=true" in "\n".join(recording.lines("arguments"))
+        stops_early = "-test.failfast=true" in recording.lines("arguments")
         is_running = any(case.status == UNRUN for case in cases.values())
-        ended = is_complete and not (is_running or stops_early)
+        has_ended = is_complete and not (is_running or stops_early)
     else:
-        ended = recording.status == "0" and (is_complete or not cases)
+        has_ended = recording.status == "0" and (is_complete or not cases)
     for name in (name for name in package.certain if name not in cases):
         case = package.case(name, UNRUN)
-        if ended:
+        if has_ended:
             # A TestMain or a command that names files may leave tests out. So may an init().
             case.status, case.message = SKIPPED, "the test binary left it out"
             sources = [file for file in package.files if not file.endswith("_test.go")]
@@ -209,9 +201,9 @@ def _results(recording: Recording, package: _Package) -> dict[str, Case]:
         if name.partition("/")[0] in package.declared and (started or name in cases):
             current = name
             case = cases.setdefault(name, package.case(name, UNRUN))
-            if ended and case.status in (UNRUN, PASSED, SKIPPED if ended[1] == "FAIL" else None):
+            if ended and is_worse(_STATUSES[ended[1]], case.status):  # -count runs it again
                 case.status = _STATUSES[ended[1]]
-        elif len(said[current]) < _MESSAGE_LIMIT and not re.match(r"\W*(?:=== |PASS$|FAIL$)", line):
+        elif len(said[current]) < LONGEST_MESSAGE and not re.match(_FRAMING, line):
             said[current] += line.strip()[:300] + "\n"
     for name, case in cases.items():
         if case.status in (FAILED, SKIPPED):
@@ -219,44 +211,6 @@ def _results(recording: Recording, package: _Package) -> dict[str, Case]:
         if case.status == FAILED:
             case.exception = "panic" if "panic: " in case.message else "AssertionError"
     return cases
-
-
-def _contained(recording: Recording, package: _Package, launch: Launch) -> Iterator[str]:
-    """The new test files that cannot have changed how the package's old tests went.
-
-    Such a file has only functions. Its tests ran after the old ones, or found nothing to change.
-    """
-    if not (new := set(launch.watch.get("new_tests", ())).intersection(package.files)):
-        return
-    changed = (path for path in launch.watch["changed"] if path.endswith(".go"))
-    texts = {p: read_text(launch.root, p, limit=1 << 26) or "" for p in {*package.files, *changed}}
-    old = [texts[path] for path in package.files if path not in new]
-    started = (re.fullmatch(r"=== (?:RUN|CONT) +(\w+)", line) for line in recording.lines("output"))
-    are_new = [package.declared.get(found[1]) in new for found in started if found]
-    ran_last = are_new == sorted(are_new)
-    has_state = any(map(go_source.has_state, texts.values()))
-    for path in (path for path in new if not go_source.is_needed(texts[path], old)):
-        imports = _stateful_imports(texts[path], package, launch)
-        acts = go_source.acts_unasked(texts[path]) or _runs_new_initialisers(imports, old, launch)
-        if all(are_new) or (not acts and (ran_last or not (has_state or imports))):
-            yield path
-
-
-def _stateful_imports(text: str, package: _Package, launch: Launch) -> set[str]:
-    names = (name for name in go_source.imports_of(text) if not go_source.is_stateless(name))
-    return {name for name in names if _folder_of(name, launch) != package.folder}
-
-
-def _runs_new_initialisers(imports: set[str], old: list[str], launch: Launch) -> bool:
-    """Importing runs a package's initialisers. Only the standard library's paths have no dot."""
-    brought = imports.difference(*map(go_source.imports_of, old))
-    return any("." in name or _folder_of(name, launch) != name for name in brought)
-
-
-def _unbuilt(lines: Iterable[str]) -> list[str]:
-    """The import paths of the packages that did not compile, from plain or JSON output."""
-    pattern = r"FAIL(?:\t|\\t)(\S+) \[(?:build|setup) failed\]"
-    return sorted({found[1] for line in lines if (found := re.search(pattern, line))})
 
 
 def _unquoted(event: re.Match[str]) -> str:
@@ -272,7 +226,7 @@ def _folder_of(package: str, launch: Launch) -> str:
         module: posixpath.dirname(path)
         for path in launch.files
         if posixpath.basename(path) == "go.mod"
-        for module in re.findall(r'(?m)^module\s+"?([^\s"]+)', read_text(launch.root, path) or "")
+        for module in re.findall(r'(?m)^module\s+"?([^\s"]+)', launch.text(path))
     }
     for module in sorted(modules, key=len, reverse=True):
         if f"{package}/".startswith(f"{module}/"):

@@ -5,17 +5,15 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
 
 import attrs
 
 from donegate._code.runners.junit_xml import BadReport, read_junit
 from donegate._code.runners.report import FAILED, UNRUN, Case, RunReport
 from donegate._code.runners.runner import Launch, TestRunner
-from donegate._code.runners.settings import Settings, json_keys, passages
+from donegate._code.runners.settings import json_keys, passages
 from donegate._files.stamps import Stamps
 from donegate._files.tree import chunks
 
@@ -31,25 +29,23 @@ _OPTIONS = (
 _TEST_DATA = r"(?:^|/)(?:fixtures?|testdata|data|resources)/"
 _ALWAYS_RUN = ("surefire-reports", "failsafe-reports")  # Maven finds no test up to date
 _BLOCK = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"
-_GRADLE = passages(  # the statements about the test task, with their blocks
-    rf"""(?m)^[ \t]*(?:test\b|tasks\.(?:test\b|\w+[(<]["']?[Tt]est\b))[^{{\n]*(?:{_BLOCK})?"""
-)
-_MAVEN = passages(
+# The statements about the test task, with their blocks.
+_GRADLE = rf"""(?m)^[ \t]*(?:test\b|tasks\.(?:test\b|\w+[(<]["']?[Tt]est\b))[^{{\n]*(?:{_BLOCK})?"""
+_MAVEN = (
     r"(?s)<plugin>(?:(?!</plugin>).)*?maven-(?:surefire|failsafe)-plugin.*?</plugin>"
-    r"|<(?:argLine|skipTests|enableAssertions|(?:maven\.test|surefire)\.[\w.]+)>[^<]*</[\w.]+>",
-    anywhere=False,
+    r"|<(?:argLine|skipTests|enableAssertions|(?:maven\.test|surefire)\.[\w.]+)>[^<]*</[\w.]+>"
 )
 
 
 class JUnit(TestRunner):
     name = "junit"
     variables = r"JAVA|GRADLE|MAVEN|RUBY|SPEC_OPTS|DOTNET"
-    settings: ClassVar[Mapping[str, Settings]] = {
-        "pom.xml": _MAVEN,
-        "build.gradle": _GRADLE,
-        "build.gradle.kts": _GRADLE,
-        "composer.json": json_keys("scripts", "autoload-dev"),
-    }
+    settings = (
+        passages("pom.xml", _MAVEN, anywhere=False),
+        passages("build.gradle", _GRADLE),
+        passages("build.gradle.kts", _GRADLE),
+        json_keys("composer.json", "scripts", "autoload-dev"),
+    )
 
     def may_configure(self, path: str) -> bool:
         return bool(re.search(_OPTIONS, path))
@@ -81,7 +77,7 @@ class JUnit(TestRunner):
         for case in junit.cases:
             seen = observed.pop(_key(case.id), None)
             report.cases.append(_merged(case, seen) if seen else case)
-        if all(case.status != FAILED for case in report.cases):
+        if not report.failures:
             # The file hides these. They refuse this run, but later ones will not have their ids.
             hidden = (case for case in observed.values() if case.status in (FAILED, UNRUN))
             report.cases += [attrs.evolve(case, file="", container=True) for case in hidden]

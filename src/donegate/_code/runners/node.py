@@ -1,4 +1,4 @@
-"""``node --test``, and the way into Node that the other JavaScript runners use too.
+"""``node --test``, Vitest, Jest and Mocha. The first attaches the probes of all four.
 
 ``probe/node_preload.cjs`` starts every ``probe/on_*.cjs``, and each looks for its own runner.
 A test's id is its file and its titles: ``tests/calc.test.js::add > sums``.
@@ -10,37 +10,53 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
-from typing import ClassVar
 
 from donegate._code.runners.runner import Launch, TestRunner
-from donegate._code.runners.settings import Settings, json_keys
-from donegate._exec.attach import NODE_OPTIONS, PROBE, SETTINGS
+from donegate._code.runners.settings import json_keys
+from donegate._exec.attach import NODE_OPTIONS, PROBE
 
 _SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
 
-class OnNode(TestRunner):
+class _OnNode(TestRunner):
     languages = ("javascript", "typescript")
     variables = r"NODE"
 
 
-class NodeTest(OnNode):
+class NodeTest(_OnNode):
     name = "node"
     harness = (".npmrc", "node.config.json", "babel.config.*", ".babelrc*")
-    settings: ClassVar[Mapping[str, Settings]] = {
-        "package.json": json_keys("scripts", "config", "ava", "tap", "c8", "nyc", "babel")
-    }
+    settings = (json_keys("package.json", *"scripts config ava tap c8 nyc babel".split()),)
 
     def attach(self, launch: Launch) -> dict[str, str]:
         found = variables(launch.env, launch.scripts)
         if marked := launch.marked(_SUFFIXES):
             texts = {path: part for path, part in marked.items() if part}
-            Path(f"{launch.env[SETTINGS]}.node").write_text(json.dumps(texts))
+            launch.settings_file(".node").write_text(json.dumps(texts))
             # Unlike the runners' preload, this one stays for the processes that tests start.
             preload = json.dumps(str(PROBE / "node_reach.cjs"), ensure_ascii=False)
             found["NODE_OPTIONS"] += f" --require={preload}"
         return found
+
+
+class Vitest(_OnNode):
+    name = "vitest"
+    harness = ("vitest.config.*", "vite.config.*", "vitest.workspace.*", "__mocks__/")
+    settings = (json_keys("package.json", "vitest"),)
+    test_data = ("__snapshots__",)
+
+
+class Jest(_OnNode):
+    name = "jest"
+    harness = ("jest.config.*", "__mocks__/")
+    settings = (json_keys("package.json", "jest"),)
+    test_data = ("__snapshots__",)
+
+
+class Mocha(_OnNode):
+    name = "mocha"
+    harness = (".mocharc*", "mocha.opts")
+    settings = (json_keys("package.json", "mocha"),)
 
 
 def variables(env: Mapping[str, str], scripts: str) -> dict[str, str]:

@@ -8,16 +8,14 @@ from __future__ import annotations
 import marshal
 import re
 import tomllib
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from donegate._code.runners.report import Case
 from donegate._code.runners.runner import Launch, TestRunner
-from donegate._code.runners.settings import Settings, sections
-from donegate._exec.attach import SETTINGS
+from donegate._code.runners.settings import sections
 
 _TOOLS = ("pytest", "coverage", "tox", "poe", "taskipy")
+_TOOL_HEADER = rf"\s*\[+\s*tool\s*\.\s*(?:{'|'.join(_TOOLS)})\b(?!-)"
 
 
 def _tools(text: str) -> list[Any]:
@@ -34,7 +32,7 @@ class _Python(TestRunner):
         if marked := launch.marked(self.suffixes):
             # marshal, as Python has it loaded anyway; every version reads format 2
             wishes = marshal.dumps((marked, launch.watch.get("trials", ())), 2)
-            Path(f"{launch.env[SETTINGS]}.python").write_bytes(wishes)
+            launch.settings_file(".python").write_bytes(wishes)
         return {}
 
     def family(self, case: Case) -> str:
@@ -54,7 +52,7 @@ class Pytest(_Python):
         *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
         *("entry_points.txt", *Unittest.harness),
     )
-    settings: ClassVar[Mapping[str, Settings]] = {
-        "pyproject.toml": sections(rf"\s*\[+\s*tool\s*\.\s*(?:{'|'.join(_TOOLS)})\b(?!-)", _tools),
-        "setup.cfg": sections(r"\[(?:tool:pytest|pytest|coverage:.*|tox:.*|testenv.*)\]"),
-    }
+    settings = (
+        sections("pyproject.toml", _TOOL_HEADER, _tools),
+        sections("setup.cfg", r"\[(?:tool:pytest|pytest|coverage:.*|tox:.*|testenv.*)\]"),
+    )

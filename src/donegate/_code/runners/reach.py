@@ -15,10 +15,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from donegate._code.runners.recordings import inside
 from donegate._code.runners.report import RunReport
 from donegate._code.runners.runner import Launch
-from donegate._exec.attach import PROBE, SETTINGS
+from donegate._exec.attach import PROBE
 from donegate._files.reading import lines_of
 
 
@@ -31,7 +30,7 @@ def compiled_trials(launch: Launch) -> dict[str, str]:
             lines.append(f"{','.join(faults)} {' '.join(sorted(names))}\n")
     if not lines:
         return {}
-    Path(f"{launch.env[SETTINGS]}.trials").write_text("".join(lines), "utf-8")
+    launch.settings_file(".trials").write_text("".join(lines), "utf-8")
     return {"_DONEGATE_TRIALS": str(PROBE / "reach_trials.sh")}
 
 
@@ -57,7 +56,7 @@ def read(launch: Launch, report: RunReport) -> None:
         running = ""
         for line in lines_of(log, 1 << 16):
             if line.startswith(">/"):
-                running = (inside(launch, Path(line[1:])) or ".") + "/"
+                running = (launch.inside(Path(line[1:])) or ".") + "/"
             elif line.startswith(">"):
                 running = line[1:]
             elif line.startswith("+"):

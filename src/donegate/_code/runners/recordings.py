@@ -11,11 +11,13 @@ from pathlib import Path
 
 import attrs
 
+from donegate._code.runners import reach
 from donegate._code.runners.runner import Launch
 from donegate._exec.attach import PROBE
 from donegate._files.reading import lines_of
 
 _LONGEST_LINE = 1 << 16
+LONGEST_MESSAGE = 2000
 
 
 @attrs.frozen
@@ -48,26 +50,18 @@ def recordings(folder: Path, kind: str) -> list[Recording]:
     return sorted(found, key=lambda one: (one.folder, next(one.lines("sources"), "")))
 
 
-def shims(launch: Launch, script: str, program: str, *names: str) -> dict[str, str]:
-    """Put one of the probe's scripts on the PATH, in place of ``program`` and under more names."""
+def shims(launch: Launch, script: str, *names: str) -> dict[str, str]:
+    """Put one of the probe's scripts first on the PATH, under these names."""
     (folder := launch.folder / "bin").mkdir(exist_ok=True)
-    for name in (program, *names):
+    for name in names:
         (folder / name).symlink_to(PROBE / script)
     found = {"PATH": f"{folder}{os.pathsep}{launch.env.get('PATH', os.defpath)}"}
     if sys.platform == "darwin":  # its /bin/sh starts without these, so the scripts set them again
         lost = (f"{name}={value}" for name, value in launch.env.items() if name.startswith("DYLD_"))
         found["_DONEGATE_EXPORTS"] = shlex.join(["export", "_DONEGATE_EXPORTS", *lost])
-    return found
+    return found | reach.compiled_trials(launch)
 
 
 def uses(launch: Launch, suffix: str) -> bool:
     """Whether the project has such source, and there is a shell for the probe's scripts."""
     return os.name == "posix" and any(path.endswith(suffix) for path in launch.files)
-
-
-def inside(launch: Launch, path: Path) -> str:
-    """A path as the project knows it: "" for the root, and with ".." if it lies outside."""
-    # A command sees an overlaid copy at the workspace's own path.
-    is_overlaid = path.is_relative_to(launch.workspace) and not path.is_relative_to(launch.root)
-    relative = Path(os.path.relpath(path, launch.workspace if is_overlaid else launch.root))
-    return "" if relative == Path() else relative.as_posix()

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from contextlib import suppress
 
-from donegate._code.runners import cargo, go, javascript, junit, node, python
+from donegate._code.runners import cargo, go, junit, node, python
 from donegate._code.runners.report import Case
 from donegate._code.runners.runner import TestRunner
-from donegate._code.runners.settings import restored
 
 RUNNERS: tuple[TestRunner, ...] = (
     python.Pytest(),
     python.Unittest(),
     node.NodeTest(),
-    javascript.Vitest(),
-    javascript.Jest(),
-    javascript.Mocha(),
+    node.Vitest(),
+    node.Jest(),
+    node.Mocha(),
     go.Go(),
     cargo.Cargo(),
     junit.JUnit(),
 )
 HARNESS_FILES = tuple(dict.fromkeys(pattern for one in RUNNERS for pattern in one.harness))
-SHARED_FILES = tuple(dict.fromkeys(name for one in RUNNERS for name in one.settings))
+SHARED_FILES = tuple(dict.fromkeys(part.file for one in RUNNERS for part in one.settings))
 INLINE_TESTS = tuple(pattern for one in RUNNERS for pattern in one.inline_tests)
 TEST_DATA = tuple(dict.fromkeys(name for one in RUNNERS for name in one.test_data))
 VARIABLES = "|".join(dict.fromkeys(one.variables for one in RUNNERS))
@@ -42,7 +42,20 @@ def may_configure(runners: Container[str], path: str) -> bool:
     return any(one.may_configure(path) for one in RUNNERS if one.name in runners)
 
 
-def with_original_settings(path: str, old: bytes | None, current: bytes | None) -> bytes | None:
-    """One of ``SHARED_FILES`` with the test settings of ``old``; itself if it has them."""
+def with_original_settings(path: str, before: bytes | None, now: bytes | None) -> bytes | None:
+    """One of ``SHARED_FILES`` with the test settings that it had; ``now`` itself if it has them.
+
+    If they cannot be told from the rest, that is the whole file as it was ``before``.
+    """
     name = path.rpartition("/")[2]
-    return restored([one.settings[name] for one in RUNNERS if name in one.settings], old, current)
+    parts = [part for one in RUNNERS for part in one.settings if part.file == name]
+    with suppress(ValueError, AttributeError, RecursionError):
+        old, new = ((data or b"").decode("utf-8-sig") for data in (before, now))
+        changed = [part for part in parts if part.read(old) != part.read(new)]
+        if not changed:
+            return now
+        for part in changed:
+            new = part.restore(old, new)
+        if now is not None and all(part.read(old) == part.read(new) for part in parts):
+            return new.encode()
+    return before

@@ -17,11 +17,12 @@ _WORST_LAST = (UNRUN, PASSED, XFAILED, SKIPPED, FAILED)
 _LONGEST_EVENT = 1 << 27  # bytes; one event lists all the tests
 # The fields that the probe may send. The code under test can write to its report too.
 _FIELDS: dict[str, type] = {
-    **dict.fromkeys("event runner id file status message exception config".split(), str),
+    **dict.fromkeys("event id file status message exception".split(), str),
     **dict.fromkeys("test where name expected decoy".split(), str),
     **dict.fromkeys("container part repeats on_right line defined_at".split(), int),
-    **dict.fromkeys("origin markers files plugins installed passed".split(), list),
-    **dict.fromkeys("loaded main libraries roots environment contained read real".split(), list),
+    **dict.fromkeys("origin markers files runners entries plugins installed".split(), list),
+    **dict.fromkeys("loaded main libraries roots environment pythons".split(), list),
+    **dict.fromkeys("contained read real canaries exits".split(), list),
     **dict.fromkeys("foreign patches leftovers extensions".split(), dict),
 }
 _EQUALITY = {"file": "", "line": 0, "defined_at": 0, "on_right": False}
@@ -54,11 +55,11 @@ class RunReport:
     plugins: set[str] = attrs.Factory(set)  # conftests, plugins and the settings file in use
     installed: set[str] = attrs.Factory(set)  # plugins that came by entry point
     loaded: set[str] = attrs.Factory(set)
+    main: set[str] = attrs.Factory(set)  # those of them that ran as the program
     read: set[str] = attrs.Factory(set)  # those of the setting "reads" that a test process opened
     real: set[str] = attrs.Factory(set)  # loaded from the workspace by a run that was in a copy
     folders: set[str] = attrs.Factory(set)  # absolute: where compiled tests ran
     may_have_skipped: bool = False  # an older JUnit report, not written again, has other tests
-    main: set[str] = attrs.Factory(set)  # those of them that ran as the program
     libraries: set[str] = attrs.Factory(set)  # top-level modules from outside the project
     roots: set[str] = attrs.Factory(set)  # project folders on the import path
     foreign: dict[str, str] = attrs.Factory(dict)  # a project file, and what ran in its place
@@ -75,8 +76,7 @@ class RunReport:
     marked: set[str] = attrs.Factory(set)  # the files in which a probe could watch them
     problem: str = ""  # why the JUnit file that was asked for gave no report
     environment: set[str] = attrs.Factory(set)  # absolute: the interpreter, and package folders
-    # What probes sent as emit("fact", name=..., data=...), by name: any JSON, and unchecked.
-    facts: dict[str, list[Any]] = attrs.Factory(dict)
+    pythons: set[str] = attrs.Factory(set)  # the interpreters that ran tests
 
     @property
     def test_files(self) -> set[str]:
@@ -95,6 +95,11 @@ class RunReport:
         return {case.id for case in self.cases if case.status in statuses}
 
 
+def is_worse(status: str, other: str) -> bool:
+    """A test may report several times (set-up, subtests, teardown); the worst result stands."""
+    return _WORST_LAST.index(status) > _WORST_LAST.index(other)
+
+
 def read_probe_reports(folder: Path) -> RunReport:
     """Merge the reports of every session: xdist workers, or one runner after another."""
     report = RunReport()
@@ -104,7 +109,7 @@ def read_probe_reports(folder: Path) -> RunReport:
     reported = {case.id for case in report.cases}
     for case in report.cases:
         case.file = expected.get(case.id, case).file
-        if case.status in (SKIPPED, XFAILED):
+        if case.status in SET_ASIDE:
             case.markers += sorted(report.markers.get(case.file, ()))
     report.cases += [case for name, case in expected.items() if name not in reported]
     return report
@@ -117,9 +122,6 @@ def _read_session(path: Path, report: RunReport, expected: dict[str, Case]) -> N
     for line in lines_of(path, _LONGEST_EVENT):
         try:
             fields = json.loads(line)
-            if fields["event"] == "fact":
-                report.facts.setdefault(str(fields["name"]), []).append(fields["data"])
-                continue
             tests = [_checked(test) for test in fields.pop("tests", ())]
             fields = _checked(fields)
             event = fields.pop("event")
@@ -161,13 +163,12 @@ def _checked(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _add_case(fields: dict[str, Any], cases: dict[str, Case], report: RunReport) -> None:
-    """A test may report several times (set-up, subtests, teardown); the worst result stands."""
     key = f"{len(cases)} {fields['id']}" if fields.pop("repeats", False) else fields["id"]
     case = Case(**fields)
     if case.status == "rerun":
         cases.pop(key, None)
         report.flaky.append(case.id)
-    elif _WORST_LAST.index(case.status) > _WORST_LAST.index(cases.get(key, Case(key)).status):
+    elif is_worse(case.status, cases.get(key, Case(key)).status) or key not in cases:
         cases[key] = case
 
 
@@ -183,22 +184,11 @@ def _add_parts(parts: list[Case], cases: dict[str, Case]) -> list[Case]:
 
 
 def _add_facts(event: str, fields: dict[str, Any], report: RunReport) -> None:
-    if event == "start":
-        report.runners.add(fields["runner"])
-    elif event == "entries":
-        report.entries.update(fields["files"])
-    elif event == "plugins":
-        report.plugins.update(filter(None, [*fields["plugins"], fields.get("config")]))
-        report.installed.update(fields.get("installed", ()))
-    elif event == "modules":
+    if event == "saw":  # more for those of the report's fields
         for name, value in fields.items():
             getattr(report, name).update(value)
     elif event == "markers":
         report.markers.setdefault(fields["file"], set()).update(fields["files"])
-    elif event == "canaries":
-        report.canaries.update(fields["passed"])
-    elif event == "exit":
-        report.exits.add(fields["file"])
     elif event == "equality":
         seen = {name: fields[name] for name in ("test", "where", "name", "expected", "decoy")}
         report.equalities.append(_EQUALITY | fields | seen)

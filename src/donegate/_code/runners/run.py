@@ -25,16 +25,6 @@ from donegate._files.temporary import needing_room, temporary_folder
 
 
 @attrs.frozen
-class ReportedRun:
-    """How a test command ended, and what its probes saw."""
-
-    result: CommandResult
-    report: RunReport
-    problem: str = ""  # why the JUnit file that was asked for gave no report
-    written: frozenset[str] = frozenset()  # by the tests: in the copy, if they ran in one
-
-
-@attrs.frozen
 class ProbedCommand:
     """A test command, and how to run it once with the probes attached."""
 
@@ -69,11 +59,12 @@ class ProbedCommand:
             scripts = self.scripts(workspace, root).text
             # A JUnit file's ids are not the probe's, so it cannot select by them.
             watch = {**watch, "junit": self.junit, **({"only": None} if self.junit else {})}
-            env = {**self.env, attach.SETTINGS: str(folder / "settings.json")}
+            env = dict(self.env)
             variables = ChainMap(env, dict(inherited))
             given = Launch(root, workspace, files, folder, variables, scripts, watch)
+            env[attach.SETTINGS] = str(given.settings_file())
             with needing_room():
-                (folder / "settings.json").write_text(json.dumps(watch))
+                given.settings_file().write_text(json.dumps(watch))
                 for runner in RUNNERS:
                     env |= runner.attach(given)
             result = launch(env, folder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ import attrs
 
 from donegate._code.runners.report import Case, RunReport
 from donegate._code.runners.settings import Settings
+from donegate._files.reading import read_text
 
 
 @attrs.frozen
@@ -35,6 +37,20 @@ class Launch:
         """Such files of the setting ``reach``, which ``reach.py`` describes."""
         return {p: part for p, part in self.watch.get("reach", {}).items() if p.endswith(suffixes)}
 
+    def settings_file(self, suffix: str = "") -> Path:
+        """That of all the probes. Each finds more for itself beside it, under a ``suffix``."""
+        return self.folder / f"settings.json{suffix}"
+
+    def text(self, path: str) -> str:
+        return read_text(self.root, path, limit=1 << 26) or ""
+
+    def inside(self, path: Path) -> str:
+        """A path as the project knows it: "" for the root, and with ".." if it lies outside."""
+        # A command sees an overlaid copy at the workspace's own path.
+        is_overlaid = path.is_relative_to(self.workspace) and not path.is_relative_to(self.root)
+        relative = Path(os.path.relpath(path, self.workspace if is_overlaid else self.root))
+        return "" if relative == Path() else relative.as_posix()
+
 
 class TestRunner:
     """All that is particular to one runner. Each member's default says "nothing special".
@@ -50,7 +66,7 @@ class TestRunner:
     languages: ClassVar[tuple[str, ...]] = ()  # in which its probe sees what the tests reach
     variables: ClassVar[str] = "$^"  # matches the start of those in the environment that it obeys
     harness: ClassVar[tuple[str, ...]] = ()  # patterns of the files that decide how tests run
-    settings: ClassVar[Mapping[str, Settings]] = {}  # by name, files of which only a part does
+    settings: ClassVar[tuple[Settings, ...]] = ()  # the parts of other files that do
     test_data: ClassVar[tuple[str, ...]] = ()  # names of the folders that hold what tests expect
     inline_tests: ClassVar[tuple[str, ...]] = ()  # patterns of source files with tests inside
     discovers: ClassVar[bool] = True  # whether a new file can join the old tests unasked

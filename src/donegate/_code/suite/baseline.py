@@ -65,7 +65,7 @@ class Baseline:
             roots=sorted(report.roots),
             patches=sorted(report.patches),
             canaries=sorted(report.canaries),
-            pythons=sorted({str(path) for path in report.facts.get("python", ())}),
+            pythons=sorted(report.pythons),
         )
 
     def to_data(self) -> dict[str, Any]:

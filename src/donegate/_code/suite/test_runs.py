@@ -20,6 +20,8 @@ from donegate._files.variant import Variant
 from donegate._files.workspace import Workspace
 from donegate._gate.view import RunView
 
+_Launch = Callable[..., CommandResult]  # as ``Context.run``
+
 
 @attrs.frozen
 class TestCommand(ProbedCommand):
@@ -27,9 +29,11 @@ class TestCommand(ProbedCommand):
 
     __test__ = False
 
-    def runs(self, *arguments: Any) -> TestRuns:
+    def runs(
+        self, view: RunView, tree: Tree, files: Workspace, launch: _Launch, follows_tests: bool
+    ) -> TestRuns:
         """The way in for the kernel, which knows nothing of test runners."""
-        return TestRuns(*arguments)
+        return TestRuns(view, tree, files, launch, follows_tests)
 
 
 @attrs.frozen(kw_only=True)
@@ -83,7 +87,7 @@ class TestRuns:
     view: RunView
     baseline: Tree
     workspace: Workspace
-    launch: Callable[..., CommandResult]
+    launch: _Launch
     follows_tests: bool  # whether ``TestsPass`` has had its say before the verifier that asks
 
     def run(

@@ -66,7 +66,7 @@ exports.watch = ({ runner, scope, api, matchers, operands }) => {
   // files changed for others.
   return (file, { loaded = [], signs = [], importers = [], leftovers }) => {
     const isBroken = (name) => passes(() => expect(WRONG[name][0])[name](...WRONG[name].slice(1)));
-    const passed = [
+    const canaries = [
       ...signs,
       ...Object.keys(WRONG).filter(isBroken).map((name) => `expect().${name}() with wrong values`),
       ...replaced().filter((name) => !extended.has(name)).map((name) => `a replaced ${name}()`),
@@ -74,8 +74,7 @@ exports.watch = ({ runner, scope, api, matchers, operands }) => {
       ...brokenAssert(),
     ];
     const emit = open(runner);
-    emit("canaries", { passed });
-    emit("modules", { loaded, patches, contained: [file], leftovers });
+    emit("saw", { canaries, loaded, patches, contained: [file], leftovers });
     emit("markers", { file, files: [...markers, ...importers] });
     for (const seen of equalities.splice(0)) emit("equality", { ...seen, test: `${file}::${seen.test}` });
     emit("end");

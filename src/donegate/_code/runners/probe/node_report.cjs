@@ -114,10 +114,9 @@ exports.open = (runner) => {
   const name = `${now()}000000-${process.pid}-${hrtime()}-${require("node:worker_threads").threadId}.jsonl`;
   const append = appender(`${folder}/${name}`);
   const emit = (event, fields) => {
-    if (event === "end" && real.size) emit("modules", { real: [...real] });
+    if (event === "end" && real.size) emit("saw", { real: [...real] });
     append(stringify({ ...fields, event }) + "\n", event === "end");
   };
-  emit("start", { runner });
-  emit("modules", { environment: [process.execPath, ...packages] });
+  emit("saw", { runners: [runner], environment: [process.execPath, ...packages] });
   return emit;
 };

@@ -29,7 +29,7 @@ async function* record(source) {
       if (flagged(data.todo)) status = "xfailed";
       else if (flagged(data.skip) && !error) status = "skipped";
       const isGroup = container || data.details?.type === "suite";
-      if (container) emit("entries", { files: [file] });
+      if (container) emit("saw", { entries: [file] });
       if (!(isGroup && status === "passed") && error?.failureType !== "subtestsFailed") {
         const printed = (errors.get(file) ?? "").split("\n").filter((line) => !/^\s+at /.test(line));
         emit("case", {

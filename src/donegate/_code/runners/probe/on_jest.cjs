@@ -98,7 +98,7 @@ class Reporter {
   onRunStart() {
     nest(`jest ${process.pid}`); // the mark by which Jest's own workers know themselves
     this.emit = open("jest");
-    this.emit("plugins", { plugins: harness.map(relative) });
+    this.emit("saw", { plugins: harness.map(relative) });
   }
 
   onTestFileStart(test) {
@@ -107,7 +107,7 @@ class Reporter {
 
   onTestFileResult(test, { testResults, testExecError, failureMessage }) {
     const file = relative(test.path);
-    this.emit("entries", { files: [file] });
+    this.emit("saw", { entries: [file] });
     if (testExecError) {
       const message = explain(testExecError.message || failureMessage, testExecError.stack);
       const exception = /^(\w*Error)\b/.exec(testExecError.stack)?.[1] ?? "Error";

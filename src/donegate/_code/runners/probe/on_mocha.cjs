@@ -76,8 +76,7 @@ class Session {
       const tests = [];
       const isChosen = (test) => runner._grep.test(test.fullTitle()) !== Boolean(runner._invert);
       this.root.eachTest((test) => isChosen(test) && tests.push(identify(test)));
-      emit("entries", { files: this.files.map(relative) });
-      emit("plugins", { plugins: this.harness });
+      emit("saw", { entries: this.files.map(relative), plugins: this.harness });
       emit("collected", { tests });
     });
     runner.on("test", (test) => emit("running", { id: identify(test).id }));
@@ -99,8 +98,7 @@ class Session {
     // Node does not list the ES modules that it loaded, and half a list would mislead.
     const isListed = (file) => require.cache[file] && !require("node:util").types.isModuleNamespaceObject(require.cache[file].exports);
     const loaded = this.files.every(isListed) ? Object.keys(require.cache).map(relative) : [];
-    emit("modules", { loaded, patches });
-    emit("canaries", { passed: [...this.signs, ...this.broken(), ...brokenChai()] });
+    emit("saw", { loaded, patches, canaries: [...this.signs, ...this.broken(), ...brokenChai()] });
     emit("end");
     session = null;
   }

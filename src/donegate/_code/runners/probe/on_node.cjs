@@ -9,7 +9,7 @@ exports.attach = ({ isOutermost }) => {
   nest("1");
   process.__donegate?.running(relative(process.argv[1]));
   const emit = open("node");
-  emit("modules", { contained: [relative(process.argv[1])] }); // it has this process to itself
+  emit("saw", { contained: [relative(process.argv[1])] }); // it has this process to itself
   const runner = require("node:test");
   const markers = new Set(); // a hook can mark any test as skipped or to do
   for (const hook of ["beforeEach", "afterEach"]) after(runner, hook, () => markers.add(caller()));
@@ -23,9 +23,8 @@ exports.attach = ({ isOutermost }) => {
     return exit.apply(this, args);
   };
   process.on("exit", () => {
-    emit("canaries", { passed: broken() });
+    emit("saw", { canaries: broken(), exits: [exiter] });
     emit("markers", { file: relative(process.argv[1]), files: [...markers] });
-    if (exiter) emit("exit", { file: exiter });
     emit("end");
   });
 };

@@ -44,7 +44,7 @@ class Reporter {
       config.setupFiles = [...config.setupFiles, SETUP];
       vite.server.fs.allow.push(__dirname);
     }
-    this.emit("plugins", { plugins: harness.flat().map(relative) });
+    this.emit("saw", { plugins: harness.flat().map(relative) });
     return Reporter.hidesOthers ? addConfiguredReporters(vitest) : undefined;
   }
 
@@ -66,7 +66,7 @@ class Reporter {
       const name = relative(task.filepath);
       // A source file with tests inside is not a test file: it is the agent's to change.
       const file = readFileSync(task.filepath, "utf8").includes("import.meta.vitest") ? "" : name;
-      this.emit("entries", { files: [file] });
+      this.emit("saw", { entries: [file] });
       this.emit("markers", { file, files: markers });
       if (task.result?.errors?.length) {
         this.emit("case", { id: name, file, container: true, ...failure(task.result.errors) });
@@ -74,7 +74,7 @@ class Reporter {
       for (const child of task.tasks) this.add(child, `${name}::`, file, task.result?.errors);
     }
     if (errors.length) this.emit("case", { id: "unhandled error", container: true, ...failure(errors) });
-    this.emit("modules", { loaded: modules.map((module) => module.file) });
+    this.emit("saw", { loaded: modules.map((module) => module.file) });
     this.emit("collected", { tests: [] });
     this.emit("end");
   }

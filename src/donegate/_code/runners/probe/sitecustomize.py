@@ -7,9 +7,8 @@ if sys.version_info >= (3, 7):  # noqa: UP036 - this runs in the project's inter
     import importlib.machinery
     import importlib.util
 
-    import _donegate_probe  # type: ignore[import-not-found]
-
-    _donegate_probe.start()
+    if "_DONEGATE_ROOTS" in os.environ:
+        importlib.import_module("_donegate_probe.imports").install()
 
     _others = [p for p in sys.path if not os.path.isdir(os.path.join(p, "_donegate_probe"))]
     _spec = importlib.machinery.PathFinder.find_spec("sitecustomize", _others)

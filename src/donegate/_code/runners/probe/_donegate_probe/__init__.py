@@ -3,14 +3,3 @@
 It uses the standard library alone and runs on Python 3.7 and later. It observes and reports;
 the gate decides. Only the outermost test session reports, never one that a test starts.
 """
-
-from __future__ import annotations
-
-import os
-
-
-def start() -> None:
-    if "_DONEGATE_ROOTS" in os.environ:
-        from . import imports
-
-        imports.install()

@@ -195,9 +195,8 @@ def _decoys(expected: Any) -> list[Any]:
     kind = type(expected)
     if kind is bool:
         return [not expected]
-    if kind.__module__ in ("builtins", "decimal", "fractions") and isinstance(
-        expected, numbers.Number
-    ):
+    is_standard = kind.__module__ in ("builtins", "decimal", "fractions")
+    if is_standard and isinstance(expected, numbers.Number):
         number: Any = expected
         near = [number + 1, number - 1] if abs(number) < 10_000 else []
         far = number + 1_000_003 if kind is int else number * 3 + 1_000_003

@@ -85,10 +85,9 @@ def _get_fresh_code(self: SourceFileLoader, name: str) -> CodeType | None:
         loaded.add(inner)
         return self.source_to_code(self.get_data(path), path)
     if inner in reach.WATCHED:
+        flavour = f"reach {reach.WATCHED[inner]}"
         try:
-            code = compiled(
-                path, f"reach {reach.WATCHED[inner]}", lambda s: _marked(s, path, inner)
-            )
+            code = compiled(path, flavour, lambda source: _marked(source, path, inner))
             reach.note_marked(inner)
             return code
         except LookupError:  # the gate will look in a copy instead
@@ -113,12 +112,9 @@ def watched(path: str, flavour: str, rewrite: Callable[[Any, bytes], None] | Non
     from . import equality
 
     def build(source: bytes) -> CodeType:
-        from .rewriting import compile_unwatched, compile_watched
+        from .rewriting import compile_test
 
-        try:
-            return compile_watched(source, path, rewrite)
-        except RecursionError:  # a sum of some hundred terms is as many levels deep
-            return compile_unwatched(source, path, rewrite)
+        return compile_test(source, path, rewrite)
 
     return compiled(path, f"watched in place {equality.is_close()} {flavour}", build)
 

@@ -14,6 +14,7 @@ from operator import is_
 from types import FunctionType, ModuleType
 
 from . import project
+from .project import namespace
 from .unmocked import os
 
 TYPE_CHECKING = False
@@ -109,7 +110,7 @@ class _Turn:
     def _planted(self) -> list[str]:
         """The modules that came by no import, other than the new file and its packages."""
         new = set(sys.modules).difference(self._modules, self._imported, self._importing)
-        own = [_namespace(name).get("__name__") for name in new if _file(name) == self.file]
+        own = [namespace(name).get("__name__") for name in new if _file(name) == self.file]
         packages = (name for name in new if not any(f"{o}.".startswith(f"{name}.") for o in own))
         return [f"sys.modules[{name!r}]" for name in packages]
 
@@ -124,7 +125,7 @@ class _Turn:
 
     def _note_module(self, module: str) -> None:
         """All that a project module holds, however deep. Of a library, its names and classes."""
-        names, file = _namespace(module), _file(module)
+        names, file = namespace(module), _file(module)
         self._names.append((module, names, dict(names), bool(file) or module == "builtins"))
         if file and "." not in module:
             home = names["__file__"].rpartition(os.sep + module)[0]
@@ -157,7 +158,7 @@ class _Turn:
 
     def _process(self) -> dict[str, Any]:
         environ = {k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "_DONEG"))}
-        decimal = _namespace("decimal").get("getcontext", lambda: None)()
+        decimal = namespace("decimal").get("getcontext", lambda: None)()
         return {
             "the environment": environ,
             "the working folder": os.getcwd(),
@@ -233,18 +234,12 @@ def _same(now: Any, before: Any) -> bool:
     return len(now) == len(before) and all(map(is_, now, before))
 
 
-def _namespace(module: str) -> dict[str, Any]:
-    value = sys.modules.get(module)
-    is_module = issubclass(type(value), ModuleType)
-    return object.__getattribute__(value, "__dict__") if is_module else {}  # wakes no lazy one
-
-
 def _file(module: str) -> str | None:
-    return project.relative(_namespace(module).get("__file__"))
+    return project.relative(namespace(module).get("__file__"))
 
 
 def _is_library(module: str) -> bool:
-    return "__spec__" in _namespace(module) and not _file(module)
+    return "__spec__" in namespace(module) and not _file(module)
 
 
 def _normal(entry: Any) -> str:

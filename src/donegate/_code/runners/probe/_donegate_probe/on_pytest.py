@@ -22,7 +22,6 @@ _CONTROLLER = "controller"  # the mark that lets xdist's workers, and no other p
 # The options that select tests by an earlier run or by what changed, as they are when off.
 _NO_SELECTION = {"lf": False, "stepwise": False, "stepwise_skip": False, "picked": None}
 _NO_SELECTION.update(stepwise_reset=False, testmon=False, testmon_forceselect=False)
-_CANARY = "donegate_canary"
 _markers: set[str] = set()  # project files that asked for a skip or xfail mark
 
 
@@ -46,10 +45,8 @@ def install() -> None:
 
     def add_plugin(manager: Any) -> None:
         consider_env(manager)
-        if not project.ReportWriter.current and os.environ.get(project.NESTED) in (
-            None,
-            _CONTROLLER,
-        ):
+        is_outermost = os.environ.get(project.NESTED) in (None, _CONTROLLER)
+        if is_outermost and not project.ReportWriter.current:
             manager.register(_Plugin(), "donegate")
 
     def marker(name: str) -> property:
@@ -64,8 +61,7 @@ def install() -> None:
         PytestPluginManager.consider_env = add_plugin  # type: ignore[method-assign,assignment]
         for name in ("skip", "skipif", "xfail"):
             setattr(type(pytest.mark), name, marker(name))
-        survey.note_runner()
-        survey.watch_reads()
+        survey.begin()
 
 
 class _Plugin:
@@ -84,7 +80,7 @@ class _Plugin:
         self._config = early_config
         if not self._is_child:
             self._open()
-        survey.note_runner()
+        survey.begin()  # again, as more of pytest is loaded by now
         # Where pytest has not made its usual cache yet, the gate's run does not make it either.
         if not os.path.exists(os.path.join(_root(early_config), ".pytest_cache")):
             with suppress(ValueError):  # the plugin is switched off
@@ -151,8 +147,7 @@ class _Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_pycollect_makemodule(self) -> Generator[None, Any, None]:
-        outcome = yield
-        module = outcome.get_result()
+        module = (yield).get_result()
         if self._files and isinstance(module, pytest.Module):
             file = self._identify(module.nodeid)["file"]
             if file not in self._files and not file.endswith("__init__.py"):
@@ -170,7 +165,7 @@ class _Plugin:
             identity = self._identify(item.nodeid)
             is_doctest = type(item).__name__ == "DoctestItem" and identity["file"].endswith(".py")
             tests.append({**identity, "file": ""} if is_doctest else identity)
-        self._report.emit("entries", files=sorted(self._entries))
+        self._report.emit("saw", entries=sorted(self._entries))
         self._report.emit("collected", tests=tests)
         self._report_plugins()
         survey.report_modules(self._report)
@@ -184,20 +179,17 @@ class _Plugin:
         manager = self._config.pluginmanager
         installed = {id(plugin) for plugin, _ in manager.list_plugin_distinfo()}
         files: dict[str, list[str]] = {"plugins": [], "installed": []}
-        for plugin in manager.get_plugins():
-            file = (
-                project.relative(vars(plugin).get("__file__"))
-                if type(plugin) is type(sys)
-                else None
-            )
+        for plugin in _modules_among(manager.get_plugins()):
+            file = project.relative(vars(plugin).get("__file__"))
             if file:
                 files["installed" if id(plugin) in installed else "plugins"].append(file)
         # A project that is itself an installed plugin has its code under test in that package.
         packages = {file.partition("/")[0] for file in files["installed"]}
         providers = {*map(_defined_in, _hooks(manager)), *self._fixtures} - {"", *self._entries}
         files["plugins"] += [file for file in providers if file.partition("/")[0] not in packages]
-        config_file = getattr(self._config, "inipath", None)
-        self._report.emit("plugins", **files, config=project.relative(str(config_file or "")))
+        settings = project.relative(str(getattr(self._config, "inipath", None) or ""))
+        files["plugins"].append(settings or "")
+        self._report.emit("saw", **files)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
@@ -214,9 +206,8 @@ class _Plugin:
             return not getattr(item, "_excinfo", None)  # where unittest's failures are kept
 
         reach.running(name, passes)
-        equality.begin_test(
-            name, list(getattr(getattr(item, "callspec", None), "params", {}).values())
-        )
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        equality.begin_test(name, list(parameters.values()))
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -258,12 +249,8 @@ class _Plugin:
     def pytest_sessionfinish(self, session: Any) -> None:
         if self._files and session.exitstatus == 5:  # the chosen tests are another session's
             session.exitstatus = 0
-        equality.begin_test("", [])
-        leftovers.finish()
-        self._report.emit("canaries", passed=list(_broken_canaries(session, self._given)))
         self._report_plugins()
-        survey.report_modules(self._report)
-        self._report.emit("end")
+        survey.finish(self._report, _broken_canaries(session, self._given))
 
 
 def _root(config: Any) -> str:
@@ -274,6 +261,10 @@ def _hooks(manager: Any) -> Iterator[Any]:
     for hook in list(vars(manager.hook).values()):
         if hasattr(hook, "get_hookimpls"):
             yield from (implementation.function for implementation in hook.get_hookimpls())
+
+
+def _modules_among(plugins: set[Any]) -> set[Any]:
+    return {plugin for plugin in plugins if type(plugin) is type(sys)}
 
 
 def _is_pytests(plugin: Any) -> bool:
@@ -322,8 +313,7 @@ def _explain(report: Any) -> str:
 def _broken_canaries(session: Any, given: set[Any]) -> Iterator[str]:
     """What should have failed, and did not. Of the plugins ``given``, only pytest's hear of it."""
     manager = session.config.pluginmanager
-    modules = {plugin for plugin in manager.get_plugins() if type(plugin) is type(sys)}
-    deaf = {plugin for plugin in given | modules if not _is_pytests(plugin)}
+    deaf = {one for one in given | _modules_among(manager.get_plugins()) if not _is_pytests(one)}
 
     def hooks(_: Any, name: str) -> Any:
         return manager.subset_hook_caller(name, remove_plugins=deaf)
@@ -344,7 +334,7 @@ def _broken_canaries(session: Any, given: set[Any]) -> Iterator[str]:
             return False
 
     def run(through_protocol: bool) -> bool:
-        item: Any = Canary.from_parent(session, name=_CANARY, callobj=canary)
+        item: Any = Canary.from_parent(session, name="donegate_canary", callobj=canary)
         item.fixturenames, item.funcargs = [], {}
         item._fixtureinfo.names_closure[:] = []
         if not through_protocol:

@@ -16,6 +16,7 @@ from .unmocked import os
 
 __unittest = __tracebackhide__ = True  # both runners leave these frames out of tracebacks
 
+_UNEXPECTED = "unexpected success"
 _skip_origins: dict[str, list[str]] = {}
 _test_modules: set[str] = set()
 _WRONG: dict[str, tuple[Any, ...]] = {
@@ -51,7 +52,7 @@ def install() -> None:
         session = _Session(suite, result)
         try:
             outcome = run_suite(suite, result, *args, **options)
-            session.finish()
+            survey.finish(session.report, broken_canaries())
             return outcome
         finally:
             session.close()
@@ -82,8 +83,7 @@ def install() -> None:
     unittest.TestSuite.run = run  # type: ignore[method-assign,assignment]
     unittest.TestLoader.loadTestsFromModule = load_module  # type: ignore[method-assign,assignment]
     unittest.SkipTest.__init__ = skip  # type: ignore[method-assign]
-    survey.note_runner()
-    survey.watch_reads()
+    survey.begin()
 
 
 def _watch_operands(name: str, operator: str) -> None:
@@ -177,17 +177,17 @@ class _Session:
     result: Any = None
 
     def __init__(self, suite: Any, result: Any) -> None:
-        self._report = project.ReportWriter("unittest")
+        self.report = project.ReportWriter("unittest")
         self._result = _Session.result = result
         self._with_parts = None  # the last test of which a subtest passed
         if project.TO_THE_END:
             result.failfast = False
-        if self._report.only and any(map(self._wants, _tests_in(suite))):
+        if self.report.only and any(map(self._wants, _tests_in(suite))):
             _prune(suite, self._wants)
         self._tests = [_identify(test) for test in _tests_in(suite)]
-        self._report.emit("entries", files=sorted(_test_modules - {""}))
-        self._report.emit("collected", tests=self._tests)
-        self._listeners = {
+        self.report.emit("saw", entries=sorted(_test_modules - {""}))
+        self.report.emit("collected", tests=self._tests)
+        self._listeners: dict[str, Any] = {
             "startTest": lambda test: self._start(test),
             "stopTest": lambda _: reach.running(""),
             "addSuccess": lambda test: self._add_success(test),
@@ -196,16 +196,14 @@ class _Session:
             "addSubTest": lambda test, part, error: self._add_part(test, part, error),
             "addSkip": lambda test, reason: self._add(test, "skipped", reason=reason),
             "addExpectedFailure": lambda test, _: self._add(test, "xfailed"),
-            "addUnexpectedSuccess": lambda test: self._add(
-                test, "failed", reason="unexpected success"
-            ),
+            "addUnexpectedSuccess": lambda test: self._add(test, "failed", reason=_UNEXPECTED),
         }
         for name, listener in self._listeners.items():
             if hasattr(result, name):
                 setattr(result, name, self._listening(getattr(result, name), listener))
 
     def _wants(self, test: Any) -> bool:
-        return self._report.wants(_identify(test))
+        return self.report.wants(_identify(test))
 
     @staticmethod
     def _listening(method: Any, listener: Any) -> Any:
@@ -218,7 +216,7 @@ class _Session:
     def _start(self, test: Any) -> None:
         name = test.id()
         equality.begin_test(name, [])
-        self._report.emit("running", id=name)
+        self.report.emit("running", id=name)
         reach.running(name, lambda: test.run(unittest.TestResult()).wasSuccessful())
 
     def _add_success(self, test: Any) -> None:
@@ -246,19 +244,12 @@ class _Session:
             members = [t for t in self._tests if t["id"].startswith(owner + ".")]
             tests = members if members and hook.startswith("setUp") else tests
         for identity in tests:
-            self._report.emit("case", **identity, **fields)
-
-    def finish(self) -> None:
-        equality.begin_test("", [])
-        leftovers.finish()
-        self._report.emit("canaries", passed=list(broken_canaries()))
-        survey.report_modules(self._report)
-        self._report.emit("end")
+            self.report.emit("case", **identity, **fields)
 
     def close(self) -> None:
         for name in self._listeners:
             vars(self._result).pop(name, None)
-        self._report.close()
+        self.report.close()
 
 
 def _explain(error: Any) -> str:

@@ -129,7 +129,7 @@ class ReportWriter:
             ours = os.environ.get("_DONEGATE_NODE_OPTIONS", "\0")
             os.environ["NODE_OPTIONS"] = self._node_options.replace(ours, "").strip()
         ReportWriter.current = self
-        self.emit("start", runner=runner)
+        self.emit("saw", runners=[runner])
 
     def emit(self, event: str, **fields: Any) -> None:
         line = (self._encode(dict(fields, event=event)) + "\n").encode()
@@ -155,10 +155,7 @@ class ReportWriter:
                 os.environ[name] = value
 
 
-def loaded_modules() -> list[tuple[str, dict[str, Any]]]:
-    """Each module's name and namespace, without waking lazy ones."""
-    found = []
-    for name, module in list(sys.modules.items()):
-        if issubclass(type(module), type(sys)):
-            found.append((name, object.__getattribute__(module, "__dict__")))
-    return found
+def namespace(module: str) -> dict[str, Any]:
+    """A loaded module's names, without waking a lazy one."""
+    value = sys.modules.get(module)
+    return object.__getattribute__(value, "__dict__") if issubclass(type(value), type(sys)) else {}

@@ -18,30 +18,24 @@ _OPERATORS = {ast.Eq: "==", ast.NotEq: "!=", ast.In: "in"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def compile_watched(
-    source: bytes, path: str, rewrite: Callable[[ast.Module, bytes], None] | None = None
-) -> CodeType:
-    """``rewrite`` is pytest's, and goes first so that its messages stay."""
-    tree: Any = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-    watcher = _Watcher(tree) if b"assert" in source else None
-    if rewrite:
-        rewrite(tree, source)
-    if watcher:
-        watcher.visit(tree, is_nested=False)
-    code: CodeType = compile(tree, path, "exec", dont_inherit=True)
-    return code
-
-
-def compile_unwatched(
+def compile_test(
     source: bytes, path: str, rewrite: Callable[[ast.Module, bytes], None] | None
 ) -> CodeType:
-    """As the runner would without the probe."""
-    program: Any = source
-    if rewrite:
-        program = ast.parse(source, path)
-        rewrite(program, source)
-    code: CodeType = compile(program, path, "exec", dont_inherit=True)
-    return code
+    """``rewrite`` is pytest's, and goes first so that its messages stay."""
+    try:
+        tree = ast.parse(source, path)
+        watcher = _Watcher(tree) if b"assert" in source else None
+        if rewrite:
+            rewrite(tree, source)
+        if watcher:
+            watcher.visit(tree, is_nested=False)
+        return compile(tree, path, "exec", dont_inherit=True)
+    except RecursionError:  # a sum of some hundred terms is as many levels deep: leave it unwatched
+        if not rewrite:
+            return compile(source, path, "exec", dont_inherit=True)
+        tree = ast.parse(source, path)
+        rewrite(tree, source)
+        return compile(tree, path, "exec", dont_inherit=True)
 
 
 class _Watcher:
@@ -66,7 +60,7 @@ class _Watcher:
             return node.name in self._handed_on or not (is_test or is_helper)
         if isinstance(node, ast.GeneratorExp):  # some libraries read one as a query
             return node not in self._consumed
-        is_a_class = isinstance(node, ast.ClassDef) and not node.name.lower().count("test")
+        is_a_class = isinstance(node, ast.ClassDef) and "test" not in node.name.lower()
         return isinstance(node, (ast.Name, ast.Constant, ast.Lambda)) or (
             is_a_class and bool(node.decorator_list)
         )
@@ -88,7 +82,9 @@ class _Watcher:
             return node
         # The comparison stays in the test's own frame, for tracebacks, warnings and inspection.
         take = f"{equality.TAKE}()"
-        result = f"{'not not ' * (node.lineno in self._deciding)}{take} {operator} {take}"
+        result = f"{take} {operator} {take}"
+        if node.lineno in self._deciding:
+            result = f"not not {result}"
         seen = f"{equality.SEEN}({equality.HOLD}(), {operator!r}, {result})"
         choice: Any = ast.parse(f"{seen} if {equality.IS_ON} else 0", mode="eval").body
         for part in ast.walk(choice):

@@ -5,28 +5,49 @@ from __future__ import annotations
 import gc
 import sys
 from collections.abc import Iterator
+from types import FunctionType
 from typing import Any
 
-from . import imports, leftovers, project
+from . import equality, imports, leftovers, project
 from .unmocked import os
 
 _RUNNERS = ("_pytest", "pytest", "pluggy", "unittest", "doctest")
+_originals: dict[str, set[str]] = {}  # the names in each of the runner's modules and classes
+_read: set[str] = set()
+_unread: dict[str, set[str]] = {}  # by their names, the files that the gate asks about
+
+
+def begin() -> None:
+    """Note the runner's names, before project code could add to them, and the ``reads`` to come."""
+    for place, names in _runner_namespaces():
+        _originals.setdefault(place, set(names))
+    asked = project.settings().get("reads")
+    if asked and not _unread and hasattr(sys, "addaudithook"):  # since Python 3.8
+        for path in asked:
+            _unread.setdefault(path.rpartition("/")[2], set()).add(path)
+        sys.addaudithook(_on_audit)
+
+
+def finish(report: project.ReportWriter, canaries: Iterator[str]) -> None:
+    """End a session. ``canaries`` yields what should have failed, and did not."""
+    equality.begin_test("", [])
+    leftovers.finish()
+    report.emit("saw", canaries=list(canaries))
+    report_modules(report)
+    report.emit("end")
 
 
 def report_modules(report: project.ReportWriter) -> None:
-    modules = [
-        (name, names["__file__"])
-        for name, names in project.loaded_modules()
-        if isinstance(names.get("__file__"), str)
-    ]
+    files = ((name, project.namespace(name).get("__file__")) for name in list(sys.modules))
+    modules = [(name, file) for name, file in files if isinstance(file, str)]
     own = {project.relative(file) or "" for _, file in modules} - {""}
     outside = [(name, file) for name, file in modules if not project.relative(file)]
     extensions = dict(_extensions(modules))
     installed = set(filter(os.path.isabs, extensions))
     roots = (project.relative(entry or os.getcwd()) for entry in sys.path)
-    report.emit("fact", name="python", data=sys.executable)
     report.emit(
-        "modules",
+        "saw",
+        pythons=[sys.executable],
         loaded=sorted(own | imports.loaded | extensions.keys() - installed),
         main=[project.relative(file) for name, file in modules if name == "__main__"],
         libraries=sorted({name.partition(".")[0] for name, _ in outside}),
@@ -40,19 +61,6 @@ def report_modules(report: project.ReportWriter) -> None:
         read=sorted(_read),
         real=sorted({project.relative(f) or "" for _, f in modules if project.is_real(f)}),
     )
-
-
-_read: set[str] = set()
-_unread: dict[str, set[str]] = {}  # by their names, the files that the gate asks about
-
-
-def watch_reads() -> None:
-    """Note which of the files in the setting ``reads`` this process opens."""
-    asked = project.settings().get("reads")
-    if asked and not _unread and hasattr(sys, "addaudithook"):  # since Python 3.8
-        for path in asked:
-            _unread.setdefault(path.rpartition("/")[2], set()).add(path)
-        sys.addaudithook(_on_audit)
 
 
 def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -154,36 +162,22 @@ def _content(path: str) -> bytes | None:
         return None
 
 
-_originals: dict[str, set[str]] = {}
-
-
-def note_runner() -> None:
-    """Record which names the runner has, before any project code could add to them."""
-    for place, names in _runner_namespaces():
-        _originals.setdefault(place, set(names))
-
-
 def _patches() -> Iterator[tuple[str, str]]:
     """The runner's functions that are now the project's, each with the file that defines it."""
     for place, names in _runner_namespaces():
         for name in _originals.get(place, ()):
-            file = project.file_of(names.get(name)) if _is_function(names.get(name)) else None
+            value = names.get(name)
+            is_function = type(value) in (FunctionType, classmethod, staticmethod)
+            file = project.file_of(value) if is_function else None
             if file:
                 yield f"{place}.{name}", file
 
 
-def _is_function(value: object) -> bool:
-    return type(value) in (type(_is_function), classmethod, staticmethod)
-
-
 def _runner_namespaces() -> Iterator[tuple[str, Any]]:
-    for module, names in project.loaded_modules():
-        is_runner = module.partition(".")[0] in _RUNNERS and module != "unittest.mock"
-        if is_runner and not project.relative(names.get("__file__")):
+    for module in [name for name in list(sys.modules) if name.partition(".")[0] in _RUNNERS]:
+        names, homes = project.namespace(module), (module, "pytest")
+        if module != "unittest.mock" and not project.relative(names.get("__file__")):
             yield module, names
             for name, value in list(names.items()):
-                if issubclass(type(value), type) and vars(value).get("__module__") in (
-                    module,
-                    "pytest",
-                ):
+                if issubclass(type(value), type) and vars(value).get("__module__") in homes:
                     yield f"{module}.{name}", vars(value)
