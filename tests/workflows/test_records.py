@@ -27,8 +27,9 @@ def test_a_workflows_journal_of_version_1_goes_on(tmp_path):
     status = gate.status()
     assert (status.step, status.plan, status.restarts) == ("ask", {"goal": "ship"}, 1)
     assert gate.approve(by="ops").outcome == "accepted"
-    run = journal_metrics([gate.journal]).runs[0]
-    assert (run.first_pass, run.timeouts, run.work_errors, run.gate_errors) == (False, 1, 2, 1)
+    run = journal_metrics([gate.journal])["by_run"][0]
+    counts = [run[name] for name in ("first_pass", "timeouts", "work_errors", "gate_errors")]
+    assert counts == [False, 1, 2, 1]
 
 
 def test_the_replay_script_on_a_scripted_recording(workspace):
