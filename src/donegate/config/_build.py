@@ -16,7 +16,7 @@ from donegate._common.errors import ContractError
 from donegate._gate.contract import Contract, StepContract
 from donegate._gate.step import name_verifiers
 from donegate._gate.workflow import Invariant
-from donegate.config._imports import Importer
+from donegate.config._imports import Importer, Reader
 from donegate.config._place import Place, unknown
 from donegate.config._values import structured
 from donegate.sandbox import Sandbox
@@ -26,9 +26,9 @@ _FOLDERS = {("Holdout", "tests")}
 
 
 class Builder:
-    def __init__(self, root: Path, importer: Importer) -> None:
+    def __init__(self, root: Path, read: Reader) -> None:
         self._root = root
-        self._importer = importer
+        self.importer = Importer(root, read)
 
     def call(
         self, make: Callable[..., Any], table: Any, place: Place, also: tuple[str, ...] = ()
@@ -57,10 +57,9 @@ class Builder:
             return make(*positional, **values)
         except Exception as error:
             named = [key for key in table if re.search(rf"\b{re.escape(key)}\b", str(error))]
+            where = place / named[0] if len(named) == 1 else place
             kind = "" if isinstance(error, ContractError) else f"{type(error).__name__}: "
-            raise (place / named[0] if len(named) == 1 else place).error(
-                f"{kind}{error}"
-            ) from error
+            raise where.error(f"{kind}{error}") from error
 
     def workflow(self, table: Any, place: Place) -> Contract:
         """A built-in workflow, or a contract of the user's."""
@@ -79,15 +78,14 @@ class Builder:
 
     def _typed(self, table: Any, place: Place, fits: Callable[[Any], bool]) -> Any:
         """The object that a table's ``type`` names: the user's, or one of ours that ``fits``."""
-        if not isinstance(table, dict):
-            raise place.error(f'expected a table with a key type = "...", not {table!r}')
-        kind = table.get("type")
+        kind = table.get("type") if isinstance(table, dict) else None
         if not isinstance(kind, str):
             raise place.error(
-                f'needs type = "module:name", or one of: {", ".join(_built_in(fits))}'
+                f'expected a table, which needs type = "module:name" or one of: '
+                f"{', '.join(_built_in(fits))}"
             )
         if ":" in kind or "." in kind:
-            make = self._importer.get(kind, place / "type")
+            make = self.importer.get(kind, place / "type")
         elif not fits(make := _public(kind)):
             own = ' Your own is written "module:name".'
             raise (place / "type").error(unknown("type", kind, _built_in(fits)) + own)
@@ -102,15 +100,15 @@ class Builder:
 
     def _argument(self, value: Any, parameter: Parameter, owner: Any, place: Place) -> Any:
         hint = _hint(parameter, owner)
-        if parameter.kind is Parameter.VAR_POSITIONAL:
-            if isinstance(value, list):
-                return [self._value(item, hint, place / n) for n, item in enumerate(value)]
+        if parameter.kind is not Parameter.VAR_POSITIONAL:
+            return self._value(value, hint, place)
+        if not isinstance(value, list):
             return [self._value(value, hint, place)]
-        return self._value(value, hint, place)
+        return [self._value(item, hint, place / n) for n, item in enumerate(value)]
 
     def _value(self, value: Any, hint: Any, place: Place) -> Any:
         if isinstance(value, dict) and list(value) == ["import"]:
-            return self._importer.get(value["import"], place / "import")
+            return self.importer.get(value["import"], place / "import")
         held = _names(hint)
         if held & {"Verifier", "StepContract"}:
             if isinstance(value, list):
@@ -125,7 +123,7 @@ class Builder:
                 return Sandbox() if value else None
             return self.call(Sandbox, value, place)
         if held & {"Callable", "type"} and "str" not in held and isinstance(value, str):
-            return self._importer.get(value, place)
+            return self.importer.get(value, place)
         return structured(value, hint, place)
 
 

@@ -11,14 +11,13 @@ from typing import Any
 
 import attrs
 
-from donegate._common.errors import ContractError
 from donegate._common.text import decode
 from donegate._files.tree import chunks
 from donegate._gate.contract import Contract, StepContract
 from donegate._gate.workflow import Workflow
 from donegate._remote.address import Remote
 from donegate.config._build import Builder
-from donegate.config._imports import Importer, Reader, on_disk
+from donegate.config._imports import Reader, on_disk
 from donegate.config._place import ConfigError, Place, unknown
 from donegate.config._values import structured
 
@@ -26,7 +25,6 @@ NAME = "donegate.toml"
 FORMAT = 1
 _COMMON = ("version", "remote")
 _SHAPES = ("verifiers", "steps", "workflow")
-_REMOTE = ("via", "path", "name", "timeout", "max_mb")
 _Path = str | os.PathLike[str]
 
 
@@ -92,28 +90,21 @@ def parse(text: str, file: Path, read: Reader, label: str = "") -> Config:
         raise (place / "version").error(
             f"this donegate reads format version {FORMAT}, not {version}. {advice}"
         )
-    importer = Importer(file.parent, read)
+    builder = Builder(file.parent, read)
     return Config(
-        contract=_contract(table, Builder(file.parent, importer), place),
+        contract=_contract(table, builder, place),
         root=file.parent,
         path=file,
         text=text,
-        sources=importer.sources,
-        remote=_remote(table.get("remote"), place / "remote"),
+        sources=builder.importer.sources,
+        remote=_remote(table["remote"], builder, place / "remote") if "remote" in table else None,
     )
 
 
-def _remote(table: Any, place: Place) -> Remote | None:
-    if table is None:
-        return None
+def _remote(table: Any, builder: Builder, place: Place) -> Any:
     if not (isinstance(table, dict) and {"via", "path"} <= table.keys()):
         raise place.error('expected a table with via and path, such as via = ["ssh", "box"]')
-    for key in table.keys() - set(_REMOTE):
-        raise (place / key).error(unknown("key", key, _REMOTE))
-    try:
-        return Remote(**table)
-    except ContractError as error:
-        raise place.error(str(error)) from error
+    return builder.call(Remote, table, place)
 
 
 def _culprit(text: str, message: str) -> str:

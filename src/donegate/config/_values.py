@@ -37,7 +37,8 @@ def structured(value: Any, hint: Any, place: Place) -> Any:
     from cattrs import BaseValidationError, StructureHandlerNotFoundError, transform_error
     from cattrs.v import format_exception
 
-    container = _CONTAINERS.get(get_origin(hint) or hint) if _is_hashable(hint) else None
+    kind = get_origin(hint) or hint
+    container = _CONTAINERS.get(kind) if isinstance(kind, type) else None
     if container and not isinstance(value, container):
         raise place.error(f"expected a {'list' if container is list else 'table'}, not {value!r}")
     is_record = attrs.has(hint) or is_dataclass(hint)
@@ -56,10 +57,6 @@ def structured(value: Any, hint: Any, place: Place) -> Any:
         raise place.error("; ".join(transform_error(error, "", described))) from error
     except (ValueError, TypeError, ArithmeticError) as error:
         raise place.error(str(error)) from error
-
-
-def _is_hashable(hint: Any) -> bool:
-    return type(hint).__hash__ is not None
 
 
 @cache
