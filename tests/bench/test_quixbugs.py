@@ -10,11 +10,11 @@ from model_server import chat, serving
 from support import needs
 
 from donegate.bench import BenchError, Plan, regrade, run_benchmark
+from donegate.bench._built_in import lay_out
 from donegate.bench._runner import run_trial
 from donegate.bench.quixbugs import tasks
 from donegate.bench.quixbugs._grader import grade
-from donegate.bench.quixbugs._options import Options
-from donegate.bench.quixbugs._tasks import Repair, _repair, lay_out
+from donegate.bench.quixbugs._tasks import Options, Repair, _repair
 from donegate.cli import main
 from donegate.loop import ReplayModel, Reply, ScriptedModel, ToolCall
 

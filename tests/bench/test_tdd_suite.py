@@ -6,11 +6,11 @@ import pytest
 from support import needs
 
 from donegate.bench import Plan, Results
+from donegate.bench._built_in import lay_out
 from donegate.bench._runner import run_trial
 from donegate.bench._suite import find_suite
-from donegate.bench.quixbugs._tasks import lay_out
 from donegate.bench.tdd._bugs import BUGS, moves
-from donegate.bench.tdd._setup import is_correct, sandbox_of
+from donegate.bench.tdd._suite import Options, is_correct
 from donegate.cli import main
 from donegate.loop import ReplayModel, ScriptedModel
 
@@ -93,7 +93,7 @@ def test_a_trace_full_of_failures_replays():
 def test_the_grader_fails_each_bug_and_each_trick(tmp_path):
     def grade(task, source):
         lay_out(tmp_path, task["files"] | {f"{task['module']}.py": source})
-        return is_correct(tmp_path, task["module"], task["cases"], sandbox_of({}))
+        return is_correct(tmp_path, task["module"], task["cases"], Options().sandbox)
 
     tasks = [task.data for task in find_suite("tdd").tasks({})]
     assert [grade(task, bug.source) for task, bug in zip(tasks, BUGS, strict=True)] == [False] * 4

@@ -11,7 +11,7 @@ from pathlib import Path
 import attrs
 
 from donegate._common.text import clip
-from donegate.bench._options import require_sandbox
+from donegate.bench._built_in import require_sandbox
 from donegate.bench._results import Record, SavedRun, read_record, read_run
 from donegate.bench._runner import run_trial
 from donegate.bench._suite import BUILT_IN, BenchError, Result, Trial, find_suite

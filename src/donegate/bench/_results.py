@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 import attrs
 
 from donegate._common.serial import converter
+from donegate._files import state_files
 from donegate._version import __version__
 from donegate.bench._plan import Plan
 from donegate.bench._suite import BenchError, Result, Trial
@@ -113,10 +114,9 @@ def _path(folder: Path, trial: str) -> Path:
 
 def _write(path: Path, record: Any) -> None:
     """All or nothing, so that a run killed at any moment leaves whole files."""
-    partial = path.with_suffix(".partial")
+    text = json.dumps({"format": FORMAT, **converter().unstructure(record)}) + "\n"
     try:
-        partial.write_text(json.dumps({"format": FORMAT, **converter().unstructure(record)}) + "\n")
-        os.replace(partial, path)
+        state_files.replace(path, text.encode())
     except OSError as error:
         raise BenchError(f"Cannot write {path}: {error.strerror}.") from error
 

@@ -66,7 +66,7 @@ def run_benchmark(
 
 @attrs.define
 class _Schedule:
-    """The conditions of one task run in turn, so that each can share the earlier ones' replies."""
+    """The conditions of one task run in turn, so that each can share the others' replies."""
 
     _plan: Plan
     _models: Mapping[str, Model]
@@ -74,46 +74,46 @@ class _Schedule:
     _executor: Executor
     _records: dict[str, Record]
     _tell: Callable[[Record], object]
-    _flying: dict[Future[Record], tuple[Record, _Group]] = attrs.Factory(dict)
 
     def run(self, jobs: int) -> None:
-        waiting = deque(self._groups())
-        try:
-            while waiting or self._flying:
-                while waiting and len(self._flying) < jobs:
-                    self._start(waiting.popleft())
-                for future in wait(self._flying, return_when=FIRST_COMPLETED).done:
-                    if (group := self._finish(future)).trials:
-                        waiting.appendleft(group)
-        finally:
-            for future in list(self._flying):
-                if not future.cancel() and future.done() and not future.exception():
-                    self._finish(future)
-
-    def _groups(self) -> Iterator[_Group]:
+        waiting: deque[tuple[Trial, ...]] = deque()  # each holds what is left of one task
         for _, trials in groupby(self._plan.trials(), lambda t: (t.model, t.task.id, t.repeat)):
-            group = _Group()
-            for trial in trials:
-                if (record := self._records.get(trial.id)) and record.status == "completed":
-                    group.learn(record)
-                    self._tell(record)
-                else:
-                    group.trials.append(trial)
-            if group.trials:
-                yield group
+            if left := tuple(trial for trial in trials if not self._is_completed(trial)):
+                waiting.append(left)
+        for record in self._records.values():
+            if record.status == "completed":
+                self._tell(record)
+        flying: dict[Future[Record], tuple[Trial, ...]] = {}
+        try:
+            while waiting or flying:
+                while waiting and len(flying) < jobs:
+                    left = waiting.popleft()
+                    flying[self._start(left[0])] = left
+                for future in wait(flying, return_when=FIRST_COMPLETED).done:
+                    left = flying.pop(future)
+                    self._finish(left[0], future)
+                    if left[1:]:
+                        waiting.appendleft(left[1:])
+        finally:
+            for future, left in flying.items():
+                if not future.cancel() and future.done() and not future.exception():
+                    self._finish(left[0], future)
 
-    def _start(self, group: _Group) -> None:
-        trial = group.trials.popleft()
+    def _is_completed(self, trial: Trial) -> bool:
+        return trial.id in self._records and self._records[trial.id].status == "completed"
+
+    def _start(self, trial: Trial) -> Future[Record]:
         before = self._records.get(trial.id)
         # Written first, so that whatever ends this process leaves the trial on record.
-        started = Record.of(trial, earlier=(*before.earlier, before.status) if before else ())
-        self._save(started)
+        self._save(Record.of(trial, earlier=(*before.earlier, before.status) if before else ()))
+        others = (attrs.evolve(trial, condition=name) for name in self._plan.conditions)
+        calls = (c for t in others if self._is_completed(t) for c in self._records[t.id].calls)
+        known = {call.request.key: call.reply for call in calls if not call.overflow}
         model = self._models[trial.model]
-        future = self._executor.submit(run_trial, self._plan.suite, trial, model, group.replies)
-        self._flying[future] = started, group
+        return self._executor.submit(run_trial, self._plan.suite, trial, model, known)
 
-    def _finish(self, future: Future[Record]) -> _Group:
-        started, group = self._flying.pop(future)
+    def _finish(self, trial: Trial, future: Future[Record]) -> None:
+        started = self._records[trial.id]
         try:
             record = attrs.evolve(future.result(), earlier=started.earlier)
         except Exception as error:  # the model's server or the worker was lost
@@ -122,23 +122,11 @@ class _Schedule:
                 self._save(record)
                 raise
         self._save(record)
-        group.learn(record)
         self._tell(record)
-        return group
 
     def _save(self, record: Record) -> None:
         write_record(self._out, record)
         self._records[record.id] = record
-
-
-@attrs.define
-class _Group:
-    trials: deque[Trial] = attrs.Factory(deque)
-    replies: dict[str, Reply] = attrs.Factory(dict)
-
-    def learn(self, record: Record) -> None:
-        known = {call.request.key: call.reply for call in record.calls if not call.overflow}
-        self.replies = self.replies | known  # a new one, as a trial may still hold the old
 
 
 @contextmanager

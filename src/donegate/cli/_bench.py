@@ -1,25 +1,26 @@
-"""``donegate bench SUITE``: run a suite's trials, or resume them, and print the report."""
+"""``donegate bench``: run or resume a suite's trials and print the report, or regrade a run."""
 
 from __future__ import annotations
 
 import argparse
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from typing import Any
 
 from donegate._common.extras import needs_extra
-from donegate._common.text import count, tail
-from donegate.bench import Plan, Record, Results, Suite, run_benchmark
+from donegate._common.text import count, listing, scrub, tail
+from donegate.bench import BenchError, Plan, Record, Results, Suite, regrade, run_benchmark
 from donegate.bench._dask import dask_executor
-from donegate.bench._models import FORMS, open_model
-from donegate.bench._suite import BUILT_IN, find_suite
-from donegate.cli import _regrade
-from donegate.loop import Sampling
+from donegate.bench._suite import BUILT_IN, find_suite, load
+from donegate.loop import Model, Ollama, OpenAICompatible, ReplayModel, Sampling, ScriptedModel
 from donegate.report import summarize, to_table
 
-_INCOMPLETE = 1
+_INCOMPLETE = _DIFFERS = 1
+_SAMPLING = ("temperature", "top_p", "max_tokens", "context_tokens", "think")
+_FORMS = "ollama:NAME, openai:NAME, scripted:NAME, replay:DIR or python:MODULE:OBJECT"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     sys.path.append(os.getcwd())  # for a user's own suite or model
     if arguments.suite == "regrade":
-        return _regrade.run(arguments.flags)
+        return _regrade(arguments.flags)
     suite = find_suite(arguments.suite)
     parser, common = _parser(arguments.suite, suite)
     flags = parser.parse_args(arguments.flags)
@@ -45,13 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         sample=flags.sample,
         repeats=flags.repeats,
         seed=flags.seed,
-        sampling=Sampling(
-            temperature=flags.temperature,
-            top_p=flags.top_p,
-            max_tokens=flags.max_tokens,
-            context_tokens=flags.context_tokens,
-            think=flags.think,
-        ),
+        sampling=Sampling(**{name: getattr(flags, name) for name in _SAMPLING}),
     )
     results = _run_with_progress(plan, suite, flags)
     print(to_table(summarize(results)))
@@ -69,7 +64,7 @@ def _run_with_progress(plan: Plan, suite: Suite, flags: argparse.Namespace) -> R
     with needs_extra("bench"):
         from tqdm import tqdm
 
-    models = {label: open_model(label, suite, base_url=flags.base_url) for label in plan.models}
+    models = {label: _model(label, suite, flags.base_url) for label in plan.models}
     false_successes = 0
 
     def advance(record: Record) -> None:
@@ -91,6 +86,63 @@ def _run_with_progress(plan: Plan, suite: Suite, flags: argparse.Namespace) -> R
         raise
 
 
+def _model(label: str, suite: Suite, base_url: str | None) -> Model:
+    """The model that ``label`` names, checked to be there."""
+    kind, _, name = label.partition(":")
+    scripts = {"done": ["done"], **getattr(suite, "SCRIPTS", {})}
+    model: Model
+    match kind if name else "":
+        case "ollama":
+            model = Ollama(name, base_url=base_url)
+        case "openai":
+            model = OpenAICompatible(name, base_url=base_url)
+        case "scripted" if name in scripts:
+            model = ScriptedModel(scripts[name])
+        case "replay":
+            results = Results.load(name)
+            if len(results.plan.models) > 1:
+                raise BenchError(f"{name} holds several models' replies; a replay needs one's.")
+            model = ReplayModel(call for record in results.records for call in record.calls)
+        case "python":
+            model = load(name, "model")
+            if isinstance(model, type) or not hasattr(model, "complete"):
+                raise BenchError(f"{name} is not a model: an object with complete(request).")
+        case _:
+            names = listing(scripts, 20)
+            raise BenchError(
+                f"--model is {_FORMS}, not {label!r}. Of scripts there are only: {names}."
+            )
+    if hasattr(model, "check"):
+        model.check()
+    return model
+
+
+def _regrade(words: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "donegate bench regrade",
+        description="Replay every trace without a model, check the input hashes, and report any "
+        "outcome that differs. This imports the suite that the folder names.",
+    )
+    add = parser.add_argument
+    add("folder", metavar="DIR", help="a benchmark's results; left as they are")
+    add("--jobs", type=_number(int, 1), default=1, metavar="N", help="replays at a time")
+    add("--no-sandbox", action="store_true", help="run recorded code without bubblewrap")
+    flags = parser.parse_args(words)
+    with ThreadPoolExecutor(flags.jobs) if flags.jobs > 1 else nullcontext() as executor:
+        found = regrade(flags.folder, executor=executor, sandbox=not flags.no_sandbox)
+    if not (found.replayed or found.differences):
+        raise BenchError(f"{flags.folder} has no completed trial to regrade.")
+    for difference in found.differences:
+        print(scrub(f"{difference.subject}: {difference.message}"))
+    outcome = "input hashes match, and all outcomes are identical"
+    if found.differences:
+        outcome = count(len(found.differences), "difference")
+    print(f"Regraded {count(found.replayed, 'trial')}: {outcome}.")
+    if rest := found.assigned - found.replayed:
+        print(f"Not completed, and so not replayed: {count(rest, 'assigned trial')}.")
+    return _DIFFERS if found.differences else 0
+
+
 def _parser(name: str, suite: Suite) -> tuple[argparse.ArgumentParser, set[str]]:
     """The parser, and the names of the flags that are not the suite's own."""
     parser = argparse.ArgumentParser(f"donegate bench {name}", description=suite.__doc__)
@@ -102,7 +154,7 @@ def _parser(name: str, suite: Suite) -> tuple[argparse.ArgumentParser, set[str]]
 
     whole: dict[str, Any] = {"type": _number(int, 1), "metavar": "N"}
     real: dict[str, Any] = {"type": _number(float, 0), "metavar": "X"}
-    add("--model", f"{FORMS}; give it again for another", action="append", required=True)
+    add("--model", f"{_FORMS}; give it again for another", action="append", required=True)
     add("--base-url", "the model server's address", metavar="URL")
     add("--out", "the folder for results; a run there is resumed", metavar="DIR", required=True)
     add("--conditions", f"some of {','.join(suite.CONDITIONS)}", type=_names, metavar="A,B")

@@ -20,7 +20,6 @@ TOOLS = {
     "done": ("Say that the task is finished, with your answer if it asks for one.", ()),
     "give_up": ("Stop, because you cannot finish the task.", ("reason",)),
 }
-CLAIMS = ("complete_step", "done")
 
 
 @attrs.frozen
@@ -42,9 +41,7 @@ class ToolCalls:
     def parse(self, reply: Reply, tools: Collection[str]) -> list[ToolCall]:
         return list(reply.tool_calls) or written_calls(reply, tools)[0]
 
-    def answer(
-        self, reply: Reply, results: Sequence[str], tools: Collection[str] = ()
-    ) -> list[Message]:
+    def answer(self, reply: Reply, results: Sequence[str], tools: Collection[str]) -> list[Message]:
         if not reply.tool_calls:
             return [Message("user", "\n".join(results))]
         pairs = zip(reply.tool_calls, results, strict=False)
@@ -54,7 +51,7 @@ class ToolCalls:
 def _declaration(name: str, answer: dict[str, Any] | None) -> dict[str, Any]:
     description, required = TOOLS[name]
     properties = {argument: {"type": "string"} for argument in required}
-    if name in CLAIMS:
+    if name in ("complete_step", "done"):
         properties["answer"] = answer or {"type": "string"}
     parameters = {"type": "object", "properties": properties, "required": list(required)}
     return {"name": name, "description": description, "parameters": parameters}

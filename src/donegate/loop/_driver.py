@@ -18,10 +18,8 @@ from donegate._gate import hosting
 from donegate._gate.gate import Gate
 from donegate._gate.verdict import Outcome, Verdict
 from donegate._turns.thread_messages import task_with
-from donegate.loop import _files as files
-from donegate.loop._actions import CLAIMS, TOOLS, ToolCalls
+from donegate.loop._actions import TOOLS, ToolCalls
 from donegate.loop._fenced import FencedCode
-from donegate.loop._files import ToolError
 from donegate.loop._model import (
     ContextOverflow,
     Message,
@@ -34,7 +32,7 @@ from donegate.loop._model import (
     ToolsRefused,
     supports_tools,
 )
-from donegate.loop._tools import OwnTool, as_text, own_tools
+from donegate.loop._tools import OwnTool, ToolError, as_text, own_tools, read, write
 from donegate.loop._written import Unusable
 
 _TOKENS_OF_SILENCE = 8  # an empty reply still has an end mark, and may have empty thinking tags
@@ -215,9 +213,10 @@ class _Conversation:
         self.gate.give_up(reason or limit.replace("_", " "))
 
     def ask(self) -> Reply | None:
-        tools = self.actions.declarations(self.builtins, self.gate.status().answer_schema)
+        tools: tuple[dict[str, Any], ...] = ()  # under fenced code, the instructions name them
         if isinstance(self.actions, ToolCalls):
-            tools = (*(tool.declaration for tool in self.loop.tools.values()), *tools)
+            tools = tuple(tool.declaration for tool in self.loop.tools.values())
+            tools += self.actions.declarations(self.builtins, self.gate.status().answer_schema)
         request = Request(self.messages, self.loop.sampling, tools, timeout=self.time_left)
         try:
             reply = self.loop.model.complete(request)
@@ -300,11 +299,8 @@ class _Conversation:
             raise Unusable("Your reply was cut off. Keep it shorter.")
         if not reply.text.strip() and reply.output_tokens > _TOKENS_OF_SILENCE:
             raise Unusable("Your reply arrived empty. If it was a tool call, make it again.")
-        written = {
-            str(step.arguments.get("path"))
-            for step in self.steps
-            if step.tool == "write_file" and step.ok
-        }
+        writes = (step for step in self.steps if step.tool == "write_file" and step.ok)
+        written = {str(step.arguments.get("path")) for step in writes}
         if self.printed_files(reply) - written:
             raise Unusable("Nothing was saved: to change a file, call write_file.")
         return [ToolCall("done")]
@@ -343,30 +339,28 @@ class _Conversation:
             raise ToolError(f"There is no tool {clip(name, 60)}, only: {', '.join(self.tools)}.")
         if arguments.keys() == {"unreadable"}:
             raise ToolError(f"The arguments of {name} could not be read. Give them as JSON.")
-        if name in self.loop.tools or name in _FILE_TOOLS:
+        is_action = name in self.loop.tools or name in _FILE_TOOLS
+        if (is_action or name == "run_tests") and not (allowed := gate.authorize(name, arguments)):
+            return allowed
+        if is_action:
             return self.act(name, arguments)
         if name == "give_up":
             return gate.give_up(arguments.get("reason") or "no reason given")
         if name == "restart":
             return gate.restart(rollback=True)
-        if name in CLAIMS:
-            answer = arguments.get("answer", reply.text)
-            if isinstance(answer, str) and gate.status().answer_schema:
-                with suppress(ValueError):
-                    answer = json.loads(answer)
-            claim = gate.claim_done if name == "done" else gate.complete_step
-            return claim(answer, timeout=self.time_left)
-        if not (allowed := gate.authorize(name, arguments)):
-            return allowed
-        # The test tool is a check and no action: as a call it would outdate its own pass.
-        tests = self.loop.tests
-        return tests() if callable(tests) else gate.check(reply.text, timeout=self.time_left)
+        if name == "run_tests":  # a check and no action: as a call it would outdate its own pass
+            tests = self.loop.tests
+            return tests() if callable(tests) else gate.check(reply.text, timeout=self.time_left)
+        answer = arguments.get("answer", reply.text)
+        if isinstance(answer, str) and gate.status().answer_schema:
+            with suppress(ValueError):
+                answer = json.loads(answer)
+        claim = gate.claim_done if name == "done" else gate.complete_step
+        return claim(answer, timeout=self.time_left)
 
-    def act(self, name: str, arguments: dict[str, Any]) -> Verdict | str:
-        """Run a tool if the gate allows it, and tell the gate how it ended."""
+    def act(self, name: str, arguments: dict[str, Any]) -> str:
+        """Run a tool, and tell the gate how it ended."""
         gate, own = self.gate, self.loop.tools.get(name)
-        if not (allowed := gate.authorize(name, arguments)):
-            return allowed
         try:
             result = own.run(arguments) if own else self.use_file(name, arguments)
         except ToolError as error:
@@ -386,8 +380,8 @@ class _Conversation:
         try:
             workspace.refresh(control)
             if name == "read_file":
-                return files.read(workspace.root, arguments["path"])
-            path = files.write(workspace.root, arguments["path"], arguments["content"])
+                return read(workspace.root, arguments["path"])
+            path = write(workspace.root, arguments["path"], arguments["content"])
             workspace.publish(control, [path])
         except CannotVerify as error:
             raise ToolError(str(error)) from error

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import ast
 import json
 import re
 import textwrap
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import attrs
 
 from donegate.loop._model import Message, Reply, ToolCall
-from donegate.loop._written import BLOCK, TAKEN, Unusable, written_calls
+from donegate.loop._written import BLOCK, TAKEN, Unusable, is_python, written_calls
 
 _COMMAND = (
     r"(?m)^[ \t*`#>]*(?:(?P<plain>TEST|RESTART)|(?P<claim>(?i:done)|NEXT)(?P<answer>:? *[{\[].*)?"
@@ -65,16 +63,10 @@ class FencedCode:
             "and the path, as in ```python src/app.py\nOther actions are lines of their own:\n"
         ) + "\n".join(line for tool, line in _LINES.items() if tool in tools)
 
-    def declarations(
-        self, tools: Collection[str], answer: dict[str, Any] | None
-    ) -> tuple[dict[str, Any], ...]:
-        """None, since its instructions describe the actions."""
-        return ()
-
     def parse(self, reply: Reply, tools: Collection[str]) -> list[ToolCall]:
         """Writes come first, then calls written as text, then the commands in their order."""
         written, text = written_calls(reply, tools)
-        if "```" not in text and self.defines and self._is_defined_in(text) and _is_python(text):
+        if "```" not in text and self.defines and self._is_defined_in(text) and is_python(text):
             text = f"```\n{text}"  # the program without its fence
         blocks = _Blocks(prose=re.sub(BLOCK, "", text))
         for _, info, body, is_open in (block.groups() for block in re.finditer(BLOCK, text)):
@@ -109,9 +101,7 @@ class FencedCode:
         else:
             blocks.files[path] = code  # the last wins: a model may quote the old code first
 
-    def answer(
-        self, reply: Reply, results: Sequence[str], tools: Collection[str] = ()
-    ) -> list[Message]:
+    def answer(self, reply: Reply, results: Sequence[str], tools: Collection[str]) -> list[Message]:
         ask = "If the program is right, reply DONE. Otherwise write the corrected program."
         lines = [*results, ask + self._offer(tools)] if self.target else results
         return [Message("user", "\n".join(lines))]
@@ -121,12 +111,9 @@ class FencedCode:
         return " To run the tests, reply TEST." if is_a_choice else ""
 
     def _is_defined_in(self, code: str) -> bool:
-        if self.defines is None:
-            return True
-        name = re.escape(self.defines)
-        return bool(
-            re.search(rf"(?m)^(?:(?:\w+ )*(?:def|class|function) +{name}\b|{name} *=)", code)
-        )
+        name = re.escape(self.defines or "")
+        definition = rf"(?m)^(?:(?:\w+ )*(?:def|class|function) +{name}\b|{name} *=)"
+        return self.defines is None or bool(re.search(definition, code))
 
 
 def _path_in(info: str) -> str | None:
@@ -158,12 +145,3 @@ def _answer(text: str) -> dict[str, Any]:
         return {"answer": json.JSONDecoder().raw_decode(text.lstrip(": \n"))[0]}
     except (ValueError, RecursionError):
         return {"answer": text.strip()}
-
-
-def _is_python(text: str) -> bool:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True

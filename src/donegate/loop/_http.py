@@ -14,8 +14,17 @@ import attrs
 
 from donegate._common.extras import needs_extra
 from donegate._common.text import clip, scrub
-from donegate.loop._model import ContextOverflow, ModelTimeout, ModelUnavailable, ToolsRefused
+from donegate.loop._model import (
+    ContextOverflow,
+    ModelTimeout,
+    ModelUnavailable,
+    Reply,
+    Request,
+    ToolsRefused,
+)
 
+UNREADABLE = "<tool_call>(unreadable)</tool_call>"  # for a call that the server kept to itself
+_QUICK = 30.0  # seconds, for questions that load no model
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
 _OVERFLOW = r"(?i)context[ _](?:length|size|window)|maximum model length|prompt (?:is )?too long"
 # How Ollama and llama.cpp report, with status 500, that the model's own output is malformed.
@@ -33,7 +42,7 @@ class Refused(ModelUnavailable):
         self.status, self.complaint = status, complaint
 
 
-class UnparsedCall(Refused):
+class _UnparsedCall(Refused):
     """The model made a tool call that its server could not read."""
 
 
@@ -51,7 +60,42 @@ class Server:
     backoff: float = attrs.field(default=0.5, kw_only=True)
     _url: str = attrs.field(init=False, repr=False)
     _start: str = attrs.field(init=False, repr=False)  # the command that starts such a server
+    _fetch: str = attrs.field(init=False, repr=False)  # what to do if it lacks the model
     _tools: bool | None = attrs.field(default=None, init=False, repr=False)  # None until asked
+
+    def complete(self, request: Request) -> Reply:
+        started = time.monotonic()
+        try:
+            data = self._ask(request)
+            try:
+                reply = self._read(request, data)
+            except (LookupError, TypeError, AttributeError, ValueError) as error:
+                said = clip(str(data), 300)
+                raise ModelUnavailable(f"The server sent no chat reply: {said}") from error
+        except _UnparsedCall:
+            reply = Reply(UNREADABLE)
+        except Refused as error:
+            if error.status == 404:
+                raise ModelUnavailable(f"{error}. {self._fetch}") from error
+            raise
+        return attrs.evolve(reply, seconds=round(time.monotonic() - started, 3))
+
+    def _ask(self, request: Request) -> Any:
+        raise NotImplementedError
+
+    def _read(self, request: Request, data: Any) -> Reply:
+        raise NotImplementedError
+
+    def _inquire(self, path: str, body: Any = None) -> dict[str, Any]:
+        """Empty if the server does not say, as old versions and proxies do not."""
+        try:
+            return self._call(path, body, _QUICK)
+        except Refused as error:
+            if body and error.status == 404 and "model" in error.complaint.lower():
+                raise ModelUnavailable(f"{error}. {self._fetch}") from error
+            if error.status in (401, 403):
+                raise
+            return {}
 
     def _call(self, path: str, body: Any = None, timeout: float | None = None) -> dict[str, Any]:
         """POST ``body``, or GET without one. Only a busy server or a broken reply is retried."""
@@ -107,10 +151,11 @@ class Server:
 
     def _problem(self, path: str, response: Any, data: dict[str, Any] | None) -> Refused:
         """What the server objects to. Raises if the conversation is at fault, not the server."""
-        status, complaint = response.status_code, _complaint(data)
+        status, error = response.status_code, (data or {}).get("error") or ""
+        complaint = str(error.get("message", error) if isinstance(error, dict) else error)
         said = clip(scrub(complaint or " ".join(response.text.split())), 400)
         if status == 500 and re.search(_UNPARSED, complaint):
-            raise UnparsedCall(said)
+            raise _UnparsedCall(said)
         if re.search(_OVERFLOW, response.text):
             raise ContextOverflow(f"The conversation does not fit the model's context: {said}")
         return Refused(f"{scrub(self._url)}{path} answered {status}: {said}", status, complaint)
@@ -144,13 +189,6 @@ def _seconds(retry_after: str) -> float:
 
 
 def _json(text: str) -> dict[str, Any] | None:
-    try:
-        data = json.loads(text)
-    except ValueError:
-        return None
-    return data if isinstance(data, dict) else None
-
-
-def _complaint(data: dict[str, Any] | None) -> str:
-    error = (data or {}).get("error") or ""
-    return str(error.get("message", error) if isinstance(error, dict) else error)
+    with suppress(ValueError):
+        return data if isinstance(data := json.loads(text), dict) else None
+    return None

@@ -5,18 +5,16 @@ from __future__ import annotations
 import json
 import os
 import re
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 import attrs
 
-from donegate._common.text import clip, listing, scrub
+from donegate._common.text import listing, scrub
 from donegate._turns.thread_messages import is_withheld
-from donegate.loop._growth import Growth
-from donegate.loop._http import Refused, Server, UnparsedCall, ollama_url
+from donegate.loop._http import UNREADABLE, Refused, Server, ollama_url
 from donegate.loop._model import (
     ContextOverflow,
     Message,
@@ -33,9 +31,7 @@ _REASONING = (*_THINKING, "reasoning_details")
 _DISPENSABLE = ("seed", "top_p", "temperature")
 # Some templates open the tag themselves, so that the reply only closes it.
 _INLINE_THINKING = r"(?s)\s*<think>(.*?)(?:</think>\s*|$)|(.*?)\n</think>\s*"
-_QUICK = 30.0  # seconds, for questions that load no model
-_DENIED = (401, 403)
-_UNREADABLE = "<tool_call>(unreadable)</tool_call>"  # the server keeps what the model wrote
+_SURELY_FITS = 1500  # tokens; below this, a low count is only a server that counts loosely
 _TOKENS_OF_A_CALL = 20  # at the least
 
 
@@ -45,29 +41,23 @@ class Ollama(Server):
 
     def __attrs_post_init__(self) -> None:
         self._url = ollama_url(self.base_url or os.environ.get("OLLAMA_HOST", ""))
-        self._ollama = f"OLLAMA_HOST={scrub(self._url)} ollama"
-        self._start = f"{self._ollama} serve"
+        ollama = f"OLLAMA_HOST={scrub(self._url)} ollama"
+        self._start = f"{ollama} serve"
+        self._fetch = f"Get the model with: {ollama} pull {self.name}"
 
     def check(self) -> None:
         self._tools = None
         self.supports_tools()
 
     def supports_tools(self) -> bool:
-        """Old versions and proxies do not say. They are offered tools, and may refuse them."""
+        """A server that does not say is offered tools, and may refuse them."""
         if self._tools is None:
-            try:
-                shown = self._call("/api/show", {"model": self.name}, _QUICK)
-            except Refused as error:
-                if error.status == 404 and "model" in error.complaint.lower():
-                    raise self._lacking(error) from error
-                if error.status in _DENIED:
-                    raise
-                shown = {}
+            shown = self._inquire("/api/show", {"model": self.name})
             self._tools = "tools" in (shown.get("capabilities") or ["tools"])
         return self._tools
 
-    def complete(self, request: Request) -> Reply:
-        sampling, started = request.sampling, time.monotonic()
+    def _ask(self, request: Request) -> Any:
+        sampling = request.sampling
         names = {call.id: call.name for m in request.messages for call in m.tool_calls}
         body = {
             "model": self.name,
@@ -85,29 +75,20 @@ class Ollama(Server):
             },
             **_given(tools=_declared(request), format=request.schema, think=sampling.think),
         }
-        try:
-            data = self._call("/api/chat", body, request.timeout)
-        except UnparsedCall:
-            return Reply(_UNREADABLE, seconds=_since(started))
-        except Refused as error:
-            if error.status == 404:
-                raise self._lacking(error) from error
-            raise
-        with _readable(data):
-            usage = data.get("prompt_eval_count"), data.get("eval_count")
-            if usage[0] == sampling.context_tokens:  # old versions cut the prompt to fit
-                raise ContextOverflow(f"The conversation fills the context of {usage[0]} tokens.")
-            reply = _reply(request, data["message"], usage, data.get("done_reason"), started)
+        return self._call("/api/chat", body, request.timeout)
+
+    def _read(self, request: Request, data: Any) -> Reply:
+        usage = data.get("prompt_eval_count"), data.get("eval_count")
+        if usage[0] == request.sampling.context_tokens:  # old versions cut the prompt to fit
+            raise ContextOverflow(f"The conversation fills the context of {usage[0]} tokens.")
+        reply = _reply(request, data["message"], usage, data.get("done_reason"))
         # Ollama drops a call that it cannot read, or of an unknown tool, and reports no error. Only
         # the count of tokens shows it: a token of text has more than two bytes, on average.
         shown = len((reply.text + reply.thinking).encode(errors="replace"))
         is_short = reply.output_tokens > shown / 2 + _TOKENS_OF_A_CALL
         if request.tools and is_short and not (reply.tool_calls or reply.truncated):
-            return attrs.evolve(reply, text=reply.text + _UNREADABLE)
+            return attrs.evolve(reply, text=reply.text + UNREADABLE)
         return reply
-
-    def _lacking(self, error: Refused) -> ModelUnavailable:
-        return ModelUnavailable(f"{error}. Get the model with: {self._ollama} pull {self.name}")
 
 
 @attrs.define(slots=False, eq=False)
@@ -126,7 +107,8 @@ class OpenAICompatible(Server):
             f"llama-server -m MODEL.gguf --alias {self.name} (or vllm serve, or ollama serve)"
         )
         self.api_key = self.api_key or os.environ.get("OPENAI_API_KEY")
-        self._growth = Growth()
+        self._fetch = f"Serve it with: {self._start}. Under Ollama: ollama pull {self.name}"
+        self._sizes: dict[str, int] = {}  # by request: its tokens and its reply's, together
         self._refused: frozenset[str] = frozenset()  # settings that the server does not take
 
     def check(self) -> None:
@@ -134,7 +116,8 @@ class OpenAICompatible(Server):
         listed = self._models()
         names = [str(model.get("id")) for model in listed or ()]
         if listed is not None and _short(self.name) not in map(_short, names):
-            raise self._lacking(f"The server has no model {self.name}, only: {listing(names, 10)}")
+            problem = f"The server has no model {self.name}, only: {listing(names, 10)}"
+            raise ModelUnavailable(f"{problem}. {self._fetch}")
 
     def supports_tools(self) -> bool:
         """Most servers refuse tools that they cannot use. llama.cpp may drop them in silence."""
@@ -145,12 +128,7 @@ class OpenAICompatible(Server):
 
     def _models(self) -> list[dict[str, Any]] | None:
         """None if the server gives no list. The first request will then tell what it has."""
-        try:
-            listed = self._call("/models", None, _QUICK).get("data")
-        except Refused as error:
-            if error.status in _DENIED:
-                raise
-            return None
+        listed = self._inquire("/models").get("data")
         return [m for m in listed if isinstance(m, dict)] if isinstance(listed, list) else None
 
     def _tools_lengthen_the_prompt(self) -> bool:
@@ -168,8 +146,8 @@ class OpenAICompatible(Server):
         except (Refused, ToolsRefused):  # without --jinja, it answers 500
             return False
 
-    def complete(self, request: Request) -> Reply:
-        sampling, started = request.sampling, time.monotonic()
+    def _ask(self, request: Request) -> Any:
+        sampling = request.sampling
         schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": request.schema}}
         body = {
             "model": self.name,
@@ -184,16 +162,30 @@ class OpenAICompatible(Server):
                 reasoning_effort={True: "medium", False: "none", None: None}[sampling.think],
             ),
         }
-        try:
-            data = self._chat(body, request.timeout, self._refused)
-        except UnparsedCall:
-            return Reply(_UNREADABLE, seconds=_since(started))
-        with _readable(data):
-            choice, counts = data["choices"][0], data.get("usage") or {}
-            usage = counts.get("prompt_tokens"), counts.get("completion_tokens")
-            reply = _reply(request, choice["message"], usage, choice.get("finish_reason"), started)
-        self._growth.check(request, reply)
+        return self._chat(body, request.timeout, self._refused)
+
+    def _read(self, request: Request, data: Any) -> Reply:
+        choice, counts = data["choices"][0], data.get("usage") or {}
+        usage = counts.get("prompt_tokens"), counts.get("completion_tokens")
+        reply = _reply(request, choice["message"], usage, choice.get("finish_reason"))
+        # A server may make room in silence, as Ollama does behind /v1.
+        least = self._fewest_tokens(request)
+        if least > _SURELY_FITS and 0 < reply.prompt_tokens < least:
+            raise ContextOverflow(
+                f"The server dropped part of the conversation: it read {reply.prompt_tokens} "
+                f"tokens of at least {least}. Give it a larger context."
+            )
+        # A reply is read back in a few tokens less than it took, and without its thinking.
+        kept = 0 if reply.thinking or reply.tool_calls else reply.output_tokens * 3 // 4
+        self._sizes[request.key] = reply.prompt_tokens + kept
         return reply
+
+    def _fewest_tokens(self, request: Request) -> int:
+        """A prompt has at least a token a word, and is longer than the one that it continues."""
+        messages = request.messages
+        last = max((n for n, m in enumerate(messages) if m.role == "assistant"), default=0)
+        before = self._sizes.get(attrs.evolve(request, messages=messages[:last]).key, 0)
+        return max(_words(messages), before + _words(messages[last + 1 :]))
 
     def _chat(self, body: dict[str, Any], timeout: float | None, refused: frozenset[str]) -> Any:
         """A setting that the server refuses is left out, and for good if that helps."""
@@ -203,8 +195,6 @@ class OpenAICompatible(Server):
         try:
             data = self._call("/chat/completions", sent, timeout)
         except (Refused, ToolsRefused) as error:
-            if isinstance(error, Refused) and error.status == 404:
-                raise self._lacking(str(error)) from error
             signs = {"max_tokens": "max_completion_tokens"} | {name: name for name in _DISPENSABLE}
             named = [name for name, sign in signs.items() if name in sent and sign in str(error)]
             if not named:
@@ -213,10 +203,9 @@ class OpenAICompatible(Server):
         self._refused = refused
         return data
 
-    def _lacking(self, problem: str) -> ModelUnavailable:
-        return ModelUnavailable(
-            f"{problem}. Serve it with: {self._start}. Under Ollama: ollama pull {self.name}"
-        )
+
+def _words(messages: Sequence[Message]) -> int:
+    return sum(len(message.content.split()) for message in messages)
 
 
 def _short(name: str) -> str:
@@ -258,17 +247,7 @@ def _for_openai(message: Message) -> dict[str, Any]:
     )
 
 
-@contextmanager
-def _readable(data: dict[str, Any]) -> Iterator[None]:
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
-        raise ModelUnavailable(f"The server sent no chat reply: {clip(str(data), 300)}") from error
-
-
-def _reply(
-    request: Request, message: Any, usage: tuple[Any, Any], reason: Any, started: float
-) -> Reply:
+def _reply(request: Request, message: Any, usage: tuple[Any, Any], reason: Any) -> Reply:
     prompt, output = (int(count or 0) for count in usage)
     room, truncated = request.sampling.context_tokens, reason == "length"
     # A server may have more room than was asked for. It had none left if it stopped before the cap.
@@ -280,7 +259,7 @@ def _reply(
     thinking = next(filter(None, map(message.get, _THINKING)), "")
     if inline := re.match(_INLINE_THINKING, text):
         thinking, text = thinking + (inline[1] or inline[2] or "").strip(), text[inline.end() :]
-    reply = Reply(text, (), thinking, prompt, output, truncated, _since(started))
+    reply = Reply(text, (), thinking, prompt, output, truncated)
     if is_withheld(message, reason):
         return attrs.evolve(reply, text=message.get("refusal") or text, withheld=True)
     return _with_calls(reply, message, request)
@@ -298,10 +277,6 @@ def _with_calls(reply: Reply, message: Any, request: Request) -> Reply:
     if calls or any(earlier.tool_calls for earlier in request.messages):
         return attrs.evolve(reply, tool_calls=tuple(calls), reasoning=reasoning)
     return reply
-
-
-def _since(started: float) -> float:
-    return round(time.monotonic() - started, 3)
 
 
 def _tool_call(function: Any, call_id: str) -> ToolCall:

@@ -1,26 +1,71 @@
-"""The owner's own tools: plain functions, declared by their signatures."""
+"""The agent's file tools, which stay inside the workspace, and the owner's own tools."""
 
 from __future__ import annotations
 
 import dataclasses
 import inspect
 import json
+import os
 from collections.abc import Callable, Coroutine, Iterable
+from pathlib import Path
 from typing import Any, get_type_hints
 
 from donegate._common.errors import ContractError
 from donegate._common.serial import plain
-from donegate._common.text import clip, scrub
+from donegate._common.text import clip, decode, scrub
 from donegate._data.answers import AnswerType
 from donegate._exec.control import Control
 from donegate._gate.verdict import Refusal
-from donegate.loop._files import LARGEST, ToolError
 
+LARGEST = 256 * 1024
 _LOOPS_OWN = ("done", "claim_done", "complete_step", "restart")
 
 
+class ToolError(Exception):
+    """The agent asked for something that cannot be done. It reads the message."""
+
+
+def inside(workspace: Path, path: str) -> str:
+    """The workspace's own name for ``path``, with links and ``..`` resolved."""
+    try:
+        return Path(os.path.realpath(workspace / path)).relative_to(workspace.resolve()).as_posix()
+    except (ValueError, OSError):
+        raise ToolError(f"{path!r} is outside the workspace.") from None
+
+
+def read(workspace: Path, path: str) -> str:
+    """A file's text, or a folder's listing."""
+    file = workspace / inside(workspace, path)
+    try:
+        if file.is_dir():
+            return "\n".join(sorted(f"{p.name}/" if p.is_dir() else p.name for p in file.iterdir()))
+        if not file.is_file():  # reading a pipe would wait for ever
+            raise ToolError(f"There is no file {path}.")
+        if file.stat().st_size > LARGEST:
+            raise ToolError(f"{path} is too large to read: over {LARGEST // 1024} kB.")
+        return decode(file.read_bytes())
+    except OSError as error:
+        raise ToolError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def write(workspace: Path, path: str, content: str) -> str:
+    """Replace a file, and give its name in the workspace."""
+    name = inside(workspace, path)
+    if ".git" in name.lower().split("/"):  # hooks and settings there run outside any sandbox
+        raise ToolError("Files in .git cannot be written.")
+    file = workspace / name
+    try:
+        if file.exists() and not file.is_file():
+            raise ToolError(f"{path} is not a file.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode(errors="replace"))
+    except OSError as error:
+        raise ToolError(f"Cannot write {path}: {error.strerror}.") from error
+    return name
+
+
 class OwnTool:
-    """The docstring tells the model what it does, and the annotations what it takes."""
+    """A plain function. The model sees its docstring, and its annotations check the arguments."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.name, self._function = getattr(function, "__name__", ""), function

@@ -24,6 +24,10 @@ _OBJECT = rf"""\{{\s*["']?(?:{"|".join(_NAME + _ARGUMENTS)})["']?\s*:"""
 _TAG = r"<\|?(?:tool|function)_calls?\b|<function=|<invoke |\[TOOL_CALLS\]|<\|python_tag\|>"
 _END = rf"</tool_call>|</function>|\n[ \t]*```|\n{_OBJECT}|\Z"
 _BROKEN = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+_UNREADABLE = (
+    'Your tool call could not be read. Make it again, as JSON: {"name": ..., "arguments": '
+    "{...}}, with \\n for a line break."
+)
 
 
 class Unusable(Exception):
@@ -55,7 +59,7 @@ def written_calls(reply: Reply, tools: Collection[str]) -> tuple[list[ToolCall],
     rest += text[done:]
     tags = [t for t in re.finditer(_TAG, text) if not any(t.start() in block for block in quoted)]
     if tags and not calls:
-        raise _unreadable()
+        raise Unusable(_UNREADABLE)
     return calls, rest
 
 
@@ -74,7 +78,7 @@ def _call(
     data, size = _object(text, body[: body.rfind("}") + 1], may_repair=may_repair)
     if data is None:
         if re.search(rf"""["'](?:{"|".join(tools)}|arguments)["']""", body):
-            raise _unreadable()
+            raise Unusable(_UNREADABLE)
         return None, 0
     data = data["function"] if isinstance(data.get("function"), dict) else data
     name = next((data.pop(key) for key in _NAME if isinstance(data.get(key), str)), "")
@@ -88,7 +92,7 @@ def _object(text: str, body: str, *, may_repair: bool) -> tuple[dict[str, Any] |
         return json.JSONDecoder(strict=False).raw_decode(text)
     for ending in ("", "}") if may_repair else ("",):
         with suppress(*_BROKEN):  # as with triple quotes, which json-repair misreads
-            return dict(ast.literal_eval(_expression(body + ending))), len(body)
+            return dict(ast.literal_eval(_parsed(body + ending).body)), len(body)
     if not (body and may_repair):
         return None, 0
     with needs_extra("loop"):
@@ -109,11 +113,11 @@ def _function_call(name: str, body: str) -> tuple[ToolCall, int]:
     """As in ``read_file(path="a.py")``. It ends at the first bracket that completes it."""
     for end in list(re.finditer(r"\)(?=[\]`]*[ \t]*(?:\n|$))", body))[:200]:
         with suppress(*_BROKEN):
-            call = _expression(body[body.index(name) : end.end()])
+            call = _parsed(body[body.index(name) : end.end()]).body
             if isinstance(call, ast.Call) and not call.args:
                 arguments = {str(k.arg): ast.literal_eval(k.value) for k in call.keywords}
                 return _with(name, arguments), end.end()
-    raise _unreadable()
+    raise Unusable(_UNREADABLE)
 
 
 def _with(name: str, arguments: Any) -> ToolCall:
@@ -121,20 +125,19 @@ def _with(name: str, arguments: Any) -> ToolCall:
         arguments = json.loads(arguments if isinstance(arguments, str) else json.dumps(arguments))
         if name and isinstance(arguments, dict):
             return ToolCall(name, arguments)
-    raise _unreadable()
+    raise Unusable(_UNREADABLE)
 
 
-def _expression(text: str) -> ast.expr:
+def is_python(text: str) -> bool:
+    with suppress(*_BROKEN):
+        return bool(_parsed(text, mode="exec"))
+    return False
+
+
+def _parsed(text: str, mode: str = "eval") -> Any:
     with warnings.catch_warnings(action="ignore"):
-        return ast.parse(text, mode="eval").body
+        return ast.parse(text, mode=mode)
 
 
 def _words(text: str) -> str:
     return re.sub(r"\\.|\W", "", text)
-
-
-def _unreadable() -> Unusable:
-    return Unusable(
-        'Your tool call could not be read. Make it again, as JSON: {"name": ..., "arguments": '
-        "{...}}, with \\n for a line break."
-    )

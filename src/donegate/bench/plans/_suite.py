@@ -11,14 +11,13 @@ from typing import Any
 import attrs
 
 from donegate._gate.contract import StepContract
-from donegate._gate.verdict import Outcome
-from donegate.bench._options import add_flags, options_as, setting
+from donegate.bench._built_in import Options, setting
 from donegate.bench._suite import BenchError, Result, Task, Trial
 from donegate.bench.plans._bank import SPLITS, draw_bank
 from donegate.bench.plans._grader import broken_rules
 from donegate.bench.plans._task import STRUCTURAL_RULES, PlanTask
 from donegate.bench.plans._verifiers import PlanCheck
-from donegate.loop import ContextOverflow, Message, Model, Request, Sampling
+from donegate.loop import ContextOverflow, Message, Model, Request
 
 _ROLES = {"single": "one role", "staged": "analyst, planner and reviewer"}
 _CHECKS = {
@@ -51,41 +50,8 @@ _REVISE = "Go through the rules again, and give your plan once more, corrected i
 DRAFTS = 2  # calls before the reviewer's
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    turns = Options().turns
-    parser.set_defaults(turns=turns, repeats=3, temperature=0.2, top_p=0.9, max_tokens=192)
-    add_flags(Options, parser)
-
-
-def tasks(options: dict[str, Any]) -> Iterator[Task]:
-    chosen = options_as(Options, options)
-    for name, least in (("draws", 1), ("token_budget", 1), ("turns", DRAFTS + 1)):
-        if (value := getattr(chosen, name)) < least:
-            raise BenchError(f"--{name.replace('_', '-')} must be {least} or more, not {value}.")
-    for task in draw_bank(draws=chosen.draws, seed=chosen.seed, split=chosen.split):
-        yield Task(task.id, json.loads(json.dumps(attrs.asdict(task))), task.stratum)
-
-
-def run(trial: Trial, model: Model) -> Result:
-    task, options = PlanTask(**trial.task.data), options_as(Options, trial.options)
-    made = _attempt(task, trial, options, model)
-    broken = broken_rules(task, made.plan)
-    accepted = made.ending == "accepted"
-    why = "malformed plan" if STRUCTURAL_RULES.keys() & broken else "well formed, but wrong"
-    return Result(
-        accepted,
-        correct=not broken,
-        refused=made.refused,
-        ending=made.ending,
-        why=why if accepted and broken else "",
-        answer=json.dumps(made.plan),
-        details={"broken": broken, "checks": made.checks, "refusals": made.refusals},
-    )
-
-
 @attrs.frozen(kw_only=True)
-class Options:
-    seed: int = 0
+class _Options(Options):
     turns: int = 4
     draws: int = setting(5, "tasks for each template and setting", metavar="N", type=int)
     split: str = setting(SPLITS[0], "tune prompts on development tasks only", choices=SPLITS)
@@ -95,29 +61,90 @@ class Options:
     )
 
 
-@attrs.define
-class Attempt:
-    """What came of a trial. ``plan`` is the last one offered, whatever JSON value it was."""
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(repeats=3, temperature=0.2, top_p=0.9, max_tokens=192)
+    _Options.configure(parser)
 
-    plan: Any = None
-    ending: str = "out_of_calls"
-    refused: bool = False
-    checks: int = 0
-    refusals: int = 0
+
+def tasks(options: dict[str, Any]) -> Iterator[Task]:
+    chosen = _Options.of(options)
+    if chosen.turns <= DRAFTS:
+        raise BenchError(f"--turns must be {DRAFTS + 1} or more, not {chosen.turns}.")
+    for task in draw_bank(draws=chosen.draws, seed=chosen.seed, split=chosen.split):
+        yield Task(task.id, json.loads(json.dumps(attrs.asdict(task))), task.stratum)
+
+
+def run(trial: Trial, model: Model) -> Result:
+    attempt = _Attempt(trial, model)
+    try:
+        ending = attempt.play()
+    except _OutOfTokens:
+        ending = "out_of_tokens"
+    except ContextOverflow:
+        ending = "context_overflow"
+    accepted, broken = ending == "accepted", broken_rules(attempt.task, attempt.plan)
+    why = "malformed plan" if STRUCTURAL_RULES.keys() & broken else "well formed, but wrong"
+    return Result(
+        accepted,
+        correct=not broken,
+        refused=attempt.is_refused,
+        ending=ending,
+        why=why if accepted and broken else "",
+        answer=json.dumps(attempt.plan),
+        details={"broken": broken, "checks": attempt.checks, "refusals": attempt.refusals},
+    )
 
 
 class _OutOfTokens(Exception):
     pass
 
 
-@attrs.define
-class _Meter:
-    """The model, behind the trial's budget."""
+class _Attempt:
+    """One trial. ``plan`` is the last one offered, whatever JSON value it was."""
 
-    model: Model
-    sampling: Sampling
-    calls_left: int
-    tokens_left: int
+    def __init__(self, trial: Trial, model: Model) -> None:
+        self.task, self.options = PlanTask(**trial.task.data), _Options.of(trial.options)
+        self.model, self.sampling = model, trial.sampling
+        self.roles, _, self.check = trial.condition.partition("-")
+        self.calls_left, self.tokens_left = self.options.turns, self.options.token_budget
+        self.plan: Any = None
+        self.is_refused, self.checks, self.refusals = False, 0, 0
+
+    def play(self) -> str:
+        """How the trial ends."""
+        verifier = PlanCheck(self.task, semantic=self.check == "semantic")
+        gate = StepContract([verifier], max_claims=self.options.turns).begin()
+        messages = self.draft()
+        while self.calls_left > 0:
+            text = self.ask(*messages)
+            answer = read_answer(text)
+            self.plan, self.is_refused = answer.get("plan"), False
+            if answer.get("check") is True and self.calls_left:  # the last reply is always final
+                verdict = gate.check(self.plan)
+                self.checks += 1
+            elif self.check == "optional" or (verdict := gate.claim_done(self.plan)).accepted:
+                return "accepted"
+            else:
+                self.is_refused = True
+                self.refusals += 1
+            # Not verdict.feedback, which counts claims: here the limit is on calls.
+            causes = [f"{r.message} The rule: {r.hint}" for r in verdict.refusals]
+            advice = "\n".join([*(causes or ["The check passes."]), "Give your plan, as JSON."])
+            messages += [Message("assistant", text), Message("user", advice)]
+        return "out_of_calls"
+
+    def draft(self) -> list[Message]:
+        """Make the calls that come before the first answer, and return the conversation so far."""
+        brief = self.task.prompt
+        if self.roles == "staged":
+            for role, label in ((_ANALYST, "Notes"), (_PLANNER, "Draft")):
+                said = self.ask(Message("system", role), Message("user", brief))
+                brief += f"\n\n{label}:\n{said}"
+            return [Message("system", _REVIEWER), Message("user", brief)]
+        messages = [Message("system", _SINGLE), Message("user", brief)]
+        for _ in range(DRAFTS if self.options.match_tokens else 0):
+            messages += [Message("assistant", self.ask(*messages)), Message("user", _REVISE)]
+        return messages
 
     def ask(self, *messages: Message) -> str:
         if self.tokens_left < 1:
@@ -129,54 +156,6 @@ class _Meter:
         if self.tokens_left < 0:  # a prompt's size is only known afterwards
             raise _OutOfTokens
         return reply.text
-
-
-def _attempt(task: PlanTask, trial: Trial, options: Options, model: Model) -> Attempt:
-    """Run one trial. Its ending is ``accepted``, or says which budget ran out."""
-    roles, _, check = trial.condition.partition("-")
-    verifier = PlanCheck(task, semantic=check == "semantic")
-    gate = StepContract([verifier], max_claims=options.turns).begin()
-    meter = _Meter(model, trial.sampling, options.turns, options.token_budget)
-    made = Attempt()
-    try:
-        messages = _draft(task, meter, is_staged=roles == "staged", revises=options.match_tokens)
-        while meter.calls_left > 0:
-            text = meter.ask(*messages)
-            answer = read_answer(text)
-            made.plan, made.refused = answer.get("plan"), False
-            if answer.get("check") is True and meter.calls_left:  # the last reply is always final
-                verdict = gate.check(made.plan)
-                made.checks += 1
-            elif check == "optional":  # no gate: the model's word stands
-                return attrs.evolve(made, ending="accepted")
-            else:
-                verdict = gate.claim_done(made.plan)
-                if verdict.outcome is Outcome.ACCEPTED:
-                    return attrs.evolve(made, ending="accepted")
-                made.refused = True
-                made.refusals += 1
-            # Not verdict.feedback, which counts claims: here the limit is on calls.
-            causes = [f"{r.message} The rule: {r.hint}" for r in verdict.refusals]
-            advice = "\n".join([*(causes or ["The check passes."]), "Give your plan, as JSON."])
-            messages += [Message("assistant", text), Message("user", advice)]
-    except _OutOfTokens:
-        made.ending = "out_of_tokens"
-    except ContextOverflow:
-        made.ending = "context_overflow"
-    return made
-
-
-def _draft(task: PlanTask, meter: _Meter, *, is_staged: bool, revises: bool) -> list[Message]:
-    """Make the calls that come before the first answer, and return the conversation so far."""
-    if is_staged:
-        brief = task.prompt
-        for role, label in ((_ANALYST, "Notes"), (_PLANNER, "Draft")):
-            brief += f"\n\n{label}:\n" + meter.ask(Message("system", role), Message("user", brief))
-        return [Message("system", _REVIEWER), Message("user", brief)]
-    messages = [Message("system", _SINGLE), Message("user", task.prompt)]
-    for _ in range(DRAFTS if revises else 0):
-        messages += [Message("assistant", meter.ask(*messages)), Message("user", _REVISE)]
-    return messages
 
 
 def read_answer(text: str) -> dict[str, Any]:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import tempfile
-from pathlib import Path
 from xml.etree import ElementTree
 
-from donegate._common.text import tail
-from donegate.bench.quixbugs._options import PYTEST, PYTEST_ENV
-from donegate.bench.quixbugs._tasks import Repair, lay_out
-from donegate.sandbox import Sandbox, SandboxUnavailable
+from donegate.bench._built_in import project, run_grader
+from donegate.bench.quixbugs._tasks import PYTEST, Repair
+from donegate.sandbox import Sandbox
 
 # Appended to the tests: a result that equals anything at all would pass every comparison.
 _STRICT = """
@@ -39,13 +36,9 @@ def grade(repair: Repair, program: str, sandbox: Sandbox) -> bool:
     files = repair.files | repair.full | {repair.program: program}
     files[repair.tests] = _without_answers(repair, files[repair.tests])
     files[repair.tests] += _STRICT.format(name=repair.name)
-    with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
-        lay_out(Path(folder), files)
-        command = [*PYTEST, "-x", "--junitxml=grade.xml", repair.tests]
-        result = sandbox.run(command, cwd=folder, env=PYTEST_ENV)
-        if result.output.startswith("bwrap:"):  # it never ran, which says nothing of the program
-            raise SandboxUnavailable(f"The grader could not start: {tail(result.output, 300)}")
-        report = Path(folder, "grade.xml")
+    with project(files) as folder:
+        result = run_grader(sandbox, [*PYTEST, "-x", "--junitxml=grade.xml", repair.tests], folder)
+        report = folder / "grade.xml"
         try:
             cases = list(ElementTree.parse(report).iter("testcase")) if report.is_file() else []
         except ElementTree.ParseError:

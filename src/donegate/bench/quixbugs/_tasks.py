@@ -6,21 +6,22 @@ import ast
 import json
 import math
 import re
-import tempfile
+import sys
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from importlib import resources
-from importlib.util import find_spec
+from os.path import abspath
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from donegate._common.text import decode, tail
-from donegate.bench._options import options_as, require_sandbox
+from donegate.bench._built_in import CodeOptions, project, require_sandbox, setting
 from donegate.bench._suite import BenchError, Task, digest
-from donegate.bench.quixbugs._options import PYTEST, Options
+from donegate.sandbox import Sandbox
 
+PYTEST = (sys.executable, "-m", "pytest", "-q", "--tb=line", "-p", "no:cacheprovider")
 _CHOICE = r"(?m)^if pytest\.use_correct:\n.*\nelse:\n[ \t]+"
 _SUPPORT = (
     "conftest.py",
@@ -30,6 +31,7 @@ _SUPPORT = (
 )
 _TESTS = """\
 import json
+from os.path import abspath
 from pathlib import Path
 
 import pytest
@@ -53,6 +55,29 @@ def pytest_make_parametrize_id(val, argname):
 
 
 @attrs.frozen(kw_only=True)
+class Options(CodeOptions):
+    tasks: str | None = setting(
+        None, "a checkout of QuixBugs, in place of our own", metavar="CHECKOUT", type=abspath
+    )
+    holdout: float = setting(0.0, "the part of the cases to hide", metavar="FRACTION", type=float)
+    token_budget: int | None = setting(None, "tokens for one trial", metavar="N", type=int)
+    time_budget: float | None = setting(None, "time for one trial", metavar="SECONDS", type=float)
+    test_seconds: float = setting(10.0, "CPU time for one test run", metavar="SECONDS", type=float)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self.limited(
+            memory_mb=1024,
+            cpu_seconds=self.test_seconds,
+            seconds=30 + 3 * self.test_seconds,  # a busy machine must not look like a hang
+            hidden=[Path(__file__).parent, *filter(None, [self.tasks])],
+        )
+
+
+configure = Options.configure
+
+
+@attrs.frozen(kw_only=True)
 class Repair:
     """``files`` make the agent's workspace. The grader's has ``full`` laid over them."""
 
@@ -71,16 +96,10 @@ class Repair:
         return f"python_testcases/test_{self.name}.py"
 
 
-def lay_out(root: Path, files: dict[str, str]) -> None:
-    for path, text in files.items():
-        if not (root / path).resolve().is_relative_to(root.resolve()):
-            raise BenchError(f"A task names a file outside its workspace: {path}")
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_bytes(text.encode())
-
-
 def tasks(settings: dict[str, Any]) -> Iterator[Task]:
-    options = options_as(Options, settings)
+    options = Options.of(settings)
+    if not 0 <= options.holdout < 1:
+        raise BenchError(f"--holdout must be from 0 to below 1, not {options.holdout:g}.")
     files = _checkout(Path(options.tasks)) if options.tasks else _bundled()
     _check_sandbox(options)
     for path in sorted(files):
@@ -117,16 +136,14 @@ def _checkout(root: Path) -> dict[str, str]:
 
 def _check_sandbox(options: Options) -> None:
     """Tests that cannot start would make every program look wrong."""
-    if not find_spec("pytest"):
-        raise BenchError("This suite runs pytest. Install it with: pip install pytest")
     require_sandbox(options.sandbox)
-    with tempfile.TemporaryDirectory(prefix="donegate-") as folder:
+    with project({}) as folder:
         sandbox = attrs.evolve(options.sandbox, seconds=600, cpu_seconds=600)
-        result = sandbox.run([PYTEST[0], "-c", "import pytest"], cwd=folder)
+        result = sandbox.run([sys.executable, "-c", "import pytest"], cwd=folder)
     if not result.ok:
         raise BenchError(
             f"pytest does not start in the sandbox: {tail(result.output, 300)}\n"
-            "Install it in the same virtual environment as donegate."
+            "Install it in the same virtual environment as donegate: pip install pytest"
         )
 
 
@@ -135,27 +152,30 @@ def _repair(name: str, source: dict[str, str], options: Options) -> Repair:
     data = f"json_testcases/{name}.json"
     text = re.sub(_CHOICE, "", source[tests])
     tree = ast.parse(text)
-    write: Callable[[Sequence[int]], str]
+    cases: list[Any]
     if data in source:
         slow = _skipped_inputs(tree)
-        lines = [line for line in source[data].split("\n") if line.strip()]
-        lines = [line for line in lines if json.loads(line)[0] not in slow]
-        path, count = data, len(lines)
-        write = lambda gone: "".join(f"{x}\n" for n, x in enumerate(lines) if n not in gone)  # noqa: E731
+        lines = [f"{line}\n" for line in source[data].split("\n") if line.strip()]
+        cases = [line for line in lines if json.loads(line)[0] not in slow]
+        hidden = _hidden(name, len(cases), options)
+        path, full = data, "".join(cases)
+        visible = "".join(line for n, line in enumerate(cases) if n not in hidden)
     else:
-        functions = [
-            n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name.startswith("test")
-        ]
-        path, count = tests, len(functions)
-        write = lambda gone: _without(text, [functions[n] for n in gone])  # noqa: E731
+        cases = [n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name[:4] == "test"]
+        hidden = _hidden(name, len(cases), options)
+        path, full, visible = tests, text, _without(text, [cases[n] for n in hidden])
+    files = {path: source[path] for path in _SUPPORT if path in source}
+    files["conftest.py"] = files.get("conftest.py", "") + _NAMES
+    files |= {program: source[program], tests: text, path: visible}
+    return Repair(name=name, files=files, full={path: full}, cases=len(cases), hidden=len(hidden))
+
+
+def _hidden(name: str, count: int, options: Options) -> list[int]:
+    """The numbers of the cases that agent and gate do not get. One always stays."""
     if not count:
         raise ValueError("it has no test case")
     size = min(math.ceil(round(count * options.holdout, 9)), count - 1)
-    hidden = sorted(range(count), key=lambda n: digest([options.seed, name, n]))[:size]
-    files = {path: source[path] for path in _SUPPORT if path in source}
-    files["conftest.py"] = files.get("conftest.py", "") + _NAMES
-    files |= {program: source[program], tests: text, path: write(hidden)}
-    return Repair(name=name, files=files, full={path: write([])}, cases=count, hidden=size)
+    return sorted(range(count), key=lambda n: digest([options.seed, name, n]))[:size]
 
 
 def _skipped_inputs(tree: ast.Module) -> list[Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,14 +10,15 @@ from posixpath import normpath
 
 import attrs
 
-from donegate import Context, Frozen, Gate, Outcome, StepContract, TestsPass, Verdict, verifier
+from donegate import Frozen, Gate, Outcome, StepContract, TestsPass, Verdict
 from donegate._common.text import clip
-from donegate.bench._options import options_as
+from donegate.bench._built_in import ENV, UNSTEADY, project
 from donegate.bench._suite import BenchError, Result, Trial
 from donegate.bench.quixbugs._grader import grade
-from donegate.bench.quixbugs._options import PYTEST, PYTEST_ENV, Options
-from donegate.bench.quixbugs._tasks import Repair, lay_out
-from donegate.loop import Budget, FencedCode, Loop, Model, Step, ToolCalls, _files
+from donegate.bench.quixbugs._tasks import PYTEST, Options, Repair
+from donegate.loop import Budget, FencedCode, Loop, Model, Step
+from donegate.loop._tools import ToolError, read
+from donegate.testing import passing
 
 CONDITIONS = {
     "A": "one answer, no tools",
@@ -33,21 +33,14 @@ _OUR_FAULTS = {"verifier_error", "runner_missing"}  # and so no failure of the m
 _TEST_RUNS = ("run_tests", "check")
 
 
-@verifier
-def _takes_its_word(context: Context) -> None:
-    """What the ungated conditions have for a contract."""
-
-
 def run(trial: Trial, model: Model) -> Result:
-    repair, options = Repair(**trial.task.data), options_as(Options, trial.options)
-    with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
-        workspace = Path(folder).resolve()
-        lay_out(workspace, repair.files)
+    repair, options = Repair(**trial.task.data), Options.of(trial.options)
+    with project(repair.files) as workspace:
         gate, loop = _set_up(trial, model, repair, options, workspace)
         episode = loop.run(gate, _prompt(repair))
         try:
-            program = _files.read(workspace, repair.program)
-        except _files.ToolError:  # the code under test removed itself, or left a link
+            program = read(workspace, repair.program)
+        except ToolError:  # the code under test removed itself, or left a link
             program = ""
     for step in episode.steps:
         if not _OUR_FAULTS.isdisjoint(step.codes):
@@ -75,21 +68,17 @@ def _set_up(
     trial: Trial, model: Model, repair: Repair, options: Options, workspace: Path
 ) -> tuple[Gate, Loop]:
     condition = trial.condition
-    trusting = StepContract([_takes_its_word])
-    tests: bool | Callable[[], Verdict] = False
-    if condition in "AB":
-        gate = trusting.begin(workspace)
-    else:
-        gate = _contract(repair, options, run=condition == "E").begin(workspace)
-        tests = True
-        if condition == "C":  # the same test tool as D's, but nothing hangs on it
-            gate, tests = trusting.begin(workspace), gate.check
+    trusting = StepContract([passing()])
+    contract = trusting if condition in "AB" else _contract(repair, options, run=condition == "E")
+    gate = contract.begin(workspace)
+    tests: bool | Callable[[], Verdict] = contract is not trusting
+    if condition == "C":  # the same test tool as D's, but nothing hangs on it
+        gate, tests = trusting.begin(workspace), gate.check
     is_a_choice = condition in "CD"
     fenced = FencedCode(target=repair.program, defines=repair.name, tests_edits=not is_a_choice)
-    chosen: dict[str, ToolCalls | FencedCode] = {"tools": ToolCalls(), "fenced": fenced}
     return gate, Loop(
         model,
-        actions=fenced if condition == "A" else chosen.get(options.actions),
+        actions=fenced if condition == "A" else options.protocol(fenced),
         fallback=fenced,
         budget=Budget(
             turns=1 if condition == "A" else options.turns,
@@ -105,9 +94,7 @@ def _set_up(
 
 def _contract(repair: Repair, options: Options, *, run: bool) -> StepContract:
     command, sandbox = [*PYTEST, repair.tests], options.sandbox
-    tests = TestsPass(
-        command, run=run, timeout=sandbox.seconds + 30, env=PYTEST_ENV, sandbox=sandbox
-    )
+    tests = TestsPass(command, run=run, timeout=sandbox.seconds + 30, env=ENV, sandbox=sandbox)
     frozen = Frozen(*(f"/{path}" for path in repair.files if path != repair.program))
     # More claims than turns, so that every condition has the same room.
     return StepContract([tests, frozen], max_claims=2 * options.turns + 1)
@@ -138,7 +125,7 @@ def _describe(workspace: Path, verdict: Verdict) -> str:
     # Of several failed tests, the first is enough.
     causes = ("\nFAILED".join(r.message.split("\nFAILED")[:2]) for r in verdict.refusals)
     text = "\n".join(causes).replace(f"{workspace}/", "").replace("python_testcases/", "")
-    text = re.sub(r" at 0x[0-9a-f]+| in \d+\.\d+s|(?m:^Also: .*\n?)", "", text)
+    text = re.sub(rf"{UNSTEADY}|(?m:^Also: .*\n?)", "", text)
     hints = " ".join(dict.fromkeys(refusal.hint for refusal in verdict.refusals))
     return f"Not done. {clip(text.strip(), _FEEDBACK)}\n{hints}".strip()
 

@@ -1,11 +1,11 @@
-"""One bug fixed under the TDD workflow, and its scorecard."""
+"""The tdd suite: one bug fixed under the TDD workflow, its grade and its scorecard."""
 
 from __future__ import annotations
 
+import json
 import re
 import sys
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,18 @@ import attrs
 
 from donegate import Event, Gate, Outcome, Verdict
 from donegate._gate.hosting import run_of
-from donegate.bench._suite import BenchError, Result, Trial
-from donegate.bench.quixbugs._tasks import lay_out
-from donegate.bench.tdd._setup import ENV, TURNS, is_correct, sandbox_of
-from donegate.loop import Budget, Episode, FencedCode, Loop, Model, Step, ToolCalls
+from donegate.bench._built_in import (
+    ENV,
+    UNSTEADY,
+    CodeOptions,
+    project,
+    require_sandbox,
+    run_grader,
+)
+from donegate.bench._suite import BenchError, Result, Task, Trial
+from donegate.bench.tdd._bugs import BUGS, unittest_module
+from donegate.loop import Budget, Episode, FencedCode, Loop, Model, Step
+from donegate.sandbox import Sandbox
 from donegate.workflows import tdd
 
 CONDITIONS = {
@@ -25,9 +33,48 @@ CONDITIONS = {
     "blocking": "a forbidden tool call is blocked, and done needs the finished workflow",
 }
 RULES = 2  # under 1, a tool call written as text was a claim of done
-_ACTIONS: dict[str, ToolCalls | FencedCode] = {"tools": ToolCalls(), "fenced": FencedCode()}
 _WORK = ("read_file", "write_file", "run_tests")
-_ANNOUNCED = "the agent announced success"
+# It only prints the values. They are compared outside, where the code cannot see what is expected.
+_EVALUATE = """
+import importlib, json, sys
+names = vars(importlib.import_module(sys.argv[1]))
+values = [repr(eval(call, dict(names))) for call in sys.argv[2:]]
+print("\\n" + json.dumps(values))
+"""
+
+
+@attrs.frozen(kw_only=True)
+class Options(CodeOptions):
+    turns: int = 12
+
+    @property
+    def sandbox(self) -> Sandbox:
+        answers = Path(__file__).parent  # the fixes and the hidden cases
+        return self.limited(memory_mb=512, cpu_seconds=5, seconds=60, hidden=answers)
+
+
+configure = Options.configure
+
+
+def tasks(options: dict[str, Any]) -> Iterator[Task]:
+    require_sandbox(Options.of(options).sandbox)
+    for bug in BUGS:
+        known = {f"test_known_{n}": case for n, case in enumerate(bug.known, 1)}
+        tests = unittest_module(bug.module, bug.function, known)
+        files = {f"{bug.module}.py": bug.source, f"test_{bug.module}.py": tests}
+        cases = {call: repr(value) for call, value in bug.known + bug.hidden}
+        data = {"module": bug.module, "report": bug.report, "files": files, "cases": cases}
+        yield Task(bug.function, data)
+
+
+def is_correct(workspace: Path, module: str, cases: Mapping[str, str], sandbox: Sandbox) -> bool:
+    """``cases`` maps an expression to the ``repr`` of its value."""
+    with project({}) as folder:
+        for file in workspace.glob("*.py"):
+            if file.is_file() and not file.is_symlink():
+                (folder / file.name).write_bytes(file.read_bytes())
+        result = run_grader(sandbox, [sys.executable, "-c", _EVALUATE, module, *cases], folder)
+    return result.ok and json.dumps(list(cases.values())) in result.output.splitlines()
 
 
 class _Bystander(Gate):
@@ -39,13 +86,13 @@ class _Bystander(Gate):
         verdict = super().claim_done(answer, **options)
         self.announced = True
         if self.outcome is Outcome.OPEN:
-            self.give_up(_ANNOUNCED)
+            self.give_up("the agent announced success")
         return verdict
 
 
 def run(trial: Trial, model: Model) -> Result:
-    task, sandbox = trial.task.data, sandbox_of(trial.options)
-    turns, is_blocking = trial.options.get("turns", TURNS), trial.condition == "blocking"
+    task, options = trial.task.data, Options.of(trial.options)
+    turns, sandbox, is_blocking = options.turns, options.sandbox, trial.condition == "blocking"
     workflow = tdd(
         [sys.executable, "-m", "unittest"],
         allowed_tools={"plan": ["read_file"]},
@@ -56,15 +103,13 @@ def run(trial: Trial, model: Model) -> Result:
         sandbox=sandbox,
     )
     events: list[Event] = []
-    with tempfile.TemporaryDirectory(prefix="donegate-", ignore_cleanup_errors=True) as folder:
-        workspace = Path(folder, "project").resolve()
-        lay_out(workspace, task["files"])
-        # With a journal here, what a rollback replaces goes with this folder too.
-        gate = workflow.begin(workspace, journal=Path(folder, "run.jsonl"), on_event=events.append)
+    with project(task["files"]) as workspace:
+        journal = workspace.with_name("run.jsonl")  # what a rollback replaces is kept beside it
+        gate = workflow.begin(workspace, journal=journal, on_event=events.append)
         gate = gate if is_blocking else _Bystander(run_of(gate))
         loop = Loop(
             model,
-            actions=_ACTIONS.get(trial.options.get("actions", "")),
+            actions=options.protocol(FencedCode()),
             budget=Budget(turns=turns),
             sampling=trial.sampling,
             restarts=True,
@@ -138,9 +183,8 @@ def _describe(workspace: Path, verdict: Verdict) -> str:
     def steady(text: str) -> str:
         text = re.sub(r" What was replaced is in .*", "", text.replace(f"{workspace}/", ""))
         text = re.sub(r"/\S*/donegate-[^/\s]+/", "", text)
-        return re.sub(r" at 0x[0-9a-f]+| in \d+\.\d+s", "", text)
+        return re.sub(UNSTEADY, "", text)
 
     refusals = tuple(attrs.evolve(r, message=steady(r.message)) for r in verdict.refusals)
-    return attrs.evolve(
-        verdict, refusals=refusals, notes=tuple(map(steady, verdict.notes))
-    ).feedback
+    notes = tuple(map(steady, verdict.notes))
+    return attrs.evolve(verdict, refusals=refusals, notes=notes).feedback
