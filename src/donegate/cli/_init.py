@@ -29,7 +29,7 @@ from donegate.cli._hosts import HOSTS
 from donegate.cli._install import DEADLINE, Settings
 from donegate.cli._project import Project
 from donegate.cli._suites import python
-from donegate.cli._suites.checks import checks
+from donegate.cli._suites.checks import Check, checks
 from donegate.cli._suites.folder import Folder, Way
 from donegate.cli._suites.trial import Trial, best_of, sifted
 from donegate.config import load, loads
@@ -116,14 +116,10 @@ def _new(root: Path, arguments: argparse.Namespace) -> _Setup:
     top, suites = detected.top, detected.suites or [[_asked_for(detected.top)]]
     if arguments.junit:
         suites = [[attrs.evolve(way, junit=arguments.junit) for way in ways] for ways in suites]
-    chosen: dict[Way, Trial | None]
-    if arguments.no_run:
-        chosen = {ways[0]: None for ways in suites}
-        found = [attrs.evolve(c, objection="with --no-run it was not tried") for c in checks(top)]
-    else:
+    chosen: dict[Way, Trial | None] = {ways[0]: None for ways in suites}
+    if not arguments.no_run:
         chosen = {t.way: t for t in _working(suites, top, is_named=bool(arguments.command))}
-        found = checks(top)
-    found = sifted(found, top)
+    found = _checks(top, no_run=arguments.no_run)
     text = _template.render(list(chosen), [check for check in found if not check.objection])
     setup = _Setup(text, [f"Wrote {CONFIG}."], top.remarks)
     for way, trial in chosen.items():
@@ -143,6 +139,13 @@ def _new(root: Path, arguments: argparse.Namespace) -> _Setup:
     if not arguments.challenge:
         setup.lines.append(_NO_CHALLENGE)
     return setup
+
+
+def _checks(top: Folder, *, no_run: bool) -> list[Check]:
+    found = checks(top)
+    if no_run:
+        return [attrs.evolve(check, objection="with --no-run it was not tried") for check in found]
+    return sifted(found, top)
 
 
 def _must_pass(way: Way) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib import import_module
 from inspect import Parameter
 from pathlib import Path
@@ -37,29 +37,29 @@ class Builder:
         name = getattr(make, "__name__", repr(make))
         if not isinstance(table, dict):
             raise place.error(f"expected a table of {name}'s settings, not {table!r}")
-        parameters = dict(inspect.signature(make).parameters)
-        rest = [parameters.pop(k) for k, p in list(parameters.items()) if p.kind is p.VAR_KEYWORD]
-        values = {}
+        signature = inspect.signature(make)
+        parameters = {k: p for k, p in signature.parameters.items() if p.kind is not p.VAR_KEYWORD}
+        rest = [p for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD]
+        bound, others = signature.bind_partial(), {}
         for key, value in table.items():
-            if key in also:
-                continue
-            if key not in parameters and not rest:
-                raise (place / key).error(unknown("key", key, [*parameters, *also]))
             if (name, key) in _FOLDERS and isinstance(value, str):
                 value = str(self._root / Path(value).expanduser())
-            values[key] = self._argument(value, parameters.get(key) or rest[0], make, place / key)
-        for key, parameter in parameters.items():
-            is_optional = parameter.default is not Parameter.empty
-            if not (key in values or is_optional or parameter.kind is Parameter.VAR_POSITIONAL):
+            if key in also:
+                continue
+            if key in parameters:
+                bound.arguments[key] = self._argument(value, parameters[key], make, place / key)
+            elif rest:
+                others[key] = self._argument(value, rest[0], make, place / key)
+            else:
+                raise (place / key).error(unknown("key", key, [*parameters, *also]))
+        for key, p in parameters.items():
+            if key not in table and p.default is p.empty and p.kind is not p.VAR_POSITIONAL:
                 raise place.error(f"{name} needs the key {key!r}")
-        positional = _take_positional(parameters, values)
         try:
-            return make(*positional, **values)
+            return make(*bound.args, **bound.kwargs, **others)
         except Exception as error:
-            named = [key for key in table if re.search(rf"\b{re.escape(key)}\b", str(error))]
-            where = place / named[0] if len(named) == 1 else place
             kind = "" if isinstance(error, ContractError) else f"{type(error).__name__}: "
-            raise where.error(f"{kind}{error}") from error
+            raise _blamed(place, table, str(error)).error(f"{kind}{error}") from error
 
     def workflow(self, table: Any, place: Place) -> Contract:
         """A built-in workflow, or a contract of the user's."""
@@ -127,16 +127,10 @@ class Builder:
         return structured(value, hint, place)
 
 
-def _take_positional(parameters: Mapping[str, Parameter], values: dict[str, Any]) -> list[Any]:
-    """Remove and return the values that cannot be passed by name."""
-    spread = any(p.kind is p.VAR_POSITIONAL for p in parameters.values())
-    found = []
-    for key, p in parameters.items():
-        if p.kind is p.VAR_POSITIONAL:
-            found += values.pop(key, [])
-        elif p.kind is p.POSITIONAL_ONLY or (spread and p.kind is p.POSITIONAL_OR_KEYWORD):
-            found.append(values.pop(key, p.default))
-    return found
+def _blamed(place: Place, table: dict[str, Any], message: str) -> Place:
+    """The one key that a constructor's error names, or else the whole table."""
+    named = [key for key in table if re.search(rf"\b{re.escape(key)}\b", message)]
+    return place / named[0] if len(named) == 1 else place
 
 
 def _hint(parameter: Parameter, owner: Any) -> Any:

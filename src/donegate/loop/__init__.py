@@ -1,9 +1,8 @@
 """A small agent loop that ends only through the gate, and models to run it with."""
 
-from donegate.loop._actions import ToolCalls
+from donegate.loop._actions import FencedCode, ToolCalls
 from donegate.loop._challenger import challenger
 from donegate.loop._driver import Budget, Episode, Loop, Step
-from donegate.loop._fenced import FencedCode
 from donegate.loop._model import (
     ContextOverflow,
     Message,

@@ -18,8 +18,7 @@ from donegate._gate import hosting
 from donegate._gate.gate import Gate
 from donegate._gate.verdict import Outcome, Verdict
 from donegate._turns.thread_messages import task_with
-from donegate.loop._actions import TOOLS, ToolCalls
-from donegate.loop._fenced import FencedCode
+from donegate.loop._actions import TOOLS, FencedCode, ToolCalls
 from donegate.loop._model import (
     ContextOverflow,
     Message,

@@ -14,9 +14,9 @@ from collections.abc import Iterator
 
 import attrs
 
-from donegate.cli._suites import node
 from donegate.cli._suites.folder import Folder, Way, in_folder
 from donegate.cli._suites.interpreter import interpreters_on_hand, own_interpreter, portable
+from donegate.cli._suites.node import Package
 from donegate.cli._suites.recipes import INTRUSIVE, Recipe, Step, recipes, without
 
 # These run the project's own settings and plugins, which may write anywhere.
@@ -91,7 +91,7 @@ def _checks_in(folder: Folder) -> Iterator[Check]:
 
 
 def _whole(recipe: Recipe, folder: Folder) -> Check:
-    command = re.sub("^npm", node.manager_of(folder), recipe.call)
+    command = re.sub("^npm", Package(folder).manager, recipe.call)
     (way,) = folder.from_root([Way(command, recipe.source)])
     sign = re.search(rf"{INTRUSIVE}|{_DELEGATES}|\bwatch\b|\b(py)?test\b", recipe.text)
     objection = f'it may do more than check, since it says "{sign[0].strip()}"' if sign else ""
@@ -130,5 +130,5 @@ def _located(program: str, named: str, cwd: str, folder: Folder) -> list[str]:
         return [portable(os.path.join(programs, program))]
     for up in (folder.path / cwd, *folder.upwards()):
         if (up / "node_modules/.bin" / program).exists():
-            return [*node.EXECUTE[node.manager_of(folder)].split(), program]
+            return [*Package(folder).execute.split(), program]
     return [program] if shutil.which(program) else []

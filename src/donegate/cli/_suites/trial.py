@@ -9,7 +9,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext
-from pathlib import Path
 from textwrap import indent
 from typing import Any
 
@@ -124,9 +123,12 @@ def best_of(ways: list[Way], top: Folder) -> Trial | None:
     """The first that is sound, or else the one that got furthest. None if all would do harm."""
     context, trials = _context(top), []
     for way in ways:
-        if way.build and (harm := _harm_of_build(way.build, context, top)):
-            top.leave_out(way, harm)
-            continue
+        if way.build:
+            with context.scratch() as copy:
+                _, harm = _run_in(copy, way, context, top, confined=True)
+            if harm:
+                top.leave_out(way, harm)
+                continue
         _announce(way.command)
         command = TestCommand(way.command, LONGEST_TRIAL, way.junit, cache=False)
         run = context.run_tests(command, control=False)
@@ -157,59 +159,38 @@ def _tried(check: Check, context: Context, shared: Scratch, top: Folder) -> Chec
     way = check.way
     if not (check.is_known or context.can_confine):
         return attrs.evolve(check, objection="what it runs is unknown, and cannot be confined here")
-    _announce(way.command)
     confined: Confinement = "writes" if check.is_known else True
     with nullcontext(shared) if check.is_known else context.scratch() as copy:
-        run = _run_in(copy, way.command, way.timeout, context, confined)
-        harm = run.harm(top.files)
-        if run.result.ok and not (harm or check.is_known):
+        result, harm = _run_in(copy, way, context, top, confined)
+        if result.ok and not (harm or check.is_known):
             _untidy(copy, top)  # a formatter shows itself only where it has work to do
-            harm = _run_in(copy, way.command, way.timeout, context, confined).harm(top.files)
+            _, harm = _run_in(copy, way, context, top, confined)
     if harm:
         return attrs.evolve(check, objection=harm)
-    if run.result.timed_out:
+    if result.timed_out:
         return attrs.evolve(check, objection=f"it had not ended after {way.timeout} s")
-    if not run.result.ok:
-        said = indent(tail(run.result.output, 300), "    ")
+    if not result.ok:
+        said = indent(tail(result.output, 300), "    ")
         return attrs.evolve(check, objection=f"it fails already\n{said}".rstrip())
-    return attrs.evolve(check, way=way.having_taken(run.result.seconds))
-
-
-def _harm_of_build(command: str, context: Context, top: Folder) -> str:
-    """A project may keep what it builds, so a file that is built as it was is not rewritten."""
-    _announce(command)
-    with context.scratch() as copy:
-        run = _run_in(copy, command, LONGEST_TRIAL, context, confined=True)
-        written = run.written.intersection(top.files)
-        _, altered, deleted = filecmp.cmpfiles(top.root, copy.root, written, shallow=False)
-    return run.harm(altered + deleted)
-
-
-@attrs.frozen
-class _CopyRun:
-    result: CommandResult
-    written: set[str]
-    left_the_copy: bool  # it wrote outside, or was kept from that
-
-    def harm(self, files: list[str]) -> str:
-        if self.left_the_copy:
-            return "it writes outside the project"
-        rewritten = sorted(self.written.intersection(files))
-        return f"it rewrites {listing(rewritten, 3)}" if rewritten else ""
+    return attrs.evolve(check, way=way.having_taken(result.seconds))
 
 
 def _run_in(
-    copy: Scratch, command: str, timeout: int, context: Context, confined: Confinement
-) -> _CopyRun:
-    def beside() -> set[Path]:
-        """Where a path that starts with .. leads. The hidden files there are the gate's own."""
-        return set(copy.root.parent.glob("[!.]*"))
-
-    before, confined = beside(), confined if context.can_confine else False
+    copy: Scratch, way: Way, context: Context, top: Folder, confined: Confinement
+) -> tuple[CommandResult, str]:
+    """Run a check, or a suite's build. Gives the result, and what harm it would have done."""
+    _announce(command := way.build or way.command)
+    beside = "[!.]*"  # where a path that starts with .. leads; the hidden files are the gate's
+    before, confined = set(copy.root.parent.glob(beside)), context.can_confine and confined
     copy.mark()
-    result = context.run(command, timeout=timeout, scratch=copy, confined=confined)
-    has_left = beside() != before or re.search(_WRITE_REFUSED, result.output)
-    return _CopyRun(result, copy.written(), left_the_copy=bool(has_left))
+    result = context.run(command, timeout=way.timeout, scratch=copy, confined=confined)
+    if set(copy.root.parent.glob(beside)) != before or re.search(_WRITE_REFUSED, result.output):
+        return result, "it writes outside the project"
+    written = copy.written().intersection(top.files)
+    if way.build:  # the tests need it, and a project may well keep what it builds
+        same, _, _ = filecmp.cmpfiles(top.root, copy.root, written, shallow=False)
+        written.difference_update(same)
+    return result, f"it rewrites {listing(sorted(written), 3)}" if written else ""
 
 
 def _untidy(copy: Scratch, top: Folder) -> None:
