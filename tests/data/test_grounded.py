@@ -16,7 +16,7 @@ LOCALES = st.sampled_from(["en_US", "en_GB", "de_DE", "de_CH", "fr_FR", "nl_NL",
 RANGES = [
     *["$4.2-5 million", "$4.2\u2013$5M", "$4.2 - 5m", "$4.2 to $5 million", "USD 4.2-5 mn"],
     *["between $4.2 and $5 million", "4,2 bis 5 Mio. USD", "$4.2 or 5\nmillion"],
-    *["$4.2 to about\n  $5\u00a0M", "$4.2 vs $5 million"],
+    *["$4.2 to about\n  $5\u00a0M", "$4.2 vs $5 million", "$4.2 ± 5 million", "$4.2 +/- 5M"],
 ]
 
 

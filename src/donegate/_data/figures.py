@@ -87,7 +87,8 @@ _WORD_LINK = (
     r",?\s+(?:(?:up )?to|and|or|through|vs\.?|versus|bis|und|oder|à|et|ou|a|y|tot|till|до)\s+"
     r"(?:(?:about|around|nearly|over)\s+)?"
 )
-_LINK = rf"(?P<link>\s[~{DASH}]\s+|--|[~{DASH}]|{_WORD_LINK})(?:[A-Z]{{3}} |{_CURRENCY})"
+_MARGIN = r"\s?(?:±|\+/?-)\s?"
+_LINK = rf"(?P<link>{_MARGIN}|\s[~{DASH}]\s+|--|[~{DASH}]|{_WORD_LINK})(?:[A-Z]{{3}} |{_CURRENCY})"
 _TO_HIGH = re.compile(rf"(?:(?:, |{_WORD_LINK}){_CURRENCY}{NUMBER})*{_LINK}(?P<high>{NUMBER})")
 _FROM_LOW = re.compile(rf"(?P<low>{NUMBER}){_LINK}\Z")
 _YEAR = r"(?:19|20)\d\d"
@@ -157,6 +158,8 @@ class _Range(NamedTuple):
         starts_with_year = re.fullmatch(_YEAR, self.low) and not re.fullmatch(_YEAR, self.high)
         if (is_money and is_rate) or (starts_with_year and not is_money):
             return False
+        if re.fullmatch(_MARGIN, self.link):
+            return True
         if re.fullmatch(_WORD_LINK, self.link):
             return _size(self.low) < _STEEPEST_FALL * _size(self.high)
         is_longer = re.search(r"\w[/:-]\Z", self.before) or re.match(r"[/:-]\d", self.after)
