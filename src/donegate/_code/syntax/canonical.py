@@ -108,7 +108,7 @@ def respelt(root: Node, language: str) -> Node:
             if _fits(pattern, new, holes):
                 new = respell(_filled(replacement, holes))
                 break
-        return node if new is node else attrs.evolve(new, start=node.start, end=node.end)
+        return node if new is node else new.replacing(node)
 
     return root.rewritten(respell)
 
@@ -236,7 +236,7 @@ def _go(node: Node) -> Node:
             Node("choice", "", [Node("branch", _, [asked, Node("block", _, [yes])])]) as choice,
             Node("jump", "return", [Node("constant", "false")]) as no,
         ] if yes == no.having([Node("constant", "true")]):
-            return node.having([*node.children[:-2], no.having([asked]).at(*choice.span)])
+            return node.having([*node.children[:-2], no.having([asked]).replacing(choice)])
     return node
 
 
@@ -257,7 +257,7 @@ def _without_return(last: Node) -> Node:
     """The code with which a Rust function ends needs no ``return``."""
     match last:
         case Node("jump", "return", [value]):
-            return attrs.evolve(value, start=last.start, end=last.end)
+            return value.replacing(last)
         case Node("block", _, [*steps, final]):
             return last.having([*steps, _without_return(final)])
         case Node("branch", _, [condition, body, *rest]):

@@ -14,12 +14,13 @@ from donegate._code.syntax.parsing import language_of
 from donegate._code.syntax.words import variables_of, without_idle_code, word_of
 
 TOP_LEVEL = "the top-level code"  # the name under which that is treated as a function
+_MODIFIERS = ("token", "decorator", "_modifier")
 _NAMELESS = ("default", "module.exports")  # what these hold is known by its own name
 
 
 @attrs.frozen(eq=False, slots=False)
 class Function:
-    source: Source = attrs.field(repr=False)
+    tree: Tree = attrs.field(repr=False)
     name: str  # with its class: ``Cart.total``. A callback is named after the call that takes it
     node: Node = attrs.field(repr=False)
     body: Node = attrs.field(repr=False)
@@ -28,10 +29,6 @@ class Function:
 
     def __str__(self) -> str:
         return f"{self.name} ({self.path}:{self.line})"
-
-    @property
-    def tree(self) -> Tree:
-        return self.source.tree
 
     @property
     def path(self) -> str:
@@ -90,9 +87,8 @@ class Function:
         node = _without_functions(self.node) if self.name == TOP_LEVEL else self.node
         node = without_idle_code(node, is_python=self.language == "python")
         owner = next((p.text for p in reversed(self.parents) if p.kind == "class"), "")
-        return respelt(Node("class", owner, [node]), self.language).children[
-            0
-        ]  # for super(Cart, ..)
+        in_its_class = Node("class", owner, [node])  # whose name may stand in a call of super()
+        return respelt(in_its_class, self.language).children[0]
 
     @cached_property
     def local_names(self) -> frozenset[str]:
@@ -115,71 +111,61 @@ class Function:
         return list(map(word_of, self.plain.walk()))
 
 
-@attrs.frozen(eq=False, slots=False)
-class Source:
-    tree: Tree
+def functions_in(tree: Tree) -> list[Function]:
+    # The tree holds the subject of a switch once for each case.
+    return list({id(f.node): f for f in _functions(tree, (tree.root,), "")}.values())
 
-    @cached_property
-    def text(self) -> str:
-        return self.tree.source.decode()
 
-    @cached_property
-    def functions(self) -> tuple[Function, ...]:
-        # The tree holds the subject of a switch once for each case.
-        return tuple({id(f.node): f for f in self._functions((self.tree.root,), "")}.values())
+def top_level_of(tree: Tree) -> Function:
+    return Function(tree, TOP_LEVEL, tree.root, tree.root, is_callback=True)
 
-    @cached_property
-    def top_level(self) -> Function:
-        return Function(self, TOP_LEVEL, self.tree.root, self.tree.root, is_callback=True)
 
-    def _functions(self, parents: tuple[Node, ...], prefix: str) -> Iterator[Function]:
-        parent = parents[-1]
-        for node in filter(lambda node: node.children, parent.children):
-            if node.kind != "function":
-                owner = self._owner(node, parent)
-                yield from self._functions((*parents, node), prefix + (owner and f"{owner}."))
-            elif name := node.text or self._given_name(node, parent):
-                if node.children[2].value:  # Go may leave the body to assembly
-                    yield Function(self, prefix + name, node, node.children[2], parents)
-            else:
-                inner = list(self._functions((*parents, node), prefix))
-                if all(function.is_callback for function in inner):
-                    name = prefix + self._callback_name(node, parent)
-                    inner = [
-                        Function(self, name, node, node.children[2], parents, is_callback=True)
-                    ]
-                yield from inner  # a callback that holds named functions wraps a module
+def _functions(tree: Tree, parents: tuple[Node, ...], prefix: str) -> Iterator[Function]:
+    parent = parents[-1]
+    for node in filter(lambda node: node.children, parent.children):
+        if node.kind != "function":
+            owner = _owner(tree, node, parent)
+            yield from _functions(tree, (*parents, node), f"{prefix}{owner}." if owner else prefix)
+        elif name := node.text or _given_name(tree, parent):
+            if node.children[2].value:  # Go may leave the body to assembly
+                yield Function(tree, prefix + name, node, node.children[2], parents)
+        else:
+            inner = list(_functions(tree, (*parents, node), prefix))
+            if all(function.is_callback for function in inner):
+                name = prefix + _callback_name(tree, node, parent)
+                inner = [Function(tree, name, node, node.children[2], parents, is_callback=True)]
+            yield from inner  # a callback that holds named functions wraps a module
 
-    def _owner(self, node: Node, parent: Node) -> str:
-        """The name of a class or the like, which goes before those of its functions."""
-        if node.kind == "impl_item":
-            parts = [
-                p for p in node.children if p.kind not in ("where_clause", "block", "decorators")
-            ]
-            return self.tree.text(parts[-1]).partition("<")[0]
-        if node.kind == "class":
-            return "" if self.tree.path.endswith(".rs") else node.text  # there it is a module
-        if node.kind == "type" or (node.kind, node.text) == ("list", "object"):
-            name = (node.kind == "type" and node.text) or self._given_name(node, parent)
-            return "" if name in _NAMELESS else name
+
+def _owner(tree: Tree, node: Node, parent: Node) -> str:
+    """The name of a class or the like, which goes before those of its functions."""
+    if node.kind == "impl_item":
+        parts = [p for p in node.children if p.kind not in ("where_clause", "block", "decorators")]
+        return tree.text(parts[-1]).partition("<")[0]
+    if node.kind == "class":
+        return "" if tree.path.endswith(".rs") else node.text  # there it is a module
+    if node.kind == "type" or (node.kind, node.text) == ("list", "object"):
+        name = (node.kind == "type" and node.text) or _given_name(tree, parent)
+        return "" if name in _NAMELESS else name
+    return ""
+
+
+def _given_name(tree: Tree, parent: Node) -> str:
+    """That to which it gives a value, if any."""
+    if parent.kind == "export_statement":
+        return "default"
+    is_property = parent.kind == "pair" and not tree.path.endswith(".go")
+    if not (is_property or parent.kind.endswith(("assign", "field_definition"))):
         return ""
+    target = next(p for p in parent.children if not p.kind.endswith(_MODIFIERS))
+    return re.sub(r"^(?:module\.)?exports\.|prototype\.|['\"]", "", tree.text(target))
 
-    def _given_name(self, node: Node, parent: Node) -> str:
-        """That of what it is assigned to, if any."""
-        if parent.kind == "export_statement":
-            return "default"
-        is_property = parent.kind == "pair" and not self.tree.path.endswith(".go")
-        if not (is_property or parent.kind.endswith(("assign", "field_definition"))):
-            return ""
-        modifiers = ("token", "decorator", "accessibility_modifier", "override_modifier")
-        target = next(part for part in parent.children if part.kind not in modifiers)
-        return re.sub(r"^(?:module\.)?exports\.|prototype\.|['\"]", "", self.tree.text(target))
 
-    def _callback_name(self, node: Node, parent: Node) -> str:
-        if parent.kind != "call" or (callee := parent.children[0]) is node:
-            return "a callback"
-        label = next((self.tree.text(n) for n in parent.children if n.kind == "string"), "")
-        return f"{(callee.word or self.tree.text(callee))[:40]}({label})"
+def _callback_name(tree: Tree, node: Node, parent: Node) -> str:
+    if parent.kind != "call" or (callee := parent.children[0]) is node:
+        return "a callback"
+    label = next((tree.text(n) for n in parent.children if n.kind == "string"), "")
+    return f"{(callee.word or tree.text(callee))[:40]}({label})"
 
 
 def _without_functions(node: Node) -> Node:

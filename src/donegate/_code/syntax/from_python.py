@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -51,7 +51,6 @@ class PythonReader:
     path: str
     source: bytes
     starts: list[int]  # the offset of each line
-    is_skipped: Callable[[int, int], bool]  # given a function's first and last line
 
     def block(self, statements: list[ast.stmt], form: Form | None = Form.BLOCK) -> Node:
         if not statements:
@@ -205,8 +204,6 @@ class PythonReader:
             bases = self._all(*tree.bases, *tree.keywords)
             given = [base for base in bases if base != Node("name", "object")]
             node = callable_of("class", tree.name, marks, given, self.block(tree.body, form=None))
-        elif self.is_skipped(tree.lineno, tree.end_lineno or tree.lineno):
-            node = callable_of("function", tree.name, marks, [], Node("block"))
         else:
             if isinstance(tree, ast.AsyncFunctionDef):
                 marks.append(Node("token", "async"))

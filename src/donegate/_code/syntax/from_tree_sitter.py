@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import attrs
@@ -31,7 +31,6 @@ _OTHER_ESCAPE = "\ue000"  # stands for its backslash, so that "\x41" differs fro
 class TreeSitterReader:
     path: str
     kinds: dict[str, str]  # its language's table
-    is_skipped: Callable[[int, int], bool]  # given a function's first and last line
     comments: dict[int, Node] = attrs.Factory(dict)  # by their offset
 
     def one(self, parsed: Parsed | None) -> Node:
@@ -284,12 +283,11 @@ class TreeSitterReader:
         if receiver := field("receiver"):  # methods of different types do not hide each other
             owner = next((n for n in walk(receiver) if n.type == "type_identifier"), None)
             name = f"{text_of(owner)}.{name}"
-        if self.is_skipped(parsed.start_point.row + 1, parsed.end_point.row + 1):
-            return callable_of("function", name, [], [], Node("block"))
-        body, listed = self.one(field("body")), field("parameters")
-        if body.kind != "block":
-            result = Node("jump", "return", [body]).at(*body.span)
-            body = Node("block", "", [result], Form.EXPRESSION, *body.span)
+        given, listed = field("body"), field("parameters")
+        body = self.one(given)
+        if given and body.kind != "block":
+            result = Node("jump", "return", [body]).at(*given.byte_range)
+            body = Node("block", "", [result], Form.EXPRESSION, *result.span)
         parameters = self._all(*listed.children) if listed else self._fields(parsed, "parameter")
         marks = self._fields(parsed, "receiver", "result")
         marks += self._all(*(c for c in parsed.children if c.type in _MODIFIERS))

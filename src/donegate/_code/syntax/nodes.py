@@ -101,6 +101,10 @@ class Node:
     def having(self, children: Iterable[Node]) -> Node:
         return Node(self.kind, self.text, children, self.value, self.start, self.end)
 
+    def replacing(self, other: Node) -> Node:
+        """A copy with the other's span."""
+        return self.having(self.children).at(*other.span)
+
     def rewritten(self, change: Callable[[Node], Node]) -> Node:
         """The tree with ``change`` applied to each node, from the leaves up."""
         node = self
@@ -194,6 +198,10 @@ class Tree:
     def margin(self, offset: int) -> bytes:
         """What stands before it on its line."""
         return self.source[self._starts[self.line(offset) - 1] : offset]
+
+    @cached_property
+    def code(self) -> str:
+        return self.source.decode()
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import decode_source
 from itertools import pairwise
 from typing import TYPE_CHECKING
+
+import attrs
 
 from donegate._code.syntax.from_python import PythonReader
 from donegate._code.syntax.from_tree_sitter import TreeSitterReader
@@ -32,39 +34,44 @@ def read_tree(
     """
 
     def read() -> Tree:
-        try:
-            tree = _read(path, content, context, other)
-            if not _is_deep(tree.root):
+        with suppress(RecursionError):
+            if not _is_deep((tree := _read(path, content, context)).root):
                 return tree
-        except RecursionError:
-            pass
         raise TooLarge(f"{path} is nested too deeply to read: over {DEEPEST} levels")
 
-    return once_per_claim(context, (Tree, path, content, other), read)
+    tree = once_per_claim(context, (Tree, path, content), read)
+    return _without_functions_of(other, tree) if other else tree
 
 
-def _read(path: str, content: bytes, context: Context | None, other: bytes) -> Tree:
+def _read(path: str, content: bytes, context: Context | None) -> Tree:
     if path.endswith((".py", ".pyi")):
         module, text = parse_python(path, content, context), decode_source(content)
     elif path.endswith((".json", ".jsonl")):
         module = parse_python(path, text := decode(content))
     else:
-        parsed, text = parse(path, content, context, partly=True), decode(content)
-        reader = TreeSitterReader(path, KINDS[language_of(path)], _stands_in(text, other))
+        parsed = parse(path, content, context, partly=True)
+        reader = TreeSitterReader(path, KINDS[language_of(path)])
         root = reader.one(parsed)
         root = root if root.kind == "block" else Node("block", "", [root])
         comments = [reader.comments[start] for start in sorted(reader.comments)]
-        return Tree(path, text.encode(errors="replace"), root, comments)
+        return Tree(path, decode(content).encode(errors="replace"), root, comments)
     source = text.encode(errors="replace")
-    python = PythonReader(path, source, line_starts(source), _stands_in(text, other))
-    return Tree(path, source, python.block(module.body))
+    return Tree(path, source, PythonReader(path, source, line_starts(source)).block(module.body))
 
 
-def _stands_in(text: str, other: bytes) -> Callable[[int, int], bool]:
-    """Whether a range of lines is in the other version too, each line with the next."""
-    lines, known = text.split("\n"), decode(other).split("\n")
-    steps = {*pairwise(known), *((line, None) for line in known)} if other else set()
-    return lambda first, last: steps.issuperset(pairwise([*lines[first - 1 : last], None]))
+def _without_functions_of(other: bytes, tree: Tree) -> Tree:
+    """A function stands in the other version too if each of its lines does, before the next."""
+    known = [line.decode("utf-8-sig", "replace") for line in other.splitlines()]
+    steps = {*pairwise(known), *((line, None) for line in known)}
+
+    def emptied(node: Node) -> Node:
+        if node.kind == "function":
+            lines = tree.lines_of(Node("lines").at(node.head, node.end)).split("\n")
+            if steps.issuperset(pairwise([*lines, None])):
+                return node.having([node.children[0], Node("parameters"), Node("block")])
+        return node.having(map(emptied, node.children)) if node.children else node
+
+    return attrs.evolve(tree, root=emptied(tree.root))
 
 
 def _is_deep(root: Node) -> bool:

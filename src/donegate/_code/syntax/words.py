@@ -6,10 +6,9 @@ kind of node, with its number of parts.
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator
-
-import attrs
+from collections.abc import Container
 
 from donegate._code.syntax.nodes import DEFINITIONS, LITERALS, Node, Span
 
@@ -58,36 +57,38 @@ def members_of(node: Node) -> list[str]:
 
 def without_idle_code(root: Node, *, is_python: bool) -> Node:
     """Without docstrings, and a function's variables that are never used or only returned."""
-    # Python's `global x` is a token, and `locals()` hands on all variables.
-    mentions = Counter(node.text.strip("'") for node in root.find("name", "import", "token"))
-    own: set[str] = set()
-    if root.kind == "function" and "locals" not in mentions:
-        nodes = root.walk(lambda node: node.kind != "class")  # whose variables are members
-        own = {name for node in nodes if is_python or node.value == "local" for name in node.binds}
-    unused, used_once = ({name for name in own if mentions[name] == n} for n in (1, 2))
+    uses = _uses_of_variables(root, is_python=is_python) if root.kind == "function" else {}
 
-    def effects(block: Node) -> Iterator[Node]:
-        for statement in block.children:
-            match statement:
-                case Node("string" | "constant") if is_python:  # in Rust it is the block's value
-                    pass
-                case Node("import", name) if name in unused:
-                    pass
-                case Node("assign", "", [Node("name", name), value]) if name in unused:
-                    if value.find("call", "await", "yield"):
-                        yield attrs.evolve(value, start=statement.start, end=statement.end)
-                case _:
-                    yield statement
+    def effects(statement: Node) -> list[Node]:
+        match statement:
+            case Node("string" | "constant") if is_python:  # in Rust it is the block's value
+                return []
+            case Node("import", name) if uses.get(name) == 0:
+                return []
+            case Node("assign", "", [Node("name", name), value]) if uses.get(name) == 0:
+                return [value.replacing(statement)] if value.find("call", "await", "yield") else []
+        return [statement]
 
     def tidied(node: Node) -> Node:
         if node.kind != "block":
             return node
-        steps = list(effects(node))
-        match steps[-2:]:
-            case [Node("assign", "", [Node("name") as name, value]), last]:
-                if name.text in used_once and last in (name, Node("jump", "return", [name])):
-                    steps[-2:] = [Node("jump", "return", [value]) if last.children else value]
-                    steps[-1] = attrs.evolve(steps[-1], start=last.start, end=last.end)
+        match steps := [kept for statement in node.children for kept in effects(statement)]:
+            case [*_, Node("assign", "", [Node("name", text) as name, value]), last]:
+                if uses.get(text) == 1 and last in (name, Node("jump", "return", [name])):
+                    steps[-2:] = [last.having([value]) if last.children else value.replacing(last)]
         return node.having(steps)
 
     return root.rewritten(tidied)
+
+
+def _uses_of_variables(function: Node, *, is_python: bool) -> dict[str, int]:
+    """For each that it declares or imports, how often else it is mentioned."""
+    # Python's `global x` is a token, and Rust's "{x}" a string.
+    texts = (node.text for node in function.find("name", "import", "token"))
+    formats = (node.text for node in function.find("string") if "{" in node.text)
+    mentions = Counter(re.findall(r"[\w$]+", " ".join([*texts, *formats])))
+    if "locals" in mentions:  # which hands on all of them
+        return {}
+    nodes = function.walk(lambda node: node.kind != "class")  # whose variables are members
+    declared = (name for node in nodes if is_python or node.value == "local" for name in node.binds)
+    return {name: mentions[name] - 1 for name in declared}

@@ -3,7 +3,7 @@
 import pytest
 
 from donegate._code.change.tested.floor import asserts_itself
-from donegate._code.syntax.definitions import Source
+from donegate._code.syntax.definitions import functions_in
 from donegate._code.syntax.tree import read_tree
 
 FRAMES = {
@@ -37,5 +37,5 @@ FRAMES = {
     ],
 )
 def test_what_counts_as_an_assertion(suffix, body, asserts):
-    (function,) = Source(read_tree(f"a.{suffix}", (FRAMES[suffix] % body).encode())).functions
+    (function,) = functions_in(read_tree(f"a.{suffix}", (FRAMES[suffix] % body).encode()))
     assert asserts_itself(function) is asserts

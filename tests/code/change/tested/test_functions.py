@@ -3,7 +3,7 @@
 import pytest
 
 from donegate._code.change.tested.functions import compare
-from donegate._code.syntax.definitions import Source
+from donegate._code.syntax.definitions import functions_in
 from donegate._code.syntax.tree import read_tree
 
 PY = "def net(price):\n    cut = price // 10\n    return price - cut\n\n"
@@ -89,6 +89,7 @@ FRAMES = {
         ("a.go", "for i, _ := range a { n = n + 1; g(i) }", "for i := range a { n++; g(i) }"),
         ("a.go", "if a == false { return true }; return false", "return !a"),
         ("a.go", "var s string = strings.Replace(a, b, c, -1)", "s := strings.ReplaceAll(a, b, c)"),
+        ("a.rs", 'let b = a.b; write!(a, "{b}")', 'let b = a.b; write!(a, "{}", b)'),
         ("a.rs", "g(); return a;", "g(); a"),
         ("a.rs", "match a { 0 => return 1, _ => { return 2; } }", "match a { 0 => 1, _ => 2 }"),
         ("a.rs", "if a.len() == 0 { return true; } else { return false; }", "a.is_empty()"),
@@ -121,6 +122,7 @@ def test_a_lint_fix_is_no_change(path, old, new):
         ("a.js", "return a == 1", "return a === 1"),
         ("a.js", "a = b + a", "a += b"),
         ("a.go", "return strings.Replace(a, b, c, 1)", "return strings.ReplaceAll(a, b, c)"),
+        ("a.rs", 'let b = 1; format!("{b}")', 'let b = 2; format!("{b}")'),
         ("a.rs", "if a { return g(); } h()", "if a { g(); } h()"),
         ("a.rs", "for b in a { return g(b); }", "for b in a { g(b); }"),
         ("a.rs", 'format!("{a} {}", b)', 'format!("{b} {}", a)'),
@@ -197,7 +199,7 @@ def test_a_move_is_no_change_and_a_copy_is_new():
     ],
 )
 def test_the_functions_of_a_file(path, source, names):
-    assert [f.name for f in Source(read_tree(path, source.encode())).functions] == names
+    assert [f.name for f in functions_in(read_tree(path, source.encode()))] == names
 
 
 def test_a_file_that_does_not_parse_gives_the_reason():

@@ -7,7 +7,7 @@ from donegate._code.change.tested.stubs import (
     is_incidental,
     is_stub,
 )
-from donegate._code.syntax.definitions import Source
+from donegate._code.syntax.definitions import functions_in
 from donegate._code.syntax.tree import read_tree
 
 
@@ -39,7 +39,7 @@ from donegate._code.syntax.tree import read_tree
     ],
 )
 def test_what_a_body_holds(path, source, kind):
-    (function,) = Source(read_tree(path, source.encode())).functions
+    (function,) = functions_in(read_tree(path, source.encode()))
     assert body_kind(function) == kind
 
 
@@ -55,11 +55,11 @@ class Cloud(Store):
     def save(self): raise NotImplementedError
 def test_delete(): Disk().delete()
 """
-    source = Source(read_tree("a.py", text))
-    test = source.functions[-1]
+    source = read_tree("a.py", text)
+    test = functions_in(source)[-1]
     stubs = [
         f.name
-        for f in source.functions
+        for f in functions_in(source)
         if f not in Declarations([source]) and is_stub(f, [test] * (f.short_name in test.text))
     ]
     assert stubs == ["Disk.delete", "Cloud.save"]
@@ -67,8 +67,8 @@ def test_delete(): Disk().delete()
 
 def test_an_empty_constructor_function_is_no_stub():
     text = b"const Bare = function () {};\nBare.prototype = null;\nfunction Page() {}\n"
-    source = Source(read_tree("a.js", text))
-    assert [f.name for f in source.functions if f not in Declarations([source])] == ["Page"]
+    source = read_tree("a.js", text)
+    assert [f.name for f in functions_in(source) if f not in Declarations([source])] == ["Page"]
 
 
 def test_an_empty_hook_that_says_so_is_no_stub():
@@ -78,8 +78,8 @@ class Listener:
     @override
     def on_remove(self): """Remove it."""
 '''
-    source = Source(read_tree("a.py", text))
-    assert [(f in Declarations([source])) for f in source.functions] == [True, False]
+    source = read_tree("a.py", text)
+    assert [(f in Declarations([source])) for f in functions_in(source)] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -94,13 +94,13 @@ class Listener:
     ],
 )
 def test_only_a_decorators_own_name_excuses_a_function(decorator, is_meant):
-    source = Source(read_tree("a.py", f"@{decorator}\ndef f(): raise NotImplementedError".encode()))
-    assert (source.functions[0] in Declarations([source])) is is_meant
+    source = read_tree("a.py", f"@{decorator}\ndef f(): raise NotImplementedError".encode())
+    assert (functions_in(source)[0] in Declarations([source])) is is_meant
 
 
 def test_a_branch_that_is_left_for_later_is_a_gap():
     text = b"def f(a):\n    if a:\n        pass  # TODO: lists\n    return a + 1"
-    (function,) = Source(read_tree("a.py", text)).functions
+    (function,) = functions_in(read_tree("a.py", text))
     assert gap_in(function, "") == "pass  # TODO: lists"
 
 
@@ -115,6 +115,6 @@ def test_a_branch_that_is_left_for_later_is_a_gap():
     ],
 )
 def test_what_is_too_plain_to_check(method, is_plain):
-    (function,) = Source(read_tree("a.py", f"class A:\n def {method}".encode())).functions
+    (function,) = functions_in(read_tree("a.py", f"class A:\n def {method}".encode()))
     assert is_incidental(function, has_run=True) is is_plain
     assert not is_incidental(function, has_run=False)

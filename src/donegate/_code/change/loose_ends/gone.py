@@ -37,8 +37,8 @@ class _Class:
 def gone_names(project: Project) -> Iterator[Gone]:
     change = project.context.once(change_of)
     for path, original in change.originals.items():
-        old = original.tree.root
-        new = change.sources[path].tree.root if path in change.sources else Node("block")
+        old = original.root
+        new = change.sources[path].root if path in change.sources else Node("block")
         yield from _from_module(path, _members(old), _members(new), project)
         yield from _from_classes(path, _classes(old), _classes(new))
 

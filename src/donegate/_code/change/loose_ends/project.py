@@ -16,6 +16,7 @@ from donegate._code.layout import Role, layout_of
 from donegate._code.syntax.nodes import Node, Tree
 from donegate._code.syntax.parsing import Unreadable, language_of
 from donegate._code.syntax.tree import read_tree
+from donegate._code.syntax.words import variables_of
 from donegate._gate.context import Context
 
 # Frameworks and standard libraries call such methods, and their base classes have them already.
@@ -103,14 +104,9 @@ def _target(imported: Node) -> list[str]:
 
 def _bound_by(node: Node) -> Iterator[str]:
     if node.kind != "import":
-        yield from (name.rpartition(".")[2] for name in node.binds)
+        yield from variables_of(node)
     yield from (place.text for place in node.alters)
-    if node.kind == "function":
-        parameters = node.children[1].walk(lambda part: part.kind != "annotation")
-        yield from (part.text for part in parameters if part.kind == "name")
-    elif node.kind == "comprehension":
-        yield from node.children[0].names
-    elif node.kind in ("catch", "field_identifier"):
+    if node.kind in ("catch", "field_identifier"):
         yield node.text
     if node.kind not in _READS:
         parts = node.children[1:] if node.kind == "qualified_type" else node.children  # pkg.Type

@@ -25,13 +25,13 @@ def old_routes(project: Project) -> Iterator[tuple[Gone, str]]:
 
 
 def _lost(change: Change) -> Iterator[tuple[Gone, str]]:
-    for path, source in change.originals.items():
+    for path, tree in change.originals.items():
         if not path.endswith(".py"):
             continue
-        now = _routes(change.sources[path].tree) if path in change.sources else {}
+        now = _routes(change.sources[path]) if path in change.sources else {}
         addresses = {call.children[1] for call in now.values()}
-        space = re.search(r"""(?m)^app_name *= *['"]([\w-]+)""", source.text)
-        for name, call in _routes(source.tree).items():
+        space = re.search(r"""(?m)^app_name *= *['"]([\w-]+)""", tree.code)
+        for name, call in _routes(tree).items():
             if name not in now:
                 gone = Gone(name, path, call, is_renamed=call.children[1] in addresses)
                 yield gone, f"{space[1]}:" if space else ""

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from donegate._code.change.tested.functions import change_of
-from donegate._code.syntax.definitions import Source
+from donegate._code.syntax.nodes import Tree
 from donegate._files.patterns import select
 from donegate._gate.context import Context
 
@@ -30,6 +30,6 @@ def unmigrated(context: Context) -> list[str]:
     return sorted((new - old) + (old - new))
 
 
-def _columns(sources: Iterable[Source]) -> Counter[str]:
+def _columns(trees: Iterable[Tree]) -> Counter[str]:
     """Whatever file they are in, since a model that moves keeps its table."""
-    return Counter(name for source in sources for name in _COLUMN.findall(source.text))
+    return Counter(name for tree in trees for name in _COLUMN.findall(tree.code))

@@ -68,6 +68,7 @@ class ChangeTested(BuiltIn):
         yield from Judgement(context, self._subjects(context)).refusals(self.seconds)
 
     def _subjects(self, context: Context) -> Subjects:
-        from donegate._code.change.tested.subjects import SubjectsOf
+        from donegate._code.change.tested.subjects import Subjects
+        from donegate._code.syntax.parsing import once_per_claim
 
-        return context.once(SubjectsOf(self.exempt))
+        return once_per_claim(context, self, lambda: Subjects(context, self.exempt))

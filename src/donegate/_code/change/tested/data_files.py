@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from donegate._code.change.texts import read_now
 from donegate._code.layout import Role, layout_of, looks_like_a_test
-from donegate._code.syntax.parsing import LARGEST_SOURCE, BrokenSyntax
+from donegate._code.syntax.parsing import LARGEST_SOURCE, BrokenSyntax, Unreadable
 from donegate._common.errors import DoneGateError
 from donegate._common.text import decode
 
@@ -35,8 +35,9 @@ def keep_data_files(context: Context) -> None:
     context.keep(sorted(paths, key=lambda path: path.count("/"))[:_MOST_KEPT])
 
 
-def broken_data_files(context: Context, modified: Iterable[str]) -> dict[str, BrokenSyntax]:
-    layout, found = context.once(layout_of), {}
+def broken_data_files(context: Context, modified: Iterable[str]) -> dict[str, Unreadable]:
+    layout = context.once(layout_of)
+    found: dict[str, Unreadable] = {}
     for path in layout.having(Role.SOURCE, Role.TOOLING, Role.HARNESS, among=sorted(modified)):
         if _is_meant_to_parse(context, path):
             with suppress(DoneGateError, RecursionError):  # it was not kept, or is too deep to tell

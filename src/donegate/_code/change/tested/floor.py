@@ -11,7 +11,7 @@ from donegate._code.change.tested.new_tests import is_test, name_of, test_calls
 from donegate._code.change.texts import read_now
 from donegate._code.layout import Role, layout_of
 from donegate._code.runners.report import Case
-from donegate._code.syntax.definitions import Function, Source
+from donegate._code.syntax.definitions import Function, functions_in
 from donegate._code.syntax.parsing import LARGEST_SOURCE, Unreadable, language_of
 from donegate._code.syntax.tree import read_tree
 from donegate._code.syntax.words import word_of
@@ -93,11 +93,10 @@ class Floor:
         if path not in self._files:
             found = self._files[path] = {}
             with suppress(Unreadable):  # so it shows no assertion
-                content = read_now(self._context, path)
-                source = Source(read_tree(path, content, self._context))
+                tree = read_tree(path, read_now(self._context, path), self._context)
                 is_product = self._is_product(path)
-                own = [f for f in source.functions if f.is_test or not is_product]
-                calls = [c for c in test_calls(source) if not re.match(r"x|\w+\.skip", c.text)]
+                own = [f for f in functions_in(tree) if f.is_test or not is_product]
+                calls = [c for c in test_calls(tree) if not re.match(r"x|\w+\.skip", c.text)]
                 for function in [f for f in own if not (calls and f.is_callback)] + calls:
                     found.setdefault(function.short_name, []).append(function)
         return self._files[path]

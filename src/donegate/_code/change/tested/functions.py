@@ -14,7 +14,8 @@ import attrs
 
 from donegate._code.change.texts import read_now
 from donegate._code.layout import Role, layout_of
-from donegate._code.syntax.definitions import Function, Source
+from donegate._code.syntax.definitions import Function, functions_in
+from donegate._code.syntax.nodes import Tree
 from donegate._code.syntax.parsing import (
     BrokenSyntax,
     Unreadable,
@@ -40,8 +41,8 @@ class Change:
     new: list[Function]
     changed: dict[Function, Function]  # each as it is now, and as it was
     removed: list[Function]
-    sources: dict[str, Source]  # the files as they are now
-    originals: dict[str, Source]
+    sources: dict[str, Tree]  # the files as they are now
+    originals: dict[str, Tree]
     unreadable: dict[str, Unreadable]  # BrokenSyntax only where the change is what broke it
     other_names: frozenset[str]  # those that the files define on one side only
 
@@ -118,17 +119,17 @@ def pair_off(before: list[T], after: list[T], key: Callable[[T], Hashable]) -> d
 
 def _read(
     old: Mapping[str, bytes], new: Mapping[str, bytes], context: Context | None
-) -> tuple[dict[str, Source], dict[str, Source], dict[str, Unreadable]]:
+) -> tuple[dict[str, Tree], dict[str, Tree], dict[str, Unreadable]]:
     was, now, unreadable = {}, {}, {}
     for path in old:
         with suppress(Unreadable):  # so all that it holds now is new
-            was[path] = Source(read_tree(path, old[path], context))
+            was[path] = read_tree(path, old[path], context)
     for path in new:
         try:
             tree = read_tree(path, new[path], context)
             if has_errors(path, new[path], context):
                 check_same_errors(path, old.get(path, b""), new[path], context)
-            now[path] = Source(tree)
+            now[path] = tree
         except Unreadable as error:
             was_read = was.pop(path, None) and not has_errors(path, old[path], context)
             is_old_news = isinstance(error, BrokenSyntax) and path in old and not was_read
@@ -136,18 +137,16 @@ def _read(
     return was, now, unreadable
 
 
-def _functions(sources: Mapping[str, Source]) -> list[Function]:
-    return [f for source in sources.values() for f in source.functions if not f.is_test]
+def _functions(sources: Mapping[str, Tree]) -> list[Function]:
+    return [f for tree in sources.values() for f in functions_in(tree) if not f.is_test]
 
 
-def _names(sources: Mapping[str, Source], others: Mapping[str, Source]) -> frozenset[str]:
+def _names(sources: Mapping[str, Tree], others: Mapping[str, Tree]) -> frozenset[str]:
     """Those that can be renamed. To import ``ceil`` in place of ``floor`` is no rename."""
-    still_imported = {
-        n.children for other in others.values() for n in other.tree.root.find("import")
-    }
+    still_imported = {n.children for other in others.values() for n in other.root.find("import")}
     modules = {part for path in sources for part in re.split(r"[/.]", path)}
     names: set[str] = set()
-    for node in (node for source in sources.values() for node in source.tree.root.walk()):
+    for node in (node for tree in sources.values() for node in tree.root.walk()):
         is_foreign = node.kind == "import" and node.children not in still_imported
         if node.children and (not is_foreign or node.text in modules):
             names.update(variables_of(node), members_of(node))

@@ -69,7 +69,7 @@ def watch_list(spots: Iterable[Spot]) -> dict[str, Any]:
         if group[0].function.language == "python":
             watched[path] = list(map(_python_place, group))
         else:
-            watched[path] = [group[0].function.source.text, _marked(group, {})]
+            watched[path] = [group[0].function.tree.code, _marked(group, {})]
     return watched
 
 

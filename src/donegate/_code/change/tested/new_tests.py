@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from donegate._code.change.tested.functions import Change
 from donegate._code.layout import compiled_name
 from donegate._code.runners.report import SKIPPED, XFAILED, Case
-from donegate._code.syntax.definitions import Function, Source
+from donegate._code.syntax.definitions import Function
+from donegate._code.syntax.nodes import Tree
 from donegate._code.syntax.parsing import language_of
 
 _TEST_NAMES = {"python": "test", "go": "Test(?!Main)", "rust": ""}
@@ -21,19 +22,18 @@ def edited_tests(change: Change) -> Iterator[Function]:
     for function in (*change.new, *change.changed):
         if function.language in _TEST_NAMES or not function.is_callback:
             yield function
-    for path, source in change.sources.items():
+    for path, tree in change.sources.items():
         original = change.originals.get(path)
         old = {test.words() for test in test_calls(original)} if original else set()
-        yield from (test for test in test_calls(source) if test.words() not in old)
+        yield from (test for test in test_calls(tree) if test.words() not in old)
 
 
-def test_calls(source: Source) -> Iterator[Function]:
+def test_calls(tree: Tree) -> Iterator[Function]:
     """In JavaScript a test is a call, which may lie deep in a ``describe``."""
-    tree = source.tree
     for call in () if language_of(tree.path) in _TEST_NAMES else tree.root.find("call"):
         bodies = [part.children[2] for part in call.children[2:] if part.kind == "function"]
         if bodies and re.match(r"x?(?:it|test)\b(?!\.describe)", tree.text(call.children[0])):
-            yield Function(source, tree.text(call.children[1]), call, bodies[0], is_callback=True)
+            yield Function(tree, tree.text(call.children[1]), call, bodies[0], is_callback=True)
 
 
 def name_of(case: Case) -> str:
@@ -85,7 +85,7 @@ def why_not_run(
     module = posixpath.basename(function.path).partition(".")[0]
     names = f"{re.escape(function.short_name)}|{re.escape(module)}"
     for test in filter(is_test, tests):
-        text = test.source.text if test.is_callback else test.text  # Jest mocks for a whole file
+        text = test.tree.code if test.is_callback else test.text  # Jest mocks for a whole file
         mocks = re.search(rf"(?i)(?:mock|patch|spy|stub|setattr).*\b(?:{names})\b", text)
         what = "replaces it with a mock" if mocks else "names it, but does not run it"
         yield f"{test} {idle.get(test, what)}."

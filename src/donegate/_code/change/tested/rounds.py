@@ -1,7 +1,7 @@
 """Trying the faults of many JavaScript functions in one start of the runner.
 
 Node cannot fork, so the copy declares a test several times, with its hooks around each: once for
-each fault, and in between without one. A round with a fault counts only if all the others pass.
+each fault, and without one before and after. A fault's round counts only if all of those pass.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from donegate._code.runners.report import FAILED, PASSED, Case
 from donegate._code.syntax.definitions import Function
 from donegate._code.syntax.nodes import Form, Tree
 
-_MOST_TESTS = 3  # for one function, as each runs three times or more
+_MOST_TESTS = 3  # for one function, as each runs four times or more
 
 
 class Rounds:
@@ -33,10 +33,10 @@ class Rounds:
                 :_MOST_TESTS
             ]:
                 self.names.setdefault(function, f"fault{len(self.names)}")
-                self._rounds[test] += [function, None]
+                self._rounds[test] += [None, function]
                 self._ids[test] = found[test]
         for rounds in self._rounds.values():  # two in a row show that it does not pass by turns
-            rounds.append(None)
+            rounds += [None, None]
         self.plan = {test: self._ids_of(test) for test in self._rounds}
 
     def files(self) -> dict[str, str]:
@@ -74,7 +74,7 @@ class Rounds:
 def _is_repeatable(test: Function) -> bool:
     """Its title must be fixed, and no other test may run beside it while a fault is on."""
     is_titled = test.node.kind == "call" and test.node.children[1].kind == "string"
-    return is_titled and not re.search(r"\.concurrent\b|\bconcurrency:", test.source.text)
+    return is_titled and not re.search(r"\.concurrent\b|\bconcurrency:", test.tree.code)
 
 
 def _key(path: str, titles: str = "") -> tuple[str, str]:

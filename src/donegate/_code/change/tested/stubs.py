@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable
 from typing import Literal
 
 from donegate._code.change.tested.branches import body_of
-from donegate._code.syntax.definitions import Function, Source
-from donegate._code.syntax.nodes import LITERALS
+from donegate._code.syntax.definitions import Function, functions_in
+from donegate._code.syntax.nodes import LITERALS, Tree
 
 _NOT_IMPLEMENTED = r"(?i:not.?(?:yet.?)?implemented|unimplemented)"
 _LEFT_FOR_LATER = (
@@ -89,14 +89,14 @@ def is_incidental(function: Function, *, has_run: bool) -> bool:
 class Declarations:
     """Tells the functions that are meant to have no code, by what the changed files say."""
 
-    def __init__(self, sources: Collection[Source]) -> None:
-        text = "\n".join(source.text for source in sources)
+    def __init__(self, trees: Collection[Tree]) -> None:
+        text = "\n".join(tree.code for tree in trees)
         heads = re.findall(r"class \w+\((.*)|extends (\w+)", text)
         self._bases = set(re.findall(r"\w+", " ".join(map(" ".join, heads))))
         # In JavaScript a function is also a constructor, whose methods lie on its prototype.
         self._constructors = set(re.findall(r"\b(\w+)\.prototype\b", text))
         self._namesakes: dict[str, list[Function]] = {}
-        for function in (function for source in sources for function in source.functions):
+        for function in (function for tree in trees for function in functions_in(tree)):
             self._namesakes.setdefault(function.short_name, []).append(function)
 
     def __contains__(self, function: Function) -> bool:

@@ -10,7 +10,13 @@ from donegate._code.change.tested.evidence import Evidence, Finding, Result
 from donegate._code.change.tested.functions import change_of
 from donegate._code.change.tested.new_tests import idle_tests, why_not_run
 from donegate._code.change.tested.spots import Spot
-from donegate._code.change.tested.stubs import body_kind, is_for_later, is_incidental, is_stub
+from donegate._code.change.tested.stubs import (
+    body_kind,
+    gap_in,
+    is_for_later,
+    is_incidental,
+    is_stub,
+)
 from donegate._code.change.tested.subjects import Subjects
 from donegate._code.runners.report import FAILED, PASSED
 from donegate._code.suite.baseline import own_cases
@@ -99,14 +105,14 @@ class Judgement:
             context.not_checked(listing(name for name in reasons if reasons[name] == why), why)
 
     def _gaps(self) -> Iterator[Refusal]:
-        for function, line in self._subjects.gaps():
+        for function in self._subjects.starts:
+            old = self._subjects.changed.get(function)
+            line = gap_in(function, old.text if old else "")
             said = f"part of {function} is not implemented: {clip(line, 100)}"
             if is_for_later(line):
-                details = _data(function, Finding(Result.UNKNOWN))
-                yield Refusal(
-                    "function_is_stub", f"A {said}", "Write it, with a test.", details=details
-                )
-            else:  # it may be a limit that is meant
+                details, hint = _data(function, Finding(Result.UNKNOWN)), "Write it, with a test."
+                yield Refusal("function_is_stub", f"A {said}", hint, details=details)
+            elif line:  # it may be a limit that is meant
                 self._context.saw(f"a {said}", caveat=True)
 
     def _name_idle_tests(self) -> None:
