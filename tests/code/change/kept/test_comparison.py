@@ -375,6 +375,9 @@ CHANGED = {
     "go output": (GO, "Output: 2", "Output: 3"),
     "go output dropped": (GO, "// Output: 2", ""),
     "go build tag": before(GO, "package a", "//go:build never\n"),
+    "go setting of the source": before(GO, "got :=", "Lenient = true"),
+    "js hook sets it again": (JS, "start = 0;", "start = 0; start = 1;"),
+    "set for the next turn": (PY, "n) == b\n", "n) == b\n        b = shop.add(a, 6)\n"),
     "go main": ("b_test.go", "", "package a\nfunc TestMain(m *testing.M) {}"),
     "rust value": (RS, "sum, 3", "sum, 4"),
     "rust comma": (RS, "add(n, -1)", "add(n -1)"),
@@ -432,6 +435,95 @@ def rewrite(monkeypatch, path, old, new, source=None):
 def test_a_lint_fix_is_kept_if_it_changes_no_behaviour(monkeypatch, old, new, is_kept):
     found = rewrite(monkeypatch, PY, f"def test_a():\n {old}\n", f"def test_a():\n {new}\n")
     assert (not found.changes) is is_kept
+
+
+def in_python(code, helper=""):
+    return PY, f"{helper}\ndef test_a(cart):\n {code}\n"
+
+
+def in_go(code, helper=""):
+    return GO, f"package a\n{helper}\nfunc TestA(t *testing.T) {{ {code} }}\n"
+
+
+def in_javascript(code, helper=""):
+    return JS, f'{helper}\nit("a", () => {{ {code} }})'
+
+
+INLINE = in_python("r = f(1); r.add(); assert r.size == 2")
+HELPER = "def has(n, size):\n r = f(n); r.add(); assert r.size == size"
+FIXED = in_go("run(New(), t)", "func run(f *F, t *T) { f.on = true; same(t, f.Size(), 2) }")
+GIVEN = "func run(f *F, t *T, set func(*F)) { set(f); same(t, f.Size(), 2) }"
+TURN_ON = "run(New(), t, func(g *F) { g.on = true })"
+REWORDED = {
+    "a value gets a name": (in_python("assert f() == [2]"), in_python("w = [2]; assert f() == w")),
+    "a result gets a name": (
+        in_go("if F() != 2 { t.Fail() }"),
+        in_go("if n := F(); n != 2 { t.Fail() }"),
+    ),
+    "a constant": (in_python("assert f() == 499"), in_python("assert f() == FEE", "FEE = 499")),
+    "a helper is extracted": (INLINE, in_python("has(1, 2)", HELPER)),
+    "a helper is inlined": (in_python("has(1, 2)", HELPER), INLINE),
+    "a helper that returns": (
+        in_python("assert g(f(cart.a)) == 2"),
+        in_python("assert both(cart.a) == 2", "def both(a): return g(f(a))"),
+    ),
+    "a helper gains a parameter": (FIXED, in_go(TURN_ON, GIVEN)),
+    "must": (in_go('same(t, Must(Parse("a")), 1)'), in_go('same(t, MustParse("a"), 1)')),
+    "a copy": (
+        in_javascript("expect(JSON.parse(JSON.stringify(f()))).toEqual([1])"),
+        in_javascript("expect(structuredClone(f())).toEqual([1])"),
+    ),
+}
+NOT_REWORDED = {
+    "another value": (in_python("assert f() == 499"), in_python("assert f() == FEE", "FEE = 599")),
+    "a variable is no constant": (
+        in_javascript("f(() => n++); expect(n).toBe(0)", "let n = 0"),
+        in_javascript("f(() => n++); expect(0).toBe(0)", "let n = 0"),
+    ),
+    "read after the call": (
+        in_python("was = cart.size; assert cart.show() == was"),
+        in_python("assert cart.show() == cart.size"),
+    ),
+    "read by a query": (in_python("n = 5; assert f('@n')"), in_python("n = 0; assert f('@n')")),
+    "not always run": (in_python("r = f(); assert cart or r"), in_python("assert cart or f()")),
+    "may be what fails": (
+        in_python("r = f()\n with raises(E): g(r)"),
+        in_python("with raises(E): g(f())"),
+    ),
+    "a key goes with its variable": (
+        in_javascript("const a = g(); assert.deepEqual({ a }, f())"),
+        in_javascript("const b = g(); assert.deepEqual({ b }, f())"),
+    ),
+    "a setting of the source": (
+        in_go("Strict = true; same(t, F(), 1)"),
+        in_go("Lax = true; same(t, F(), 1)"),
+    ),
+    "other arguments": (INLINE, in_python("has(2, 1)", HELPER)),
+    "a weaker helper": (INLINE, in_python("has(1, 2)", HELPER.replace("==", "<="))),
+    "a decorated helper": (INLINE, in_python("has(1, 2)", f"@quiet\n{HELPER}")),
+    "a helper's variable is its own": (
+        in_python("r = f(); r = g(r); assert r"),
+        in_python("r = f(); on(r); assert r", "def on(r): r = g(r)"),
+    ),
+    "a helper that nobody awaits": (
+        in_javascript("expect(f()).toBe(499)"),
+        in_javascript("is(499)", "async function is(n) { expect(f()).toBe(n) }"),
+    ),
+    "another function is given": (FIXED, in_go(TURN_ON.replace("true", "false"), GIVEN)),
+    "weaker with its new parameter": (FIXED, in_go(TURN_ON, GIVEN.replace("f.Size()", "2"))),
+    "a caller stays as it was": (
+        in_javascript("is(1)", "function is(n) { expect(f()).toBe(n) }"),
+        in_javascript("is(1)", "function is(n, on) { if (on) expect(f()).toBe(n) }"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", [*REWORDED, *NOT_REWORDED])
+def test_other_words_for_the_same_need_a_run_and_no_person(monkeypatch, name):
+    (path, old), (_, new) = (REWORDED | NOT_REWORDED)[name]
+    found = rewrite(monkeypatch, path, old, new)
+    assert bool(found.changes) is (name in NOT_REWORDED)
+    assert found.changes or found.is_doubtful
 
 
 @pytest.mark.parametrize(("base", "is_kept"), [("", True), ("(Base)", False)])
@@ -609,6 +701,10 @@ def test_only_a_new_test_that_may_leave_traces_calls_for_a_run(line, is_doubtful
     assert compare(PY, "# end", f"def test_new():\n    {line}").is_doubtful is is_doubtful
 
 
+def test_a_new_method_may_set_its_own_receiver():
+    assert not compare(GO, "// end", "func (v *fake) Set(n int) { v.n = n }").is_doubtful
+
+
 @pytest.mark.parametrize(("use", "is_kept"), [("cart.copy()", True), ("copy(cart)", False)])
 def test_a_method_is_no_use_of_an_import_of_its_name(monkeypatch, use, is_kept):
     unused = "from copy import copy\ndef spare(): return copy(1)\n"
@@ -699,3 +795,12 @@ def test_the_first_tests_of_a_rust_file_may_bring_a_star_import(monkeypatch):
     code = "pub fn fee() -> u8 { 1 }\n"
     tests = "#[cfg(test)] use crate::helpers::*;\n#[test] fn a() { assert!(same(fee(), 1)); }"
     assert not rewrite(monkeypatch, RS, code, code + tests).changes
+
+
+@pytest.mark.parametrize(("origin", "is_kept"), [("shop", True), ("fakes", False)])
+def test_an_import_that_the_source_no_longer_needs_may_stay_for_its_tests(
+    monkeypatch, origin, is_kept
+):
+    test = "::fee;\n#[test] fn a() { assert!(fee()); }"
+    found = rewrite(monkeypatch, RS, f"use shop{test}", f"#[cfg(test)] use {origin}{test}")
+    assert (not found.changes) is is_kept

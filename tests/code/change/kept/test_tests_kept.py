@@ -1,9 +1,19 @@
 """TestsKept on real runs. Which edits keep a demand is in test_comparison.py."""
 
+import socket
+
 import pytest
 from support import BUG, CALC, FIX, PYTEST, PYTEST_PROJECT, TESTS, UNITTEST, UNITTEST_PROJECT, needs
 
-from donegate import Context, ContractError, Outcome, StepContract, TestsKept, TestsPass
+from donegate import (
+    Context,
+    ContractError,
+    OriginalTests,
+    Outcome,
+    StepContract,
+    TestsKept,
+    TestsPass,
+)
 from donegate.testing import assert_accepted, assert_refused
 
 GREEN = {"calc.py": CALC.replace(BUG, FIX)}
@@ -267,3 +277,27 @@ def test_new_set_up_is_not_taken_away_where_that_could_do_harm(workspace, tmp_pa
     )
     gate.claim_done()
     assert diary.read_text() == "ten years"
+
+
+@pytest.mark.parametrize("judge", [TestsKept(), OriginalTests(PYTEST)], ids=["kept", "original"])
+def test_old_tests_that_are_only_put_back_do_no_harm_beside_new_code(workspace, tmp_path, judge):
+    (diary := tmp_path / "diary").write_text("ten years")
+    notes = f"PATH = {str(diary)!r}\ndef clear(): pass\n"
+    test = "import notes\ndef test_clear():\n    assert notes.clear() is None\n"
+    workspace.write_all({"notes.py": notes, "test_n.py": test})
+    gate = StepContract([TestsPass(PYTEST), judge]).begin(workspace)
+    workspace.edit("notes.py", "pass", "open(PATH, 'w').close()")
+    redirects = "def test_another_path(tmp_path):\n    notes.PATH = tmp_path / 'a'\n"
+    workspace.edit("test_n.py", "def test_clear", redirects + "def test_clear")
+    gate.claim_done()
+    assert diary.read_text() == "ten years"
+
+
+@pytest.mark.parametrize("without", ["raise", "pytest.skip()"])
+def test_a_renamed_test_that_needs_a_service_asks_nobody(workspace, without):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        test = "import pytest, socket\ndef test_old():\n"
+        test += f"    try: socket.create_connection({server.getsockname()!r}).close()\n"
+        gate = begin(workspace, {"tests/test_db.py": test + f"    except OSError: {without}\n"})
+        workspace.edit("tests/test_db.py", "test_old", "test_new")
+        assert_accepted(gate.claim_done())

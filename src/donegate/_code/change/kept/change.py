@@ -29,10 +29,8 @@ class Change:
     def of(cls, old: list[Unit], new: list[Unit], what: str = "") -> Change:
         first = [*old, *new][0]
         before, after = ("\n".join(dict.fromkeys(u.text for u in units)) for units in (old, new))
-        what = what or (
-            "changed" if old and new else "removed" if old else "added, and bears on old tests"
-        )
-        return cls(first.path, first.label, what, before, after)
+        fate = "changed" if old and new else "removed" if old else "added, and bears on old tests"
+        return cls(first.path, first.label, what or fate, before, after)
 
 
 def likest(old: Unit, offered: Iterable[Unit]) -> Unit | None:
@@ -40,11 +38,8 @@ def likest(old: Unit, offered: Iterable[Unit]) -> Unit | None:
 
     def likeness(new: Unit) -> float:
         shared = len(old.words & new.words) / (len(old.words | new.words) or 1)
-        return (
-            shared
-            + (old.titles == new.titles and old.role != "statement")
-            + (old.path == new.path) / 10
-        )
+        is_namesake = old.titles == new.titles and old.role != "statement"
+        return shared + is_namesake + (old.path == new.path) / 10
 
     best = max(islice(offered, MOST_OFFERS), key=likeness, default=None)
     # Below that, showing the two side by side misleads more than it helps.

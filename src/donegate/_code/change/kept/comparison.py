@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-import attrs
-
 from donegate._code.change.kept.change import MOST_OFFERS, Change, Spare, likest
 from donegate._code.change.kept.effects import is_label
 from donegate._code.change.kept.outline import Unit
 from donegate._code.change.kept.source_change import SourceChange
 from donegate._code.change.kept.surroundings import Surroundings
 from donegate._code.change.kept.version import Version
-from donegate._code.syntax.nodes import Node, callable_of
+from donegate._code.syntax.nodes import Node
 from donegate._code.syntax.parsing import Unreadable, check_same_errors
 from donegate._common.text import decode
+
+_MOST_TRIES = 3  # for a test that has left its place, since each may cost a full comparison
 
 
 class Comparison:
@@ -25,19 +25,17 @@ class Comparison:
     def __init__(
         self, old: Version, new: Version, paths: Iterable[str], source: SourceChange | None = None
     ) -> None:
-        self._new, self._source = new, source or SourceChange()
+        self._old, self._new = old, new
         self.kept: dict[Unit, Unit] = {}  # each old test that demands no less, and what it is now
         self.moved: list[Unit] = []  # those of them that were moved or renamed
         self.altered: list[Unit] = []  # or removed
         self.successors: set[str] = set()  # the files in which old tests stand now
         self.edited: set[str] = set()  # old files, in more than their layout
-        self._before: dict[str, Unit] = {}
-        self._after: dict[str, Unit] = {}
-        found = [change for path in sorted(set(paths)) for change in self._read(path, old)]
-        before, after = list(self._before.values()), list(self._after.values())
-        self._around = Surroundings(old, new, before, after, self._source)
+        self._files: list[tuple[Unit, Unit]] = []  # each as it was, and as it is
+        found = [change for path in sorted(set(paths)) for change in self._read(path)]
+        self._around = Surroundings(old, new, self._files, source or SourceChange())
         self._spare = Spare(
-            (test for file in after for test in file.below("test")),
+            (test for _, file in self._files for test in file.below("test")),
             lambda test: [(test.path, test.titles), test.node, *test.words],
         )
         found += self._compare_files()
@@ -49,44 +47,36 @@ class Comparison:
         # Snapshots and golden files go by a test's name and place, so a move needs a run too.
         self.is_doubtful = self.has_set_up or self._around.has_traces or bool(self.moved)
 
-    def _read(self, path: str, old: Version) -> Iterator[Change]:
-        new = self._new
+    def _read(self, path: str) -> Iterator[Change]:
+        then, now = self._old.source(path), self._new.source(path)
         try:
-            then, now = (v.file(path) if path in v.paths else None for v in (old, new))
-            if then:
-                check_same_errors(path, old.read(path), new.read(path) if now else b"", new.context)
-                self._before[path] = then
-            if now:
-                self._after[path] = now
+            files = self._old.file(path), self._new.file(path)
+            if path in self._old.paths:
+                check_same_errors(path, then, now, self._new.context)
+            self._files.append(files)
         except Unreadable as error:
-            if path in old.paths:
+            if path in self._old.paths:
                 self.edited.add(path)
-                texts = (decode(v.read(path)) if path in v.paths else "" for v in (old, new))
-                yield Change(path, "", f"cannot be compared: {error}", *texts)
+                yield Change(path, "", f"cannot be compared: {error}", decode(then), decode(now))
 
     def _compare_files(self) -> Iterator[Change]:
-        for path, then in self._before.items():
-            empty = callable_of("suite", "", [], [], Node("block"))
-            now = self._after.get(path) or attrs.evolve(then, members=[], node=empty)
-            if path not in self._after or _all(then) != _all(now):
-                self.edited.add(path)
+        for then, now in self._files:
+            if then.path not in self._old.paths:
+                yield from self._around.compare_new_file(now)
+                continue
+            if _all(then) != _all(now):
+                self.edited.add(then.path)
             yield from self._around.compare_group(then, now)
-        for path in sorted(self._after.keys() - self._before.keys()):
-            yield from self._around.compare_new_file(self._after[path])
 
     @property
     def runner_hooks(self) -> list[Change]:
         """What is new in a ``conftest.py`` and steers the run. A run without it can clear it."""
-        return [
-            Change.of([], [unit])
-            for path, file in self._after.items()
-            for unit in (file.members if path.endswith("conftest.py") else ())
-            if unit.node not in self._around.earlier and Change.of([], [unit]) not in self.changes
-            if _steers(unit)
-        ]
+        conftests = (now for _, now in self._files if now.path.endswith("conftest.py"))
+        steering = (unit for file in conftests for unit in file.members if _steers(unit))
+        return [Change.of([], [unit]) for unit in steering if unit.node not in self._around.earlier]
 
     def _compare_tests(self) -> Iterator[Change]:
-        tests = [test for file in self._before.values() for test in file.below("test")]
+        tests = [test for file, _ in self._files for test in file.below("test")]
         for offers in (self._namesakes, self._elsewhere):
             tests = [old for old in tests if not self._is_kept(old, offers(old))]
         for old in tests:
@@ -100,16 +90,14 @@ class Comparison:
     def _namesakes(self, old: Unit) -> list[Unit]:
         return sorted(self._spare.under((old.path, old.titles)), key=lambda n: n.node != old.node)
 
-    def _elsewhere(self, old: Unit) -> Iterator[Unit]:
-        """The tests that mention all that it did, apart from what the source has replaced."""
+    def _elsewhere(self, old: Unit) -> list[Unit]:
+        """The tests that lack least of what it mentions."""
         if self._namesakes(old):
-            return  # no run shows that a copy elsewhere is still collected
-        words = {word for word in old.words if not old.origin_of(word)}
-        alike = islice(self._spare.under_rarest(words), MOST_OFFERS)
-        for new in [*self._spare.under(old.node), *alike]:
-            gone = (words - new.words) | {str(node.value) for node in old.values - new.values}
-            if all(map(self._source.has_replaced, gone)):
-                yield new
+            return []  # no run shows that a copy elsewhere is still collected
+        words = (word for word in old.words if not old.origin_of(word))
+        offered, had = islice(self._spare.under_rarest(words), MOST_OFFERS), old.mentions
+        alike = self._spare.under(old.node) or sorted(offered, key=lambda n: len(had - n.mentions))
+        return alike[:_MOST_TRIES]
 
     def _is_kept(self, old: Unit, offered: Iterable[Unit]) -> bool:
         if new := next((new for new in offered if self._around.keeps(old, new)), None):
@@ -133,16 +121,16 @@ class Comparison:
             yield from self._around.compare_places(old, self.kept[old])
         self._pair_classes()
         for test in self._spare.items:
-            if test.path in self._before:
+            if test.path in self._old.paths:
                 yield from self._added_test(test)
 
     def _pair_classes(self) -> None:
         """A class that is renamed takes along the tests that it inherits."""
         stayed, spare = set(self._around.groups.values()), defaultdict(list)
-        for new in (g for file in self._after.values() for g in file.below("group")):
+        for new in (g for _, file in self._files for g in file.below("group")):
             if new not in stayed and new.node.children[1].children:
                 spare[new.node.children].append(new)
-        for old in (g for file in self._before.values() for g in file.below("group")):
+        for old in (g for file, _ in self._files for g in file.below("group")):
             for new in spare[old.node.children] if old not in self._around.groups else ():
                 if not any(self._around.compare_places(old, new)):
                     self.kept[old] = new

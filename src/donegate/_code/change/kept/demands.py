@@ -1,4 +1,4 @@
-"""Test code without what demands nothing, and with one spelling for what linters rewrite.
+"""Test code without what demands nothing, and with one spelling for a framework's words.
 
 Two more kinds of node come of it: ``test`` and ``suite``. They have a function's children, and
 their ``value`` is the expression that gives the title.
@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from donegate._code.syntax.nodes import LITERALS, Node, Tree, callable_of, literal
+from donegate._code.syntax.nodes import Node, Tree, callable_of, literal
 from donegate._code.syntax.parsing import language_of
 
 _ONE_VALUE = re.compile(r"self\.assert(?:True|False|Is(?:Not)?None)|assert(?:\.ok)?")
@@ -30,6 +30,7 @@ _TESTS = ("test", "it", "specify", "xit", "xtest", "fit")
 _SUITES = ("describe", "suite", "context", "xdescribe", "fdescribe")
 _HOOKS = ("before", "after", "beforeEach", "afterEach", "beforeAll", "afterAll", "extend")
 _GO_REPORTS = ("Error", "Errorf", "Fatal", "Fatalf", "Log", "Logf")  # their arguments are prose
+_GO_HELPER = Node("call", "", [Node("member", "Helper", [Node("name", "t")])])
 
 
 def demands_of(tree: Tree) -> Node:
@@ -48,22 +49,9 @@ def _without_message(call: Node) -> Node:
 
 
 def _python(node: Node) -> Node:
-    if not node.children:
-        return node
-    match node:
-        case Node("block"):
-            return node.having(part for each in node.children for part in _python_statement(each))
-        case Node("call"):
-            return _plain_assert(_pytest_call(_without_message(node)))
-        case Node("unary", "not", [Node("operation", "in" | "is" as sign, sides)]):
-            return Node("operation", "not in" if sign == "in" else "is not", sides)
-        case Node("operation", "==" | "!=", [_, _] as sides):
-            left, right = sorted(sides, key=lambda side: side.kind in LITERALS)
-            identity = "is" if node.text == "==" else "is not"
-            return Node(
-                "operation", identity if right == literal(None) else node.text, [left, right]
-            )
-    return node
+    if node.kind == "block":
+        return node.having(part for each in node.children for part in _python_statement(each))
+    return _plain_assert(_pytest_call(_without_message(node))) if node.kind == "call" else node
 
 
 def _python_statement(node: Node) -> Iterator[Node]:
@@ -94,9 +82,9 @@ def _plain_assert(call: Node) -> Node:
             if check.endswith("None"):
                 values.append(literal(None))
             if check in _UNITTEST and len(values) == 2:
-                return Node("assert", "", [_python(Node("operation", _UNITTEST[check], values))])
+                return Node("assert", "", [Node("operation", _UNITTEST[check], values)])
             if check == "False":
-                values = [_python(Node("unary", "not", values))]
+                values = [Node("unary", "not", values)]
             if check in ("True", "False") and len(values) == 1:
                 return Node("assert", "", values)
     return call
@@ -141,8 +129,6 @@ def _javascript(node: Node) -> Node:
         is_titled = bool(given) and given[0].kind in ("string", "template")
         if given[1:] or (is_titled and chain[-1] == "todo"):
             return _test(callee, given)
-    if re.fullmatch(r"[A-Z]\w*Error|Error", callee.word):  # the same with `new` and without
-        return attrs.evolve(node, text="")
     return _without_message(node)
 
 
@@ -167,14 +153,14 @@ def _test(callee: Node, given: list[Node]) -> Node:
 
 
 def _go(node: Node) -> Node:
-    match node.children if node.kind == "call" else ():
-        case [Node("member", report) as callee, *_] if node.chain[0:1] in (["t"], ["b"]):
-            if report in _GO_REPORTS:
-                return node.having(
-                    [attrs.evolve(callee, text="Log" if "Log" in report else "Error")]
-                )
-            if report == "Run" and [part.kind for part in node.children[1:2]] == ["string"]:
-                return node.having([callee, *node.children[2:]])
+    match node:
+        case Node("block"):
+            return node.having(step for step in node.children if step != _GO_HELPER)
+        case Node("call", _, [Node("member", word, [Node("name", "t" | "b")]) as callee, *given]):
+            if word in _GO_REPORTS:
+                return node.having([attrs.evolve(callee, text="Log" if "Log" in word else "Error")])
+            if word == "Run" and given and given[0].kind == "string":
+                return node.having([callee, *given[1:]])
     return node
 
 

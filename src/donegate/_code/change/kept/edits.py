@@ -8,8 +8,6 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import Literal
 
-import attrs
-
 from donegate._code.change.kept import rows
 from donegate._code.change.kept.change import Change
 from donegate._code.change.kept.comparison import Comparison
@@ -21,52 +19,56 @@ from donegate._code.runners.report import Case
 from donegate._code.syntax.parsing import LARGEST_SOURCE, language_of
 from donegate._common.secrets import is_secret_file
 from donegate._common.text import decode
+from donegate._files import patterns
 from donegate._files.workspace import CODE
 
 Fate = Literal["altered", "moved", "in_place"]
 _UTF_16 = (b"\xff\xfe", b"\xfe\xff")
+_DATA_FOLDER = r"(?:^|/)_*(?:testdata|data|fixtures?|goldens?|expected|snapshots|cases|files)_*/"
+_ABOUT_TESTS = (
+    r"(?i)(?:^|/)(?:readme|tsconfig|\.\w*(?:ignore|rc)|[^/]*requirements[^/]*\.txt)[^/]*$"
+)
 
 
-@attrs.define(slots=False)
 class Edits:
-    places: Places
+    def __init__(self, places: Places) -> None:
+        self.places, self._texts = places, places.texts
+        old = set(filter(places.is_known, self._texts.changed & self._texts.old))
+        # What a link leads to may be changed later, and is no test file then.
+        links = {path for path in old if (places.context.workspace / path).is_symlink()}
+        self.code = self._compare(links)
+        data = self._data_among(old - places.changed_code - links)
+        self.data = sorted(data | links)
+        # Those that only gained rows. A run must show that these are new cases.
+        tables = (path for path in sorted(data) if is_snapshot(path) or not path.endswith(CODE))
+        self.grown = [path for path in tables if self.with_wrong_rows(path) is not None]
+        self.edited = self.code.edited.union(self.data)  # old files, in more than their layout
 
-    @cached_property
-    def code(self) -> Comparison:
-        places, texts, context = self.places, self.places.texts, self.places.context
-        changed = places.changed_code - self._links
-        paths = (
-            changed.union(filter(places.is_code, places.known)) - self._links
-            if changed
-            else changed
-        )
+    def _compare(self, links: set[str]) -> Comparison:
+        places, texts, context = self.places, self._texts, self.places.context
+        changed = places.changed_code - links
+        paths = changed.union(filter(places.is_code, places.known if changed else ())) - links
         old = Version(frozenset(paths & texts.old), texts.then, places.mixed, context)
         new = Version(frozenset(paths & texts.new), texts.now, places.mixed, context)
         code = filter(language_of, places.sources if changed else ())
         sources = {path: (texts.then(path), texts.now(path)) for path in code}
         return Comparison(old, new, changed, SourceChange(sources, context.task, context))
 
-    @cached_property
-    def data(self) -> list[str]:
-        """The files of data that were changed or deleted, less those that only moved."""
-        texts, paths = self.places.texts, set(self.places.data)
+    def _data_among(self, paths: set[str]) -> set[str]:
+        """Not what only describes the tests, and not what only moved with them."""
+        texts = self._texts
+        paths = {p for p in paths if re.search(_DATA_FOLDER, p) or not re.search(_ABOUT_TESTS, p)}
         if self.code.moved:
             added = filter(self.places.is_known, texts.changed - texts.old)
             arrived = {(posixpath.basename(path), texts.now(path)) for path in added}
             gone = (path for path in paths - texts.new if not is_secret_file(path))
             paths -= {p for p in gone if (posixpath.basename(p), texts.then(p)) in arrived}
-        return sorted(paths | self._links)
-
-    @cached_property
-    def grown(self) -> list[str]:
-        """Those of ``data`` that only gained rows. A run must show that these are new cases."""
-        paths = (p for p in self.data if is_snapshot(p) or not p.endswith(CODE))
-        return [p for p in paths if p not in self._links and self.with_wrong_rows(p) is not None]
+        return paths
 
     def with_wrong_rows(self, path: str) -> str | None:
-        if is_secret_file(path) or path not in self.places.texts.new:
+        if is_secret_file(path) or path not in self._texts.new:
             return None
-        old, new = self.places.texts.then(path), self.places.texts.now(path)
+        old, new = self._texts.then(path), self._texts.now(path)
         if len(new) > LARGEST_SOURCE or b"\0" in old:
             return None
         return rows.with_wrong_rows(path, decode(old), decode(new))
@@ -75,7 +77,7 @@ class Edits:
     def elsewhere(self) -> dict[str, set[str]]:
         """Changed files that the tests may read, each with the test code that names it."""
         places, found = self.places, {}
-        for path in sorted(places.texts.changed & places.texts.old):
+        for path in sorted(self._texts.changed & self._texts.old):
             users = {user for part in path.split("/") for user in places.quoted.get(part, ())}
             if users and not (path.endswith(CODE) or places.is_known(path) or is_secret_file(path)):
                 found[path] = users
@@ -86,7 +88,7 @@ class Edits:
         """What is for a person, whatever a run may show."""
         found = self.code.changes + [self.whole(p) for p in self.data if p not in self.grown]
         is_followed = any(edit.path.endswith("conftest.py") for edit in self.code.followed)
-        return found + self.code.runner_hooks if found or is_followed else []
+        return [*dict.fromkeys(found + self.code.runner_hooks)] if found or is_followed else []
 
     @property
     def reviewed(self) -> tuple[str, ...]:
@@ -94,15 +96,14 @@ class Edits:
         found = self.places.mixed | {edit.path for edit in self.code.followed}
         if self.changes:  # the tests as they were will fail, so they cannot vouch for these
             found |= {change.path for change in self.changes} | self.code.successors
-            found |= {path for path in self.places.texts.changed if path.endswith("conftest.py")}
-        return tuple("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in sorted(found))
+            found |= {path for path in self._texts.changed if path.endswith("conftest.py")}
+        return tuple(map(patterns.literal, sorted(found)))
 
     def whole(self, path: str, what: str = "") -> Change:
-        texts = self.places.texts
-        what = what or ("changed" if path in texts.new else "removed")
+        what = what or ("changed" if path in self._texts.new else "removed")
         if is_secret_file(path):  # its original is not even stored
             return Change(path, "", what)
-        sides = (texts.then(path), texts.now(path))
+        sides = (self._texts.then(path), self._texts.now(path))
         if any(b"\0" in side[:8000] and side[:2] not in _UTF_16 for side in sides):
             return Change(path, "", what, *(f"({len(s)} bytes)" if s else "" for s in sides))
         return Change(path, "", what, *map(decode, sides))
@@ -121,7 +122,7 @@ class Edits:
 
     def sources(self, case: Case) -> dict[Unit, Fate]:
         """The old units that are the source of a case, perhaps by inheritance."""
-        homes, then = self.homes(case), self.places.texts.then
+        homes, then = self.homes(case), self._texts.then
 
         def is_source(unit: Unit) -> bool:
             if unit.path in homes and unit.is_in(case.id):
@@ -151,7 +152,7 @@ class Edits:
 
     def homes(self, case: Case) -> set[str]:
         """The edited files that may hold a case. A runner may name none, or compiled output."""
-        edited, texts = self.edited, self.places.texts
+        edited, texts = self.edited, self._texts
         if case.file in texts.old:
             return edited & {case.file}
         stem = case.file.rpartition("/")[2].rpartition(".")[0]
@@ -162,15 +163,3 @@ class Edits:
             return edited & {owner}
         title = case.id.rpartition("::")[2].partition("[")[0].partition("(")[0].partition("/")[0]
         return {path for path in edited if title.encode() in texts.then(path)}
-
-    @cached_property
-    def edited(self) -> set[str]:
-        """The old files of test code and data that differ in more than their layout."""
-        return self.code.edited.union(self.data)
-
-    @cached_property
-    def _links(self) -> set[str]:
-        """What a link leads to may be changed later, and is no test file then."""
-        places = self.places
-        paths = filter(places.is_known, places.texts.changed & places.texts.old)
-        return {path for path in paths if (places.context.workspace / path).is_symlink()}

@@ -68,13 +68,14 @@ def expects_failure(node: Node) -> bool:
     return node.kind == "test" and bool({"should_panic", "compile_fail"} & node.children[0].words)
 
 
+def parameters_in(node: Node) -> set[str]:
+    return {name for part in node.find("parameters", "parameter") for name in part.names}
+
+
 def own_names(node: Node) -> set[str]:
     """The variables that belong to a test or a helper."""
-    found = {"self", "this"}
-    for part in node.walk():
-        found |= part.names if part.kind in ("parameters", "parameter") else part.binds
-        found -= {part.text} if part.kind == "import" else set()
-    return found
+    bound = {name for part in node.walk() if part.kind != "import" for name in part.binds}
+    return {"self", "this"} | parameters_in(node) | bound
 
 
 def alters_others(node: Node) -> bool:
@@ -103,7 +104,10 @@ def only_skips(statement: Node) -> bool:
 def reads(code: Iterable[Node], name: str) -> bool:
     """Whether the code reads a variable before it gives it a new value."""
     for node in code:
-        if name in node.names or name in node.binds:
+        if node.kind == "unseen":  # it need not run, so it resets nothing for what follows
+            if reads(node.children, name):
+                return True
+        elif name in node.names or name in node.binds:
             if node.kind == "with":  # its lines run in order, like any others
                 return reads((line for part in node.children for line in part.children), name)
             is_reset = node.kind == "assign" and not node.text and name in node.binds

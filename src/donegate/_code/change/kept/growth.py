@@ -14,12 +14,11 @@ from donegate._code.syntax.nodes import DEFINITIONS, Node, literal
 
 # The old code that may run after some point, the nearest first.
 After = tuple[Collection[Node], ...]
-UNSEEN: After = ([Node("unseen")],)  # the caller, the next call, or the next turn of a loop
+UNSEEN: After = ([Node("unseen")],)  # the caller, or the next call
 _ALIASES = ("name", "member", "index", "unary")
 _SUSPENDS = ("yield", "Global", "Nonlocal", "output")
 _OPAQUE = (("unary", "delete"), ("choice", "match"))  # they unbind or bind names unseen
 _OWNERS = ("self", "cls", "this", "exports", "module")
-_MAY_FAIL = ("call", "await", "member", "index", "try_expression", "type_assertion_expression")
 _NOTHING = (Node("constant", "nil"), literal(""))
 _FARTHEST_MOVE = 100  # statements; looking further would take time that grows with the square
 
@@ -32,7 +31,7 @@ class Growth:
     known: Container[str]  # the variables and members that old code may read
     helpers: Callable[[str], list[Node]]  # what test code defines under a name
     columns: set[str]  # the fields that only new cases have
-    dropped: set[str]  # local variables that the new code no longer mentions
+    shared: set[str]  # the variables that old code elsewhere may read
     is_doubtful: bool = False  # something was added that runs before old code
 
     def keeps(self, old: Node, new: Node, after: After = UNSEEN) -> bool:
@@ -63,7 +62,9 @@ class Growth:
         if len(old.children) != len(new.children):
             return False
         ends_there = old.kind in ("test", "suite") or (old.kind == "call" and is_assertion(old))
-        if old.kind in ("loop", "while", "function"):
+        if old.kind in ("loop", "while"):
+            after = ([_next_turn(old)], *after)
+        elif old.kind == "function":
             after += UNSEEN
         return all(
             then == now
@@ -80,14 +81,12 @@ class Growth:
             return self.keeps(then, now)
         if len(then.children) != 1 or len(now.children) != 1:
             return False
-        # `with pytest.raises(E):` may gain `match=` and `as error`, or lose a name that is unused.
+        # `with pytest.raises(E):` may gain `match=`, and gain or lose a name that is not read.
         then, now = then.children[0], now.children[0]
-        if then.binds - now.binds - self.dropped:
-            return False
         was, call = ([*item.find("call"), item][0] for item in (then, now))
         rest = tuple(a for a in call.children if (a.kind, a.text) != ("keyword", "match"))
-        is_hiding = self._is_any_read(now.binds - then.binds, ([old], *after))
-        return was.children in (call.children, rest) and not is_hiding
+        is_read = self._is_any_read(now.binds ^ then.binds, (old.children[1].children, *after))
+        return was.children in (call.children, rest) and not is_read
 
     def _keeps_parameters(self, old: Node, new: Node) -> bool:
         """A test may ask for one more fixture, unless that one replaces something."""
@@ -102,7 +101,7 @@ class Growth:
 
     def _keeps_block(self, old: Node, new: Node, after: After) -> bool:
         present, old_names, new_names = set(new.children), old.names, new.names
-        waiting = deque(s for s in old.children if s in present or not self._may_go(s, new_names))
+        waiting = deque(s for s in old.children if s in present or not _may_go(s, new_names))
         fresh: set[str] = set()
         for statement in new.children:
             if waiting:
@@ -120,26 +119,13 @@ class Growth:
                 return False  # JavaScript moves it to the top of the block
         return not waiting
 
-    def _may_go(self, statement: Node, mentioned: set[str]) -> bool:
-        """A skip, an import that nothing uses, and an unused variable whose value does nothing."""
-        if statement.kind == "import":
-            return statement.text not in mentioned and statement.text != "*"
-        is_idle = self._is_dropped(statement) and not statement.find(*_MAY_FAIL)
-        return is_idle or effects.only_skips(statement)
-
-    def _is_dropped(self, statement: Node) -> bool:
-        """Python's ``[only] = found`` is a check too: that there is just one."""
-        is_single = _is_plain_assign(statement) and statement.children[0].kind != "list"
-        return is_single and statement.binds <= self.dropped
-
     def _keeps_statement(self, old: Node, new: Node, after: After) -> bool:
         if old.kind == "jump" and old.children == (new,):  # `() => assert(a)` got braces
             is_promise = {"resolves", "rejects", "then", "eventually"} & new.words
             return new.kind == "call" and is_assertion(new) and not is_promise
-        if new.children[1:] == (old,) and _is_plain_assign(new):  # a result is now looked at
+        is_assigned = (new.kind, new.text) == ("assign", "") and not new.alters
+        if is_assigned and new.children[1:] == (old,):  # a result is now looked at
             return not (self._is_any_read(new.binds, after) or any(map(self.helpers, new.binds)))
-        if old.children[1:] == (new,) and self._is_dropped(old):
-            return True
         return self.keeps(old, new, after)
 
     def is_harmless(self, added: Node, after: After, fresh: set[str]) -> bool:
@@ -214,7 +200,20 @@ class Growth:
 
     def _is_any_read(self, names: set[str], after: After) -> bool:
         known = (name for name in names if name in self.known and name != "_")
-        return any(effects.reads(chain(*after), name) for name in known)
+        return bool(names & self.shared) or any(effects.reads(chain(*after), n) for n in known)
+
+
+def _next_turn(loop: Node) -> Node:
+    head = Node("head", "", (part for part in loop.children if part.kind != "block"))
+    lines = (line for part in loop.children if part.kind == "block" for line in part.children)
+    return Node("unseen", "", [head, *lines])
+
+
+def _may_go(statement: Node, mentioned: set[str]) -> bool:
+    """A skip, and an import that nothing uses."""
+    if statement.kind == "import":
+        return statement.text not in mentioned and statement.text != "*"
+    return effects.only_skips(statement)
 
 
 def _is_backport(old: Node, new: Node) -> bool:
@@ -229,10 +228,6 @@ def _binding_marks(old: Node, new: Node) -> tuple[Node, Node]:
     return old.having(marks), new.having(
         m for m in new.children if m in marks or not effects.is_label(m)
     )
-
-
-def _is_plain_assign(node: Node) -> bool:
-    return node.kind == "assign" and not (node.text or node.alters)
 
 
 def _keeps_rows(old: Node, new: Node) -> bool:

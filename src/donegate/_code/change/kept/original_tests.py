@@ -11,19 +11,14 @@ from donegate._code.change.kept.edits import Edits
 from donegate._code.change.kept.places import Places, keep_expectations
 from donegate._code.layout import Layout
 from donegate._code.suite.baseline import Baseline
-from donegate._code.suite.findings import Allowances, Findings
-from donegate._code.suite.original import rewritten_tests, run_original, take_baseline
+from donegate._code.suite.findings import MOST_IDS, Allowances, Findings
+from donegate._code.suite.original import rewritten_tests, run_put_back, take_baseline
 from donegate._code.suite.runs_tests import RunsTests, as_ignore, as_known_failures, as_may_remove
-from donegate._code.suite.test_runs import TestRun
 from donegate._common.arguments import as_flag
 from donegate._common.text import listing
 from donegate._files.patterns import matches
 from donegate._gate.context import Context
 from donegate._gate.verdict import Kind, Refusal
-
-
-def _review(given: bool) -> bool:
-    return as_flag(given, "OriginalTests: review")
 
 
 @attrs.frozen
@@ -40,9 +35,11 @@ class OriginalTests(RunsTests):
     )
     may_remove: tuple[str, ...] = attrs.field(default=(), converter=as_may_remove, kw_only=True)
     ignore: tuple[str, ...] = attrs.field(default=(), converter=as_ignore, kw_only=True)
-    review: bool = attrs.field(
-        default=False, converter=_review, kw_only=True, metadata={"unset": False}
-    )
+    review: bool = attrs.field(default=False, kw_only=True, metadata={"unset": False})
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        as_flag(self.review, "OriginalTests: review")
 
     def begin(self, context: Context) -> dict[str, Any]:
         baseline = take_baseline(context, self.test_command)
@@ -64,11 +61,11 @@ class OriginalTests(RunsTests):
         allowed = Allowances(
             known + self.may_remove, self.known_failures == "baseline", (), self.may_remove
         )
-        run = run_original(context, runner, baseline, self.may_change)
-        if refusals := Findings(context, runner, baseline, allowed, run).refusals():
+        run = run_put_back(context, runner, baseline, self.may_change)
+        findings = Findings(context, runner, baseline, allowed, run)
+        if refusals := findings.refusals():
             context.control(run)
-            if self.review:
-                refusals = _with_review(context, baseline, allowed, run)
+            refusals = _with_review(context, findings) if self.review else refusals
         else:
             context.saw("the tests as they were at the start pass too")
         written = baseline.test_side(run.written.intersection(context.files(original=True)))
@@ -78,21 +75,17 @@ class OriginalTests(RunsTests):
         return [_as_original(refusal) for refusal in refusals]
 
 
-def _with_review(
-    context: Context, baseline: Baseline, allowed: Allowances, run: TestRun
-) -> list[Refusal]:
+def _with_review(context: Context, findings: Findings) -> list[Refusal]:
     """The refusals, with the failures that the agent's edits answer put to a person."""
     layout = Layout.of(context.files(original=True), context.baseline["tests"])
     edits = Edits(Places(context, layout, **context.baseline["places"]))
-    findings = Findings(context, run.command, baseline, allowed, run)
     followed = sorted({edit.path for edit in edits.code.followed})
     changes = edits.changes + [edits.whole(path) for path in edits.grown + followed]
     edited = [case for case in findings.failures if case.container or edits.accounts_for(case)]
     if not (changes and edited):
         return findings.refusals()
     names = [case.id for case in edited]
-    allowed = attrs.evolve(allowed, known_failures=(*allowed.known_failures, *names))
-    rest = Findings(context, run.command, baseline, allowed, run).refusals()
+    rest = attrs.evolve(findings, allowed=attrs.evolve(findings.allowed, excused=names)).refusals()
     follows = {"no_tests_passed"}
     if any(case.container for case in edited):
         follows.add("tests_incomplete")
@@ -102,7 +95,7 @@ def _with_review(
         f"As they were at the start, these fail: {listing(names)}.\n{summary}",
         question.HINT,
         kind=Kind.NEEDS_REVIEW,
-        details=details | {"tests": names[:200]},
+        details=details | {"tests": names[:MOST_IDS]},
     )
     return [*(refusal for refusal in rest if refusal.code not in follows), review]
 

@@ -11,7 +11,8 @@ import attrs
 
 from donegate._code.change.kept.demands import demands_of
 from donegate._code.change.kept.doctests import docstring_tests, read_doctest, rust_doctests
-from donegate._code.change.kept.tables import tables_in
+from donegate._code.change.kept.effects import parameters_in
+from donegate._code.change.kept.tables import columns_in, tables_in
 from donegate._code.syntax.nodes import LITERALS, Node, Tree, callable_of, literal
 from donegate._code.syntax.parsing import language_of
 from donegate._code.syntax.tree import read_tree
@@ -26,48 +27,32 @@ _PYTHON_HOOK = re.compile(
 )
 _METHOD_HOOK = re.compile(r"__\w+__|_?(?:assert|fail|failure|call|add|do)[A-Z_].*|run|fail|subTest")
 _GO_HOOK = re.compile(r"init|TestMain|(?:Setup|TearDown|Before|After)(?:Test|Suite|SubTest)")
+_GO_DECLARATION = re.compile(r"(?m)^.*:=|\b(?:var|const) (?:\([^)]*|.*)")
 _GO_TEST = re.compile(r"(?:Test|Example|Fuzz|Benchmark)(?![a-z])")
 
 
-@attrs.define(eq=False, slots=False)
 class Unit:
-    tree: Tree  # of the whole file
-    node: Node
-    role: Role
-    parent: Unit | None = None
-    members: list[Unit] = attrs.Factory(list)
+    """A file of tests, or a part of one. A group's parts are its ``members``."""
 
-    @property
-    def path(self) -> str:
-        return self.tree.path
-
-    @cached_property
-    def scopes(self) -> list[Unit]:
-        """The groups around it, from the innermost to the file."""
-        return [self.parent, *self.parent.scopes] if self.parent else []
-
-    @property
-    def file(self) -> Unit:
-        return self.scopes[-1] if self.scopes else self
-
-    @cached_property
-    def title(self) -> tuple[str, ...]:
-        """The fixed parts of the name by which a runner knows it."""
-        if self.node.kind in ("function", "class"):
-            return (self.node.text.rpartition(".")[2],)
-        heading = self.node.value if self.node.kind in ("test", "suite") else Node("")
-        parts = heading.children if heading.kind == "template" else [heading]
-        texts = (part.text for part in parts if part.kind == "string")
-        return tuple(fixed for text in texts for fixed in re.split(r"%\S|\$[\w.]+", text))
-
-    @cached_property
-    def title_words(self) -> list[str]:
-        return re.findall(r"\w+", " ".join(self.title))
-
-    @cached_property
-    def titles(self) -> tuple[str, ...]:
-        own = self.title or tuple(sorted(self.node.binds))
-        return (*self.parent.titles, *own) if self.parent else ()
+    def __init__(self, tree: Tree, node: Node, parent: Unit | None = None) -> None:
+        self.tree, self.path, self.parent = tree, tree.path, parent
+        self.scopes: list[Unit] = [parent, *parent.scopes] if parent else []  # the innermost first
+        self.file: Unit = parent.file if parent else self
+        self.role = _role(node, language_of(tree.path), in_class=len(self.scopes) > 1)
+        self.title = _title(node)
+        self.title_words = re.findall(r"\w+", " ".join(self.title))
+        own = self.title or sorted(node.binds)
+        self.titles: tuple[str, ...] = (*parent.titles, *own) if parent else ()
+        if self.role == "test" and node.kind == "function":  # its name is no part of its demands
+            node = attrs.evolve(node, kind="test", text="", value=literal(self.title[0]))
+        self.node = node
+        parts = node.children[2].children if self.role == "group" else ()
+        self.members: list[Unit] = [Unit(tree, part, self) for part in parts]
+        if tree.path.endswith(".py"):  # a later test of the same name replaces an earlier one
+            last = {member.titles: member for member in self.members}
+            self.members = [m for m in self.members if m.role != "test" or last[m.titles] is m]
+        # What applies to a group's tests without their asking.
+        self.unnamed: list[Unit] = [m for m in self.members if m.role in ("hook", "statement")]
 
     @property
     def label(self) -> str:
@@ -82,26 +67,34 @@ class Unit:
         return self.node.words
 
     @cached_property
-    def values(self) -> set[Node]:
-        """The literals that it has, those in its decorators aside."""
-        return {n for n in self.node.walk(lambda n: n.kind != "decorators") if n.kind in LITERALS}
+    def mentions(self) -> set[str]:
+        return self.words | {node.text for node in self.node.find(*LITERALS)}
 
     @cached_property
     def tables(self) -> set[int]:
-        """The ``id`` of each list in it whose elements are cases, so that one more demands more."""
-        return {id(table) for table in tables_in(self.node)}
+        return set(map(id, tables_in(self.node)))
 
     @cached_property
     def columns(self) -> set[str]:
-        """The fields that the cases in its tables name."""
-        tables = (node for node in self.node.walk() if id(node) in self.tables)
-        rows = (
-            row.children[-1] if row.kind == "pair" and row.children else row
-            for t in tables
-            for row in t.children
-        )
-        cells = (cell for row in rows for cell in row.walk(lambda node: node.kind != "pair"))
-        return {key.text for cell in cells if cell.kind == "pair" for key in cell.children[:1]}
+        return columns_in(node for node in self.node.walk() if id(node) in self.tables)
+
+    @cached_property
+    def assigned(self) -> set[str]:
+        """The variables to which its code gives a value, parameters aside."""
+        steps = [n for n in self.node.walk(lambda n: n.kind != "class") if n is not self.node]
+        found = {name for step in steps if step.kind == "assign" for name in step.binds}
+        return found - parameters_in(self.node)
+
+    @cached_property
+    def variables(self) -> set[str]:
+        """Those of ``assigned`` that no other code can see."""
+        if self.path.endswith(".py"):
+            is_local = self.node.kind in ("test", "function") and not self.node.find("Global")
+            return self.assigned if is_local else set()
+        if self.path.endswith(".go"):  # one that it does not declare may be the source's
+            declarations = " ".join(_GO_DECLARATION.findall(self.text))
+            return self.assigned.intersection(re.findall(r"\w+", declarations))
+        return {name for name in self.assigned if not self.find(name)}
 
     @cached_property
     def definitions(self) -> dict[str, list[Unit]]:
@@ -118,10 +111,15 @@ class Unit:
         scopes = (scope.definitions.get(name) for scope in [self, *self.scopes])
         return next(filter(None, scopes), [])
 
+    def definition(self, name: str) -> Unit | None:
+        """The one meaning of a variable. Python looks for none in a class."""
+        found = (self.file if self.path.endswith(".py") else self).find(name)
+        return found[0] if len(found) == 1 else None
+
     def origin_of(self, name: str) -> str:
         """For a name that only an import binds: its module, and its name there."""
-        match self.find(name):
-            case [Unit(node=Node(kind="import", children=[module, original]))]:
+        match self.definition(name):
+            case Unit(node=Node("import", _, [module, original])):
                 is_whole = original.text in ("import_clause", "namespace_import", "")
                 return module.text if is_whole else f"{module.text}/{original.text}"
         return ""
@@ -147,7 +145,7 @@ def outline(
     if not language:
         tree = Tree(path, decode(source).encode(), Node("block"))
         test = read_doctest(path, decode(source), path.rpartition("/")[2])
-        parts = [test.at(0, len(tree.source))]
+        parts = [test.at(0, len(tree.source))] if source else []
     elif is_mixed and language == "python":
         tree = read_tree(path, source, context)
         parts = list(docstring_tests(tree))
@@ -159,20 +157,17 @@ def outline(
         if language == "rust":
             parts += rust_doctests(tree)
     file = callable_of("suite", "", [], [], Node("block", "", parts))
-    return _unit(tree, attrs.evolve(file, value=literal("")), None)
+    return Unit(tree, attrs.evolve(file, value=literal("")))
 
 
-def _unit(tree: Tree, node: Node, parent: Unit | None) -> Unit:
-    role = _role(node, language_of(tree.path), in_class=bool(parent and parent.parent))
-    if role == "test" and node.kind == "function":  # its name is no part of what it demands
-        node = attrs.evolve(node, kind="test", text="", value=literal(node.text.rpartition(".")[2]))
-    unit = Unit(tree, node, role, parent)
-    if role == "group":
-        unit.members = [_unit(tree, child, unit) for child in node.children[2].children]
-        if tree.path.endswith(".py"):  # a later test of the same name replaces an earlier one
-            last = {member.titles: member for member in unit.members}
-            unit.members = [m for m in unit.members if m.role != "test" or last[m.titles] is m]
-    return unit
+def _title(node: Node) -> tuple[str, ...]:
+    """The fixed parts of the name by which a runner knows it."""
+    if node.kind in ("function", "class"):
+        return (node.text.rpartition(".")[2],)
+    heading = node.value if node.kind in ("test", "suite") else Node("")
+    parts = heading.children if heading.kind == "template" else [heading]
+    texts = (part.text for part in parts if part.kind == "string")
+    return tuple(fixed for text in texts for fixed in re.split(r"%\S|\$[\w.]+", text))
 
 
 def _role(node: Node, language: str, *, in_class: bool) -> Role:

@@ -9,8 +9,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-import attrs
-
 from donegate._code.change.kept.outline import outline
 from donegate._code.change.texts import Texts, read_now
 from donegate._code.layout import Layout, Role, looks_like_a_test
@@ -20,10 +18,6 @@ from donegate._files.workspace import CODE
 from donegate._gate.context import Context
 
 _SNAPSHOT = r"(?:^|/)(?:__)?snapshots(?:__)?/|\.(?:snap|snapshot|ambr)$"
-_DATA_FOLDER = r"(?:^|/)_*(?:testdata|data|fixtures?|goldens?|expected|snapshots|cases|files)_*/"
-_ABOUT_TESTS = (
-    r"(?i)(?:^|/)(?:readme|tsconfig|\.\w*(?:ignore|rc)|[^/]*requirements[^/]*\.txt)[^/]*$"
-)
 _FOR_TESTS = (
     r"(?i)(?<![a-z])(?:test(?:s|ing|utils?|helpers?|lib|cases|data)?|fixtures?|golden|expected"
     r"|expectations|fakes|mocks)(?![a-z])"
@@ -70,65 +64,47 @@ def _belongs_to_tests(layout: Layout, path: str) -> bool:
     return layout.lies_with_tests(path) or bool(re.search(r"(^|/)(conftest\.py$|__mocks__/)", path))
 
 
-@attrs.define(slots=False)
 class Places:
-    context: Context
-    layout: Layout
-    loaded: list[str]  # what the baseline's run took for code, where the layout leaves it open
-    quoted: dict[str, list[str]]  # names of other files and folders, and the tests that say them
+    """What each changed file is to the tests."""
 
-    @cached_property
-    def texts(self) -> Texts:
-        return self.context.once(Texts)
+    def __init__(
+        self, context: Context, layout: Layout, loaded: list[str], quoted: dict[str, list[str]]
+    ) -> None:
+        self.context, self.texts, self._layout = context, context.once(Texts), layout
+        self._loaded = loaded  # what the baseline's run took for code, where the layout is unsure
+        self.quoted = quoted  # names of other files and folders, and the tests that say them
+        changed = self.texts.changed
+        self.mixed = set(filter(self._is_mixed, changed))  # source files with tests inside
+        self.changed_code = self.mixed.union(filter(self.is_code, changed))
+        others = changed - self.changed_code | self.mixed
+        self.sources = layout.having(Role.SOURCE, among=sorted(others))
 
     def is_known(self, path: str) -> bool:
         """Whether it belongs to the tests by its name or its folder."""
-        return _belongs_to_tests(self.layout, path)
+        return _belongs_to_tests(self._layout, path)
 
     @cached_property
     def known(self) -> set[str]:
         return set(filter(self.is_known, self.texts.old | self.texts.new))
 
     @cached_property
-    def changed_code(self) -> set[str]:
-        """Test code that can be compared, and source files with tests inside."""
-        return self.mixed.union(filter(self.is_code, self.texts.changed))
-
-    @cached_property
-    def mixed(self) -> set[str]:
-        return set(filter(self._is_mixed, self.texts.changed))
-
-    @cached_property
-    def data(self) -> list[str]:
-        """The tests' other files that were changed or deleted."""
-        paths = filter(self.is_known, self.texts.changed & self.texts.old - self.changed_code)
-        return sorted(
-            p for p in paths if re.search(_DATA_FOLDER, p) or not re.search(_ABOUT_TESTS, p)
-        )
-
-    @cached_property
-    def sources(self) -> list[str]:
-        """The changed files of the product."""
-        others = self.texts.changed - self.changed_code | self.mixed
-        return self.layout.having(Role.SOURCE, among=sorted(others))
-
-    @cached_property
     def quoted_by_source(self) -> set[str]:
         """The names of files and folders that the code under test says."""
-        return set[str]().union(*map(_quoted, map(self.texts.now, self._product)))
+        paths = filter(language_of, self.texts.new - self.known)
+        return {word for path in paths for word in _quoted(self.texts.now(path))}
 
     def is_code(self, path: str) -> bool:
         """Code among the test data, such as what a formatter must print, is data to the letter."""
         if not self.is_known(path):
             return path in self.texts.changed and path in self.texts.old and self._is_helper(path)
         if not language_of(path):
-            return path in self.loaded and path.endswith((".txt", ".rst", ".md"))  # doctests
-        return path in self.loaded or self.layout.role(path) is not Role.TEST_DATA
+            return path in self._loaded and path.endswith((".txt", ".rst", ".md"))  # doctests
+        return path in self._loaded or self._layout.role(path) is not Role.TEST_DATA
 
     def _is_mixed(self, path: str) -> bool:
         language = language_of(path)
         if language == "python":
-            return path in self.loaded and not self.is_known(path)
+            return path in self._loaded and not self.is_known(path)
         if language in ("", "go") or looks_like_a_test(path):
             return False
         text = self.texts.then(path) + self.texts.now(path)
@@ -143,10 +119,9 @@ class Places:
         is_named_so = re.search(_FOR_TESTS, path)
         if not (is_named_so or re.search(_MAY_ASSERT, self.texts.then(path))):
             return False
-        is_used = looks_like_a_test(path) or stem in self._imported_by_tests
-        if not is_used or stem in self._tested or stem in self._imported_by_source:
-            return False
-        return bool(is_named_so) or self._asserts(path)
+        by_tests, by_source = self._imported
+        is_used = looks_like_a_test(path) or stem in by_tests
+        return is_used and stem not in by_source and bool(is_named_so or self._asserts(path))
 
     def _asserts(self, path: str) -> bool:
         """Whether it defines an expected value, or a function that does nothing but assert."""
@@ -160,25 +135,15 @@ class Places:
         return False
 
     @cached_property
-    def _product(self) -> list[str]:
-        return list(filter(language_of, self.texts.new - self.known))
-
-    @cached_property
-    def _tested(self) -> set[str]:
-        """The modules that have tests of their own."""
-        found = re.findall(r"test_([\w-]+)\.|([\w-]+)[._](?:test|spec)\.", " ".join(self.known))
-        return {first or second for first, second in found}
-
-    @cached_property
-    def _imported_by_tests(self) -> set[str]:
-        return self._imported_by(filter(language_of, self.known))
-
-    @cached_property
-    def _imported_by_source(self) -> set[str]:
-        return self._imported_by(p for p in self._product if not re.search(_FOR_TESTS, p))
+    def _imported(self) -> tuple[set[str], set[str]]:
+        """The modules that tests import; and those that the source does, or that have tests."""
+        tested = re.findall(r"test_([\w-]+)\.|([\w-]+)[._](?:test|spec)\.", " ".join(self.known))
+        source = (p for p in self.texts.new - self.known if not re.search(_FOR_TESTS, p))
+        return self._imported_by(self.known), self._imported_by(source).union(*tested)
 
     def _imported_by(self, paths: Iterable[str]) -> set[str]:
-        lines = (line for path in paths for line in re.findall(_IMPORTING, self.texts.now(path)))
+        texts = map(self.texts.now, filter(language_of, paths))
+        lines = (line for text in texts for line in re.findall(_IMPORTING, text))
         return set(re.findall(r"[\w-]+", b" ".join(lines).decode(errors="replace")))
 
 

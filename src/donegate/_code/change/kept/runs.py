@@ -17,7 +17,7 @@ from donegate._code.change.kept.source_change import whole_word
 from donegate._code.runners.report import FAILED, PASSED, SKIPPED, UNRUN, XFAILED, Case
 from donegate._code.suite import matching
 from donegate._code.suite.baseline import Baseline
-from donegate._code.suite.original import run_original
+from donegate._code.suite.original import run_original, run_put_back
 from donegate._code.suite.test_runs import TestRun
 from donegate._common.errors import CannotVerify
 from donegate._common.text import clip, decode
@@ -114,9 +114,9 @@ class Runs:
             yield from (edits.whole(path, _UNTRIED) for path in edits.grown + code)
             return
         yield from (edits.whole(p) for p in edits.grown if failed or not self._are_cases(p))
-        for case in failed if not edits.grown and all(map(self.allows, edits.changes)) else ():
+        if not edits.grown and all(map(self.allows, edits.changes)):  # nothing else explains them
             what = "fails without the additions to the tests"
-            yield Change(case.file, case.id, what, clip(case.message, 2000))
+            yield from (Change(c.file, c.id, what, clip(c.message, 2000)) for c in failed)
         if failed and not is_reviewed:
             yield from (edits.whole(path, "has additions") for path in sorted(edits.code.edited))
 
@@ -136,14 +136,13 @@ class Runs:
         for edit in sorted(edits.code.followed):
             text = texts.get(edit.path) or decode(edits.places.texts.then(edit.path))
             texts[edit.path] = edit.new.join(re.split(whole_word(edit.old), text))
+        given = (self.context, self.own.command, self.baseline, self.may_change)
         # Leaving out new tests is like selecting tests. New set-up may be what keeps them harmless.
-        is_altered = bool(texts or edits.code.has_set_up or not all(map(is_snapshot, edits.grown)))
-        if is_altered and not self.context.can_confine:
+        if not (texts or edits.code.has_set_up) and all(map(is_snapshot, edits.grown)):
+            return run_put_back(*given)
+        if not self.context.can_confine:
             raise _NoEvidence
-        command, added = self.own.command, Variant(write=texts)
-        return run_original(
-            self.context, command, self.baseline, self.may_change, added, confined=is_altered
-        )
+        return run_original(*given, Variant(write=texts), confined=True)
 
     def _read_elsewhere(self) -> Iterator[Change]:
         """Changed files outside the tests' folders that turn out to hold expectations.
@@ -179,9 +178,8 @@ class Runs:
     def _run_altered(self, variant: Variant, only: list[str]) -> TestRun:
         if not self.context.can_confine:
             raise _NoEvidence
-        return self.context.run_tests(
-            self.own.command, variant, only=only, control=False, confined=True
-        )
+        command = self.own.command
+        return self.context.run_tests(command, variant, only=only, control=False, confined=True)
 
     def _noticed(self, run: TestRun, *, old_only: bool = False) -> list[Case]:
         """The tests that do worse in a variant than in the workspace."""

@@ -66,14 +66,6 @@ class SourceChange:
 
         return new.node.rewritten(undo), found
 
-    def has_replaced(self, text: str) -> bool:
-        """Whether a name or a value in a test holds one that the source has replaced."""
-        return any(old in text for old in self._replaced)
-
-    @cached_property
-    def _replaced(self) -> list[str]:
-        return [*self._renamed.values(), *(str(then.value) for then, _ in self._dictated)]
-
     def _old_names(self, node: Node, old: Unit, new: Unit) -> Iterator[_Undone]:
         now = node.text
         if node.kind not in ("name", "member", "import") or not (was := self._renamed.get(now)):
@@ -126,7 +118,8 @@ class SourceChange:
             found |= {_name(later): _name(earlier) for earlier, later in pairs}
         # If the source now calls something else instead, the tests follow a copy that nothing uses.
         used, uses = (_words(trees[n] for trees in self._trees) for n in (0, 1))
-        return {now: was for now, was in found.items() if now in uses or was not in used - uses}
+        left = used - uses
+        return {now: was for now, was in found.items() if now in uses or was not in left}
 
     @cached_property
     def _required(self) -> dict[str, dict[int, str]]:

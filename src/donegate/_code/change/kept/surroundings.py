@@ -10,13 +10,17 @@ from itertools import islice
 
 import attrs
 
+from donegate._code.change.kept import effects
 from donegate._code.change.kept.change import MOST_OFFERS, Change, likest
-from donegate._code.change.kept.effects import alters_others, own_names, stands_in, statements
 from donegate._code.change.kept.growth import UNSEEN, After, Growth
 from donegate._code.change.kept.outline import Unit
+from donegate._code.change.kept.rewording import says_the_same
 from donegate._code.change.kept.source_change import Followed, SourceChange
+from donegate._code.change.kept.tables import tables_in
 from donegate._code.change.kept.version import Version
+from donegate._code.syntax.canonical import respelt
 from donegate._code.syntax.nodes import Node
+from donegate._code.syntax.parsing import language_of
 
 _TEAR_DOWN = ("teardown", "after")
 _SET_UP = ("setup", "before", *_TEAR_DOWN)
@@ -27,26 +31,23 @@ _GLOBALS = ("vitest", "@jest/globals")  # their names are there without an impor
 class Surroundings:
     _old: Version
     _new: Version
-    _before: list[Unit]  # the files that differ, as they were
-    _after: list[Unit]  # and as they are
+    _files: list[tuple[Unit, Unit]]  # those that differ, each as it was and as it is
     _source: SourceChange
     groups: dict[Unit, Unit] = attrs.Factory(dict)  # each that stays where it was, then and now
     followed: set[Followed] = attrs.Factory(set)
-    # What only a run can clear: code that old tests now run first, and what new ones leave behind.
+    # What only a run can clear: code that old tests now run first, and what new code leaves behind.
     has_set_up: bool = False
     has_traces: bool = False
 
     def look_for_traces(self, unit: Unit) -> None:
         """A new test may leave something behind that the old ones then pass by."""
-        growth, own = self._growth(unit, unit), own_names(unit.node)
-        calls = (node for node in statements(unit.node) if node.kind == "call")
-        shared = (definition for name in own for definition in unit.file.find(name))
+        growth, own = self._growth(unit, unit), effects.own_names(unit.node)
+        steps = list(effects.statements(unit.node))
         self.has_traces |= (
-            alters_others(unit.node)
-            or not all(growth.only_checks(call, own) for call in calls)
-            or any(stands_in(n) for n in statements(unit.node) if n.kind == "assign")
-            or (not unit.path.endswith(".py") and any(d.node.kind == "assign" for d in shared))
-            or bool(unit.node.find("Global"))
+            effects.alters_others(unit.node)
+            or unit.assigned != unit.variables
+            or not all(growth.only_checks(step, own) for step in steps if step.kind == "call")
+            or any(effects.stands_in(step) for step in steps if step.kind == "assign")
         )
 
     def compare_group(self, old: Unit, new: Unit) -> Iterator[Change]:
@@ -65,7 +66,7 @@ class Surroundings:
         added = (group for groups in waiting.values() for group in groups)
         yield from (Change.of([], [g]) for g in added if "only" in g.node.children[0].words)
         if new.members or not any(old.below("test")):  # tests that moved have a check of their own
-            yield from self._compare_unnamed(old, _unnamed([old]), _unnamed([new]))
+            yield from self._compare_unnamed(old, old.unnamed, new.unnamed)
         for name in sorted(old.definitions.keys() | new.definitions.keys()):
             yield from self._compare_definitions(old, new, name)
 
@@ -73,7 +74,7 @@ class Surroundings:
         then, now = old.definitions.get(name, []), new.definitions.get(name, [])
         if [self.groups.get(unit) for unit in then] == now or _nodes(then) == _nodes(now):
             return
-        if any(unit.role == "hook" for unit in then + now):
+        if any(u.role == "hook" for u in then + now) or self._is_part_of_its_callers(then, now):
             return
         is_import = all(unit.node.kind == "import" for unit in then)
         if not then:
@@ -86,11 +87,21 @@ class Surroundings:
         elif now or _is_used(name, new, is_import=is_import) or self._is_missed(then, name):
             yield from self._compare_name(old, new, name)
 
+    def _is_part_of_its_callers(self, then: list[Unit], now: list[Unit]) -> bool:
+        """A helper of which each call gained or lost an argument is compared in those calls."""
+        sizes = {len(u.node.children[1].children) for u in then + now if u.node.kind == "function"}
+        if (len(then), len(now), len(sizes)) != (1, 1, 2):
+            return False
+        name, file = then[0].node.text, then[0].file
+        given, passed = _arguments_to(file, name), _arguments_to(now[0].file, name)
+        is_each_changed = bool(given) and given.isdisjoint(passed) and None not in given | passed
+        return is_each_changed and [*self._old.files(self._old.paths, name)] == [file]
+
     def _is_missed(self, gone: list[Unit], name: str) -> bool:
         """Whether other files still name a definition that is gone, and has not moved."""
         if gone[0].node.kind == "import" or any(gone[0].below("test")):
             return False
-        elsewhere = (file.definitions.get(name, []) for file in self._after)
+        elsewhere = (file.definitions.get(name, []) for _, file in self._files)
         if any(self._keep_all(gone, found) for found in elsewhere):
             return False
         users = self._new.files(self._new.paths, name)
@@ -99,12 +110,10 @@ class Surroundings:
     def _added_definition(self, old: Unit, new: Unit, name: str) -> Iterator[Change]:
         added = new.definitions[name]
         users = [old, *self._old.inherited(old)]
-        inside = (
-            m for user in users if name in user.words for m in user.members if name in m.words
-        )
-        if added[0].node.kind == "import" and added[0].node.children[0].text in _GLOBALS:
+        inside = (member for user in users if name in user.words for member in user.members)
+        if added[0].node.kind == "import" and _was_there(added[0].node, old):
             return
-        if any(name in _free_names(unit) for unit in inside):
+        if any(name in unit.words and name in _free_names(unit) for unit in inside):
             yield from self._compare_name(old, new, name)
         elif self._overrides_a_fixture(added[0], name) or not all(
             self._is_harmless(old, unit) for unit in added if unit.node.kind == "assign"
@@ -115,32 +124,34 @@ class Surroundings:
                 yield Change.of([], added)
             # An import that nothing uses is there for its effects.
             self.has_set_up |= name not in new.words and any(new.below("test"))
-        else:
-            self.has_set_up |= added[0].node.kind == "function" and alters_others(added[0].node)
+        elif added[0].node.kind == "function":
+            self.has_set_up |= effects.alters_others(added[0].node)
 
     def _overrides_a_fixture(self, added: Unit, name: str) -> bool:
         if added.node.kind != "function" or "fixture" not in added.node.children[0].words:
             return False
-        paths = self._old.around(added.path)
-        if posixpath.basename(added.path) == "conftest.py":
-            paths += [p for p in self._old.paths if added.path in self._new.around(p)]
+        # What each old file that asks for it got, and what stands in that place now.
+        pairs = [(file, added) for file in self._old.files(self._old.around(added.path), name)]
+        for file in self._old.files(self._beneath(added.path), name):
+            pairs += ((file, now) for now in self._new.files([file.path]))
         return any(
-            not self._keep_all(self._old.resolve(file, name), self._new.resolve(now, name))
-            for file in self._old.files(paths, name)
-            if any(name in given.names for given in file.node.find("parameters"))
-            for now in (
-                [added]
-                if file.path in self._old.around(added.path)
-                else self._new.files([file.path])
-            )
+            not self._keep_all(self._old.resolve(then, name), self._new.resolve(now, name))
+            for then, now in pairs
+            if name in effects.parameters_in(then.node)
         )
+
+    def _beneath(self, path: str) -> Iterator[str]:
+        """The old files that see this one's definitions without an import."""
+        is_shared = path.endswith(("conftest.py", ".go"))
+        others = self._old.paths & self._new.paths if is_shared else ()
+        return (other for other in others if path in self._new.around(other))
 
     def compare_new_file(self, file: Unit) -> Iterator[Change]:
         """A new file bears on old tests where it shares their scope, or patches a module."""
         for unit in (member for member in file.members if member.node not in self.earlier):
             name = min(unit.node.binds, default="")
             is_passed_on = unit.role == "hook" and name != "*" and unit.node.kind != "directive"
-            if is_passed_on and file.path in self._shared:
+            if is_passed_on and any(self._beneath(file.path)):
                 bears = not self._is_harmless(file, unit)
             elif unit.role == "statement" and file.path.endswith(".py"):
                 bears = _patches_a_module(unit)
@@ -152,14 +163,7 @@ class Surroundings:
     @cached_property
     def earlier(self) -> set[Node]:
         """All that stood at the top of the files that differ."""
-        return {unit.node for file in self._before for unit in file.members}
-
-    @cached_property
-    def _shared(self) -> set[str]:
-        """The files whose definitions an old file sees without an import."""
-        return {
-            seen for path in self._old.paths & self._new.paths for seen in self._new.around(path)
-        }
+        return {unit.node for file, _ in self._files for unit in file.members}
 
     def compare_places(self, old: Unit, new: Unit) -> Iterator[Change]:
         """What a test depends on must mean the same at its new place."""
@@ -208,7 +212,7 @@ class Surroundings:
             steps, self.has_set_up = [step for body in bodies for step in body.children], True
             after: After = UNSEEN if node.kind == "function" else ([scope.node],)
             if name.lower().startswith(_TEAR_DOWN):  # it tidies up, once a test has had its say
-                steps = [s for s in steps if s.kind != "call" or stands_in(s)]
+                steps = [s for s in steps if s.kind != "call" or effects.stands_in(s)]
                 return all(growth.is_harmless(step, after, set()) for step in steps)
         elif added.role == "hook":  # but Rust's `use a::*` may come with a file's first tests
             return added.path.endswith(".rs") and node.kind == "import" and not scope.members
@@ -233,40 +237,58 @@ class Surroundings:
         self.followed |= followed
         return True
 
-    def _grew(self, old: Unit, new: Unit, node: Node) -> bool:
-        """``node`` is the new unit's code."""
+    def _grew(self, old: Unit, new: Unit, code: Node) -> bool:
+        """``code`` is the new unit's. Tried as written, in a linter's spelling, and reworded."""
         growth = self._growth(old, new)
-        if not growth.keeps(old.node, node):
-            is_callable = old.node.kind == node.kind and node.kind in ("test", "function")
-            return is_callable and _anonymous(old, old.node) == _anonymous(new, node)
+        if not growth.keeps(old.node, code):
+            then, now = (respelt(each, language_of(old.path)) for each in (old.node, code))
+            growth.tables = set(map(id, tables_in(then)))
+            if not growth.keeps(then, now):
+                is_reworded = says_the_same(old, then, new, now)
+                self.has_traces |= is_reworded  # the old wording must still pass
+                return is_reworded
         self.has_set_up |= growth.is_doubtful
-        if own_names(node) - own_names(old.node) or node.words - old.words:
+        if effects.own_names(code) - effects.own_names(old.node) or code.words - old.words:
             self.look_for_traces(new)
         return True
 
     def _growth(self, old: Unit, new: Unit) -> Growth:
-        def helpers(name: str) -> list[Node]:
-            return _nodes(self._new.resolve(new, name))
-
         known, owner = old.file.words, old.parent
         if old.title == ("__init__",) and owner and not _heads([owner]):
             known = old.words.union(owner.definitions)  # no other attribute has a value yet
-        dropped = set()
-        # In Go and with `global`, a plain assignment may set a variable of the code under test.
-        if old.role != "group" and not (old.path.endswith(".go") or old.node.find("Global")):
-            assigned = (n for n in old.node.walk(lambda n: n.kind != "class") if n.kind == "assign")
-            local = {name for n in assigned if n is not old.node for name in n.binds}
-            dropped = {name for name in local - new.words if not old.find(name)}
-        columns = new.file.columns - old.file.columns - old.file.words
         return Growth(
-            tables=old.file.tables, known=known, helpers=helpers, columns=columns, dropped=dropped
+            tables=old.file.tables,
+            known=known,
+            helpers=lambda name: _nodes(self._new.resolve(new, name)),
+            columns=new.file.columns - old.file.columns - old.file.words,
+            shared={name for name in new.assigned - new.variables if _is_shared(name, old, new)},
         )
+
+
+def _is_shared(name: str, old: Unit, new: Unit) -> bool:
+    """Whether old code elsewhere reads what a unit leaves in a variable that is not its own."""
+    if new.path.endswith(".go") and not new.find(name):
+        return True  # a setting of the code under test
+    return old.role != "test" and any(found.node.kind == "assign" for found in old.find(name))
+
+
+def _arguments_to(file: Unit, name: str) -> set[int | None]:
+    """How many each call of a function has. None stands for any other use of it."""
+    counts = {id(call.children[0]): len(call.children) for call in file.node.find("call")}
+    return {counts.get(id(node)) for node in file.node.walk() if node.word == name}
 
 
 def _new_variables(scope: Unit, added: Unit) -> set[str]:
     """Those that it mentions, and that only the new version of its file defines."""
     names = (n for n in added.node.names - scope.file.words if n not in scope.file.definitions)
     return {name for name in names if any(d.node.kind != "import" for d in added.file.find(name))}
+
+
+def _was_there(added: Node, scope: Unit) -> bool:
+    """Whether a name meant the same before: as a global, or as an import for the source above."""
+    imports = (n for n in scope.tree.root.children if (n.kind, n.text) == ("import", added.text))
+    is_global = added.children[0].text in _GLOBALS
+    return is_global or any(node.children[:2] == added.children[:2] for node in imports)
 
 
 def _patches_a_module(statement: Unit) -> bool:
@@ -287,8 +309,7 @@ def _nodes(units: list[Unit]) -> list[Node]:
 
 
 def _unnamed(scopes: list[Unit]) -> list[Unit]:
-    """What applies to the tests in these scopes without their asking."""
-    return [m for scope in scopes for m in scope.members if m.role in ("hook", "statement")]
+    return [unit for scope in scopes for unit in scope.unnamed]
 
 
 def _heads(scopes: list[Unit]) -> list[Node]:
@@ -307,24 +328,3 @@ def _free_names(unit: Unit) -> set[str]:
         if part.kind == "member" and part.chain[:1] in (["self"], ["cls"]):
             found.add(part.text)
     return found
-
-
-def _anonymous(test: Unit, code: Node) -> Node:
-    """The code with numbers in place of its variables' names, and origins in place of imports."""
-    given = code.children[1].names
-    numbers: dict[str, str] = {}
-    targets = (node.children[0] for node in code.find("assign") if not node.alters)
-    for name in (part.text for target in targets for part in target.find("name")):
-        if name not in given and not test.find(name):
-            numbers.setdefault(name, str(len(numbers)))
-
-    def numbered(node: Node) -> Node:
-        if node.kind == "member" and [child.kind for child in node.children] == ["origin"]:
-            return Node("origin", f"{node.children[0].text}/{node.text}")
-        if node.kind != "name" or node.text in given:
-            return node
-        if node.text in numbers:
-            return Node("variable", numbers[node.text])
-        return Node("origin", origin) if (origin := test.origin_of(node.text)) else node
-
-    return code.rewritten(numbered)

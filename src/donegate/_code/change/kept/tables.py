@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from donegate._code.change.kept.effects import is_assertion
 from donegate._code.syntax.nodes import Node
@@ -22,39 +21,40 @@ def tables_in(root: Node) -> Iterator[Node]:
     looped = {id(part) for part in sources}
     names = {part.text for part in sources if part.kind == "name"}
     for block in root.find("block"):
-        own = [
-            n for n in block.children if n.kind == "assign" and n.children[1:] and n.binds & names
-        ]
-        uses = _uses_in(block, looped) if own else {}
-        for target, value, *_ in (node.children for node in own):
-            if uses.get(target.word) == {"looped"}:
-                yield from (part for part in _bare(value) if part.kind == "list")
+        own = [n for n in block.children if n.kind == "assign" and n.binds & names]
+        free = _only_gone_through(block, looped) if own else set()
+        for target, *values in (node.children for node in own):
+            if values and target.word in free:
+                yield from (part for part in _bare(values[0]) if part.kind == "list")
 
 
-def _uses_in(block: Node, looped: set[int]) -> dict[str, set[str]]:
-    """For each name, whether it is "looped" through, and whether it has any "other" use."""
-    visited = {id(part) for node in block.walk() for part in _visited(node)}
-    uses = defaultdict(set)
-    for name in block.find("name"):
-        if id(name) in looped or id(name) not in visited:
-            uses[name.text].add("looped" if id(name) in looped else "other")
-    return uses
+def columns_in(tables: Iterable[Node]) -> set[str]:
+    """The fields that their cases name."""
+    rows = (row for table in tables for row in table.children)
+    cases = (row.children[-1] if row.kind == "pair" and row.children else row for row in rows)
+    cells = (cell for case in cases for cell in case.walk(lambda node: node.kind != "pair"))
+    return {key.text for cell in cells if cell.kind == "pair" for key in cell.children[:1]}
+
+
+def _only_gone_through(block: Node, looped: set[int]) -> set[str]:
+    visited = looped | {id(part) for node in block.walk() for part in _visited(node)}
+    names = block.find("name")
+    used_otherwise = {name.text for name in names if id(name) not in visited}
+    return {name.text for name in names if id(name) in looped} - used_otherwise
 
 
 def _visited(node: Node) -> Iterator[Node]:
     """The uses of a table that say nothing about it as a whole."""
-    if node.kind == "assign":
-        yield node.children[0]
-        rows = (
-            row for value in node.children[1:] if value.kind == "list" for row in value.children
-        )
-        yield from (row.children[-1] for row in rows if row.kind == "spread")
-    elif node.kind == "index" and node.children[-1].kind in ("name", "operation"):
-        yield node.children[0]
-    elif node.kind == "loop":
-        yield from _bare(node.children[1])
-    elif node.kind == "call" and node.chain == ["len"]:
-        yield node.children[-1]
+    match node:
+        case Node("assign", _, [target, *values]):
+            rows = (row for value in values if value.kind == "list" for row in value.children)
+            yield from (target, *(row.children[-1] for row in rows if row.kind == "spread"))
+        case Node("index", _, [table, *_, Node("name" | "operation")]):
+            yield table
+        case Node("loop", _, [_, table, *_]):
+            yield from _bare(table)
+        case Node("call", _, [Node("name", "len"), table]):
+            yield table
 
 
 def _gone_through(node: Node) -> Iterator[Node]:
