@@ -23,7 +23,7 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from smolagents.models import ChatMessageToolCall, ChatMessageToolCallFunction
 
 from donegate import Refusal, StepContract, verifier
-from donegate._turns.threads import STORE
+from donegate._turns import threads
 from donegate.integrations import langgraph, openai_agents
 from donegate.integrations import smolagents as smolagents_adapter
 from donegate.integrations.langchain import DoneGateMiddleware
@@ -43,7 +43,9 @@ RIGHT = StepContract([is_right], max_claims=3)
 
 def restart():
     """Lose all that a new process would not have."""
-    STORE.__init__()
+    for index in (threads.UNFINISHED, threads._FINISHED, threads._ACCEPTED):
+        for name in index.names():
+            index.remove(name)
 
 
 class Call(NamedTuple):

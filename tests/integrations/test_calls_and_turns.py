@@ -1,12 +1,24 @@
 """The task, the record of calls, and turns that are no claim, in every framework. Scripted."""
 
+import asyncio
 from functools import partial
 from typing import Any
 
 import pytest
-from integrations.drivers import RIGHT, WAYS, LangGraph, OpenAIAgents, Smolagents, call, is_right
+from integrations.drivers import (
+    RIGHT,
+    WAYS,
+    LangChain,
+    LangGraph,
+    OpenAIAgents,
+    PydanticAI,
+    Smolagents,
+    call,
+    is_right,
+)
 
 from donegate import Called, NotDone, Refusal, StepContract
+from donegate._gate.hosting import NO_ANSWER, recorded
 from donegate.testing import refusing
 
 
@@ -85,6 +97,38 @@ def test_a_later_turn_is_not_sent_to_repeat_a_write(build, refund):
     with pytest.raises(NotDone):
         driver.run(task="Thanks.")
     assert "never repeat one" in driver.script.prompts[1]
+
+
+def test_a_turn_on_other_inputs_is_a_new_request(build, seen):
+    driver = build(StepContract([seen]), inputs=lambda run: run.task.split()[-1])
+    for task, is_new in [("Refund W1", True), ("Thanks for W1", False), ("Refund W2", True)]:
+        driver.run(task=task)
+        assert seen.expects_change is is_new
+
+
+@pytest.mark.parametrize("framework", [LangChain, LangGraph, OpenAIAgents, PydanticAI])
+def test_a_cancelled_call_is_on_record_since_it_may_have_had_its_effect(framework, tmp_path):
+    async def pay(to: str) -> str:
+        """Pay someone."""
+        is_paying.set()
+        await asyncio.Event().wait()
+
+    async def cancel():
+        asked = {"messages": [("user", "Pay.")]}, {"configurable": {"thread_id": "t"}}
+        agent = driver.agent
+        run = agent.ainvoke(*asked) if isinstance(driver, LangChain) else agent.run("Pay.")
+        task = asyncio.create_task(run)
+        await is_paying.wait()
+        task.cancel()
+        await asyncio.wait([task])
+
+    is_paying, journal = asyncio.Event(), tmp_path / "run.jsonl"
+    driver = framework("", RIGHT, own=[pay], journal=journal)
+    driver.script.moves = [call("pay", to="ann")]
+    asyncio.run(cancel())
+    assert [(c.arguments, c.result, c.ok) for c in recorded(journal).calls] == [
+        ({"to": "ann"}, NO_ANSWER, False)
+    ]
 
 
 def test_a_forgotten_thread_does_not_follow_accepted_work(seen):

@@ -10,6 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from support import REPOSITORY, is_running, wait_for
 
+from donegate._gate.hosting import NO_ANSWER, recorded
 from donegate.cli import main
 from donegate.cli._project import Project
 from donegate.config import ConfigError
@@ -282,3 +283,34 @@ def test_the_greeting_does_not_wait_for_the_baseline_but_every_call_does(workspa
     options = "--servers", "servers.json", "--task", "Mail Ann."
     assert session(workspace, script, *options) == ([0, 1, 0], "accepted")
     assert workspace.read("sent") == "ann"
+
+
+BANK = """\
+import asyncio, pathlib
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("bank")
+@server.tool()
+async def pay(to: str) -> str:
+    pathlib.Path(to).touch()
+    await asyncio.sleep(3600)
+server.run()
+"""
+
+
+def test_a_cancelled_call_is_on_record_since_it_may_have_had_its_effect(workspace):
+    bank = {"command": sys.executable, "args": ["-c", BANK], "start_timeout": 200}
+    workspace.write("servers.json", json.dumps({"mcpServers": {"bank": bank}}))
+    workspace.write("donegate.toml", '[[verifiers]]\ntype = "Changed"\n')
+
+    async def script(call):
+        paying = asyncio.create_task(call("bank__pay", to="ann"))
+        while not (workspace / "ann").exists():
+            await asyncio.sleep(0.02)
+        paying.cancel()
+        await asyncio.wait([paying])
+        await call("check")
+
+    session(workspace, script, "--servers", "servers.json")
+    [call] = recorded(Project(workspace.root).journal()).calls
+    assert (call.tool, call.arguments, call.ok) == ("bank__pay", {"to": "ann"}, False)
+    assert call.result == NO_ANSWER

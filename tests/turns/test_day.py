@@ -180,7 +180,7 @@ def test_twenty_turns(workspace, suite, clone, agent, cli, tmp_path_factory):
         suite.add_feature("train", 5)
         kill_in_mid_claim(one, suite)
     assert cli("status").code == 1
-    assert not any(each.is_in_turn for each in Session.all(Project.find().folder))
+    assert not any(each.is_in_turn for each in Session.all(Project.find()))
     with turn(one, "Go on.", runs=1):
         assert "1 added" in accepted(one.stop())
 

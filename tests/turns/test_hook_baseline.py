@@ -11,9 +11,9 @@ import pytest
 from support import TESTS, fix, python
 
 from donegate._files.state_files import short_digest
-from donegate._turns import run_files
+from donegate._turns import quiet
 from donegate._turns.records import Phase, Session, Stage, WorkspaceRecord
-from donegate._turns.store import folder_of
+from donegate._turns.store import Store
 
 
 def cheat(project):
@@ -338,25 +338,25 @@ def same_size_and_time(project):
 def test_the_quick_look_misses_no_edit(project, edit):
     project.write_all({"build/linked.txt": "old", "build/loaded.py": "old"})
     (project / "link").symlink_to("build/linked.txt")
-    stamps = run_files.stamps(project.root, ["build"], ["build/loaded.py"])
+    stamps = quiet.stamps(project.root, ["build"], ["build/loaded.py"])
     project.write("build/other.o", "")
-    assert run_files.still_hold(project.root, stamps)
+    assert quiet.still_hold(project.root, stamps)
     edit(project)
-    assert not run_files.still_hold(project.root, stamps)
+    assert not quiet.still_hold(project.root, stamps)
 
 
 def test_the_quick_look_sees_an_edit_within_one_tick_of_the_clock(project, monkeypatch):
     real, frozen = os.lstat, os.lstat(project / "calc.py")
     monkeypatch.setattr(os, "lstat", lambda p: frozen if p.endswith("calc.py") else real(p))
     monkeypatch.setattr("time.time_ns", lambda: frozen.st_ctime_ns)
-    stamps = run_files.stamps(project.root, [], [])
+    stamps = quiet.stamps(project.root, [], [])
     project.edit("calc.py", "sum(", "max(")
-    assert not run_files.still_hold(project.root, stamps)
+    assert not quiet.still_hold(project.root, stamps)
 
 
 def test_state_of_version_1_opens_and_a_newer_one_is_named(project, agent, state):
     model = agent()
-    path = folder_of(project.root) / f"sessions/claude-{short_digest('one')}.json"
+    path = Store(project.root).folder / f"sessions/claude-{short_digest('one')}.json"
     path.parent.mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("session-v1.json"), path)
     assert "The suite hung." in model.stop().notice
@@ -474,7 +474,7 @@ def test_a_turn_on_a_full_disk_does_not_become_the_baseline(project, model, agen
 def test_a_turn_with_no_state_to_write_does_not_become_the_baseline(
     project, model, agent, next_session
 ):
-    folder = folder_of(project.root)
+    folder = Store(project.root).folder
     aside = folder.rename(folder.with_name("aside"))
     folder.write_text("in the way of root too, whom no permission stops")
     assert "UNVERIFIED" in model.prompt().notice
@@ -514,8 +514,8 @@ def test_a_fault_that_passes_does_not_cost_the_baseline(project, agent):
     ],
 )
 def test_the_flags_of_version_2_open_as_states(tmp_path, flags, phase):
-    (tmp_path / "session.json").write_text(json.dumps({"version": 1} | flags))
-    assert Session(tmp_path / "session.json").phase == phase
-    record = {"version": 1, "run": "a", "is_unused": True, "is_begun_by_hand": True}
-    (tmp_path / "workspace").write_text(json.dumps(record))
-    assert WorkspaceRecord.of(tmp_path).stage == Stage.BY_HAND
+    store = Store(tmp_path)
+    store.write("sessions/old.json", **flags)
+    assert Session(store, "old").phase == phase
+    store.write("workspace", run="a", is_unused=True, is_begun_by_hand=True)
+    assert WorkspaceRecord(store).stage == Stage.BY_HAND

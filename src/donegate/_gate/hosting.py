@@ -14,7 +14,6 @@ from donegate._common.errors import DoneGateError
 from donegate._exec.control import Control, OutOfTime
 from donegate._files.scratch import Scratch, scratch_copy
 from donegate._files.store import Store
-from donegate._files.tree import Tree
 from donegate._gate import events
 from donegate._gate.context import Context
 from donegate._gate.contract import Contract
@@ -30,6 +29,7 @@ from donegate._gate.verdict import Outcome
 from donegate._gate.view import RunView
 from donegate._remote.address import Remote
 
+NO_ANSWER = "No answer came. The call may or may not have taken effect."  # a failed call's result
 _DECIDED = (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW)  # a budget means nothing to these
 
 
@@ -56,11 +56,6 @@ def context_of(gate: Gate) -> Context:
 def answer_of(gate: Gate) -> Any:
     """The last claim's, as the verifiers saw it."""
     return gate._answer
-
-
-def secret_files(gate: Gate, tree: Tree) -> list[str]:
-    """The files whose secrets the run masks."""
-    return sorted(tree.keys() & gate._run.secret_files)
 
 
 def members_in(step: Step) -> Mapping[str, Members]:
@@ -160,14 +155,18 @@ def claims_spent(gate: Gate) -> int:
     return gate._state.spent.get(gate._state.step, 0)
 
 
-def has_baseline(gate: Gate) -> bool:
-    """Whether the run recorded anything at its start: files, or a database's rows, say."""
-    return bool(gate.workspace or gate._state.stages[0].opened.baselines)
+def record_failure(gate: Gate, tool: str, arguments: Any, error: BaseException) -> None:
+    """Record a tool call that raised, or that a cancellation or Ctrl-C broke off.
+
+    It has no async twin, since a cancelled task may not get to await one.
+    """
+    result = None if isinstance(error, Exception) else NO_ANSWER
+    gate.record_call(tool, arguments, result=result, error=error)
 
 
 def is_as_judged(gate: Gate) -> bool:
     """Whether the files are those of the last claim."""
-    return gate._is_as_judged(gate._run.view(Control()))
+    return gate._is_as_judged(view_of(gate))
 
 
 def recorded(journal: Path) -> State:

@@ -11,6 +11,7 @@ from donegate._gate.gate import Gate
 from donegate._gate.hosting import recorded
 from donegate._gate.refusals import gave_up
 from donegate._gate.verdict import Outcome, Verdict
+from donegate._turns import baselines, edits
 from donegate._turns.policy import Next, next_for
 from donegate._turns.quiet import masked
 from donegate._turns.records import CLAIM_LOCK, Session, Stage, WorkspaceRecord
@@ -28,14 +29,11 @@ _IN_A_TURN = (
 _PASSED = (Outcome.ACCEPTED, Outcome.NEEDS_REVIEW)
 
 
-def begin(
-    store: Store, config: Config, inputs: Any = None, *, fresh: bool = False, task: str = ""
-) -> Gate:
-    """Start afresh, for every conversation."""
+def begin(store: Store, config: Config, **options: Any) -> Gate:
+    """Start afresh, for every conversation. ``options`` are those of ``contract.begin``."""
     with SharedRun.locked(store) as shared:
         had_run, sessions = bool(shared.record.run), shared.sessions
-        is_by_hand = not any(session.is_in_turn for session in sessions)
-        shared.begin(config, inputs=inputs, task=task, fresh=fresh, expects_change=is_by_hand)
+        baselines.begin(shared, config, expects_change=not shared.in_turn(), **options)
         if all(session.is_gone for session in sessions):
             shared.record.stage = Stage.BY_HAND
         for session in sessions:
@@ -49,23 +47,23 @@ def begin(
 def outcome_so_far(store: Store) -> Outcome:
     """Of the work that a new baseline would take in. What a turn does is open until its stop."""
     outcome = recorded(store.journal()).outcome
-    is_in_turn = any(session.is_in_turn for session in Session.all(store.folder))
+    is_in_turn = any(session.is_in_turn for session in Session.all(store))
     if outcome is Outcome.ACCEPTED and (is_in_turn or is_unconfirmed(store)):
         return Outcome.OPEN
     return outcome
 
 
 def is_unconfirmed(store: Store) -> bool:
-    return WorkspaceRecord.of(store.folder).stage == Stage.UNCONFIRMED
+    return WorkspaceRecord(store).stage == Stage.UNCONFIRMED
 
 
 @contextmanager
 def judging(store: Store, *, is_claim: bool = True, task: str | None = None) -> Iterator[Gate]:
     """The run under way, for a command that judges it. A ``task`` replaces the run's."""
-    store.journal(WorkspaceRecord.of(store.folder).run)  # raises if there is none
+    store.journal(WorkspaceRecord(store).run)  # raises if there is none
     with store.lock(CLAIM_LOCK):
         with SharedRun.locked(store) as shared:
-            in_turn = [session for session in shared.sessions if session.is_in_turn]
+            in_turn = shared.in_turn()
             if in_turn and task is not None:
                 raise DoneGateError("An agent is at work here, and its task is its prompts.")
             _follow(shared, is_claim)
@@ -87,11 +85,11 @@ def _follow(shared: SharedRun, is_claim: bool) -> None:
     is_by_hand = shared.record.stage == Stage.BY_HAND
     if shared.gate.outcome not in (Outcome.OPEN, *_PASSED):
         pass  # a moved baseline would open the run again
-    elif is_claim or is_by_hand or any(session.may_have_worked for session in shared.sessions):
+    elif is_claim or is_by_hand or shared.anyone_may_have_worked:
         with suppress(CannotVerify):  # the verdict will say so
-            shared.before_claim()
+            edits.before_claim(shared)
     else:  # a person's check between turns makes none of their edits the agent's
-        shared.move_baseline()
+        baselines.move(shared)
     if is_by_hand:
         shared.record.stage = Stage.BY_HAND
     shared.make_current()
@@ -119,8 +117,7 @@ def give_up(store: Store, reason: str, name: str | None) -> Verdict:
 def answer_review(store: Store, by: str, rejection: str | None) -> Verdict:
     """Approve the claim that waits, or reject it with a reason."""
     with SharedRun.locked(store) as shared:
-        gate = shared.gate
-        at_work = [session for session in shared.sessions if session.is_in_turn]
+        gate, at_work = shared.gate, shared.in_turn()
         if at_work and rejection is None and gate.outcome is Outcome.NEEDS_REVIEW:
             for session in at_work:  # an agent has a shell, and may be the one who asks
                 session.tell(_IN_A_TURN)

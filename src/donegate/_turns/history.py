@@ -53,14 +53,14 @@ class Commit(NamedTuple):
 
 
 class History:
-    """``record`` is JSON data that the caller keeps between looks.
+    """``record`` is JSON data, changed in place, that the caller keeps between looks.
 
     It holds ``head``, the commit of the baseline; ``seen``, the tips at the last look; ``own``;
     and, as at the baseline, ``submodules`` with their commits and ``me``, the committer's address.
     """
 
     def __init__(self, root: Path, record: dict[str, Any]) -> None:
-        self.root, self.record = root, dict(record)
+        self.root, self.record = root, record
         self.head, self.files = "", list[str]()
         with suppress(DoneGateError, ValueError):  # no git, no repository or no commit
             own, shared, self.head = git(

@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from donegate._common.errors import DoneGateError
-from donegate._files import state_files
 from donegate._files.store import Store
 from donegate._files.stored_trees import named_in
 from donegate._gate.hosting import recorded
 from donegate._gate.journal import STORE
 from donegate._gate.verdict import Outcome
-from donegate._turns.records import WorkspaceRecord
+from donegate._turns.index import Index
+from donegate._turns.store import CURRENT, UNDER_WAY
 
 KEPT_DAYS = 30
 _DAY = 24 * 3600
@@ -27,11 +27,8 @@ def prune_daily(home: Path) -> None:
     if not home.is_dir() or (stamp.exists() and not _is_old(stamp, 1)):
         return
     stamp.touch()
-    for current in home.glob("*/current"):
-        with (
-            suppress(OSError, DoneGateError, KeyError),
-            state_files.lock(current.parent, deadline=0),
-        ):
+    for current in home.glob(f"*/{CURRENT}"):
+        with suppress(OSError, DoneGateError, KeyError), Index(current.parent).lock("lock", 0):
             _prune(current.parent)
 
 
@@ -47,20 +44,20 @@ def _prune(folder: Path) -> None:
         _prune_store(folder)
 
 
-def _needed_runs(folder: Path) -> set[str]:
+def _needed_runs(folder: Path) -> set[str | None]:
     """The runs that may yet go on. Forgets old sessions, and a record that holds no work."""
     for path in filter(_is_old, folder.glob("sessions/*")):
         path.unlink()
-    record = WorkspaceRecord(folder / WorkspaceRecord.FILE)
-    current = (state_files.read(folder / "current") or {})["run"]
+    index = Index[str](folder)
+    current, under_way = index.read(CURRENT)["run"], index.run_under(UNDER_WAY)
     journal = folder / f"{current}.jsonl"
     if journal.exists() and not (
         _is_old(journal) and recorded(journal).outcome is Outcome.ACCEPTED
     ):
-        return {current, record.run}
-    if record.run and _is_old(record.path) and record.run == current:
-        record.path.unlink()
-    return {record.run} - {current}
+        return {current, under_way}
+    if under_way == current and _is_old(folder / UNDER_WAY):
+        index.remove(UNDER_WAY)
+    return {under_way} - {current}
 
 
 def _prune_store(folder: Path) -> None:

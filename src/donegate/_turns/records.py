@@ -1,4 +1,4 @@
-"""What is remembered between turns: of a workspace, and of each conversation in it."""
+"""What the hooks remember between turns: of a workspace, and of each conversation in it."""
 
 from __future__ import annotations
 
@@ -7,40 +7,17 @@ import time
 from contextlib import suppress
 from enum import StrEnum, auto
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from donegate._common.errors import DoneGateError
 from donegate._common.text import clip
-from donegate._files import state_files
+from donegate._files.state_files import is_locked
+from donegate._turns.store import UNDER_WAY, Store
 
 CLAIM_LOCK = "claim.lock"
 _STRAY_MARKS = ".donegate/unrecorded"  # in the workspace, where no scan looks
-LONGEST_TASK = 20_000  # characters; a pasted log must not swell every journal and brief
+_LONGEST_TASK = 20_000  # characters; a pasted log must not swell every journal and brief
 _LONGEST_SILENCE = 4 * 3600  # seconds; a host that is killed does not say that its turn ended
-
-Moment = Literal["start", "prompt", "message", "stop", "end"]
-Remedy = Literal["", "review", "begin", "start afresh"]
-
-
-class Call(NamedTuple):
-    """What a host reports, in terms that all hosts share."""
-
-    moment: Moment
-    text: str | None = None  # the prompt, or the agent's last message
-    is_startup: bool = False  # a start of a new conversation, as against a resumed one
-    is_mid_turn: bool = False  # a start after compaction, or a prompt that no person sent
-    is_retry: bool = False  # a hook has already sent the agent back
-    leaves_tasks: bool = False  # the agent stops while its background tasks go on
-    awaits_agents: bool = False  # one of those is a subagent, whose result will wake it
-    repeats_itself: bool = False  # its last message starts with all its earlier ones of the turn
-    transcript: str = ""  # a file that the host writes to while the conversation lives
-
-
-class Notice(NamedTuple):
-    """Word for the person. ``remedy`` is what they can do, which no agent is to be told."""
-
-    text: str
-    remedy: Remedy = ""
 
 
 class Stage(StrEnum):
@@ -53,23 +30,25 @@ class Stage(StrEnum):
 
 
 class Phase(StrEnum):
-    """Where a conversation is."""
+    """Where a conversation is, under the hooks or an adapter."""
 
     NEW = auto()  # nobody has looked at the files for it yet
-    IDLE = auto()  # its stop was let through
+    IDLE = auto()  # its turn is over
     LEFT_TASKS = auto()  # the same, but its background tasks may still edit files
-    WORKING = auto()  # in a turn that began at rest
+    WORKING = auto()  # in a turn that began at rest. It may be dead: no host shows every ending.
     CONTINUING = auto()  # in a turn that follows one with no verdict
     CLAIMING = auto()  # its stop is being judged
     BLOCKED = auto()  # its stop was sent back
     STALLED = auto()  # the same, only because the checks could not tell
     INTERRUPTED = auto()  # its turn ended with no stop, and nobody has looked at the files since
+    PAUSED = auto()  # its framework waits for the caller
+    ASKED = auto()  # its agent waits for the user's answer
 
 
 AT_REST = (Phase.NEW, Phase.IDLE, Phase.LEFT_TASKS)
 SENT_BACK = (Phase.BLOCKED, Phase.STALLED)
-# For each event, the phases that it changes and what they become. Nothing else changes a phase.
-TRANSITIONS: dict[str, dict[Phase, Phase]] = {
+# For each event, the phases that it changes and what they become.
+_EVENTS: dict[str, dict[Phase, Phase]] = {
     "look": {Phase.NEW: Phase.IDLE},
     "prompt": dict.fromkeys(Phase, Phase.CONTINUING) | dict.fromkeys(AT_REST, Phase.WORKING),
     "wake": dict.fromkeys((*AT_REST, Phase.CLAIMING, Phase.INTERRUPTED), Phase.CONTINUING),
@@ -93,25 +72,28 @@ _OLD_FLAGS: dict[str, dict[str, str]] = {
 
 
 class _Record:
-    """The fields are the class attributes; a file holds those that were set.
+    """The fields are the annotated attributes of the class; the store holds those that were set.
 
     The defaults are shared, so replace a list or dict and never change it in place.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, store: Store, key: str) -> None:
+        self._store, self._key = store, key
         self.reload()
 
     def reload(self) -> None:
-        fields = state_files.read(self.path) or {}
-        if fields.get("left_tasks") and fields.get("phase") == Phase.IDLE:
-            fields["phase"] = Phase.LEFT_TASKS
-        for flag in filter(fields.get, _OLD_FLAGS):
-            fields |= _OLD_FLAGS[flag]
-        vars(self).update({k: v for k, v in fields.items() if k in type(self).__annotations__})
+        stored = self._store.read(self._key)
+        if stored.get("left_tasks") and stored.get("phase") == Phase.IDLE:
+            stored["phase"] = Phase.LEFT_TASKS
+        for flag in filter(stored.get, _OLD_FLAGS):
+            stored |= _OLD_FLAGS[flag]
+        vars(self).update(self._fields_in(stored))
 
     def save(self) -> None:
-        state_files.write(self.path, {k: v for k, v in vars(self).items() if k != "path"})
+        self._store.write(self._key, **self._fields_in(vars(self)))
+
+    def _fields_in(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if name in type(self).__annotations__}
 
 
 class WorkspaceRecord(_Record):
@@ -133,16 +115,10 @@ class WorkspaceRecord(_Record):
     before_merge: dict[str, str] | None = None
     git: dict[str, Any] = {}  # noqa: RUF012 - see History
 
-    FILE = "workspace"
-
-    @classmethod
-    def of(cls, folder: Path) -> WorkspaceRecord:
-        record = cls(folder / cls.FILE)
-        if not record.run:  # version 0.1 kept only the name of the current run
-            run = (state_files.read(folder / "current") or {}).get("run")
-            if (folder / f"{run}.jsonl").exists():
-                record.run, record.stage = str(run), Stage.BY_HAND
-        return record
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, UNDER_WAY)
+        if not self.run and store.has(run := store.current()):  # all that version 0.1 kept
+            self.run, self.stage = str(run), Stage.BY_HAND
 
 
 class Session(_Record):
@@ -160,17 +136,17 @@ class Session(_Record):
     unfinished: str = ""  # why there is no baseline
     failed_config: str | None = None  # the digest of a config that gave none
 
-    @classmethod
-    def of(cls, folder: Path, host: str, name: str) -> Session:
-        return cls(folder / "sessions" / f"{host}-{state_files.short_digest(name)}.json")
+    def __init__(self, store: Store, name: str) -> None:
+        self.name, self.path = name, store.folder / f"sessions/{name}.json"
+        super().__init__(store, f"sessions/{name}.json")
 
     @classmethod
-    def all(cls, folder: Path) -> list[Session]:
-        paths = [*folder.glob("sessions/*.json"), *folder.glob("sessions/*.unrecorded")]
+    def all(cls, store: Store) -> list[Session]:
+        paths = [*store.folder.glob("sessions/*.json"), *store.folder.glob("sessions/*.unrecorded")]
         found = []
-        for path in {path.with_suffix(".json") for path in paths}:
+        for name in {path.stem for path in paths}:
             with suppress(DoneGateError, OSError):
-                found.append(cls(path))
+                found.append(cls(store, name))
         return found
 
     def reload(self) -> None:
@@ -182,23 +158,23 @@ class Session(_Record):
         super().save()
         self.path.with_suffix(".unrecorded").unlink(missing_ok=True)
 
-    def mark_unrecorded(self, root: Path) -> None:
+    def mark_unrecorded(self) -> None:
         """Or the turn's edits would pass for the person's. An empty file fits on a full disk.
 
         If the state is read-only, the mark waits in the workspace, which can be written whenever
         there are edits to answer for. There it is an empty folder, which git does not show.
         """
         try:
-            _mark(self.path.parents[1], self.name)
+            _mark(self._store, self.name)
         except OSError:
             with suppress(OSError):
-                (root / _STRAY_MARKS / self.name).mkdir(parents=True, exist_ok=True)
+                (self._store.root / _STRAY_MARKS / self.name).mkdir(parents=True, exist_ok=True)
 
     def on(self, event: str) -> None:
-        self.phase = TRANSITIONS[event].get(self.phase, self.phase)
+        self.phase = _EVENTS[event].get(self.phase, self.phase)
 
-    def rest(self, call: Call) -> None:
-        self.on("rest with tasks" if call.leaves_tasks else "rest")
+    def rest(self, leaves_tasks: bool) -> None:
+        self.on("rest with tasks" if leaves_tasks else "rest")
 
     def hear(self, prompt: str, revision: int) -> None:
         """A person's prompt arrives, with the files at that revision."""
@@ -219,10 +195,6 @@ class Session(_Record):
         os.utime(self.path, (before, before))
 
     @property
-    def name(self) -> str:
-        return self.path.stem
-
-    @property
     def may_have_worked(self) -> bool:
         """Whether an edit since the last look may be this agent's."""
         return self.phase not in (Phase.NEW, Phase.IDLE)
@@ -233,30 +205,29 @@ class Session(_Record):
 
     @property
     def is_gone(self) -> bool:
-        folder = self.path.parents[1]
-        if self.phase == Phase.CLAIMING and not state_files.is_locked(folder, CLAIM_LOCK):
+        if self.phase == Phase.CLAIMING and not is_locked(self._store.folder, CLAIM_LOCK):
             return True  # its stop hook was killed
         last = max(_last_written(self.path), _last_written(self.transcript))
         return self.phase == Phase.INTERRUPTED or 0 < last < time.time() - _LONGEST_SILENCE
 
 
-def _mark(folder: Path, session: str) -> None:
-    (folder / "sessions").mkdir(exist_ok=True)
-    (folder / "sessions" / f"{session}.unrecorded").touch()
+def _mark(store: Store, session: str) -> None:
+    (store.folder / "sessions").mkdir(exist_ok=True)
+    (store.folder / f"sessions/{session}.unrecorded").touch()
 
 
-def collect_marks(root: Path, folder: Path) -> None:
-    """Move the marks that wait in the workspace to the state's ``folder``, once it takes them."""
+def collect_marks(store: Store) -> None:
+    """Move the marks that wait in the workspace to the store, once it takes them."""
     with suppress(OSError):
-        for name in os.listdir(marks := root / _STRAY_MARKS):
-            _mark(folder, name)
+        for name in os.listdir(marks := store.root / _STRAY_MARKS):
+            _mark(store, name)
             (marks / name).rmdir()
         marks.rmdir()
         marks.parent.rmdir()  # unless it holds something else
 
 
 def joined_prompts(earlier: str, later: str) -> str:
-    return clip(f"{earlier}\n\n{later}".strip(), LONGEST_TASK)
+    return clip(f"{earlier}\n\n{later}".strip(), _LONGEST_TASK)
 
 
 def _last_written(path: str | Path) -> float:

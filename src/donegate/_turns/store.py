@@ -1,30 +1,31 @@
 """A workspace's runs, as hooks and commands keep them.
 
 In its folder a run is ``ID.jsonl``, the journal, and ``ID.json``, the config that it began with.
-``current`` names the run that commands show, and ``workspace`` the one under way.
+The index has the run that commands show under ``current``, and the one under way under
+``workspace``.
 """
 
 from __future__ import annotations
 
 import math
 import os
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Hashable, Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from donegate._common.errors import DoneGateError
 from donegate._common.text import decode
-from donegate._files import state_files
 from donegate._files.git import git_folders, repository_top
+from donegate._files.state_files import short_digest
 from donegate._files.tree import chunks
 from donegate._gate.contract import Contract
 from donegate._gate.gate import Gate
 from donegate._remote.address import Remote
+from donegate._turns.index import Index
 
 CONFIG = "donegate.toml"
+CURRENT, UNDER_WAY = "current", "workspace"
 
 
 class Config(Protocol):
@@ -51,10 +52,6 @@ def home() -> Path:
     return ((base if base.is_absolute() else Path.home() / ".local/state") / "donegate").resolve()
 
 
-def folder_of(root: Path) -> Path:
-    return home() / f"{root.name[:40].lstrip('.')}-{state_files.short_digest(str(root))}"
-
-
 def other_worktree(place: Path, root: Path) -> Path | None:
     """The checkout that ``place`` is in, if it is another of the repository that holds ``root``."""
     theirs, ours = repository_top(place), repository_top(root)
@@ -63,30 +60,33 @@ def other_worktree(place: Path, root: Path) -> Path | None:
     return None
 
 
-class Store(ABC):
-    """Where no ``run`` is named, the current one is meant."""
+class Store(Index[str]):
+    """Where no ``run`` is named, the current one is meant. ``cli.Project`` reads the configs."""
 
     def __init__(self, root: Path) -> None:
-        self.root, self.folder = root, folder_of(root)
+        self.root = root
+        self.folder = home() / f"{root.name[:40].lstrip('.')}-{short_digest(str(root))}"
+        super().__init__(self.folder)
 
-    @abstractmethod
     def load(self) -> Config:
         """The config as it is on disk now."""
+        raise NotImplementedError
 
-    @abstractmethod
     def config(self, run: str | None = None) -> Config:
         """The config that a run began with."""
+        raise NotImplementedError
 
     def current(self) -> str | None:
-        return (state_files.read(self.folder / "current") or {}).get("run")
+        return self.run_under(CURRENT)
 
     def make_current(self, run: str) -> None:
-        state_files.write(self.folder / "current", {"run": run, "root": str(self.root)})
+        self.write(CURRENT, run=run, root=str(self.root))
+
+    def has(self, run: str | None) -> bool:
+        return (self.folder / f"{run}.jsonl").exists()
 
     def journal(self, run: str | None = None) -> Path:
-        """Raises ``NoRun``."""
-        run = run or self.current()
-        if not (run and (self.folder / f"{run}.jsonl").exists()):
+        if not self.has(run := run or self.current()):
             raise NoRun(
                 f"No baseline is on record for {self.root}, so nothing can be verified. Run "
                 "`donegate begin` before the work, or `donegate check --base REF` after it."
@@ -107,35 +107,18 @@ class Store(ABC):
                     del edited[path]
         return list(edited)
 
-    def lock(self, name: str, deadline: float = math.inf) -> AbstractContextManager[object]:
+    def lock(self, name: Hashable, deadline: float = math.inf) -> AbstractContextManager[object]:
         if self.folder.is_relative_to(self.root):
             raise DoneGateError(
                 f"Run state would be kept in {self.folder}, inside the workspace. "
                 "Set DONEGATE_STATE_DIR to a folder outside it."
             )
-        return state_files.lock(self.folder, name, deadline)
-
-    @contextmanager
-    def new_run(self, config: Config) -> Iterator[Path]:
-        """The journal for a run that begins now. If it fails to, nothing is left of it."""
-        from donegate._turns.pruning import prune_daily  # most hook calls begin no run
-
-        prune_daily(home())
-        run = time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex()
-        kept, journal = self.folder / f"{run}.json", self.folder / f"{run}.jsonl"
-        with self.lock("lock"):  # pruning leaves a folder alone once it sees this file
-            state_files.write(kept, {"text": config.text, "sources": dict(config.sources)})
-        try:
-            yield journal
-        except BaseException:
-            for path in (journal, kept):
-                path.unlink(missing_ok=True)
-            raise
+        return super().lock(name, deadline)
 
     def _kept(self, run: str | None) -> dict[str, Any]:
         path = self.journal(run).with_suffix(".json")
-        kept = state_files.read(path)
-        if not (kept and isinstance(kept.get("text"), str) and "sources" in kept):
+        kept = self.read(path.name)
+        if not (isinstance(kept.get("text"), str) and "sources" in kept):
             raise DoneGateError(
                 f"The config that the run began with is missing from {path}. "
                 "`donegate begin --force` starts afresh."

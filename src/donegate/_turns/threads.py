@@ -6,11 +6,9 @@ This module finds the earlier run. What becomes of it is for ``policy`` to say.
 from __future__ import annotations
 
 import re
-import threading
 import uuid
-from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from enum import Enum, auto
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,117 +21,32 @@ from donegate._gate import hosting
 from donegate._gate.contract import Contract
 from donegate._gate.events import Event
 from donegate._gate.gate import Gate
+from donegate._gate.state import State
 from donegate._gate.verdict import Outcome
 from donegate._remote.address import Remote
+from donegate._turns.index import Index
 from donegate._turns.policy import Next, next_for
+from donegate._turns.records import Phase
 from donegate._turns.thread_messages import task_with
 
-# Nobody says when a run is no longer wanted, so the oldest are dropped.
-_MOST_NAMES = 50_000  # 10,000 unfinished runs, with five names each
-_MOST_FINISHED = 100  # kept because a later hook may yet ask for the gate
-_MARK = r"\[donegate run (\w+)\]"
+# These belong to the process, since hosts build agents anew for a request.
+UNFINISHED: Index[Turn] = Index(most=50_000)  # 10,000 runs, with five names each
+_FINISHED: Index[Turn] = Index(most=100)  # a later hook may yet ask for the gate
+_ACCEPTED: Index[None] = Index(most=50_000)  # of a thread's accepted run, its task and inputs
+_FILING = UNFINISHED.lock("filing")
 
 
 class BaselineLost(Exception):
     """The framework goes on with an unfinished thread that this process knows nothing of."""
 
 
-class Phase(Enum):
-    AT_WORK = auto()  # or dead: frameworks do not show every ending
-    PAUSED = auto()  # the framework waits for its caller
-    ASKED = auto()  # the agent waits for the user's answer
-    ENDED = auto()  # with no acceptance
-    ACCEPTED = auto()
-
-
-class Store:
-    """The last turn under each name. There is one store: hosts build agents anew for a request."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self.turns: dict[Hashable, Turn] = {}
-        self.finished: deque[Turn] = deque(maxlen=_MOST_FINISHED)
-        self.accepted: dict[Hashable, str] = {}  # the task, for threads whose work was accepted
-
-    def find(self, turn_id: str) -> Turn | None:
-        with self.lock:
-            finished = (turn for turn in reversed(self.finished) if turn.id == turn_id)
-            return self.turns.get(turn_id) or next(finished, None)
-
-    def file(self, turn: Turn, *names: Hashable) -> None:
-        with self.lock:
-            turn.names.update(names)
-            for name in names:
-                _put(self.turns, name, turn)
-
-    def drop(self, turn: Turn) -> None:
-        with self.lock:
-            for name in turn.names:
-                if self.turns.get(name) is turn:
-                    del self.turns[name]
-
-
-STORE = Store()
-
-
-class Turn:
-    """From a call of the agent to its end. The thread's next turn may get the same gate."""
-
-    gate: Gate
-
-    def __init__(self, threads: Threads, thread: str | None, workspace: Path | Remote | None):
-        self.threads, self.thread, self.workspace = threads, thread, workspace
-        self.id = uuid.uuid4().hex  # the same for all the turns of one gate
-        self.phase = Phase.AT_WORK
-        self.names: set[Hashable] = set()
-        self.places: list[Hashable] = []  # the names under which a retry looks for it
-        self.may_have_worked = False  # after an acceptance of a claim of its own
-
-    def go_back_to_work(self) -> None:
-        self.may_have_worked |= self.phase is Phase.ACCEPTED
-        self.phase = Phase.AT_WORK
-        STORE.file(self, *self.names)
-
-    def leave(self, phase: Phase) -> None:
-        """Keep the turn for as long as a later one may need its gate."""
-        with STORE.lock:
-            self.phase = phase
-            self.may_have_worked &= phase is not Phase.ACCEPTED
-            if phase is Phase.ACCEPTED or (phase is Phase.ENDED and not self.places):
-                STORE.drop(self)
-                STORE.finished.append(self)
-            else:
-                STORE.file(self, *(place for place in self.places if place not in STORE.turns))
-            if phase is Phase.ASKED and self.thread is not None:
-                STORE.file(self, self.question_name)
-            if phase is Phase.ACCEPTED and self.thread is not None:
-                _put(STORE.accepted, self.places[0], self.gate.task)
-
-    @property
-    def mark(self) -> str:
-        """For the result of a question. A conversation without an id has no other way back."""
-        return f"[donegate run {self.id}]"
-
-    @property
-    def question_name(self) -> Hashable:
-        """An agent built anew, with the very same contract, may bring the user's answer."""
-        return id(self.threads.contract), self.thread, self.workspace
-
-    def is_free_for(self, later: Turn) -> bool:
-        """Whether a later turn of the same thread may have this one's gate, and not a copy."""
-        if self.thread != later.thread or self.phase is Phase.AT_WORK:
-            return False
-        if self.phase is Phase.ASKED:
-            return self.threads.contract is later.threads.contract
-        may_be_resumed = self.phase is Phase.PAUSED and self.thread is None
-        return self.threads is later.threads and not may_be_resumed
-
-
 @attrs.frozen(kw_only=True)
 class History:
     """What the framework remembers of a conversation."""
 
+    thread: str | None = None
     asked: Sequence[str] = ()  # the user's messages
+    results: Sequence[object] = ()  # of tools: that of a question holds its run's mark
     previous: Turn | None = None
     journal: str | None = None  # of the previous turn
     was_accepted: bool = False
@@ -142,213 +55,259 @@ class History:
     is_unnamed: bool = False  # the framework has just made the thread's id up
 
 
-@attrs.define
-class _Start:
-    """What one turn starts from."""
-
-    turn: Turn
-    history: History
-    inputs: Any
-    earlier: Turn | None = None
-    is_earlier_free: bool = False
-    last_journal: Path | None = None
-    new_journal: Path | None = None
-
-
 class Threads:
     """The conversations of one gated agent."""
 
     def __init__(
         self, contract: Contract, *, fresh: bool, on_event: Callable[[Event], object] | None
     ) -> None:
-        self.contract, self._fresh, self._on_event = contract, fresh, on_event
+        self.contract, self.fresh, self.on_event = contract, fresh, on_event
         self.digest = fingerprint(hosting.description_of(contract))
-        self._own = uuid.uuid4().hex  # stands for this agent in a name
-        self._forgotten: set[str | None] = set()
-
-    def start(self, turn: Turn, history: History, inputs: Any, journals: Path | None) -> None:
-        """Give the turn its gate. A failure changes nothing, so a retry gets no new baseline."""
-        start = _Start(turn, history, inputs)
-        turn.places = self._places(turn, journals, history.is_unnamed)
-        with STORE.lock:
-            is_forgotten = turn.thread in self._forgotten
-            if journals:
-                self._reserve_journals(start, journals)
-            if not is_forgotten:
-                self._find_earlier(start)
-            elif turn.thread is not None:
-                STORE.accepted.pop(turn.places[0], None)
-            taken = start.earlier if start.is_earlier_free else None
-            if taken:  # so that no turn beside this one takes it too
-                phase, taken.phase = taken.phase, Phase.AT_WORK
-        try:
-            turn.gate = self._begin(start) if is_forgotten else self._gate_for(start)
-        except BaseException:
-            STORE.drop(turn)
-            if taken:
-                taken.phase = phase
-            raise
-        with STORE.lock:
-            STORE.drop(turn)  # the journals that it had reserved
-            turn.names = {turn.gate.journal} if turn.gate.journal else set()
-            if taken:
-                STORE.drop(taken)
-            if taken and taken.gate is turn.gate:
-                turn.id = taken.id
-                turn.places += [place for place in taken.places if place not in turn.places]
-            STORE.file(turn, turn.id, *turn.names, *turn.places)
-            self._forgotten.discard(turn.thread)
-
-    def asker_in(self, results: Iterable[object]) -> Turn | None:
-        """The unaccepted run that asked the user, by the mark in a conversation's tool results.
-
-        The turn that brought the answer may have failed. Its retry must still see the run's calls.
-        """
-        marked = [found[1] for each in results if (found := re.search(_MARK, str(each)))]
-        turn = STORE.find(marked[-1]) if marked else None
-        is_open = turn and turn.phase is not Phase.ACCEPTED and turn.threads.digest == self.digest
-        return turn if is_open else None
+        self.own = uuid.uuid4().hex  # stands for this agent in a name
+        self.forgotten: set[str | None] = set()
 
     def forget(self, thread: str | None) -> None:
-        with STORE.lock:
-            self._forgotten.add(thread)
-            for name, turn in list(STORE.turns.items()):
-                whose, where = name[:2] if isinstance(name, tuple) else (None, None)
-                if whose in (self._own, self.digest) and thread in (where, turn.thread):
-                    STORE.drop(turn)
+        self.forgotten.add(thread)
+        starts = (self.own, thread), (self.digest, thread)
+        for name in UNFINISHED.names():
+            is_its = isinstance(name, tuple) and name[:2] in starts
+            if is_its and (turn := UNFINISHED.run_under(name)):
+                turn.drop()
 
-    def _places(self, turn: Turn, journals: Path | None, is_unnamed: bool) -> list[Hashable]:
-        """What makes a later turn a retry of this one: for this agent, or any of its contract."""
-        thread, workspace = turn.thread, turn.workspace
+
+def turn_of(run: str) -> Turn | None:
+    """The last turn of an unfinished or recent run, by its ``id``."""
+    with _FILING:
+        return UNFINISHED.run_under(run) or _FINISHED.run_under(run)
+
+
+class Turn:
+    """From a call of the agent to its end. The thread's next turn may get the same gate.
+
+    Making one takes the baseline, or finds it. A failure changes nothing, so a retry gets no new
+    baseline.
+    """
+
+    gate: Gate
+
+    def __init__(
+        self,
+        threads: Threads,
+        history: History,
+        workspace: Path | Remote | None,
+        inputs: Any,
+        journals: Path | None,
+    ) -> None:
+        self.threads, self.thread, self.workspace = threads, history.thread, workspace
+        self.id = uuid.uuid4().hex  # the same for all the turns of one gate
+        self.phase, self.is_accepted = Phase.WORKING, False
+        self.may_have_worked = False  # after an acceptance of a claim of its own
+        self._names: set[Hashable] = set()
+        self._places = self._places_of_a_retry(journals, history.is_unnamed)
+        # An agent built anew, with the very same contract, may bring the user's answer.
+        self._question = self.thread and (id(threads.contract), self.thread, workspace)
+        first = self._first_journal(journals) if journals else None
+        with ExitStack() as locks:  # or two turns could take one run, or one journal
+            for name in filter(None, [self._question, *self._places, first]):
+                locks.enter_context(UNFINISHED.lock(name))
+            self._start(history, inputs, first)
+
+    @property
+    def mark(self) -> str:
+        """For the result of a question. A conversation without an id has no other way back."""
+        return f"[donegate run {self.id}]"
+
+    def file(self, *names: Hashable) -> None:
+        with _FILING:
+            self._names.update(names)
+            for name in names:
+                UNFINISHED.write(name, run=self)
+
+    def drop(self) -> None:
+        with _FILING:
+            for name in self._names:
+                if UNFINISHED.run_under(name) is self:
+                    UNFINISHED.remove(name)
+
+    def go_back_to_work(self) -> None:
+        self.may_have_worked |= self.is_accepted
+        self.phase, self.is_accepted = Phase.WORKING, False
+        self.file(*self._names)
+
+    def leave(self, phase: Phase, *, is_accepted: bool) -> None:
+        """Keep the turn for as long as a later one may need its gate."""
+        with _FILING:
+            self.phase, self.is_accepted = phase, is_accepted
+            self.may_have_worked &= not is_accepted
+            if is_accepted or (phase is Phase.IDLE and not self._places):
+                self.drop()
+                _FINISHED.write(self.id, run=self)
+            else:
+                self.file(*(place for place in self._places if not UNFINISHED.run_under(place)))
+            if phase is Phase.ASKED and self._question:
+                self.file(self._question)
+        if is_accepted and self.thread is not None:
+            _ACCEPTED.write(self._places[0], **_summary(hosting.state_of(self.gate)))
+
+    def _places_of_a_retry(self, journals: Path | None, is_unnamed: bool) -> list[Hashable]:
+        """The names under which a later turn looks: this agent's, or any with its contract."""
+        thread, workspace = self.thread, self.workspace
+        own, digest = self.threads.own, self.threads.digest
         if workspace is None:
-            return [] if thread is None else [(self._own, thread)]
-        places: list[Hashable] = [] if thread is None else [(self.digest, thread, workspace)]
+            return [] if thread is None else [(own, thread)]
+        places: list[Hashable] = [] if thread is None else [(digest, thread, workspace)]
         if thread is not None and not is_unnamed:
             return places
         if journals and journals.suffix == ".jsonl":
-            return [*places, (self.digest, None, workspace, journals)]
-        return [*places, (self._own, None, workspace)]
+            return [*places, (digest, None, workspace, journals)]
+        return [*places, (own, None, workspace)]
 
-    def _find_earlier(self, start: _Start) -> None:
-        turn, previous = start.turn, start.history.previous
-        if previous and (previous.thread, previous.workspace) == (turn.thread, turn.workspace):
-            start.earlier, start.is_earlier_free = previous, True
-            return
-        names = [turn.question_name, *turn.places]
-        start.earlier = next(filter(None, map(STORE.turns.get, names)), None)
-        start.is_earlier_free = start.earlier is not None and start.earlier.is_free_for(turn)
+    def _first_journal(self, journals: Path) -> Path:
+        if journals.suffix == ".jsonl":
+            return journals
+        if self.thread is None:
+            return journals / f"{self.id}.jsonl"
+        names = [[step.name, *hosting.members_in(step)] for step in self.threads.contract.steps]
+        digest = fingerprint([self.thread, str(self.workspace), names])[:12]
+        return journals / f"{re.sub(r'[^A-Za-z0-9_-]', '_', self.thread)[:60]}-{digest}.jsonl"
 
-    def _reserve_journals(self, start: _Start, journals: Path) -> None:
-        """Take the thread's next numbered journal, and its last unless another turn writes that."""
-        turn = start.turn
-        first = journals if journals.suffix == ".jsonl" else journals / self._journal_name(turn)
+    def _start(self, history: History, inputs: Any, first_journal: Path | None) -> None:
+        last, new = self._journals(first_journal, history) if first_journal else (None, None)
+        start = _Start(self, history, inputs, new)
+        earlier, is_free = self._earlier_turn(history)
+        thread = None if self.thread is None else self._places[0]
+        if self.thread in self.threads.forgotten:
+            self.gate = start.begin({})
+            self.threads.forgotten.discard(self.thread)
+            _ACCEPTED.remove(thread)
+        elif earlier and is_free:
+            self.gate = start.after(earlier, is_at_work=False)
+        else:
+            self.gate = start.from_journals(last, earlier, _ACCEPTED.read(thread))
+        with _FILING:
+            if earlier and is_free:
+                earlier.drop()
+            if earlier and earlier.gate is self.gate:
+                self.id = earlier.id
+                self._places += [place for place in earlier._places if place not in self._places]
+            self.file(*filter(None, [self.id, self.gate.journal, *self._places]))
+
+    def _journals(self, first: Path, history: History) -> tuple[Path | None, Path]:
+        """The thread's last numbered journal, unless another turn writes that, and its next."""
         last, free, number = None, first, 1
-        while free.exists() or free in STORE.turns:
+        while free.exists():
             number += 1
             last, free = free, first.with_suffix(f".{number}.jsonl")
-        STORE.file(turn, free)
-        start.new_journal = free
-        holder = STORE.turns.get(last)
-        busy = (Phase.AT_WORK,) if start.history.is_resuming else (Phase.AT_WORK, Phase.PAUSED)
-        if last and not (holder and (holder.thread != turn.thread or holder.phase in busy)):
-            STORE.file(turn, last)
-            start.last_journal = last
+        busy = (Phase.WORKING,) if history.is_resuming else (Phase.WORKING, Phase.PAUSED)
+        holder = UNFINISHED.run_under(last)
+        is_taken = holder and (holder.thread != self.thread or holder.phase in busy)
+        return None if is_taken else last, free
 
-    def _journal_name(self, turn: Turn) -> str:
-        if turn.thread is None:
-            return f"{turn.id}.jsonl"
-        names = [[step.name, *hosting.members_in(step)] for step in self.contract.steps]
-        digest = fingerprint([turn.thread, str(turn.workspace), names])[:12]
-        return f"{re.sub(r'[^A-Za-z0-9_-]', '_', turn.thread)[:60]}-{digest}.jsonl"
+    def _earlier_turn(self, history: History) -> tuple[Turn | None, bool]:
+        """The turn that this one follows, and whether it may have that one's gate, and no copy."""
+        earlier = history.previous or self._asker_in(history.results)
+        if earlier and (earlier.thread, earlier.workspace) == (self.thread, self.workspace):
+            return earlier, True
+        filed = map(UNFINISHED.run_under, [self._question, *self._places])
+        earlier = next(filter(None, filed), None)
+        if not earlier or earlier.thread != self.thread or earlier.phase is Phase.WORKING:
+            return earlier, False
+        if earlier.phase is Phase.ASKED:
+            return earlier, earlier.threads.contract is self.threads.contract
+        may_be_resumed = earlier.phase is Phase.PAUSED and self.thread is None
+        return earlier, earlier.threads is self.threads and not may_be_resumed
 
-    def _gate_for(self, start: _Start) -> Gate:
-        """Look for the run to go on with: in memory, then in the journals."""
-        history, earlier = start.history, start.earlier
-        path = Path(history.journal) if history.journal else start.last_journal
-        if earlier and start.is_earlier_free:
-            return self._after(earlier, start)
-        if path and history.journal and history.is_resuming:
-            return self._resume(path, start)
-        recorded = _outcome_in(path, start.turn.workspace) if path else None
-        if path and recorded not in (None, Outcome.ACCEPTED):
-            gate = self._resume(path, start)
-            return self._go_on(gate, next_for(gate), start)
-        if earlier and hosting.has_baseline(earlier.gate):
-            return self._after(earlier, start)
-        if history.is_unfinished and not (path or history.previous) and self._takes_baseline(start):
-            raise BaselineLost
-        is_continued = recorded is Outcome.ACCEPTED and start.turn.thread is not None
-        return self._begin(start, task="" if is_continued else None)
+    def _asker_in(self, results: Sequence[object]) -> Turn | None:
+        """The turn that brought the answer may have failed. Its retry must still see the calls."""
+        marks = re.findall(r"\[donegate run (\w+)\]", "\n".join(map(str, results)))
+        turn = turn_of(marks[-1]) if marks else None
+        is_open = turn and not turn.is_accepted and turn.threads.digest == self.threads.digest
+        return turn if is_open else None
 
-    def _takes_baseline(self, start: _Start) -> bool:
-        members = [m for step in self.contract.steps for m in hosting.members_in(step).values()]
-        return bool(start.turn.workspace) or any(each.begin for each in members)
 
-    def _after(self, earlier: Turn, start: _Start) -> Gate:
-        gate, is_at_work = earlier.gate, not start.is_earlier_free
+class _Start:
+    """The ways to a turn's gate. A new run gets ``journal``."""
+
+    def __init__(self, turn: Turn, history: History, inputs: Any, journal: Path | None) -> None:
+        self._threads, self._contract = turn.threads, turn.threads.contract
+        self._workspace, self._history, self._inputs = turn.workspace, history, inputs
+        self._options = {"inputs": inputs, "journal": journal, "on_event": turn.threads.on_event}
+
+    def begin(self, accepted: dict[str, str]) -> Gate:
+        """``accepted`` is the summary of the run that this one follows, if that is known."""
+        is_continued = self._history.was_accepted
+        if accepted:  # other inputs are another request
+            is_continued = accepted["inputs"] == fingerprint(self._inputs)
+        return self._contract.begin(
+            self._workspace,
+            task=task_with(accepted.get("task", ""), self._history.asked),
+            fresh=self._threads.fresh,
+            continued=is_continued,
+            **self._options,
+        )
+
+    def after(self, earlier: Turn, *, is_at_work: bool) -> Gate:
+        gate = earlier.gate
         move = next_for(gate, may_have_worked=earlier.may_have_worked, may_be_at_work=is_at_work)
         if move is Next.NEW_BASELINE:
-            return self._begin(start, task=None if is_at_work else gate.task)
-        if earlier.threads.digest != self.digest:
+            return self.begin({} if is_at_work else _summary(hosting.state_of(gate)))
+        if earlier.threads.digest != self._threads.digest:
             raise ContractError(
                 f"The thread {earlier.thread!r} has an unfinished run of another contract. "
                 "Use that contract, or call forget(thread)."
             )
         if move is not Next.OWN_BUDGET:
-            return self._go_on(gate, move, start)
-        if forked := hosting.fork(gate, self.contract.steps, **self._arguments(start)):
-            forked.set_task(task_with("", start.history.asked))
-        return forked or self._begin(start)
+            return self._go_on(gate, move)
+        if forked := hosting.fork(gate, self._contract.steps, **self._options):
+            forked.set_task(task_with("", self._history.asked))
+        return forked or self.begin({})
 
-    def _go_on(self, gate: Gate, move: Next, start: _Start) -> Gate:
+    def from_journals(self, last: Path | None, busy: Turn | None, accepted: dict[str, str]) -> Gate:
+        """No gate in memory is free. A journal may hold the run, or ``busy`` its baseline."""
+        history, workspace = self._history, self._workspace
+        path = Path(history.journal) if history.journal else last
+        if path and history.journal and history.is_resuming:
+            return self._resume(path)
+        state = hosting.recorded(path) if path else State()
+        if path and state.stages and state.begun.workspace == (workspace and str(workspace)):
+            if state.outcome is not Outcome.ACCEPTED:
+                return self._go_on(gate := self._resume(path), next_for(gate))
+            if history.thread is not None:  # threads may share a journal, so its task is not taken
+                accepted = accepted | {"inputs": fingerprint(state.inputs.value)}
+        if busy and self._takes_baseline():
+            return self.after(busy, is_at_work=True)
+        if history.is_unfinished and not (path or history.previous) and self._takes_baseline():
+            raise BaselineLost
+        return self.begin(accepted)
+
+    def _takes_baseline(self) -> bool:
+        """Whether a run records anything at its start: files, or a database's rows, say."""
+        members = [m for step in self._contract.steps for m in hosting.members_in(step).values()]
+        return bool(self._workspace) or any(each.begin for each in members)
+
+    def _go_on(self, gate: Gate, move: Next) -> Gate:
         """A run never goes on with outdated inputs."""
-        if start.history.is_resuming:
+        if self._history.is_resuming:
             return gate
         if move is Next.NEW_BUDGET:
-            gate.reopen(inputs=start.inputs)
-        elif fingerprint(start.inputs) != fingerprint(hosting.state_of(gate).inputs.value):
+            gate.reopen(inputs=self._inputs)
+        elif fingerprint(self._inputs) != fingerprint(hosting.state_of(gate).inputs.value):
             raise ContractError(
                 f"The thread's last run ({gate.outcome}) had other inputs, and cannot take new "
                 "ones. Answer its review with approve or reject, or call forget(thread)."
             )
-        gate.set_task(task_with(gate.task, start.history.asked))
+        gate.set_task(task_with(gate.task, self._history.asked))
         return gate
 
-    def _begin(self, start: _Start, task: str | None = None) -> Gate:
-        """``task`` is that of the accepted work which this turn follows, if that is known."""
-        turn, history = start.turn, start.history
-        if task is None and turn.thread is not None:
-            task = STORE.accepted.get(turn.places[0])
-        return self.contract.begin(
-            turn.workspace,
-            task=task_with(task or "", history.asked),
-            fresh=self._fresh,
-            continued=task is not None or history.was_accepted,
-            **self._arguments(start),
-        )
-
-    def _resume(self, journal: Path, start: _Start) -> Gate:
-        workspace = start.turn.workspace
-        remote = workspace if isinstance(workspace, Remote) else None
-        resume = partial(self.contract.resume, journal, on_event=self._on_event, workspace=remote)
+    def _resume(self, journal: Path) -> Gate:
+        remote = self._workspace if isinstance(self._workspace, Remote) else None
+        on_event = self._threads.on_event
+        resume = partial(self._contract.resume, journal, on_event=on_event, workspace=remote)
         gate = resume()
-        is_reopened = not start.history.is_resuming and gate.outcome is not Outcome.NEEDS_REVIEW
+        is_reopened = not self._history.is_resuming and gate.outcome is not Outcome.NEEDS_REVIEW
         has_inputs = hosting.state_of(gate).inputs.exact or is_reopened
-        return gate if has_inputs else resume(inputs=start.inputs)
-
-    def _arguments(self, start: _Start) -> dict[str, Any]:
-        return {"inputs": start.inputs, "journal": start.new_journal, "on_event": self._on_event}
+        return gate if has_inputs else resume(inputs=self._inputs)
 
 
-def _outcome_in(journal: Path, workspace: Path | Remote | None) -> Outcome | None:
-    """None unless the journal holds a run in this workspace."""
-    state = hosting.recorded(journal)
-    is_here = state.stages and state.begun.workspace == (str(workspace) if workspace else None)
-    return state.outcome if is_here else None
-
-
-def _put(table: dict[Hashable, Any], name: Hashable, value: Any) -> None:
-    table.pop(name, None)  # so that the newest stands last
-    table[name] = value
-    if len(table) > _MOST_NAMES:
-        del table[next(iter(table))]
+def _summary(accepted: State) -> dict[str, str]:
+    return {"task": accepted.task, "inputs": fingerprint(accepted.inputs.value)}

@@ -17,10 +17,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from donegate._common.text import clip, scrub
-from donegate._turns.quiet import note_if_quiet
-from donegate._turns.records import SENT_BACK, Call, Session, WorkspaceRecord, collect_marks
-from donegate._turns.store import CONFIG, folder_of, other_worktree
-from donegate.cli._hosts import HOSTS, PREFIX, Host, Message, Reply, phrase, understand
+from donegate._turns.quiet import PREFIX, Call, Reply, note_if_quiet
+from donegate._turns.records import SENT_BACK, Session, collect_marks
+from donegate._turns.store import CONFIG, CURRENT, UNDER_WAY, Store, other_worktree
+from donegate.cli._hosts import HOSTS, Host, phrase, understand
 
 _GRACE = 10  # seconds after the deadline for the gate to end its commands and record a verdict
 _USAGE = f"usage: donegate hook {'|'.join(HOSTS)} [--timeout SECONDS]"
@@ -70,7 +70,7 @@ class _Exchange:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._call: Call | None = None
-        self._found: tuple[Path, Session] | None = None  # the project, and the conversation
+        self._session: Session | None = None
         self._unsent = threading.Lock()
         # Whatever a verifier or its child prints goes to stderr from here on.
         sys.stdout.flush()
@@ -84,25 +84,18 @@ class _Exchange:
             return self.failure(f"The hook cannot read the message of {self._host.title}: {error}.")
         if message is None:
             return Reply()
-        called, self._host, self._call = self._host, message.host, message.call
-        folders = _folders(message.folders)
+        called, (host, name, reported, call) = self._host, message
+        self._host, self._call, folders = host, call, _folders(reported)
         if _is_challengers_copy(folders[0]):
             return Reply()
-        if called is not message.host and any(_has_hooks(message.host, f) for f in folders):
+        if called is not host and any(_has_hooks(host, folder) for folder in folders):
             return Reply()  # it runs another host's hooks as well as its own
-        if found := _locate(message, folders):
-            root, session = self._found = found
-            collect_marks(root, folder_of(root))
-            session.reload()
-            return self._reply_in(root, folders[0], session, message.call, deadline)
-        if message.call.moment in ("message", "end"):
-            return Reply()
-        return self.failure(f"There is no {CONFIG}; `donegate init` writes one.")
-
-    def _reply_in(
-        self, root: Path, place: Path, session: Session, call: Call, deadline: float
-    ) -> Reply:
-        if call.moment == "stop" and (other := other_worktree(place, root)):
+        if not (root := _project_of(name, folders)):
+            why = f"There is no {CONFIG}; `donegate init` writes one."
+            return Reply() if call.moment in ("message", "end") else self.failure(why)
+        collect_marks(store := Store(root))
+        session = self._session = Session(store, name)
+        if call.moment == "stop" and (other := other_worktree(folders[0], root)):
             return self.failure(
                 f"The agent is in the git worktree {other}, but this session's baseline is of "
                 f"{root}. To judge its work, run `donegate check --base REF` there."
@@ -110,17 +103,14 @@ class _Exchange:
         is_echo = session.phase in SENT_BACK and PREFIX in (call.text or PREFIX)
         if call.moment == "prompt" and is_echo:  # the refusal, with the host's words around it
             call = call._replace(is_mid_turn=True)
-        if note_if_quiet(root, folder_of(root), session, call):
+        if note_if_quiet(store, session, call):
             return Reply()
-        from donegate.cli._hook_reply import reply_to
-
-        return reply_to(root, session, call, deadline)
+        return _with_the_gate(root, session, call, deadline)
 
     def failure(self, cause: str) -> Reply:
         call = self._call
-        if self._found and call and call.moment in ("prompt", "stop"):
-            root, session = self._found
-            session.mark_unrecorded(root)
+        if self._session and call and call.moment in ("prompt", "stop"):
+            self._session.mark_unrecorded()
         notice = f"{PREFIX}UNVERIFIED: the work is not verified. {clip(cause, 1500)}"
         return Reply(notice=notice, urgent=notice if call and not call.is_retry else "")
 
@@ -138,6 +128,16 @@ class _Exchange:
         if reply.notice and "systemMessage" not in lines[-1]:
             with suppress(OSError):
                 os.write(2, reply.notice.encode(errors="replace") + b"\n")
+
+
+def _with_the_gate(root: Path, session: Session, call: Call, deadline: float) -> Reply:
+    """Most calls never come here, and are spared these imports."""
+    from donegate._turns.turn import Turn
+    from donegate.cli._answers import as_answer
+    from donegate.cli._install import launcher
+    from donegate.cli._project import Project
+
+    return Turn(Project(root), session, call, deadline, launcher(), as_answer).reply()
 
 
 def _folders(reported: list[str]) -> list[Path]:
@@ -158,7 +158,7 @@ def _is_challengers_copy(place: Path) -> bool:
 
 
 def _is_gated(root: Path) -> bool:
-    return any((folder_of(root) / name).exists() for name in (WorkspaceRecord.FILE, "current"))
+    return any((Store(root).folder / name).exists() for name in (UNDER_WAY, CURRENT))
 
 
 def _has_hooks(host: Host, folder: Path) -> bool:
@@ -166,9 +166,8 @@ def _has_hooks(host: Host, folder: Path) -> bool:
     return path.is_file() and f" hook {host.name}" in path.read_text("utf-8", "replace")
 
 
-def _locate(message: Message, folders: list[Path]) -> tuple[Path, Session] | None:
+def _project_of(session: str, folders: list[Path]) -> Path | None:
     """A session stays with the project it began in, whatever happens to config files later."""
-    sessions = {f: Session.of(folder_of(f), message.host.name, message.session) for f in folders}
-    roots = [root for root in folders if sessions[root].path.exists()]
-    roots = roots or [root for root in folders if os.path.lexists(root / CONFIG) or _is_gated(root)]
-    return (roots[0], sessions[roots[0]]) if roots else None
+    roots = [root for root in folders if Session(Store(root), session).path.exists()]
+    roots += [root for root in folders if os.path.lexists(root / CONFIG) or _is_gated(root)]
+    return roots[0] if roots else None

@@ -6,10 +6,9 @@ import os
 import re
 from typing import Any, NamedTuple
 
+from donegate._files.state_files import short_digest
 from donegate._turns import transcript
-from donegate._turns.records import Call, Moment
-
-PREFIX = "donegate: "  # starts all that the hooks say, so that they know their own words again
+from donegate._turns.quiet import PREFIX, Call, Moment, Reply
 
 
 class Host(NamedTuple):
@@ -87,16 +86,9 @@ _NEWER = "If the host is newer than this donegate, upgrade donegate"
 
 class Message(NamedTuple):
     host: Host
-    session: str
+    session: str  # its name in the store
     folders: list[str]
     call: Call
-
-
-class Reply(NamedTuple):
-    block: str = ""  # sends the agent back to work, with this text
-    notice: str = ""  # for the person
-    urgent: str = ""  # what of it is worth a turn, where only the agent can pass it on
-    context: str = ""  # for the agent, at a start or a prompt
 
 
 def understand(host: Host, sent: object) -> Message | None:
@@ -118,7 +110,7 @@ def understand(host: Host, sent: object) -> Message | None:
         said = transcript.last_message(call.transcript, is_lagging=_is_copilot_cli())
         call = call._replace(text=said)
     session = _text(fields, "conversation_id", "session_id") or ""
-    return Message(host, session, _folders(fields), call)
+    return Message(host, f"{host.name}-{short_digest(session)}", _folders(fields), call)
 
 
 def _text(fields: dict[str, Any], *keys: str) -> str | None:

@@ -17,7 +17,8 @@ from donegate._common.errors import DoneGateError
 from donegate._common.system import IS_WINDOWS
 from donegate._common.text import decode
 from donegate._files import state_files
-from donegate.cli._hosts import COPILOT, CURSOR, GEMINI, MOMENTS, PREFIX, Host
+from donegate._turns.quiet import PREFIX
+from donegate.cli._hosts import COPILOT, CURSOR, GEMINI, MOMENTS, Host
 
 DEADLINE = 540
 _MARGIN = 60  # seconds that the host waits beyond the hook's own deadline

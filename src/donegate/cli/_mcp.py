@@ -84,7 +84,7 @@ def _choose(arguments: argparse.Namespace) -> tuple[Config, Callable[[], Gate]]:
     is_given = any(v is not None for v in (arguments.config, arguments.tdd, arguments.bugfix))
     given = _config(arguments, folder) if is_given else None
     project = Project(given.root) if given else Project.find(folder)
-    run = WorkspaceRecord.of(project.folder).run
+    run = WorkspaceRecord(project).run
     if run and (gate := project.resume(run)).outcome is not Outcome.ACCEPTED:
         began = project.config(run)
         if given and given.text != began.text:

@@ -51,7 +51,7 @@ def _review(arguments: Namespace) -> int:
     if gate.outcome is not Outcome.NEEDS_REVIEW or (verdict := gate.verdict) is None:
         show(arguments, {"outcome": gate.outcome.value}, ["Nothing waits for a review."])
         return OK
-    if WorkspaceRecord.of(project.folder).run != project.current() or not is_as_judged(gate):
+    if WorkspaceRecord(project).run != project.current() or not is_as_judged(gate):
         print("Files have changed since the review was asked for. Checking again.", file=sys.stderr)
         said = state_of(gate).answer.value
         with commands.judging(project) as gate:

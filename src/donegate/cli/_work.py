@@ -53,7 +53,9 @@ def _begin(arguments: Namespace) -> int:
         config, inputs = project.load(), _answers.data(arguments.inputs, "--inputs")
         if not arguments.force:
             _require_accepted(project)
-        gate = commands.begin(project, config, inputs, fresh=arguments.force, task=task or "")
+        gate = commands.begin(
+            project, config, inputs=inputs, fresh=arguments.force, task=task or ""
+        )
         done = f"Took the baseline of {project.root}."
     status, notes = gate.status(), run_files.about_the_start(gate)
     lines = [f"{done} {count(gate.claims_left, 'claim')} left.", *(f"Note: {n}" for n in notes)]

@@ -23,9 +23,9 @@ from donegate._common.serial import plain
 from donegate._exec.control import twin
 from donegate._gate.gate import Gate
 from donegate._turns.thread_messages import data_in, give_up_if_withheld, text_of
-from donegate._turns.threads import STORE, History
+from donegate._turns.threads import History, turn_of
 from donegate.integrations._adapter import Adapter, Gated
-from donegate.integrations._options import Report, RunInfo
+from donegate.integrations._options import Report
 from donegate.integrations._session import Session
 
 KEY = "donegate"
@@ -44,7 +44,7 @@ class GatedGraph(Gated):
 
 
 def session_of(state: State) -> Session | None:
-    return cast("Session | None", STORE.find((state.get(KEY) or {}).get("run", "")))
+    return cast("Session | None", turn_of((state.get(KEY) or {}).get("run", "")))
 
 
 def begin(adapter: Adapter, state: State, context: Any) -> tuple[Session, dict[str, Any]]:
@@ -65,7 +65,7 @@ def current(adapter: Adapter, state: State, context: Any) -> Session:
         if not (session := session_of(state)):
             session = _open(adapter, state, context, is_resuming=True)
             session.id = state[KEY]["run"]
-            STORE.file(session, session.id)
+            session.file(session.id)
         return session
 
 
@@ -172,20 +172,19 @@ def thread_id() -> str | None:
 def _open(adapter: Adapter, state: State, context: Any, *, is_resuming: bool) -> Session:
     record, messages = state.get(KEY) or {}, _messages(state)
     is_unfinished = bool(record.get("run")) and not record["accepted"]
-    results = [each.content for each in messages if isinstance(each, ToolMessage)]
-    previous = session_of(state) if is_unfinished else adapter.threads.asker_in(results)
-    asked = [text_of(_text(each)) for each in messages if _is_users(each)]
     history = History(
-        asked=asked,
-        previous=previous,
+        thread=thread_id(),
+        asked=[text_of(_text(each)) for each in messages if _is_users(each)],
+        results=[]
+        if is_unfinished
+        else [m.content for m in messages if isinstance(m, ToolMessage)],
+        previous=session_of(state) if is_unfinished else None,
         journal=record["journal"] if is_unfinished else None,
         was_accepted=bool(record.get("accepted")),
         is_unfinished=is_unfinished or is_resuming,
         is_resuming=is_resuming,
     )
-    task = asked[-1] if asked else ""
-    run = RunInfo(thread=thread_id(), task=task, context=context, state=state, config=get_config())
-    return Session(adapter, run, history)
+    return Session(adapter, history, context=context, state=state, config=get_config())
 
 
 def _messages(state: State) -> Sequence[Any]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import re
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from agents import FunctionTool, RunHooks, ToolGuardrailFunctionOutput, ToolInputGuardrail
@@ -22,135 +23,100 @@ CURRENT: ContextVar[ToolGuard | None] = ContextVar("donegate_tool_guard", defaul
 _FAILED = r"An error occurred while |Tool '.*' timed out after "
 
 
-class Blocked(Exception):
-    """A tool that has no guardrails was called out of turn; only ending the run prevents it."""
-
-
-class ToolGuard:
+class ToolGuard(RunHooks[Any]):
     """One gated run's say over tools."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.said: list[str] = []  # every text that stood in for a tool's result
-        self.blocked: str | None = None  # why the run had to be ended
-        self._agents: dict[int, Any] = {}
-        self._tools = {each["name"]: self._tool(each) for each in session.adapter.tools}
+        self.blocked = ""  # why the run had to be ended
         self.errors: dict[str, object] = {}  # by the id of the call that failed
+        self.agents: dict[int, Any] = {}  # by identity
 
     def attach(self, agent: Any) -> None:
-        self._agents[id(agent)] = agent
-        own = vars(agent).get("get_all_tools")
-        if not (isinstance(own, _GetAllTools) and own.agent is agent):
-            agent.get_all_tools = _GetAllTools(agent)
+        self.agents[id(agent)] = agent
+        agent.get_all_tools = partial(_all_tools, agent)
         for server in agent.mcp_servers:
-            extractor = getattr(server, "custom_data_extractor", None)
-            if not isinstance(extractor, _NoteMCPError):
-                server.custom_data_extractor = _NoteMCPError(extractor)
-        if "ask_user" in self._tools:
-            _stop_at_questions(agent)
+            theirs = getattr(server, "custom_data_extractor", None)
+            if getattr(theirs, "func", None) is not _note_mcp_error:
+                server.custom_data_extractor = partial(_note_mcp_error, theirs)
+        behavior = {} if agent.tool_use_behavior == "run_llm_again" else agent.tool_use_behavior
+        if "ask_user" in self.session.adapter.needed and isinstance(behavior, dict):
+            names = {*behavior.get("stop_at_tool_names", ()), "ask_user"}  # no other run has it
+            agent.tool_use_behavior = {"stop_at_tool_names": sorted(names)}
 
-    def guard_all(self, agent: Any, tools: list[Any]) -> list[Any]:
-        if id(agent) not in self._agents:  # it runs inside a tool, as a run of its own
-            return tools
-        ours = self.session.adapter.tools_beside([tool.name for tool in tools])
-        self.session.before_reply(sees_all_calls=all(isinstance(t, FunctionTool) for t in tools))
-        return [*map(self._guarded, tools), *(self._tools[each["name"]] for each in ours)]
+    def before(self, theirs: Any) -> RunHooks[Any]:
+        """These hooks, each followed by the caller's."""
 
-    def hooks(self, theirs: Any) -> RunHooks[Any]:
-        """The caller's hooks, after ours."""
+        async def both(name: str, *arguments: Any, **named: Any) -> None:
+            for each in filter(None, (self, theirs)):
+                await getattr(each, name)(*arguments, **named)
+
         hooks = RunHooks[Any]()
-        for name in filter(lambda name: name.startswith("on_"), dir(hooks)):
-            setattr(hooks, name, getattr(theirs or hooks, name))
-        on_handoff, on_llm_end = hooks.on_handoff, hooks.on_llm_end
-        on_tool_start, on_tool_end = hooks.on_tool_start, hooks.on_tool_end
-
-        async def handoff(context: Any, from_agent: Any, to_agent: Any) -> None:
-            self.attach(to_agent)
-            await on_handoff(context, from_agent, to_agent)
-
-        async def llm_end(context: Any, agent: Any, response: Any) -> None:
-            self.session.foresee([getattr(item, "name", "") for item in response.output])
-            await on_llm_end(context, agent, response)
-
-        async def tool_start(context: Any, agent: Any, tool: Any) -> None:
-            if not isinstance(tool, FunctionTool):
-                self.blocked = await self.refusal(tool.name, context) or self.blocked
-                if self.blocked:
-                    raise Blocked(self.blocked)
-            await on_tool_start(context, agent, tool)
-
-        async def tool_end(context: Any, agent: Any, tool: Any, result: Any) -> None:
-            is_ours = isinstance(tool, FunctionTool) and _GUARDRAIL not in (
-                tool.tool_input_guardrails or ()
-            )
-            if not is_ours:
-                await offload(self._record, tool.name, context, result)
-            await on_tool_end(context, agent, tool, result)
-
-        vars(hooks).update(
-            on_handoff=handoff, on_llm_end=llm_end, on_tool_start=tool_start, on_tool_end=tool_end
-        )
+        vars(hooks).update({n: partial(both, n) for n in dir(hooks) if n.startswith("on_")})
         return hooks
 
-    async def refusal(self, name: str, context: Any) -> str | None:
-        return await offload(self.session.blocked, name, _arguments(context))
+    async def on_handoff(self, context: Any, from_agent: Any, to_agent: Any) -> None:
+        self.attach(to_agent)
 
-    def _record(self, name: str, context: Any, result: Any) -> None:
-        error = self.errors.pop(getattr(context, "tool_call_id", ""), None)
+    async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
+        self.session.foresee([getattr(item, "name", "") for item in response.output])
+
+    async def on_tool_start(self, context: Any, agent: Any, tool: Any) -> None:
+        if not isinstance(tool, FunctionTool):  # it has no guardrails, so only an ending stops it
+            self.blocked = await self.refusal(tool.name, context) or self.blocked
+            if self.blocked:
+                raise PermissionError(self.blocked)
+
+    async def on_tool_end(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
+        if isinstance(tool, FunctionTool) and _GUARDRAIL not in (tool.tool_input_guardrails or ()):
+            return  # one of the gate's own
+        error = self.errors.pop(_id(context), None)
         if error is None and isinstance(result, str) and re.match(_FAILED, result):
             error = result
         if isinstance(result, dict) and result.get("type") == "text":  # as from an MCP server
             result = data_in(result)
-        self.session.gate.record_call(name, _arguments(context), result=result, error=error)
+        self.session.running.pop(_id(context), None)
+        gate = self.session.gate
+        await gate.arecord_call(tool.name, _arguments(context), result=result, error=error)
 
-    def _guarded(self, tool: Any) -> Any:
-        if not isinstance(tool, FunctionTool):
-            return tool
-        tool = copy.copy(tool)
-        tool.tool_input_guardrails = [_GUARDRAIL, *(tool.tool_input_guardrails or ())]
-        # A failure_error_function can word an exception so that it reads like a success.
-        if handled := getattr(tool.on_invoke_tool, "_on_handled_error", None):
+    async def refusal(self, name: str, context: Any) -> str | None:
+        return await offload(self.session.blocked, name, _arguments(context), _id(context))
 
-            def note(failed: Any, error: Exception, *rest: Any) -> None:
-                (CURRENT.get() or self).errors[getattr(rest[-1], "tool_call_id", "")] = error
-                handled(failed, error, *rest)
 
-            tool.on_invoke_tool._on_handled_error = note
+# What follows looks up the current run at each call: a resumed run has the tools from before its
+# pause, and an agent's other runs have no guard.
+
+
+async def _all_tools(agent: Any, *arguments: Any, **options: Any) -> Any:
+    tools = await type(agent).get_all_tools(agent, *arguments, **options)
+    guard = CURRENT.get()
+    if not guard or id(agent) not in guard.agents:  # it may run inside a tool, as a run of its own
+        return tools
+    ours = guard.session.adapter.tools_beside([tool.name for tool in tools])
+    guard.session.before_reply(sees_all_calls=all(isinstance(t, FunctionTool) for t in tools))
+    return [*map(_guarded, tools), *(_gate_tool(guard, **definition) for definition in ours)]
+
+
+def _gate_tool(made_by: ToolGuard, name: str, description: str, parameters: Any) -> FunctionTool:
+    async def call(context: Any, arguments: str) -> str:
+        return await (CURRENT.get() or made_by).session.acall(name, arguments)
+
+    return FunctionTool(name, description, parameters, call, strict_json_schema=False)
+
+
+def _guarded(tool: Any) -> Any:
+    if not isinstance(tool, FunctionTool):
         return tool
-
-    def _tool(self, definition: dict[str, Any]) -> FunctionTool:
-        async def call(context: Any, arguments: str) -> str:
-            tool_guard = CURRENT.get() or self  # a resumed run calls the tool made before its pause
-            tool_guard.said.append(text := await tool_guard.session.acall(name, arguments))
-            return text
-
-        name = definition["name"]
-        return FunctionTool(
-            name,
-            definition["description"],
-            definition["parameters"],
-            call,
-            strict_json_schema=False,
-        )
-
-
-def _arguments(context: Any) -> Any:
-    given = data_in(getattr(context, "tool_arguments", None) or "{}")
-    return {"input": given} if isinstance(given, str) else given
-
-
-def _stop_at_questions(agent: Any) -> None:
-    """Other runs of the agent have no such tool, so they see no change."""
-    behavior = agent.tool_use_behavior
-    if behavior == "run_llm_again" or isinstance(behavior, dict):
-        names = behavior.get("stop_at_tool_names", []) if isinstance(behavior, dict) else []
-        agent.tool_use_behavior = {"stop_at_tool_names": sorted({*names, "ask_user"})}
+    tool = copy.copy(tool)
+    tool.tool_input_guardrails = [_GUARDRAIL, *(tool.tool_input_guardrails or ())]
+    if handled := getattr(tool.on_invoke_tool, "_on_handled_error", None):
+        tool.on_invoke_tool._on_handled_error = partial(_note_error, handled)
+    return tool
 
 
 async def _authorize(data: Any) -> ToolGuardrailFunctionOutput:
-    tool_guard = CURRENT.get()
-    if tool_guard and (refusal := await tool_guard.refusal(data.context.tool_name, data.context)):
-        tool_guard.said.append(refusal)
+    guard = CURRENT.get()
+    if guard and (refusal := await guard.refusal(data.context.tool_name, data.context)):
         return ToolGuardrailFunctionOutput.reject_content(refusal)
     return ToolGuardrailFunctionOutput.allow()
 
@@ -158,23 +124,24 @@ async def _authorize(data: Any) -> ToolGuardrailFunctionOutput:
 _GUARDRAIL = ToolInputGuardrail[Any](_authorize, name="donegate")
 
 
-class _NoteMCPError:
+def _note_error(theirs: Any, tool: Any, error: Exception, *rest: Any) -> None:
+    """A ``failure_error_function`` can word an exception so that it reads like a success."""
+    if guard := CURRENT.get():
+        guard.errors[_id(rest[-1])] = error
+    theirs(tool, error, *rest)
+
+
+def _note_mcp_error(theirs: Any, call: Any) -> Any:
     """A server's ``custom_data_extractor``: the SDK shows MCP's ``isError`` to no other hook."""
-
-    def __init__(self, theirs: Any) -> None:
-        self._theirs = theirs
-
-    def __call__(self, call: Any) -> Any:
-        if call.is_error and (tool_guard := CURRENT.get()):
-            tool_guard.errors[call.run_context.tool_call_id] = text_of(call.tool_output)
-        return self._theirs(call) if self._theirs else None
+    if call.is_error and (guard := CURRENT.get()):
+        guard.errors[_id(call.run_context)] = text_of(call.tool_output)
+    return theirs(call) if theirs else None
 
 
-class _GetAllTools:
-    def __init__(self, agent: Any) -> None:
-        self.agent = agent
+def _id(context: Any) -> str:
+    return getattr(context, "tool_call_id", "")
 
-    async def __call__(self, *arguments: Any, **options: Any) -> Any:
-        tools = await type(self.agent).get_all_tools(self.agent, *arguments, **options)
-        tool_guard = CURRENT.get()
-        return tool_guard.guard_all(self.agent, tools) if tool_guard else tools
+
+def _arguments(context: Any) -> Any:
+    given = data_in(getattr(context, "tool_arguments", None) or "{}")
+    return {"input": given} if isinstance(given, str) else given

@@ -7,11 +7,11 @@ import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias, TypedDict, get_type_hints
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import attrs
 
-from donegate._common.arguments import as_seconds
+from donegate._common.arguments import as_flag, as_seconds
 from donegate._common.errors import ContractError
 from donegate._gate.events import Event
 from donegate._gate.gate import Gate
@@ -81,59 +81,50 @@ class Report:
         return partial(Report, **{name: getattr(self, name) for name in kept}), ()
 
 
-@attrs.frozen
-class _Rule:
-    """What an option takes. If that may be a function, ``gets`` names its argument."""
-
-    expected: str
-    is_valid: Callable[[Any], bool]
-    gets: str = ""
-
-
 _Path: TypeAlias = str | os.PathLike[str] | None
-_PATHS = (str, os.PathLike, type(None))
-_FLAG = _Rule("True or False", lambda value: isinstance(value, bool))
-_WORKSPACE = _Rule(
-    "a path, a Remote or a function of the run",
-    lambda v: isinstance(v, (*_PATHS, Remote)),
-    "RunInfo",
-)
-_JOURNAL = _Rule("a path or a function of the run", lambda v: isinstance(v, _PATHS), "RunInfo")
-_SECONDS = _Rule("seconds", lambda value: value is None or as_seconds(value, "timeout") > 0)
-_ENDING = _Rule('"raise" or "return"', lambda value: value in ("raise", "return"))
-_observer = partial(_Rule, "a function", lambda value: value is None)
 
 
 class Options(TypedDict, total=False):
     """The keyword options of every adapter. ``docs/frameworks.md`` describes them."""
 
-    workspace: Annotated[_Path | Remote | Callable[[RunInfo], _Path | Remote], _WORKSPACE]
-    inputs: Annotated[Any, _Rule("anything", lambda _: True, "RunInfo")]
-    journal: Annotated[_Path | Callable[[RunInfo], _Path], _JOURNAL]
-    tools: Annotated[bool, _FLAG]
-    asks: Annotated[bool, _FLAG]
-    fresh: Annotated[bool, _FLAG]
-    timeout: Annotated[float | None, _SECONDS]
-    on_not_done: Annotated[Literal["raise", "return"], _ENDING]
-    on_end: Annotated[Callable[[Report], object] | None, _observer("Report")]
-    on_event: Annotated[Callable[[Event], object] | None, _observer("Event")]
+    workspace: _Path | Remote | Callable[[RunInfo], _Path | Remote]
+    inputs: Any
+    journal: _Path | Callable[[RunInfo], _Path]
+    tools: bool
+    asks: bool
+    fresh: bool
+    timeout: float | None
+    on_not_done: Literal["raise", "return"]
+    on_end: Callable[[Report], object] | None
+    on_event: Callable[[Event], object] | None
 
 
-_RULES: dict[str, _Rule] = {
-    name: hint.__metadata__[0]
-    for name, hint in get_type_hints(Options, include_extras=True).items()
+# The options that may be a function: its argument, and what else the option may be.
+_FUNCTIONS: dict[str, tuple[str, str, tuple[type, ...]]] = {
+    "workspace": ("RunInfo", "a path, a Remote or a function", (str, os.PathLike, Remote)),
+    "inputs": ("RunInfo", "anything", (object,)),
+    "journal": ("RunInfo", "a path or a function", (str, os.PathLike)),
+    "on_end": ("Report", "a function", ()),
+    "on_event": ("Event", "a function", ()),
 }
 
 
 def check_options(options: Mapping[str, Any]) -> None:
     """Raise for a slip now, rather than in the middle of the first run."""
     for name, value in options.items():
-        if not (rule := _RULES.get(name)):
-            raise ContractError(f"Unknown option {name!r}. The options are: {', '.join(_RULES)}")
-        if not (rule.gets and callable(value)):
-            if not rule.is_valid(value):
-                raise ContractError(f"{name} must be {rule.expected}, not {value!r}")
-        elif inspect.iscoroutinefunction(value) and name != "on_event":
-            raise ContractError(f"{name} must be a plain function, not an async one")
-        elif not takes(value, 1):
-            raise ContractError(f"The {name} function must take one argument, the {rule.gets}")
+        if name not in (known := Options.__annotations__):
+            raise ContractError(f"Unknown option {name!r}. The options are: {', '.join(known)}")
+        if name in ("tools", "asks", "fresh"):
+            as_flag(value, name)
+        elif name == "timeout" and value is not None:
+            as_seconds(value, name)
+        elif name == "on_not_done" and value not in ("raise", "return"):
+            raise ContractError(f'{name} must be "raise" or "return", not {value!r}')
+        elif name in _FUNCTIONS and value is not None:
+            argument, expected, kinds = _FUNCTIONS[name]
+            if not (callable(value) or isinstance(value, kinds)):
+                raise ContractError(f"{name} must be {expected}, not {value!r}")
+            if inspect.iscoroutinefunction(value) and name != "on_event":
+                raise ContractError(f"{name} must be a plain function, not an async one")
+            if callable(value) and not takes(value, 1):
+                raise ContractError(f"The {name} function must take one argument, the {argument}")

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import attrs
 
+from donegate._common.errors import ContractError
 from donegate._common.serial import fingerprint
 from donegate._exec.control import twin
 from donegate._gate import hosting
-from donegate._gate.gate import Gate
 from donegate._gate.verdict import Kind, NotDone, Outcome, Refusal, Verdict
 from donegate._remote.address import Remote
+from donegate._turns.records import Phase
 from donegate._turns.thread_messages import signed
-from donegate._turns.threads import BaselineLost, History, Phase, Turn
-from donegate.integrations._adapter import Adapter, as_path, not_done
+from donegate._turns.threads import BaselineLost, History, Turn
+from donegate.integrations._adapter import Adapter, not_done
 from donegate.integrations._options import Report, RunInfo
 from donegate.integrations.tools import dispatch
 
@@ -28,27 +31,36 @@ _BASELINE_LOST = (
 )
 
 
-class Session(Turn):
-    """A turn, and what the agent does in it. Making one takes the baseline, or finds it."""
+class Session(Turn, AbstractContextManager[Any]):
+    """A turn, and what the agent does in it. ``about`` is the rest of its ``RunInfo``.
 
-    def __init__(self, adapter: Adapter, run: RunInfo, history: History) -> None:
-        given = adapter.value("workspace", run)
-        workspace = given if isinstance(given, Remote) else as_path(given, "workspace")
-        super().__init__(adapter.threads, run.thread, workspace)
+    As a context manager, it is abandoned if the block is left before it has ended.
+    """
+
+    def __init__(self, adapter: Adapter, history: History, **about: Any) -> None:
+        task = history.asked[-1] if history.asked else ""
+        run = RunInfo(thread=history.thread, task=task, **about)
+        given = map(adapter.options.get, ("workspace", "inputs", "journal"))
+        place, inputs, journals = (value(run) if callable(value) else value for value in given)
+        workspace = place if isinstance(place, Remote) else _as_path(place, "workspace")
         self.adapter = adapter
         self.report: Report | None = None
         self.question: str | None = None  # for the user; it ends the turn
+        self.running: dict[object, tuple[str, Any]] = {}  # by id, each call's tool and arguments
+        self.said: list[str] = []  # the gate's texts that stood for a tool's result
         self.is_answered_by_tool = False  # and the model's closing words would not pass
         self._is_about_to_ask = self._is_watching = False
         self._claimed: tuple[Any, ...] = ()  # the last claim's answer and its fingerprint
         self._handed_in: tuple[Any, ...] = ()  # the answer that was accepted in a tool call
-        journals = as_path(adapter.value("journal", run), "journal")
         try:
-            adapter.threads.start(self, history, adapter.value("inputs", run), journals)
+            super().__init__(adapter, history, workspace, inputs, _as_path(journals, "journal"))
         except BaselineLost:
             why = _BASELINE_LOST.format(run.thread)
             raise not_done(never_began(adapter, run.thread, "baseline_lost", why)) from None
         self._earlier = self.gate.verdict
+
+    def __exit__(self, *_: object) -> None:
+        self.abandon()
 
     def go_back_to_work(self) -> None:
         """After a pause, or when a later hook or prompt sends an agent on that had ended."""
@@ -91,26 +103,31 @@ class Session(Turn):
         """Hear which tools a reply calls. Beside a question, none may run before the answer."""
         self._is_about_to_ask = "ask_user" in tools and "ask_user" in self.adapter.needed
 
-    def blocked(self, tool: str, arguments: Any) -> str | None:
-        """Ask about a call of the agent's own tool. Gives the model's text if it must not run."""
+    def blocked(self, tool: str, arguments: Any, id: object = None) -> str | None:
+        """Ask about a call of the agent's own tool. Gives the model's text if it must not run.
+
+        A call with an ``id`` is ``running`` until the adapter hears of its end and takes it out.
+        """
         if self._is_about_to_ask or self.question:
-            return f"{tool} was not run: wait for the user's answer."
+            return self._say(f"{tool} was not run: wait for the user's answer.")
         verdict = self.gate.authorize(tool, arguments)
         if self.is_over:
-            return f"{tool} was not run. {self._ending('').feedback}"
+            return self._say(f"{tool} was not run. {self._ending('').feedback}")
+        if verdict and id:
+            self.running[id] = tool, arguments
         if not self.adapter.is_workflow:  # the gate's advice names claim_done, which is not offered
             verdict = attrs.evolve(verdict, guidance=_AFTER_BLOCKED)
-        return None if verdict else verdict.feedback
+        return None if verdict else self._say(verdict.feedback)
 
     def call(self, tool: str, arguments: Any) -> str:
         """Carry out a call of one of the gate's tools."""
         result = dispatch(self.gate, tool, arguments, **self.adapter.claim_options)
         if result.question:
             self.question = result.question
-            return f"{result.text} {self.mark}"
+            return self._say(f"{result.text} {self.mark}")
         if tool in ("complete_step", "claim_done") and result and self.gate.outcome == "accepted":
             self._handed_in, self.may_have_worked = (hosting.answer_of(self.gate),), True
-        return result.text
+        return self._say(result.text)
 
     def claim(self, answer: Any, *, is_step: bool = False) -> str | None:
         """Claim the agent's final answer. Gives the text to send it back with, or None to end.
@@ -119,9 +136,11 @@ class Session(Turn):
         """
         if self.is_over:
             return None
-        how = self.adapter.claim_options
-        is_closing = self._may_be_closing(answer) and not self.gate.check(answer, **how)
-        claim = self.gate.complete_step if is_step else self.gate.claim_done
+        gate, how = self.gate, self.adapter.claim_options
+        # Text after an accepted last step need not repeat that step's answer.
+        follows_step = self._handed_in and isinstance(answer, str) and gate.outcome == "accepted"
+        is_closing = bool(follows_step) and not gate.check(answer, **how)
+        claim = gate.complete_step if is_step else gate.claim_done
         verdict = claim(self._handed_in[0] if is_closing else answer, **how)
         self._claimed = answer, fingerprint(answer)
         self._handed_in, self.is_answered_by_tool = (), is_closing
@@ -149,7 +168,10 @@ class Session(Turn):
         return self.stop(why, result) if self.gate.outcome == "open" else self.finish(result)
 
     def stop(self, why: str, result: Any = None) -> Report:
-        """End a run that was cut short. It never waits, so it is safe during a cancellation."""
+        """End a run that was cut short. It judges nothing, so it is safe during a cancellation."""
+        while self.running and not self.is_over:
+            _, call = self.running.popitem()
+            self.gate.record_call(*call, result=hosting.NO_ANSWER, error=hosting.NO_ANSWER)
         return self._end(self._ending(why), result)
 
     def abandon(self, why: str = "It failed, or its caller left.") -> None:
@@ -160,7 +182,11 @@ class Session(Turn):
     def pause(self, result: Any = None) -> Report:
         """End for now: the framework waits for its caller, and will be resumed."""
         why = "The agent is paused: a tool call waits for the caller."
-        return self._end(_unverified(self.gate, "paused", why), result)
+        return self._end(self._verdict(Outcome.OPEN, "paused", why), result)
+
+    def _say(self, text: str) -> str:
+        self.said.append(text)
+        return text
 
     def _has_claimed(self, answer: Any) -> bool:
         if not self._claimed:
@@ -169,18 +195,26 @@ class Session(Turn):
         is_same = answer is old or (type(answer) is type(old) and type(old) in (str, dict))
         return is_same and fingerprint(answer) == as_judged
 
-    def _may_be_closing(self, answer: Any) -> bool:
-        """Text after an accepted last step need not repeat that step's answer."""
-        return bool(self._handed_in) and isinstance(answer, str) and self.gate.outcome == "accepted"
-
     def _ending(self, why: str) -> Verdict:
-        """The verdict on a turn that ends with no acceptance."""
+        """The verdict on a turn that ends with no acceptance, and what was last wrong with it."""
+        last = self.gate.verdict
         if self.question:
-            return _unverified(self.gate, "paused", "The agent waits for the user's answer.")
-        if self.is_over and self.gate.verdict is not None:
-            return self.gate.verdict
+            return self._verdict(Outcome.OPEN, "paused", "The agent waits for the user's answer.")
+        if self.is_over and last is not None:
+            return last
+        earlier = () if last is None or last.outcome is Outcome.GAVE_UP else last.refusals
         why = f"The agent stopped without an accepted answer. {why}"
-        return _unverified(self.gate, "stopped_early", why)
+        return self._verdict(Outcome.UNVERIFIED, "stopped_early", why, *earlier)
+
+    def _verdict(self, outcome: Outcome, code: str, why: str, *earlier: Refusal) -> Verdict:
+        return Verdict(
+            accepted=False,
+            outcome=outcome,
+            step=self.gate.status().step,
+            refusals=(Refusal(code, why, kind=Kind.UNVERIFIED, verifier="gate"), *earlier),
+            claims_left=self.gate.claims_left,
+            run_id=self.gate.run_id,
+        )
 
     def _end(self, verdict: Verdict, result: Any, answer: Any = None) -> Report:
         self.report = Report(
@@ -192,10 +226,8 @@ class Session(Turn):
             gate=self.gate,
             result=result,
         )
-        if "paused" in verdict.codes:
-            self.leave(Phase.ASKED if self.question else Phase.PAUSED)
-        else:
-            self.leave(Phase.ACCEPTED if self.report else Phase.ENDED)
+        phase = Phase.PAUSED if "paused" in verdict.codes else Phase.IDLE
+        self.leave(Phase.ASKED if self.question else phase, is_accepted=self.report.accepted)
         return self.adapter.call_on_end(self.report)
 
 
@@ -206,24 +238,14 @@ def asking_for(schema: dict[str, Any] | None) -> str:
 
 def never_began(adapter: Adapter, thread: str | None, code: str, why: str) -> Report:
     """The report on a turn that has no gate."""
-    verdict = Verdict(
-        accepted=False,
-        outcome=Outcome.UNVERIFIED,
-        step=adapter.contract.steps[0].name,
-        refusals=(Refusal(code, why, kind=Kind.UNVERIFIED, verifier="gate"),),
-    )
+    step = adapter.contract.steps[0].name
+    refusals = (Refusal(code, why, kind=Kind.UNVERIFIED, verifier="gate"),)
+    verdict = Verdict(accepted=False, outcome=Outcome.UNVERIFIED, step=step, refusals=refusals)
     return adapter.call_on_end(Report(verdict=verdict, thread=thread))
 
 
-def _unverified(gate: Gate, code: str, why: str) -> Verdict:
-    """A paused run stays open. One that was stopped is told what was last wrong with its work."""
-    is_paused, last = code == "paused", gate.verdict
-    earlier = () if is_paused or last is None or last.outcome is Outcome.GAVE_UP else last.refusals
-    return Verdict(
-        accepted=False,
-        outcome=Outcome.OPEN if is_paused else Outcome.UNVERIFIED,
-        step=gate.status().step,
-        refusals=(Refusal(code, why, kind=Kind.UNVERIFIED, verifier="gate"), *earlier),
-        claims_left=gate.claims_left,
-        run_id=gate.run_id,
-    )
+def _as_path(value: Any, option: str) -> Path | None:
+    try:
+        return None if value is None else Path(value).expanduser().resolve()
+    except TypeError:
+        raise ContractError(f"The {option} function must give a path, not {value!r}") from None

@@ -10,6 +10,7 @@ import attrs
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
 from donegate._gate.contract import Contract
+from donegate._gate.hosting import record_failure
 from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options
 from donegate.integrations._session import Session, asking_for, never_began
@@ -77,9 +78,6 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
         has_answer = state.get("structured_response") is not None or not _last_calls(state)
         return {"donegate_model": "answered" if has_answer else "called"}
 
-    async def aafter_model(self, state: _State, runtime: Any) -> dict[str, Any]:
-        return self.after_model(state, runtime)
-
     def wrap_tool_call(self, request: Any, handler: Any) -> Any:
         session, refusal = self._before_tool(request)
         if refusal:
@@ -87,7 +85,7 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
         try:
             with graphs.calling(session):
                 result = handler(request)
-        except Exception as error:
+        except BaseException as error:
             result = _after_error(session, request, error)
         return self._after_tool(session, request, result)
 
@@ -98,8 +96,8 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
         try:
             with graphs.calling(session):
                 result = await handler(request)
-        except Exception as error:
-            result = await offload(_after_error, session, request, error)
+        except BaseException as error:
+            result = _after_error(session, request, error)
         return await offload(self._after_tool, session, request, result)
 
     @hook_config(can_jump_to=["model"])
@@ -114,10 +112,11 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
         else:
             update = graphs.conclude(self._adapter, state, report := session.finish())
             if report and self._adapter.answer_type:
-                update["structured_response"] = _storable(report.answer)
+                # A checkpointer takes dataclasses and pydantic models, but no attrs classes.
+                answer, is_attrs = report.answer, attrs.has(type(report.answer))
+                update["structured_response"] = attrs.asdict(answer) if is_attrs else answer
         return update | {"donegate_model": None}
 
-    @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
         return await offload(self.after_agent, state, runtime)
 
@@ -142,10 +141,8 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
 
     def _prepared(self, request: Any) -> Any:
         """Ask for the contract's answer type, unless the agent has a ``response_format``."""
-        takes_no_tools = (
-            getattr(type(request.model), "bind_tools", None) is BaseChatModel.bind_tools
-        )
-        if takes_no_tools and not self._adapter.needed:
+        bind_tools = getattr(type(request.model), "bind_tools", None)
+        if bind_tools is BaseChatModel.bind_tools and not self._adapter.needed:  # it takes no tools
             request = request.override(tools=[t for t in request.tools if not graphs.is_gates(t)])
         schema = self._adapter.answer_schema
         if not schema or request.response_format:
@@ -191,7 +188,9 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
         if state.get("jump_to") == "end":
             return False
         if state.get("donegate_model") == "called":
-            return self._is_direct(state) and not _was_blocked(state)
+            artifact = getattr(state["messages"][-1], "artifact", None)
+            was_blocked = isinstance(artifact, dict) and artifact.get("donegate") == "blocked"
+            return self._is_direct(state) and not was_blocked
         return state.get("donegate_model") == "answered"
 
     def _is_direct(self, state: _State) -> bool:
@@ -214,11 +213,6 @@ class DoneGateMiddleware(AgentMiddleware[_State, Any, Any], graphs.GatedGraph):
         return graphs.conclude(self._adapter, state, report) | {"donegate_model": None}
 
 
-def _storable(answer: Any) -> Any:
-    """A checkpointer takes dataclasses and pydantic models, but no attrs classes."""
-    return attrs.asdict(answer) if attrs.has(type(answer)) else answer
-
-
 def _with(response: Any, update: dict[str, Any]) -> Any:
     return ExtendedModelResponse(response, Command(update=update)) if update else response
 
@@ -229,21 +223,16 @@ def _refusal(call: Mapping[str, Any], text: str) -> ToolMessage:
     )
 
 
-def _was_blocked(state: _State) -> bool:
-    artifact = getattr(state["messages"][-1], "artifact", None)
-    return isinstance(artifact, dict) and artifact.get("donegate") == "blocked"
-
-
 def _last_calls(state: _State) -> list[Any]:
     return next((m.tool_calls for m in reversed(state["messages"]) if isinstance(m, AIMessage)), [])
 
 
-def _after_error(session: Session, request: Any, error: Exception) -> Any:
+def _after_error(session: Session, request: Any, error: BaseException) -> Any:
     """A tool may raise its jump. One from a graph that it ran leads into this graph, not out."""
     if isinstance(error, ParentCommand) and _jump_to_parent(error.args[0]):
         return error.args[0]
     if not (isinstance(error, GraphBubbleUp) or graphs.is_gates(request.tool)):
-        session.gate.record_call(request.tool_call["name"], request.tool_call["args"], error=error)
+        record_failure(session.gate, request.tool_call["name"], request.tool_call["args"], error)
     raise error
 
 

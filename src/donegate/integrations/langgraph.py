@@ -13,6 +13,7 @@ from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload, twin
 from donegate._gate.contract import Contract
+from donegate._gate.hosting import record_failure
 from donegate.integrations._adapter import Adapter
 from donegate.integrations._options import Options
 from donegate.integrations._session import Session
@@ -159,7 +160,7 @@ class Guard(graphs.GatedGraph):
                 for values in steps:  # noqa: B007 (the last one counts)
                     if session.question:
                         break
-        return self._worked(state, values)
+        return self._replacing(values) | {graphs.KEY: state[graphs.KEY]}
 
     async def _awork(self, state: _Values) -> dict[str, Any]:
         session, values = await offload(self._session, state), None
@@ -169,10 +170,7 @@ class Guard(graphs.GatedGraph):
                 async for values in steps:  # noqa: B007
                     if session.question:
                         break
-        return self._worked(state, values)
-
-    def _worked(self, state: _Values, result: _Values | None) -> dict[str, Any]:
-        return self._replacing(result)
+        return self._replacing(values) | {graphs.KEY: state[graphs.KEY]}
 
     def _replacing(self, values: _Values | None) -> dict[str, Any]:
         """Whole values pass between the two graphs, and a reducer would count them twice."""
@@ -210,6 +208,8 @@ class Guard(graphs.GatedGraph):
         """Without a reducer, our message would take the place of the whole conversation."""
         if "messages" in update and not _has_reducer(self._channels.get("messages")):
             update = {**update, "messages": [*state.get("messages", ()), *update["messages"]]}
+        if _ROOT in self._channels:
+            return {**state, **update}
         return {k: v for k, v in update.items() if k in self._channels or k == graphs.KEY}
 
     def _usual_feedback(self, text: str) -> _Values:
@@ -235,14 +235,6 @@ class _DictGuard(Guard):
 
     def _replacing(self, values: _Values | None) -> dict[str, Any]:
         return {key: value for key, value in (values or {}).items() if key != graphs.KEY}
-
-    def _worked(self, state: _Values, result: _Values | None) -> dict[str, Any]:
-        return {**(result or {}), graphs.KEY: state[graphs.KEY]}
-
-    def _updating(self, state: _Values, update: _Values) -> dict[str, Any]:
-        if "messages" in update:
-            update = {**update, "messages": [*state.get("messages", ()), *update["messages"]]}
-        return {**state, **update}
 
     def _usual_answer(self, state: _Values) -> Any:
         if "messages" in state:
@@ -285,7 +277,6 @@ class _Authorizer(BaseCallbackHandler):
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._running: dict[Any, tuple[str, Any]] = {}
 
     def on_llm_end(self, response: Any, **call: Any) -> None:
         replies = [getattr(each, "message", None) for some in response.generations for each in some]
@@ -297,15 +288,14 @@ class _Authorizer(BaseCallbackHandler):
             return  # one of the gate's own
         inputs = call.get("inputs")
         arguments = {"input": input_str} if inputs is None else inputs
-        if refusal := self._session.blocked(serialized["name"], arguments):
+        if refusal := self._session.blocked(serialized["name"], arguments, call["run_id"]):
             raise _Blocked(refusal)
-        self._running[call["run_id"]] = serialized["name"], arguments
 
     def on_tool_end(self, output: Any, **call: Any) -> None:
-        if running := self._running.pop(call["run_id"], None):
+        if running := self._session.running.pop(call["run_id"], None):
             graphs.record_call(self._session, *running, output)
 
     def on_tool_error(self, error: BaseException, **call: Any) -> None:
-        running = self._running.pop(call["run_id"], None)
-        if running and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
-            self._session.gate.record_call(*running, error=error)
+        running = self._session.running.pop(call["run_id"], None)
+        if running and not isinstance(error, GraphBubbleUp):
+            record_failure(self._session.gate, *running, error)

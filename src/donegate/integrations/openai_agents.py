@@ -14,10 +14,11 @@ from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
 from donegate._gate.contract import Contract
+from donegate._turns.records import Phase
 from donegate._turns.thread_messages import signed, text_of
-from donegate._turns.threads import STORE, History, Phase
+from donegate._turns.threads import UNFINISHED, History
 from donegate.integrations._adapter import Adapter, Gated, not_done
-from donegate.integrations._options import Options, Report, RunInfo
+from donegate.integrations._options import Options, Report
 from donegate.integrations._session import Session
 
 with needs_extra("openai-agents"):
@@ -121,7 +122,7 @@ class GatedStream:
             return
         self._is_started, loop = True, self._loop
         await loop.begin()
-        with loop.ending():
+        with loop.ending() as session:
             while not self._is_cancelled:
                 with loop.guarding_tools() as arguments:
                     self._result = Runner.run_streamed(loop.agent, loop.input, **arguments)
@@ -133,19 +134,18 @@ class GatedStream:
                     raise
                 if not self._is_cancelled and await loop.is_last(self._result):
                     return
-            loop.adapter.raise_unless_done(
-                loop.session.stop("Its stream was cancelled.", self._result)
-            )
+            report = session.stop("Its stream was cancelled.", self._result)
+            session.adapter.raise_unless_done(report)
 
 
 class _Loop:
     """What one gated run carries from pass to pass."""
 
     session: Session
-    _tool_guard: ToolGuard
+    _guard: ToolGuard
 
     def __init__(self, gated: GatedAgent, input: Any, thread: str | None, options: dict[str, Any]):
-        self.agent, self.adapter, self.input = gated._agent, gated._adapter, input
+        self.agent, self._adapter, self.input = gated._agent, gated._adapter, input
         self._options, self._passes_without_answer = options, 0
         thread = thread or getattr(options.get("session"), "session_id", None)
         thread = thread or options.get("conversation_id")
@@ -154,23 +154,19 @@ class _Loop:
     async def begin(self) -> None:
         if isinstance(self.input, RunState):
             self.session = await offload(self._resumed, self.input)
-            self._tool_guard = ToolGuard(self.session)
-            self._tool_guard.attach(self.input._current_agent)
-            return
-        stored = self._options.get("session")
-        new = _items(self.input)
+            self._guard = ToolGuard(self.session)
+            return self._guard.attach(self.input._current_agent)
+        stored, new = self._options.get("session"), _items(self.input)
         items = new if stored is None else [*_items(await stored.get_items()), *new]
-        previous = self.adapter.threads.asker_in(item.get("output") for item in items)
-        self.session = await offload(
-            self._open, items, self._options.get("context"), previous=previous
-        )
-        self._tool_guard = ToolGuard(self.session)
+        context, results = self._options.get("context"), [item.get("output") for item in items]
+        self.session = await offload(self._open, items, context, results=results)
+        self._guard = ToolGuard(self.session)
         if briefing := await offload(self.session.briefing):
             asked = new if isinstance(self.input, str) else self.input
             self.input = [*asked, _user_message(briefing)]
 
     def _resumed(self, state: Any) -> Session:
-        paused = STORE.turns.get(self._pause(state.get_interruptions()))
+        paused = UNFINISHED.run_under(self._pause(state.get_interruptions()))
         if isinstance(paused, Session) and paused.phase is Phase.PAUSED:
             paused.go_back_to_work()
             return paused
@@ -181,57 +177,52 @@ class _Loop:
 
     def _open(self, items: list[Any], context: Any, **known: Any) -> Session:
         asked = [text_of(item.get("content")) for item in items if item.get("role") == "user"]
-        run = RunInfo(thread=self._thread, task=asked[-1] if asked else "", context=context)
-        return Session(self.adapter, run, History(asked=asked, **known))
+        history = History(thread=self._thread, asked=asked, **known)
+        return Session(self._adapter, history, context=context)
 
     def _pause(self, interruptions: list[Any]) -> tuple[Any, ...]:
         """What a paused run is known by: its state has no room for an id of ours."""
-        return self.adapter, self._thread, *sorted(str(item.call_id) for item in interruptions)
+        return self._adapter, self._thread, *sorted(str(item.call_id) for item in interruptions)
 
     @contextmanager
     def guarding_tools(self) -> Iterator[dict[str, Any]]:
         """Gives the arguments for one pass, which must start inside the block."""
-        self._tool_guard.attach(self.agent)
-        token = CURRENT.set(self._tool_guard)
+        self._guard.attach(self.agent)
+        token = CURRENT.set(self._guard)
         try:
-            yield self._options | {"hooks": self._tool_guard.hooks(self._options.get("hooks"))}
+            yield self._options | {"hooks": self._guard.before(self._options.get("hooks"))}
         finally:
             CURRENT.reset(token)
 
     @contextmanager
-    def ending(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if self.session.report is None and (self._tool_guard.blocked or self.session.is_over):
-                raise not_done(self.session.stop(self._tool_guard.blocked or "")) from error
-            raise
-        finally:
-            self.session.abandon()
+    def ending(self) -> Iterator[Session]:
+        with self.session as session:
+            try:
+                yield session
+            except Exception as error:
+                if session.report is None and (self._guard.blocked or session.is_over):
+                    raise not_done(session.stop(self._guard.blocked)) from error
+                raise
 
     async def is_last(self, result: Any) -> bool:
         """Judge a pass. Either end the run, or get the next pass ready."""
         session, output = self.session, result.final_output
         if result.interruptions and not session.is_over:
             result.donegate = session.pause(result)
-            STORE.file(session, self._pause(result.interruptions))
+            session.file(self._pause(result.interruptions))
             return True
         # With tool_use_behavior, a text of the gate's can end a pass. That is no answer to judge.
-        is_gates_text = isinstance(output, str) and output in self._tool_guard.said
-        self._passes_without_answer += is_gates_text
-        if is_gates_text and not session.is_over:
-            if self._passes_without_answer > _MOST_PASSES_WITHOUT_ANSWER:
-                return self._end(result, session.stop("It kept calling tools in vain.", result))
-            self._go_on(result, signed("Go on."))
-        elif feedback := await session.aclaim(output):
+        is_no_answer = isinstance(output, str) and output in session.said and not session.is_over
+        self._passes_without_answer += is_no_answer
+        if self._passes_without_answer > _MOST_PASSES_WITHOUT_ANSWER:
+            report = session.stop("It kept calling tools in vain.", result)
+        elif feedback := signed("Go on.") if is_no_answer else await session.aclaim(output):
             self._go_on(result, feedback)
+            return False
         else:
-            return self._end(result, await offload(session.finish, result))
-        return False
-
-    def _end(self, result: Any, report: Report) -> bool:
-        result.donegate, result.final_output = report, self.session.output(result.final_output)
-        self.adapter.raise_unless_done(report)
+            report = await offload(session.finish, result)
+        result.donegate, result.final_output = report, session.output(output)
+        self._adapter.raise_unless_done(report)
         return True
 
     def _go_on(self, result: Any, text: str) -> None:
@@ -244,10 +235,8 @@ class _Loop:
         is_chained = options.get("previous_response_id") or options.get("auto_previous_response_id")
         if is_chained:
             options["previous_response_id"] = result.last_response_id
-        is_stored = (
-            is_chained or options.get("conversation_id") or options.get("session") is not None
-        )
-        history = [] if is_stored else result.to_input_list(mode="normalized")
+        is_stored = options.get("conversation_id") or options.get("session") is not None
+        history = [] if is_chained or is_stored else result.to_input_list(mode="normalized")
         self.agent, self.input = result.last_agent, [*history, _user_message(text)]
 
 

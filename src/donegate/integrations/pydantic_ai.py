@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import uuid
+import re
 from collections.abc import Iterator
 from typing import Any, Unpack
 
@@ -12,10 +12,11 @@ from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._exec.control import offload
 from donegate._gate.contract import Contract
+from donegate._gate.hosting import record_failure
 from donegate._turns.thread_messages import give_up_if_withheld, text_of
 from donegate._turns.threads import History
 from donegate.integrations._adapter import Adapter, Gated, not_done
-from donegate.integrations._options import Options, RunInfo
+from donegate.integrations._options import Options
 from donegate.integrations._session import Session
 
 with needs_extra("pydantic-ai"):
@@ -29,13 +30,7 @@ with needs_extra("pydantic-ai"):
         Tool,
     )
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-    from pydantic_ai.messages import (
-        ModelRequest,
-        ModelResponse,
-        TextPart,
-        ToolReturn,
-        UserPromptPart,
-    )
+    from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolReturn
     from pydantic_ai.output import OutputObjectDefinition
     from pydantic_ai.result import FinalResult
     from pydantic_ai.toolsets import WrapperToolset
@@ -43,6 +38,8 @@ with needs_extra("pydantic-ai"):
 
 __all__ = ["DoneGate"]
 
+# pydantic-ai makes up a UUID7. Taking a caller's own id for one only keeps a baseline longer.
+_MADE_UP = r"\w{8}-\w{4}-7\w{3}-\w{4}-\w{12}"
 _CANNOT_RETRY = "Its output was refused where it could not try again, as in run_stream."
 
 
@@ -77,20 +74,16 @@ class DoneGate(AbstractCapability[Any], Gated):
         return _WithGateTools(toolset, self)
 
     async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
-        run = RunInfo(thread=ctx.conversation_id, task=text_of(ctx.prompt), context=ctx.deps)
         self._deferred = _waiting_calls(ctx.messages)
-        is_resuming = bool(self._deferred)
         history = History(
-            asked=[*_prompts(ctx.messages), run.task],
-            is_resuming=is_resuming,
-            is_unfinished=is_resuming,
-            is_unnamed=not ctx.messages and _is_generated(ctx.conversation_id),
+            thread=ctx.conversation_id,
+            asked=[*_prompts(ctx.messages), text_of(ctx.prompt)],
+            is_resuming=bool(self._deferred),
+            is_unfinished=bool(self._deferred),
+            is_unnamed=not ctx.messages and bool(re.fullmatch(_MADE_UP, str(ctx.conversation_id))),
         )
-        self._session = await offload(Session, self._adapter, run, history)
-        try:
-            return await self._concluded(self._session, await handler())
-        finally:
-            self._session.abandon()
+        with await offload(Session, self._adapter, history, context=ctx.deps) as self._session:
+            return await self._concluded(self._current, await handler())
 
     async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
         """Ask for the contract's answer type, unless the agent has an ``output_type``."""
@@ -119,8 +112,8 @@ class DoneGate(AbstractCapability[Any], Gated):
             result = await handler(args)
         except (ApprovalRequired, CallDeferred):
             raise
-        except Exception as error:
-            await session.gate.arecord_call(tool, arguments, error=error)
+        except BaseException as error:
+            record_failure(session.gate, tool, arguments, error)
             raise
         value = result.return_value if isinstance(result, ToolReturn) else result
         await session.gate.arecord_call(tool, arguments, result=value)
@@ -137,7 +130,7 @@ class DoneGate(AbstractCapability[Any], Gated):
             is_paused = isinstance(output, DeferredToolRequests)
             feedback = None if is_paused else await session.aclaim(output)
             if feedback and not self._is_streamed:
-                return ModelRequestNode(ModelRequest([UserPromptPart(feedback)]))
+                return ModelRequestNode(ModelRequest.user_text_prompt(feedback))
             self._has_output = True
             if self._is_streamed and (feedback or session.is_over):
                 # Now, or get_output() would return: nothing makes a caller close the stream.
@@ -191,18 +184,12 @@ class DoneGate(AbstractCapability[Any], Gated):
     async def _status(self) -> str:
         return await offload(self._current.briefing)
 
-    def _tool(self, definition: dict[str, Any]) -> Tool[Any]:
+    def _tool(self, name: str, description: str, parameters: dict[str, Any]) -> Tool[Any]:
         async def call(**arguments: Any) -> str:
-            return await self._current.acall(definition["name"], arguments)
+            return await self._current.acall(name, arguments)
 
         # In order with the model's other calls, so that a check follows the edit before it.
-        return Tool.from_schema(
-            call,
-            definition["name"],
-            definition["description"],
-            definition["parameters"],
-            sequential=True,
-        )
+        return Tool.from_schema(call, name, description, parameters, sequential=True)
 
 
 @dataclasses.dataclass
@@ -216,20 +203,14 @@ class _WithGateTools(WrapperToolset[Any]):
         wanted = gate._adapter.tools_beside(theirs)
         if type(ctx.model).__name__ == "TestModel":  # it calls every tool, so it would give up
             wanted = [tool for tool in wanted if tool["name"] in gate._adapter.needed]
-        gate._offered = await FunctionToolset(list(map(gate._tool, wanted))).get_tools(ctx)
+        gate._offered = await FunctionToolset([gate._tool(**each) for each in wanted]).get_tools(
+            ctx
+        )
         return theirs | gate._offered
 
     async def call_tool(self, name: str, tool_args: Any, ctx: Any, tool: Any) -> Any:
         toolset = tool.toolset if name in self.gate._offered else self.wrapped
         return await toolset.call_tool(name, tool_args, ctx, tool)
-
-
-def _is_generated(conversation: str) -> bool:
-    """pydantic-ai makes up a UUID7. Taking a caller's own for one only keeps a baseline longer."""
-    try:
-        return uuid.UUID(str(conversation)).version == 7
-    except ValueError:
-        return False
 
 
 def _prompts(messages: list[Any]) -> Iterator[str]:

@@ -12,9 +12,10 @@ from typing import Any, TypeVar, Unpack
 from donegate._common.errors import ContractError
 from donegate._common.extras import needs_extra
 from donegate._gate.contract import Contract
+from donegate._gate.hosting import record_failure
 from donegate._turns.threads import History
 from donegate.integrations._adapter import Adapter, Gated
-from donegate.integrations._options import Options, Report, RunInfo
+from donegate.integrations._options import Options, Report
 from donegate.integrations._session import Session, asking_for
 
 with needs_extra("smolagents"):
@@ -56,11 +57,10 @@ class Guard(Gated):
                 raise ContractError("The gate's tools and workflows need the local Python executor")
             tools = []
         self._agent, self._adapter = agent, threads
-        self._tools = {tool["name"]: _GateTool(tool, self._call) for tool in tools}
+        self._tools = {tool["name"]: _GateTool(self._current, **tool) for tool in tools}
         self._session: Session | None = None
         self._callers = threading.local()
         self._turn = threading.RLock()  # an agent has one memory, so its runs take turns
-        self._said: list[str] = []  # by the gate's tools, during this step
         agent.tools.update(self._tools)
         agent.to_dict, agent.save = map(self._without_tools(), [agent.to_dict, agent.save])
         self._own_run, agent.run = agent.run, self._run
@@ -106,9 +106,8 @@ class Guard(Gated):
             self._callers.session = None
             if previous:
                 previous.abandon("Its stream was not read to the end.")
-            run = RunInfo(task=task, context=additional_args or {})
             history = History(asked=[task], previous=None if reset else previous)
-            session = Session(self._adapter, run, history)
+            session = Session(self._adapter, history, context=additional_args or {})
             # Generated code can act without any tool.
             session.before_reply(sees_all_calls=type(self._agent) is smolagents.ToolCallingAgent)
             self._session = self._callers.session = session
@@ -160,7 +159,8 @@ class Guard(Gated):
                 steps.close()
 
     def _step(self, memory_step: Any) -> Iterator[Any]:
-        session, self._said, called = self._current(), [], []
+        session, called = self._current(), []
+        session.said.clear()
         session.foresee(())
         try:
             for output in self._own_step(memory_step):
@@ -181,15 +181,14 @@ class Guard(Gated):
         finally:
             # Generated code need not print what a tool returns, and the model must read it.
             seen = memory_step.observations or ""
-            if unseen := [text for text in self._said if text not in seen]:
+            if unseen := [text for text in session.said if text not in seen]:
                 memory_step.observations = "\n".join([seen, *unseen]).strip()
         if session.is_over:
             memory_step.observations = f"{memory_step.observations or ''}\n{session.last_words}"
             raise _Over
 
     def _execute(self, tool_name: str, arguments: Any) -> Any:
-        run = partial(self._own_execute, tool_name, arguments)
-        return self._blocked(tool_name, arguments) or self._recorded(tool_name, arguments, run)
+        return self._act(tool_name, arguments, partial(self._own_execute, tool_name, arguments))
 
     def _guarded(self, name: str, tool: Any) -> Callable[..., Any]:
         def call(*values: Any, **named: Any) -> Any:
@@ -198,34 +197,26 @@ class Guard(Gated):
                 arguments = values[0] | named  # smolagents unpacks such a lone dict
             else:
                 arguments = dict(zip(inputs, values, strict=False)) | named
-            if refusal := self._blocked(name, arguments):
-                self._said.append(refusal)
-                raise PermissionError(f"{name} was not run.")
-            return self._recorded(name, arguments, partial(tool, *values, **named))
+            return self._act(name, arguments, partial(tool, *values, **named))
 
         return call
 
-    def _is_action(self, name: str) -> bool:
-        return name != "final_answer" and name not in self._tools
-
-    def _blocked(self, name: str, arguments: Any) -> str | None:
-        return self._current().blocked(name, arguments) if self._is_action(name) else None
-
-    def _recorded(self, name: str, arguments: Any, run: Callable[[], Any]) -> Any:
-        if not self._is_action(name):
+    def _act(self, name: str, arguments: Any, run: Callable[[], Any]) -> Any:
+        """Make and record a call of a tool, unless the gate blocks it."""
+        if name == "final_answer" or name in self._tools:
             return run()
-        gate = self._current().gate
+        session = self._current()
+        if refusal := session.blocked(name, arguments):
+            if self._runs_code_here:  # the code must not go on as if it had a result
+                raise PermissionError(f"{name} was not run.")
+            return refusal
         try:
             result = run()
-        except Exception as error:
-            gate.record_call(name, arguments, error=error)
+        except BaseException as error:
+            record_failure(session.gate, name, arguments, error)
             raise
-        gate.record_call(name, arguments, result=_plain(result))
+        session.gate.record_call(name, arguments, result=_plain(result))
         return result
-
-    def _call(self, name: str, arguments: dict[str, Any]) -> str:
-        self._said.append(text := self._current().call(name, arguments))
-        return text
 
     def _current(self) -> Session:
         if self._session is None or self._session.report is not None:
@@ -237,21 +228,17 @@ class _GateTool(smolagents.Tool):  # type: ignore[misc]
     output_type = "string"
     skip_forward_signature_validation = True
 
-    def __init__(self, definition: dict[str, Any], call: Callable[[str, dict[str, Any]], str]):
-        self.name, self.description = definition["name"], definition["description"]
-        schema = definition["parameters"]
-        self.inputs = {
-            name: {"type": "any", **shape} | ({} if name in schema["required"] else _OPTIONAL)
-            for name, shape in schema["properties"].items()
-        }
-        self._call = call
+    def __init__(
+        self, session: Callable[[], Session], name: str, description: str, parameters: Any
+    ):
+        self._session, self.name, self.description = session, name, description
+        self.inputs = {key: {"type": "any", **v} for key, v in parameters["properties"].items()}
+        for key in self.inputs.keys() - parameters["required"]:
+            self.inputs[key]["nullable"] = True
         super().__init__()
 
     def forward(self, *values: Any, **named: Any) -> str:
-        return self._call(self.name, dict(zip(self.inputs, values, strict=False)) | named)
-
-
-_OPTIONAL = {"nullable": True}
+        return self._session().call(self.name, dict(zip(self.inputs, values, strict=False)) | named)
 
 
 def _plain(answer: Any) -> Any:

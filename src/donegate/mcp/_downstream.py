@@ -44,7 +44,7 @@ class Downstream:
     async def call(
         self, tool: str, arguments: dict[str, Any], progress: ProgressFnT
     ) -> types.CallToolResult:
-        """Raises ``DownstreamError`` if no result comes."""
+        """Raises ``DownstreamError`` if no answer comes."""
         server = f"The MCP server {self.settings.name!r}"
         if self._client is not None:
             try:
@@ -55,9 +55,11 @@ class Downstream:
                     f"{server} gave no answer in {self.settings.timeout:g} s. "
                     "The call may or may not have taken effect."
                 ) from None
+            except MCPError as error:
+                if error.code != types.CONNECTION_CLOSED:  # any other is the server's answer
+                    return as_error(f"{server} failed: {_described(error)}")
             except Exception as error:
-                if not (isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED):
-                    raise DownstreamError(f"{server} failed: {_described(error)}") from error
+                raise DownstreamError(f"{server} failed: {_described(error)}") from error
         raise DownstreamError(
             f"{server} has stopped: {self._fault}. Its tools will not work until the operator "
             "starts donegate mcp again. If you cannot go on without them, give up and say so."
@@ -89,6 +91,11 @@ class Downstream:
         finally:
             self._client = None
             self._ready.set()
+
+
+def as_error(text: str) -> types.CallToolResult:
+    content = types.TextContent(type="text", text=scrub(text))
+    return types.CallToolResult(content=[content], is_error=True)
 
 
 def _described(error: BaseException) -> str:

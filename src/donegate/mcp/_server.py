@@ -14,16 +14,17 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.dispatcher import ProgressFnT
 
 from donegate._common.errors import DoneGateError
-from donegate._common.text import clip, scrub
+from donegate._common.text import clip
 from donegate._exec.control import offload
 from donegate._gate.contract import Contract
 from donegate._gate.gate import Gate
+from donegate._gate.hosting import NO_ANSWER
 from donegate._gate.workflow import Workflow
 from donegate._turns.thread_messages import data_in
 from donegate._version import __version__
 from donegate.integrations.tools import ToolResult
 from donegate.mcp import _gate_tools as gate_tools
-from donegate.mcp._downstream import Downstream, DownstreamError
+from donegate.mcp._downstream import Downstream, DownstreamError, as_error
 from donegate.mcp._settings import ServerSettings
 
 _LONGEST_GREETING = 5  # seconds; Codex has dropped servers after 10, and Claude Code does after 30
@@ -42,28 +43,28 @@ async def serve(
     Hosts drop a server that is slow to greet them, so the baseline is taken meanwhile, and every
     call waits for it. The downstream servers start first, so that a wrong command begins no run.
     """
-    proxy = Proxy(contract, [Downstream(settings) for settings in servers])
+    downstreams = [Downstream(settings) for settings in servers]
+    proxy = Proxy(contract, downstreams)
     try:
-        await proxy.wait_briefly()
         server: Server[Any] = Server(
             "donegate",
             version=__version__,
-            instructions=proxy.instructions(),
+            instructions=await proxy.greeting(),
             on_list_tools=proxy.list_tools,
             on_call_tool=proxy.call_tool,
         )
         async with stdio_server() as (reading, writing):
-            proxy.begin(open_gate)
+            proxy.gate = asyncio.create_task(proxy.begin(open_gate))
             await server.run(reading, writing, server.create_initialization_options())
-            return await proxy.gate()
+            return await proxy.gate
     finally:
-        await proxy.close()
+        await asyncio.gather(*(downstream.close() for downstream in downstreams))
 
 
 class Proxy:
     """A downstream tool is offered as ``server__tool``, the name that steps' rules go by."""
 
-    _gate: asyncio.Task[Gate]
+    gate: asyncio.Task[Gate]
 
     def __init__(self, contract: Contract, downstreams: Sequence[Downstream]) -> None:
         self._contract, self._downstreams = contract, downstreams
@@ -72,35 +73,22 @@ class Proxy:
         self._greeting = ""
         self._started = asyncio.create_task(self._start_downstreams())
 
-    async def wait_briefly(self) -> None:
-        """Give the downstream servers a moment, so that the greeting has their instructions."""
+    async def greeting(self) -> str:
+        """The downstream servers get a moment to start, so that it has their instructions."""
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.shield(self._started), _LONGEST_GREETING)
-
-    def instructions(self) -> str:
         is_workflow = isinstance(self._contract, Workflow)
         first = "Call status first." if is_workflow else self._contract.steps[0].instructions
-        theirs = [
-            f"For the tools named {each.settings.name}__*:\n{each.instructions}"
+        self._greeting = f"{_INSTRUCTIONS}\n{first}" + "".join(
+            f"\n\nFor the tools named {each.settings.name}__*:\n{each.instructions}"
             for each in self._downstreams
             if each.instructions
-        ]
-        self._greeting = "\n\n".join([f"{_INSTRUCTIONS}\n{first}", *theirs])
+        )
         return self._greeting
 
-    def begin(self, open_gate: Callable[[], Gate]) -> None:
-        async def opened() -> Gate:
-            await self._started
-            return await asyncio.to_thread(open_gate)
-
-        self._gate = asyncio.create_task(opened())
-
-    async def gate(self) -> Gate:
-        """Wait for the baseline. A call that is cancelled meanwhile does not cancel that."""
-        return await asyncio.shield(self._gate)
-
-    async def close(self) -> None:
-        await asyncio.gather(*(downstream.close() for downstream in self._downstreams))
+    async def begin(self, open_gate: Callable[[], Gate]) -> Gate:
+        await self._started
+        return await asyncio.to_thread(open_gate)
 
     async def _start_downstreams(self) -> None:
         for downstream in self._downstreams:
@@ -128,14 +116,14 @@ class Proxy:
     ) -> types.CallToolResult:
         name, arguments = request.name, request.arguments or {}
         try:
-            gate = await self.gate()
+            gate = await asyncio.shield(self.gate)  # a cancelled call must not cancel the baseline
             if name in self._routes:
                 return await self._forward(gate, name, arguments, context.session.report_progress)
             if name not in self._own:
-                return _error(f"There is no tool {clip(name, 100)!r}. Call one that is listed.")
+                return as_error(f"There is no tool {clip(name, 100)!r}. Call one that is listed.")
             return await self._answer(gate, await offload(gate_tools.call, gate, name, arguments))
         except (DoneGateError, OSError) as error:  # the SDK would drop the text
-            return _error(str(error))
+            return as_error(str(error))
 
     async def _answer(self, gate: Gate, result: ToolResult) -> types.CallToolResult:
         """A refusal is an answer and not an error, or models take it for a fault of the tool."""
@@ -154,18 +142,17 @@ class Proxy:
     ) -> types.CallToolResult:
         verdict = await gate.aauthorize(name, arguments)
         if not verdict:
-            return _error(verdict.feedback)  # any other result would have to fit the tool's schema
+            return as_error(
+                verdict.feedback
+            )  # any other result would have to fit the tool's schema
         downstream, tool = self._routes[name]
         try:
             result = await downstream.call(tool.name, arguments, progress)
-        except DownstreamError as error:
-            result = _error(str(error))
+        except BaseException as error:  # if the client has cancelled, nothing more can be awaited
+            gate.record_call(name, arguments, result=NO_ANSWER, error=error)
+            raise
         said = data_in([part.text for part in result.content if part.type == "text"])
         ok = False if result.is_error else None
-        await gate.arecord_call(name, arguments, result=said or result.structured_content, ok=ok)
+        said = said or result.structured_content
+        await asyncio.shield(gate.arecord_call(name, arguments, result=said, ok=ok))
         return result
-
-
-def _error(text: str) -> types.CallToolResult:
-    content = types.TextContent(type="text", text=scrub(text))
-    return types.CallToolResult(content=[content], is_error=True)
