@@ -94,9 +94,8 @@ def test_the_task_is_the_users_messages_and_none_of_the_gates(build, seen):
 def test_a_later_turn_is_not_sent_to_repeat_a_write(build, refund):
     driver = build(StepContract([Called("refund")], max_claims=2), own=[refund])
     driver.run(call("refund", order="W1"), "done")
-    with pytest.raises(NotDone):
-        driver.run(task="Thanks.")
-    assert "never repeat one" in driver.script.prompts[1]
+    driver.run("You are welcome.", task="Thanks.")  # raises NotDone if it is refused
+    assert len(driver.script.prompts) == 1
 
 
 def test_a_turn_on_other_inputs_is_a_new_request(build, seen):

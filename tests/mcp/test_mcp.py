@@ -124,7 +124,7 @@ def test_a_server_that_fails_hangs_or_dies_gives_errors_and_the_gate_goes_on(
 
     pid = session(workspace, script, "--servers", servers)
     wait_for(lambda: not is_running(pid))
-    errors = journal_metrics([Project(workspace.root).journal()]).to_dict()["errors"]
+    errors = journal_metrics([Project(workspace.root).journal()])["errors"]
     assert errors == {"tool_failed": 4, "tool_blocked": 1}
 
 
@@ -300,7 +300,7 @@ server.run()
 def test_a_cancelled_call_is_on_record_since_it_may_have_had_its_effect(workspace):
     bank = {"command": sys.executable, "args": ["-c", BANK], "start_timeout": 200}
     workspace.write("servers.json", json.dumps({"mcpServers": {"bank": bank}}))
-    workspace.write("donegate.toml", '[[verifiers]]\ntype = "Changed"\n')
+    workspace.write("donegate.toml", 'verifiers = [{type = "NoOtherWrites", tools = ["bank__*"]}]')
 
     async def script(call):
         paying = asyncio.create_task(call("bank__pay", to="ann"))
@@ -308,9 +308,11 @@ def test_a_cancelled_call_is_on_record_since_it_may_have_had_its_effect(workspac
             await asyncio.sleep(0.02)
         paying.cancel()
         await asyncio.wait([paying])
-        await call("check")
+        return (await call("claim_done"))[1]
 
-    session(workspace, script, "--servers", "servers.json")
+    assert "Accepted, but bank__pay got no" in session(
+        workspace, script, "--servers", "servers.json"
+    )
     [call] = recorded(Project(workspace.root).journal()).calls
     assert (call.tool, call.arguments, call.ok) == ("bank__pay", {"to": "ann"}, False)
     assert call.result == NO_ANSWER

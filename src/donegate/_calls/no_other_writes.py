@@ -13,6 +13,7 @@ from donegate._common.text import clip, count
 from donegate._data.faults import MOST_DETAILS, bulleted
 from donegate._data.reading import Reading, as_several
 from donegate._gate.context import Context
+from donegate._gate.hosting import NO_ANSWER
 from donegate._gate.tools import recorded
 from donegate._gate.verdict import Kind, Refusal
 
@@ -48,6 +49,8 @@ class NoOtherWrites(Reading):
             yield Refusal("unasked_write", message, CANNOT_UNDO, kind=kind, details=details)
         elif doubts := [n for one in allowances for n in one.covered if n in one.unknown]:
             yield not_kept(calls[doubts[0]].tool)
+        elif lost := [c for c in calls if c.result == NO_ANSWER and is_among(c.tool, self.tools)]:
+            context.saw(f"{lost[0].tool} got no answer, and may have taken effect.", caveat=True)
         elif not calls:  # which is also what a host that records none would see
             context.saw("No tool call was recorded.")
         else:
