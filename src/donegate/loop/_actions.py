@@ -108,6 +108,12 @@ class FencedCode:
             "and the path, as in ```python src/app.py\nOther actions are lines of their own:\n"
         ) + "\n".join(line for tool, line in _LINES.items() if tool in tools)
 
+    def declarations(
+        self, tools: Collection[str], answer: dict[str, Any] | None
+    ) -> tuple[dict[str, Any], ...]:
+        """None, since its instructions describe the actions."""
+        return ()
+
     def parse(self, reply: Reply, tools: Collection[str]) -> list[ToolCall]:
         """Writes come first, then calls written as text, then the commands in their order."""
         written, text = written_calls(reply, tools)

@@ -212,10 +212,9 @@ class _Conversation:
         self.gate.give_up(reason or limit.replace("_", " "))
 
     def ask(self) -> Reply | None:
-        tools: tuple[dict[str, Any], ...] = ()  # under fenced code, the instructions name them
+        tools = self.actions.declarations(self.builtins, self.gate.status().answer_schema)
         if isinstance(self.actions, ToolCalls):
-            tools = tuple(tool.declaration for tool in self.loop.tools.values())
-            tools += self.actions.declarations(self.builtins, self.gate.status().answer_schema)
+            tools = (*(tool.declaration for tool in self.loop.tools.values()), *tools)
         request = Request(self.messages, self.loop.sampling, tools, timeout=self.time_left)
         try:
             reply = self.loop.model.complete(request)
