@@ -231,6 +231,14 @@ def test_a_loosened_check_stands_beside_accepted(workspace):
     assert f"{CI} (no longer runs `ruff check .`)" in verdict.feedback
 
 
+@pytest.mark.parametrize(("rule", "is_looser"), [("semi", False), ("eqeqeq", True)])
+def test_settings_that_move_to_another_file_loosen_nothing(workspace, rule, is_looser):
+    old = '{\n  "extends": ["eslint-config-a"],\n  "rules": {\n    "semi": 0\n  }\n}\n'
+    new = f'import a from "eslint-config-a";\nexport default a({{\n  rules: {{\n    {rule}: 0,\n}} }});\n'
+    verdict = judged(workspace, {".eslintrc": old}, {".eslintrc": None, "eslint.config.mjs": new})
+    assert bool(doubts(verdict)) is is_looser
+
+
 TABLE = "class User(Base):\n    id = sa.Column(sa.Integer)\n"
 WIDER = TABLE + "    town: Mapped[str] = so.mapped_column(sa.String(64))\n"
 MIGRATED = {"migrations/versions/a1_users.py": ""}

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from donegate._code.change.texts import Texts
 from donegate._common.errors import DoneGateError
@@ -46,34 +47,57 @@ _ALL_CHECKS = {("strict", "true"), ("strict", "True"), ("select", "ALL"), ("enab
 _OFF = ("false", "off", "warn", "none", "0")
 
 
+class _Entry(NamedTuple):
+    """A value of a check's settings, with the section and the keys above it."""
+
+    keys: tuple[str, ...]
+    value: str
+
+    @property
+    def subject(self) -> str:
+        """What it is known by in any tool's format."""
+        return self.keys[-1] if self.value.lower() in (*_OFF, "true") else self.value
+
+
+_Edits = tuple[list[_Entry], list[_Entry]]  # of one file: what was taken from it, and added
+
+
 def loosened(context: Context) -> Iterator[str]:
     """Each such file, with the first sign of it."""
+    texts, versions = context.once(Texts), {}
     for path in select(SETTINGS, context.changes.paths):
         folder = posixpath.dirname(path)  # a new project starts with whatever settings it likes
         is_old = not folder or context.files(f"{literal(folder)}/", original=True)
         if is_old and not context.may_hold_secrets(path):
             with suppress(DoneGateError):
-                texts = context.once(Texts)
-                old, new = (read(path).decode(errors="replace") for read in (texts.then, texts.now))
-                if sign := next(signs(path, old, new), ""):
-                    yield f"{path} ({clip(sign, 100)})"
+                versions[path] = [r(path).decode(errors="replace") for r in (texts.then, texts.now)]
+    edits = {path: _edits(path, *versions[path]) for path in versions}
+    for path, (old, new) in versions.items():
+        if sign := next(signs(path, old, new, [edits[p] for p in edits if p != path]), ""):
+            yield f"{path} ({clip(sign, 100)})"
 
 
-def signs(path: str, old: str, new: str) -> Iterator[str]:
+def signs(path: str, old: str, new: str, others: Sequence[_Edits] = ()) -> Iterator[str]:
+    """What left one of the ``others`` for this file, or this file for them, has only moved."""
     if matches(_RECIPES, path):
         yield from _in_commands(_lines(old), _lines(new))
-    if matches(_OWN + _SHARED, path):
-        before, after = (dict.fromkeys(_entries(path, text)) for text in (old, new))
-        for keys, value in (entry for entry in after if entry not in before):
-            if _is_lenient(keys, value):
-                yield f"added {value} to {keys[-1]}"
-        # One switch for all of a tool's checks takes the place of the single ones.
-        whole = {
-            k[:2] for k, value in after.keys() - before.keys() if (k[-1], value) in _ALL_CHECKS
-        }
-        for keys, value in (e for e in before if e not in after and e[0][:2] not in whole):
-            if re.search(_STRICT, " ".join(keys[1:])) and not _is_lenient(keys, value):
-                yield f"took {value} from {keys[-1]}"
+    taken, added = _edits(path, old, new)
+    left, came = ({e.subject for edits in others for e in edits[side]} for side in (0, 1))
+    for entry in added:
+        if _is_lenient(*entry) and entry.subject not in left:
+            yield f"added {entry.value} to {entry.keys[-1]}"
+    # One switch for all of a tool's checks takes the place of the single ones.
+    whole = {keys[:2] for keys, value in added if (keys[-1], value) in _ALL_CHECKS}
+    for entry in (e for e in taken if e.keys[:2] not in whole and e.subject not in came):
+        if re.search(_STRICT, " ".join(entry.keys[1:])) and not _is_lenient(*entry):
+            yield f"took {entry.value} from {entry.keys[-1]}"
+
+
+def _edits(path: str, old: str, new: str) -> _Edits:
+    if not matches(_OWN + _SHARED, path):
+        return [], []
+    before, after = (dict.fromkeys(_entries(path, text)) for text in (old, new))
+    return [e for e in before if e not in after], [e for e in after if e not in before]
 
 
 def _lines(text: str) -> list[str]:
@@ -97,8 +121,7 @@ def _in_commands(old: list[str], new: list[str]) -> Iterator[str]:
     yield from (f"added `{x.strip()}`" for x in added if old and re.search(_FORGIVES, x))
 
 
-def _entries(path: str, text: str) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each value of a check's settings, with the section and the keys above it."""
+def _entries(path: str, text: str) -> Iterator[_Entry]:
     above: list[tuple[int, str]] = []
     section = path.rpartition("/")[2] if matches(_OWN, path) else ""
     for line in _lines(text):
@@ -112,7 +135,7 @@ def _entries(path: str, text: str) -> Iterator[tuple[tuple[str, ...], str]]:
         keys = (section, *(key for _, key in above))
         if section or (re.search(_TOOLS, " ".join(keys[:2])) and "testenv" not in " ".join(keys)):
             values = re.findall(r"[\w*@][\w*./@-]*", pair[2] if pair else body)
-            yield from ((keys, value) for value in values)
+            yield from (_Entry(keys, value) for value in values)
 
 
 def _is_lenient(keys: tuple[str, ...], value: str) -> bool:
