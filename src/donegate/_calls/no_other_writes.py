@@ -49,7 +49,12 @@ class NoOtherWrites(Reading):
             yield Refusal("unasked_write", message, CANNOT_UNDO, kind=kind, details=details)
         elif doubts := [n for one in allowances for n in one.covered if n in one.unknown]:
             yield not_kept(calls[doubts[0]].tool)
-        elif lost := [c for c in calls if c.result == NO_ANSWER and is_among(c.tool, self.tools)]:
+        else:
+            self._tell_what_was_seen(context)
+
+    def _tell_what_was_seen(self, context: Context) -> None:
+        calls = context.calls
+        if lost := [c for c in calls if c.result == NO_ANSWER and is_among(c.tool, self.tools)]:
             context.saw(f"{lost[0].tool} got no answer, and may have taken effect.", caveat=True)
         elif not calls:  # which is also what a host that records none would see
             context.saw("No tool call was recorded.")
