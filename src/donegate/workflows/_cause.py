@@ -26,7 +26,9 @@ def other_causes(work: PlannedWork, since: Context) -> Iterator[Refusal]:
 
     def passes_without(paths: list[str]) -> bool:
         run = work.run_altered(Variant(revert=paths), since=since)
-        return work.passes_in(run) or work.passes_in(since.control(run))  # a failure is checked
+        if not (passes := work.passes_in(run)):
+            since.control(run)  # raises if the test fails in an unaltered copy too
+        return passes
 
     name, changed = work.test_name, work.under_test(since.changes.paths)
     code = [path for path in changed if _is_code(work, path)]
