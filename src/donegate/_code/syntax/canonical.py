@@ -12,8 +12,7 @@ from functools import cache
 
 import attrs
 
-from donegate._code.syntax.nodes import LITERALS, Node, Tree, literal
-from donegate._code.syntax.parsing import language_of
+from donegate._code.syntax.nodes import LITERALS, Node, literal
 from donegate._code.syntax.tree import read_tree
 
 # Each line is some code, and what it becomes. A, B and C stand for any node, BODY for any block.
@@ -86,15 +85,6 @@ _TABLES = {  # by language: a file's suffix, what ends a statement, and the tabl
 _HOLES = {Node("name", name) for name in "ABC"} | {Node("block", "", [Node("name", "BODY")])}
 _RETURN = Node("jump", "return")
 _FORMATS = r"format|e?print(?:ln)?|write(?:ln)?|panic"  # Rust's macros whose first text is one
-
-
-def canonical(tree: Tree) -> Tree:
-    return attrs.evolve(tree, root=respelt(tree.root, language_of(tree.path)))
-
-
-def comparison(sign: str, left: Node, right: Node) -> Node:
-    """One of Python's, in its one spelling."""
-    return respelt(Node("operation", sign, [left, right]), "python")
 
 
 def respelt(root: Node, language: str) -> Node:

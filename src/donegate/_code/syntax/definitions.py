@@ -68,9 +68,8 @@ class Function:
         heads: list[str] = []
         for parent in self.parents:
             if parent.kind == "choice":
-                heads += (
-                    self.tree.text(a.children[0]) for a in parent.children if a.kind == "branch"
-                )
+                arms = (arm for arm in parent.children if arm.kind == "branch")
+                heads += (self.tree.text(arm.children[0]) for arm in arms)
             elif parent.kind in ("class", "catch", "type", "impl_item"):
                 body = next((part for part in parent.children if part.kind == "block"), parent)
                 heads.append(self.tree.between(parent.head, body.start))
