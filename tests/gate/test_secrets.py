@@ -90,7 +90,7 @@ def test_a_secret_stays_masked_though_other_workspaces_had_many(workspace):
 
 def test_installed_packages_and_translations_hold_no_secret(workspace):
     text = "password: 'Passwort'"
-    files = ["node_modules/a/config.js", "dist/locale-de.js", "dist/app.js"]
+    files = ["node_modules/a/config.js", "dist/locale-de.js", "dist/password_field.js"]
     workspace.write_all({".gitignore": "dist/\nnode_modules/\n", **dict.fromkeys(files, text)})
     StepContract([Frozen(".gitignore")]).begin(workspace)
     assert mask("Passwort") == "Passwort"

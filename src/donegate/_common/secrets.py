@@ -30,7 +30,8 @@ _SECRET_FILE = (
     r"|\.(?:env|pem|key|p12|pfx|jks|keystore|tfvars)$"
 )
 _SETTINGS_FILE = re.compile(
-    r"env|rc$|pass|vars|cred|secret|setting|conf|local(?!e)|token|key|id_|\.(?:pem|p12|pfx|jks)$"
+    r"conf|setting|secret|cred|^env|^id_|rc$|\.(?:pem|p12|pfx|jks|keystore)$"
+    r"|(?:env|pass|passwd|password|vars|local|token|key)s?(?:\.|$)"
 )
 _SETTINGS_FOLDER = re.compile(
     r"(?:conf|config|settings|secrets|credentials|instance|private)(?:/|$)"
@@ -190,8 +191,8 @@ def _pieces(secret: str, text: str) -> Iterator[tuple[int, int]]:
     Any long piece contains one of the blocks into which the secret divides, and grows from there.
     """
     size = _SHORTEST_SECRET
-    for offset in (*range(0, len(secret) - size, size), len(secret) - size):
-        start = text.find(block := secret[offset : offset + size])
+    for block, offset in _blocks_in(secret, text):
+        start = text.find(block)
         while start >= 0:
             shift, end = start - offset, start + size
             first, last = max(shift, 0), min(shift + len(secret), len(text))
@@ -203,3 +204,20 @@ def _pieces(secret: str, text: str) -> Iterator[tuple[int, int]]:
             if end - start >= min(len(secret), size + 2 if is_abbreviated else _SHORTEST_PIECE):
                 yield start, end
             start = text.find(block, max(end - size, start) + 1)
+
+
+def _blocks_in(secret: str, text: str) -> list[tuple[str, int]]:
+    """The secret's blocks that may stand in the text, each with its offset in the secret."""
+    blocks: Mapping[str, list[int]] = _blocks(secret)
+    if len(text) < len(blocks):  # quicker for a long secret, such as a bundle of keys
+        seen = {text[n : n + _SHORTEST_SECRET] for n in range(len(text))}
+        blocks = {block: blocks[block] for block in seen if block in blocks}
+    return [(block, offset) for block, offsets in blocks.items() for offset in offsets]
+
+
+@lru_cache(maxsize=2 * _MOST_LEARNED)
+def _blocks(secret: str) -> dict[str, list[int]]:
+    size, found = _SHORTEST_SECRET, dict[str, list[int]]()
+    for offset in (*range(0, len(secret) - size, size), len(secret) - size):
+        found.setdefault(secret[offset : offset + size], []).append(offset)
+    return found
