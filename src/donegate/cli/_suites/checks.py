@@ -15,7 +15,7 @@ from collections.abc import Iterator
 import attrs
 
 from donegate.cli._suites.folder import Folder, Way, in_folder
-from donegate.cli._suites.interpreter import interpreters_on_hand, own_interpreter, portable
+from donegate.cli._suites.interpreter import interpreters_on_hand, on_the_path, own_interpreter
 from donegate.cli._suites.node import Package
 from donegate.cli._suites.recipes import INTRUSIVE, Recipe, Step, recipes, without
 
@@ -124,11 +124,11 @@ def _located(program: str, named: str, cwd: str, folder: Folder) -> list[str]:
     """The words that start the project's own copy of a program, or else this machine's."""
     python = own_interpreter(folder)
     if program == "manage.py":
-        return [portable(python) or interpreters_on_hand()[0], named]
+        return [python or interpreters_on_hand()[0], named]
     programs = os.path.dirname(python)
     if python and shutil.which(program, path=folder.path / programs):
-        return [portable(os.path.join(programs, program))]
+        return [os.path.join(programs, program)]
     for up in (folder.path / cwd, *folder.upwards()):
         if (up / "node_modules/.bin" / program).exists():
             return [*Package(folder).execute.split(), program]
-    return [program] if shutil.which(program) else []
+    return [found] if (found := on_the_path(program)) else []

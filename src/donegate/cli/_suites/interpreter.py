@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from donegate._files.ignore import is_environment
 from donegate.cli._suites.folder import Folder
 
 _USUAL = (".venv", "venv", "env", ".env")
@@ -38,14 +39,19 @@ def own_interpreter(folder: Folder) -> str:
 
 
 def interpreters_on_hand() -> list[str]:
-    found = filter(shutil.which, ("python", "python3"))
-    return list(dict.fromkeys([*found, portable(sys.executable)]))
+    found = filter(None, map(on_the_path, ("python", "python3")))
+    return list(dict.fromkeys([*found, sys.executable]))
 
 
-def portable(program: str) -> str:
-    """The config is for every machine, so a full path gives way to a name that finds the same."""
-    name = os.path.basename(program)
-    return name if os.path.isabs(program) and shutil.which(name) == program else program
+def on_the_path(program: str) -> str:
+    """How a hook can call a program that this shell finds; empty if it finds none."""
+    if not (path := shutil.which(program)):
+        return ""
+    # An editor may start hooks without the Python environment that is activated in this shell.
+    folder = Path(path).parent
+    is_activated = is_environment(folder.parent) or "CONDA_PREFIX" in os.environ
+    is_pythons = is_activated and shutil.which("python", path=folder)
+    return os.path.abspath(path) if is_pythons else program
 
 
 def setup_of(folder: Folder) -> str:

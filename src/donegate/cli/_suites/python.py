@@ -5,14 +5,11 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-import shutil
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 
 from donegate._common.system import command_line, quote
-from donegate._files.ignore import is_environment
 from donegate._files.patterns import select
 from donegate.cli._suites import interpreter
 from donegate.cli._suites.folder import Folder, Way, with_variables
@@ -74,7 +71,7 @@ def _ways(folder: Folder) -> Iterator[Way]:
     if not folder.matching("*.py"):
         return
     own, setup = interpreter.own_interpreter(folder), interpreter.setup_of(folder)
-    pythons = [interpreter.portable(own)] if own else interpreter.interpreters_on_hand()
+    pythons = [own] if own else interpreter.interpreters_on_hand()
     with_pytest = (p for p in pythons if pythons[1:] and interpreter.origin(p, "pytest", folder))
     for_pytest = next(with_pytest, pythons[0])
     needs_src = cache(lambda python: _needs_src(python, folder))
@@ -105,10 +102,6 @@ def _remarks(python: str, setup_needed: str) -> Iterator[str]:
         yield f"The project has no environment yet: `{setup_needed}`, then `init --force`."
     if os.path.isabs(python):
         yield "That Python is this machine's. For others, change the command."
-    elif not os.path.dirname(python) and (found := shutil.which(python)):
-        environment = Path(found).parent.parent
-        if is_environment(environment):
-            yield f"`{python}` is that of {environment}. Activate it before you start the agent."
 
 
 def _command_from(recipe: Recipe, folder: Folder, python: str) -> str:
