@@ -150,6 +150,14 @@ def test_a_turn_after_accepted_work_owes_its_calls_once_it_tries_one():
     assert turn(("refund", "ok"), ("mail", "ok")).feedback.startswith("Accepted:")
 
 
+def test_a_turn_after_accepted_work_needs_its_call_once_it_gets_other_inputs():
+    gate = StepContract([Called("refund")]).begin(inputs={"id": 1}, continued=True)
+    gate.reopen(inputs={"id": 1})
+    assert_accepted(gate.check())
+    gate.reopen(inputs={"id": 2})
+    assert_refused(gate.claim_done(), "call_missing")
+
+
 @pytest.mark.parametrize("arguments", [{"password": "Tr0ub4dor-3"}, {"body": "word " * 9000}])
 def test_what_the_journal_did_not_keep_neither_passes_nor_is_called_wrong(tmp_path, arguments):
     rules = [Called("send", arguments), NoOtherWrites("send")]

@@ -15,6 +15,7 @@ from integrations.drivers import (
     Smolagents,
     call,
     is_right,
+    restart,
 )
 
 from donegate import Called, NotDone, Refusal, StepContract
@@ -136,6 +137,17 @@ def test_a_forgotten_thread_does_not_follow_accepted_work(seen):
     driver.forget()
     driver.run(task="Second.")
     assert (seen.task, seen.expects_change) == ("Second.", True)
+
+
+@pytest.mark.parametrize("journal", ["runs", "run.jsonl"])
+def test_only_a_threads_own_journal_shows_that_it_follows_accepted_work(seen, tmp_path, journal):
+    agent = OpenAIAgents("run_sync", StepContract([seen]), journal=tmp_path / journal).agent
+    thanks = [{"role": "user", "content": text} for text in ("Refund W2.", "Thanks.")]
+    turns = [("a", "Refund W1.", True), ("b", "Refund W2.", True), ("b", thanks, False)]
+    for thread, asked, is_new in turns:
+        restart()
+        agent.run_sync(asked, thread=thread)
+        assert seen.expects_change is is_new
 
 
 def test_a_question_ends_the_turn_and_the_answer_goes_on_with_the_run(build, seen, refund):

@@ -130,7 +130,8 @@ class Run:
             rules=state.begun.rules,
             task=state.task,
             expects_change=state.begun.expects_change,
-            follows_accepted=state.begun.follows_accepted,
+            follows_accepted=state.begun.follows_accepted  # other inputs are another request
+            and fingerprint(state.inputs.value) == fingerprint(state.begun.inputs.value),
             calls=state.calls,
             memos=self.memos,
             confines_all=self.confines_all,

@@ -110,7 +110,7 @@ class Turn:
         with ExitStack() as locks:  # or two turns could take one run, or one journal
             for name in filter(None, [self._question, *self._places, first]):
                 locks.enter_context(UNFINISHED.lock(name))
-            self._start(history, inputs, first)
+            self._start(history, inputs, first, is_shared=first == journals)
 
     @property
     def mark(self) -> str:
@@ -171,8 +171,9 @@ class Turn:
         digest = fingerprint([self.thread, str(self.workspace), names])[:12]
         return journals / f"{re.sub(r'[^A-Za-z0-9_-]', '_', self.thread)[:60]}-{digest}.jsonl"
 
-    def _start(self, history: History, inputs: Any, first_journal: Path | None) -> None:
-        last, new = self._journals(first_journal, history) if first_journal else (None, None)
+    def _start(self, history: History, inputs: Any, first: Path | None, *, is_shared: bool) -> None:
+        """The ``first`` journal ``is_shared`` if any thread may have written it."""
+        last, new = self._journals(first, history) if first else (None, None)
         start = _Start(self, history, inputs, new)
         earlier, is_free = self._earlier_turn(history)
         thread = None if self.thread is None else self._places[0]
@@ -183,7 +184,7 @@ class Turn:
         elif earlier and is_free:
             self.gate = start.after(earlier, is_at_work=False)
         else:
-            self.gate = start.from_journals(last, earlier, _ACCEPTED.read(thread))
+            self.gate = start.from_journals(last, earlier, _ACCEPTED.read(thread), is_shared)
         with _FILING:
             if earlier and is_free:
                 earlier.drop()
@@ -262,7 +263,9 @@ class _Start:
             forked.set_task(task_with("", self._history.asked))
         return forked or self.begin({})
 
-    def from_journals(self, last: Path | None, busy: Turn | None, accepted: dict[str, str]) -> Gate:
+    def from_journals(
+        self, last: Path | None, busy: Turn | None, accepted: dict[str, str], is_shared: bool
+    ) -> Gate:
         """No gate in memory is free. A journal may hold the run, or ``busy`` its baseline."""
         history, workspace = self._history, self._workspace
         path = Path(history.journal) if history.journal else last
@@ -272,7 +275,9 @@ class _Start:
         if path and state.stages and state.begun.workspace == (workspace and str(workspace)):
             if state.outcome is not Outcome.ACCEPTED:
                 return self._go_on(gate := self._resume(path), next_for(gate))
-            if history.thread is not None:  # threads may share a journal, so its task is not taken
+            # Another thread's acceptance must not excuse this one from its work.
+            was_asked = state.task and state.task in task_with("", history.asked[:-1])
+            if history.thread is not None and (history.journal or was_asked or not is_shared):
                 accepted = accepted | {"inputs": fingerprint(state.inputs.value)}
         if busy and self._takes_baseline():
             return self.after(busy, is_at_work=True)
