@@ -46,6 +46,7 @@ def ready(context): pass
 def bare(context): pass
 def read(): return {"id": 1}
 def build(plan): return Changed()
+def within(only=True, *patterns): return Changed(*patterns, only=only)
 contract = StepContract([Changed()], name="own")
 """
 KEYS = {
@@ -131,6 +132,7 @@ def test_custom_verifiers_get_the_types_they_declare(root):
     assert (limit.most, limit.names) == (Decimal("0.1"), ("a",))
     assert loads(table("checks:ready"), root=root).sources == {"checks.py": CHECKS}
     assert only(table("donegate:Changed"), root) == donegate.Changed()
+    assert only(table("checks:within", 'patterns = "a"'), root) == donegate.Changed("a", only=True)
 
 
 def test_two_projects_may_have_a_module_of_one_name(root):

@@ -55,6 +55,8 @@ class Builder:
         for key, p in parameters.items():
             if key not in table and p.default is p.empty and p.kind is not p.VAR_POSITIONAL:
                 raise place.error(f"{name} needs the key {key!r}")
+        if any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in parameters.values()):
+            bound.apply_defaults()  # what follows a gap would be passed by name
         try:
             return make(*bound.args, **bound.kwargs, **others)
         except Exception as error:
