@@ -238,11 +238,14 @@ def test_a_copy_over_there_leaves_the_workspace_alone(side):
     assert not (side.folder / ".venv/package").exists()
 
 
-def test_a_secret_in_an_ignored_folder_over_there_is_masked_and_not_stored(side, tmp_path):
-    side.write({".gitignore": "instance/\n", "instance/config.py": "SECRET_KEY = 'p7Zr4Tq9Xw2M'\n"})
+@pytest.mark.parametrize("is_late", [False, True], ids=["at the start", "added later"])
+def test_a_secret_in_an_ignored_folder_there_is_masked_and_not_stored(side, tmp_path, is_late):
+    secret = {"instance/config.py": f"SECRET_KEY = 'p7Zr4Tq9Xw2M{is_late}'\n"}
+    side.write({".gitignore": "instance/\n"} | ({"instance/empty": ""} if is_late else secret))
     contract = StepContract([CommandSucceeds("cut -d= -f2 instance/config.py; false")])
-    feedback = contract.begin(side.remote(), journal=tmp_path / "runs/run.jsonl").check().feedback
-    assert "[$SECRET_KEY]" in feedback
+    gate = contract.begin(side.remote(), journal=tmp_path / "runs/run.jsonl")
+    side.write(secret)
+    assert "'[$SECRET_KEY]'" in gate.check().feedback
     files = filter(Path.is_file, (tmp_path / "runs").rglob("*"))
     assert not [file for file in files if b"p7Zr4Tq9Xw2M" in file.read_bytes()]
 

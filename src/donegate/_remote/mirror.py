@@ -72,6 +72,7 @@ class Mirror(Scanner):
         self.environ: dict[str, str] = {}
         self.known = _Memo()
         self._entries: dict[str, Entry] = {}
+        self._unlisted: list[str] = []  # small files in the skipped folders
         self._file = folder / "memo"
 
     def update(self, control: Control, *, fresh: bool = False, follow: Iterable[str] = ()) -> None:
@@ -99,7 +100,7 @@ class Mirror(Scanner):
                 if is_whole:
                     break
             self._check_size(entries)
-            if self._is_lasting and any(map(self._is_secret, entries)):
+            if self._is_lasting and any(map(self._is_secret, _files_among(entries))):
                 raise _HoldsSecrets
             kept = {entry.path for entry in entries}
             for path in sorted({*self.known.held, *walk(self.root)} - kept):
@@ -134,13 +135,13 @@ class Mirror(Scanner):
         parents = (path[:n] for n, letter in enumerate(path) if letter == "/")
         return next(filter(self._skips.get, parents), "")
 
-    def _is_secret(self, entry: Entry) -> bool:
+    def _is_secret(self, path: str) -> bool:
         """Whether this is a secret file, or lies in a skipped folder of settings."""
-        if stat.S_ISDIR(entry.mode) or not may_be_settings(entry.path):
+        if not may_be_settings(path):
             return False
-        folder = self._skipped_above(entry.path)
+        folder = self._skipped_above(path)
         is_installed = self._is_environment(folder)
-        return not is_installed and (is_secret_file(entry.path) or may_be_settings(f"{folder}/"))
+        return not is_installed and (is_secret_file(path) or may_be_settings(f"{folder}/"))
 
     def _learn(self, folder: str) -> None:
         """Done while choosing folders: a repository around the mirror has no say."""
@@ -176,7 +177,10 @@ class Mirror(Scanner):
         is_first = self._baseline is None and not self.environ
         how_many = _RECENT if self.known.lines else "+1"  # to tail, that is all
         script = f"{self.settings()}part changes changes {self.digest()} {how_many}{_PLACE}"
+        folders = (quote(path) for path in self.known.skipped if path.startswith("./"))
+        script += f"part small small_files {' '.join(folders)}\n"
         reply = self.connection.ask(f"{script}checkout" if is_first else script, control)
+        self._unlisted = list(filter(is_plain, re.findall(r"(?m)^\./(.+)", reply.text("small"))))
         self._read_place(reply, is_first)
         digest, *lines = reply.one("changes").split(b"\n")
         listed = entries_of([*self.known.lines, *lines])
@@ -211,12 +215,13 @@ class Mirror(Scanner):
         new = tuple(f"{path[2:]}/" for path in self.known.skipped - before)
         # The gate masks the secrets that it has read, and this listing is the last to show these.
         leaving = (e for e in entries if e.path.startswith(new) and e.size <= _LARGEST_SECRET)
-        secret = islice(filter(self._is_secret, leaving), _MOST_SECRETS)
-        self.known.followed.update(quote(f"./{entry.path}") for entry in secret)
+        secret = filter(self._is_secret, sorted({*_files_among(leaving), *self._unlisted}))
+        found = {quote(f"./{path}") for path in islice(secret, _MOST_SECRETS)} - self.known.followed
+        self.known.followed |= found
         markers = {folder + name for folder in new for name in _MARKERS}
         kept = [e for e in entries if e.path in markers or not e.path.startswith(new)]
         self.known.lines = [entry.line for entry in kept]
-        return kept, is_whole and not (new and self.known.followed)
+        return kept, is_whole and not (found or (new and self.known.followed))
 
     def _skipped_folders(self, before: set[str]) -> tuple[set[str], bool]:
         """What to skip from now on, and whether all that was skipped ``before`` was rightly so."""
@@ -309,6 +314,10 @@ class Mirror(Scanner):
         if stat.S_ISDIR(entry.mode):
             return b"folder", stat.S_ISDIR(status.st_mode)
         return entry.line + (behind.line if behind else b""), hash(stamped(status))
+
+
+def _files_among(entries: Iterable[Entry]) -> list[str]:
+    return [entry.path for entry in entries if not stat.S_ISDIR(entry.mode)]
 
 
 def _digest(lines: Iterable[bytes]) -> str:

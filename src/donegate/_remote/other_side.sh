@@ -94,6 +94,14 @@ listing() { (walk "$@"; flush) | LC_ALL=C sort -u; }
 # The request defines followed(), which walks the paths that are wanted from skipped folders.
 tree() { (walk ./* ./.[!.]* ./..?*; skipped=; followed; flush) | LC_ALL=C sort -u; }
 
+# The names of the files under 64 KiB near the top of these folders. Any may be a new secret file.
+small_files() {
+    for path; do for depth in 1 3; do
+        find "$path" -maxdepth $depth '(' -name node_modules -o -name __pycache__ ')' -prune -o \
+            -type f -size -129 -print | head -n 1000
+    done; done 2>/dev/null
+}
+
 # The digest of the tree's listing and, unless that is $1, its last $2 lines.
 changes() {
     lines=$(tree)
