@@ -359,7 +359,12 @@ def test_a_label_with_two_decimals_settles_nothing(name):
 
 
 @pytest.mark.parametrize(
-    "frame", ["Here:\n```json\nJSON\n```", '<think>Is it {"total": 2}?</think>\nJSON']
+    "frame",
+    [
+        "Here:\n```json\nJSON\n```",
+        '<think>Is it {"total": 2}?</think>\nJSON',
+        'JSON\nA note on "total": it includes the tax.',
+    ],
 )
 def test_fences_in_strings_and_drafts_in_reasoning(frame):
     answer = json.dumps(GOOD | {"note": "a ``` b"})

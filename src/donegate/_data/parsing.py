@@ -20,7 +20,8 @@ from donegate._files.tree import chunks
 _AS_JSON = "Give the data as one valid JSON document."
 _START = re.compile(r'\{\s*"|\[\s*\{')
 _SPACE = r"[ \t\r\n]*"
-_NO_MORE_DATA = r'(?s)(?!.*"\s*:).*'  # a key after the JSON means that it closed too early
+# Prose may quote a key. With a comma before it or a brace after it, the JSON closed too early.
+_NO_MORE_DATA = r'(?s)(?!.*"\s*:).*|(?!\s*,)[^}]*'
 _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx is a zip archive, .xls a compound file
 _FENCED = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})[ \t]*\w*[ \t\r]*\n(.*?)^[ \t]*\1")
 # A sentence that stands apart after a table. A comma before a small letter is no delimiter.
