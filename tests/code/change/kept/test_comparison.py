@@ -468,6 +468,7 @@ REWORDED = {
         in_python("assert both(cart.a) == 2", "def both(a): return g(f(a))"),
     ),
     "a helper gains a parameter": (FIXED, in_go(TURN_ON, GIVEN)),
+    "a lint fix": (in_python("assert 1 in cart.keys()"), in_python("assert 1 in cart")),
     "must": (in_go('same(t, Must(Parse("a")), 1)'), in_go('same(t, MustParse("a"), 1)')),
     "a copy": (
         in_javascript("expect(JSON.parse(JSON.stringify(f()))).toEqual([1])"),
@@ -480,6 +481,15 @@ NOT_REWORDED = {
         in_javascript("f(() => n++); expect(n).toBe(0)", "let n = 0"),
         in_javascript("f(() => n++); expect(0).toBe(0)", "let n = 0"),
     ),
+    "a counter is no constant": (
+        in_python("f(spy); assert N == 0", "N = 0\ndef spy():\n global N; N += 1"),
+        in_python("f(spy); assert 0 == 0", "N = 0\ndef spy():\n global N; N += 1"),
+    ),
+    "a helper reads another variable": (
+        in_python("r = f(); r.add(); assert r == 2"),
+        in_python("r = f(); r.add(); ok()", "r = 2\ndef ok(): assert r == 2"),
+    ),
+    "a helper is replaced": (INLINE, in_python("has(1, 2)", f"{HELPER}\nif CI: has = max")),
     "read after the call": (
         in_python("was = cart.size; assert cart.show() == was"),
         in_python("assert cart.show() == cart.size"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
@@ -105,6 +106,11 @@ class Unit:
                 if all(other.node != member.node for other in same):
                     same.append(member)
         return found
+
+    @cached_property
+    def bindings(self) -> Counter[str]:
+        """How often its code gives each name a value, at any depth."""
+        return Counter(name for node in self.node.walk() for name in node.binds)
 
     def find(self, name: str) -> list[Unit]:
         """What gives a name its meaning here, within the file."""

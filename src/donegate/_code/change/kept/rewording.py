@@ -13,7 +13,7 @@ from itertools import chain
 
 import attrs
 
-from donegate._code.change.kept.effects import own_names
+from donegate._code.change.kept.effects import own_names, parameters_in
 from donegate._code.change.kept.outline import Unit
 from donegate._code.syntax.canonical import respelt
 from donegate._code.syntax.nodes import LITERALS, Node
@@ -33,11 +33,13 @@ def says_the_same(old: Unit, then: Node, new: Unit, now: Node) -> bool:
 
 
 def _form(unit: Unit, code: Node, other: Unit) -> Node:
-    bound = own_names(code)
+    bound, private = own_names(code), unit.variables | parameters_in(code)
     helpers = {
         name: found
         for name in code.names - bound
-        if (found := unit.definition(name)) and found.node.kind == "function"
+        if (found := _fixed(name, unit)) and found.node.kind == "function"
+        # What a helper takes from outside is never its caller's variable of that name.
+        if private.isdisjoint(found.node.names - found.variables - parameters_in(found.node))
         if found.node not in (same.node for same in other.find(name))
     }
     for _ in range(2 if helpers else 0):  # a helper may be given a function to call
@@ -53,6 +55,11 @@ def _form(unit: Unit, code: Node, other: Unit) -> Node:
     meanings |= dict.fromkeys(unread, Node("name", "_"))
     meanings |= {name: Node("variable", str(number)) for number, name in enumerate(read)}
     return _with(code.rewritten(_by_convention), meanings).rewritten(_joined)
+
+
+def _fixed(name: str, unit: Unit) -> Unit | None:
+    """Its definition, unless other code in the file may give it another value."""
+    return unit.definition(name) if unit.file.bindings[name] == 1 else None
 
 
 def _inlined(call: Node, unit: Unit, helpers: Mapping[str, Unit]) -> Node:
@@ -141,7 +148,7 @@ def _by_convention(node: Node) -> Node:
 
 def _meaning(name: str, unit: Unit) -> Node:
     """Of a name from outside. Any variable but a constant may have another value by now."""
-    found = unit.definition(name)
+    found = _fixed(name, unit)
     is_literal = found and _variable(found.node) and found.node.children[1].kind in LITERALS
     if found and is_literal and re.match(r"\s*(?:const |[A-Z_\d]+\b)", found.text):
         return found.node.children[1]

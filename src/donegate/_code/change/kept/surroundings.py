@@ -247,6 +247,7 @@ class Surroundings:
                 is_reworded = says_the_same(old, then, new, now)
                 self.has_traces |= is_reworded  # the old wording must still pass
                 return is_reworded
+            self.has_traces = True  # a linter assumes the usual types: `in a` is not `in a.keys()`
         self.has_set_up |= growth.is_doubtful
         if effects.own_names(code) - effects.own_names(old.node) or code.words - old.words:
             self.look_for_traces(new)
