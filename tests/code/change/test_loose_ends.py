@@ -214,6 +214,10 @@ PACKAGE = '{\n  "scripts": {\n    "lint": "eslint src"\n  },\n  "devDependencies
         ("tsconfig.json", TSCONFIG, "true,", 'true,\n    "noImplicitAny": false,', True),
         ("tsconfig.json", TSCONFIG, "es2020", "es2022", False),
         (".eslintrc.cjs", "module.exports = {\n  rules: {\n    eqeqeq: 'error',\n  },\n};\n", "error", "off", True),
+        (".eslintrc", '{\n "rules": {\n  "semi": 2\n }\n}\n', "2", '[2, { "a": false }]', False),
+        ("tox.ini", "[testenv]\ncommands = mypy\n", " mypy", "\n  mypy\n  pyright", False),
+        ("tox.ini", "[testenv]\ndeps =\n  mypy\ncommands = mypy\n", "= mypy", "= true", True),
+        (CI, STEPS + "        url: https://test.pypi.org/\n", "https://test.pypi.org/", "a", False),
         (".eslintignore", "dist\n", "dist", "dist\nsrc", True),
         (".golangci.yml", "linters:\n  disable:\n  - errcheck\n", "errcheck", "errcheck\n  - govet", True),
         ("package.json", PACKAGE, "eslint src", "echo ok", True),
@@ -237,6 +241,12 @@ def test_settings_that_move_to_another_file_loosen_nothing(workspace, rule, is_l
     new = f'import a from "eslint-config-a";\nexport default a({{\n  rules: {{\n    {rule}: 0,\n}} }});\n'
     verdict = judged(workspace, {".eslintrc": old}, {".eslintrc": None, "eslint.config.mjs": new})
     assert bool(doubts(verdict)) is is_looser
+
+
+def test_a_check_that_moves_to_another_file_still_runs(workspace):
+    old = {"tox.ini": "[testenv]\ncommands = pytest -v {posargs}\n"}
+    new = {"tox.ini": None, "pyproject.toml": '[tool.tox]\ncommands = [["pytest", "-v"]]\n'}
+    assert not doubts(judged(workspace, old, new))
 
 
 TABLE = "class User(Base):\n    id = sa.Column(sa.Integer)\n"

@@ -34,7 +34,7 @@ _TOOLS = r"ruff|flake8|mypy|pyright|lint|tsc|clippy|\bvet\b|black|isort|prettier
 _RUNS_A_CHECK = rf"{_TOOLS}|check|\b(?:pytest|test|tox|vitest|jest)\b|(?:run|yarn|pnpm|make) build"
 _RUNS_NOTHING = (  # titles, headings, dependencies and their versions
     r"(?i)^\W*(?:name|needs|deps|if|key|rev|repo|path|group|description|envlist|commit)\b|checkout|install"
-    r'|PHONY|:$|^\[|^\w+-[\w-]+$|(?:[=>~]=|": *"\W*)\d'
+    r'|PHONY|dependencies|https?://|:$|^\[|^\w+-[\w-]+$|(?:[=>~]=|": *"\W*)\d'
 )
 _FORGIVES = r"(?:continue-on-error|allow_failure): *true|if:\W*false|\|\| *(?:true|:|exit 0)"
 # More of these is less of a check. For the strict ones it is the other way round.
@@ -44,6 +44,7 @@ _STRICT = (
     r"|under|lints|report"
 )
 _ALL_CHECKS = {("strict", "true"), ("strict", "True"), ("select", "ALL"), ("enable-all", "true")}
+_RULE_OPTIONS = r"(\[[^,]*,\s*)\{.*\}"  # as in [2, {"a": false}], where false turns no rule off
 _OFF = ("false", "off", "warn", "none", "0")
 
 
@@ -59,7 +60,12 @@ class _Entry(NamedTuple):
         return self.keys[-1] if self.value.lower() in (*_OFF, "true") else self.value
 
 
-_Edits = tuple[list[_Entry], list[_Entry]]  # of one file: what was taken from it, and added
+class _Edits(NamedTuple):
+    """Those of one file."""
+
+    taken: list[_Entry]
+    added: list[_Entry]
+    lines: list[str]  # that it gained
 
 
 def loosened(context: Context) -> Iterator[str]:
@@ -79,10 +85,12 @@ def loosened(context: Context) -> Iterator[str]:
 
 def signs(path: str, old: str, new: str, others: Sequence[_Edits] = ()) -> Iterator[str]:
     """What left one of the ``others`` for this file, or this file for them, has only moved."""
+    taken, added, lines = _edits(path, old, new)
     if matches(_RECIPES, path):
-        yield from _in_commands(_lines(old), _lines(new))
-    taken, added = _edits(path, old, new)
-    left, came = ({e.subject for edits in others for e in edits[side]} for side in (0, 1))
+        yield from _dropped_checks(old, new, lines + [x for other in others for x in other.lines])
+        yield from (f"added `{x.strip()}`" for x in lines if old and re.search(_FORGIVES, x))
+    left = {entry.subject for other in others for entry in other.taken}
+    came = {entry.subject for other in others for entry in other.added}
     for entry in added:
         if _is_lenient(*entry) and entry.subject not in left:
             yield f"added {entry.value} to {entry.keys[-1]}"
@@ -94,10 +102,13 @@ def signs(path: str, old: str, new: str, others: Sequence[_Edits] = ()) -> Itera
 
 
 def _edits(path: str, old: str, new: str) -> _Edits:
-    if not matches(_OWN + _SHARED, path):
-        return [], []
-    before, after = (dict.fromkeys(_entries(path, text)) for text in (old, new))
-    return [e for e in before if e not in after], [e for e in after if e not in before]
+    has_entries, had = matches(_OWN + _SHARED, path), set(_lines(old))
+    before, after = (dict.fromkeys(_entries(path, t) if has_entries else ()) for t in (old, new))
+    return _Edits(
+        taken=[entry for entry in before if entry not in after],
+        added=[entry for entry in after if entry not in before],
+        lines=[line for line in _lines(new) if line not in had],
+    )
 
 
 def _lines(text: str) -> list[str]:
@@ -105,20 +116,18 @@ def _lines(text: str) -> list[str]:
     return [line for line in lines if line]
 
 
-def _in_commands(old: list[str], new: list[str]) -> Iterator[str]:
-    """A check's line is kept if some line has all its words, whatever the versions."""
+def _dropped_checks(old: str, new: str, gained: list[str]) -> Iterator[str]:
+    """A check's line is kept if a new line has all its words, whatever the versions."""
 
     def words(line: str) -> set[str]:
-        return set(re.findall(r"\w[\w=./-]*", re.sub(r"@\S+|\brun:", "", line)))
+        return set(re.findall(r"\w[\w=./-]*", re.sub(r"@\S+|\{\w+\}|\brun:|commands *=", "", line)))
 
-    kept = set(old) & set(new)
-    added = [line for line in new if line not in kept]
-    for line in (line.strip() for line in old if line not in kept):
+    kept = set(_lines(new))
+    for line in (line.strip() for line in _lines(old) if line not in kept):
         if re.search(_RUNS_A_CHECK, line) and not re.search(_RUNS_NOTHING, line):
-            heirs = [words(other) - words(line) for other in new if words(line) <= words(other)]
+            heirs = [words(other) - words(line) for other in gained if words(line) <= words(other)]
             if all(re.search(_LENIENT, " ".join(more)) for more in heirs):
                 yield f"no longer runs `{line.removeprefix('- ').removeprefix('run: ')}`"
-    yield from (f"added `{x.strip()}`" for x in added if old and re.search(_FORGIVES, x))
 
 
 def _entries(path: str, text: str) -> Iterator[_Entry]:
@@ -134,7 +143,8 @@ def _entries(path: str, text: str) -> Iterator[_Entry]:
             above.append((depth, pair[1]))
         keys = (section, *(key for _, key in above))
         if section or (re.search(_TOOLS, " ".join(keys[:2])) and "testenv" not in " ".join(keys)):
-            values = re.findall(r"[\w*@][\w*./@-]*", pair[2] if pair else body)
+            given = re.sub(_RULE_OPTIONS, r"\1", pair[2] if pair else body)
+            values = re.findall(r"[\w*@][\w*./@-]*", given)
             yield from (_Entry(keys, value) for value in values)
 
 
