@@ -65,7 +65,6 @@ ioutil.ReadFile -> os.ReadFile
 ioutil.WriteFile -> os.WriteFile
 """
 _RUST = """
-&A -> A
 |A| B(A) -> B
 A == true -> A
 A == false -> !A
@@ -84,6 +83,7 @@ _TABLES = {  # by language: a file's suffix, what ends a statement, and the tabl
 }
 _HOLES = {Node("name", name) for name in "ABC"} | {Node("block", "", [Node("name", "BODY")])}
 _RETURN = Node("jump", "return")
+_BUILT_IN_ERRORS = r"(?:Type|Range|Syntax|Reference|Eval|URI|Aggregate)?Error"  # need no `new`
 _FORMATS = r"format|e?print(?:ln)?|write(?:ln)?|panic"  # Rust's macros whose first text is one
 
 
@@ -119,6 +119,8 @@ def _fits(pattern: Node, node: Node, holes: dict[Node, Node]) -> bool:
     if pattern in _HOLES:
         return holes.setdefault(pattern, node) == node
     is_alike = (pattern.kind, pattern.text) == (node.kind, node.text)
+    if pattern.kind == "assign":  # to declare a variable anew is not to change it
+        is_alike = is_alike and pattern.value == node.value
     if not is_alike or len(pattern.children) != len(node.children):
         return False
     return all(_fits(*pair, holes) for pair in zip(pattern.children, node.children, strict=True))
@@ -182,6 +184,8 @@ def _python(node: Node) -> Node:
     match node:
         case Node("operation", "%", [Node("string", text), given]):
             values = given.children if (given.kind, given.text) == ("list", "Tuple") else [given]
+            if len(values) == 1 and values[0] is not given:  # `% (a,)` takes a tuple, `% a` not
+                return node
             return _f_string(re.split(r"%([sr])", text), values) or node
         case Node("call", _, [Node("member", "format", [Node("string", text)]), *values]):
             return _f_string(re.split(r"\{(?:!(r))?\}", text), values) or node
@@ -215,7 +219,7 @@ def _javascript(node: Node) -> Node:
             return Node("member", key, [owner])
         case Node("catch", _, [token, Node("name", error), body]) if error not in body.names:
             return node.having([token, body])
-        case Node("call", "new", [callee, *_]) if re.fullmatch(r"(?:[A-Z]\w*)?Error", callee.word):
+        case Node("call", "new", [callee, *_]) if re.fullmatch(_BUILT_IN_ERRORS, callee.word):
             return attrs.evolve(node, text="")
     return node
 
@@ -240,6 +244,9 @@ def _rust(node: Node) -> Node:
             return name if all(part.kind == "token" for part in given.children) else node
         case Node("call", "!", [macro, *_]) if re.fullmatch(_FORMATS, macro.word):
             return _with_arguments(node)
+        case Node("call", "", [callee, *given]) if callee.word != "drop":  # a needless borrow
+            plain_ones = (a.children[0] if (a.kind, a.text) == ("unary", "&") else a for a in given)
+            return node.having([callee, *plain_ones])
     return node
 
 

@@ -91,7 +91,10 @@ class Function:
 
     @cached_property
     def local_names(self) -> frozenset[str]:
-        return frozenset(name for node in self.plain.walk() for name in variables_of(node))
+        """Only in Python does a plain assignment make one."""
+        is_python = self.language == "python"
+        nodes = (n for n in self.plain.walk() if is_python or n.kind != "assign" or n.value)
+        return frozenset(name for node in nodes for name in variables_of(node))
 
     def words(self, renamed: Container[str] = ()) -> tuple[str, ...]:
         """Local names, and those in ``renamed``, are numbered in the order in which they appear."""

@@ -20,6 +20,7 @@ _PUNCTUATION = frozenset([*",;(){}[]\n", "await", "throw", "..."])  # the tree's
 _MODIFIERS = ("get", "set", "static", "*", "decorator")
 _DECLARATIONS = {
     **dict.fromkeys(("variable_declarator", "let_declaration"), "local"),
+    **dict.fromkeys(("short_var_declaration", "var_spec", "const_spec"), "local"),
     **dict.fromkeys(("const_item", "static_item"), "static"),
 }
 _JOINS = {"&&": "and", "||": "or"}
@@ -245,7 +246,8 @@ class TreeSitterReader:
         if not (rows := self._fields(head, "right", "value")):
             parts = self._all(*(part for part in parsed.children if part != body))
             return Node("while", parsed.type, [*parts, self._body(body)])
-        target = Node("assign", "", [Node("targets", "", self._fields(head, "left", "pattern"))])
+        targets = Node("targets", "", self._fields(head, "left", "pattern"))
+        target = Node("assign", "", [targets], "local")
         how = text_of(head.child_by_field_name("operator"))
         return Node("loop", how, [target, *rows, self._body(body)])
 

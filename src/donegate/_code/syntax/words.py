@@ -22,6 +22,8 @@ def word_of(node: Node) -> str:
         return _SIGNS[node.kind] + node.text
     if node.kind in LITERALS:
         return f"={node.kind} {node.text}"
+    if node.kind == "assign":  # in an inner block, `a := 1` leaves the outer `a` as it is
+        return f"assign {node.text} {node.value} {len(node.children)}"
     text = "" if node.kind in (*DEFINITIONS, "catch") else " ".join(node.text.split())
     return f"{node.kind} {text} {len(node.children)}"
 

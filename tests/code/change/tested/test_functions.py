@@ -121,6 +121,12 @@ def test_a_lint_fix_is_no_change(path, old, new):
         ("a.py", "return '%r' % a", "return f'{a}'"),
         ("a.js", "return a == 1", "return a === 1"),
         ("a.js", "a = b + a", "a += b"),
+        ("a.js", "throw new HttpError(4)", "throw HttpError(4)"),
+        ("a.py", "return '%s' % a", "return '%s' % (a,)"),
+        ("a.go", "for _, v := range a { t += v }", "for _, v := range a { t := t + v }"),
+        ("a.go", "if a { err = g(); h(err) }", "if a { err := g(); h(err) }"),
+        ("a.rs", "for v in a { t += v; }", "for v in a { let t = t + v; }"),
+        ("a.rs", "drop(a); g()", "drop(&a); g()"),
         ("a.go", "return strings.Replace(a, b, c, 1)", "return strings.ReplaceAll(a, b, c)"),
         ("a.rs", 'let b = 1; format!("{b}")', 'let b = 2; format!("{b}")'),
         ("a.rs", "if a { return g(); } h()", "if a { g(); } h()"),
@@ -147,6 +153,11 @@ def test_a_lint_fix_in_a_signature_or_a_class_is_no_change():
 def test_to_mend_a_file_that_did_not_parse_leaves_its_other_functions_alone():
     assert differences({"a.py": PY + "def g(:"}, {"a.py": PY + "def g(): 1"}) == (["g"], [])
     assert differences({"a.rs": RS + "fn g( {"}, {"a.rs": RS + "fn g() {}"}) == (["g"], [])
+
+
+def test_to_assign_another_of_the_modules_variables_is_no_rename():
+    old = "let a = 0, b = 0;\nfunction f() { a += 1 }"
+    assert differences({"a.js": old}, {"a.js": old.replace("a +=", "b +=")}) == ([], ["f"])
 
 
 def test_a_constant_that_ends_a_rust_block_is_its_value():
