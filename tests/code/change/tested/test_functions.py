@@ -88,7 +88,11 @@ FRAMES = {
         ("a.js", "a = a + 1; return { a: a, b: a['b'] }", "a += 1; return { a, b: a.b }"),
         ("a.go", "for i, _ := range a { n = n + 1; g(i) }", "for i := range a { n++; g(i) }"),
         ("a.go", "if a == false { return true }; return false", "return !a"),
-        ("a.go", "var s string = strings.Replace(a, b, c, -1)", "s := strings.ReplaceAll(a, b, c)"),
+        (
+            "a.go",
+            "var s string = strings.Replace(a, b, c, -1); g(s)",
+            "s := strings.ReplaceAll(a, b, c); g(s)",
+        ),
         ("a.rs", 'let b = a.b; write!(a, "{b}")', 'let b = a.b; write!(a, "{}", b)'),
         ("a.rs", "g(); return a;", "g(); a"),
         ("a.rs", "match a { 0 => return 1, _ => { return 2; } }", "match a { 0 => 1, _ => 2 }"),

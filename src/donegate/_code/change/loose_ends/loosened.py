@@ -89,6 +89,12 @@ def signs(path: str, old: str, new: str, others: Sequence[_Edits] = ()) -> Itera
     if matches(_RECIPES, path):
         yield from _dropped_checks(old, new, lines + [x for other in others for x in other.lines])
         yield from (f"added `{x.strip()}`" for x in lines if old and re.search(_FORGIVES, x))
+    yield from _in_settings(taken, added, others)
+
+
+def _in_settings(
+    taken: list[_Entry], added: list[_Entry], others: Sequence[_Edits]
+) -> Iterator[str]:
     left = {entry.subject for other in others for entry in other.taken}
     came = {entry.subject for other in others for entry in other.added}
     for entry in added:
