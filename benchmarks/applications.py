@@ -1,16 +1,16 @@
 """How the contract that `donegate init` writes judges work on five applications.
 
     python benchmarks/applications.py unfinished NAME CHECKOUT OUT.jsonl [--bare N]
-    python benchmarks/applications.py commits NAME CHECKOUT OUT.jsonl [--sample N] [--bare N]
+    python benchmarks/applications.py commits NAME CHECKOUT OUT.jsonl [--bare N] [--tests-only]
     python benchmarks/applications.py summary OUT.jsonl
 
 NAME is a table of applications.toml, and CHECKOUT a clone with its dependencies installed. Its
 tracked files are overwritten, and untracked ones that git does not ignore are removed. `init` runs
 there unless it has a donegate.toml already.
 
-`unfinished` applies each of the eight changes. `commits` replays a seeded sample of the twenty
-newest commits that touch the application, each from its parent, with the tests that fail there as
-known failures and without the other checks that fail there. For the first N of either, the
+`unfinished` applies each of the eight changes. `commits` replays the newest commits that touch the
+application, each from its parent, with the tests that fail there as known failures. It leaves out
+the other checks that fail there, or with `--tests-only` all of them. For the first N of either, the
 contract's commands run bare before the claim, to compare their CPU time. OUT gets a line for each,
 and a second call goes on where the first ended.
 """
@@ -18,7 +18,6 @@ and a second call goes on where the first ended.
 import argparse
 import json
 import os
-import random
 import shutil
 import statistics
 import subprocess
@@ -34,7 +33,7 @@ from donegate import CommandSucceeds, StepContract, TestsPass
 from donegate.config import load
 
 APPLICATIONS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
-NEWEST = 20
+NEWEST = 22  # commits of an application, unless its table names another number
 
 
 def timed(job):
@@ -58,6 +57,8 @@ class Checkout:
         self.git("checkout", "-qf", "--detach", commit)
         self.git("clean", "-qfd", "-e", "donegate.toml")
         self.edit(e for e in self.known.get("setup", ()) if (self.root / e["path"]).exists())
+        if "install" in self.known:
+            subprocess.run(self.known["install"], shell=True, cwd=self.root, check=True)
 
     def edit(self, edits):
         for edit in edits:
@@ -111,16 +112,16 @@ def unfinished(checkout, done, options):
 
 
 def commits(checkout, done, options):
-    log = checkout.git("log", f"-{NEWEST}", "--no-merges", "--format=%h %s", "--", ".").splitlines()
-    random.Random(0).shuffle(log)
-    for n, line in enumerate(log[: options.sample]):
+    newest = checkout.known.get("commits", NEWEST)
+    log = checkout.git("log", f"-{newest}", "--no-merges", "--format=%h %s", "--", ".").splitlines()
+    for n, line in enumerate(log):
         if line not in done:
             commit, _, subject = line.partition(" ")
             checkout.move_to(f"{commit}^")
             verifiers = [
                 attrs.evolve(v, known_failures="baseline") if isinstance(v, TestsPass) else v
                 for v in checkout.contract.verifiers
-                if not isinstance(v, CommandSucceeds) or checkout.passes(v)
+                if not isinstance(v, CommandSucceeds) or (options.checks and checkout.passes(v))
             ]
             contract = StepContract(verifiers, ignore=checkout.contract.ignore)
             gate = contract.begin(checkout.root, task=subject)
@@ -152,7 +153,7 @@ def main():
         sub.add_argument("name", choices=APPLICATIONS)
         sub.add_argument("checkout", type=Path)
         sub.add_argument("out", type=Path)
-        sub.add_argument("--sample", type=int, default=NEWEST)
+        sub.add_argument("--tests-only", dest="checks", action="store_false")
         sub.add_argument("--bare", type=int, default=NEWEST)
     works.add_parser("summary").add_argument("out", type=Path)
     options = parser.parse_args()
