@@ -249,6 +249,11 @@ def test_a_check_that_moves_to_another_file_still_runs(workspace):
     assert not doubts(judged(workspace, old, new))
 
 
+def test_a_setting_that_is_turned_off_as_it_moves_is_looser(workspace):
+    moved = {"setup.cfg": None, "mypy.ini": "[mypy]\nstrict = False\n"}
+    assert doubts(judged(workspace, {"setup.cfg": "[mypy]\nstrict = True\n"}, moved))
+
+
 TABLE = "class User(Base):\n    id = sa.Column(sa.Integer)\n"
 WIDER = TABLE + "    town: Mapped[str] = so.mapped_column(sa.String(64))\n"
 MIGRATED = {"migrations/versions/a1_users.py": ""}

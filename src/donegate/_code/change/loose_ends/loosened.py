@@ -55,9 +55,10 @@ class _Entry(NamedTuple):
     value: str
 
     @property
-    def subject(self) -> str:
-        """What it is known by in any tool's format."""
-        return self.keys[-1] if self.value.lower() in (*_OFF, "true") else self.value
+    def subject(self) -> tuple[str, bool]:
+        """What it is known by in any tool's format, and whether it turns that off."""
+        name = self.keys[-1] if self.value.lower() in (*_OFF, "true") else self.value
+        return name, _is_lenient(*self)
 
 
 class _Edits(NamedTuple):
