@@ -40,6 +40,14 @@ def test_tests_that_need_a_service_get_it_and_the_verdict_says_so(workspace):
     assert "could reach the network" in said
 
 
+@confined
+def test_a_first_test_gets_the_service_without_which_the_runner_does_not_start(workspace):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connect = f"socket.create_connection({server.getsockname()!r}, 5).close()"
+        workspace.write("conftest.py", f"import socket\n{connect}\n")
+        assert "could reach the network" in red(workspace, old_test="")
+
+
 def test_without_confinement_the_verdict_says_so(workspace, monkeypatch):
     monkeypatch.setenv("DONEGATE_CONFINE", "0")
     assert "were not confined" in red(workspace)

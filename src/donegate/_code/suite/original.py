@@ -102,7 +102,8 @@ def run_confined(
                 return run
             copy = context.run_tests(run.command, Variant(), control=False, confined=level)
             real = context.run_tests(run.command)
-            is_as_good = copy.result.ok or not real.result.ok
+            has_started = bool(copy.report.cases) or not real.report.cases
+            is_as_good = has_started and (copy.result.ok or not real.result.ok)
             if is_as_good and len(copy.report.ids(PASSED)) >= len(real.report.ids(PASSED)):
                 return run
     return make(False)
