@@ -90,6 +90,14 @@ def test_the_tests_stand_until_the_work_passes_them_and_can_then_be_kept(
     assert workspace.read("test_new.py") == ASKS
 
 
+@pytest.mark.parametrize(("task", "asked"), [("", 0), ("Test double().", 1)])
+def test_new_tests_alone_are_challenged_only_if_there_is_a_task(begin, workspace, task, asked):
+    gate = begin(scripted(OLD_TEST, briefs := []), task=task)
+    workspace.write_all({"calc.py": DOUBLE, "test_kept.py": OLD_TEST})
+    assert_accepted(gate.claim_done())
+    assert len(briefs) == asked
+
+
 def test_the_tests_stand_after_a_claim_that_ran_out_of_time(begin):
     gate = begin(scripted(ASKS, briefs := []))
     with mock.patch.object(challenge, "try_tests", side_effect=OutOfTime):  # while they run

@@ -14,6 +14,7 @@ import attrs
 from donegate._code.change.challenge.drawing import Challenger, draw, is_secret
 from donegate._code.change.challenge.quotes import words_of
 from donegate._code.change.challenge.trial import Result, Tried, try_tests
+from donegate._code.layout import layout_of
 from donegate._common.arguments import as_seconds
 from donegate._common.errors import DoneGateError
 from donegate._common.serial import fingerprint
@@ -66,7 +67,7 @@ class Challenge(BuiltIn):
         context.keep(path for path in small if not is_secret(context, path))
 
     def verify(self, context: Context) -> Iterator[Refusal]:
-        if not (context.is_claim and (context.changes.paths or context.expects_change)):
+        if not (context.is_claim and _has_work(context)):
             return
         # Claiming again must not draw new tests, or the agent could claim until it is lucky.
         task, drawn = fingerprint(context.task), context.remembered
@@ -86,6 +87,14 @@ class Challenge(BuiltIn):
         objections = {each.source or each.id: each for each in tried if each.result in _COUNTING}
         for each in list(objections.values())[:_MOST_SHOWN]:
             yield _refusal(context, each)
+
+
+def _has_work(context: Context) -> bool:
+    """Whether there is anything to challenge. New tests that no task asked for break nothing."""
+    paths = context.changes.paths
+    if not paths:
+        return context.expects_change
+    return bool(context.task) or not all(map(layout_of(context).is_new_test, paths))
 
 
 def files_of(drawn: Any) -> dict[str, bytes]:
