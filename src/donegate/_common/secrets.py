@@ -30,7 +30,7 @@ _SECRET_FILE = (
     r"|\.(?:env|pem|key|p12|pfx|jks|keystore|tfvars)$"
 )
 _SETTINGS_FILE = re.compile(
-    r"conf|setting|secret|cred|^\.?env|^id_|rc$|\.(?:pem|p12|pfx|jks|keystore)$"
+    r"conf|setting|secret|cred|^\.?env|^id_|^token(?!iz)|rc$|\.(?:pem|p12|pfx|jks|keystore)$"
     r"|(?:env|pass|passwd|password|vars|local|token|key)s?(?:\.|$)"
 )
 _SETTINGS_FOLDER = re.compile(
