@@ -22,7 +22,7 @@ from donegate._code.runners import reach
 from donegate._code.runners.recordings import LONGEST_MESSAGE, Recording, recordings, shims, uses
 from donegate._code.runners.report import FAILED, PASSED, SKIPPED, UNRUN, Case, RunReport
 from donegate._code.runners.runner import Launch, TestRunner
-from donegate._code.runners.rust_source import with_original_tests
+from donegate._code.runners.rust_source import modules_for_tests, with_original_tests
 from donegate._code.runners.settings import sections
 from donegate._exec.attach import PROBE
 from donegate._files.tree import file_digest
@@ -90,7 +90,9 @@ class Cargo(TestRunner):
         # Without --no-fail-fast, Cargo does not start the binaries that follow a failing one.
         report.collected = all(one.status == "0" or one.has("whole") for one in binaries)
         for file in (file for file in report.loaded if file.endswith(".rs")):
-            for name in re.findall(_SHADOWED_MACRO, launch.text(file)):
+            text = launch.text(file)
+            report.helpers |= report.loaded & modules_for_tests(file, text)
+            for name in re.findall(_SHADOWED_MACRO, text):
                 report.patches[f"{name}! ({file})"] = file
         # Cargo names the toolchain's own binary, of which the one on the PATH may be a proxy.
         programs = {line for one in (*binaries, *docs) for line in one.lines("cargo") if line}

@@ -54,6 +54,7 @@ class RunReport:
     entries: set[str] = attrs.Factory(set)  # the files that the runner itself loaded
     plugins: set[str] = attrs.Factory(set)  # conftests, plugins and the settings file in use
     installed: set[str] = attrs.Factory(set)  # plugins that came by entry point
+    helpers: set[str] = attrs.Factory(set)  # files that are compiled for the tests alone
     loaded: set[str] = attrs.Factory(set)
     main: set[str] = attrs.Factory(set)  # those of them that ran as the program
     read: set[str] = attrs.Factory(set)  # those of the setting "reads" that a test process opened

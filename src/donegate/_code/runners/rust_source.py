@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 
 _NOT_CODE = (
@@ -19,6 +20,15 @@ def with_original_tests(original: str, current: str) -> str:
             current = current[:start] + original[slice(*old[name])] + current[end:]
     gone = (original[slice(*place)] for name, place in old.items() if name not in new)
     return "\n".join([current, *gone])
+
+
+def modules_for_tests(path: str, source: str) -> set[str]:
+    """Where the files may lie that this one declares with ``#[cfg(test)] mod name;``."""
+    folder, name = posixpath.split(path.removesuffix(".rs"))
+    if name not in ("main", "lib", "mod"):
+        folder = posixpath.join(folder, name)
+    names = [name for (name, _), (_, end) in _tests(source).items() if source[end - 1] == ";"]
+    return {posixpath.join(folder, name + end) for name in names for end in (".rs", "/mod.rs")}
 
 
 def _tests(source: str) -> dict[tuple[str, int], tuple[int, int]]:

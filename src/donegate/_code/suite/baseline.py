@@ -51,6 +51,7 @@ class Baseline:
             known |= set(filter(looks_like_a_test, sources))
         else:
             known |= set(filter(looks_like_a_test, files))
+        known |= report.helpers
         imported = report.loaded - report.main
         return cls(
             tests=[_row(case) for case in (report.cases if required is None else required)],

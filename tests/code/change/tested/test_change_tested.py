@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import PYTEST, UNITTEST, link_packages, needs
 
-from donegate import ChangeTested, ContractError, StepContract, TestsPass, verifier
+from donegate import ChangeTested, ContractError, StepContract, TestsKept, TestsPass, verifier
 from donegate._files.temporary import needing_room
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
@@ -620,3 +620,24 @@ mod tests {
     assert "later (src/calc.rs:12) is a stub" in verdict.feedback
     assert [r.details["line"] for r in verdict.refusals if r.code == "branch_not_run"] == [7]
     assert "marked in the shared run: ['src/calc.rs']" in verdict.notes
+
+
+@needs("cargo")
+def test_a_rust_module_that_is_built_only_for_tests_belongs_to_them(workspace):
+    helpers = """pub fn same(a: (u8, u8), b: (u8, u8)) -> bool { a == b }
+macro_rules! is {
+    ($a:expr, $b:expr) => { assert!(checks::same($a, $b)); };
+}
+"""
+    lib = "#[cfg(test)]\n#[macro_use]\nmod checks;\n#[test]\nfn old() { is!((1, 1), (1, 1)); }\n"
+    manifest = '[package]\nname = "p"\nversion = "0.1.0"\nedition = "2021"\n'
+    workspace.write_all({"Cargo.toml": manifest, ".gitignore": "target/\n"})
+    workspace.write_all({"src/lib.rs": lib, "src/checks.rs": helpers})
+    contract = StepContract([TestsPass("cargo test --lib"), TestsKept(), ChangeTested()])
+    gate = contract.begin(workspace)
+    workspace.append("src/lib.rs", "pub fn pair() -> (u8, u8) { (1, 2) }\n")
+    workspace.append("src/lib.rs", "#[test]\nfn pairs() { is!(pair(), (1, 2)); }\n")
+    assert_accepted(verdict := gate.check())
+    assert results(verdict) == {"pair": "run"}
+    workspace.edit("src/checks.rs", "a == b", "a.0 == b.0")
+    assert gate.claim_done().codes == ("tests_changed",)

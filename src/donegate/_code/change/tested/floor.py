@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from donegate._code.change.tested.new_tests import is_test, name_of, test_calls
@@ -32,6 +33,8 @@ _NO_SUBJECT = re.compile(r"\$(?:self|t|pytest)|\.(?:not|be|to(?:[A-Z]\w*)?|true|
 # Tests of which the runner itself checks the outcome.
 _BY_THE_RUNNER = r"should_panic|// (?:Unordered o|O)utput:"
 _DEFINES = r"\b(?:def|func|fn|function|const) +(?:\([^()\n]*\) *)?(\w+)"
+# A Rust macro's body is not read as code, so its text has to do.
+_ASSERTING_MACRO = r"(?sm)^([ \t]*)macro_rules! *(\w+)(?:(?!^\1\}).)*?\b(?:assert\w*|panic)!"
 
 
 def test_side_texts(context: Context) -> dict[str, str]:
@@ -56,13 +59,20 @@ class Floor:
     def asserts(self, function: Function) -> bool:
         if function not in self._known:
             self._known[function] = False  # for a helper that calls itself
-            self._known[function] = asserts_itself(function) or any(
-                self.asserts(helper)
-                for word in sorted(function.node.words)
-                for helper in self._named(word, function.path)
-                if not is_test(helper)
+            words = sorted(function.node.words)
+            helpers = (helper for word in words for helper in self._named(word, function.path))
+            self._known[function] = (
+                asserts_itself(function)
+                or (function.language == "rust" and not self._macros.isdisjoint(words))
+                or any(self.asserts(helper) for helper in helpers if not is_test(helper))
             )
         return self._known[function]
+
+    @cached_property
+    def _macros(self) -> set[str]:
+        """The project's own macros that assert."""
+        texts = self._context.once(test_side_texts).values()
+        return {name for text in texts for _, name in re.findall(_ASSERTING_MACRO, text)}
 
     def _case_asserts(self, case: Case) -> bool:
         if own := list(self._named(name_of(case), case.file)):
