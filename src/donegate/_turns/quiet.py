@@ -91,8 +91,8 @@ def _needs_no_run(record: WorkspaceRecord, session: Session, call: Call) -> bool
 
 
 def _is_untouched(store: Store, record: WorkspaceRecord) -> bool:
-    snapshot = record.snapshot
-    return bool(store.has(record.run) and snapshot and still_hold(store.root, snapshot["stamps"]))
+    taken = record.snapshot and record.snapshot["stamps"]
+    return bool(store.has(record.run) and taken and still_hold(store.root, taken))
 
 
 def stamps(root: Path, skipped: Iterable[str], extra: Iterable[str]) -> dict[str, Any]:

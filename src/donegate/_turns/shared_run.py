@@ -12,11 +12,11 @@ from typing import Any
 from donegate._common.errors import DoneGateError
 from donegate._files.tree import Tree, file_digest
 from donegate._gate.gate import Gate
-from donegate._gate.hosting import run_of, view_of
+from donegate._gate.hosting import run_of, state_of, view_of
 from donegate._turns.history import History
 from donegate._turns.quiet import stamps
 from donegate._turns.records import Session, Stage, WorkspaceRecord, collect_marks, joined_prompts
-from donegate._turns.run_files import Files, baseline, loaded
+from donegate._turns.run_files import Files, baseline, loaded, workspace_of
 from donegate._turns.store import Store
 
 
@@ -124,10 +124,12 @@ class SharedRun:
         """
         gate, record = self.gate, self.record
         reads = loaded(gate).union(record.snapshot["reads"] if record.snapshot else ())
+        root, skipped = workspace_of(gate).root, view_of(gate).scan.skipped
+        is_here = not state_of(gate).begun.remote  # a mirror's stamps do not show edits over there
         record.snapshot = {
-            "stamps": stamps(self.root, view_of(gate).scan.skipped, [*reads, *self.history.files]),
+            "stamps": stamps(root, skipped, [*reads, *self.history.files]) if is_here else None,
             "digest": Files(gate).digest,
-            "reads": {path: file_digest(self.root / path) for path in reads},
+            "reads": {path: file_digest(root / path) for path in reads},
             "secret_files": sorted(run_of(gate).secret_files),
         }
         return record.snapshot
