@@ -15,7 +15,6 @@ import donegate
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 SOURCES = sorted((REPOSITORY / "src/donegate").rglob("*.py"))
 MANUAL = "\n".join(page.read_text() for page in PAGES)
-ENDINGS = ("self._verdict", "never_began")  # the adapters' own, which take the code last but one
 
 
 def test_importing_is_silent_and_loads_only_the_core(tmp_path):
@@ -48,7 +47,7 @@ def refusal_codes():
                     takes_a_code.add(node.name)
     for node in nodes:
         match node:
-            case ast.Call(func, [*_, ast.Constant(str(code)), _]) if ast.unparse(func) in ENDINGS:
+            case ast.Call(_, [ast.Attribute(ast.Name("Outcome")), ast.Constant(str(code)), _, *_]):
                 is_code = True
             case ast.Call(ast.Name("Refusal"), [ast.IfExp(body=ast.Constant(code)), *_]):
                 is_code = True
