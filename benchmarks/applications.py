@@ -70,7 +70,8 @@ class Checkout:
             )
 
     def passes(self, verifier):
-        done = subprocess.run(verifier.command, shell=True, cwd=self.root, capture_output=True)
+        how = {"cwd": self.root, "env": os.environ | {"CI": "1"}}  # or Vitest waits for edits
+        done = subprocess.run(verifier.command, shell=True, input=b"", capture_output=True, **how)
         return done.returncode == 0
 
     def claim(self, contract, gate, with_bare):
