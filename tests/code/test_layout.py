@@ -16,9 +16,9 @@ BASELINE = {
 ROLES = {
     Role.SOURCE: """shop/vendor/pay.py shop/examples/a.py shop/docs/views.py shop/test.py
         shop/test/client.py web/src/vendor/pay.ts shop/snapshots/views.py templates/approved.html
-        requirements.txt formatted.py""",
+        requirements.txt formatted.py testing/api.go internal/latest/a.go""",
     Role.TEST: """tests/test_a.py tests/helpers.py tests/cases/one.js web/src/a.test.ts
-        other/tests/new.py go/a_test.go app/tests.py""",
+        other/tests/new.py go/a_test.go app/tests.py internal/testing/assert/assert.go""",
     Role.TEST_DATA: """tests/a.json tests/data/input.py go/testdata/a.go web/__snapshots__/a.snap
         out/a.golden docs/expected/a.txt""",
     Role.HARNESS: "run_tests.sh tests/conftest.py web/jest.config.js web/__mocks__/fs.js",

@@ -44,6 +44,8 @@ _UNUSUAL_FOLDER = re.compile(
 _RUNNERS_NAME = re.compile(
     r"test_.*\.py|tests\.py|.*_test\.(?:py|go)|.*\.(?:test|spec|tst)(?:-d)?\.[cm]?[jt]sx?"
 )
+# Go keeps shared helpers in a package, and nobody outside can import one that is `internal`.
+_GO_HELPER = re.compile(r"(?:^|/)internal/(?:.+/)?test(?:ing|utils?|helpers?)?/.*\.go$")
 _EXPECTED = re.compile(
     r"(?:^|/)(?:snapshots|goldens?|expected)[/.]|\.(?:goldens?|expected|approved)(?:\.|$)"
     r"|\.(?:snap|snapshot|ambr)$"
@@ -179,7 +181,7 @@ class Layout:
         is_program = path.endswith(CODE) and not path.endswith(_NOT_PROGRAMS)
         if _RUNNERS_NAME.fullmatch(name) or (is_program and path in self.test_files):
             return Role.TEST
-        if self.lies_with_tests(path) or self.is_new_test(path):
+        if self.lies_with_tests(path) or self.is_new_test(path) or _GO_HELPER.search(path):
             is_data = not is_program or any(map(_DATA_FOLDER.fullmatch, folders))
             return Role.TEST_DATA if is_data else Role.TEST
         return Role.TEST_DATA if _EXPECTED.search(path) and not is_program else None
