@@ -43,6 +43,7 @@ class Run:
     confines_all: bool = False
     memos: dict[str, dict[Any, Any]] = attrs.Factory(dict)
     secret_files: set[str] = attrs.Factory(set)
+    searched: set[str] = attrs.Factory(set)  # paths; to test all again would cost more than a scan
 
     @property
     def inputs(self) -> Payload:
@@ -81,14 +82,16 @@ class Run:
         if self.workspace:
             from donegate._files.secret_files import learn_secrets
 
-            root = self.workspace.root
             if view:
-                found = learn_secrets(root, view.rules, view.scan.tree, view.scan.skipped)
+                rules, tree, skipped = view.rules, view.scan.tree, view.scan.skipped
             else:
                 begun = self.log.state.begun
-                known = self.secret_files or [*begun.secret_files, *begun.tree]
-                found = learn_secrets(root, begun.rules, known)
-            self.secret_files.update(found)
+                rules, tree, skipped = begun.rules, begun.tree, ()
+                self.secret_files.update(begun.secret_files)
+            new = tree.keys() - self.searched
+            paths = [*sorted(self.secret_files), *new]
+            self.secret_files.update(learn_secrets(self.workspace.root, rules, paths, skipped))
+            self.searched.update(new)
 
     def view(self, control: Control, index: int | None = None, *, fresh: bool = False) -> RunView:
         """The files as they are now, for the open step or an earlier one.
