@@ -64,11 +64,12 @@ def test_words_that_are_recorded_before_any_scan_are_masked(workspace, tmp_path)
         ("deploy/private/eu/live/credentials.json", '{{"password": "{}"}}'),
         ("config/database.yml", "production:\n  password: {}"),
         ("config/master.key", "{}"),
+        ("keys_prod.json", '{{"password": "{}"}}'),
         ("secrets/db.txt", "{}\n"),
     ],
 )
 def test_a_secret_in_an_ignored_or_outer_file_is_known_too(workspace, tmp_path, path, text):
-    ignored = "private/\ninstance/\nsecrets/\ndatabase.yml\n.env*\n"
+    ignored = "keys_*\nprivate/\ninstance/\nsecrets/\ndatabase.yml\n.env*\n"
     workspace.write_all({".git/HEAD": "", "app/.gitignore": ignored})
     file = workspace.root / "app" / path
     file.parent.mkdir(parents=True, exist_ok=True)

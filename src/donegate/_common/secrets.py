@@ -29,6 +29,7 @@ _SECRET_FILE = (
     r"|credentials|(?:credentials|\.?secrets)\.(?:json|ya?ml|toml))$"
     r"|\.(?:env|pem|key|p12|pfx|jks|keystore|tfvars)$"
 )
+_SETTINGS_WORD = re.compile("env|rc$|pass|vars|cred|secret|setting|conf|local|token|key|pem|id_")
 _SETTINGS_FILE = re.compile(
     r"conf|setting|secret|cred|^\.?env|^id_|^token(?!iz)|rc$|\.(?:pem|p12|pfx|jks|keystore)$"
     r"|(?:env|pass|passwd|password|vars|local|token|key)s?(?:\.|$)"
@@ -89,6 +90,11 @@ def is_secret_file(path: str) -> bool:
 
 def may_be_settings(path: str) -> bool:
     """Whether a file at this path may hold secrets, as it does if git also ignores it."""
+    return bool(_SETTINGS_WORD.search(path, path.rfind("/") + 1)) or is_named_as_settings(path)
+
+
+def is_named_as_settings(path: str) -> bool:
+    """The stricter test for a folder that may hold a build, with files like ``locale-de.js``."""
     folder, _, name = path.rpartition("/")
     return bool(_SETTINGS_FILE.search(name) or _SETTINGS_FOLDER.search(folder))
 

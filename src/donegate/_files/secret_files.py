@@ -58,7 +58,7 @@ def _near_the_top(root: Path, top: str) -> Iterator[str]:
         is_tools = os.path.basename(folder) in TOOL_FOLDERS | CACHES
         if not (is_tools or is_environment(root / folder)):
             files, inner = _listed(root, f"{folder}/")
-            yield from files
+            yield from filter(secrets.is_named_as_settings, files)
             waiting += inner
             left -= 1
 
