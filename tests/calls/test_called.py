@@ -130,15 +130,14 @@ def test_a_restart_leaves_each_write_with_its_step(tmp_path, is_guarded_througho
 def test_a_turn_after_accepted_work_owes_its_calls_once_it_tries_one():
     def turn(*calls):
         rules = [
-            Called("refund", "order"),
-            AnyOf(Called("mail")),
+            Called("refund", "inputs.order"),
+            AnyOf(Called("mail", {"id": 2})),
             NoOtherWrites("refund", "cancel"),
         ]
-        gate = StepContract(rules).begin(continued=True)
+        gate = StepContract(rules).begin(inputs={"order": {"id": 2}}, continued=True)
         for tool, result in calls:
             gate.record_call(tool, {"id": 2}, result=result)
-        is_work = any(tool in ("refund", "mail") for tool, _ in calls)
-        return gate.claim_done({"order": {"id": 2}} if is_work else "You are welcome.")
+        return gate.claim_done("You are welcome.")
 
     for verdict in (turn(), turn(("look_up", "paid"))):
         assert_accepted(verdict)
@@ -151,7 +150,8 @@ def test_a_turn_after_accepted_work_owes_its_calls_once_it_tries_one():
 
 
 def test_a_turn_after_accepted_work_needs_its_call_once_it_gets_other_inputs():
-    gate = StepContract([Called("refund")]).begin(inputs={"id": 1}, continued=True)
+    contract = StepContract([Called("refund", {"id": "inputs.id"})])
+    gate = contract.begin(inputs={"id": 1}, continued=True)
     gate.reopen(inputs={"id": 1})
     assert_accepted(gate.check())
     gate.reopen(inputs={"id": 2})

@@ -17,6 +17,7 @@ RANGES = [
     *["$4.2-5 million", "$4.2\u2013$5M", "$4.2 - 5m", "$4.2 to $5 million", "USD 4.2-5 mn"],
     *["between $4.2 and $5 million", "4,2 bis 5 Mio. USD", "$4.2 or 5\nmillion"],
     *["$4.2 to about\n  $5\u00a0M", "$4.2 vs $5 million", "$4.2 ± 5 million", "$4.2 +/- 5M"],
+    *["$4.2/5 million", "$4.2 / $5M"],
 ]
 
 
@@ -176,6 +177,7 @@ def test_a_value_stands_in_its_spellings(value, source):
         (10200, '{"a":[10,200]}'),
         *((3, text) for text in ["25/03/2026", "03/2026", "3/4 cup", "INV/2026/3"]),
         *((value, text) for value in ["$4.2", 4.2, 5, "€5 million"] for text in RANGES),
+        *((value, text) for value in [4.2, -4.2] for text in ["$4.2 -5 million", "$4.2- 5M"]),
         *((value, "It made $4.2-5 million.") for value in ["made $4.2", "$4.2-5"]),
         (4, "4, 5 and 6 million"),
         (5, "It fell from 5 to 4.2 million."),

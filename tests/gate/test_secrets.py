@@ -65,11 +65,15 @@ def test_words_that_are_recorded_before_any_scan_are_masked(workspace, tmp_path)
         ("config/database.yml", "production:\n  password: {}"),
         ("config/master.key", "{}"),
         ("keys_prod.json", '{{"password": "{}"}}'),
+        ("ops/api_key_prod.txt", "{}\n"),
+        ("ops/local_db.py", "PASSWORD = '{}'"),
+        ("ops/Passwords_dev.yml", "db_password: {}"),
+        pytest.param("ops/settings.ini", "size = 1\n" * 10_000 + "password = {}", id="long"),
         ("secrets/db.txt", "{}\n"),
     ],
 )
 def test_a_secret_in_an_ignored_or_outer_file_is_known_too(workspace, tmp_path, path, text):
-    ignored = "keys_*\nprivate/\ninstance/\nsecrets/\ndatabase.yml\n.env*\n"
+    ignored = "keys_*\nops/\nprivate/\ninstance/\nsecrets/\ndatabase.yml\n.env*\n"
     workspace.write_all({".git/HEAD": "", "app/.gitignore": ignored})
     file = workspace.root / "app" / path
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -93,10 +93,20 @@ def test_the_task_is_the_users_messages_and_none_of_the_gates(build, seen):
 
 
 def test_a_later_turn_is_not_sent_to_repeat_a_write(build, refund):
-    driver = build(StepContract([Called("refund")], max_claims=2), own=[refund])
+    driver = build(StepContract([Called("refund", {"order": "W1"})], max_claims=2), own=[refund])
     driver.run(call("refund", order="W1"), "done")
     driver.run("You are welcome.", task="Thanks.")  # raises NotDone if it is refused
     assert len(driver.script.prompts) == 1
+
+
+@pytest.mark.parametrize("where", [None, {"order": lambda context: context.task[-2:]}])
+def test_a_later_turn_that_may_ask_for_another_call_needs_its_own(build, refund, where):
+    contract = StepContract([Called("refund", where)], max_claims=1)
+    driver = build(contract, own=[refund], on_not_done="return")
+    driver.run(call("refund", order="W1"), "done", task="Refund W1")
+    assert driver.report
+    driver.run("done", task="Refund W2")
+    assert [refusal.code for refusal in driver.report.verdict.refusals] == ["call_missing"]
 
 
 def test_a_turn_on_other_inputs_is_a_new_request(build, seen):

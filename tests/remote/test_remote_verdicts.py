@@ -239,10 +239,11 @@ def test_a_copy_over_there_leaves_the_workspace_alone(side):
 
 
 @pytest.mark.parametrize("is_late", [False, True], ids=["at the start", "added later"])
-def test_a_secret_in_an_ignored_folder_there_is_masked_and_not_stored(side, tmp_path, is_late):
-    secret = {"instance/config.py": f"SECRET_KEY = 'p7Zr4Tq9Xw2M{is_late}'\n"}
-    side.write({".gitignore": "instance/\n"} | ({"instance/empty": ""} if is_late else secret))
-    contract = StepContract([CommandSucceeds("cut -d= -f2 instance/config.py; false")])
+@pytest.mark.parametrize("path", ["ops/keys_prod.py", "local_settings.py"])
+def test_an_ignored_secret_there_is_masked_and_not_stored(side, tmp_path, path, is_late):
+    secret = {path: f"SECRET_KEY = 'p7Zr4Tq9Xw2M{is_late}'\n"}
+    side.write({".gitignore": "ops/\nlocal_*\n"} | ({"ops/empty": ""} if is_late else secret))
+    contract = StepContract([CommandSucceeds(f"cut -d= -f2 {path}; false")])
     gate = contract.begin(side.remote(), journal=tmp_path / "runs/run.jsonl")
     side.write(secret)
     assert "'[$SECRET_KEY]'" in gate.check().feedback

@@ -88,8 +88,8 @@ class Called(Reading):
     any of its values, may be a path such as ``"inputs.order"``, or a function that takes nothing,
     the context, or ``answer`` and ``inputs``. Values compare by meaning, as in ``RecordsMatch``.
 
-    A turn that follows accepted work may be only "Thanks". If it tries none of the tools that the
-    step asks for, it passes, and the missing call is named beside "Accepted".
+    A turn that follows accepted work may be only "Thanks". If ``where`` names the very call that
+    was asked for then, a turn that tries no tool of any ``Called`` passes, with a doubt.
     """
 
     tool: str = attrs.field(validator=checked_by(as_tool))
@@ -146,7 +146,7 @@ class Called(Reading):
         return wanted
 
     def _refusals(self, context: Context) -> Iterator[Refusal]:
-        if context.follows_accepted and self.times != 0 and not _was_tried(context):
+        if context.follows_accepted and self._is_one_call() and not _was_tried(context):
             said = f"{self.tool} was not called in this turn, which follows accepted work"
             context.saw(said, caveat=True)
             return
@@ -167,6 +167,12 @@ class Called(Reading):
         else:
             said = f"{self.tool} succeeded {count(certain, 'time')}{as_asked}."
             context.saw(said, calls=found.fitting[:100])
+
+    def _is_one_call(self) -> bool:
+        """Whether each turn on the same inputs asks for the same. A function may read the task."""
+        given = self.where.values() if isinstance(self.where, dict) else [self.where]
+        is_fixed = isinstance(self.where, dict) or _is_looked_up(self.where)
+        return self.times != 0 and is_fixed and not any(map(callable, given))
 
     def _missing(self, found: Matches) -> Refusal:
         if found.failed:

@@ -29,10 +29,14 @@ _SECRET_FILE = (
     r"|credentials|(?:credentials|\.?secrets)\.(?:json|ya?ml|toml))$"
     r"|\.(?:env|pem|key|p12|pfx|jks|keystore|tfvars)$"
 )
-_SETTINGS_WORD = re.compile("env|rc$|pass|vars|cred|secret|setting|conf|local|token|key|pem|id_")
 _SETTINGS_FILE = re.compile(
-    r"conf|setting|secret|cred|^\.?env|^id_|^token(?!iz)|rc$|\.(?:pem|p12|pfx|jks|keystore)$"
-    r"|(?:env|pass|passwd|password|vars|local|token|key)s?(?:\.|$)"
+    r"(?i)conf|setting|secret|cred|env|rc$|pass|vars|pem|id_|key|account|auth(?!or)"
+    r"|local(?!e|iz)|token(?!iz)|\.(?:p12|pfx|jks)$"
+)
+# A build names its scripts after what they show, such as a form for passwords.
+_BUILT_FILE = re.compile(
+    r"(?i)(?!.*(?:conf|setting|secret|cred|(?:env|key|token|local|vars|password)s?\.))"
+    r".*\.(?:[cm]?js|css|map|html)$"
 )
 _SETTINGS_FOLDER = re.compile(
     r"(?:conf|config|settings|secrets|credentials|instance|private)(?:/|$)"
@@ -57,6 +61,7 @@ _URL_PASSWORD = r"(://[^\s/:@]*:)([^\s/@]+)@"
 _PLACEHOLDERS = {"password", "postgres", "secret", "changeme", "example", "default", "testing"}
 _SHORTEST_SECRET = 6  # masking a value such as "1" or "true" would garble ordinary output
 _SHORTEST_PIECE = 2 * _SHORTEST_SECRET  # of a secret that was cut, wrapped or abbreviated
+_MOSTLY_HASHES = 64 << 10  # characters. In a longer file, only its name makes a value a secret
 _MOST_LEARNED = 500  # every text is searched for each, and a service may see many workspaces
 
 _learned: dict[str, str] = {}  # each value from a secret file, and its name; the latest last
@@ -90,13 +95,14 @@ def is_secret_file(path: str) -> bool:
 
 def may_be_settings(path: str) -> bool:
     """Whether a file at this path may hold secrets, as it does if git also ignores it."""
-    return bool(_SETTINGS_WORD.search(path, path.rfind("/") + 1)) or is_named_as_settings(path)
-
-
-def is_named_as_settings(path: str) -> bool:
-    """The stricter test for a folder that may hold a build, with files like ``locale-de.js``."""
     folder, _, name = path.rpartition("/")
     return bool(_SETTINGS_FILE.search(name) or _SETTINGS_FOLDER.search(folder))
+
+
+def looks_built(path: str) -> bool:
+    """Whether a file of an ignored folder is a script or page, and not named as settings are."""
+    folder, _, name = path.rpartition("/")
+    return bool(_BUILT_FILE.match(name)) and not _SETTINGS_FOLDER.search(folder)
 
 
 def learn(text: str, path: str = "") -> None:
@@ -115,7 +121,7 @@ def _secrets_in(text: str, path: str) -> dict[str, str]:
     for match in re.finditer(_ASSIGNMENT, text):
         name, value = match["name"], match["text"] or match["bare"].rstrip(",;")
         is_token = re.search(r"(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[A-Za-z0-9]{20}", value)
-        if is_secret_field(name, value) or is_token:
+        if is_secret_field(name, value) or (is_token and len(text) <= _MOSTLY_HASHES):
             found[value] = name
     for _, password in re.findall(_URL_PASSWORD, text):  # a driver's error shows it by itself
         if re.search(r"\d", password):  # a plain word there is mostly the project's own name

@@ -88,7 +88,11 @@ _WORD_LINK = (
     r"(?:(?:about|around|nearly|over)\s+)?"
 )
 _MARGIN = r"\s?(?:±|\+/?-)\s?"
-_LINK = rf"(?P<link>{_MARGIN}|\s[~{DASH}]\s+|--|[~{DASH}]|{_WORD_LINK})(?:[A-Z]{{3}} |{_CURRENCY})"
+_LOOSE_LINK = rf" ?[/{_APART}] ?|\s[~{DASH}]|[~{DASH}]\s"  # these mostly part figures, as in 120/80
+_LINK = (
+    rf"(?P<link>{_MARGIN}|\s[~{DASH}]\s+|--|[~{DASH}]|{_WORD_LINK}|{_LOOSE_LINK})"
+    rf"(?:[A-Z]{{3}} |{_CURRENCY})"
+)
 _TO_HIGH = re.compile(rf"(?:(?:, |{_WORD_LINK}){_CURRENCY}{NUMBER})*{_LINK}(?P<high>{NUMBER})")
 _FROM_LOW = re.compile(rf"(?P<low>{NUMBER}){_LINK}\Z")
 _YEAR = r"(?:19|20)\d\d"
@@ -162,6 +166,8 @@ class _Range(NamedTuple):
             return True
         if re.fullmatch(_WORD_LINK, self.link):
             return _size(self.low) < _STEEPEST_FALL * _size(self.high)
+        if re.fullmatch(_LOOSE_LINK, self.link) and not scale_of(self.after, is_money=is_money)[0]:
+            return False
         is_longer = re.search(r"\w[/:-]\Z", self.before) or re.match(r"[/:-]\d", self.after)
         is_padded = re.match(r"0\d", self.low) or re.match(r"0\d", self.high)
         if is_longer or is_padded or _size(self.low) >= _size(self.high):

@@ -15,10 +15,9 @@ from donegate._files.git import repository_top
 from donegate._files.ignore import Rules, is_environment
 from donegate._files.tree import CACHES, TOOL_FOLDERS, chunks
 
-# An ignored folder may hold a whole build or a data set. Settings are small, and lie near its top.
+# An ignored folder may hold a whole build or a data set. Settings lie near its top.
 _MOST_FOLDERS = 40
 _MOST_ENTRIES = 200
-_LARGEST_SETTINGS = 64 << 10  # bytes
 
 
 def holds_secrets(path: str, rules: Rules) -> bool:
@@ -39,14 +38,12 @@ def learn_secrets(
     at_top, folders = _listed(root, "")
     unscanned = {*skipped, *(folder for folder in folders if rules.is_ignored(f"{folder}/"))}
     inside = [path for folder in sorted(unscanned) for path in _near_the_top(root, folder)]
-    candidates = filter(secrets.may_be_settings, [*inside, *paths, *at_top])
-    found = [path for path in dict.fromkeys(candidates) if holds_secrets(path, rules)]
+    candidates = dict.fromkeys([*inside, *paths, *at_top])
+    found = [path for path in candidates if holds_secrets(path, rules)]
     found += filter(secrets.is_secret_file, _above(root))
     for path in found:
         with suppress(OSError, UnicodeError):
-            content = next(chunks(root / path), b"")
-            if len(content) <= _LARGEST_SETTINGS or secrets.is_secret_file(path):
-                secrets.learn(decode(content), path)
+            secrets.learn(decode(next(chunks(root / path), b"")), path)
     return found
 
 
@@ -58,7 +55,7 @@ def _near_the_top(root: Path, top: str) -> Iterator[str]:
         is_tools = os.path.basename(folder) in TOOL_FOLDERS | CACHES
         if not (is_tools or is_environment(root / folder)):
             files, inner = _listed(root, f"{folder}/")
-            yield from filter(secrets.is_named_as_settings, files)
+            yield from (path for path in files if not secrets.looks_built(path))
             waiting += inner
             left -= 1
 

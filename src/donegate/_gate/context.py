@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -10,19 +9,16 @@ from copy import copy, deepcopy
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from donegate._common.arguments import as_seconds
 from donegate._common.errors import ContractError, DoneGateError
 from donegate._common.secrets import is_secret_file
 from donegate._common.serial import fingerprint, plain
 from donegate._common.text import decode
-from donegate._exec import process
 from donegate._exec.control import twin
 from donegate._exec.process import (
     DEFAULT_TIMEOUT,
     Command,
     CommandResult,
     Confinement,
-    Job,
     Launcher,
 )
 from donegate._files.patterns import as_patterns, select
@@ -262,35 +258,21 @@ class Context(Generic[AnswerT]):
         ``on_output`` sees all the output, of which the result holds only the start and the end.
         A ``confined`` command changes nothing outside its folder, and reaches no network.
         """
-        from donegate._exec.attach import IN_COPY, PROBE, attached  # not every run has commands
-        from donegate._exec.executor import executor
+        from donegate._gate.commands import run_command  # not every run has commands
 
         self._trace.ran = True
-        line = process.as_command(command, "context.run")
-        workspace, cwd, readable = self._view.workspace, Path.cwd(), []
-        variables = {**(workspace.environ if workspace else os.environ), **(env or {})}
-        elsewhere = workspace.executor if workspace else None
-        if workspace:
-            scratch = scratch or workspace.copy
-            cwd, readable = scratch.cwd if scratch else workspace.origin, [PROBE]
-            # Compiled code is not shared with a sandbox, which could leave anything there.
-            cache = None if sandbox or elsewhere else workspace.store.folder("bytecode")
-            line, variables = attached(line, variables, workspace.origin, cwd, cache)
-            variables |= IN_COPY if scratch else {}
-        job = Job(
-            arguments=process.arguments_of(line),
-            cwd=cwd,
-            env=variables,
-            timeout=as_seconds(timeout, "context.run timeout"),
-            control=self._view.control,
-            readable=readable,
+        return run_command(
+            self._view,
+            command,
+            timeout=timeout,
+            env=env,
+            scratch=scratch,
+            sandbox=sandbox,
             writable=writable,
             on_output=on_output,
-            scratch=scratch,
             stdin=stdin,
-            confined=confined or self._view.confines_all,
+            confined=confined,
         )
-        return executor(sandbox, elsewhere).run(job)
 
     @property
     def can_confine(self) -> bool:
@@ -437,7 +419,7 @@ class Context(Generic[AnswerT]):
         # TestsPass has judged the failures of this content already, if it made no run itself.
         is_judging = self._view.baselines is None
         follows_tests = is_judging and bool(self._members and self._members.needs_tests)
-        return tests.runs(self._view, self._tree, self._files, self.run, follows_tests)
+        return tests.runs(self._view, self._tree, self._files, self._trace, follows_tests)
 
     def _of(self, verifier: Any) -> Context:
         members = self._view.verifiers.items()

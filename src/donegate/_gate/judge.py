@@ -164,10 +164,11 @@ class _Pass:
 
     def _remembered(self, trace: Trace, digest: str, *, is_final: bool) -> events.Ran | None:
         """What there is to record of a call that asked to be remembered."""
-        name, passed, data = trace.name, not trace.refusals, scrub_data(trace.data)
+        name, passed = trace.name, not trace.refusals
         is_known = digest in self._view.runs.get(name, ())
         if trace.recalled and is_known and passed:
             return None
+        data = scrub_data(trace.data)
         if trace.reads is not None and not self.disturbed:
             notes = [scrub(note) for note in trace.notes]
             receipt = _scrubbed(trace.seen), _scrubbed(trace.not_checked)

@@ -133,12 +133,16 @@ class Run:
             rules=state.begun.rules,
             task=state.task,
             expects_change=state.begun.expects_change,
-            follows_accepted=state.begun.follows_accepted  # other inputs are another request
-            and fingerprint(state.inputs.value) == fingerprint(state.begun.inputs.value),
+            follows_accepted=state.begun.follows_accepted and self._has_its_first_inputs(),
             calls=state.calls,
             memos=self.memos,
             confines_all=self.confines_all,
         )
+
+    def _has_its_first_inputs(self) -> bool:
+        """Other inputs are another request."""
+        now, first = self.log.state.inputs, self.log.state.begun.inputs
+        return now is first or fingerprint(now.value) == fingerprint(first.value)
 
     def objections(self, tool: str, arguments: Any) -> list[Refusal]:
         """Why the step's verifiers would stop this tool call."""

@@ -20,11 +20,12 @@ from pathlib import Path, PurePosixPath
 import attrs
 from filelock import FileLock, Timeout
 
-from donegate._common.secrets import is_secret_file, may_be_settings
+from donegate._common.secrets import looks_built
 from donegate._exec.control import POLL, Control
 from donegate._files.git import Checkout
 from donegate._files.ignore import Rules
 from donegate._files.scanner import Scanner
+from donegate._files.secret_files import holds_secrets
 from donegate._files.stamps import walk
 from donegate._files.store import Store
 from donegate._files.tree import CACHES, Tree, stamped
@@ -35,7 +36,7 @@ from donegate._remote.listing import Entry, entries_of, is_plain
 _RECENT = 200  # lines that are sent before the whole listing is
 _BATCH = 32 << 20  # bytes fetched in one trip, unless a single file is larger
 _MOST_SECRETS = 200  # files that are fetched from skipped folders, to mask what they hold
-_LARGEST_SECRET = 64 << 10  # bytes of such a file; a larger one is data
+_LARGEST_SECRET = 1 << 20  # bytes of such a file; a larger one is data
 _MARKERS = ("pyvenv.cfg", "conda-meta", "bin", "Scripts")
 _PLACE = """
 part path pwd -P
@@ -136,12 +137,10 @@ class Mirror(Scanner):
         return next(filter(self._skips.get, parents), "")
 
     def _is_secret(self, path: str) -> bool:
-        """Whether this is a secret file, or lies in a skipped folder of settings."""
-        if not may_be_settings(path):
+        if not holds_secrets(path, self.rules):
             return False
         folder = self._skipped_above(path)
-        is_installed = self._is_environment(folder)
-        return not is_installed and (is_secret_file(path) or may_be_settings(f"{folder}/"))
+        return not (folder and (looks_built(path) or self._is_environment(folder)))
 
     def _learn(self, folder: str) -> None:
         """Done while choosing folders: a repository around the mirror has no say."""

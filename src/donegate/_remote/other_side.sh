@@ -94,11 +94,11 @@ listing() { (walk "$@"; flush) | LC_ALL=C sort -u; }
 # The request defines followed(), which walks the paths that are wanted from skipped folders.
 tree() { (walk ./* ./.[!.]* ./..?*; skipped=; followed; flush) | LC_ALL=C sort -u; }
 
-# The names of the files under 64 KiB near the top of these folders. Any may be a new secret file.
+# The names of the files under 1 MiB near the top of these folders. Any may be a new secret file.
 small_files() {
     for path; do for depth in 1 3; do
         find "$path" -maxdepth $depth '(' -name node_modules -o -name __pycache__ ')' -prune -o \
-            -type f -size -129 -print | head -n 1000
+            -type f -size -2049 -print | head -n 1000
     done; done 2>/dev/null
 }
 

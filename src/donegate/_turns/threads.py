@@ -275,15 +275,19 @@ class _Start:
         if path and state.stages and state.begun.workspace == (workspace and str(workspace)):
             if state.outcome is not Outcome.ACCEPTED:
                 return self._go_on(gate := self._resume(path), next_for(gate))
-            # Another thread's acceptance must not excuse this one from its work.
-            was_asked = state.task and state.task in task_with("", history.asked[:-1])
-            if history.thread is not None and (history.journal or was_asked or not is_shared):
+            if self._is_the_threads_own(state, is_shared):
                 accepted = accepted | {"inputs": fingerprint(state.inputs.value)}
         if busy and self._takes_baseline():
             return self.after(busy, is_at_work=True)
         if history.is_unfinished and not (path or history.previous) and self._takes_baseline():
             raise BaselineLost
         return self.begin(accepted)
+
+    def _is_the_threads_own(self, accepted: State, is_shared: bool) -> bool:
+        """Another thread's acceptance must not excuse this one from its work."""
+        history = self._history
+        was_asked = accepted.task and accepted.task in task_with("", history.asked[:-1])
+        return history.thread is not None and bool(history.journal or was_asked or not is_shared)
 
     def _takes_baseline(self) -> bool:
         """Whether a run records anything at its start: files, or a database's rows, say."""

@@ -133,13 +133,7 @@ class PlannedWork:
         def make(level: Confinement) -> TestRun:
             return context.run_tests(command, variant, watch=watch, control=False, confined=level)
 
-        run = run_confined(context, make, passing)
-        if run.confined == "writes":
-            context.saw("tests on altered code could reach the network, since they fail without it")
-        elif not run.confined:
-            why = "they fail when they are" if context.can_confine else "this system cannot do it"
-            context.saw(f"tests on altered code were not confined, since {why}")
-        return run
+        return run_confined(context, make, passing)
 
 
 def _parts(name: str) -> list[str]:

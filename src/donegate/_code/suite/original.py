@@ -92,8 +92,21 @@ def run_confined(
 ) -> TestRun:
     """The run that ``make`` gives under the strictest confinement that does not hinder the tests.
 
-    If the tests of ``passing`` all pass in it, that shows as much at no cost.
+    The receipt tells of any that it lacked.
     """
+    run = _strictest_run(context, make, passing)
+    if run.confined == "writes":
+        context.saw("tests in an altered copy could reach the network, since they fail without it")
+    elif not run.confined:
+        why = "they fail when they are" if context.can_confine else "this system cannot do it"
+        context.saw(f"tests in an altered copy were not confined, since {why}")
+    return run
+
+
+def _strictest_run(
+    context: Context, make: Callable[[Confinement], TestRun], passing: set[str]
+) -> TestRun:
+    """If the tests of ``passing`` all pass, that shows at no cost that nothing hindered them."""
     for level in _STRICTEST_FIRST if context.can_confine else ():
         with suppress(CannotVerify):
             run = make(level)

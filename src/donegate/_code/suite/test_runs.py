@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,9 +18,8 @@ from donegate._files.scratch import Scratch
 from donegate._files.tree import Tree
 from donegate._files.variant import Variant
 from donegate._files.workspace import Workspace
-from donegate._gate.view import RunView
-
-_Launch = Callable[..., CommandResult]  # as ``Context.run``
+from donegate._gate.commands import run_command
+from donegate._gate.view import RunView, Trace
 
 
 @attrs.frozen
@@ -30,10 +29,10 @@ class TestCommand(ProbedCommand):
     __test__ = False
 
     def runs(
-        self, view: RunView, tree: Tree, files: Workspace, launch: _Launch, follows_tests: bool
+        self, view: RunView, tree: Tree, files: Workspace, trace: Trace, follows_tests: bool
     ) -> TestRuns:
         """The way in for the kernel, which knows nothing of test runners."""
-        return TestRuns(view, tree, files, launch, follows_tests)
+        return TestRuns(view, tree, files, trace, follows_tests)
 
 
 @attrs.frozen(kw_only=True)
@@ -87,7 +86,7 @@ class TestRuns:
     view: RunView
     baseline: Tree
     workspace: Workspace
-    launch: _Launch
+    trace: Trace  # of the verifier that asks
     follows_tests: bool  # whether ``TestsPass`` has had its say before the verifier that asks
 
     def run(
@@ -211,9 +210,11 @@ class TestRuns:
 
     def _launch(self, wanted: _Wanted, scratch: Scratch | None) -> TestRun:
         command, workspace = wanted.command, self.workspace
+        self.trace.ran = True
 
         def launch(env: dict[str, str], folder: Path) -> CommandResult:
-            return self.launch(
+            return run_command(
+                self.view,
                 command.command,
                 timeout=wanted.timeout or command.timeout,
                 env=env,

@@ -215,15 +215,23 @@ class PythonReader:
         return node
 
     def _parameters(self, given: ast.arguments) -> Iterator[Node]:
-        plain = [*given.posonlyargs, *given.args]
+        """In their order, with a token for a bare ``/`` or ``*``."""
+        plain, keywords = [*given.posonlyargs, *given.args], given.kwonlyargs
         defaults = [*[None] * (len(plain) - len(given.defaults)), *given.defaults]
-        for name, default in zip(
-            plain + given.kwonlyargs, defaults + given.kw_defaults, strict=True
-        ):
-            yield Node("default", "", self._all(name, default)) if default else self._node(name)
-        for stars, rest in (("*", given.vararg), ("**", given.kwarg)):
-            if rest:
-                yield Node("spread", stars, self._all(rest))
+        for number, (name, default) in enumerate(zip(plain, defaults, strict=True), 1):
+            yield self._parameter(name, default)
+            if number == len(given.posonlyargs):
+                yield Node("token", "/")
+        if given.vararg:
+            yield Node("spread", "*", self._all(given.vararg))
+        elif keywords:
+            yield Node("token", "*")
+        yield from map(self._parameter, keywords, given.kw_defaults)
+        if given.kwarg:
+            yield Node("spread", "**", self._all(given.kwarg))
+
+    def _parameter(self, name: ast.arg, default: ast.expr | None) -> Node:
+        return Node("default", "", self._all(name, default)) if default else self._node(name)
 
     def _generic(self, tree: ast.AST) -> Node:
         fields = [(name, value) for name, value in ast.iter_fields(tree) if name not in _HINTS]

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node as Parsed
 
 _PUNCTUATION = frozenset([*",;(){}[]\n", "await", "throw", "..."])  # the tree's shape says it all
-_MODIFIERS = ("get", "set", "static", "*", "decorator")
+_MODIFIERS = ("async", "get", "set", "static", "*", "decorator")
+_WAYS_TO_CALL = ("new", "?.", "optional_chain")
 _DECLARATIONS = {
     **dict.fromkeys(("variable_declarator", "let_declaration"), "local"),
     **dict.fromkeys(("short_var_declaration", "var_spec", "const_spec"), "local"),
@@ -157,7 +158,7 @@ class TreeSitterReader:
             if callee.chain == ["String", "raw"] and not is_listed:
                 return literal(text_of(given)[1:-1])
         types = [Node("annotation", "", [t]) for t in self._fields(parsed, "type_arguments")]
-        how = "new" if parsed.type == "new_expression" else ""
+        how = "".join(text_of(part) for part in parsed.children if part.type in _WAYS_TO_CALL)
         return Node("call", how, [callee, *arguments, *types])
 
     def _read_macro(self, parsed: Parsed) -> Node:
@@ -271,6 +272,8 @@ class TreeSitterReader:
         operator = text_of(field("operator")).strip(":=")
         if parsed.type in ("inc_statement", "dec_statement"):
             operator = parsed.children[-1].type
+        elif parsed.children[0].type == operator and _gives_its_value(parsed):
+            operator += " first"  # `f(++a)` is not `f(a++)`
         if target.names == {"_"} and not Node("assign", "", [target]).alters:
             return value
         if target.kind == "name" and value and not (rest or operator):
@@ -379,13 +382,18 @@ def _options(label: Parsed) -> list[Parsed]:
     return [label]
 
 
+def _gives_its_value(expression: Parsed) -> bool:
+    parent = expression.parent or expression
+    return parent.type not in ("expression_statement", "for_statement")
+
+
 def _bound(name: Node, value: Node, scope: str | None) -> Node:
     """``const a = require("b")`` is an import, and ``const a = () => {}`` a function."""
     if value.kind == "require":
         return imported(name.text, value.text, "import_clause")
     if value.kind == "member" and value.children and value.children[0].kind == "require":
         return imported(name.text, value.children[0].text, value.text)
-    if value.kind == "function":
+    if value.kind == "function" and scope:
         return attrs.evolve(value, text=name.text)
     return Node("assign", "", [name, value], scope)
 

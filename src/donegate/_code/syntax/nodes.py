@@ -6,7 +6,7 @@
 | string, constant | the literal; its ``value`` is the Python value | |
 | member | the member's name | the object |
 | index | | the object, the index |
-| call | "new"; "!" for a macro | the callee, then the arguments |
+| call | "new" or "?."; "!" for a macro | the callee, then the arguments |
 | keyword | the argument's name | its value |
 | list, pair | the type of collection | the elements; a key and its value |
 | operation, unary | the operator: ``and`` and ``or`` in any language | the operands |

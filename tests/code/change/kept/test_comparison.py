@@ -184,6 +184,7 @@ def compare(*edit, source=None):
 
 
 KEPT = {
+    "js set-up waits": (JS, "beforeEach(() =>", "beforeEach(async () =>"),
     "layout": (PY, "total(items)", "total(\n items,  # why\n)"),
     "prose": (PY, "    assert result == 3", "    'Why.'\n    assert (result == 3), 'wrong'"),
     "annotation": (PY, "test_total(cart):", "test_total(cart: list) -> None:"),
@@ -378,6 +379,8 @@ CHANGED = {
     "go setting of the source": before(GO, "got :=", "Lenient = true"),
     "js hook sets it again": (JS, "start = 0;", "start = 0; start = 1;"),
     "set for the next turn": (PY, "n) == b\n", "n) == b\n        b = shop.add(a, 6)\n"),
+    "js set-up hidden": (JS, "{ start = 0; }", "{ const start = 0; }"),
+    "js failure put off": (JS, "expect(() => { add(); })", "expect(async () => { add(); })"),
     "go main": ("b_test.go", "", "package a\nfunc TestMain(m *testing.M) {}"),
     "rust value": (RS, "sum, 3", "sum, 4"),
     "rust comma": (RS, "add(n, -1)", "add(n -1)"),
@@ -709,6 +712,27 @@ def test_a_change_shows_the_test_before_and_after_even_if_renamed():
 )
 def test_only_a_new_test_that_may_leave_traces_calls_for_a_run(line, is_doubtful):
     assert compare(PY, "# end", f"def test_new():\n    {line}").is_doubtful is is_doubtful
+
+
+@pytest.mark.parametrize(
+    ("line", "is_doubtful"),
+    [("let fetch; fetch = fake", False), ("fetch = fake", True), ("fetch = () => 1", True)],
+)
+def test_a_variable_that_a_new_test_does_not_declare_is_a_global(line, is_doubtful):
+    assert compare(JS, "// end", f'it("is new", () => {{ {line} }})').is_doubtful is is_doubtful
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_kept"),
+    [
+        ("if a { err = g() }", "if a { err := g() }", False),
+        ("if a { err := g(); h(err) }", "if a { err = g(); h(err) }", True),
+        ("n := g(); h(n)", "n := 1; assert.Equal(t, n, 1); n = g(); h(n)", True),
+    ],
+)
+def test_an_inner_declaration_may_hide_a_result(monkeypatch, old, new, is_kept):
+    then, now = (in_go(f"err := f(); {code}; same(t, err, nil)")[1] for code in (old, new))
+    assert (not rewrite(monkeypatch, GO, then, now).changes) is is_kept
 
 
 def test_a_new_method_may_set_its_own_receiver():

@@ -306,6 +306,13 @@ def test_a_data_file_that_no_longer_parses_is_refused(workspace):
     assert said["app/limits.toml"] == "app/limits.toml does not parse: line 2"
 
 
+def test_a_data_file_is_checked_though_its_original_was_not_kept(workspace, monkeypatch):
+    monkeypatch.setattr("donegate._code.change.tested.data_files._MOST_KEPT", 0)
+    gate = begin(workspace, {"rates.json": '{"a": 17}', "shop.py": SHOP, "test_shop.py": TESTS})
+    workspace.write("rates.json", '{"a": 1')
+    assert_refused(gate.claim_done(), "broken_syntax")
+
+
 def test_a_long_sum_is_tested_like_any_function(workspace):
     gate = begin(workspace)
     workspace.append("shop.py", "def many(x):\n    return " + " + ".join(["x"] * 1200) + "\n")

@@ -94,7 +94,7 @@ def _has_work(context: Context) -> bool:
     paths = context.changes.paths
     if not paths:
         return context.expects_change
-    return bool(context.task) or not all(map(layout_of(context).is_new_test, paths))
+    return bool(context.task) or not all(map(context.once(layout_of).is_new_test, paths))
 
 
 def files_of(drawn: Any) -> dict[str, bytes]:

@@ -1,7 +1,8 @@
 """Test code without what demands nothing, and with one spelling for a framework's words.
 
-Two more kinds of node come of it: ``test`` and ``suite``. They have a function's children, and
-their ``value`` is the expression that gives the title.
+More kinds of node come of it. ``test`` and ``suite`` have a function's children, and their
+``value`` is the expression that gives the title. ``outer`` follows an assignment to a variable of
+an outer block.
 """
 
 from __future__ import annotations
@@ -36,7 +37,23 @@ _GO_HELPER = Node("call", "", [Node("member", "Helper", [Node("name", "t")])])
 def demands_of(tree: Tree) -> Node:
     rules = {"python": _python, "go": _go, "rust": _without_message}
     root = tree.root.rewritten(rules.get(language_of(tree.path), _javascript))
+    if not tree.path.endswith(".py"):
+        root = root.rewritten(_with_outer_assignments)
     return _with_go_comments(root, tree.comments) if tree.path.endswith(".go") else root
+
+
+def _with_outer_assignments(block: Node) -> Node:
+    """A declaration in the place of one would hide its value from the checks further out."""
+    if block.kind != "block":
+        return block
+    declared, steps = set[str](), []
+    for step in block.children:
+        steps.append(step)
+        if step.kind == "assign" and step.value:
+            declared |= step.binds
+        elif step.kind == "assign" and step.binds - declared:
+            steps.append(Node("outer").at(*step.span))
+    return block.having(steps)
 
 
 def _without_message(call: Node) -> Node:
@@ -129,7 +146,14 @@ def _javascript(node: Node) -> Node:
         is_titled = bool(given) and given[0].kind in ("string", "template")
         if given[1:] or (is_titled and chain[-1] == "todo"):
             return _test(callee, given)
+    if chain[-1] in _HOOKS:  # the runner waits for one, so `async` changes nothing
+        return node.having([callee, *map(_without_marks, given)])
     return _without_message(node)
+
+
+def _without_marks(node: Node) -> Node:
+    is_function = node.kind == "function"
+    return node.having([Node("decorators"), *node.children[1:]]) if is_function else node
 
 
 def _test(callee: Node, given: list[Node]) -> Node:

@@ -28,7 +28,6 @@ _PYTHON_HOOK = re.compile(
 )
 _METHOD_HOOK = re.compile(r"__\w+__|_?(?:assert|fail|failure|call|add|do)[A-Z_].*|run|fail|subTest")
 _GO_HOOK = re.compile(r"init|TestMain|(?:Setup|TearDown|Before|After)(?:Test|Suite|SubTest)")
-_GO_DECLARATION = re.compile(r"(?m)^.*:=|\b(?:var|const) (?:\([^)]*|.*)")
 _GO_TEST = re.compile(r"(?:Test|Example|Fuzz|Benchmark)(?![a-z])")
 
 
@@ -92,10 +91,10 @@ class Unit:
         if self.path.endswith(".py"):
             is_local = self.node.kind in ("test", "function") and not self.node.find("Global")
             return self.assigned if is_local else set()
-        if self.path.endswith(".go"):  # one that it does not declare may be the source's
-            declarations = " ".join(_GO_DECLARATION.findall(self.text))
-            return self.assigned.intersection(re.findall(r"\w+", declarations))
-        return {name for name in self.assigned if not self.find(name)}
+        # One that it does not declare is the file's, the source's or a global.
+        declared = {name for step in self.node.find("assign") if step.value for name in step.binds}
+        is_go = self.path.endswith(".go")
+        return {name for name in self.assigned & declared if is_go or not self.find(name)}
 
     @cached_property
     def definitions(self) -> dict[str, list[Unit]]:

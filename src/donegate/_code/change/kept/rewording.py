@@ -33,15 +33,7 @@ def says_the_same(old: Unit, then: Node, new: Unit, now: Node) -> bool:
 
 
 def _form(unit: Unit, code: Node, other: Unit) -> Node:
-    bound, private = own_names(code), unit.variables | parameters_in(code)
-    helpers = {
-        name: found
-        for name in code.names - bound
-        if (found := _fixed(name, unit)) and found.node.kind == "function"
-        # What a helper takes from outside is never its caller's variable of that name.
-        if private.isdisjoint(found.node.names - found.variables - parameters_in(found.node))
-        if found.node not in (same.node for same in other.find(name))
-    }
+    bound, helpers = own_names(code), _helpers(unit, code, other)
     for _ in range(2 if helpers else 0):  # a helper may be given a function to call
         code = code.rewritten(lambda node: _inlined(node, unit, helpers))
     own = unit.variables | {name for name in code.names if "@" in name}
@@ -55,6 +47,19 @@ def _form(unit: Unit, code: Node, other: Unit) -> Node:
     meanings |= dict.fromkeys(unread, Node("name", "_"))
     meanings |= {name: Node("variable", str(number)) for number, name in enumerate(read)}
     return _with(code.rewritten(_by_convention), meanings).rewritten(_joined)
+
+
+def _helpers(unit: Unit, code: Node, other: Unit) -> dict[str, Unit]:
+    """The functions that it calls, and that the other version lacks or has otherwise."""
+    private = unit.variables | parameters_in(code)
+    return {
+        name: found
+        for name in code.names - own_names(code)
+        if (found := _fixed(name, unit)) and found.node.kind == "function"
+        # What a helper takes from outside is never its caller's variable of that name.
+        if private.isdisjoint(found.node.names - found.variables - parameters_in(found.node))
+        if found.node not in (same.node for same in other.find(name))
+    }
 
 
 def _fixed(name: str, unit: Unit) -> Unit | None:

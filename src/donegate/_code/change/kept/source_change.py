@@ -20,6 +20,7 @@ from donegate._gate.context import Context
 
 _Kind = Literal["name", "argument", "value"]
 _Undone = tuple[Node, _Kind, str, str]  # a node as it was; what differs, then and now
+_RECEIVERS = {"self", "cls"}
 _FRAMEWORKS = ("assert", "expect", "require", "pytest", "t")  # their members are not the source's
 # What is given a function's name as a text. Any other text is an input or an expectation.
 _BY_NAME = "patch object setattr delattr getattr hasattr spyOn spy stub method mock doMock".split()
@@ -185,8 +186,8 @@ def _signatures(definitions: list[Node]) -> dict[tuple[str, int], list[Node]]:
     found, seen = {}, Counter[str]()
     for function in (node for node in definitions if node.kind == "function"):
         seen[function.text] += 1
-        given = [p for p in function.children[1].children if p.names.isdisjoint(("self", "cls"))]
-        found[function.text, seen[function.text]] = given
+        given = (p for p in function.children[1].children if p.kind != "token")
+        found[function.text, seen[function.text]] = [p for p in given if not p.names & _RECEIVERS]
     return found
 
 

@@ -40,7 +40,7 @@ def broken_data_files(context: Context, modified: Iterable[str]) -> dict[str, Un
     found: dict[str, Unreadable] = {}
     for path in layout.having(Role.SOURCE, Role.TOOLING, Role.HARNESS, among=sorted(modified)):
         if _is_meant_to_parse(context, path):
-            with suppress(DoneGateError, RecursionError):  # it was not kept, or is too deep to tell
+            with suppress(RecursionError):  # it is too deep to tell
                 if place := _new_error(context, path):
                     found[path] = BrokenSyntax(f"{path} does not parse: {place}")
     return found
@@ -55,11 +55,13 @@ def _is_meant_to_parse(context: Context, path: str) -> bool:
 
 def _new_error(context: Context, path: str) -> str:
     """By the strictest parser that took the old text."""
-    new = decode(read_now(context, path))
+    old, new = "", decode(read_now(context, path))
+    with suppress(DoneGateError):  # one that was not kept is held to the most lenient parser
+        old = decode(context.original(path) or b"")
     for parse in _parsers(path):
         if not (error := _error(parse, new)) or re.search(_TEMPLATE, new):
             break
-        if not _error(parse, decode(context.original(path) or b"")):
+        if not _error(parse, old):
             return error
     return ""
 
