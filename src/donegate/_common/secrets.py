@@ -143,6 +143,12 @@ def hidden(value: str) -> str:
     return f"[secret {_numbers.setdefault(hash(value), len(_numbers) + 1)}]"
 
 
+def secret_variables(env: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Those of ``env``, or else of this process."""
+    env = os.environ if env is None else env
+    return {name: env[name] for name in env if is_secret_name(name) and is_secret(name, env[name])}
+
+
 def mask(text: str, env: Mapping[str, str] | None = None, *, from_files: bool = True) -> str:
     """Hide known secrets, passwords in URLs, and private keys.
 
@@ -150,8 +156,7 @@ def mask(text: str, env: Mapping[str, str] | None = None, *, from_files: bool = 
     """
     if len(text) < _SHORTEST_SECRET:
         return text
-    source = os.environ if env is None else env
-    known = {source[n]: n for n in source if is_secret_name(n) and is_secret(n, source[n])}
+    known = {value: name for name, value in secret_variables(env).items()}
     spans = [
         (start, -end, name)  # sorted, the longest of those that start together comes first
         for value, name in (_learned | known if from_files else known).items()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
-from donegate._common.secrets import mask
+from donegate._common.secrets import mask, secret_variables
 
 _TERMINAL_CODES = (
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
@@ -23,8 +24,9 @@ def scrub(text: str, env: Mapping[str, str] | None = None, *, from_files: bool =
     return mask(text, env, from_files=from_files)
 
 
-def scrub_data(data: Any, scrubbed: Callable[[str], str] = scrub) -> Any:
+def scrub_data(data: Any, scrubbed: Callable[[str], str] | None = None) -> Any:
     """Scrub every string in JSON data."""
+    scrubbed = scrubbed or partial(scrub, env=secret_variables())  # slow to find for each string
     if isinstance(data, str):
         return scrubbed(data)
     if isinstance(data, dict):

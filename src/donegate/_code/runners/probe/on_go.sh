@@ -24,6 +24,7 @@ if [ "${0##*/}" = go ]; then
             cat "$_DONEGATE_SETTINGS.marked" >>"$_DONEGATE_SETTINGS.reached" ;;
         esac
     fi
+    [ -z "$_DONEGATE_TRIALS" ] || set -- -vet=off "$@"  # the unbroken code has passed it already
     { "$real" test "-exec='${0%/*}/donegate-go-exec'" "$@"; echo $? >"$here/status"; } | tee "$here/output"
     exit "$(cat "$here/status")"
 fi
