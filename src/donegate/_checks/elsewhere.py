@@ -26,5 +26,5 @@ def note_if_elsewhere(context: Context, command: str | Sequence[str], sign: str 
     if sign:
         context.note(
             f"{sign}. If the work is done somewhere else, the gate does not see it change, and "
-            "reuses a pass: begin with donegate.remote.Remote(via, path), or give cache=False."
+            "may reuse a pass: begin with donegate.remote.Remote(via, path), or give cache=False."
         )

@@ -10,16 +10,15 @@ import attrs
 
 from donegate._common.arguments import as_flag
 from donegate._common.errors import ContractError, DoneGateError
-from donegate._common.secrets import mask_literals
-from donegate._common.text import clip, listing, scrub
+from donegate._common.text import listing
 from donegate._files.patterns import as_patterns, select
-from donegate._files.tree import chunks
 from donegate._gate.built_in import BuiltIn
 from donegate._gate.context import Context
+from donegate._gate.diffs import shown_changes
 from donegate._gate.verdict import Refusal
 
 _MOST_DIFFS = 5
-_LARGEST_DIFFED = 256 << 10  # bytes; comparing lines takes time that grows with their square
+_LONGEST_DIFF = 1500  # characters, so that all of them fit in the feedback
 _HINT = "Put these files back exactly as they were, and make the change elsewhere."
 
 
@@ -69,7 +68,7 @@ class Frozen(BuiltIn):
         linked = [path for path in modified if _became_a_link(context, path)]
         edited = [path for path in modified if path not in linked]
         for path in edited[:_MOST_DIFFS]:
-            diff = _diff(context, path)
+            diff = shown_changes(context, [path], limit=_LONGEST_DIFF)
             message = f"{path} is frozen and was changed:\n{diff}"
             details = {"paths": [path], "diff": diff}
             yield Refusal("frozen_modified", message, _HINT, details=details)
@@ -96,24 +95,3 @@ def _became_a_link(context: Context, path: str) -> bool:
         return link.is_symlink() and context.original(path) != os.fsencode(os.readlink(link))
     except DoneGateError:  # its original is not kept, as for a secret file
         return True
-
-
-def _diff(context: Context, path: str) -> str:
-    from difflib import unified_diff
-
-    file = context.workspace / path
-    if context.may_hold_secrets(path):
-        return "(it may hold secrets, so the change is not shown)"
-    try:
-        if file.is_symlink():
-            return "(the file that it links to has changed)"
-        old, new = context.original(path) or b"", next(chunks(file), b"")
-    except (OSError, DoneGateError):
-        return "(one of its versions cannot be read)"
-    if max(len(old), len(new)) > _LARGEST_DIFFED or b"\0" in old + new:
-        return "(it is binary, or too large to compare line by line)"
-    before, after = (data.decode(errors="replace").splitlines() for data in (old, new))
-    if before == after:
-        return "(only its line endings or its executable bit changed)"
-    lines = list(unified_diff(before, after, n=1, lineterm=""))[2:]
-    return clip(mask_literals(scrub("\n".join(lines))), 1500)

@@ -12,6 +12,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from donegate._common.lax_json import strict_json
 from donegate._common.text import decode
 from donegate._data.faults import LARGEST, Fault, shown, too_deep, too_large
 from donegate._data.tables import fold, read_table
@@ -26,9 +27,6 @@ _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx is a zip archive, .xls a 
 _FENCED = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})[ \t]*\w*[ \t\r]*\n(.*?)^[ \t]*\1")
 # A sentence that stands apart after a table. A comma before a small letter is no delimiter.
 _CLOSING = re.compile(r"\n\n[A-Z](?:[^\n,;|\t]|, (?=[a-z]))*+(?<=[.!?])\s*\Z")
-# A string is matched whole, so that nothing inside it is taken for a comment or a last comma.
-_COMMENT = r"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
-_LAX = re.compile(rf'("(?:[^"\\\n]|\\.)*+"?)|{_COMMENT}|,(?=(?:\s|{_COMMENT})*+[\]}}])')
 
 
 class _NotJson(Fault):
@@ -139,7 +137,7 @@ def from_file(data: bytes, name: str, columns: Collection[str], *, strict: bool 
     if suffix == ".json" or (suffix not in (".csv", ".tsv") and re.match(r"\s*[\[{]", text)):
         with suppress(_NotJson):
             return _loads(text, name)
-        return _loads(text if strict else _LAX.sub(r"\1", text), name)
+        return _loads(text if strict else strict_json(text), name)
     return read_table(text, name, columns)
 
 

@@ -35,12 +35,16 @@ def _shown(context: Context, path: str) -> str:
     if context.may_hold_secrets(path):
         return f"{path} changed. It may hold secrets, so it is not shown."
     try:
-        if file.is_symlink() or (file.exists() and file.stat().st_size > _LARGEST_FILE):
-            return f"{path} changed. It is a link, or too large to show."
+        if file.is_symlink():
+            return f"{path} changed, or the file that it links to did."
+        if file.exists() and file.stat().st_size > _LARGEST_FILE:
+            return f"{path} changed. It is too large to show."
         diff = context.diff(path)
     except (OSError, UnicodeError, DoneGateError):
         return f"{path} changed. One of its versions cannot be read."
-    if "\0" in diff or not diff:
-        return f"{path} changed, in a way that lines of text do not show."
+    if "\0" in diff:
+        return f"{path} changed. It is binary, so it is not shown."
+    if not diff:
+        return f"{path} changed, but only in its line endings, encoding or executable bit."
     is_code = path.endswith(CODE) and not path.endswith(_SETTINGS)
     return mask_literals(scrub(diff), bare=not is_code)

@@ -14,6 +14,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from donegate._common.errors import DoneGateError
+from donegate._common.lax_json import strict_json
 from donegate._common.system import IS_WINDOWS
 from donegate._common.text import decode
 from donegate._files import state_files
@@ -22,7 +23,6 @@ from donegate.cli._hosts import COPILOT, CURSOR, GEMINI, MOMENTS, Host
 
 DEADLINE = 540
 _MARGIN = 60  # seconds that the host waits beyond the hook's own deadline
-_STRING_OR_COMMENT = r'(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/'
 _MISSING = (
     f"{PREFIX}nothing is verified, as the program that the hook names is not on this machine. "
     "Install donegate, then run: donegate init --hook "
@@ -84,7 +84,7 @@ class Settings:
         self._deadline = deadline
         self._old = self.path.read_bytes() if self.path.exists() else b""
         text = decode(self._old)
-        self._bare = re.sub(_STRING_OR_COMMENT, lambda m: m[1] or "\n" * m[0].count("\n"), text)
+        self._bare = strict_json(text)
         self._has_comments = self._bare != text
         try:
             self._before = json.loads((self._bare.strip() and self._bare) or "{}")

@@ -13,6 +13,7 @@ import attrs
 from donegate._common.errors import ContractError
 from donegate._gate.built_in import BuiltIn
 from donegate._gate.context import Context
+from donegate._gate.members import members_of
 from donegate._gate.step import name_verifiers
 from donegate._gate.verdict import Refusal
 from donegate._gate.verifier import Verifier
@@ -43,7 +44,7 @@ class FromPlan(BuiltIn):
 
     def verify(self, context: Context) -> list[Refusal]:
         built = self._built(context)
-        if getattr(built, "final", False) and not context.is_claim:
+        if members_of(built).final and not context.is_claim:
             return []
         return context.evaluate(built, context.baseline)
 

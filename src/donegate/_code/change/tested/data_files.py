@@ -13,6 +13,7 @@ from donegate._code.change.texts import read_now
 from donegate._code.layout import Role, layout_of, looks_like_a_test
 from donegate._code.syntax.parsing import LARGEST_SOURCE, BrokenSyntax, Unreadable
 from donegate._common.errors import DoneGateError
+from donegate._common.lax_json import strict_json
 from donegate._common.text import decode
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ _TAKES_COMMENTS = (
     r"(?:^|/)(?:\.|(?:[tj]s|pyright)config|appsettings|(?:biome|cspell|deno|devcontainer|nx|renovate"
     r"|rush|tslint|turbo|typedoc|wrangler)\.json)|\.jsonc$"
 )
-_STRING = r'("(?:\\.|[^"\\\n])*")'
 
 
 def keep_data_files(context: Context) -> None:
@@ -90,9 +90,7 @@ def _json(text: str) -> None:
 
 
 def _json_with_comments(text: str) -> None:
-    for extra in (r"//.*|/\*(?s:.*?)\*/", r",(?=\s*[]}])"):
-        text = re.sub(f"{_STRING}|{extra}", lambda m: m[1] or "\n" * m[0].count("\n"), text)
-    _json(text.rstrip() or "null")
+    _json(strict_json(text).rstrip() or "null")
 
 
 def _yaml(text: str) -> None:
