@@ -17,7 +17,6 @@ RANGES = [
     *["$4.2-5 million", "$4.2\u2013$5M", "$4.2 - 5m", "$4.2 to $5 million", "USD 4.2-5 mn"],
     *["between $4.2 and $5 million", "4,2 bis 5 Mio. USD", "$4.2 or 5\nmillion"],
     *["$4.2 to about\n  $5\u00a0M", "$4.2 vs $5 million", "$4.2 ± 5 million", "$4.2 +/- 5M"],
-    *["$4.2/5 million", "$4.2 / $5M"],
 ]
 
 
@@ -80,6 +79,7 @@ def check(value, source, *paths, **options):
         (["2026-03-01", "2026-03-25"], "01.03.2026/25.03.2026"),
         ([120, 80], "120/80 mmHg"),
         *((4200000, text) for text in ["$4.2 million", "4,2 Mio. €", "$4.2m", "4.2M users"]),
+        *((0.15, text) for text in ["$0.15 / 1M tokens", "$0.15/10k requests"]),
         ("$4.2 million", "It made $4.2 million."),
         *(("$4.2 million", text) for text in ["$4.2M", "$4,200,000"]),
         ("$4.2M", "$4.2 million"),

@@ -1,11 +1,22 @@
 """No secret leaves the gate, and masking hides no work."""
 
 import pytest
-from support import python
+from support import PYTEST, python
 
-from donegate import CommandSucceeds, Frozen, Refusal, StepContract, verifier
+from donegate import (
+    ChangeTested,
+    CommandSucceeds,
+    Frozen,
+    NoLooseEnds,
+    Refusal,
+    StepContract,
+    TestsKept,
+    TestsPass,
+    verifier,
+)
 from donegate._common import secrets
 from donegate._common.secrets import mask, mask_literals
+from donegate._files import store
 from donegate.testing import assert_accepted, assert_refused, refusing
 
 KEY = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2 + "\nAbC=\n"
@@ -17,7 +28,8 @@ def nothing_learned_yet():
 
 
 def everything_in(folder):
-    return b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file()).decode()
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return b"".join(file.read_bytes() for file in files).decode(errors="replace")
 
 
 @pytest.mark.parametrize(
@@ -66,6 +78,7 @@ def test_words_that_are_recorded_before_any_scan_are_masked(workspace, tmp_path)
         ("config/master.key", "{}"),
         ("keys_prod.json", '{{"password": "{}"}}'),
         ("ops/api_key_prod.txt", "{}\n"),
+        ("database.ini", "[db]\npassword = {}"),
         ("ops/local_db.py", "PASSWORD = '{}'"),
         ("ops/Passwords_dev.yml", "db_password: {}"),
         pytest.param("ops/settings.ini", "size = 1\n" * 10_000 + "password = {}", id="long"),
@@ -73,7 +86,7 @@ def test_words_that_are_recorded_before_any_scan_are_masked(workspace, tmp_path)
     ],
 )
 def test_a_secret_in_an_ignored_or_outer_file_is_known_too(workspace, tmp_path, path, text):
-    ignored = "keys_*\nops/\nprivate/\ninstance/\nsecrets/\ndatabase.yml\n.env*\n"
+    ignored = "keys_*\n*.ini\nops/\nprivate/\ninstance/\nsecrets/\ndatabase.yml\n.env*\n"
     workspace.write_all({".git/HEAD": "", "app/.gitignore": ignored})
     file = workspace.root / "app" / path
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -94,9 +107,30 @@ def test_a_secret_stays_masked_though_other_workspaces_had_many(workspace):
     assert_refused(gate.check(), "command_failed", mentions="=[$DB_PASSWORD]")
 
 
+def test_a_file_of_many_tokens_does_not_crowd_out_a_secret(workspace):
+    many = "".join(f"csrf_token=made-up-{n:06}\n" for n in range(800))
+    files = {"instance/config.py": "SECRET_KEY = 'made-up-Rw7Nc2'", "logs/tokens.txt": many}
+    workspace.write_all({".gitignore": "instance/\nlogs/\n", **files})
+    StepContract([Frozen(".gitignore")]).begin(workspace)
+    assert mask("made-up-Rw7Nc2") == "[$SECRET_KEY]"
+
+
+def test_ignored_settings_are_not_stored_and_may_still_be_edited(workspace, tmp_path):
+    files = {"local_settings.py": "KEY = 'made-up-Rw7Nc2'", "token.json": '["made-up-Rw7Nc2"]'}
+    workspace.write_all({".gitignore": "\n".join(files), **files})
+    workspace.write("test_a.py", "import local_settings\ndef test_a(): pass")
+    contract = StepContract([TestsPass(PYTEST), TestsKept(), ChangeTested(), NoLooseEnds()])
+    journal = contract.begin(workspace, journal=tmp_path / "runs/run.jsonl").journal
+    store._secrets.clear()  # as in another process
+    workspace.write_all({path: text.replace("2", "3") for path, text in files.items()})
+    assert_accepted(contract.resume(journal).claim_done())
+    assert "Rw7Nc" not in everything_in(tmp_path / "runs")
+
+
 def test_installed_packages_and_translations_hold_no_secret(workspace):
     text = "password: 'Passwort'"
     files = ["node_modules/a/config.js", "dist/locale-de.js", "dist/password_field.js"]
+    files += ["dist/locales/de/auth.json", "dist/auth.log"]
     workspace.write_all({".gitignore": "dist/\nnode_modules/\n", **dict.fromkeys(files, text)})
     StepContract([Frozen(".gitignore")]).begin(workspace)
     assert mask("Passwort") == "Passwort"

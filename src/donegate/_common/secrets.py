@@ -30,13 +30,15 @@ _SECRET_FILE = (
     r"|\.(?:env|pem|key|p12|pfx|jks|keystore|tfvars)$"
 )
 _SETTINGS_FILE = re.compile(
-    r"(?i)conf|setting|secret|cred|env|rc$|pass|vars|pem|id_|key|account|auth(?!or)"
-    r"|local(?!e|iz)|token(?!iz)|\.(?:p12|pfx|jks)$"
+    r"(?i)conf|setting|secret|cred|env|rc$|pass|vars|pem|^id_|key|account|auth(?!or)"
+    r"|local(?!e|iz)|token(?!iz)|\.(?:p12|pfx|jks|ini|cfg|toml|ya?ml|properties)$"
 )
-# A build names its scripts after what they show, such as a form for passwords.
+_RECORDS = (".log", ".jsonl", ".ndjson", ".db", ".sqlite", ".sqlite3", ".parquet", ".gz", ".zip")
+# A build names its scripts and translations after what they show, such as a form for passwords.
 _BUILT_FILE = re.compile(
-    r"(?i)(?!.*(?:conf|setting|secret|cred|(?:env|key|token|local|vars|password)s?\.))"
-    r".*\.(?:[cm]?js|css|map|html)$"
+    r"(?i)(?:^|/)(?:locales?|i18n|translations)/"
+    r"|(?:^|/)(?![^/]*(?:conf|setting|secret|cred|(?:env|key|token|local|vars|password)s?\.))"
+    r"[^/]*\.(?:[cm]?js|css|map|html)$"
 )
 _SETTINGS_FOLDER = re.compile(
     r"(?:conf|config|settings|secrets|credentials|instance|private)(?:/|$)"
@@ -96,13 +98,13 @@ def is_secret_file(path: str) -> bool:
 def may_be_settings(path: str) -> bool:
     """Whether a file at this path may hold secrets, as it does if git also ignores it."""
     folder, _, name = path.rpartition("/")
-    return bool(_SETTINGS_FILE.search(name) or _SETTINGS_FOLDER.search(folder))
+    is_named_so = _SETTINGS_FILE.search(name) or _SETTINGS_FOLDER.search(folder)
+    return bool(is_named_so) and not name.endswith(_RECORDS)
 
 
 def looks_built(path: str) -> bool:
-    """Whether a file of an ignored folder is a script or page, and not named as settings are."""
-    folder, _, name = path.rpartition("/")
-    return bool(_BUILT_FILE.match(name)) and not _SETTINGS_FOLDER.search(folder)
+    """Whether a file of an ignored folder is part of a web page, and not named as settings are."""
+    return bool(_BUILT_FILE.search(path)) and not _SETTINGS_FOLDER.search(os.path.dirname(path))
 
 
 def learn(text: str, path: str = "") -> None:

@@ -88,7 +88,7 @@ _WORD_LINK = (
     r"(?:(?:about|around|nearly|over)\s+)?"
 )
 _MARGIN = r"\s?(?:±|\+/?-)\s?"
-_LOOSE_LINK = rf" ?[/{_APART}] ?|\s[~{DASH}]|[~{DASH}]\s"  # these mostly part figures, as in 120/80
+_LOOSE_LINK = rf"\s[~{DASH}]|[~{DASH}]\s"  # mostly a sign, unless a scale follows
 _LINK = (
     rf"(?P<link>{_MARGIN}|\s[~{DASH}]\s+|--|[~{DASH}]|{_WORD_LINK}|{_LOOSE_LINK})"
     rf"(?:[A-Z]{{3}} |{_CURRENCY})"

@@ -65,7 +65,7 @@ class Scratch:
     def revert(self, path: str) -> None:
         """Put a path back as it was at the baseline: its kept content, or absent."""
         entry, file = self._baseline.get(path), self.root / path
-        if entry and is_secret_file(path):  # what has not changed needs no store
+        if entry and self._store.holds_secrets(path):  # what has not changed needs no store
             self._store.keep(self.root, [(path, entry)])
         content = self._store.content(path, entry) if entry else ()
         with needing_room():

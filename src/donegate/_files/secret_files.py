@@ -18,6 +18,7 @@ from donegate._files.tree import CACHES, TOOL_FOLDERS, chunks
 # An ignored folder may hold a whole build or a data set. Settings lie near its top.
 _MOST_FOLDERS = 40
 _MOST_ENTRIES = 200
+_MOST_READ = 512 << 10  # bytes of settings, which each hook reads anew; the smallest files first
 
 
 def holds_secrets(path: str, rules: Rules) -> bool:
@@ -41,10 +42,23 @@ def learn_secrets(
     candidates = dict.fromkeys([*inside, *paths, *at_top])
     found = [path for path in candidates if holds_secrets(path, rules)]
     found += filter(secrets.is_secret_file, _above(root))
-    for path in found:
+    # Only so many secrets are remembered, the latest longest. A large file has the least likely.
+    for path in reversed(list(_smallest(root, found))):
         with suppress(OSError, UnicodeError):
             secrets.learn(decode(next(chunks(root / path), b"")), path)
     return found
+
+
+def _smallest(root: Path, paths: Iterable[str]) -> Iterator[str]:
+    """Each secret file, and as many of the others as are quick to read."""
+    sizes, total = {}, 0
+    for path in paths:
+        with suppress(OSError):
+            sizes[path] = (root / path).stat().st_size
+    for path in sorted(sizes, key=sizes.__getitem__):
+        total += sizes[path]
+        if total <= _MOST_READ or secrets.is_secret_file(path):
+            yield path
 
 
 def _near_the_top(root: Path, top: str) -> Iterator[str]:

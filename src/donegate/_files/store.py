@@ -1,6 +1,6 @@
 """The original contents of files, kept by digest so that nothing is copied twice.
 
-A secret file, such as ``.env``, is never written here: it stays in memory while the process lasts.
+A file with secrets, such as ``.env``, is never written here. It stays in this process's memory.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 import atexit
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -36,6 +36,7 @@ class Store:
     def __init__(self, folder: Path | None = None) -> None:
         self.path = folder
         self.checkout: Path | None = None  # where git may have a secret file that was committed
+        self.holds_secrets: Callable[[str], bool] = is_secret_file  # a workspace knows of more
 
     def folder(self, name: str) -> Path:
         base = self.path or _temporary(os.getpid())
@@ -53,7 +54,7 @@ class Store:
         with self._writing():
             objects = self.folder("objects")
             for path, entry in entries:
-                if entry[0] in "fx" and is_secret_file(path):
+                if entry[0] in "fx" and self.holds_secrets(path):
                     content = _content(f"{root}/{path}", entry, min(largest, _LARGEST_SECRET))
                     _hold(b"".join(content), entry[1:65])
                 elif has_content(entry):
@@ -83,7 +84,7 @@ class Store:
         digest = entry[1:65]
         if file_digest(kept := self._object(digest)) == digest:
             return chunks(kept)
-        if digest not in _secrets and not is_secret_file(path):
+        if digest not in _secrets and not self.holds_secrets(path):
             raise DoneGateError(
                 f"The original content of {path} is not in {os.path.dirname(kept)}: it was not "
                 "kept (see context.keep), or the folder was damaged."

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from copy import copy
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from blake3 import blake3
 from donegate._files.patterns import matches
 from donegate._files.scanner import Scanner
 from donegate._files.scratch import Scratch, scratch_copy
+from donegate._files.secret_files import holds_secrets
 from donegate._files.store import Store
 from donegate._files.tree import ABSENT, CACHES, Scan, Tree, difference, file_digest
 
@@ -87,6 +89,7 @@ class Workspace:
         self.executor: Any = None  # where its commands run, if not on this machine
         self.store = store
         store.checkout = self.root
+        store.holds_secrets = partial(holds_secrets, rules=scanner.rules)
         if store.path:
             scanner.memo = store.path / f"scan-{blake3(os.fsencode(self.root)).hexdigest(16)}"
         self._rules = scanner.rules

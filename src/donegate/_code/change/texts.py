@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import cache, partial
 
 from donegate._code.syntax.parsing import LARGEST_SOURCE
+from donegate._common.errors import CannotVerify
+from donegate._common.secrets import is_secret_file, may_be_settings
 from donegate._files.tree import chunks
 from donegate._gate.context import Context
 
@@ -13,7 +15,8 @@ from donegate._gate.context import Context
 class Texts:
     """Get it as ``context.once(Texts)``. A file that is not there is empty.
 
-    ``then`` raises ``DoneGateError`` for a changed file that nobody kept.
+    ``then`` raises ``DoneGateError`` for a changed file that nobody kept. One with secrets cannot
+    be kept, and reads as it does now.
     """
 
     def __init__(self, context: Context) -> None:
@@ -22,7 +25,15 @@ class Texts:
         self.now, self._original = cache(partial(read_now, context)), cache(context.original)
 
     def then(self, path: str) -> bytes:
-        return (self._original(path) or b"") if path in self.changed else self.now(path)
+        if path in self.changed:
+            with suppress(CannotVerify):
+                return self._original(path) or b""
+        return self.now(path)
+
+
+def is_secret(context: Context, path: str) -> bool:
+    """A secret file, or one of settings that git ignores."""
+    return is_secret_file(path) or (may_be_settings(path) and context.may_hold_secrets(path))
 
 
 def read_now(context: Context, path: str) -> bytes:

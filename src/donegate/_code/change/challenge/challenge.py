@@ -11,9 +11,10 @@ from typing import Any, ClassVar
 
 import attrs
 
-from donegate._code.change.challenge.drawing import Challenger, draw, is_secret
+from donegate._code.change.challenge.drawing import Challenger, draw
 from donegate._code.change.challenge.quotes import words_of
 from donegate._code.change.challenge.trial import Result, Tried, try_tests
+from donegate._code.change.texts import is_secret
 from donegate._code.layout import layout_of
 from donegate._common.arguments import as_seconds
 from donegate._common.errors import DoneGateError

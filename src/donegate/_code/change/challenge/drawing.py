@@ -11,9 +11,9 @@ from typing import Any
 
 from donegate._code.change.challenge.brief import LARGEST_FILE, MOST_FILES, brief_for
 from donegate._code.change.challenge.trial import run_files
+from donegate._code.change.texts import is_secret
 from donegate._code.layout import Role, layout_of
 from donegate._common.errors import CannotVerify
-from donegate._common.secrets import is_secret_file, may_be_settings
 from donegate._common.text import clip, tail
 from donegate._exec.control import Control, OutOfTime
 from donegate._exec.process import shown
@@ -37,11 +37,6 @@ def draw(context: Context, by: Challenger, timeout: float) -> dict[str, bytes]:
         else:
             _run(context, by, brief, copy, timeout)
         return _new_tests(context, copy, copy.written())
-
-
-def is_secret(context: Context, path: str) -> bool:
-    """A secret file, or one of settings that git ignores."""
-    return is_secret_file(path) or (may_be_settings(path) and context.may_hold_secrets(path))
 
 
 def _run(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter, defaultdict
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from donegate._code.change.kept import rows
@@ -15,9 +15,9 @@ from donegate._code.change.kept.outline import Unit
 from donegate._code.change.kept.places import Places, is_snapshot
 from donegate._code.change.kept.source_change import SourceChange
 from donegate._code.change.kept.version import Version
+from donegate._code.change.texts import is_secret
 from donegate._code.runners.report import Case
 from donegate._code.syntax.parsing import LARGEST_SOURCE, language_of
-from donegate._common.secrets import is_secret_file
 from donegate._common.text import decode
 from donegate._files import patterns
 from donegate._files.workspace import CODE
@@ -33,6 +33,7 @@ _ABOUT_TESTS = (
 class Edits:
     def __init__(self, places: Places) -> None:
         self.places, self._texts = places, places.texts
+        self._is_secret = partial(is_secret, places.context)
         old = set(filter(places.is_known, self._texts.changed & self._texts.old))
         # What a link leads to may be changed later, and is no test file then.
         links = {path for path in old if (places.context.workspace / path).is_symlink()}
@@ -61,12 +62,12 @@ class Edits:
         if self.code.moved:
             added = filter(self.places.is_known, texts.changed - texts.old)
             arrived = {(posixpath.basename(path), texts.now(path)) for path in added}
-            gone = (path for path in paths - texts.new if not is_secret_file(path))
+            gone = (path for path in paths - texts.new if not self._is_secret(path))
             paths -= {p for p in gone if (posixpath.basename(p), texts.then(p)) in arrived}
         return paths
 
     def with_wrong_rows(self, path: str) -> str | None:
-        if is_secret_file(path) or path not in self._texts.new:
+        if self._is_secret(path) or path not in self._texts.new:
             return None
         old, new = self._texts.then(path), self._texts.now(path)
         if len(new) > LARGEST_SOURCE or b"\0" in old:
@@ -79,7 +80,8 @@ class Edits:
         places, found = self.places, {}
         for path in sorted(self._texts.changed & self._texts.old):
             users = {user for part in path.split("/") for user in places.quoted.get(part, ())}
-            if users and not (path.endswith(CODE) or places.is_known(path) or is_secret_file(path)):
+            is_judged = path.endswith(CODE) or places.is_known(path)
+            if users and not (is_judged or self._is_secret(path)):
                 found[path] = users
         return found
 
@@ -101,7 +103,7 @@ class Edits:
 
     def whole(self, path: str, what: str = "") -> Change:
         what = what or ("changed" if path in self._texts.new else "removed")
-        if is_secret_file(path):  # its original is not even stored
+        if self._is_secret(path):  # its original is not even stored
             return Change(path, "", what)
         sides = (self._texts.then(path), self._texts.now(path))
         if any(b"\0" in side[:8000] and side[:2] not in _UTF_16 for side in sides):

@@ -58,7 +58,7 @@ def change_of(context: Context) -> Change:
 
 
 def change_in(context: Context, *roles: Role) -> Change:
-    old, new = {}, {}
+    old, new, secret = {}, {}, {}
     for path in context.once(layout_of).having(*roles, among=sorted(context.changes.paths)):
         file = context.workspace / path
         if not language_of(path) or file.is_symlink():
@@ -68,10 +68,13 @@ def change_in(context: Context, *roles: Role) -> Change:
                 old[path] = original
             if file.is_file():
                 new[path] = read_now(context, path)
+        except CannotVerify:
+            secret[path] = Unreadable(f"{path} may hold secrets, so its old text was not kept")
         except (OSError, DoneGateError) as error:
             message = f"The gate cannot read {path}, or its copy from the start: {error}"
             raise CannotVerify("source_unreadable", message, "Tell the operator.") from error
-    return compare(old, new, context)
+    change = compare(old, new, context)
+    return attrs.evolve(change, unreadable=change.unreadable | secret)
 
 
 def compare(
