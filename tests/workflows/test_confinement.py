@@ -28,7 +28,7 @@ def red(workspace, old_test="def test_old(): pass\n", new_test=TEST):
 def test_a_run_with_the_gates_stubs_deletes_nothing_outside(workspace, tmp_path):
     (diary := tmp_path / "diary").touch()
     test = TEST.replace("    assert", f"    __import__('os').remove({str(diary)!r})\n    assert")
-    assert "altered code" not in red(workspace, new_test=test)
+    assert "altered copy" not in red(workspace, new_test=test)
     assert diary.exists()
 
 

@@ -20,6 +20,7 @@ class Members:
     begin: Callable[[Any], Any] | None = None
     restore: Callable[[Any], Iterable[str]] | None = None
     observes: Callable[[Any], Mapping[str, Any]] | None = None  # what the test run is to watch
+    test_edits: Callable[[Any], Any] | None = None  # those that TestsPass leaves to it to judge
     freeze: Callable[[Any], dict[str, Any]] | None = None  # the plan that its step declares
     authorize: Callable[[Any, str, Any], Any] | None = None
     needs_workspace: bool = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar
 
 import attrs
@@ -12,7 +13,7 @@ from donegate._code.runners.registry import runner_of
 from donegate._code.runners.report import FAILED
 from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.findings import Allowances
-from donegate._code.suite.original import run_put_back
+from donegate._code.suite.original import run_confined, run_original
 from donegate._code.suite.suite import Suite
 from donegate._code.suite.tests_pass import HoldsTests
 from donegate._common.text import listing
@@ -105,7 +106,8 @@ def _original_tests(work: PlannedWork) -> Iterator[Refusal]:
         return
     new = (p for p in start.changes.added if work.is_test(p) and not matches(tests.may_change, p))
     without = Variant(delete=new)
-    run = run_put_back(start, tests.test_command, work.baseline, tests.may_change, without)
+    given = (start, tests.test_command, work.baseline, tests.may_change, without)
+    run = run_confined(start, partial(run_original, *given), work.baseline.passing)
     findings = work.findings(run, known_failures=tests.may_remove)
     if findings.failures:
         start.control(run)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import attrs
@@ -19,7 +20,6 @@ from donegate._code.suite.original import run_confined
 from donegate._code.suite.test_runs import TestRun
 from donegate._code.suite.tests_pass import HoldsTests, TestsPass
 from donegate._common.text import listing
-from donegate._exec.process import Confinement
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
@@ -128,11 +128,7 @@ class PlannedWork:
         context, command = since or self.start, self.tests.test_command
         passing = context.run_tests(command).report.ids(PASSED)
         command = attrs.evolve(command, env={**command.env, **(env or {})})
-        watch = self.sources.watch
-
-        def make(level: Confinement) -> TestRun:
-            return context.run_tests(command, variant, watch=watch, control=False, confined=level)
-
+        make = partial(context.run_tests, command, variant, watch=self.sources.watch, control=False)
         return run_confined(context, make, passing)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 
 from donegate._code.layout import Layout, compiled_name, folders_of_tests, looks_like_a_test
-from donegate._code.runners.report import FAILED, Case, RunReport
+from donegate._code.runners.report import FAILED, SET_ASIDE, Case, RunReport
 from donegate._gate.context import Context
 
 
@@ -79,6 +79,11 @@ class Baseline:
     @cached_property
     def failed(self) -> set[str]:
         return {case.id for case in self.cases if case.status == FAILED}
+
+    @cached_property
+    def passing(self) -> set[str]:
+        """The tests that are meant to pass."""
+        return {case.id for case in self.cases if case.status not in SET_ASIDE}
 
     def test_side(self, paths: Iterable[str]) -> set[str]:
         """Those of ``paths`` that are tests, or lie in a folder of tests."""

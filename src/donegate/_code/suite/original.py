@@ -8,15 +8,17 @@ from contextlib import suppress
 import attrs
 
 from donegate._code.runners.registry import ORIGINALS, may_configure
-from donegate._code.runners.report import FAILED, PASSED, SET_ASIDE, RunReport
+from donegate._code.runners.report import FAILED, PASSED, RunReport
 from donegate._code.suite.authorship import Sources
 from donegate._code.suite.baseline import Baseline, own_cases
 from donegate._code.suite.builds import builds_in
 from donegate._code.suite.harness import Harness
+from donegate._code.suite.set_up import relied_on
 from donegate._code.suite.test_runs import TestCommand, TestRun
 from donegate._common.errors import CannotVerify
 from donegate._common.text import listing
 from donegate._exec.process import Confinement
+from donegate._files.patterns import literal
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
 from donegate._gate.verdict import Refusal
@@ -77,20 +79,20 @@ def run_put_back(
     """``run_original``, confined as far as the system and the project's tests allow.
 
     Old tests beside new code are a mixture that only the gate makes, and the set-up that it undoes
-    may be all that keeps that code harmless.
+    may be all that keeps that code harmless. So a run that is not fully confined keeps what the
+    code relies on: ask ``untried_set_up`` about it.
     """
 
-    def run(level: Confinement) -> TestRun:
-        return run_original(context, command, baseline, may_change, added, own=own, confined=level)
+    def run(*, confined: Confinement) -> TestRun:
+        harness = Harness(context, baseline, own.report if own else RunReport(), may_change)
+        kept = may_change + tuple(map(literal, () if confined is True else relied_on(harness)))
+        return run_original(context, command, baseline, kept, added, own=own, confined=confined)
 
-    passing = {case.id for case in baseline.cases if case.status not in SET_ASIDE}
-    return run_confined(context, run, passing)
+    return run_confined(context, run, baseline.passing)
 
 
-def run_confined(
-    context: Context, make: Callable[[Confinement], TestRun], passing: set[str]
-) -> TestRun:
-    """The run that ``make`` gives under the strictest confinement that does not hinder the tests.
+def run_confined(context: Context, make: Callable[..., TestRun], passing: set[str]) -> TestRun:
+    """The run that ``make(confined=)`` gives in the strictest confinement that the tests allow.
 
     The receipt tells of any that it lacked.
     """
@@ -103,13 +105,11 @@ def run_confined(
     return run
 
 
-def _strictest_run(
-    context: Context, make: Callable[[Confinement], TestRun], passing: set[str]
-) -> TestRun:
+def _strictest_run(context: Context, make: Callable[..., TestRun], passing: set[str]) -> TestRun:
     """If the tests of ``passing`` all pass, that shows at no cost that nothing hindered them."""
     for level in _STRICTEST_FIRST if context.can_confine else ():
         with suppress(CannotVerify):
-            run = make(level)
+            run = make(confined=level)
             has_ended_well = run.result.ok or run.report.ids(FAILED)
             if passing and passing <= run.report.ids(PASSED) and has_ended_well:
                 return run
@@ -119,7 +119,7 @@ def _strictest_run(
             is_as_good = has_started and (copy.result.ok or not real.result.ok)
             if is_as_good and len(copy.report.ids(PASSED)) >= len(real.report.ids(PASSED)):
                 return run
-    return make(False)
+    return make(confined=False)
 
 
 def rewritten_tests(paths: Iterable[str]) -> list[Refusal]:

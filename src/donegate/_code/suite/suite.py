@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import attrs
 
@@ -21,22 +21,17 @@ from donegate._code.suite.matching import is_named
 from donegate._code.suite.obstacles import lacks_its_runner
 from donegate._code.suite.original import rewritten_tests, run_put_back
 from donegate._code.suite.receipt import name_unsteady, write_receipt
+from donegate._code.suite.set_up import untried_set_up
 from donegate._code.suite.test_runs import TestCommand, TestRun
 from donegate._common.serial import fingerprint
 from donegate._common.text import count, listing
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
+from donegate._gate.members import members_of
 from donegate._gate.verdict import Refusal
 
 _MOST_TRIED_FIRST = 20
 _VARYING = r"0x[0-9a-f]+|(?<=\w):\d+|line \d+|pytest-\d+|\d+(?:\.\d+)? ?m?s\b"  # in a message
-
-
-@runtime_checkable
-class JudgesTestEdits(Protocol):
-    """A verifier, such as ``TestsKept``, to which ``TestsPass`` leaves the edits of tests."""
-
-    def test_edits(self, context: Context) -> Any: ...
 
 
 @attrs.define
@@ -126,8 +121,9 @@ class Suite:
     def _leave_edits_to_others(self, own: TestRun) -> Harness:
         """What ``TestsKept`` judges is neither a missing test nor a change to the harness."""
         context = self.context
-        judge = next((v for v in context.verifiers if isinstance(v, JudgesTestEdits)), None)
-        if not (judge and context.changes and context.baseline_of(judge)):
+        judges = (each for each in map(members_of, context.verifiers) if each.test_edits)
+        judge = next((each for each in judges if context.baseline_of(each.verifier)), None)
+        if not (judge and judge.test_edits and context.changes):
             return Harness(context, self.baseline, own.report, self.may_change, own.written)
         edits = judge.test_edits(context)
         self.may_change += edits.reviewed
@@ -151,6 +147,8 @@ class Suite:
     def _under_original_harness(self, harness: Harness, own: TestRun) -> list[Refusal]:
         context, baseline = self.context, self.baseline
         run = run_put_back(context, self.command, baseline, self.may_change, own=own)
+        if untried := untried_set_up(harness, run):
+            return untried
         run = self._with_reruns(run)
         # What the baseline could not list, the original tests have now shown.
         refusals = self._findings(own).refusals(self._with_unreached(run.report.cases))

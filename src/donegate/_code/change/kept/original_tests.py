@@ -10,10 +10,13 @@ from donegate._code.change.kept import question
 from donegate._code.change.kept.edits import Edits
 from donegate._code.change.kept.places import Places, keep_expectations
 from donegate._code.layout import Layout
+from donegate._code.runners.report import RunReport
 from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.findings import MOST_IDS, Allowances, Findings
+from donegate._code.suite.harness import Harness
 from donegate._code.suite.original import rewritten_tests, run_put_back, take_baseline
 from donegate._code.suite.runs_tests import RunsTests, as_ignore, as_known_failures, as_may_remove
+from donegate._code.suite.set_up import untried_set_up
 from donegate._common.arguments import as_flag
 from donegate._common.text import listing
 from donegate._files.patterns import matches
@@ -62,11 +65,12 @@ class OriginalTests(RunsTests):
             known + self.may_remove, self.known_failures == "baseline", (), self.may_remove
         )
         run = run_put_back(context, runner, baseline, self.may_change)
+        harness = Harness(context, baseline, RunReport(), self.may_change)
         findings = Findings(context, runner, baseline, allowed, run)
         if refusals := findings.refusals():
             context.control(run)
             refusals = _with_review(context, findings) if self.review else refusals
-        else:
+        elif not (refusals := untried_set_up(harness, run)):
             context.saw("the tests as they were at the start pass too")
         written = baseline.test_side(run.written.intersection(context.files(original=True)))
         written.difference_update(baseline.harness, context.baseline["outputs"])
