@@ -593,6 +593,32 @@ def test_a_test_may_follow_the_source(monkeypatch, name):
     assert kind is None or {edit.kind for edit in found.followed} == {kind}
 
 
+STORE = {"shop/store.py": FEE + "LIMIT = 3\n@dataclass\nclass Row:\n    note: str\n"}
+STORE_TEST = """from shop.store import LIMIT, Row, fee
+def test_fee():
+    with patch("shop.store.fee"):
+        assert fee(Row(note="a").note) < LIMIT
+"""
+
+
+@pytest.mark.parametrize(
+    ("now", "old", "new", "is_kept"),
+    [
+        ({"shop/db.py": STORE["shop/store.py"]}, "shop.store", "shop.db", True),
+        ({"shop/db.py": STORE["shop/store.py"]}, "shop.store", "shop.fakes", False),
+        ({"shop/db.py": STORE["shop/store.py"]} | STORE, "shop.store", "shop.db", False),
+        (None, "LIMIT", "MOST", True),
+        (None, "note", "text", True),
+        (STORE, "note", "text", False),
+    ],
+)
+def test_a_test_follows_a_move_and_the_renaming_of_data(monkeypatch, now, old, new, is_kept):
+    now = now or {path: text.replace(old, new) for path, text in STORE.items()}
+    files = {p: (STORE.get(p, "").encode(), now.get(p, "").encode()) for p in STORE | now}
+    found = rewrite(monkeypatch, PY, STORE_TEST, STORE_TEST.replace(old, new), SourceChange(files))
+    assert (not found.changes) is is_kept
+
+
 def test_a_dictated_text_may_be_a_part_of_the_expected_one(monkeypatch):
     code = "export const greet = (name) => `Hi ${name}`;"
     source = SourceChange(

@@ -301,3 +301,13 @@ def test_a_renamed_test_that_needs_a_service_asks_nobody(workspace, without):
         gate = begin(workspace, {"tests/test_db.py": test + f"    except OSError: {without}\n"})
         workspace.edit("tests/test_db.py", "test_old", "test_new")
         assert_accepted(gate.claim_done())
+
+
+def test_a_module_may_move_with_its_tests(workspace):
+    test = "from {} import fee\ndef test_fee():\n    assert fee() == 1\n"
+    workspace.write_all({"shop.py": "def fee(): return 1\n", "test_shop.py": test.format("shop")})
+    gate = StepContract([TestsPass(PYTEST), TestsKept()]).begin(workspace)
+    workspace.write_all({"fees.py": workspace.read("shop.py"), "test_fees.py": test.format("fees")})
+    workspace.delete("shop.py")
+    workspace.delete("test_shop.py")
+    assert_accepted(gate.claim_done())

@@ -30,6 +30,7 @@ _PROSE = {"parametrize": "ids", "param": "id", "skipif": "reason", "xfail": "rea
 _TESTS = ("test", "it", "specify", "xit", "xtest", "fit")
 _SUITES = ("describe", "suite", "context", "xdescribe", "fdescribe")
 _HOOKS = ("before", "after", "beforeEach", "afterEach", "beforeAll", "afterAll", "extend")
+_WAITERS = ("waitFor", "mock", "doMock")
 _GO_REPORTS = ("Error", "Errorf", "Fatal", "Fatalf", "Log", "Logf")  # their arguments are prose
 _GO_HELPER = Node("call", "", [Node("member", "Helper", [Node("name", "t")])])
 
@@ -146,7 +147,7 @@ def _javascript(node: Node) -> Node:
         is_titled = bool(given) and given[0].kind in ("string", "template")
         if given[1:] or (is_titled and chain[-1] == "todo"):
             return _test(callee, given)
-    if chain[-1] in _HOOKS:  # the runner waits for one, so `async` changes nothing
+    if chain[-1] in _HOOKS + _WAITERS:  # these wait for a callback, so `async` changes nothing
         return node.having([callee, *map(_without_marks, given)])
     return _without_message(node)
 

@@ -133,16 +133,30 @@ class Runs:
     def _run_original(self) -> TestRun:
         """The tests as they were, but with the names and values in which they follow the source."""
         edits, texts = self.edits, dict[str, str]()
-        for edit in sorted(edits.code.followed):
+        stranded = self._stranded()
+        for edit in sorted(e for e in edits.code.followed if e.path not in stranded):
             text = texts.get(edit.path) or decode(edits.places.texts.then(edit.path))
             texts[edit.path] = edit.new.join(re.split(whole_word(edit.old), text))
-        given = (self.context, self.own.command, self.baseline, self.may_change)
+        now = {path: edits.places.texts.now(path) for path in stranded & edits.places.texts.new}
+        variant = Variant(write=now | texts, delete=stranded - now.keys())
+        given = (self.context, self.own.command, self.baseline, self.may_change, variant)
         # Leaving out new tests is like selecting tests. New set-up may be what keeps them harmless.
         if not (texts or edits.code.has_set_up) and all(map(is_snapshot, edits.grown)):
             return run_put_back(*given)
         if not self.context.can_confine:
             raise _NoEvidence
-        return run_original(*given, Variant(write=texts), confined=True)
+        return run_original(*given, confined=True)
+
+    def _stranded(self) -> set[str]:
+        """The files that stay as they are now: their old text would miss code that has moved."""
+        code, places = self.edits.code, self.edits.places
+        modules = {path.rpartition("/")[2].partition(".")[0] for path in places.sources}
+        found = {edit.path for edit in code.followed if edit.kind == "place" or edit.old in modules}
+        for old in code.moved:
+            new = code.kept[old]
+            if old.path in found or (old.path in places.mixed and old.path != new.path):
+                found |= {old.path, new.path}
+        return found
 
     def _read_elsewhere(self) -> Iterator[Change]:
         """Changed files outside the tests' folders that turn out to hold expectations.

@@ -1,4 +1,4 @@
-"""What the source did that a test may follow: a rename, a new parameter, a dictated value."""
+"""What the source did that a test may follow: a rename, a move, a parameter, a dictated value."""
 
 from __future__ import annotations
 
@@ -7,19 +7,23 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise, product
 from typing import Literal
 
 import attrs
 
 from donegate._code.change.kept.effects import mutates, stands_in
 from donegate._code.change.kept.outline import Unit
+from donegate._code.change.tested.functions import pair_off
 from donegate._code.syntax.nodes import LITERALS, Node, Tree, literal
 from donegate._code.syntax.parsing import Unreadable, language_of
 from donegate._code.syntax.tree import read_tree
+from donegate._code.syntax.words import members_of
 from donegate._gate.context import Context
 
-_Kind = Literal["name", "argument", "value"]
+_Kind = Literal["name", "place", "argument", "value"]
 _Undone = tuple[Node, _Kind, str, str]  # a node as it was; what differs, then and now
+_NAMING = ("name", "member", "import", "keyword", "field_identifier")
 _RECEIVERS = {"self", "cls"}
 _FRAMEWORKS = ("assert", "expect", "require", "pytest", "t")  # their members are not the source's
 # What is given a function's name as a text. Any other text is an input or an expectation.
@@ -48,14 +52,15 @@ class SourceChange:
     def undone(self, old: Unit, new: Unit) -> tuple[Node, set[Followed]]:
         """The new test as it would read with the old source, and what was undone in it."""
         found: set[Followed] = set()
-        if not (self._renamed or self._required or self._dictated):
+        if not (self._renamed or self._moved or self._required or self._dictated):
             return new.node, found
         had = set(old.node.find(*LITERALS))
         calls = (call for call in new.node.find("call") if call.children[0].word in _BY_NAME)
         naming = {id(n) for user in (*calls, *new.node.find("import")) for n in user.find("string")}
 
         def undo(node: Node) -> Node:
-            ways = [*self._old_names(node, old, new), *self._old_calls(node)]
+            ways = [*self._old_names(node, old, new), *self._old_imports(node, old)]
+            ways += self._old_calls(node)
             if node.kind in LITERALS and node not in had:
                 ways += self._old_targets(node) if id(node) in naming else ()
                 ways = [way for way in (*ways, *self._old_values(node)) if way[0] in had]
@@ -69,9 +74,11 @@ class SourceChange:
 
     def _old_names(self, node: Node, old: Unit, new: Unit) -> Iterator[_Undone]:
         now = node.text
-        if node.kind not in ("name", "member", "import") or not (was := self._renamed.get(now)):
+        if node.kind not in _NAMING or not (was := self._renamed.get(now)):
             return
-        if node.kind == "member":
+        if node.kind in ("keyword", "field_identifier"):
+            is_same = True
+        elif node.kind == "member":
             is_same = node.chain[0] not in _FRAMEWORKS
         else:  # it must come from where the old name did
             is_same = all(found.node.kind == "import" for found in new.find(now)) and (
@@ -79,6 +86,14 @@ class SourceChange:
             )
         if is_same:
             yield attrs.evolve(node, text=was), "name", was, now
+
+    def _old_imports(self, node: Node, old: Unit) -> Iterator[_Undone]:
+        """For a definition that is imported from its new module."""
+        for was in old.node.find("import") if node.kind == "import" else ():
+            if was != node and (was.text, was.children[1:]) == (node.text, node.children[1:]):
+                (then, _), (now, name) = _origin(was), _origin(node)
+                if self._moved.get((now, name)) == then:
+                    yield was, "place", name, name
 
     def _old_calls(self, node: Node) -> Iterator[_Undone]:
         name = node.children[0].word if node.kind == "call" else ""
@@ -94,6 +109,14 @@ class SourceChange:
         now = re.split(r"\W", node.text)[-1]
         if was := self._renamed.get(now):
             yield literal(node.text.removesuffix(now) + was), "name", was, now
+        for module, name in pairwise(re.findall(r"\w+", node.text)):
+            if was := self._moved.get((module, name)):
+                yield (
+                    literal(was.join(re.split(whole_word(module), node.text))),
+                    "place",
+                    name,
+                    name,
+                )
 
     def _old_values(self, node: Node) -> Iterator[_Undone]:
         for then, dictated in self._dictated:
@@ -105,22 +128,38 @@ class SourceChange:
                 yield literal(was.join(re.split(pattern, node.text))), "value", was, now
 
     @cached_property
+    def _moved(self) -> dict[tuple[str, str], str]:
+        """For each definition that left one file for another: by its module and name, the old."""
+        left, arrived = dict[str, str](), list[tuple[str, str]]()
+        for (tree, _), definitions in zip(self._trees, self._definitions, strict=True):
+            then, now = ({_name(node) for node in side} for side in definitions)
+            left |= dict.fromkeys(then - now, _module(tree.path))
+            arrived += ((_module(tree.path), name) for name in now - then)
+        return {(module, name): left[name] for module, name in arrived if name in left}
+
+    @cached_property
     def _renamed(self) -> dict[str, str]:
         """The old name for each new one. No changed file may still define the old."""
         old = {_name(node) for then, _ in self._definitions for node in then}
         new = {_name(node) for _, now in self._definitions for node in now}
-        found: dict[str, str] = {}
-        for then, now in self._definitions:
-            gone = {node.children: node for node in then if _name(node) not in new}
-            added = {node.children: node for node in now if _name(node) not in old}
-            pairs = [(gone.pop(body), added.pop(body)) for body in gone.keys() & added.keys()]
-            if len(gone) == len(added) == 1:  # renamed, and edited too
-                pairs += zip(gone.values(), added.values(), strict=True)
-            found |= {_name(later): _name(earlier) for earlier, later in pairs}
+        # The trees lack the functions that are unchanged, which may still set a field.
+        texts = b" ".join(now for _, now in self.files.values())
+        fields = {name.decode() for name in re.findall(rb"\b(?:self|this)\.(\w+)", texts)}
+        found = self._renamed_modules()
+        for (then, now), is_data in product(self._definitions, (False, True)):
+            gone = [n for n in then if _name(n) not in new and (n.kind == "data") == is_data]
+            gone = [n for n in gone if not (is_data and n.text in fields)]
+            added = [n for n in now if _name(n) not in old and (n.kind == "data") == is_data]
+            found |= {_name(later): _name(earlier) for earlier, later in _pairs(gone, added)}
         # If the source now calls something else instead, the tests follow a copy that nothing uses.
         used, uses = (_words(trees[n] for trees in self._trees) for n in (0, 1))
         left = used - uses
         return {now: was for now, was in found.items() if now in uses or was not in left}
+
+    def _renamed_modules(self) -> dict[str, str]:
+        emptied = {_module(path) for path, (_, now) in self.files.items() if not now}
+        moves = ((now, was) for (now, _), was in self._moved.items())
+        return {now: was for now, was in moves if was in emptied and was != now}
 
     @cached_property
     def _required(self) -> dict[str, dict[int, str]]:
@@ -166,6 +205,7 @@ class SourceChange:
 
 
 def _defined(tree: Tree) -> list[Node]:
+    """A constant, field or variant is a node of the kind ``data``, around its type or value."""
     outer = tree.root.walk(lambda node: node.kind != "function" and not node.is_built_for_tests)
     found = []
     for node in outer:
@@ -174,7 +214,32 @@ def _defined(tree: Tree) -> list[Node]:
                 found.append(attrs.evolve(function, text=name))  # exports.f = () => {}
             case Node("function" | "class" | "type", name) if name and not node.is_built_for_tests:
                 found.append(node)
-    return found
+            case Node("assign", "", [Node("name", name), *value]):
+                found.append(Node("data", name, value))
+    members = ((name, node) for node in _source_of(tree) for name in members_of(node))
+    return found + [Node("data", name, node.children[1:]) for name, node in members]
+
+
+def _pairs(gone: list[Node], added: list[Node]) -> Iterator[tuple[Node, Node]]:
+    """Those that differ only in their names, and then the last two: renamed, and edited too."""
+    then, now = ({_name(node): node for node in side} for side in (gone, added))
+    before, after = list(then.values()), list(now.values())
+    yield from ((old, new) for new, old in pair_off(before, after, lambda n: n.children).items())
+    if len(before) == len(after) == 1:
+        yield before[0], after[0]
+
+
+def _module(path: str) -> str:
+    """The last part of the name by which a file is imported."""
+    return re.sub(r"(?:/(?:__init__|index|mod))?\.\w+$", "", path).rpartition("/")[2]
+
+
+def _origin(imported: Node) -> tuple[str, str]:
+    """The last part of an import's module, and the name there."""
+    module, name = (part.text for part in imported.children[:2])
+    if "::" in module:  # Rust's path holds both
+        module, _, name = module.replace("::", "/").rpartition("/")
+    return _module(module), imported.text if name == "import_clause" else name
 
 
 def _name(definition: Node) -> str:

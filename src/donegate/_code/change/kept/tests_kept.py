@@ -83,6 +83,8 @@ def _say_what_was_seen(context: Context, edits: Edits) -> None:
     followed = sorted(edits.code.followed)
     if names := {f"{e.old} to {e.new}" for e in followed if e.kind == "name"}:
         context.saw(f"the tests follow the code's renaming of {listing(sorted(names))}")
+    if names := {e.new for e in followed if e.kind == "place"}:
+        context.saw(f"the tests follow the code's move of {listing(sorted(names))}")
     if names := {e.new for e in followed if e.kind == "argument"}:
         context.saw(f"the tests pass a new required argument to {listing(sorted(names))}")
     values = [
