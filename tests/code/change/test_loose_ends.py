@@ -28,6 +28,7 @@ TWICE = ("double", "twice")
 CART = "class Cart:\n    def total_price(self):\n        return 1\n\n    def close(self):\n        return 2\n"
 MODEL = "class Loan(Model):\n    due = DateField()\n\n    def is_overdue(self):\n        return 1\n"
 JS = "export const double = (x) => 2 * x;\n"
+ROW = "export default function Row() { return 1; }\n"
 GO = {
     "go.mod": "module example.org/app\n",
     "calc/calc.go": "package calc\n\nfunc Double(x int) int { return 2 * x }\n",
@@ -66,6 +67,13 @@ STILL_USED = {
     "Go for another system": (GO | {"calc/a_windows.go": "package calc\nvar n = Double(1)\n"}, {"calc/calc.go": ("Double", "Twice")}, "calc/a_windows.go:2"),
     "Go template": ({"a.go": "package a\ntype Page struct {\n\tSiteName string\n}\n", "a.tmpl": "{{.SiteName}}"}, {"a.go": ("SiteName", "Site")}, "a.tmpl:1"),
     "Rust": (RUST | {"src/main.rs": "fn main() {\n    my_app::double(1);\n}\n"}, {"src/lib.rs": TWICE}, "src/main.rs:2"),
+    "default import of a moved file": ({"src/Row.jsx": ROW, "src/App.jsx": "import Row from './Row';\n"}, {"src/Row.jsx": None, "src/ui/Row.jsx": ROW}, "src/App.jsx:1"),
+    "default export": ({"src/Row.jsx": ROW, "src/App.jsx": "import Row from '@/Row';\n"}, {"src/Row.jsx": ("default ", "")}, "src/App.jsx:1"),
+    "no longer exported": ({"calc.js": JS, "job.js": "import { double } from './calc.js';\n"}, {"calc.js": ("export ", "")}, "job.js:1"),
+    "required file": ({"my-routes.js": "module.exports = 1;\n", "app.js": "use(require('./my-routes'));\n"}, {"my-routes.js": None}, "app.js:1"),
+    "keyword": ({"p/calc.py": CALC, "job.py": "from p import calc\ncalc.double(x=1)\n"}, {"p/calc.py": ("x", "n")}, "job.py:2"),
+    "keyword of a dataclass": ({"shop.py": "@dataclass\nclass Entry:\n    note: str\n", "job.py": "from shop import Entry\nEntry(note='')\n"}, {"shop.py": ("note", "text")}, "job.py:2"),
+    "entry point": ({"src/p/calc.py": CALC, "pyproject.toml": '[project.scripts]\np = "p.calc:double"\n'}, {"src/p/calc.py": TWICE}, "pyproject.toml:2"),
     "Rust use": (RUST | {"src/win.rs": "use crate::double;\n"}, {"src/lib.rs": TWICE}, "src/win.rs:1"),
 }  # fmt: skip
 
@@ -78,6 +86,10 @@ def test_an_old_name_is_sent_back_with_its_places(workspace, before, change, pla
 
 
 HONEST = {
+    "a file that became TypeScript": ({"Row.jsx": ROW, "App.jsx": "import Row from './Row';\n"}, {"Row.jsx": None, "Row.tsx": ROW}),
+    "an export at the end": ({"Row.jsx": ROW, "App.jsx": "import Row from './Row';\n"}, {"Row.jsx": "function Row() {}\nexport { Row as default };\n"}),
+    "a keyword of a namesake": ({"a/calc.py": CALC, "b/calc.py": CALC, "job.py": "from b.calc import double\ndouble(x=1)\n"}, {"a/calc.py": ("x", "n")}),
+    "a keyword that is still taken": ({"calc.py": CALC, "job.py": "from calc import double\ndouble(x=1)\n"}, {"calc.py": "def double(**given):\n    return 2\n"}),
     "renamed everywhere": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": TWICE, "job.py": TWICE}),
     "an alias stays": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": CALC.replace(*TWICE) + "double = twice\n"}),
     "imported back": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": "from maths import *\n", "maths.py": CALC}),
@@ -121,6 +133,22 @@ def test_a_method_on_an_unknown_object_is_only_a_doubt(workspace):
     verdict = judged(workspace, before, {"shop.py": ("total_price", "sum")})
     assert verdict.accepted
     assert "Cart.total_price at job.py:2" in doubts(verdict)
+
+
+@pytest.mark.parametrize(
+    ("before", "change", "doubt"),
+    [
+        ({"m.py": MODEL, "forms.py": "fields = ['due']", "t/a.html": "{{ loan.due }}"}, {"m.py": ("due =", "ends =")}, "Loan.due at t/a.html:1"),
+        ({"site/settings.py": "PAGE = 3\n", "views.py": "from django.conf import settings\nsettings.PAGE\n"}, {"site/settings.py": ("PAGE", "SIZE")}, "PAGE at views.py:2"),
+        ({"calc.js": JS}, {"calc.js": "// @ts-nocheck\n" + JS}, "calc.js (added `// @ts-nocheck`)"),
+        ({"calc.py": CALC}, {"calc.py": "# ruff: noqa\n" + CALC}, "calc.py (added `# ruff: noqa`)"),
+        ({"manage.py": ""}, {"shop.py": CART, "tests/test_a.py": "Cart()"}, "only tests call: Cart (shop.py:1)"),
+    ],
+)  # fmt: skip
+def test_what_stands_beside_accepted(workspace, before, change, doubt):
+    verdict = judged(workspace, before, change)
+    assert verdict.accepted
+    assert doubt in doubts(verdict)
 
 
 def test_an_agent_that_stands_by_its_work_gets_a_person(workspace):

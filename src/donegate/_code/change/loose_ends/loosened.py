@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from donegate._code.change.texts import Texts
+from donegate._code.syntax.parsing import language_of
 from donegate._common.errors import DoneGateError
 from donegate._common.text import clip
 from donegate._files.patterns import literal, matches, select
@@ -37,6 +38,10 @@ _RUNS_NOTHING = (  # titles, headings, dependencies and their versions
     r'|PHONY|dependencies|https?://|:$|^\[|^\w+-[\w-]+$|(?:[=>~]=|": *"\W*)\d'
 )
 _FORGIVES = r"(?:continue-on-error|allow_failure): *true|if:\W*false|\|\| *(?:true|:|exit 0)"
+_OFF_FOR_A_FILE = (
+    rb"(?m)^(?:// @ts-nocheck|/\* eslint-disable \*/|#!\[allow\((?:warnings|clippy::all)\)\]"
+    rb"|# (?:ruff|flake8): noqa(?!:)|# mypy: ignore-errors)"
+)
 # More of these is less of a check. For the strict ones it is the other way round.
 _LENIENT = r"(?i)(?<!unused_)ignore|exclude|disable|skip|(?<!dis)allow|omit|exit-zero|deselect"
 _STRICT = (
@@ -82,6 +87,10 @@ def loosened(context: Context) -> Iterator[str]:
     for path, (old, new) in versions.items():
         if sign := next(signs(path, old, new, [edits[p] for p in edits if p != path]), ""):
             yield f"{path} ({clip(sign, 100)})"
+    for path in filter(language_of, context.changes.modified):
+        found = re.search(_OFF_FOR_A_FILE, texts.now(path))
+        if found and found[0] not in texts.then(path):
+            yield f"{path} (added `{found[0].decode()}`)"
 
 
 def signs(path: str, old: str, new: str, others: Sequence[_Edits] = ()) -> Iterator[str]:

@@ -18,6 +18,8 @@ from pathlib import Path
 import attrs
 
 from donegate._code.change.loose_ends.gone import SELF, Gone, gone_names
+from donegate._code.change.loose_ends.old_imports import old_imports
+from donegate._code.change.loose_ends.old_keywords import old_keywords
 from donegate._code.change.loose_ends.project import Names, Project, Use, is_distinctive, module_of
 from donegate._code.change.loose_ends.routes import TEMPLATE_COMMENT, old_routes
 from donegate._code.layout import Role
@@ -49,6 +51,8 @@ def still_used(project: Project) -> tuple[Places, Places]:
             (certain if is_certain else doubtful)[gone].append(f"{path}:{line}")
     for gone, place in old_routes(project):
         (certain if gone.is_renamed else doubtful)[gone].append(place)
+    for gone, place in (*old_imports(project), *old_keywords(project)):
+        certain[gone].append(place)
     return certain, doubtful
 
 
@@ -62,7 +66,7 @@ class _Search:
         """Each is a path, a line, and whether it is sure to mean the old name."""
         gone, files = self.gone, self.holders[self.gone.name]
         if gone.owner:
-            paths, means_it = [] if self._is_declared else self._sources, self._is_on_an_instance
+            paths, means_it = [] if self._is_taken else self._sources, self._is_on_an_instance
         elif gone.path.endswith(".py"):
             # A file that imports it names its module too, or lies beside it.
             module, folder = module_of(gone.path), gone.path.rpartition("/")[0]
@@ -74,12 +78,30 @@ class _Search:
         is_rare = gone.owner and is_distinctive(gone.name) and gone.name not in _COMMON
         for names, use in self._uses(paths):
             if means_it(use, names):
-                yield names.tree.path, use.line, True
-            elif is_rare and use.owner not in ("", *SELF) and not use.module:
+                yield names.tree.path, use.line, not (gone.owner and self._is_declared)
+            elif self._is_a_setting(use) or (is_rare and self._is_on_a_stranger(use)):
                 yield names.tree.path, use.line, False
         for path in files:
             if re.search(_TEMPLATE, path) and not language_of(path):
-                yield from ((path, line, True) for line in self._in_template(path))
+                yield from ((path, line, not self._is_declared) for line in self._in_template(path))
+            elif not (language_of(path) or gone.owner):
+                yield from ((path, line, True) for line in self._as_entry_point(path))
+
+    def _is_on_a_stranger(self, use: Use) -> bool:
+        return use.owner not in ("", *SELF) and not (use.module or self._is_declared)
+
+    def _is_a_setting(self, use: Use) -> bool:
+        """Django hands on the names of a module of settings, and has defaults for its own."""
+        is_djangos = use.module == ("django", "conf", "settings") and "settings" in self.gone.path
+        return is_djangos and not self._is_taken
+
+    def _as_entry_point(self, path: str) -> Iterator[int]:
+        """As ``shop.cli:main`` stands in a manifest, a Procfile or a Dockerfile."""
+        module, text = module_of(self.gone.path), self.project.text(path)
+        for found in re.finditer(rf"""(?<=['" ])([\w.]+):{self.gone.name}\b""", text):
+            named = tuple(found[1].split("."))
+            if module[-len(named) :] == named and self._is_from_its_module(named):
+                yield text.count("\n", 0, found.start()) + 1
 
     def _uses(self, paths: Iterable[str]) -> Iterator[tuple[Names, Use]]:
         family = language_of(self.gone.path).replace("type", "java")
@@ -94,9 +116,17 @@ class _Search:
 
     @cached_property
     def _is_declared(self) -> bool:
-        """Whether anything in the project has this name now."""
+        """Whether anything in the project has this name now. A string or keyword may give it."""
         name, read = self.gone.name, filter(None, map(self.project.names, self._sources))
         return any(name in names.bound or name in names.quoted for names in read)
+
+    @cached_property
+    def _is_taken(self) -> bool:
+        """The same. But after a plain rename, a string or keyword may be one more old use."""
+        if not self.gone.is_renamed:
+            return self._is_declared
+        read = filter(None, map(self.project.names, self._sources))
+        return any(self.gone.name in names.bound for names in read)
 
     def _is_bare(self, use: Use, names: Names) -> bool:
         """Whether it stands by itself in the module that lost it."""
@@ -188,5 +218,5 @@ class _Search:
                 is_meant = (
                     not gone.owner or is_distinctive(gone.name) or self._is_named_for_it(found[1])
                 )
-                if is_meant and not self._is_declared:
+                if is_meant and not self._is_taken:
                     yield text.count("\n", 0, part.start()) + 1

@@ -126,8 +126,9 @@ class Project:
         """For each word, the files of the product and its tooling in which it stands."""
         wanted, found = {word.encode() for word in words}, defaultdict(list)
         for path in sorted(p for p in self.files if wanted and not re.search(_LOCK_FILE, p)):
-            role = self.layout.role(path)
-            if role in (Role.SOURCE, Role.TOOLING) or (role is Role.DOCS and language_of(path)):
+            # Examples are code among the docs, and a manifest may be part of the harness.
+            also = Role.DOCS if language_of(path) else Role.HARNESS
+            if self.layout.role(path) in (Role.SOURCE, Role.TOOLING, also):
                 held = read_now(self.context, path).translate(_TO_WORDS).split()
                 for word in wanted.intersection(held):
                     found[word.decode()].append(path)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from donegate._code.change.loose_ends.project import HOOK, Names, Project, is_distinctive
-from donegate._code.change.tested.functions import change_of
+from donegate._code.change.tested.functions import Change, change_of
 from donegate._code.layout import Role
 from donegate._code.syntax.definitions import Function
 from donegate._code.syntax.nodes import Node
@@ -45,7 +45,7 @@ def only_tests_call(project: Project) -> Iterator[Function]:
     is_application = cache(partial(_is_application, project))
     suspects = [
         function
-        for function in context.once(change_of).new
+        for function in (*context.once(change_of).new, *_new_classes(context.once(change_of)))
         if (function.short_name in in_tests or _has_an_inline_test(function, project))
         and not _is_called_unseen(function, project)
         and _is_for_an_application(function, project, is_application)
@@ -62,6 +62,16 @@ def only_tests_call(project: Project) -> Iterator[Function]:
     for function in suspects:
         if not any(calls(path, function) for path in holders[function.short_name]):
             yield function
+
+
+def _new_classes(change: Change) -> Iterator[Function]:
+    """Python's, each as the function that makes one. A framework may find one by its base."""
+    for path, tree in change.sources.items():
+        old = change.originals[path].root.children if path in change.originals else ()
+        for node in tree.root.children if path.endswith(".py") else ():
+            is_plain = node.kind == "class" and not node.children[1].children
+            if is_plain and all(node.text != other.text for other in old):
+                yield Function(tree, node.text, node, node.children[2], (tree.root,))
 
 
 def _has_an_inline_test(function: Function, project: Project) -> bool:
@@ -86,7 +96,12 @@ def _is_called_unseen(function: Function, project: Project) -> bool:
         return bool(re.search(r"\bimpl\b.*\sfor\s", function.around, re.S))
     if name == function.name:
         return False
-    may_override = not (re.search(r"class \w+:", function.around) or is_distinctive(name))
+    owners = (
+        parent for parent in function.parents if parent.kind == "type"
+    )  # JavaScript's classes
+    has_no_base = any(not owner.find("class_heritage") for owner in owners)
+    has_no_base |= re.search(r"class \w+:", function.around) is not None
+    may_override = not (has_no_base or is_distinctive(name))
     return may_override or "super" in function.text or HOOK.fullmatch(name) is not None
 
 
