@@ -211,7 +211,11 @@ def _javascript(node: Node) -> Node:
     match node:
         case Node("block"):
             return node.having(step for step in node.children if step != literal("use strict"))
-        case Node("list", "object", parts):  # {a} is short for {a: a}
+        case Node("jsx_element", _, parts):  # a comment leaves empty braces
+            return node.having(p for p in parts if p.kind != "jsx_expression" or p.children)
+        case Node("list", "object", parts) | Node(
+            "object_pattern", _, parts
+        ):  # {a} is short for {a: a}
             return node.having(
                 Node("pair", "", [literal(p.text), p]) if p.kind == "name" else p for p in parts
             )

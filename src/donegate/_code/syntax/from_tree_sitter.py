@@ -24,6 +24,7 @@ _DECLARATIONS = {
     **dict.fromkeys(("short_var_declaration", "var_spec", "const_spec"), "local"),
     **dict.fromkeys(("const_item", "static_item"), "static"),
 }
+_FOR_READERS = (["allow"], ["doc"], ["must_use"])  # Rust's attributes that change no behaviour
 _JOINS = {"&&": "and", "||": "or"}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", **{sign: sign for sign in "\\'\"`"}}
 _OTHER_ESCAPE = "\ue000"  # stands for its backslash, so that "\x41" differs from "\\x41"
@@ -249,7 +250,7 @@ class TreeSitterReader:
             return Node("while", parsed.type, [*parts, self._body(body)])
         targets = Node("targets", "", self._fields(head, "left", "pattern"))
         target = Node("assign", "", [targets], "local")
-        how = text_of(head.child_by_field_name("operator"))
+        how = " ".join(part.type for part in head.children if part.type in ("await", "in", "of"))
         return Node("loop", how, [target, *rows, self._body(body)])
 
     def _read_assign(self, parsed: Parsed) -> list[Node]:
@@ -269,11 +270,7 @@ class TreeSitterReader:
         scope = _DECLARATIONS.get(parsed.type)
         if target.kind == "object_pattern" and all(name.kind == "name" for _, name in pairs):
             return [_bound(name, Node("member", key.text, value), scope) for key, name in pairs]
-        operator = text_of(field("operator")).strip(":=")
-        if parsed.type in ("inc_statement", "dec_statement"):
-            operator = parsed.children[-1].type
-        elif parsed.children[0].type == operator and _gives_its_value(parsed):
-            operator += " first"  # `f(++a)` is not `f(a++)`
+        operator = _operator_of(parsed)
         if target.names == {"_"} and not Node("assign", "", [target]).alters:
             return value
         if target.kind == "name" and value and not (rest or operator):
@@ -382,9 +379,16 @@ def _options(label: Parsed) -> list[Parsed]:
     return [label]
 
 
-def _gives_its_value(expression: Parsed) -> bool:
-    parent = expression.parent or expression
-    return parent.type not in ("expression_statement", "for_statement")
+def _operator_of(assignment: Parsed) -> str:
+    """It is "" for a plain one. Where the value is used, ``++a`` is not ``a++``."""
+    if assignment.type in ("inc_statement", "dec_statement"):
+        return assignment.children[-1].type
+    operator = text_of(assignment.child_by_field_name("operator")).strip(":=")
+    is_used = (assignment.parent or assignment).type not in (
+        "expression_statement",
+        "for_statement",
+    )
+    return f"{operator} first" if is_used and assignment.children[0].type == operator else operator
 
 
 def _bound(name: Node, value: Node, scope: str | None) -> Node:
@@ -404,7 +408,7 @@ def _marked(node: Node, attributes: list[Node], statement: Parsed) -> Node:
         return node.at(*statement.byte_range)
     start = attributes[0].start
     inner = (mark for attribute in attributes for mark in attribute.children[-1:])
-    marks = [mark for mark in inner if mark.chain[:1] not in (["allow"], ["doc"])]
+    marks = [mark for mark in inner if mark.chain[:1] not in _FOR_READERS]
     decorators = Node("decorators", "", marks).at(start, statement.start_byte)
     if node.kind in ("function", "class"):
         node = node.having([decorators, *node.children[1:]])

@@ -38,7 +38,7 @@ _JAVASCRIPT = {
     " variable_declarator",
     "function": "function_declaration function_expression arrow_function method_definition"
     " generator_function_declaration generator_function",
-    "parameter": "required_parameter",
+    "parameter": "required_parameter optional_parameter",
     "if": "ternary_expression",
     "switch": "switch_statement",
     "loop": "for_in_statement for_statement while_statement do_statement",
@@ -48,7 +48,7 @@ _JAVASCRIPT = {
     "export": "export_statement",
     "cast": "as_expression satisfies_expression",
     "inner": "lexical_declaration variable_declaration non_null_expression",
-    "nothing": "type_annotation hash_bang_line",
+    "nothing": "type_annotation type_arguments hash_bang_line",
 }
 _GO = {
     "name": "package_identifier",

@@ -45,8 +45,12 @@ def variables_of(node: Node) -> set[str]:
     """Those that this very node binds."""
     if node.kind in ("parameters", "closure_parameters"):  # without their defaults and types
         return {name for part in node.children for name in (part.children or [part])[0].names}
-    if node.kind == "comprehension":
+    if node.kind in ("comprehension", "parameter"):  # the latter may be Go's receiver
         return node.children[0].names
+    if node.kind == "catch" and node.children[0].kind == "token":  # JavaScript's
+        return {part.text for part in node.children if part.kind == "name"}
+    if node.kind == "tuple_struct_pattern":  # Rust's Some(n). A variant has a capital
+        return {name for part in node.children[1:] for name in part.names if name.islower()}
     return {name.rpartition(".")[2] for name in node.binds if name}
 
 

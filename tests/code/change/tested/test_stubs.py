@@ -3,7 +3,7 @@ import pytest
 from donegate._code.change.tested.stubs import (
     Declarations,
     body_kind,
-    gap_in,
+    gaps_in,
     is_incidental,
     is_stub,
 )
@@ -98,10 +98,24 @@ def test_only_a_decorators_own_name_excuses_a_function(decorator, is_meant):
     assert (functions_in(source)[0] in Declarations([source])) is is_meant
 
 
-def test_a_branch_that_is_left_for_later_is_a_gap():
-    text = b"def f(a):\n    if a:\n        pass  # TODO: lists\n    return a + 1"
-    (function,) = functions_in(read_tree("a.py", text))
-    assert gap_in(function, "") == "pass  # TODO: lists"
+@pytest.mark.parametrize(
+    ("path", "part", "is_a_stub"),
+    [
+        ("a.py", "if a:\n  pass  # TODO: lists", [True]),
+        ("a.py", "if a:\n  # TODO: lists\n  pass", [True]),
+        ("a.py", "if a:\n  raise NotImplementedError", [False]),
+        ("a.py", "g()  # TODO: write the file", [False]),
+        ("a.py", "g()  # to do it twice is safe", []),
+        ("a.js", "on(() => { /* TODO: delete it */ });", [True]),
+        ("a.js", "if (a) {\n // TODO: send\n console.log(a);\n }", [True]),
+        ("a.js", "g(<p>{/* TODO: an icon */}</p>);", [False]),
+    ],
+)
+def test_a_part_that_is_left_for_later_is_a_gap(path, part, is_a_stub):
+    frame = "def f(a):\n %s\n return a + 1" if path == "a.py" else "function f(a) { %s return 1 }"
+    (function,) = functions_in(read_tree(path, (frame % part).encode()))
+    assert [found for _, found in gaps_in(function, "")][:1] == is_a_stub
+    assert not list(gaps_in(function, function.text))
 
 
 @pytest.mark.parametrize(

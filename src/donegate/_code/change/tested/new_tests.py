@@ -14,6 +14,7 @@ from donegate._code.syntax.definitions import Function
 from donegate._code.syntax.nodes import Tree
 from donegate._code.syntax.parsing import language_of
 
+XFAILS = "is expected to fail"
 _TEST_NAMES = {"python": "test", "go": "Test(?!Main)", "rust": ""}
 
 
@@ -65,7 +66,7 @@ def idle_tests(tests: Iterable[Function], cases: Iterable[Case]) -> dict[Functio
         if not own:
             idle[test] = "was never collected"
         elif all(case.status in (SKIPPED, XFAILED) for case in own):
-            idle[test] = "was skipped" if own[0].status == SKIPPED else "is expected to fail"
+            idle[test] = "was skipped" if own[0].status == SKIPPED else XFAILS
     return idle
 
 

@@ -21,20 +21,24 @@ _HTTP_ERROR = (
     r"(?i:bad_?(?:request|gateway)|not_?(?:found|allowed|acceptable)|forbidden|unauthorized"
     r"|server_?error|unprocessable|service_?unavailable|too_?many_?requests|HTTP_[45]\d\d)"
 )
+_NO_ERROR = r"(?:None|nil|null|undefined|[fF]alse)\b|''|\"\""
 _FAILS = "|".join(
     [
         r"^(?:raise|throw|panic|unreachable|bail|abort|assert_never|assert False)\b",
         r"^(?:\w+(?:\.|::))*[eE]xit\((?!0?\))",
         r"^(?:return )?(?:await )?(?:Err|(?:Promise\.)?reject|(?:\w+\.)*\w*[eE]rror(?:_?\w+)?)\(",
+        r"\.writeHead\([45]\d\d\b",
         r"^(?:return )?(?:next|callback|cb|done)\((?:err|new \w*Error)",
         r"^return\b.*(?:\b(?:\w*Err|err|error);?$|\bErr[A-Z]|errors\.\w+\(|Errorf\(|Error[({])",
-        rf"^return\b.*(?:\berror['\"]? ?[:=]|, [45]\d\d$|{_HTTP_ERROR})",
-        rf"(?:\bstatus|Status)(?:_code)?(?:[=(]|: )[45]\d\d\b|\bhttp\.Status\w*{_HTTP_ERROR}",
+        rf"^return\b.*(?:\berror['\"]? ?[:=] ?+(?!{_NO_ERROR})|, [45]\d\d$|{_HTTP_ERROR})",
+        r"(?:\bstatus|Status)(?:_?[cC]ode)?(?:[=(]|: | = )[45]\d\d\b",
+        rf"\bhttp\.Status\w*{_HTTP_ERROR}",
     ]
 )
-_LEAVES = r"(?:return(?: (?:None|nil|null|undefined))?|continue|break);?$"
-_ASSIGNS = r"(?:(?:const|let|var) )?\w+ :?= "
-_PRINTS = r"(?:print|\w+\.s?echo|(?:\w+\.)*stderr\.write|fmt\.F?[pP]rint\w*|println!)\("
+# After a message, a small number is a program's exit status.
+_LEAVES = r"(?:return(?: (?:None|nil|null|undefined|[fF]alse|-?[12]|130))?|continue|break);?$"
+_ASSIGNS = r"(?:(?:const|let|var) )?(?!err :?= (?!.*[eE]rror))\w+ :?= "  # not `err := work()`
+_PRINTS = r"(?:return )?(?:print|\w+\.(?:s?echo|end|send|json)|fmt\.F?[pP]rint\w*|println!)\("
 _TELLING = 5  # words. A shorter statement, such as `return None`, recurs without having moved
 
 

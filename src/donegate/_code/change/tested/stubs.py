@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 from donegate._code.change.tested.branches import body_of
@@ -21,8 +21,16 @@ LOGS = (
     r"(?i:(?:\w+\.)*_?(?:log|logger|logging|slog|console|warnings)"
     r"\.(?:log|debug|trace|info|warn|error|exception|critical|print|fatal)\w*\()|print\(.*stderr"
     r"|(?:\w+::)?(?:eprintln|error|warn|info|debug|trace)!|fmt\.Fprint\w*\(os\.Stderr"
+    r"|(?:\w+\.)*(?:stderr\.write|print_help|print_usage)\("
 )
 _RAISES = r"\b(?:raise\b|throw\b|panic\b|todo!|unimplemented!)"
+_NOTE = r"(?://|/\*|#) *(?:TODO|FIXME)\b"
+_PART_WITHOUT_CODE = (
+    rf"(?m)(?={_RAISES}).*(?:{_NOT_IMPLEMENTED}|TODO|todo!).*|\bpass +# *TODO.*"
+    rf"|:\s*{_NOTE}.*\s*pass$"
+    rf"|(?:[\w)]|=>) \{{\s*{_NOTE}[^{{}}\n]*(?:\n\s*console\.log\(.*)?\s*\}}"
+)
+_PART_WITH_A_NOTE = rf"{_NOTE}.*|(?://|#) *{_NOT_IMPLEMENTED}.*"
 _WAITS = r"(?:await )?(?:\w+\.)?sleep\("
 # Methods that the language's conventions call for, and those that need no check if this plain.
 _BY_CONVENTION = ("__repr__", "__hash__", "GoString", "Error")
@@ -52,14 +60,15 @@ def body_kind(function: Function) -> Literal["", "empty", "raises", "unwritten"]
     return "raises" if fails and re.search(_NOT_IMPLEMENTED, only) else "" if only else "empty"
 
 
-def gap_in(function: Function, before: str) -> str:
-    """A line, new since ``before``, that says that a part of the function is not implemented."""
+def gaps_in(function: Function, before: str) -> Iterator[tuple[str, bool]]:
+    """The new passages that say that a part is not written, each with whether it is a stub."""
     if body_kind(function):
-        return ""
-    old = {line.strip() for line in before.split("\n")}
-    lines = (line.strip() for line in function.text.split("\n"))
-    pattern = rf"(?={_RAISES}).*(?:{_NOT_IMPLEMENTED}|TODO|todo!)|^pass +# *TODO"
-    return next((line for line in lines if line not in old and re.search(pattern, line)), "")
+        return
+    old = " ".join(before.split())
+    for pattern, may_be_stub in ((_PART_WITHOUT_CODE, True), (_PART_WITH_A_NOTE, False)):
+        for found in re.finditer(pattern, function.text):
+            if (text := " ".join(found[0].split())) not in old:
+                yield text, may_be_stub and is_for_later(text)
 
 
 def is_for_later(text: str) -> bool:

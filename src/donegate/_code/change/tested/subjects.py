@@ -113,6 +113,8 @@ def excuse_of(function: Function) -> str:
     """Why it is no fault if no test runs the function, or ""."""
     if function.path.startswith("scripts/"):
         return "what lies in scripts/ needs no test"
+    if function.name == TOP_LEVEL and re.search(r"(?:^|/)settings(?:/\w+)?\.py$", function.path):
+        return "settings need no test"
     if function.language == "go":
         has_constraint = "//go:build " in function.tree.code
         is_conditional = has_constraint or re.search(_GO_SYSTEM, function.path)

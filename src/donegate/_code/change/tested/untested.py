@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from donegate._code.change.tested.evidence import Evidence, Finding, Result
 from donegate._code.change.tested.functions import change_of
-from donegate._code.change.tested.new_tests import idle_tests, why_not_run
+from donegate._code.change.tested.new_tests import XFAILS, idle_tests, why_not_run
 from donegate._code.change.tested.spots import Spot
 from donegate._code.change.tested.stubs import (
     body_kind,
-    gap_in,
-    is_for_later,
+    gaps_in,
     is_incidental,
     is_stub,
 )
@@ -107,13 +107,14 @@ class Judgement:
     def _gaps(self) -> Iterator[Refusal]:
         for function in self._subjects.starts:
             old = self._subjects.changed.get(function)
-            line = gap_in(function, old.text if old else "")
-            said = f"part of {function} is not implemented: {clip(line, 100)}"
-            if is_for_later(line):
-                details, hint = _data(function, Finding(Result.UNKNOWN)), "Write it, with a test."
-                yield Refusal("function_is_stub", f"A {said}", hint, details=details)
-            elif line:  # it may be a limit that is meant
-                self._context.saw(f"a {said}", caveat=True)
+            for text, is_a_stub in islice(gaps_in(function, old.text if old else ""), 1):
+                said = f"{function} says that a part is still to be written: {clip(text, 100)}"
+                if is_a_stub:
+                    details = _data(function, Finding(Result.UNKNOWN))
+                    hint = "Write it, with a test."
+                    yield Refusal("function_is_stub", said, hint, details=details)
+                else:  # it may be a limit that is meant
+                    self._context.saw(said, caveat=True)
 
     def _name_idle_tests(self) -> None:
         old = self._context.tests_at_start
@@ -121,7 +122,7 @@ class Judgement:
         for what in dict.fromkeys(self._idle.values()):
             tests = [str(test) for test in self._idle if self._idle[test] == what]
             text = f"a new or changed test {what}: {listing(tests)}"
-            self._context.saw(text, caveat=not has_passed, tests=tests)
+            self._context.saw(text, caveat=what == XFAILS or not has_passed, tests=tests)
 
     def _functions(self, findings: Mapping[Function, Finding]) -> Iterator[Refusal]:
         has_tested = any(finding.result >= Result.RUN for finding in findings.values())
