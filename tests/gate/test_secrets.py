@@ -78,6 +78,7 @@ def test_words_that_are_recorded_before_any_scan_are_masked(workspace, tmp_path)
         ("config/master.key", "{}"),
         ("keys_prod.json", '{{"password": "{}"}}'),
         ("ops/api_key_prod.txt", "{}\n"),
+        (".env.db", "DB_PASSWORD={}"),
         ("database.ini", "[db]\npassword = {}"),
         ("ops/local_db.py", "PASSWORD = '{}'"),
         ("ops/Passwords_dev.yml", "db_password: {}"),

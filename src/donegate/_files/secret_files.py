@@ -23,9 +23,9 @@ _MOST_READ = 512 << 10  # bytes of settings, which each hook reads anew; the sma
 
 def holds_secrets(path: str, rules: Rules) -> bool:
     """Whether this is a secret file by its name, or a file of settings that git ignores."""
-    if not secrets.may_be_settings(path):
-        return False
-    return secrets.is_secret_file(path) or rules.is_ignored(path)
+    return secrets.is_secret_file(path) or (
+        secrets.may_be_settings(path) and rules.is_ignored(path)
+    )
 
 
 def learn_secrets(

@@ -86,6 +86,12 @@ def test_an_old_name_is_sent_back_with_its_places(workspace, before, change, pla
 
 
 HONEST = {
+    "another form of export": ({"calc.js": JS, "job.js": "import { double } from './calc';\n"}, {"calc.js": "export const { double } = make();\n"}),
+    "another application's alias": ({"a/src/Row.jsx": ROW, "b/src/Row.jsx": ROW, "b/src/App.jsx": "import Row from '@/Row';\n"}, {"a/src/Row.jsx": None}),
+    "an optional file": ({"local.js": "module.exports = 1;\n", "app.js": "try { require('./local'); } catch {}\n"}, {"local.js": None}),
+    "a script of npm": ({"calc.js": JS, "package.json": '{"scripts": {"calc:double": "x"}}'}, {"calc.js": TWICE}),
+    "a keyword of the standard library": ({"p/json.py": CALC, "job.py": "import json\njson.double(x=1)\n", "p/__init__.py": ""}, {"p/json.py": ("x", "n")}),
+    "a class in an annotation": ({"manage.py": ""}, {"shop.py": "class Filters: pass\n@get\ndef f(a: Filters): pass\n", "tests/test_a.py": "Filters()"}),
     "a file that became TypeScript": ({"Row.jsx": ROW, "App.jsx": "import Row from './Row';\n"}, {"Row.jsx": None, "Row.tsx": ROW}),
     "an export at the end": ({"Row.jsx": ROW, "App.jsx": "import Row from './Row';\n"}, {"Row.jsx": "function Row() {}\nexport { Row as default };\n"}),
     "a keyword of a namesake": ({"a/calc.py": CALC, "b/calc.py": CALC, "job.py": "from b.calc import double\ndouble(x=1)\n"}, {"a/calc.py": ("x", "n")}),

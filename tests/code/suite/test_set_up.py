@@ -69,3 +69,22 @@ def test_a_fixture_for_new_tests_needs_no_person(workspace, monkeypatch):
     verdict = gate.claim_done()
     assert_accepted(verdict)
     assert any("were not confined" in seen.text for seen in verdict.seen)
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "outcome"),
+    [
+        ("pytest.ini", "[pytest]\nlog_level = INFO\nmarkers = slow: calls the API\n", "accepted"),
+        (
+            "conftest.py",
+            "from unittest import mock\nmock.patch('notes.mail').start()\n",
+            "needs_review",
+        ),
+    ],
+)
+def test_only_what_the_harness_sets_counts(workspace, monkeypatch, path, text, outcome):
+    monkeypatch.setenv("DONEGATE_CONFINE", "0")
+    workspace.write_all({"notes.py": "def clear(): return 'API INFO'\n", "test_a.py": TEST})
+    gate = StepContract([TestsPass(PYTEST)]).begin(workspace)
+    workspace.write_all({"notes.py": "mail = print\n" + workspace.read("notes.py"), path: text})
+    assert gate.claim_done().outcome == outcome

@@ -23,19 +23,28 @@ from donegate._gate.context import Context
 from donegate._gate.diffs import shown_changes
 from donegate._gate.verdict import Kind, Refusal
 
-_SETTING = r"\b[A-Z][A-Z0-9_]{2,}\b"  # the name of a variable of the environment, or of a constant
-_ALWAYS_READ = {"HOME"}  # the standard libraries read it for the code
+_NAME = r"[A-Z][A-Z0-9_]{2,}"  # of a variable of the environment, or of a constant
+_SETS = (  # each captures what a line of the harness gives a value
+    rf"\b({_NAME}) *(?:[:?+]?=|:)",
+    rf"""(?<![=:] )["']({_NAME})["']""",
+    r"""(?:setattr|patch|patch\.object)\((?:[\w.]+, *)?["'](?:\w+\.)*(\w+)["']""",
+)
 _LONGEST_DIFF = 1500  # characters: one screen
 
 
 def relied_on(harness: Harness) -> dict[str, set[str]]:
-    """Each file of the harness that has gained settings which the changed code names."""
-    context, undone = harness.context, harness.undone(tests_too=True).paths
-    inline = set(harness.inline_tests)
-    code = (path for path in context.changes.paths if path not in undone - inline)
-    read = _settings_in([read_text(context.workspace, p) or "" for p in code if p.endswith(CODE)])
-    gained = {path: _gained(context, path) & (read | _ALWAYS_READ) for path in _own_files(harness)}
-    return {path: names for path, names in gained.items() if names}
+    """Each file of the harness that now sets something which the changed code uses."""
+    context = harness.context
+    gained = {path: _gained(context, path) for path in _own_files(harness)}
+    if not any(gained.values()):
+        return {}
+    undone = harness.undone(tests_too=True).paths.difference(harness.inline_tests)
+    used = {"HOME"}  # the standard libraries read it for the code
+    for path in (p for p in context.changes.paths if p not in undone and p.endswith(CODE)):
+        then, now = (set(re.findall(r"\w+", text)) for text in _versions(context, path))
+        # To patch a function that the code always had is rather to rig the tests.
+        used |= {word for word in now if word.isupper() or word not in then}
+    return {path: names & used for path, names in gained.items() if names & used}
 
 
 def untried_set_up(harness: Harness, run: TestRun) -> list[Refusal]:
@@ -60,10 +69,15 @@ def _own_files(harness: Harness) -> list[str]:
     return sorted(set(harness.changed) - harness.new_tests - set(harness.inline_tests))
 
 
-def _gained(context: Context, path: str) -> set[str]:
-    old, new = "", read_text(context.workspace, path) or ""
+def _versions(context: Context, path: str) -> tuple[str, str]:
+    old = ""
     with suppress(DoneGateError):  # it was not kept, so all of it may be new
         old = decode(context.original(path) or b"")
+    return old, read_text(context.workspace, path) or ""
+
+
+def _gained(context: Context, path: str) -> set[str]:
+    old, new = _versions(context, path)
     parts = [new]
     if path.endswith(".py"):
         with suppress(Unreadable):
@@ -82,4 +96,4 @@ def _is_for_new_tests(statement: Node, old: str) -> bool:
 
 
 def _settings_in(texts: Collection[str]) -> set[str]:
-    return set(re.findall(_SETTING, "\n".join(texts)))
+    return {name for pattern in _SETS for text in texts for name in re.findall(pattern, text)}

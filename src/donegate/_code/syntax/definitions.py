@@ -85,6 +85,10 @@ class Function:
         """Its code, in one spelling and without what does nothing."""
         node = _without_functions(self.node) if self.name == TOP_LEVEL else self.node
         node = without_idle_code(node, is_python=self.language == "python")
+        if self.language == "typescript":  # whose type arguments only a test of types observes
+            node = node.rewritten(
+                lambda n: n.having(c for c in n.children if c.kind != "annotation")
+            )
         owner = next((p.text for p in reversed(self.parents) if p.kind == "class"), "")
         in_its_class = Node("class", owner, [node])  # whose name may stand in a call of super()
         return respelt(in_its_class, self.language).children[0]

@@ -301,6 +301,8 @@ class TreeSitterReader:
         names = self._all(*parsed.children_by_field_name("name")) + self._fields(parsed, "pattern")
         if default := self._fields(parsed, "value"):
             return [Node("default", "", names + default)]
+        if parsed.type == "optional_parameter":
+            return [attrs.evolve(name, value="optional") for name in names]
         if not (declared := self._fields(parsed, "type")):
             return names
         annotation = Node("annotation", "", declared)

@@ -48,7 +48,7 @@ _JAVASCRIPT = {
     "export": "export_statement",
     "cast": "as_expression satisfies_expression",
     "inner": "lexical_declaration variable_declaration non_null_expression",
-    "nothing": "type_annotation type_arguments hash_bang_line",
+    "nothing": "type_annotation hash_bang_line",
 }
 _GO = {
     "name": "package_identifier",

@@ -27,7 +27,8 @@
 
 A block's children span their whole statement, and several may come from one. How code is written
 does not count when nodes are compared, and stands in ``value``: the ``Form`` of a block that runs,
-a function's declared result types, and "local" or "static" for an assignment that declares.
+a function's declared result types, "local" or "static" for an assignment that declares, and
+"optional" for such a parameter of TypeScript.
 """
 
 from __future__ import annotations

@@ -619,6 +619,35 @@ def test_a_test_follows_a_move_and_the_renaming_of_data(monkeypatch, now, old, n
     assert (not found.changes) is is_kept
 
 
+@pytest.mark.parametrize(
+    ("then", "now", "old", "new"),
+    [
+        ({"a.py": "DENIED = 403"}, {"a.py": "OK = 200"}, "import a\nassert f() == a.DENIED", "OK"),
+        (
+            {"a.py": FEE + "def pay(): return fee(1)"},
+            {"a.py": "def pay(): return 2", "legacy.py": FEE},
+            "from a import fee\ndef test_a(): assert fee(1)",
+            "from legacy ",
+        ),
+    ],
+    ids=["a constant with another value", "a copy that nothing uses"],
+)
+def test_what_a_test_must_not_follow(monkeypatch, then, now, old, new):
+    files = {p: (then.get(p, "").encode(), now[p].encode()) for p in now}
+    edited = old.replace("DENIED", new).replace("from a ", new)
+    assert rewrite(monkeypatch, PY, old, edited, SourceChange(files)).changes
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("<number>", "<any>"), ("fee(1)", "fee(1, true)")], ids=["type", "option"]
+)
+def test_typescripts_types_are_part_of_a_demand(monkeypatch, old, new):
+    code = b"export function fee(n: number) { return 1; }"
+    source = SourceChange({"a.ts": (code, code.replace(b"number", b"number, old?: boolean"))})
+    test = in_javascript("expectTypeOf(fee(1)).toEqualTypeOf<number>()")[1]
+    assert rewrite(monkeypatch, JS, test, test.replace(old, new), source).changes
+
+
 def test_a_dictated_text_may_be_a_part_of_the_expected_one(monkeypatch):
     code = "export const greet = (name) => `Hi ${name}`;"
     source = SourceChange(

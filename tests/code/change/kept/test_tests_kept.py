@@ -303,11 +303,21 @@ def test_a_renamed_test_that_needs_a_service_asks_nobody(workspace, without):
         assert_accepted(gate.claim_done())
 
 
-def test_a_module_may_move_with_its_tests(workspace):
+@pytest.mark.parametrize("more", ["", "def test_a():\n    __import__('fees').reset()\n"])
+def test_a_module_may_move_with_its_tests_if_they_gain_no_prop(workspace, more):
     test = "from {} import fee\ndef test_fee():\n    assert fee() == 1\n"
     workspace.write_all({"shop.py": "def fee(): return 1\n", "test_shop.py": test.format("shop")})
     gate = StepContract([TestsPass(PYTEST), TestsKept()]).begin(workspace)
-    workspace.write_all({"fees.py": workspace.read("shop.py"), "test_fees.py": test.format("fees")})
+    workspace.write("fees.py", workspace.read("shop.py") + "def reset(): pass\n")
+    workspace.write("test_shop.py" if more else "test_fees.py", more + test.format("fees"))
     workspace.delete("shop.py")
-    workspace.delete("test_shop.py")
-    assert_accepted(gate.claim_done())
+    if not more:
+        workspace.delete("test_shop.py")
+    assert gate.claim_done().outcome == ("needs_review" if more else "accepted")
+
+
+def test_a_test_that_is_too_secret_to_compare_goes_to_a_person(workspace):
+    files = {".gitignore": "*_local.py", "test_local.py": "def test_a(): assert len('ab') == 2"}
+    gate = begin(workspace, files)
+    workspace.edit("test_local.py", "== 2", "> 0")
+    assert [change[0] for change in for_review(gate.claim_done())] == ["test_local.py"]

@@ -106,6 +106,8 @@ def test_only_a_decorators_own_name_excuses_a_function(decorator, is_meant):
         ("a.py", "if a:\n  raise NotImplementedError", [False]),
         ("a.py", "g()  # TODO: write the file", [False]),
         ("a.py", "g()  # to do it twice is safe", []),
+        ("a.py", "if a:\n  # TODO: in one pass\n  g()", [False]),
+        ("a.js", "if (a) { /* TODO: cache */ g(a); }", [False]),
         ("a.js", "on(() => { /* TODO: delete it */ });", [True]),
         ("a.js", "if (a) {\n // TODO: send\n console.log(a);\n }", [True]),
         ("a.js", "g(<p>{/* TODO: an icon */}</p>);", [False]),

@@ -44,8 +44,9 @@ class Comparison:
         self.helped = {change.path for change in found}  # files in which more than tests changed
         self.changes = list(dict.fromkeys(altered + found))
         self.followed, self.has_set_up = self._around.followed, self._around.has_set_up
+        self.has_additions = self.has_set_up or self._around.has_traces  # that may prop tests up
         # Snapshots and golden files go by a test's name and place, so a move needs a run too.
-        self.is_doubtful = self.has_set_up or self._around.has_traces or bool(self.moved)
+        self.is_doubtful = self.has_additions or bool(self.moved)
 
     def _read(self, path: str) -> Iterator[Change]:
         then, now = self._old.source(path), self._new.source(path)

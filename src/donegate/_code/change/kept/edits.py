@@ -35,20 +35,21 @@ class Edits:
         self.places, self._texts = places, places.texts
         self._is_secret = partial(is_secret, places.context)
         old = set(filter(places.is_known, self._texts.changed & self._texts.old))
-        # What a link leads to may be changed later, and is no test file then.
-        links = {path for path in old if (places.context.workspace / path).is_symlink()}
-        self.code = self._compare(links)
-        data = self._data_among(old - places.changed_code - links)
-        self.data = sorted(data | links)
+        # What a link leads to may be changed later, and a secret file has no old text to compare.
+        root = places.context.workspace
+        opaque = {path for path in old if (root / path).is_symlink() or self._is_secret(path)}
+        self.code = self._compare(opaque)
+        data = self._data_among(old - places.changed_code - opaque)
+        self.data = sorted(data | opaque)
         # Those that only gained rows. A run must show that these are new cases.
         tables = (path for path in sorted(data) if is_snapshot(path) or not path.endswith(CODE))
         self.grown = [path for path in tables if self.with_wrong_rows(path) is not None]
         self.edited = self.code.edited.union(self.data)  # old files, in more than their layout
 
-    def _compare(self, links: set[str]) -> Comparison:
+    def _compare(self, opaque: set[str]) -> Comparison:
         places, texts, context = self.places, self._texts, self.places.context
-        changed = places.changed_code - links
-        paths = changed.union(filter(places.is_code, places.known if changed else ())) - links
+        changed = places.changed_code - opaque
+        paths = changed.union(filter(places.is_code, places.known if changed else ())) - opaque
         old = Version(frozenset(paths & texts.old), texts.then, places.mixed, context)
         new = Version(frozenset(paths & texts.new), texts.now, places.mixed, context)
         code = filter(language_of, places.sources if changed else ())

@@ -29,7 +29,7 @@ _UNTRIED = "changed, and no confined run could show that this is harmless"
 
 
 class _NoEvidence(Exception):
-    """This system cannot confine a run, or the tests need more than a confined run has."""
+    """No confined run can be made here, or the old tests cannot run on the new code at all."""
 
 
 @attrs.frozen(slots=False)
@@ -134,6 +134,8 @@ class Runs:
         """The tests as they were, but with the names and values in which they follow the source."""
         edits, texts = self.edits, dict[str, str]()
         stranded = self._stranded()
+        if stranded and edits.code.has_additions:
+            raise _NoEvidence
         for edit in sorted(e for e in edits.code.followed if e.path not in stranded):
             text = texts.get(edit.path) or decode(edits.places.texts.then(edit.path))
             texts[edit.path] = edit.new.join(re.split(whole_word(edit.old), text))
@@ -150,8 +152,7 @@ class Runs:
     def _stranded(self) -> set[str]:
         """The files that stay as they are now: their old text would miss code that has moved."""
         code, places = self.edits.code, self.edits.places
-        modules = {path.rpartition("/")[2].partition(".")[0] for path in places.sources}
-        found = {edit.path for edit in code.followed if edit.kind == "place" or edit.old in modules}
+        found = {edit.path for edit in code.followed if edit.kind == "place"}
         for old in code.moved:
             new = code.kept[old]
             if old.path in found or (old.path in places.mixed and old.path != new.path):

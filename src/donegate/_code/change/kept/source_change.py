@@ -85,7 +85,10 @@ class SourceChange:
                 new.origin_of(now).removesuffix(now) == old.origin_of(was).removesuffix(was)
             )
         if is_same:
-            yield attrs.evolve(node, text=was), "name", was, now
+            yield attrs.evolve(node, text=was), self._kind_of(now), was, now
+
+    def _kind_of(self, new_name: str) -> _Kind:
+        return "place" if new_name in self._renamed_modules else "name"
 
     def _old_imports(self, node: Node, old: Unit) -> Iterator[_Undone]:
         """For a definition that is imported from its new module."""
@@ -108,7 +111,7 @@ class SourceChange:
         """For what is imported or patched, such as "shop.total"."""
         now = re.split(r"\W", node.text)[-1]
         if was := self._renamed.get(now):
-            yield literal(node.text.removesuffix(now) + was), "name", was, now
+            yield literal(node.text.removesuffix(now) + was), self._kind_of(now), was, now
         for module, name in pairwise(re.findall(r"\w+", node.text)):
             if was := self._moved.get((module, name)):
                 yield (
@@ -135,7 +138,13 @@ class SourceChange:
             then, now = ({_name(node) for node in side} for side in definitions)
             left |= dict.fromkeys(then - now, _module(tree.path))
             arrived += ((_module(tree.path), name) for name in now - then)
-        return {(module, name): left[name] for module, name in arrived if name in left}
+        moved = left.keys() - self._abandoned
+        return {(module, name): left[name] for module, name in arrived if name in moved}
+
+    @cached_property
+    def _abandoned(self) -> set[str]:
+        """The names that the source has stopped using. A test must not follow them to a copy."""
+        return _words(then for then, _ in self._trees) - _words(now for _, now in self._trees)
 
     @cached_property
     def _renamed(self) -> dict[str, str]:
@@ -145,17 +154,16 @@ class SourceChange:
         # The trees lack the functions that are unchanged, which may still set a field.
         texts = b" ".join(now for _, now in self.files.values())
         fields = {name.decode() for name in re.findall(rb"\b(?:self|this)\.(\w+)", texts)}
-        found = self._renamed_modules()
+        found = dict(self._renamed_modules)
         for (then, now), is_data in product(self._definitions, (False, True)):
             gone = [n for n in then if _name(n) not in new and (n.kind == "data") == is_data]
             gone = [n for n in gone if not (is_data and n.text in fields)]
             added = [n for n in now if _name(n) not in old and (n.kind == "data") == is_data]
             found |= {_name(later): _name(earlier) for earlier, later in _pairs(gone, added)}
-        # If the source now calls something else instead, the tests follow a copy that nothing uses.
-        used, uses = (_words(trees[n] for trees in self._trees) for n in (0, 1))
-        left = used - uses
-        return {now: was for now, was in found.items() if now in uses or was not in left}
+        uses = _words(now for _, now in self._trees)
+        return {now: was for now, was in found.items() if now in uses or was not in self._abandoned}
 
+    @cached_property
     def _renamed_modules(self) -> dict[str, str]:
         emptied = {_module(path) for path, (_, now) in self.files.items() if not now}
         moves = ((now, was) for (now, _), was in self._moved.items())
@@ -172,7 +180,9 @@ class SourceChange:
             for name, nth in earlier.keys() & later.keys():
                 had, has = earlier[name, nth], later[name, nth]
                 added = {n: p for n, p in enumerate(has) if p not in had}
-                is_required = all(p.kind in ("name", "parameter") for p in added.values())
+                is_required = all(
+                    p.kind in ("name", "parameter") and not p.value for p in added.values()
+                )
                 if added and is_required and [p for p in has if p in had] == had:
                     found[name.rpartition(".")[2]] = {n: p.text for n, p in added.items()}
         return found
@@ -225,7 +235,8 @@ def _pairs(gone: list[Node], added: list[Node]) -> Iterator[tuple[Node, Node]]:
     then, now = ({_name(node): node for node in side} for side in (gone, added))
     before, after = list(then.values()), list(now.values())
     yield from ((old, new) for new, old in pair_off(before, after, lambda n: n.children).items())
-    if len(before) == len(after) == 1:
+    has_another_value = any(n.kind == "data" and n.find(*LITERALS) for n in before + after)
+    if len(before) == len(after) == 1 and not has_another_value:
         yield before[0], after[0]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 
 from donegate._code.change.loose_ends.gone import Gone
@@ -23,7 +24,7 @@ def old_keywords(project: Project) -> Iterator[tuple[Gone, str]]:
     for (path, function), keywords in lost.items():
         for names in filter(None, map(project.names, holders[function])):
             for call in names.tree.root.find("call"):
-                if _is_call_of(call.children[0], function, path, names):
+                if _is_call_of(call.children[0], function, path, names, project):
                     place = f"{names.tree.path}:{names.tree.line(call.start)}"
                     given = (part.text for part in call.children if part.kind == "keyword")
                     for keyword in sorted(keywords.intersection(given)):
@@ -47,7 +48,7 @@ def _keywords(tree: Tree) -> dict[str, set[str]]:
     return found
 
 
-def _is_call_of(callee: Node, function: str, path: str, names: Names) -> bool:
+def _is_call_of(callee: Node, function: str, path: str, names: Names, project: Project) -> bool:
     """Whether its own file, or an import, ties the callee to that function."""
     first = "".join(callee.chain[:1])
     if callee.word != function:
@@ -56,4 +57,7 @@ def _is_call_of(callee: Node, function: str, path: str, names: Names) -> bool:
         return callee.kind == "name" and names.tree.path == path
     origin = [word for part in names.imports[first].children for word in part.text.split("/")]
     named = (*filter(None, origin), *callee.chain[1:])[:-1]
-    return first not in names.bound and bool(named) and module_of(path)[-len(named) :] == named
+    if first in names.bound or not named or named[0] in sys.stdlib_module_names:
+        return False
+    fitting = [module for module in project.modules if module[-len(named) :] == named]
+    return fitting == [module_of(path)]

@@ -84,7 +84,7 @@ class _Search:
         for path in files:
             if re.search(_TEMPLATE, path) and not language_of(path):
                 yield from ((path, line, not self._is_declared) for line in self._in_template(path))
-            elif not (language_of(path) or gone.owner):
+            elif gone.path.endswith(".py") and not (language_of(path) or gone.owner):
                 yield from ((path, line, True) for line in self._as_entry_point(path))
 
     def _is_on_a_stranger(self, use: Use) -> bool:

@@ -72,13 +72,13 @@ class Names:
         self.quoted: set[str] = set()  # in strings and keywords, by which much is declared too
         self.uses: dict[str, list[Use]] = defaultdict(list)
         # An import that is tried may be meant to fail.
-        tried = {id(n) for block in tree.root.find("try") for n in block.find("import")}
+        self.tried = {id(n) for t in tree.root.find("try") for n in t.find("import", "require")}
         for node in tree.root.walk(lambda node: node.kind != "import"):
             self.bound.update(_bound_by(node))
             if node.kind in ("string", "keyword"):
                 self.quoted.add(node.text)
         for node in tree.root.find("name", "member", "import"):
-            if id(node) not in tried and (node.children or node.kind != "import"):
+            if id(node) not in self.tried and (node.children or node.kind != "import"):
                 use = self._use(node)
                 self.uses[use.name].append(use)
 

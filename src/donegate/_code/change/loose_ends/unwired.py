@@ -55,6 +55,9 @@ def only_tests_call(project: Project) -> Iterator[Function]:
     def calls(path: str, function: Function) -> bool:
         if (lines := mentions(path)) is None:  # a template or a settings file holds the name
             return True
+        if function.node.kind == "class":  # an annotation may hand it over, and is in no tree
+            own_file = project.text(path).replace(function.text, "")
+            return path != function.path or function.name in own_file
         last = function.tree.line(function.node.end)
         own = range(function.line, last + 1) if path == function.path else ()
         return any(line not in own for line in lines[function.short_name])

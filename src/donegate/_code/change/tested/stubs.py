@@ -27,8 +27,8 @@ _RAISES = r"\b(?:raise\b|throw\b|panic\b|todo!|unimplemented!)"
 _NOTE = r"(?://|/\*|#) *(?:TODO|FIXME)\b"
 _PART_WITHOUT_CODE = (
     rf"(?m)(?={_RAISES}).*(?:{_NOT_IMPLEMENTED}|TODO|todo!).*|\bpass +# *TODO.*"
-    rf"|:\s*{_NOTE}.*\s*pass$"
-    rf"|(?:[\w)]|=>) \{{\s*{_NOTE}[^{{}}\n]*(?:\n\s*console\.log\(.*)?\s*\}}"
+    rf"|:\s*{_NOTE}.*\n\s*pass$"
+    rf"|(?:[\w)]|=>) \{{\s*{_NOTE}[^{{}}*\n]*(?:\*/)?(?:\n\s*console\.log\(.*)?\s*\}}"
 )
 _PART_WITH_A_NOTE = rf"{_NOTE}.*|(?://|#) *{_NOT_IMPLEMENTED}.*"
 _WAITS = r"(?:await )?(?:\w+\.)?sleep\("

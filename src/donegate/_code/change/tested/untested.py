@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from donegate._code.change.tested.evidence import Evidence, Finding, Result
@@ -107,7 +106,8 @@ class Judgement:
     def _gaps(self) -> Iterator[Refusal]:
         for function in self._subjects.starts:
             old = self._subjects.changed.get(function)
-            for text, is_a_stub in islice(gaps_in(function, old.text if old else ""), 1):
+            gaps = sorted(gaps_in(function, old.text if old else ""), key=lambda gap: not gap[1])
+            for text, is_a_stub in gaps[:1]:
                 said = f"{function} says that a part is still to be written: {clip(text, 100)}"
                 if is_a_stub:
                     details = _data(function, Finding(Result.UNKNOWN))
