@@ -101,7 +101,7 @@ RUNNERS = {
 def tally(results: Results) -> Counter[tuple[str, str]]:
     """By each test's own title: runners differ in how they name its file and its groups."""
     return Counter(
-        (" ".join(re.split(r"::| > ", name)[-1].split()), STATUSES.get(status.lower(), status))
+        (" ".join(re.split(r"::|(?: >)+ ", name)[-1].split()), STATUSES.get(status.lower(), status))
         for name, status in results
     )
 

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Literal
 
 import attrs
 
 from donegate._code.change.kept.effects import mutates, stands_in
 from donegate._code.change.kept.outline import Unit
-from donegate._code.change.tested.functions import pair_off
+from donegate._code.change.kept.renames import Renames, module_name, source_of
 from donegate._code.syntax.nodes import LITERALS, Node, Tree, literal
 from donegate._code.syntax.parsing import Unreadable, language_of
 from donegate._code.syntax.tree import read_tree
-from donegate._code.syntax.words import members_of
 from donegate._gate.context import Context
 
 _Kind = Literal["name", "place", "argument", "value"]
@@ -52,7 +51,7 @@ class SourceChange:
     def undone(self, old: Unit, new: Unit) -> tuple[Node, set[Followed]]:
         """The new test as it would read with the old source, and what was undone in it."""
         found: set[Followed] = set()
-        if not (self._renamed or self._moved or self._required or self._dictated):
+        if not (self._renames.names or self._renames.moves or self._required or self._dictated):
             return new.node, found
         had = set(old.node.find(*LITERALS))
         calls = (call for call in new.node.find("call") if call.children[0].word in _BY_NAME)
@@ -74,7 +73,7 @@ class SourceChange:
 
     def _old_names(self, node: Node, old: Unit, new: Unit) -> Iterator[_Undone]:
         now = node.text
-        if node.kind not in _NAMING or not (was := self._renamed.get(now)):
+        if node.kind not in _NAMING or not (was := self._renames.names.get(now)):
             return
         if node.kind in ("keyword", "field_identifier"):
             is_same = True
@@ -88,14 +87,14 @@ class SourceChange:
             yield attrs.evolve(node, text=was), self._kind_of(now), was, now
 
     def _kind_of(self, new_name: str) -> _Kind:
-        return "place" if new_name in self._renamed_modules else "name"
+        return "place" if new_name in self._renames.modules else "name"
 
     def _old_imports(self, node: Node, old: Unit) -> Iterator[_Undone]:
         """For a definition that is imported from its new module."""
         for was in old.node.find("import") if node.kind == "import" else ():
             if was != node and (was.text, was.children[1:]) == (node.text, node.children[1:]):
                 (then, _), (now, name) = _origin(was), _origin(node)
-                if self._moved.get((now, name)) == then:
+                if self._renames.moves.get((now, name)) == then:
                     yield was, "place", name, name
 
     def _old_calls(self, node: Node) -> Iterator[_Undone]:
@@ -110,16 +109,12 @@ class SourceChange:
     def _old_targets(self, node: Node) -> Iterator[_Undone]:
         """For what is imported or patched, such as "shop.total"."""
         now = re.split(r"\W", node.text)[-1]
-        if was := self._renamed.get(now):
+        if was := self._renames.names.get(now):
             yield literal(node.text.removesuffix(now) + was), self._kind_of(now), was, now
         for module, name in pairwise(re.findall(r"\w+", node.text)):
-            if was := self._moved.get((module, name)):
-                yield (
-                    literal(was.join(re.split(whole_word(module), node.text))),
-                    "place",
-                    name,
-                    name,
-                )
+            if was := self._renames.moves.get((module, name)):
+                text = was.join(re.split(whole_word(module), node.text))
+                yield literal(text), "place", name, name
 
     def _old_values(self, node: Node) -> Iterator[_Undone]:
         for then, dictated in self._dictated:
@@ -131,49 +126,14 @@ class SourceChange:
                 yield literal(was.join(re.split(pattern, node.text))), "value", was, now
 
     @cached_property
-    def _moved(self) -> dict[tuple[str, str], str]:
-        """For each definition that left one file for another: by its module and name, the old."""
-        left, arrived = dict[str, str](), list[tuple[str, str]]()
-        for (tree, _), definitions in zip(self._trees, self._definitions, strict=True):
-            then, now = ({_name(node) for node in side} for side in definitions)
-            left |= dict.fromkeys(then - now, _module(tree.path))
-            arrived += ((_module(tree.path), name) for name in now - then)
-        moved = left.keys() - self._abandoned
-        return {(module, name): left[name] for module, name in arrived if name in moved}
-
-    @cached_property
-    def _abandoned(self) -> set[str]:
-        """The names that the source has stopped using. A test must not follow them to a copy."""
-        return _words(then for then, _ in self._trees) - _words(now for _, now in self._trees)
-
-    @cached_property
-    def _renamed(self) -> dict[str, str]:
-        """The old name for each new one. No changed file may still define the old."""
-        old = {_name(node) for then, _ in self._definitions for node in then}
-        new = {_name(node) for _, now in self._definitions for node in now}
-        # The trees lack the functions that are unchanged, which may still set a field.
-        texts = b" ".join(now for _, now in self.files.values())
-        fields = {name.decode() for name in re.findall(rb"\b(?:self|this)\.(\w+)", texts)}
-        found = dict(self._renamed_modules)
-        for (then, now), is_data in product(self._definitions, (False, True)):
-            gone = [n for n in then if _name(n) not in new and (n.kind == "data") == is_data]
-            gone = [n for n in gone if not (is_data and n.text in fields)]
-            added = [n for n in now if _name(n) not in old and (n.kind == "data") == is_data]
-            found |= {_name(later): _name(earlier) for earlier, later in _pairs(gone, added)}
-        uses = _words(now for _, now in self._trees)
-        return {now: was for now, was in found.items() if now in uses or was not in self._abandoned}
-
-    @cached_property
-    def _renamed_modules(self) -> dict[str, str]:
-        emptied = {_module(path) for path, (_, now) in self.files.items() if not now}
-        moves = ((now, was) for (now, _), was in self._moved.items())
-        return {now: was for now, was in moves if was in emptied and was != now}
+    def _renames(self) -> Renames:
+        return Renames(self._trees)
 
     @cached_property
     def _required(self) -> dict[str, dict[int, str]]:
         """The functions that no old call fits, with each new parameter's place and name."""
         found = {}
-        for (tree, _), (then, now) in zip(self._trees, self._definitions, strict=True):
+        for (tree, _), (then, now) in zip(self._trees, self._renames.definitions, strict=True):
             if language_of(tree.path) == "javascript":
                 continue  # it requires no argument
             earlier, later = _signatures(then), _signatures(now)
@@ -209,52 +169,13 @@ class SourceChange:
                 found.append((then, read_tree(path, new, self.context, other=old)))
         return found
 
-    @cached_property
-    def _definitions(self) -> list[tuple[list[Node], list[Node]]]:
-        return [(_defined(old), _defined(new)) for old, new in self._trees]
-
-
-def _defined(tree: Tree) -> list[Node]:
-    """A constant, field or variant is a node of the kind ``data``, around its type or value."""
-    outer = tree.root.walk(lambda node: node.kind != "function" and not node.is_built_for_tests)
-    found = []
-    for node in outer:
-        match node:
-            case Node("assign", "", [Node("member", name), Node("function") as function]):
-                found.append(attrs.evolve(function, text=name))  # exports.f = () => {}
-            case Node("function" | "class" | "type", name) if name and not node.is_built_for_tests:
-                found.append(node)
-            case Node("assign", "", [Node("name", name), *value]):
-                found.append(Node("data", name, value))
-    members = ((name, node) for node in _source_of(tree) for name in members_of(node))
-    return found + [Node("data", name, node.children[1:]) for name, node in members]
-
-
-def _pairs(gone: list[Node], added: list[Node]) -> Iterator[tuple[Node, Node]]:
-    """Those that differ only in their names, and then the last two: renamed, and edited too."""
-    then, now = ({_name(node): node for node in side} for side in (gone, added))
-    before, after = list(then.values()), list(now.values())
-    yield from ((old, new) for new, old in pair_off(before, after, lambda n: n.children).items())
-    has_another_value = any(n.kind == "data" and n.find(*LITERALS) for n in before + after)
-    if len(before) == len(after) == 1 and not has_another_value:
-        yield before[0], after[0]
-
-
-def _module(path: str) -> str:
-    """The last part of the name by which a file is imported."""
-    return re.sub(r"(?:/(?:__init__|index|mod))?\.\w+$", "", path).rpartition("/")[2]
-
 
 def _origin(imported: Node) -> tuple[str, str]:
     """The last part of an import's module, and the name there."""
     module, name = (part.text for part in imported.children[:2])
     if "::" in module:  # Rust's path holds both
         module, _, name = module.replace("::", "/").rpartition("/")
-    return _module(module), imported.text if name == "import_clause" else name
-
-
-def _name(definition: Node) -> str:
-    return definition.text.rpartition(".")[2]
+    return module_name(module), imported.text if name == "import_clause" else name
 
 
 def _signatures(definitions: list[Node]) -> dict[tuple[str, int], list[Node]]:
@@ -273,18 +194,10 @@ def _does_more(argument: Node) -> bool:
     return bool(is_altering) or stands_in(argument)
 
 
-def _source_of(tree: Tree) -> Iterator[Node]:
-    return tree.root.walk(lambda node: not node.is_built_for_tests)
-
-
-def _words(trees: Iterable[Tree]) -> set[str]:
-    return {node.word for tree in trees for node in _source_of(tree)}
-
-
 def _literals_by_line(tree: Tree) -> dict[tuple[str, ...], dict[tuple[Node, ...], None]]:
     """The literals of each line, in order, under the other words of that line."""
     lines = defaultdict(list)
-    for node in _source_of(tree):
+    for node in source_of(tree):
         if node.end and (node.word or node.kind in LITERALS):
             lines[tree.line(node.start)].append(node)
     found: dict[tuple[str, ...], dict[tuple[Node, ...], None]] = defaultdict(dict)

@@ -64,6 +64,15 @@ class _Search:
 
     def places(self) -> Iterator[tuple[str, int, bool]]:
         """Each is a path, a line, and whether it is sure to mean the old name."""
+        yield from self._in_code()
+        gone = self.gone
+        for path in (path for path in self.holders[gone.name] if not language_of(path)):
+            if re.search(_TEMPLATE, path):
+                yield from ((path, line, not self._is_declared) for line in self._in_template(path))
+            elif gone.path.endswith(".py") and not gone.owner:
+                yield from ((path, line, True) for line in self._as_entry_point(path))
+
+    def _in_code(self) -> Iterator[tuple[str, int, bool]]:
         gone, files = self.gone, self.holders[self.gone.name]
         if gone.owner:
             paths, means_it = [] if self._is_taken else self._sources, self._is_on_an_instance
@@ -81,11 +90,6 @@ class _Search:
                 yield names.tree.path, use.line, not (gone.owner and self._is_declared)
             elif self._is_a_setting(use) or (is_rare and self._is_on_a_stranger(use)):
                 yield names.tree.path, use.line, False
-        for path in files:
-            if re.search(_TEMPLATE, path) and not language_of(path):
-                yield from ((path, line, not self._is_declared) for line in self._in_template(path))
-            elif gone.path.endswith(".py") and not (language_of(path) or gone.owner):
-                yield from ((path, line, True) for line in self._as_entry_point(path))
 
     def _is_on_a_stranger(self, use: Use) -> bool:
         return use.owner not in ("", *SELF) and not (use.module or self._is_declared)
