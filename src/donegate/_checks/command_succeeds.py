@@ -2,24 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import ClassVar
+from collections.abc import Iterable, Iterator
 
 import attrs
 
 from donegate._checks.elsewhere import note_if_elsewhere
-from donegate._common.arguments import as_env, as_flag, as_sandbox, as_seconds, as_texts
+from donegate._checks.runs_command import RunsCommand, as_ignore
+from donegate._common.arguments import as_texts
 from donegate._common.errors import ContractError
 from donegate._common.text import clip, tail
-from donegate._exec.process import DEFAULT_TIMEOUT, Command, Launcher, as_command, shown
-from donegate._files.patterns import Patterns, as_patterns
-from donegate._gate.built_in import BuiltIn
+from donegate._exec.process import shown
 from donegate._gate.context import Context
 from donegate._gate.verdict import Kind, Refusal
 
 
-@attrs.frozen(init=False)
-class CommandSucceeds(BuiltIn):
+def _exit_codes(given: int | Iterable[int]) -> tuple[int, ...]:
+    codes = tuple(given) if isinstance(given, Iterable) else (given,)
+    if not codes or any(type(code) is not int for code in codes):
+        raise ContractError(f"CommandSucceeds: exit_codes must be whole numbers: {given!r}")
+    return tuple(sorted(codes))
+
+
+def _wanted(given: str | Iterable[str]) -> tuple[str, ...]:
+    return as_texts(given, "output_contains")
+
+
+def _unwanted(given: str | Iterable[str]) -> tuple[str, ...]:
+    return as_texts(given, "output_lacks")
+
+
+@attrs.frozen
+class CommandSucceeds(RunsCommand):
     """A command exits with one of ``exit_codes``, and prints what it should and no more.
 
     A check's pass serves a claim only if the gate saw that nothing happened in between. With
@@ -27,66 +40,26 @@ class CommandSucceeds(BuiltIn):
     ``TestsPass``: an exit status is easy to fake.
     """
 
-    needs_workspace: ClassVar[bool] = True
-
-    command: str | tuple[str, ...]
-    exit_codes: tuple[int, ...]
-    output_contains: tuple[str, ...]
-    output_lacks: tuple[str, ...]
-    timeout: float
-    cache: bool | None
-    ignore: tuple[str, ...]
-    env: Mapping[str, str] = attrs.field(hash=False, repr=False)
-    sandbox: Launcher | None
-    name: str | None
-
-    def __init__(
-        self,
-        command: Command,
-        *,
-        exit_codes: int | Iterable[int] = 0,
-        output_contains: str | Iterable[str] = (),
-        output_lacks: str | Iterable[str] = (),
-        timeout: float = DEFAULT_TIMEOUT,
-        cache: bool | None = None,
-        ignore: Patterns = (),
-        env: Mapping[str, str] | None = None,
-        sandbox: Launcher | None = None,
-        name: str | None = None,
-    ) -> None:
-        codes = tuple(exit_codes) if isinstance(exit_codes, Iterable) else (exit_codes,)
-        if not codes or any(type(code) is not int for code in codes):
-            raise ContractError(
-                f"CommandSucceeds: exit_codes must be whole numbers: {exit_codes!r}"
-            )
-        self.__attrs_init__(
-            as_command(command, "CommandSucceeds"),
-            tuple(sorted(codes)),
-            as_texts(output_contains, "output_contains"),
-            as_texts(output_lacks, "output_lacks"),
-            as_seconds(timeout, "CommandSucceeds: timeout"),
-            None if cache is None else as_flag(cache, "CommandSucceeds: cache"),
-            as_patterns(ignore, "ignore"),
-            as_env(env, "CommandSucceeds"),
-            as_sandbox(sandbox, "CommandSucceeds"),
-            name,
-        )
+    exit_codes: tuple[int, ...] = attrs.field(default=0, converter=_exit_codes, kw_only=True)
+    output_contains: tuple[str, ...] = attrs.field(default=(), converter=_wanted, kw_only=True)
+    output_lacks: tuple[str, ...] = attrs.field(default=(), converter=_unwanted, kw_only=True)
+    ignore: tuple[str, ...] = attrs.field(default=(), converter=as_ignore, kw_only=True)
 
     def verify(self, context: Context) -> Iterator[Refusal]:
+        if self.recall(context) == "passed":
+            return
         if self.cache is not False:
-            if context.recall(by_content=bool(self.cache)) == "passed":
-                return
             context.remember()
-            note_if_elsewhere(context, self.command)
+            note_if_elsewhere(context, self.line)
         search = _Search(self.output_contains + self.output_lacks)
         result = context.run(
-            self.command,
+            self.line,
             timeout=self.timeout,
             env=self.env,
             sandbox=self.sandbox,
             on_output=search.feed,
         )
-        command, output = f"`{clip(shown(self.command), 120)}`", tail(result.output, 1200)
+        command, output = f"`{clip(shown(self.line), 120)}`", tail(result.output, 1200)
         details = {"returncode": result.returncode}
         if result.timed_out:
             message = f"{command} did not finish in {self.timeout:g} s.\n{output}"
@@ -111,7 +84,7 @@ class CommandSucceeds(BuiltIn):
 
     def _runs_a_project_script(self) -> bool:
         """If so, it is for the agent to write or mend."""
-        program = self.command.split()[0] if isinstance(self.command, str) else self.command[0]
+        program = self.line.split()[0] if isinstance(self.line, str) else self.line[0]
         return program.startswith("./") and not program.startswith(("./.", "./node_modules"))
 
 

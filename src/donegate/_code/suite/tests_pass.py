@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import attrs
 
-from donegate._code.suite.runs_tests import RunsTests, as_ignore, as_known_failures, as_may_remove
+from donegate._checks.runs_command import as_ignore
+from donegate._code.suite.runs_tests import RunsTests, as_known_failures, as_may_remove
 from donegate._common.arguments import as_flag, as_texts
 from donegate._common.errors import ContractError
 from donegate._gate.context import Context

@@ -143,7 +143,7 @@ class AuditedProject:
             if isinstance(verifier, TestsPass):
                 return self._first_run(verifier.test_command)
         commands = [
-            TestCommand(verifier.command, verifier.timeout, None, verifier.env, verifier.sandbox)
+            TestCommand(verifier.line, verifier.timeout, None, verifier.env, verifier.sandbox)
             for verifier in subject.commands.values()
             if isinstance(verifier, CommandSucceeds)
         ]

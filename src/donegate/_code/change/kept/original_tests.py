@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import attrs
 
+from donegate._checks.runs_command import as_ignore
 from donegate._code.change.kept import question
 from donegate._code.change.kept.edits import Edits
 from donegate._code.change.kept.places import Places, keep_expectations
@@ -15,7 +16,7 @@ from donegate._code.suite.baseline import Baseline
 from donegate._code.suite.findings import MOST_IDS, Allowances, Findings
 from donegate._code.suite.harness import Harness
 from donegate._code.suite.original import rewritten_tests, run_put_back, take_baseline
-from donegate._code.suite.runs_tests import RunsTests, as_ignore, as_known_failures, as_may_remove
+from donegate._code.suite.runs_tests import RunsTests, as_known_failures, as_may_remove
 from donegate._code.suite.set_up import untried_set_up
 from donegate._common.arguments import as_flag
 from donegate._common.text import listing
