@@ -69,6 +69,7 @@ class Frozen(BuiltIn):
         edited = [path for path in modified if path not in linked]
         for path in edited[:_MOST_DIFFS]:
             diff = shown_changes(context, [path], limit=_LONGEST_DIFF)
+            diff = diff.removeprefix(f"--- a/{path}\n+++ b/{path}\n")  # the message names it
             message = f"{path} is frozen and was changed:\n{diff}"
             details = {"paths": [path], "diff": diff}
             yield Refusal("frozen_modified", message, _HINT, details=details)

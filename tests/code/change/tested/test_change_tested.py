@@ -410,10 +410,11 @@ def test_a_fix_whose_only_new_test_is_skipped_does_not_read_as_done(workspace):
 def test_a_branch_that_is_not_implemented_is_named(workspace):
     gate = begin(workspace)
     workspace.edit("shop.py", ":\n", ":\n    if not prices: raise NotImplementedError  # TODO\n")
-    assert_refused(gate.claim_done(), "function_is_stub", mentions="A part of total (shop.py:1)")
+    said = "total (shop.py:1) says that a part is still to be written: raise NotImplementedError"
+    assert_refused(gate.claim_done(), "function_is_stub", mentions=said)
     workspace.edit("shop.py", "  # TODO", "")
     feedback = gate.claim_done().feedback
-    assert feedback.startswith("Accepted, but a part of total (shop.py:1) is not implemented")
+    assert feedback.startswith(f"Accepted, but {said}")
 
 
 def test_what_needs_no_test(workspace):
