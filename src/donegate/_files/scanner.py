@@ -12,7 +12,7 @@ from pathlib import Path
 from blake3 import blake3
 
 from donegate._files.git import checkout
-from donegate._files.ignore import Rules, is_environment
+from donegate._files.ignore import Rules
 from donegate._files.patterns import literal_prefix
 from donegate._files.stamps import is_settled
 from donegate._files.tree import (
@@ -32,6 +32,14 @@ from donegate._files.tree import (
 _Files = dict[str, os.stat_result]  # all that is in one folder and is no folder, by name
 _WORTH_A_MEMO = 200  # files hashed in one scan
 _MEMO_FORMAT = b"1"
+# A virtual environment and Cargo's output are skipped even if git does not ignore them. Each is
+# known by a marker beside one of these folders.
+_MARKERS = {
+    "pyvenv.cfg": ("bin", "Scripts"),
+    "conda-meta": ("bin", "Scripts"),
+    "CACHEDIR.TAG": ("debug", "release"),
+}
+MARKING_NAMES = sorted(set(_MARKERS).union(*_MARKERS.values()))
 
 
 class Scanner:
@@ -130,8 +138,14 @@ class Scanner:
         if not folder and (found := checkout(self.root)):
             self.rules.learn_checkout(found)
 
-    def _is_environment(self, path: str) -> bool:
-        return is_environment(f"{self.root}/{path}")
+    def _exists(self, path: str) -> bool:
+        return os.access(f"{self.root}/{path}", os.F_OK)
+
+    def _is_made_by_a_tool(self, path: str) -> bool:
+        return any(
+            self._exists(f"{path}/{marker}") and any(self._exists(f"{path}/{n}") for n in folders)
+            for marker, folders in _MARKERS.items()
+        )
 
     def _is_skipped(self, path: str) -> bool:
         if path not in self._skips:
@@ -152,7 +166,7 @@ class Scanner:
             is_watched = any(prefix and folder.startswith(prefix) for prefix in self._watched)
             if not is_watched and ("node_modules/" in folder or rules.is_ignored(folder)):
                 return True
-        if not self._is_environment(path):
+        if not self._is_made_by_a_tool(path):
             return False
         if self._baseline is None:
             rules.environments.append(path)

@@ -24,7 +24,7 @@ from donegate._common.secrets import looks_built
 from donegate._exec.control import POLL, Control
 from donegate._files.git import Checkout
 from donegate._files.ignore import Rules
-from donegate._files.scanner import Scanner
+from donegate._files.scanner import MARKING_NAMES, Scanner
 from donegate._files.secret_files import holds_secrets
 from donegate._files.stamps import walk
 from donegate._files.store import Store
@@ -37,7 +37,6 @@ _RECENT = 200  # lines that are sent before the whole listing is
 _BATCH = 32 << 20  # bytes fetched in one trip, unless a single file is larger
 _MOST_SECRETS = 200  # files that are fetched from skipped folders, to mask what they hold
 _LARGEST_SECRET = 1 << 20  # bytes of such a file; a larger one is data
-_MARKERS = ("pyvenv.cfg", "conda-meta", "bin", "Scripts")
 _PLACE = """
 part path pwd -P
 part env env -0
@@ -123,7 +122,8 @@ class Mirror(Scanner):
         hidden = quote(f"//{'//'.join(sorted(CACHES))}//")
         skipped = quote(f"//{'//'.join(sorted(self.known.skipped))}//")
         followed = " ".join(sorted(self.known.followed))
-        return f"hidden={hidden} skipped={skipped}\nfollowed() {{ walk {followed}; }}\n"
+        variables = f"hidden={hidden} skipped={skipped} markers={quote(' '.join(MARKING_NAMES))}"
+        return f"{variables}\nfollowed() {{ walk {followed}; }}\n"
 
     def digest(self) -> str:
         return _digest(self.known.lines)
@@ -140,14 +140,13 @@ class Mirror(Scanner):
         if not holds_secrets(path, self.rules):
             return False
         folder = self._skipped_above(path)
-        return not (folder and (looks_built(path) or self._is_environment(folder)))
+        return not (folder and (looks_built(path) or self._is_made_by_a_tool(folder)))
 
     def _learn(self, folder: str) -> None:
         """Done while choosing folders: a repository around the mirror has no say."""
 
-    def _is_environment(self, path: str) -> bool:
-        found = [f"{path}/{name}" in self._entries for name in _MARKERS]
-        return any(found[:2]) and any(found[2:])
+    def _exists(self, path: str) -> bool:
+        return path in self._entries
 
     @contextmanager
     def _turn(self, control: Control) -> Iterator[None]:
@@ -217,7 +216,7 @@ class Mirror(Scanner):
         secret = filter(self._is_secret, sorted({*_files_among(leaving), *self._unlisted}))
         found = {quote(f"./{path}") for path in islice(secret, _MOST_SECRETS)} - self.known.followed
         self.known.followed |= found
-        markers = {folder + name for folder in new for name in _MARKERS}
+        markers = {folder + name for folder in new for name in MARKING_NAMES}
         kept = [e for e in entries if e.path in markers or not e.path.startswith(new)]
         self.known.lines = [entry.line for entry in kept]
         return kept, is_whole and not (found or (new and self.known.followed))

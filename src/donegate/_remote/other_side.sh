@@ -73,8 +73,8 @@ note() {
     esac
 }
 
-# $hidden and $skipped hold names and paths, each between two "//". Of a skipped folder, only what
-# marks a virtual environment is listed.
+# $hidden and $skipped hold names and paths, each between two "//". Of a skipped folder, only the
+# $markers are listed, which tell whether a tool made it.
 walk() {
     for path; do
         case $path in *\*) [ -e "$path" ] || [ -L "$path" ] || continue ;; esac
@@ -83,7 +83,7 @@ walk() {
         [ -d "$path" ] && [ ! -L "$path" ] || continue
         case $skipped in
         *"//$path//"* | *"//${path##*/}//"*)
-            for marker in pyvenv.cfg conda-meta bin Scripts; do note "$path/$marker"; done ;;
+            for marker in $markers; do note "$path/$marker"; done ;;
         *) walk "$path"/* "$path"/.[!.]* "$path"/..?* ;;
         esac
     done

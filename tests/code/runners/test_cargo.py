@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from support import needs
 
-from donegate import OriginalTests, StepContract, TestsPass
+from donegate import Changed, OriginalTests, StepContract, TestsPass
 from donegate.testing import assert_accepted, assert_refused
 
 pytestmark = needs("cargo")
@@ -51,6 +51,15 @@ def test_unit_integration_and_doc_tests_are_all_read(workspace):
     more = INLINE.replace("mod tests {", "mod tests {\n    #[test]\n    fn more() {}")
     workspace.write("src/lib.rs", "\n\n" + DOC + FIXED + more)
     workspace.edit("Cargo.toml", "0.1.0", "0.1.1")
+    assert_accepted(gate.claim_done())
+
+
+def test_the_build_folder_is_no_part_of_the_work_though_git_does_not_ignore_it(workspace):
+    workspace.write_all({"Cargo.toml": MANIFEST, "src/lib.rs": BUGGY + INLINE})
+    subprocess.run(["cargo", "check"], cwd=workspace.root, check=True, capture_output=True)
+    gate = StepContract([TestsPass("cargo test"), Changed("src/", only=True)]).begin(workspace)
+    workspace.write("src/lib.rs", FIXED + INLINE)
+    subprocess.run(["cargo", "check"], cwd=workspace.root, check=True, capture_output=True)
     assert_accepted(gate.claim_done())
 
 

@@ -67,6 +67,8 @@ def hidden_by_a_marker(workspace):
         (lambda w: w.write("a/__pycache__/x.pyc", ""), False),
         (lambda w: w.write("node_modules/x/index.js", ""), False),
         (lambda w: w.write_all({"env/pyvenv.cfg": "", "env/bin/python": ""}), False),
+        (lambda w: w.write_all({"target/CACHEDIR.TAG": "", "target/debug/app": ""}), False),
+        (lambda w: w.write_all({"new/CACHEDIR.TAG": "", "new/code.py": ""}), True),
         (lambda w: w.write(".git/index", ""), False),
         (lambda w: os.utime(w / "app.py"), False),
     ],
