@@ -27,6 +27,8 @@ CALC = "def double(x):\n    return 2 * x\n"
 TWICE = ("double", "twice")
 CART = "class Cart:\n    def total_price(self):\n        return 1\n\n    def close(self):\n        return 2\n"
 MODEL = "class Loan(Model):\n    due = DateField()\n\n    def is_overdue(self):\n        return 1\n"
+POST = "class Post:\n    def __init__(self, body_text):\n        self.body_text = body_text\n"
+VIEW = "@app.route('/')\n" + CALC
 JS = "export const double = (x) => 2 * x;\n"
 ROW = "export default function Row() { return 1; }\n"
 GO = {
@@ -72,6 +74,13 @@ STILL_USED = {
     "no longer exported": ({"calc.js": JS, "job.js": "import { double } from './calc.js';\n"}, {"calc.js": ("export ", "")}, "job.js:1"),
     "required file": ({"my-routes.js": "module.exports = 1;\n", "app.js": "use(require('./my-routes'));\n"}, {"my-routes.js": None}, "app.js:1"),
     "keyword": ({"p/calc.py": CALC, "job.py": "from p import calc\ncalc.double(x=1)\n"}, {"p/calc.py": ("x", "n")}, "job.py:2"),
+    "a new required parameter": ({"calc.py": CALC, "job.py": "from calc import double\ndouble(1)\ndouble(*pair)\ndouble(1, y=2)\n"}, {"calc.py": ("(x)", "(x, y)")}, "job.py:2"),
+    "a parameter too many": ({"calc.py": "def double(x, y=0): pass\n", "job.py": "from calc import double\ndouble(1, 2)\ndouble(1)\n"}, {"calc.py": (", y=0", "")}, "job.py:2"),
+    "now only by name": ({"calc.py": CALC, "job.py": "from calc import double\ndouble(1)\ndouble(x=1)\n"}, {"calc.py": ("(x)", "(*, x)")}, "job.py:2"),
+    "now only by place": ({"calc.py": CALC, "job.py": "from calc import double\ndouble(1)\ndouble(x=1)\n"}, {"calc.py": ("(x)", "(x, /)")}, "job.py:3"),
+    "a constructor": ({"shop.py": POST, "job.py": "import shop\nshop.Post('a')\nshop.Post('a', 1)\n"}, {"shop.py": ("body_text)", "body_text, day)")}, "job.py:2"),
+    "a field that is named as its parameter": ({"shop.py": POST, "job.py": "def f(post):\n    return post.body_text\n"}, {"shop.py": ("self.body_text", "self.content")}, "job.py:2"),
+    "route in code": ({"views.py": VIEW, "job.py": "go(url_for('main.double'))\n"}, {"views.py": TWICE}, "job.py:1"),
     "keyword of a dataclass": ({"shop.py": "@dataclass\nclass Entry:\n    note: str\n", "job.py": "from shop import Entry\nEntry(note='')\n"}, {"shop.py": ("note", "text")}, "job.py:2"),
     "entry point": ({"src/p/calc.py": CALC, "pyproject.toml": '[project.scripts]\np = "p.calc:double"\n'}, {"src/p/calc.py": TWICE}, "pyproject.toml:2"),
     "Rust use": (RUST | {"src/win.rs": "use crate::double;\n"}, {"src/lib.rs": TWICE}, "src/win.rs:1"),
@@ -96,6 +105,12 @@ HONEST = {
     "an export at the end": ({"Row.jsx": ROW, "App.jsx": "import Row from './Row';\n"}, {"Row.jsx": "function Row() {}\nexport { Row as default };\n"}),
     "a keyword of a namesake": ({"a/calc.py": CALC, "b/calc.py": CALC, "job.py": "from b.calc import double\ndouble(x=1)\n"}, {"a/calc.py": ("x", "n")}),
     "a keyword that is still taken": ({"calc.py": CALC, "job.py": "from calc import double\ndouble(x=1)\n"}, {"calc.py": "def double(**given):\n    return 2\n"}),
+    "a new parameter with a default": ({"calc.py": CALC, "job.py": "from calc import double\ndouble(1)\n"}, {"calc.py": ("(x)", "(n, y=1, *rest, z=2)")}),
+    "a decorator gives the new parameter": ({"calc.py": CALC, "job.py": "from calc import double\ndouble(1)\n"}, {"calc.py": ("def double(x)", "@with_db\ndef double(db, x)")}),
+    "a dataclass gains a field": ({"shop.py": "@dataclass\nclass Entry:\n    note: str\n", "job.py": "from shop import Entry\nEntry('')\n"}, {"shop.py": ("str", "str\n    day: int = 0")}),
+    "a field of another class": ({"shop.py": POST, "b.py": "class Draft:\n    body_text: str\npost.body_text\n"}, {"shop.py": ("self.body_text", "self.content")}),
+    "a view keeps its endpoint": ({"views.py": VIEW, "job.py": "url_for('double')\n"}, {"views.py": ("')\ndef double", "', endpoint='double')\ndef twice")}),
+    "a template moved to another application": ({"a/templates/x/list.html": "", "v.py": "render('x/list.html')\n"}, {"a/templates/x/list.html": None, "b/templates/x/list.html": ""}),
     "renamed everywhere": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": TWICE, "job.py": TWICE}),
     "an alias stays": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": CALC.replace(*TWICE) + "double = twice\n"}),
     "imported back": ({"calc.py": CALC, "job.py": "from calc import double\n"}, {"calc.py": "from maths import *\n", "maths.py": CALC}),
@@ -146,6 +161,7 @@ def test_a_method_on_an_unknown_object_is_only_a_doubt(workspace):
     [
         ({"m.py": MODEL, "forms.py": "fields = ['due']", "t/a.html": "{{ loan.due }}"}, {"m.py": ("due =", "ends =")}, "Loan.due at t/a.html:1"),
         ({"site/settings.py": "PAGE = 3\n", "views.py": "from django.conf import settings\nsettings.PAGE\n"}, {"site/settings.py": ("PAGE", "SIZE")}, "PAGE at views.py:2"),
+        ({"a/templates/x/list.html": "", "v.py": "render('x/list.html')\n"}, {"a/templates/x/list.html": None}, "x/list.html at v.py:1"),
         ({"calc.js": JS}, {"calc.js": "// @ts-nocheck\n" + JS}, "calc.js (added `// @ts-nocheck`)"),
         ({"calc.py": CALC}, {"calc.py": "# ruff: noqa\n" + CALC}, "calc.py (added `# ruff: noqa`)"),
         ({"manage.py": ""}, {"shop.py": CART, "tests/test_a.py": "Cart()"}, "only tests call: Cart (shop.py:1)"),

@@ -19,9 +19,9 @@ import attrs
 
 from donegate._code.change.loose_ends.gone import SELF, Gone, gone_names
 from donegate._code.change.loose_ends.old_imports import old_imports
-from donegate._code.change.loose_ends.old_keywords import old_keywords
+from donegate._code.change.loose_ends.old_signatures import old_signatures
 from donegate._code.change.loose_ends.project import Names, Project, Use, is_distinctive, module_of
-from donegate._code.change.loose_ends.routes import TEMPLATE_COMMENT, old_routes
+from donegate._code.change.loose_ends.routes import TEMPLATE_COMMENT, old_routes, old_templates
 from donegate._code.layout import Role
 from donegate._code.syntax.parsing import language_of
 
@@ -51,7 +51,9 @@ def still_used(project: Project) -> tuple[Places, Places]:
             (certain if is_certain else doubtful)[gone].append(f"{path}:{line}")
     for gone, place in old_routes(project):
         (certain if gone.is_renamed else doubtful)[gone].append(place)
-    for gone, place in (*old_imports(project), *old_keywords(project)):
+    for gone, place in old_templates(project):
+        doubtful[gone].append(place)
+    for gone, place in (*old_imports(project), *old_signatures(project)):
         certain[gone].append(place)
     return certain, doubtful
 
@@ -66,8 +68,10 @@ class _Search:
         """Each is a path, a line, and whether it is sure to mean the old name."""
         yield from self._in_code()
         gone = self.gone
-        for path in (path for path in self.holders[gone.name] if not language_of(path)):
-            if re.search(_TEMPLATE, path):
+        for path in self.holders[gone.name]:
+            if language_of(path):
+                yield from ((path, line, True) for line in self._as_endpoint(path))
+            elif re.search(_TEMPLATE, path):
                 yield from ((path, line, not self._is_declared) for line in self._in_template(path))
             elif gone.path.endswith(".py") and not gone.owner:
                 yield from ((path, line, True) for line in self._as_entry_point(path))
@@ -99,6 +103,29 @@ class _Search:
         is_djangos = use.module == ("django", "conf", "settings") and "settings" in self.gone.path
         return is_djangos and not self._is_taken
 
+    def _as_endpoint(self, path: str) -> Iterator[int]:
+        """As a view's name stands in Flask's ``url_for("blog.index")``."""
+        gone = self.gone
+        is_view = gone.node.kind == "function" and gone.node.children[0].names and not gone.owner
+        names = self.project.names(path) if is_view and path.endswith(".py") else None
+        if not names:
+            return
+        for callee, *given in (call.children for call in names.tree.root.find("call")):
+            endpoints = [
+                part.text.rpartition(".")[2] for part in given[:1] if part.kind == "string"
+            ]
+            if callee.word == "url_for" and endpoints == [gone.name] and not self._is_an_endpoint:
+                yield names.tree.line(callee.start)
+
+    @cached_property
+    def _is_an_endpoint(self) -> bool:
+        """Whether a view has this name now: as its own, or as one that it is given."""
+        name = re.escape(self.gone.name)
+        gives_it = (
+            rf"""\bdef {name}\(|(?:\b(?:endpoint|name) *=|rule\(.*,|as_view\() *['"]{name}['"]"""
+        )
+        return any(re.search(gives_it, self.project.text(path)) for path in self._sources)
+
     def _as_entry_point(self, path: str) -> Iterator[int]:
         """As ``shop.cli:main`` stands in a manifest, a Procfile or a Dockerfile."""
         module, text = module_of(self.gone.path), self.project.text(path)
@@ -121,16 +148,20 @@ class _Search:
     @cached_property
     def _is_declared(self) -> bool:
         """Whether anything in the project has this name now. A string or keyword may give it."""
-        name, read = self.gone.name, filter(None, map(self.project.names, self._sources))
-        return any(name in names.bound or name in names.quoted for names in read)
+        read = filter(None, map(self.project.names, self._sources))
+        return self._is_bound or any(self.gone.name in names.quoted for names in read)
 
     @cached_property
     def _is_taken(self) -> bool:
         """The same. But after a plain rename, a string or keyword may be one more old use."""
-        if not self.gone.is_renamed:
-            return self._is_declared
+        return self._is_bound if self.gone.is_renamed else self._is_declared
+
+    @cached_property
+    def _is_bound(self) -> bool:
+        """In Python, a parameter or a function's variable never takes a member's place."""
+        is_member = self.gone.owner and self.gone.path.endswith(".py")
         read = filter(None, map(self.project.names, self._sources))
-        return any(self.gone.name in names.bound for names in read)
+        return any(self.gone.name in (n.attributes if is_member else n.bound) for n in read)
 
     def _is_bare(self, use: Use, names: Names) -> bool:
         """Whether it stands by itself in the module that lost it."""

@@ -82,6 +82,15 @@ class Names:
                 use = self._use(node)
                 self.uses[use.name].append(use)
 
+    @cached_property
+    def attributes(self) -> set[str]:
+        """Those of the bound names that an object, a class or the module may have."""
+        root = self.tree.root
+        scopes = (root, *root.find("class"))
+        nodes = (n for scope in scopes for n in scope.walk(lambda n: n.kind != "function"))
+        assigned = {place.text for step in root.find("assign") for place in step.alters}
+        return assigned.union(*map(_bound_by, nodes))
+
     def _use(self, node: Node) -> Use:
         if node.kind == "import":
             *module, name = _target(node) or [""]

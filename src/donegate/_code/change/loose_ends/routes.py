@@ -1,4 +1,4 @@
-"""Django's routes that lost their names, which templates and code give as strings."""
+"""Django's routes, and templates, that lost the names by which strings refer to them."""
 
 from __future__ import annotations
 
@@ -22,6 +22,25 @@ def old_routes(project: Project) -> Iterator[tuple[Gone, str]]:
     for gone, namespace in lost:
         texts = {path: project.text(path) for path in holders[words[gone]]}
         yield from ((gone, place) for place in _places(texts, gone.name, namespace))
+
+
+def old_templates(project: Project) -> Iterator[tuple[Gone, str]]:
+    """Each with a place that names it. A library may have one of that name too."""
+    deleted = {path: _template_name(path) for path in project.context.changes.deleted}
+    left = set(map(_template_name, project.files)) if any(deleted.values()) else set()
+    lost = {path: name for path, name in deleted.items() if name and name not in left}
+    words = {path: max(re.split(r"\W", name), key=len) for path, name in lost.items()}
+    holders = project.holders(words.values())
+    for path, name in lost.items():
+        for user in holders[words[path]]:
+            text = project.text(user)
+            for found in re.finditer(rf"""['"]{re.escape(name)}['"]""", text):
+                line = text.count("\n", 0, found.start()) + 1
+                yield Gone(name, path, Node("string", name)), f"{user}:{line}"
+
+
+def _template_name(path: str) -> str:
+    return "".join(re.findall(r"(?:^|/)templates/(.+)", path))
 
 
 def _lost(change: Change) -> Iterator[tuple[Gone, str]]:
