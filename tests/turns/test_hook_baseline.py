@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import TESTS, fix, python
+from support import PYTEST, TESTS, fix, python
 
 from donegate._files.state_files import short_digest
 from donegate._turns import quiet
@@ -519,3 +519,15 @@ def test_the_flags_of_version_2_open_as_states(tmp_path, flags, phase):
     assert Session(store, "old").phase == phase
     store.write("workspace", run="a", is_unused=True, is_begun_by_hand=True)
     assert WorkspaceRecord(store).stage == Stage.BY_HAND
+
+
+def test_a_question_is_no_unfinished_work_after_a_begin_by_hand(workspace, cli, agent):
+    test = "import time\ndef test_a():\n    open('app.db', 'w').write(str(time.time()))\n"
+    command = f'type = "TestsPass"\ncommand = {json.dumps(PYTEST)}'
+    config = f'[[verifiers]]\n{command}\n[[verifiers]]\ntype = "ChangeTested"\n'
+    workspace.write_all({"test_a.py": test, "app.db": "", "donegate.toml": config})
+    assert cli("begin").code == 0
+    model = agent()
+    model.start()
+    workspace.write("app.db", "as the agent's own test run left it")
+    assert not model.stop().block

@@ -10,6 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from donegate._common.errors import DoneGateError
 from donegate._exec.control import Control, OutOfTime
 from donegate._files.scratch import Scratch, scratch_copy
@@ -78,6 +80,11 @@ def hand_over(gate: Gate, spent: int, *, is_other_agent: bool = False) -> None:
         is_going = gate._state.outcome in (Outcome.OPEN, *_DECIDED)
         if is_other_agent or not is_going or claims_spent(gate) != spent:
             gate._log.record(events.Reopened(None, spent, is_other_agent))
+
+
+def excuse_no_change(gate: Gate) -> None:
+    """For this ``Gate`` alone. A hook's turn may be a mere question, whoever began the run."""
+    gate._state.begun = attrs.evolve(gate._state.begun, expects_change=False)  # type: ignore[misc]
 
 
 def fork(

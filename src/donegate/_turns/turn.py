@@ -261,6 +261,7 @@ class Turn:
         is_other_agent = record.last_claimant not in ("", session.name)
         spent = session.spent if session.step == shared.gate.status().step else 0
         hosting.hand_over(shared.gate, spent, is_other_agent=is_other_agent)
+        hosting.excuse_no_change(shared.gate)
         shared.take_prompts(session)
         shared.make_current()
         record.last_claimant, record.stage = session.name, Stage.IN_USE
