@@ -52,6 +52,8 @@ def written(workspace):
         (".pre-commit-config.yaml", "repos:\n- hooks:\n  - {id: ruff, args: [--fix]}\n  - id: check-yaml", ["ruff check . --no-fix-only --no-fix"]),
         (CI, workflow("run: pip install ruff mypy", "run: ruff --version", "run: alembic upgrade head && alembic check"), ["alembic check"]),
         (CI, workflow("run: ruff check --output-format github --exit-zero ."), ["ruff check . --no-fix-only --no-fix"]),
+        (CI, workflow("run: flake8 . --max-line-length 99"), ["flake8 . --max-line-length 99 --extend-exclude=.venv", "flake8 . --max-line-length 99"]),
+        (CI, workflow("run: RUFF_OUTPUT_FORMAT=github ruff check"), ["ruff check --no-fix-only --no-fix"]),
         (CI, workflow("uses: astral-sh/ruff-action@v3"), ["ruff check --no-fix-only --no-fix"]),
         (CI, workflow("run: python manage.py migrate && python manage.py makemigrations"), ["python manage.py makemigrations --check --dry-run"]),
         ("package.json", scripts(lint="eslint --cache --fix src", format="prettier -w .", dev="vite"), ["eslint src", "prettier . --check"]),

@@ -84,7 +84,7 @@ def _checks_in(folder: Folder) -> Iterator[Check]:
     if folder.matching("/manage.py") and folder.matching("**/migrations/0*.py"):
         said.append(Recipe("manage.py", "manage.py makemigrations"))
     for recipe in said:
-        tools = [c for step in recipe.steps() if (c := _from_step(step, recipe.source, folder))]
+        tools = [c for step in recipe.steps() for c in _from_step(step, recipe.source, folder)]
         yield from tools
         if not tools and recipe.call and re.fullmatch(_PLAIN_TASKS, recipe.task):
             yield _whole(recipe, folder)
@@ -98,26 +98,39 @@ def _whole(recipe: Recipe, folder: Folder) -> Check:
     return Check(way.command, way, is_known=False, objection=objection)
 
 
-def _from_step(step: Step, source: str, folder: Folder) -> Check | None:
+def _from_step(step: Step, source: str, folder: Folder) -> Iterator[Check]:
     if not (call := step.call_of([*_TOOLS, *_REPLACED])) or not folder.has_folder(step.cwd):
-        return None
+        return
     tool, named, given = call
     program, *subcommand = tool.split()
     start = _located(program, named, step.cwd, folder)
     if tool in _REPLACED:
         tool, line = _REPLACED[tool]
-        line = in_folder(step.cwd, line)
+        lines = [in_folder(step.cwd, line)]
     else:
         arguments = list(without(given, _UNFIT, _UNFIT_WITH_VALUE))
         end = arguments.index("--") if "--" in arguments else len(arguments)
         arguments[end:end] = [option for option in _TOOLS[tool] if option not in arguments]
         words = [*(start or [program]), *subcommand, *arguments]
-        line = folder.line(words, env=step.env, cwd=step.cwd)
-    (way,) = folder.from_root([Way(line, source)])
+        env = {name: value for name, value in step.env.items() if name != "RUFF_OUTPUT_FORMAT"}
+        lines = [folder.line(way, env=env, cwd=step.cwd) for way in _spellings(tool, words)]
     place = posixpath.normpath(posixpath.join(folder.name, step.cwd))
     name = tool if place == "." else f"{tool} in {place}"
     objection = "" if start else f"{program} is not installed"
-    return Check(name, way, is_known=tool not in _BUNDLERS, objection=objection)
+    for way in folder.from_root(Way(line, source) for line in lines):
+        yield Check(name, way, is_known=tool not in _BUNDLERS, objection=objection)
+
+
+def _spellings(tool: str, words: list[str]) -> list[list[str]]:
+    """flake8 would lint the virtual environment too, which in CI lies outside the project.
+
+    The option replaces the project's own setting of that name, so the plain line is tried next.
+    """
+    environment = os.path.dirname(os.path.dirname(words[0]))
+    lints_all = "." in words or all(word.startswith("-") for word in words[1:])
+    if tool == "flake8" and lints_all and environment and not os.path.isabs(environment):
+        return [[*words, f"--extend-exclude={environment}"], words]
+    return [words]
 
 
 def _located(program: str, named: str, cwd: str, folder: Folder) -> list[str]:
