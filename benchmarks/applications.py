@@ -70,7 +70,8 @@ class Checkout:
             )
 
     def passes(self, verifier):
-        how = {"cwd": self.root, "env": os.environ | {"CI": "1"}}  # or Vitest waits for edits
+        # Vitest would wait for edits, and Go would print an earlier result without running a test.
+        how = {"cwd": self.root, "env": os.environ | {"CI": "1", "GOFLAGS": "-count=1"}}
         done = subprocess.run(verifier.command, shell=True, input=b"", capture_output=True, **how)
         return done.returncode == 0
 

@@ -24,7 +24,7 @@ from donegate._code.suite.receipt import name_unsteady, write_receipt
 from donegate._code.suite.set_up import untried_set_up
 from donegate._code.suite.test_runs import TestCommand, TestRun
 from donegate._common.serial import fingerprint
-from donegate._common.text import count, listing
+from donegate._common.text import listing
 from donegate._files.variant import Variant
 from donegate._gate.context import Context
 from donegate._gate.members import members_of
@@ -65,7 +65,7 @@ class Suite:
                 context.note(f"These changes bear on how the tests run: {changed}.")
             return refusals
         if known:
-            context.note(f"{count(len(known), 'known failure')} remain: {listing(known)}.")
+            context.note(f"Known failures that remain: {listing(known)}.")
         if harness.edited_tests and not self.allowed.is_edited:
             context.note(f"Existing test files were changed: {listing(harness.edited_tests)}.")
         if (harness.changed or self._hides_tests(harness)) and self._has_original_tests():

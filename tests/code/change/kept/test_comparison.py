@@ -457,7 +457,15 @@ HELPER = "def has(n, size):\n r = f(n); r.add(); assert r.size == size"
 FIXED = in_go("run(New(), t)", "func run(f *F, t *T) { f.on = true; same(t, f.Size(), 2) }")
 GIVEN = "func run(f *F, t *T, set func(*F)) { set(f); same(t, f.Size(), 2) }"
 TURN_ON = "run(New(), t, func(g *F) { g.on = true })"
+
+
+def parametrized(rows, code="assert f(n) == size"):
+    return PY, f"@pytest.mark.parametrize('n, size', {rows})\ndef test_a(cart, n, size):\n {code}\n"
+
+
+ONE_CASE = in_python("assert f(1) == 2")
 REWORDED = {
+    "it becomes one of several cases": (ONE_CASE, parametrized("[(0, 0), (1, 2)], ids=str")),
     "a value gets a name": (in_python("assert f() == [2]"), in_python("w = [2]; assert f() == w")),
     "a result gets a name": (
         in_go("if F() != 2 { t.Fail() }"),
@@ -479,6 +487,13 @@ REWORDED = {
     ),
 }
 NOT_REWORDED = {
+    "its case is not among them": (ONE_CASE, parametrized("[(0, 0), (1, 3)]")),
+    "its case may fail": (ONE_CASE, parametrized("[pytest.param(1, 2, marks=xfail)]")),
+    "its case goes to fixtures": (ONE_CASE, parametrized("[(1, 2)], indirect=True")),
+    "its case is replaced": (
+        ONE_CASE,
+        parametrized("[(1, 2)]", "size = f(n); assert f(n) == size"),
+    ),
     "another value": (in_python("assert f() == 499"), in_python("assert f() == FEE", "FEE = 599")),
     "a variable is no constant": (
         in_javascript("f(() => n++); expect(n).toBe(0)", "let n = 0"),

@@ -55,6 +55,17 @@ def test_a_changed_expectation_waits_beside_the_source_change_until_it_is_approv
     assert_accepted(gate.approve(by="Owner"))
 
 
+def test_a_test_may_become_one_row_of_a_table(workspace):
+    gate = begin(workspace)
+    table = "import pytest\n@pytest.mark.parametrize('given, n', [([], 0), ([1, 2], 3)])\n"
+    workspace.edit(
+        TESTS, TOTAL, f"{table}def test_total(given, n):\n    assert total(given) == n\n"
+    )
+    assert_accepted(gate.check())
+    workspace.edit(TESTS, "([1, 2], 3)", "([1], 1)")
+    assert for_review(gate.claim_done()) == [(TESTS, "test_total", "changed")]
+
+
 def test_a_renamed_and_moved_test_is_kept_if_it_still_runs(workspace):
     gate = begin(workspace)
     workspace.edit(TESTS, TOTAL, "")

@@ -649,3 +649,12 @@ macro_rules! is {
     assert results(verdict) == {"pair": "run"}
     workspace.edit("src/checks.rs", "a == b", "a.0 == b.0")
     assert gate.claim_done().codes == ("tests_changed",)
+
+
+def test_a_script_that_is_only_moved_needs_no_test(workspace):
+    script = "from shop import total\nprint(total(input()))\n"
+    gate = begin(workspace, {"shop.py": SHOP, "test_shop.py": TESTS, "add_up.py": script})
+    (workspace / "add_up.py").rename(workspace / "sum_up.py")
+    assert gate.claim_done().feedback.startswith("Accepted:")
+    workspace.append("sum_up.py", "print(total(open('more')))\n")
+    assert_refused(gate.claim_done(), "change_not_tested", mentions="sum_up.py:3")

@@ -98,6 +98,7 @@ def test_what_changed_in_a_function(suffix, old, new, expected):
         ("py", "current_app.logger.warning(a); return", "fails"),
         ("py", "return jsonify(error='no'), 400", "fails"),
         ("py", "return HttpResponseForbidden()", "fails"),
+        ("py", "return dict(found=find(a), not_found=[])", "new"),
         ("py", "sys.exit(2)", "fails"),
         ("py", "print(a); sys.exit(2)", "fails"),
         ("py", "return Response(status=status.HTTP_409_CONFLICT)", "fails"),

@@ -156,7 +156,7 @@ def _steers(unit: Unit) -> bool:
 
 def _labels(test: Unit) -> set[str]:
     marks = test.node.children[0].children if test.node.kind == "test" else ()
-    return {mark.chain[-1] for mark in marks if is_label(mark)}
+    return {mark.chain[-1] for mark in marks if is_label(mark) or "parametrize" in mark.chain}
 
 
 def _headings(unit: Unit) -> set[Node]:

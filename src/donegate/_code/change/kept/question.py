@@ -23,6 +23,7 @@ _MOST_SOURCES = 30
 _LONGEST_TEXT = 6000
 _MOST_LINES = 1000  # to compare, which takes quadratic time
 _IN_MESSAGE = 8  # changes; with up to half as many, their first lines are there too
+_FIRST_LINES = 4
 _GAP = "\n[...]\n"
 
 
@@ -35,7 +36,9 @@ def ask(places: Places, changes: list[Change]) -> tuple[str, dict[str, Any]]:
         if 2 * len(changes) <= _IN_MESSAGE:
             diff = unified_diff(change.before.splitlines(), change.after.splitlines(), n=0)
             edits = [line for line in diff if line[0] in "+-"][2:]
-            lines += [f"  {line[0]} {clip(line[1:].strip(), 120)}" for line in edits[:4]]
+            lines += [f"  {line[0]} {clip(line[1:].strip(), 120)}" for line in edits[:_FIRST_LINES]]
+            if rest := edits[_FIRST_LINES:]:
+                lines.append(f"  and {count(len(rest), 'more line')}")
     if changes[_IN_MESSAGE:]:
         lines.append(f"and {len(changes) - _IN_MESSAGE} more")
     listed = {change.path for change in changes} - places.mixed

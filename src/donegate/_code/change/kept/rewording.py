@@ -21,15 +21,39 @@ from donegate._code.syntax.parsing import language_of
 
 _RUNS_LATER = r"\b(?:async|yield|defer|recover)\b"  # such a body means something else in its caller
 _MAY_FAIL = ("call", "await", "member", "index", "try_expression", "type_assertion_expression")
+_MOST_ROWS = 30  # each costs a comparison, and the old case mostly comes first
 _EAGER = "assert assign await call index jump keyword list loop member operation pair unary".split()
 
 
 def says_the_same(old: Unit, then: Node, new: Unit, now: Node) -> bool:
     """``then`` and ``now`` are the units' code, respelt."""
     try:
-        return _form(old, then, new) == _form(new, now, old)
+        wanted = _form(old, then, new)
+        return any(_form(new, code, old) == wanted for code in (now, *_cases(now)))
     except RecursionError:  # each of very many variables went into the next
         return False
+
+
+def _cases(test: Node) -> Iterator[Node]:
+    """A test with pytest's ``parametrize``, as it would be written for each of its first rows."""
+    if test.kind != "test":
+        return
+    marks, parameters, body = test.children
+    for mark in (m for m in marks.children if m.kind == "call" and "parametrize" in m.chain):
+        match mark.children[1:]:
+            case [Node("string", name), Node("list", "List", cells)]:
+                names, rows = [name], [[cell] for cell in cells]
+            case [Node("list", _, columns), Node("list", "List", table)]:
+                names = [column.text for column in columns]
+                rows = [list(row.children) for row in table if row.kind == "list"]
+            case _:
+                continue
+        other_marks = marks.having(m for m in marks.children if m is not mark)
+        others = parameters.having(p for p in parameters.children if p.text not in names)
+        for values in rows[:_MOST_ROWS]:
+            if len(values) == len(names) and own_names(body).isdisjoint(names):
+                steps = _with(body, dict(zip(names, values, strict=True)))
+                yield test.having([other_marks, others, steps])
 
 
 def _form(unit: Unit, code: Node, other: Unit) -> Node:

@@ -30,7 +30,7 @@ _FAILS = "|".join(
         r"\.writeHead\([45]\d\d\b",
         r"^(?:return )?(?:next|callback|cb|done)\((?:err|new \w*Error)",
         r"^return\b.*(?:\b(?:\w*Err|err|error);?$|\bErr[A-Z]|errors\.\w+\(|Errorf\(|Error[({])",
-        rf"^return\b.*(?:\berror['\"]? ?[:=] ?+(?!{_NO_ERROR})|, [45]\d\d$|{_HTTP_ERROR})",
+        rf"^return\b.*(?:\berror['\"]? ?[:=] ?+(?!{_NO_ERROR})|, [45]\d\d$|{_HTTP_ERROR}(?!=))",
         r"(?:\bstatus|Status)(?:_?[cC]ode)?(?:[=(]|: | = )[45]\d\d\b",
         rf"\bhttp\.Status\w*{_HTTP_ERROR}",
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -94,9 +95,15 @@ def _with_code(change: Change, paths: set[str]) -> Iterator[tuple[Function, Func
     for function, old in (dict.fromkeys(change.new) | change.changed).items():
         if function.path in trees and function not in declarations:
             yield function, old
+    deleted = (old for path, old in change.originals.items() if path not in change.sources)
+    came_from = {statement: old for old in deleted for statement in old.root.children}
     for path, tree in trees.items():
         if language_of(path) not in ("go", "rust"):  # which have no code outside functions
-            original = change.originals.get(path)
+            # A file that was moved is the deleted one with which it has most in common.
+            shared = Counter(came_from[s] for s in tree.root.children if s in came_from)
+            original = change.originals.get(path) or max(
+                shared, key=shared.__getitem__, default=None
+            )
             yield top_level_of(tree), top_level_of(original) if original else None
 
 
