@@ -532,6 +532,23 @@ def test_node(workspace, runner):
     )
 
 
+@needs("node", "npm")
+def test_ts_jest_compiles_the_watched_text_of_every_module(workspace):
+    link_packages(workspace, "jest@29.7.0 ts-jest@29.4.1 typescript@5.9.3 @types/jest@29.5.14")
+    files = {
+        "package.json": json.dumps({"jest": {"preset": "ts-jest"}}),
+        "tsconfig.json": json.dumps({"compilerOptions": {"strict": True, "types": ["jest"]}}),
+        "fee.ts": "import { cap } from './cap'\nexport const fee = (n: number) => cap(n)\n",
+        "cap.ts": "export function cap(n: number): number {\n  return Math.min(n, 9)\n}\n",
+        "fee.test.ts": "import { fee } from './fee'\ntest('one', () => expect(fee(1)).toBe(1))\n",
+    }
+    gate = begin(workspace, files, "node_modules/.bin/jest")
+    workspace.edit("cap.ts", "9", "3")
+    workspace.append("fee.test.ts", "test('five', () => expect(fee(5)).toBe(3))\n")
+    assert_accepted(verdict := gate.claim_done())
+    assert "1 runs" in verdict.notes
+
+
 @needs("node")
 def test_node_is_started_once_for_all_experiments(workspace):
     head = 'const test = require("node:test"), assert = require("node:assert");\n'
@@ -613,6 +630,7 @@ pub fn unused() -> u8 { 1 }
 pub fn later() -> u8 { todo!() }
 pub fn pair() -> (u8, u8) { (1, 2) }
 pub const fn fixed() -> u8 { 1 }
+pub const fn soon() -> u8 { todo!() }
 #[cfg(test)]
 mod tests {
     #[test]
@@ -626,6 +644,7 @@ mod tests {
     expected = {"sign": "tested", "ignored": "not_noticed", "unused": "not_run", "pair": "run"}
     assert results(verdict) == expected
     assert "later (src/calc.rs:12) is a stub" in verdict.feedback
+    assert "soon (src/calc.rs:15) is a stub" in verdict.feedback
     assert [r.details["line"] for r in verdict.refusals if r.code == "branch_not_run"] == [7]
     assert "marked in the shared run: ['src/calc.rs']" in verdict.notes
 

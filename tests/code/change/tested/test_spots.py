@@ -68,6 +68,8 @@ def kind_of(spot):
         ),
         ("rs", "a", "loop { if a { for b in c {\nh(); } } }", {"h();": "new"}),
         ("rs", "a", "#[cfg(windows)] {\nh(); }\na", {"h();": "elsewhere"}),
+        ("rs", "a", '#[cfg(feature = "x")] {\nh(); }\na', {"h();": "new"}),
+        ("go", "return nil", "if cfg().on {\nh() }\nreturn nil", {"h()": "new"}),
         (
             "rs",
             "match a {\n0 => return 1,\n_ => g() }",

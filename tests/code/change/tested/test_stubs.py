@@ -36,6 +36,10 @@ from donegate._code.syntax.tree import read_tree
             "raises",
         ),
         ("a.go", "package a\nfunc F() error { return nil }\n", ""),
+        ("a.go", "package a\nfunc F() []int {\n// TODO\nreturn []int{}\n}\n", "unwritten"),
+        ("a.rs", "fn f() -> R {\n// TODO: check\nOk(())\n}", "unwritten"),
+        ("a.rs", "fn f() -> R {\n// TODO: list them\nOk(Vec::new())\n}", "unwritten"),
+        ("a.rs", "fn f() -> R {\n// TODO: faster\nOk(read())\n}", ""),
     ],
 )
 def test_what_a_body_holds(path, source, kind):

@@ -13,7 +13,8 @@ from donegate._code.syntax.nodes import Form, Node
 
 # A condition that the tests cannot meet on this machine.
 ELSEWHERE = re.compile(
-    r"sys\.(?:platform|version_info)|os\.name|platform\.\w+\(|TYPE_CHECKING|__main__|\bcfg!?\("
+    r"sys\.(?:platform|version_info)|os\.name|platform\.\w+\(|TYPE_CHECKING|__main__"
+    r"|(?:\[cfg|\bcfg!)\((?!feature\b)"  # a test command can turn a feature on
     r"|ImportError|ModuleNotFoundError|process\.platform|runtime\.GO|require\.main|meta\.main"
     r"|\b_?(?:IS_|is_)?(?:WIN(?:DOWS|32)?|PY\d+\w*|PYPY)\b|(?i:\bis_?windows\b)"
 )

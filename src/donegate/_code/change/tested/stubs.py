@@ -16,7 +16,10 @@ _LEFT_FOR_LATER = (
     r"|\btodo!\("
 )
 _ON_PURPOSE = r"(?i)(?<![a-z])no[_ -]?op|nothing"
-_NO_VALUE = r"None|nil|null|undefined|[Ff]alse|[Tt]rue|0|0\.0|''|\"\"|\[\]|\{\}|\(\)"
+_NO_VALUE = (
+    r"None|nil|null|undefined|[Ff]alse|[Tt]rue|0|0\.0|''|\"\"|(?:vec!)?\[\]|\(\)"
+    r"|[\w.&\[\]]*\{\}|\w+::(?:new|default)\(\)"  # the empty values of Go and Rust
+)
 LOGS = (
     r"(?i:(?:\w+\.)*_?(?:log|logger|logging|slog|console|warnings)"
     r"\.(?:log|debug|trace|info|warn|error|exception|critical|print|fatal)\w*\()|print\(.*stderr"
@@ -53,6 +56,7 @@ def body_kind(function: Function) -> Literal["", "empty", "raises", "unwritten"]
     only = "".join(statements)
     fails = re.match(rf"{_RAISES}|return .*(?:errors\.New|Errorf)\(", only)
     values = "|".join([_NO_VALUE, *map(re.escape, function.local_names)])
+    values = rf"{values}|Ok\((?:{values})\)"
     if is_noted and (
         fails or re.fullmatch(rf"return(?:[\s,(]+(?:{values}))*\)?;?|{values}|", only)
     ):

@@ -68,8 +68,9 @@ class Judgement:
     def _all_refusals(self, seconds: float) -> Iterator[Refusal]:
         context, subjects = self._context, self._subjects
         yield from self._files()
-        stubs = {f for f in subjects.new if is_stub(f, subjects.tests_naming(f))}
-        yield from (self._stub(function) for function in subjects.new if function in stubs)
+        new = (*subjects.new, *subjects.unmarked)
+        stubs = dict.fromkeys(f for f in new if is_stub(f, subjects.tests_naming(f)))
+        yield from map(self._stub, stubs)
         yield from self._gaps()
         if any(_is_red(context, run) for run in self._runs):
             if subjects.spots:
@@ -176,9 +177,9 @@ class Judgement:
                 context.saw(f"{_HEADINGS[result]}: {names}", functions=data)
                 if why:
                     context.not_checked(f"whether a test fails when {names} is broken", why)
-        if context.once(change_of).sources and not (
-            self._subjects.spots or self._subjects.unreadable
-        ):
+        subjects = self._subjects
+        has_code = subjects.spots or subjects.unreadable or subjects.unmarked
+        if context.once(change_of).sources and not has_code:
             context.saw("no function changed in a way that needs a test")
 
     def _stub(self, function: Function) -> Refusal:

@@ -6,6 +6,8 @@ const fs = require("node:fs");
 const path = { ...require("node:path") }; // tests replace its members to pose as Windows
 
 const LOADER = /node:internal\/modules\/|[\\/](?:jest-runtime|@jest[\\/]transform)[\\/]|loadAndTransform/;
+// ts-jest reads files through the TypeScript compiler, a few calls down, and hands them on to Jest.
+const [TS_JEST, DEPTH] = [/[\\/]ts-jest[\\/]/, 6];
 const MARK = /(?:\/\* istanbul ignore next -- @preserve \*\/\s*)?globalThis\.Object\(globalThis\)\.process\?\.__donegate\?\.\(['"](\w+)['"]\)[;,]\s*/g;
 const [OPENS, CLOSES] = [/[({]\s*\/\*donegate\*\/(?!\s*[)}])/g, /\/\*donegate\*\/\s*[)}]/g];
 const { env } = process;
@@ -54,11 +56,11 @@ function hideMarks({ prototype }) {
 function isLoader(reader) {
   const { prepareStackTrace, stackTraceLimit } = Error;
   const holder = {};
-  Object.assign(Error, { prepareStackTrace: (_, frames) => frames, stackTraceLimit: 1 });
+  Object.assign(Error, { prepareStackTrace: (_, frames) => frames, stackTraceLimit: DEPTH });
   Error.captureStackTrace(holder, reader);
-  const caller = String(holder.stack[0]);
+  const callers = holder.stack.map(String);
   Object.assign(Error, { prepareStackTrace, stackTraceLimit });
-  return LOADER.test(caller);
+  return LOADER.test(callers[0]) || callers.some((caller) => TS_JEST.test(caller));
 }
 
 function serve(files) {
