@@ -119,6 +119,7 @@ MEMBER = {"packages/a/package.json": package("vitest run"), "packages/a/a.test.t
     ("root", "more", "command"),
     [
         (package("mocha"), {}, "npm test"),
+        (package("run-s test:*", {"test:a": "mocha a"}, devDependencies={"mocha": "1"}), {}, "npm test"),
         (package("vitest"), {"pnpm-lock.yaml": ""}, "pnpm test"),
         (package("jest", packageManager="yarn@4.1.0"), {}, "yarn test"),
         (package(devDependencies={"vitest": "3"}), {}, "npx --no-install vitest run"),

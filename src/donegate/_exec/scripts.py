@@ -6,6 +6,7 @@ compiler or a linter, is the agent's to change.
 
 from __future__ import annotations
 
+import fnmatch
 import json
 import os
 import posixpath
@@ -22,6 +23,7 @@ _PREFIXES = frozenset(
 _LOADS = frozenset(
     "-c -r --require --import --loader --config --config-file --rcfile --env-file".split()
 )
+_RUN_NPM_SCRIPTS = ("npm", "yarn", "pnpm", "npm-run-all", "run-s", "run-p")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _RULE = r"(?m)^([^\s:#=][^:#=\n]*)::?(?!=)(.*)((?:\n(?:\t.*|#.*|if.*|else|endif|))*)"
 _TASK_FILES = {"just": ("justfile", "Justfile", ".justfile"), "task": ("Taskfile.yml",)}
@@ -62,7 +64,7 @@ class Scripts:
             self._script(program, cwd)
         if name in ("make", "gmake"):
             self._make(arguments, cwd)
-        elif name in ("npm", "yarn", "pnpm"):
+        elif name in _RUN_NPM_SCRIPTS:
             self._npm(arguments, self._path(_option(arguments, "--prefix", "-C") or ".", cwd))
         elif re.fullmatch(_SHELLS, name) and operands:
             inline = any(re.fullmatch(r"-\w*c", word) for word in arguments)
@@ -86,8 +88,8 @@ class Scripts:
             scripts = dict(json.loads(self._read(self._path("package.json", cwd)) or "")["scripts"])
         except (ValueError, KeyError, TypeError, RecursionError):
             return
-        for word in arguments:
-            name = "test" if word == "t" else word
+        named = ("test" if word == "t" else word for word in arguments)
+        for name in (name for word in named for name in fnmatch.filter(scripts, word)):
             for key in (f"pre{name}", name, f"post{name}"):
                 if isinstance(scripts.get(key), str):
                     self._follow(scripts[key], cwd)
