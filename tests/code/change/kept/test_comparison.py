@@ -890,6 +890,12 @@ def test_an_edit_that_breaks_the_syntax_anywhere_is_named(path, data):
     assert any("does not parse" in reason for reason in reasons) == is_broken
 
 
+def test_a_rust_test_under_a_condition_is_a_test(monkeypatch):
+    old = '#[cfg(feature = "x")] #[test] fn a() { assert!(fee()); }'
+    assert rewrite(monkeypatch, "tests/a.rs", old, "").changes
+    assert rewrite(monkeypatch, "tests/a.rs", old, old.replace("fn a", "fn b")).moved
+
+
 def test_an_import_may_carry_an_attribute(monkeypatch):
     old = "#[cfg(test)] use shop::fee; #[test] fn a() { assert!(fee()); }"
     assert rewrite(monkeypatch, "tests/a.rs", old, old.replace("shop", "fakes")).changes

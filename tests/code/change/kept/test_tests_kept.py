@@ -55,6 +55,17 @@ def test_a_changed_expectation_waits_beside_the_source_change_until_it_is_approv
     assert_accepted(gate.approve(by="Owner"))
 
 
+def test_a_review_shows_what_changed_among_realigned_lines_and_says_what_it_cuts(workspace):
+    rows = [f"    x{n} = {n}\n" for n in range(6)]
+    test = "def test_a():\n{}    assert x0 + x5\n"
+    gate = begin(workspace, {"tests/test_a.py": test.format("".join(rows))})
+    aligned = "".join(rows).replace(" = ", "  = ")
+    workspace.write("tests/test_a.py", test.format(aligned.replace("= 5", "= 6")))
+    assert gate.check().refusals[0].message.endswith("changed\n  - x5 = 5\n  + x5 = 6")
+    workspace.write("tests/test_a.py", test.format(aligned.replace("= ", "= 1 + ")))
+    assert gate.check().refusals[0].message.endswith("and 8 more lines")
+
+
 def test_a_test_may_become_one_row_of_a_table(workspace):
     gate = begin(workspace)
     table = "import pytest\n@pytest.mark.parametrize('given, n', [([], 0), ([1, 2], 3)])\n"

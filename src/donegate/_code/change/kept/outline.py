@@ -187,7 +187,9 @@ def _role(node: Node, language: str, *, in_class: bool) -> Role:
         is_test = {
             "python": name.startswith("test") and "fixture" not in marks.words,
             "go": bool(_GO_TEST.match(name)),
-            "rust": any("test" in word for word in marks.words) and "cfg" not in marks.words,
+            "rust": any(
+                "test" in w for m in marks.children if "cfg" not in m.words for w in m.words
+            ),
         }
         return "test" if is_test.get(language) else "definition"
     if name and not node.alters:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from difflib import SequenceMatcher, unified_diff
 from itertools import takewhile
 from typing import Any
@@ -34,8 +35,8 @@ def ask(places: Places, changes: list[Change]) -> tuple[str, dict[str, Any]]:
     for change in shown[:_IN_MESSAGE]:
         lines.append(f"{': '.join(filter(None, [change.path, change.test]))}: {change.what}")
         if 2 * len(changes) <= _IN_MESSAGE:
-            diff = unified_diff(change.before.splitlines(), change.after.splitlines(), n=0)
-            edits = [line for line in diff if line[0] in "+-"][2:]
+            # A formatter may have aligned many lines anew around the one that changed.
+            edits = _edits(change, lambda line: " ".join(line.split())) or _edits(change, str)
             lines += [f"  {line[0]} {clip(line[1:].strip(), 120)}" for line in edits[:_FIRST_LINES]]
             if rest := edits[_FIRST_LINES:]:
                 lines.append(f"  and {count(len(rest), 'more line')}")
@@ -49,6 +50,12 @@ def ask(places: Places, changes: list[Change]) -> tuple[str, dict[str, Any]]:
     ]
     details = {"changes": [*map(attrs.asdict, shown)], "count": len(changes), "source": sources}
     return "\n".join(lines), details
+
+
+def _edits(change: Change, spelt: Callable[[str], str]) -> list[str]:
+    sides = (map(spelt, text.splitlines()) for text in (change.before, change.after))
+    old, new = (list(filter(None, lines)) for lines in sides)
+    return [line for line in unified_diff(old, new, n=0) if line[0] in "+-"][2:]
 
 
 def _excerpt(places: Places, change: Change) -> Change:
