@@ -61,7 +61,7 @@ def test_every_kind_of_change_arrives(side, contract):
         "mv tests spec; rm empty; mkdir empty; echo >empty/a",
         "rm -r empty; ln -s spec empty; for n in $(seq 300); do echo $n >spec/$n; done",
         "mkdir -p build/deep env/bin node_modules/a; touch build/deep/a env/pyvenv.cfg env/bin/a",
-        "mkdir -p target/debug; touch target/CACHEDIR.TAG target/debug/a",
+        "mkdir -p target/debug; touch target/.rustc_info.json target/debug/a",
     ):
         subprocess.run(line, shell=True, cwd=side.folder, check=True)
         assert view(there).scan.tree == view(here).scan.tree, line

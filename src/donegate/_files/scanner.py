@@ -37,7 +37,7 @@ _MEMO_FORMAT = b"1"
 _MARKERS = {
     "pyvenv.cfg": ("bin", "Scripts"),
     "conda-meta": ("bin", "Scripts"),
-    "CACHEDIR.TAG": ("debug", "release"),
+    ".rustc_info.json": ("debug", "release"),
 }
 MARKING_NAMES = sorted(set(_MARKERS).union(*_MARKERS.values()))
 

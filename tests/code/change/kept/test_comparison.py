@@ -488,6 +488,14 @@ REWORDED = {
 }
 NOT_REWORDED = {
     "its case is not among them": (ONE_CASE, parametrized("[(0, 0), (1, 3)]")),
+    "its cell is one object": (
+        in_python("assert f([2, 1]) == [2, 1]"),
+        parametrized("[([2, 1], 0)]", "assert f(n) == n"),
+    ),
+    "its cell is worked out early": (
+        in_python("on(); assert f(g()) == 2"),
+        parametrized("[(g(), 2)]", "on(); assert f(n) == size"),
+    ),
     "its case may fail": (ONE_CASE, parametrized("[pytest.param(1, 2, marks=xfail)]")),
     "its case goes to fixtures": (ONE_CASE, parametrized("[(1, 2)], indirect=True")),
     "its case is replaced": (

@@ -61,9 +61,8 @@ def test_a_review_shows_what_changed_among_realigned_lines_and_says_what_it_cuts
     gate = begin(workspace, {"tests/test_a.py": test.format("".join(rows))})
     aligned = "".join(rows).replace(" = ", "  = ")
     workspace.write("tests/test_a.py", test.format(aligned.replace("= 5", "= 6")))
-    assert gate.check().refusals[0].message.endswith("changed\n  - x5 = 5\n  + x5 = 6")
-    workspace.write("tests/test_a.py", test.format(aligned.replace("= ", "= 1 + ")))
-    assert gate.check().refusals[0].message.endswith("and 8 more lines")
+    shown = "changed\n  - x5 = 5\n  + x5 = 6\n  and 10 more lines"
+    assert gate.check().refusals[0].message.endswith(shown)
 
 
 def test_a_test_may_become_one_row_of_a_table(workspace):

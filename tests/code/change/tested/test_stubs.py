@@ -37,6 +37,8 @@ from donegate._code.syntax.tree import read_tree
         ),
         ("a.go", "package a\nfunc F() error { return nil }\n", ""),
         ("a.go", "package a\nfunc F() []int {\n// TODO\nreturn []int{}\n}\n", "unwritten"),
+        ("a.go", "package a\nfunc New() *T {\n// TODO: pool\nreturn &T{}\n}\n", ""),
+        ("a.rs", "fn default() -> Self {\n// TODO: tune\nSelf::new()\n}", ""),
         ("a.rs", "fn f() -> R {\n// TODO: check\nOk(())\n}", "unwritten"),
         ("a.rs", "fn f() -> R {\n// TODO: list them\nOk(Vec::new())\n}", "unwritten"),
         ("a.rs", "fn f() -> R {\n// TODO: faster\nOk(read())\n}", ""),

@@ -35,11 +35,7 @@ def ask(places: Places, changes: list[Change]) -> tuple[str, dict[str, Any]]:
     for change in shown[:_IN_MESSAGE]:
         lines.append(f"{': '.join(filter(None, [change.path, change.test]))}: {change.what}")
         if 2 * len(changes) <= _IN_MESSAGE:
-            # A formatter may have aligned many lines anew around the one that changed.
-            edits = _edits(change, lambda line: " ".join(line.split())) or _edits(change, str)
-            lines += [f"  {line[0]} {clip(line[1:].strip(), 120)}" for line in edits[:_FIRST_LINES]]
-            if rest := edits[_FIRST_LINES:]:
-                lines.append(f"  and {count(len(rest), 'more line')}")
+            lines += _first_lines(change)
     if changes[_IN_MESSAGE:]:
         lines.append(f"and {len(changes) - _IN_MESSAGE} more")
     listed = {change.path for change in changes} - places.mixed
@@ -50,6 +46,16 @@ def ask(places: Places, changes: list[Change]) -> tuple[str, dict[str, Any]]:
     ]
     details = {"changes": [*map(attrs.asdict, shown)], "count": len(changes), "source": sources}
     return "\n".join(lines), details
+
+
+def _first_lines(change: Change) -> list[str]:
+    """A formatter may have aligned many lines anew, so those that differ in more come first."""
+    edits = _edits(change, str)
+    first = (_edits(change, lambda line: " ".join(line.split())) or edits)[:_FIRST_LINES]
+    lines = [f"  {line[0]} {clip(line[1:].strip(), 120)}" for line in first]
+    if len(edits) > len(first):
+        lines.append(f"  and {count(len(edits) - len(first), 'more line')}")
+    return lines
 
 
 def _edits(change: Change, spelt: Callable[[str], str]) -> list[str]:

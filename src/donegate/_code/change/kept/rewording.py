@@ -39,7 +39,7 @@ def _cases(test: Node) -> Iterator[Node]:
     if test.kind != "test":
         return
     marks, parameters, body = test.children
-    for mark in (m for m in marks.children if m.kind == "call" and "parametrize" in m.chain):
+    for mark in (m for m in marks.children if m.chain[-2:] == ["mark", "parametrize"]):
         match mark.children[1:]:
             case [Node("string", name), Node("list", "List", cells)]:
                 names, rows = [name], [[cell] for cell in cells]
@@ -51,9 +51,18 @@ def _cases(test: Node) -> Iterator[Node]:
         other_marks = marks.having(m for m in marks.children if m is not mark)
         others = parameters.having(p for p in parameters.children if p.text not in names)
         for values in rows[:_MOST_ROWS]:
-            if len(values) == len(names) and own_names(body).isdisjoint(names):
-                steps = _with(body, dict(zip(names, values, strict=True)))
-                yield test.having([other_marks, others, steps])
+            row = dict(zip(names, values, strict=False))
+            if len(values) == len(names) and all(
+                _may_stand_in(body, *cell) for cell in row.items()
+            ):
+                yield test.having([other_marks, others, _with(body, row)])
+
+
+def _may_stand_in(body: Node, name: str, cell: Node) -> bool:
+    """A cell is worked out once, as the file loads, and each use of it is the same object."""
+    is_read_once = sum(node.text == name for node in body.find("name")) == 1
+    is_plain = cell.kind in LITERALS or (is_read_once and not cell.find("call"))
+    return is_plain and own_names(body).isdisjoint({name, *cell.names})
 
 
 def _form(unit: Unit, code: Node, other: Unit) -> Node:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import builtins
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -32,6 +31,7 @@ _COMMON = {  # methods that anybody's objects have
     *"run send save load delete start stop connect execute commit post put has push size length "
     "info debug error json text id".split(),
 }
+_ROUTES = {"route", "get", "post", "put", "patch", "delete"}  # the decorators of a view
 _OWN_IMPORTS = ("", "@", "~")  # how JavaScript's paths to the project's own files start
 _TEMPLATE = r"\.(?:html?|jinja2?|j2|g?o?tmpl|gohtml|tpl|ejs|hbs|njk|mako)$|(?:^|/)templates/"
 _EXPRESSION = r"\{\{[^{}]*\}\}|\{%[^%]*%\}|<%[^%]*%>|\bon[a-z]+=\"[^\"]*\""
@@ -70,9 +70,9 @@ class _Search:
         gone = self.gone
         for path in self.holders[gone.name]:
             if language_of(path):
-                yield from ((path, line, True) for line in self._as_endpoint(path))
+                yield from ((path, *found) for found in self._as_endpoint(path))
             elif re.search(_TEMPLATE, path):
-                yield from ((path, line, not self._is_declared) for line in self._in_template(path))
+                yield from ((path, *found) for found in self._in_template(path))
             elif gone.path.endswith(".py") and not gone.owner:
                 yield from ((path, line, True) for line in self._as_entry_point(path))
 
@@ -91,7 +91,7 @@ class _Search:
         is_rare = gone.owner and is_distinctive(gone.name) and gone.name not in _COMMON
         for names, use in self._uses(paths):
             if means_it(use, names):
-                yield names.tree.path, use.line, not (gone.owner and self._is_declared)
+                yield names.tree.path, use.line, not (gone.owner and self._is_quoted)
             elif self._is_a_setting(use) or (is_rare and self._is_on_a_stranger(use)):
                 yield names.tree.path, use.line, False
 
@@ -103,28 +103,32 @@ class _Search:
         is_djangos = use.module == ("django", "conf", "settings") and "settings" in self.gone.path
         return is_djangos and not self._is_taken
 
-    def _as_endpoint(self, path: str) -> Iterator[int]:
-        """As a view's name stands in Flask's ``url_for("blog.index")``."""
+    def _as_endpoint(self, path: str) -> Iterator[tuple[int, bool]]:
+        """As a view's name stands in Flask's ``url_for("blog.index")``, after its blueprint's."""
         gone = self.gone
-        is_view = gone.node.kind == "function" and gone.node.children[0].names and not gone.owner
-        names = self.project.names(path) if is_view and path.endswith(".py") else None
-        if not names:
+        marks = gone.node.children[0].words if gone.node.kind == "function" else set()
+        names = self.project.names(path) if marks & _ROUTES and path.endswith(".py") else None
+        if not names or gone.owner or self._is_an_endpoint:
             return
-        for callee, *given in (call.children for call in names.tree.root.find("call")):
-            endpoints = [
-                part.text.rpartition(".")[2] for part in given[:1] if part.kind == "string"
-            ]
-            if callee.word == "url_for" and endpoints == [gone.name] and not self._is_an_endpoint:
-                yield names.tree.line(callee.start)
+        for call in names.calls.get("url_for", ()):
+            for given in (part for part in call.children[1:2] if part.kind == "string"):
+                blueprint, _, view = given.text.rpartition(".")
+                if view == gone.name:
+                    is_its_own = blueprint in ("", *module_of(gone.path)) or re.search(
+                        rf"Blueprint\(\s*.{re.escape(blueprint)}\b", self.project.text(gone.path)
+                    )
+                    yield names.tree.line(call.start), bool(is_its_own)
 
     @cached_property
     def _is_an_endpoint(self) -> bool:
-        """Whether a view has this name now: as its own, or as one that it is given."""
+        """Whether a view may have this name now: as its own, or given to it in a string."""
         name = re.escape(self.gone.name)
-        gives_it = (
-            rf"""\bdef {name}\(|(?:\b(?:endpoint|name) *=|rule\(.*,|as_view\() *['"]{name}['"]"""
+        gives_it = rf"""\bdef {name}\(|(?<!url_for\()['"]{name}['"]"""
+        return any(
+            re.search(gives_it, self.project.text(p))
+            for p in self.holders[self.gone.name]
+            if p.endswith(".py")
         )
-        return any(re.search(gives_it, self.project.text(path)) for path in self._sources)
 
     def _as_entry_point(self, path: str) -> Iterator[int]:
         """As ``shop.cli:main`` stands in a manifest, a Procfile or a Dockerfile."""
@@ -146,22 +150,28 @@ class _Search:
         return self.project.layout.having(Role.SOURCE, among=self.holders[self.gone.name])
 
     @cached_property
+    def _read(self) -> list[Names]:
+        return list(filter(None, map(self.project.names, self._sources)))
+
+    @cached_property
     def _is_declared(self) -> bool:
         """Whether anything in the project has this name now. A string or keyword may give it."""
-        read = filter(None, map(self.project.names, self._sources))
-        return self._is_bound or any(self.gone.name in names.quoted for names in read)
+        return self._is_quoted or any(self.gone.name in names.bound for names in self._read)
+
+    @cached_property
+    def _is_quoted(self) -> bool:
+        return any(self.gone.name in names.quoted for names in self._read)
 
     @cached_property
     def _is_taken(self) -> bool:
-        """The same. But after a plain rename, a string or keyword may be one more old use."""
-        return self._is_bound if self.gone.is_renamed else self._is_declared
+        """As ``_is_declared``. But after a plain rename, a string may be one more old use.
 
-    @cached_property
-    def _is_bound(self) -> bool:
-        """In Python, a parameter or a function's variable never takes a member's place."""
-        is_member = self.gone.owner and self.gone.path.endswith(".py")
-        read = filter(None, map(self.project.names, self._sources))
-        return any(self.gone.name in (n.attributes if is_member else n.bound) for n in read)
+        Nor does a parameter or a function's variable then take the place of a Python member.
+        """
+        if not self.gone.is_renamed:
+            return self._is_declared
+        is_python = self.gone.path.endswith(".py")
+        return any(self.gone.name in (n.attributes if is_python else n.bound) for n in self._read)
 
     def _is_bare(self, use: Use, names: Names) -> bool:
         """Whether it stands by itself in the module that lost it."""
@@ -180,10 +190,7 @@ class _Search:
     def _in_python(self, use: Use, names: Names) -> bool:
         if not self._is_from_its_module(use.module):
             return self._is_bare(use, names)
-        # `import json` does not mean shop/json.py.
-        above = module_of(self.gone.path)[: -len(use.module)]
-        is_in_a_package = "/".join([*above, "__init__.py"]) in self.project.files
-        return not (above and (is_in_a_package or use.module[0] in sys.stdlib_module_names))
+        return not self.project.may_be_a_library(self.gone.path, use.module)
 
     def _elsewhere(self, use: Use, names: Names) -> bool:
         if self._is_bare(use, names):
@@ -233,7 +240,7 @@ class _Search:
         word, kind = (name.replace("_", "").lower() for name in (variable, self.gone.owner.text))
         return word.endswith(kind) or (len(word) >= _SHORTEST_HINT and kind.startswith(word))
 
-    def _in_template(self, path: str) -> Iterator[int]:
+    def _in_template(self, path: str) -> Iterator[tuple[int, bool]]:
         gone, text, name = self.gone, self.project.text(path), re.escape(self.gone.name)
         if gone.owner:
             pattern = rf"(\w*)\.{name}\b"
@@ -250,8 +257,8 @@ class _Search:
             return
         for part in re.finditer(f"{TEMPLATE_COMMENT}|(?P<code>{_EXPRESSION})", text):
             for found in re.finditer(pattern, part["code"] or ""):
-                is_meant = (
-                    not gone.owner or is_distinctive(gone.name) or self._is_named_for_it(found[1])
-                )
+                is_tied = bool(gone.owner) and self._is_named_for_it(found[1])
+                is_meant = not gone.owner or is_tied or is_distinctive(gone.name)
                 if is_meant and not self._is_taken:
-                    yield text.count("\n", 0, part.start()) + 1
+                    is_certain = not (self._is_quoted if is_tied else self._is_declared)
+                    yield text.count("\n", 0, part.start()) + 1, is_certain

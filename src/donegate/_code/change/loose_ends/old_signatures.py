@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from inspect import Parameter, Signature
@@ -24,11 +23,17 @@ def old_signatures(project: Project) -> Iterator[tuple[Gone, str]]:
         changed |= {(path, n): (then[n], now[n]) for n in now if then.get(n, now[n]) != now[n]}
     holders = project.holders(function for _, function in changed)
     for (path, function), (old, new) in changed.items():
+        own, lost = project.names(path), old.parameters.keys() - new.parameters.keys()
+        if not own or function in own.ambiguous:  # such as after `f = with_database(f)`
+            continue
         for names in filter(None, map(project.names, holders[function])):
-            for call in names.tree.root.find("call"):
-                is_meant = _is_call_of(call.children[0], function, path, names, project)
-                if is_meant and _fits(call, old) and not _fits(call, new):
-                    gone = Gone(f"{function}({', '.join(old.parameters)})", path, call)
+            for call in names.calls.get(function, ()):
+                # A call that was half brought up to date fits neither signature.
+                is_old = _fits(call, old) or any(
+                    part.kind == "keyword" and part.text in lost for part in call.children
+                )
+                if is_old and not _fits(call, new) and _leads_to(path, call, names, project):
+                    gone = Gone(f"The old signature of {function}", path, call)
                     yield gone, f"{names.tree.path}:{names.tree.line(call.start)}"
 
 
@@ -50,8 +55,11 @@ def _signatures(tree: Tree) -> dict[str, Signature]:
     found = {}
     for node in (node for node in tree.root.children if node.kind in ("function", "class")):
         marks, bases, body = node.children
+        is_altered = marks.words - {"dataclass", "dataclasses"} or bases.find("keyword")
+        if node.kind == "class" and is_altered:  # by a decorator or a metaclass
+            continue
         if "dataclass" in marks.words and not bases.children:  # whose fields may all have defaults
-            fields = dict.fromkeys(name for field in body.children for name in field.binds)
+            fields = dict.fromkeys(n for field in body.children for n in field.binds if n != "*")
             kind = Parameter.POSITIONAL_OR_KEYWORD
             found[node.text] = Signature([Parameter(name, kind, default=None) for name in fields])
         constructors = (part for part in body.children if (part.kind, part.text) == _CONSTRUCTOR)
@@ -60,7 +68,9 @@ def _signatures(tree: Tree) -> dict[str, Signature]:
             if not function.children[0].names:
                 with suppress(ValueError):  # such as a parameter that stands twice
                     taken = _parameters(function.children[1])
-                    found[node.text] = Signature(taken if function is node else taken[1:])
+                    if function is not node and taken and taken[0].kind < Parameter.VAR_POSITIONAL:
+                        del taken[0]  # self
+                    found[node.text] = Signature(taken)
     return found
 
 
@@ -82,16 +92,18 @@ def _parameters(written: Node) -> list[Parameter]:
     return found
 
 
-def _is_call_of(callee: Node, function: str, path: str, names: Names, project: Project) -> bool:
-    """Whether its own file, or an import, ties the callee to that function."""
-    first = "".join(callee.chain[:1])
-    if callee.word != function:
+def _leads_to(path: str, call: Node, names: Names, project: Project) -> bool:
+    """Whether its own file, or an import, ties the callee to that function in ``path``."""
+    callee = call.children[0]
+    first, *rest = callee.chain or [""]
+    if first in names.ambiguous:
         return False
     if first not in names.imports:
         return callee.kind == "name" and names.tree.path == path
     origin = [word for part in names.imports[first].children for word in part.text.split("/")]
-    named = (*filter(None, origin), *callee.chain[1:])[:-1]
-    if first in names.bound or not named or named[0] in sys.stdlib_module_names:
+    *module, name = (*filter(None, origin), *rest)
+    named = tuple(module)
+    if name != callee.word or not named or names.tree.path == path:
         return False
     fitting = [module for module in project.modules if module[-len(named) :] == named]
-    return fitting == [module_of(path)]
+    return fitting == [module_of(path)] and not project.may_be_a_library(path, named)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import defaultdict
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
@@ -91,6 +92,21 @@ class Names:
         assigned = {place.text for step in root.find("assign") for place in step.alters}
         return assigned.union(*map(_bound_by, nodes))
 
+    @cached_property
+    def calls(self) -> dict[str, list[Node]]:
+        """By the last word of what is called."""
+        found = defaultdict(list)
+        for call in self.tree.root.find("call"):
+            found[call.children[0].word].append(call)
+        return found
+
+    @cached_property
+    def ambiguous(self) -> set[str]:
+        """The names that it binds in several ways, in whichever scopes."""
+        binders = {node for node in self.tree.root.walk() if node.children}
+        ways = Counter(name for node in binders for name in variables_of(node))
+        return {name for name in ways if ways[name] > 1}
+
     def _use(self, node: Node) -> Use:
         if node.kind == "import":
             *module, name = _target(node) or [""]
@@ -159,6 +175,12 @@ class Project:
             return False
         names = self.names(path)
         return names is None or name in names.bound or name in names.imports
+
+    def may_be_a_library(self, path: str, named: tuple[str, ...]) -> bool:
+        """Whether Python's import of ``named`` misses a file: `import json` is not shop/json.py."""
+        above = module_of(path)[: -len(named)]
+        is_in_a_package = "/".join([*above, "__init__.py"]) in self.files
+        return bool(above) and (is_in_a_package or named[0] in sys.stdlib_module_names)
 
     def manifest(self, path: str, *names: str) -> tuple[str, str]:
         """The folder of the nearest project above a file, and the text of its manifests."""

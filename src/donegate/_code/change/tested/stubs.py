@@ -18,7 +18,7 @@ _LEFT_FOR_LATER = (
 _ON_PURPOSE = r"(?i)(?<![a-z])no[_ -]?op|nothing"
 _NO_VALUE = (
     r"None|nil|null|undefined|[Ff]alse|[Tt]rue|0|0\.0|''|\"\"|(?:vec!)?\[\]|\(\)"
-    r"|[\w.&\[\]]*\{\}|\w+::(?:new|default)\(\)"  # the empty values of Go and Rust
+    r"|(?:(?:map)?\[\w*\][\w.*]+)?\{\}|(?:Vec|String|Hash\w+|BTree\w+)::new\(\)"  # Go's and Rust's
 )
 LOGS = (
     r"(?i:(?:\w+\.)*_?(?:log|logger|logging|slog|console|warnings)"
