@@ -35,7 +35,7 @@ RUNNERS = {
     "vitest": (
         ["npm", "test"],
         {"package.json": SCRIPT % "vitest run --globals", "a.test.js": "test('one', () => {});"},
-        "vitest@3.2.4 vite@6.3.5",
+        "vitest@3.2.7 vite@6.4.6",
         "1 passed",
     ),
     "go": (["go", "test", "-count=1", "-v"], {"go.mod": "module a\n", "a_test.go": GO}, "", "PASS"),

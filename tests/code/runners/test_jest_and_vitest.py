@@ -15,7 +15,7 @@ pytestmark = needs("node", "npm")
 # To try other releases: DONEGATE_TEST_JEST="jest@30.2.0", and likewise for Vitest.
 PACKAGES = {
     "jest": os.environ.get("DONEGATE_TEST_JEST", "jest@29.7.0"),
-    "vitest": os.environ.get("DONEGATE_TEST_VITEST", "vitest@3.2.4 vite@6.3.5"),
+    "vitest": os.environ.get("DONEGATE_TEST_VITEST", "vitest@3.2.7 vite@6.4.6"),
 }
 BUGGY = "const add = (a, b) => a - b;\n"
 FIXED = "const add = (a, b) => a + b;\n"
@@ -239,8 +239,9 @@ def test_a_new_test_file_gains_nothing_from_a_worker_that_it_shares(workspace):
     assert_refused(gate.check(), "harness_changed", mentions="a worker that it shares")
 
 
-def test_the_reporters_in_vitests_settings_still_report(workspace):
-    link_packages(workspace, PACKAGES["vitest"])
+@pytest.mark.parametrize("packages", [PACKAGES["vitest"], "vitest@5.1.2 vite@6.4.6"])
+def test_the_reporters_in_vitests_settings_still_report(workspace, packages):
+    link_packages(workspace, packages)
     project = Project("vitest", workspace)
     project.settings(reporters=[["json", {"outputFile": "out/all.json"}], "./mine.js"])
     mine = 'import fs from "fs";\nexport default class { onInit() { fs.mkdirSync("out/mine") } }'

@@ -26,7 +26,7 @@ RUNS = {  # the command, npm's packages, the files, the test asked for, those th
     "unittest": (UNITTEST, "", {"test_a.py": PYTHON, "test_b.py": "1 / 0"}, "test_a.T.test_a"),
     "node": ("node --test", "", NODE, JS_ID, JS_ID + "b"),
     "jest": ("node_modules/.bin/jest", "jest@29.7.0", JS, JS_ID),
-    "vitest": ("node_modules/.bin/vitest --globals", "vitest@3.2.4 vite@6.3.5", JS, JS_ID),
+    "vitest": ("node_modules/.bin/vitest --globals", "vitest@3.2.7 vite@6.4.6", JS, JS_ID),
     "mocha": ("node_modules/.bin/mocha", "mocha@11.7.2 chai@4.5.0", JS, JS_ID),
     "go": ("go test", "", {"go.mod": "module m", "m_test.go": GO}, "TestA/x", "TestA"),
     "cargo": ("cargo test", "", CARGO, "src/lib.rs::a"),

@@ -275,7 +275,7 @@ RUNNERS = [
     javascript(
         IMPORTS + "import { describe, it } from 'vitest';\n",
         "node node_modules/vitest/vitest.mjs run",
-        "vitest@3.2.4 vite@6.3.5",
+        "vitest@3.2.7 vite@6.4.6",
         "mjs",
     ),
     pytest.param(

@@ -7,6 +7,8 @@ const { pathToFileURL } = require("node:url");
 const { explain, isNew, nest, open, relative, selection, settings } = require("./node_report.cjs");
 
 const SETUP = path.join(__dirname, "vitest_setup.mjs");
+// Not a file: Vite may refuse to load one from outside the project, and leaves a data URL to Node.
+const REPORTER = "data:text/javascript,export default globalThis[Symbol.for('donegate.reporter')]";
 
 exports.attach = ({ isOutermost }) => {
   if (!isOutermost || !/[\\/]vitest(?:\.mjs|[\\/]dist[\\/]cli\.js)?$/.test(process.argv[1])) return;
@@ -15,7 +17,7 @@ exports.attach = ({ isOutermost }) => {
   const hasOwn = args.some((word) => word.startsWith("--reporter"));
   // Reporters on the command line replace those in the settings, which may write the JUnit file.
   if (!hasOwn && settings().junit) return;
-  const ours = [`--reporter=${path.join(__dirname, "vitest_reporter.mjs")}`];
+  const ours = [`--reporter=${REPORTER}`];
   if (!hasOwn) ours.push("--reporter=default");
   Reporter.hidesOthers = !hasOwn;
   if (!args.some((word) => /^(?:run|--run|--watch.*|--no-watch|-w)$/.test(word))) ours.push("--run");
@@ -103,7 +105,13 @@ async function addConfiguredReporters(vitest) {
   const { resolve } = require("node:module").createRequire(realpathSync(process.argv[1]));
   const builtIn = async (entry) => (await import(pathToFileURL(resolve(entry)))).ReportersMap;
   const load = async (id) => (await (vitest.import ? vitest.import(id) : vitest.runner.executeId(id))).default;
-  for (const entry of [(vitest.vite ?? vitest.server).config.test?.reporters ?? []].flat()) {
+  let { configFile, mode, test } = (vitest.vite ?? vitest.server).config;
+  // Vitest 5 overwrites them with those of the command line, so the file is read once more.
+  if ([test?.reporters].flat(2).includes(REPORTER)) {
+    const { loadConfigFromFile } = await import(pathToFileURL(resolve("vite")));
+    test = configFile && (await loadConfigFromFile({ command: "serve", mode }, configFile)).config.test;
+  }
+  for (const entry of [test?.reporters ?? []].flat()) {
     const [name, options = {}] = [entry].flat();
     if (name === "default") continue;
     let reporter = name;
