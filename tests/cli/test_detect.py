@@ -103,6 +103,7 @@ def test_a_malformed_recipe_gives_no_hint(workspace, text):
         ({"Cargo.toml": "[package]", "src/lib.rs": "#[test]", CI: workflow("run: cargo test -v --features 'a b'")}, ["cargo test --features 'a b'"]),
         ({"go.mod": "", "a_test.go": "", "Makefile": "test:\n\tgo test -v -short -tags=unit ./...\n"}, ["go test -short -tags=unit ./..."]),
         ({"go.mod": "", "a_test.go": "", CI: workflow("run: go test -tags integration ./...")}, ["go test ./..."]),
+        ({"pytest.ini": "[pytest]\naddopts = --doctest-modules", "calc.py": ""}, [PYTEST]),
         ({"package.json": package("mocha spec"), "spec/calcSpec.js": ""}, ["npm test"]),
         ({"Cargo.toml": "[workspace]", "tests/a.rs": "#[test]", CI: workflow("run: cargo test --all-features")}, ["cargo test --workspace --all-features"]),
         ({"pom.xml": "", "src/test/java/A.java": ""}, ["mvn -B --fail-at-end test"]),

@@ -144,7 +144,7 @@ def _paths(arguments: list[str]) -> Iterator[str]:
 def _conventions(folder: Folder) -> Iterator[str]:
     """What to give ``python``, by the look of the files."""
     tests, settings = _tests(folder), folder.text(folder.matching(*_SETTINGS, *_REQUIREMENTS))
-    if not (tests or "python_files" in settings):
+    if not (tests or re.search(r"python_files|--doctest-(modules|glob)", settings)):
         return
     text = folder.text(tests)
     needs_pytest = "TestCase" not in text or re.search(_ONLY_FOR_PYTEST, text)
@@ -166,7 +166,7 @@ def _conventions(folder: Folder) -> Iterator[str]:
 
 def _under_pytest(tests: list[str], settings: str) -> list[str]:
     line = "-m pytest -q"
-    if not (select(_TESTS[:2], tests) or "python_files" in settings):
+    if tests and not (select(_TESTS[:2], tests) or "python_files" in settings):
         odd = [pattern for pattern in _TESTS[2:] if select((pattern,), tests)]
         line += f" -o python_files={quote(' '.join(odd))}"
     names = {path.rpartition("/")[2] for path in tests}
