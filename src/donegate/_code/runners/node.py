@@ -36,6 +36,8 @@ class NodeTest(_OnNode):
             # Unlike the runners' preload, this one stays for the processes that tests start.
             preload = json.dumps(str(PROBE / "node_reach.cjs"), ensure_ascii=False)
             found["NODE_OPTIONS"] += f" --require={preload}"
+            # @babel/register goes by a file's time, so it would lose the marks, or keep them.
+            found["BABEL_DISABLE_CACHE"] = "1"
         return found
 
 

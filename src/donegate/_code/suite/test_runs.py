@@ -191,6 +191,11 @@ class TestRuns:
         # Gradle and make skip the tests whose report is up to date. A copy has no old reports.
         if run.report.may_have_skipped:
             return max(run, self._in_copy(wanted), key=lambda one: len(one.report.cases))
+        # A coverage tool may count ChangeTested's marks as code, and then miss its threshold.
+        if run.report.marked and not (run.result.ok or run.report.failures):
+            watch = {key: value for key, value in wanted.watch.items() if key != "reach"}
+            plain = self._launch(attrs.evolve(wanted, watch=watch), None)
+            return plain if plain.report.failures else attrs.evolve(run, result=plain.result)
         return run
 
     def _in_copy(self, wanted: _Wanted) -> TestRun:

@@ -3,6 +3,7 @@
 import errno
 import json
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -474,7 +475,7 @@ def test_the_probe_leaves_tracing_and_docstrings_alone(workspace, version):
     assert results(gate.claim_done()) == {"tax": "tested"}
 
 
-PACKAGES = {"vitest": "vitest@3.2.4 vite@6.3.5", "jest": "jest@29.7.0", "mocha": "mocha@11.7.2"}
+PACKAGES = {"vitest": "vitest@3.2.7 vite@6.4.6", "jest": "jest@29.7.0", "mocha": "mocha@11.7.2"}
 NODE = {
     "node": ("node --test", 'import { test } from "node:test";\n'),
     "covered": ("NODE_V8_COVERAGE=.cache node --test", 'import { test } from "node:test";\n'),
@@ -532,9 +533,12 @@ def test_node(workspace, runner):
     )
 
 
+TS_JEST = "jest@29.7.0 ts-jest@29.4.1 typescript@5.9.3 @types/jest@29.5.14"
+
+
 @needs("node", "npm")
 def test_ts_jest_compiles_the_watched_text_of_every_module(workspace):
-    link_packages(workspace, "jest@29.7.0 ts-jest@29.4.1 typescript@5.9.3 @types/jest@29.5.14")
+    link_packages(workspace, TS_JEST)
     files = {
         "package.json": json.dumps({"jest": {"preset": "ts-jest"}}),
         "tsconfig.json": json.dumps({"compilerOptions": {"strict": True, "types": ["jest"]}}),
@@ -547,6 +551,54 @@ def test_ts_jest_compiles_the_watched_text_of_every_module(workspace):
     workspace.append("fee.test.ts", "test('five', () => expect(fee(5)).toBe(3))\n")
     assert_accepted(verdict := gate.claim_done())
     assert "1 runs" in verdict.notes
+
+
+@needs("node", "npm")
+def test_the_marks_do_not_count_against_a_coverage_threshold(workspace):
+    link_packages(workspace, TS_JEST)
+    settings = {"preset": "ts-jest", "coverageThreshold": {"global": {"branches": 100}}}
+    files = {
+        ".gitignore": "coverage/\n",
+        "package.json": json.dumps({"jest": settings}),
+        "tsconfig.json": json.dumps({"compilerOptions": {"target": "es2019", "types": ["jest"]}}),
+        "fee.ts": "export const fee = (n: number) => n\n",
+        "fee.test.ts": "import { fee } from './fee'\ntest('one', () => expect(fee(1)).toBe(1))\n",
+    }
+    gate = begin(workspace, files, "node_modules/.bin/jest --coverage")
+    workspace.edit("fee.ts", "=> n", "=> (n > 3 ? Math.sqrt(n) : Math.abs(n))")
+    assert "tests_exit_status" in gate.check().codes
+    workspace.append("fee.test.ts", "test('nine', () => expect(fee(9)).toBe(3))\n")
+    assert_accepted(gate.claim_done())
+
+
+CALC_TEST = 'const { equal } = require("node:assert"), calc = require("./{}calc.js");\n'
+
+
+@needs("node")
+def test_tests_may_load_a_build_of_one_file_beside_the_source_of_another(workspace):
+    test = CALC_TEST.replace("{}", "dist/") + 'require("./names.js");\n'
+    files = {
+        ".gitignore": "dist/\n",
+        "calc.js": "exports.half = (n) => n / 2;\n",
+        "names.js": "",
+        "a.test.js": test + 'require("node:test")("half", () => equal(calc.half(4), 2));\n',
+    }
+    gate = begin(workspace, files, "mkdir -p dist && cp calc.js dist && node --test a.test.js")
+    workspace.append("calc.js", "exports.third = (n) => n / 3;\n")
+    workspace.append("a.test.js", 'require("node:test")("third", () => equal(calc.third(9), 3));\n')
+    assert results(gate.claim_done()) == {"third": "tested"}
+
+
+@needs("node", "npm")
+def test_babels_cache_hides_no_marks(workspace):
+    link_packages(workspace, "mocha@11.7.2 @babel/core@7.28.4 @babel/register@7.28.3")
+    test = CALC_TEST.replace("{}", "") + 'it("half", () => equal(calc.half(4), 2));\n'
+    command = "node_modules/.bin/mocha -r @babel/register a.test.js"
+    files = {"calc.js": "exports.half = (n) => n / 2;\n", "a.test.js": test, "package.json": "{}"}
+    gate = begin(workspace, files, command)
+    workspace.edit("calc.js", "n / 2", "n >> 1")
+    subprocess.run(command, shell=True, cwd=workspace.root, check=True, capture_output=True)
+    assert_accepted(gate.claim_done())
 
 
 @needs("node")
@@ -644,6 +696,7 @@ mod tests {
     expected = {"sign": "tested", "ignored": "not_noticed", "unused": "not_run", "pair": "run"}
     assert results(verdict) == expected
     assert "later (src/calc.rs:12) is a stub" in verdict.feedback
+    assert "cannot see whether a test runs fixed (src/calc.rs:14)" in verdict.feedback
     assert "soon (src/calc.rs:15) is a stub" in verdict.feedback
     assert [r.details["line"] for r in verdict.refusals if r.code == "branch_not_run"] == [7]
     assert "marked in the shared run: ['src/calc.rs']" in verdict.notes

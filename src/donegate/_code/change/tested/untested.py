@@ -96,6 +96,9 @@ class Judgement:
                 yield Refusal("source_too_large", str(error), hint, details={"path": path})
             else:
                 context.saw(f"its code was not checked: {error}", caveat=True, path=path)
+        if subjects.unmarked:
+            names = listing(map(str, subjects.unmarked))
+            context.saw(f"the gate cannot see whether a test runs {names}", caveat=True)
         read = loaded.union(*(run.report.read for run in self._runs))
         unread = (path for path in subjects.data if path not in read)
         reasons = subjects.unobserved | dict.fromkeys(
