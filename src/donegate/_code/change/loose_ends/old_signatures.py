@@ -51,27 +51,33 @@ def _fits(call: Node, signature: Signature) -> bool:
 
 
 def _signatures(tree: Tree) -> dict[str, Signature]:
-    """What each function and class takes, if that is certain: a decorator may change it."""
+    """What each function and class takes, if that is certain."""
     found = {}
     for node in (node for node in tree.root.children if node.kind in ("function", "class")):
-        marks, bases, body = node.children
-        is_altered = marks.words - {"dataclass", "dataclasses"} or bases.find("keyword")
-        if node.kind == "class" and is_altered:  # by a decorator or a metaclass
-            continue
-        if "dataclass" in marks.words and not bases.children:  # whose fields may all have defaults
-            fields = dict.fromkeys(n for field in body.children for n in field.binds if n != "*")
-            kind = Parameter.POSITIONAL_OR_KEYWORD
-            found[node.text] = Signature([Parameter(name, kind, default=None) for name in fields])
-        constructors = (part for part in body.children if (part.kind, part.text) == _CONSTRUCTOR)
-        for function in [node] if node.kind == "function" else constructors:
-            found.pop(node.text, None)
-            if not function.children[0].names:
-                with suppress(ValueError):  # such as a parameter that stands twice
-                    taken = _parameters(function.children[1])
-                    if function is not node and taken and taken[0].kind < Parameter.VAR_POSITIONAL:
-                        del taken[0]  # self
-                    found[node.text] = Signature(taken)
+        with suppress(ValueError):  # such as a parameter that stands twice
+            taken = _of_function(node) if node.kind == "function" else _of_class(node)
+            if taken is not None:
+                found[node.text] = Signature(taken)
     return found
+
+
+def _of_function(function: Node) -> list[Parameter] | None:
+    """None if a decorator may change them."""
+    marks, parameters, _ = function.children
+    return None if marks.names else _parameters(parameters)
+
+
+def _of_class(node: Node) -> list[Parameter] | None:
+    marks, bases, body = node.children
+    if marks.words - {"dataclass", "dataclasses"} or bases.find("keyword"):
+        return None  # a decorator or a metaclass may give arguments of its own
+    if constructors := [part for part in body.children if (part.kind, part.text) == _CONSTRUCTOR]:
+        taken = _of_function(constructors[-1])
+        return taken[1:] if taken and taken[0].kind < Parameter.VAR_POSITIONAL else None
+    if "dataclass" in marks.words and not bases.children:  # whose fields may all have defaults
+        fields = dict.fromkeys(name for field in body.children for name in field.binds)
+        return [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None) for name in fields]
+    return None
 
 
 def _parameters(written: Node) -> list[Parameter]:

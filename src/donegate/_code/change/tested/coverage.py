@@ -107,7 +107,7 @@ class Coverage:
         report = self.run.report
         unmarked = paths - report.marked
         # The kinds of file that the runner would have listed, if a test had loaded them.
-        # JavaScript and TypeScript are none: beside some sources, tests may load a build of others.
+        # Not JavaScript or TypeScript: beside some sources, tests may load a build of others.
         kinds = {posixpath.splitext(p)[1] for p in report.loaded - report.test_files}
         listed = {".py", *(kinds & {".go", ".rs"})}
         if any(p in report.loaded or posixpath.splitext(p)[1] not in listed for p in unmarked):

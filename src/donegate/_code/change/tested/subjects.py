@@ -47,11 +47,12 @@ class Subjects:
         # Other files and functions of which no run can tell, and why.
         self.unobserved = dict.fromkeys(tooling, "no test judges settings, pins or migrations")
         functions = dict(_with_code(change, paths))
-        self.unmarked: list[Function] = []  # new, and so each may still be a stub
+        self.unmarked: list[Function] = []  # new ones that take no marks, and so are a doubt
         for function in list(filter(_is_compiled, functions)):
-            self.unobserved[str(function)] = "it is compiled in a way that takes no marks"
             if functions.pop(function) is None:
                 self.unmarked.append(function)
+            else:
+                self.unobserved[str(function)] = "it is compiled in a way that takes no marks"
         # Each as it was. A callback belongs to the statement around it, so it is never new.
         self.changed = {f: old for f, old in functions.items() if old or f.is_callback}
         self.new = [function for function in functions if function not in self.changed]
