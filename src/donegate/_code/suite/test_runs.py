@@ -195,7 +195,12 @@ class TestRuns:
         if run.report.marked and not (run.result.ok or run.report.failures):
             watch = {key: value for key, value in wanted.watch.items() if key != "reach"}
             plain = self._launch(attrs.evolve(wanted, watch=watch), None)
-            return plain if plain.report.failures else attrs.evolve(run, result=plain.result)
+            if _is_green(plain):  # it stands whole: a status never vouches for another run's report
+                self.trace.notes.append(
+                    f"The test command first exited with status {run.result.returncode}, though no "
+                    "test failed. It passed when it ran again with no lines watched."
+                )
+                return attrs.evolve(plain, watch=wanted.watch)
         return run
 
     def _in_copy(self, wanted: _Wanted) -> TestRun:

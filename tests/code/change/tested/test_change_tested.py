@@ -2,6 +2,7 @@
 
 import errno
 import json
+import shlex
 import socket
 import subprocess
 import sys
@@ -569,6 +570,23 @@ def test_the_marks_do_not_count_against_a_coverage_threshold(workspace):
     assert "tests_exit_status" in gate.check().codes
     workspace.append("fee.test.ts", "test('nine', () => expect(fee(9)).toBe(3))\n")
     assert_accepted(gate.claim_done())
+
+
+@pytest.mark.parametrize("runs_tests_again", [True, False])
+def test_a_second_run_after_a_bad_status_stands_whole_and_is_told(
+    workspace, tmp_path, runs_tests_again
+):
+    tests, once = shlex.join(PYTEST), tmp_path / "fail once"
+    flag, otherwise = shlex.quote(str(once)), tests if runs_tests_again else "true"
+    once.touch()
+    command = f"if [ -e {flag} ]; then {tests}; rm {flag}; exit 3; else {otherwise}; fi"
+    with pytest.warns(RuntimeWarning, match="status 3"):
+        gate = begin(workspace, command=command)
+    workspace.edit("shop.py", "sum(prices)", "sum(prices, 0)")
+    once.touch()
+    verdict = gate.claim_done()
+    assert verdict.accepted is runs_tests_again
+    assert "first exited with status 3" in verdict.feedback
 
 
 CALC_TEST = 'const { equal } = require("node:assert"), calc = require("./{}calc.js");\n'
